@@ -1,0 +1,47 @@
+"""Finds the command and turns a user's mistake into a message and exit status 2."""
+
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from rulestream.cli import commands
+from rulestream.errors import OutageError, SetupError
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rulestream {version('rulestream')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Data quality on Kafka. Exit status: 0 fine, 1 the data failed, 2 the call, a file or a setting is wrong."""
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(callback=_options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    # Importing only the command that was asked for keeps start-up short.
+    for name in [name for name in names if [name] == arguments[:1]] or names:
+        app.command(name)(importlib.import_module(f"{commands.__name__}.{name}").command)
+    return app
+
+
+def main() -> None:
+    try:
+        _application(sys.argv[1:])(prog_name="rulestream")
+    except (SetupError, OutageError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)

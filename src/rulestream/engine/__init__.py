@@ -1,0 +1,1 @@
+"""Bytes in, annotated bytes out: joins rule sets to formats for every command."""

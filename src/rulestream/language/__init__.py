@@ -1,0 +1,1 @@
+"""Expressions and the values they work on. Knows no rule sets."""

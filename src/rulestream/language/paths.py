@@ -1,0 +1,84 @@
+"""Paths into a record: `items[*].qty`, `Unit Price`, `['a.b']`."""
+
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import TypeAlias
+
+from rulestream.language.values import Value
+
+
+class Wildcard(Enum):
+    EACH = "[*]"
+
+    def __repr__(self) -> str:
+        return "EACH"
+
+
+EACH = Wildcard.EACH
+Path: TypeAlias = tuple[str | Wildcard, ...]
+"""Names and `[*]`: every place that a rule may touch."""
+Place: TypeAlias = tuple[str | int, ...]
+"""Names and indexes: one place in one record."""
+
+_STEP = re.compile(
+    r"""
+      (?P<each> \[\*\] )
+    | \.? \[ (?: '(?P<single> (?:[^'\\]|\\.)* )' | "(?P<double> (?:[^"\\]|\\.)* )" ) \]
+    | (?: ^ | \. ) (?P<bare> [^.\[\]]+ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def is_absolute(text: str) -> bool:
+    return text == "$" or text.startswith(("$.", "$["))
+
+
+def parse_path(text: str) -> Path:
+    """Raises ValueError, with the mend, for anything but names and `[*]`. A leading `$` is passed over."""
+    steps: list[str | Wildcard] = []
+    position = int(is_absolute(text))
+    while position < len(text):
+        step = _STEP.match(text, position)
+        if step is None or step["bare"] == "*":
+            raise ValueError(f"a path holds only names and [*], not {text[position:]!r}; write an odd name as ['a.b']")
+        if step["each"]:
+            steps.append(EACH)
+        else:
+            steps.append(step["bare"] or re.sub(r"\\(.)", r"\1", step["single"] or step["double"] or ""))
+        position = step.end()
+    return tuple(steps)
+
+
+def spell_path(steps: Iterable[str | int | Wildcard]) -> str:
+    """The JSONPath, as results show it."""
+    return "$" + "".join(map(_spell_step, steps))
+
+
+def spell_field(steps: Iterable[str | int | Wildcard]) -> str:
+    """The path as a rule author writes it, without `$`."""
+    return spell_path(steps)[1:].removeprefix(".")
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether one path is the other or lies within it. `[*]` may stand for any name too, as in `a[b]`."""
+    return all(a == b or a is EACH or b is EACH for a, b in zip(one, other, strict=False))
+
+
+def value_at(value: Value, place: Place) -> Value:
+    """The value there, or None if there is no such place."""
+    for step in place:
+        try:
+            value = value[step] if type(value) in (dict, list) else None
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def _spell_step(step: str | int | Wildcard) -> str:
+    if not isinstance(step, str):
+        return "[*]" if step is EACH else f"[{step}]"
+    if step.isidentifier():
+        return f".{step}"
+    return "['" + step.replace("\\", "\\\\").replace("'", "\\'") + "']"

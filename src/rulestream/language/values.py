@@ -1,0 +1,167 @@
+"""The values that rules see, their kinds and their spelling.
+
+A value is None, a bool, an int or Decimal (never a float), a str, bytes, a date, a time, a datetime in UTC,
+a timedelta, a list, a dict with text keys, or an `Opaque`. Types are exact: no subclasses.
+"""
+
+import base64
+import math
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+import msgspec
+
+Value: TypeAlias = Any
+Number: TypeAlias = int | Decimal
+Row: TypeAlias = dict[str, Value]
+
+MASK = "***"
+_SHOWN_LENGTH = 60
+_PLAIN_EXPONENT = 400  # past any double; a larger one spelt out would be mostly zeros
+
+
+class Kind(StrEnum):
+    NULL = "null"
+    BOOLEAN = "boolean"
+    NUMBER = "number"
+    TEXT = "text"
+    BYTES = "bytes"
+    DATE = "date"
+    TIME = "time"
+    TIMESTAMP = "timestamp"
+    DURATION = "duration"
+    LIST = "list"
+    OBJECT = "object"
+
+
+KINDS: dict[type, Kind] = {
+    type(None): Kind.NULL,
+    bool: Kind.BOOLEAN,
+    int: Kind.NUMBER,
+    Decimal: Kind.NUMBER,
+    str: Kind.TEXT,
+    bytes: Kind.BYTES,
+    date: Kind.DATE,
+    time: Kind.TIME,
+    datetime: Kind.TIMESTAMP,
+    timedelta: Kind.DURATION,
+    list: Kind.LIST,
+    dict: Kind.OBJECT,
+}
+
+
+class EvaluationError(Exception):
+    """A rule cannot be worked out. Values stay apart from the text, one for each `{}`, so that they can be masked."""
+
+    def __init__(self, template: str, *values: Value) -> None:
+        super().__init__(template)
+        self.template = template
+        self.values = values
+
+    def describe(self, *, masked: bool) -> str:
+        first, *rest = self.template.split("{}", len(self.values))
+        return first + "".join(_show(value, masked) + text for value, text in zip(self.values, rest, strict=True))
+
+    def __str__(self) -> str:
+        return self.describe(masked=False)
+
+
+class UnavailableError(Exception):
+    """A rule read a value that the source did not send."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Stands in for a value that rules cannot see. It troubles only the rules that read it."""
+
+    spelling: str
+    problem: str | None = None
+    """Why it cannot be read, such as "is not a finite number". None if it is unavailable."""
+
+    def refusal(self) -> Exception:
+        return UnavailableError() if self.problem is None else EvaluationError(f"{{}} {self.problem}", self)
+
+
+UNAVAILABLE = Opaque("__debezium_unavailable_value")
+
+
+def kind_of(value: Value) -> Kind:
+    if type(value) is Opaque:
+        raise value.refusal()
+    return KINDS[type(value)]
+
+
+def readable(value: Value) -> Value:
+    if type(value) is Opaque:
+        raise value.refusal()
+    return value
+
+
+def from_float(number: float) -> Decimal | Opaque:
+    """A double counts as its shortest decimal spelling."""
+    if math.isfinite(number):
+        return Decimal(repr(number))
+    return Opaque(str(Decimal(number)), "is not a finite number")
+
+
+def copy_of(value: Value) -> Value:
+    if type(value) is dict:
+        return {key: copy_of(member) for key, member in value.items()}
+    if type(value) is list:
+        return [copy_of(member) for member in value]
+    return value
+
+
+def to_text(value: Value) -> str:
+    """Text as it is, times in ISO 8601, bytes in base64, and the rest as JSON."""
+    match value:
+        case str():
+            return value
+        case datetime():
+            return _without_idle_zeros(value.replace(tzinfo=None)) + "Z"
+        case time():
+            return _without_idle_zeros(value)
+        case date():
+            return value.isoformat()
+        case timedelta():
+            seconds = Decimal(f"{abs(value) // timedelta.resolution}e-6")
+            return f"{'-' * (value.days < 0)}PT{f'{seconds:f}'.rstrip('0').rstrip('.')}S"
+        case bytes():
+            return base64.b64encode(value).decode()
+        case Opaque():
+            return value.spelling
+    return to_json(value)
+
+
+def to_json(value: Value) -> str:
+    """Compact JSON, with numbers exact and without an exponent."""
+    match value:
+        case str() | bool() | None:
+            return msgspec.json.encode(value).decode()
+        case int() | Decimal():
+            number = Decimal(value)
+            return f"{number:f}" if abs(number.adjusted()) < _PLAIN_EXPONENT else str(number)
+        case list():
+            return f"[{','.join(map(to_json, value))}]"
+        case dict():
+            return "{" + ",".join(f"{to_json(key)}:{to_json(member)}" for key, member in value.items()) + "}"
+        case date() | time() | timedelta() | bytes() | Opaque():
+            return to_json(to_text(value))
+    raise TypeError(f"{type(value).__name__} is not a kind of value that rules know")
+
+
+def _without_idle_zeros(moment: datetime | time) -> str:
+    in_milliseconds = moment.microsecond and not moment.microsecond % 1000
+    return moment.isoformat(timespec="milliseconds" if in_milliseconds else "auto")
+
+
+def _show(value: Value, masked: bool) -> str:
+    if value is None:
+        return "null"
+    text = MASK if masked else to_json(value) if type(value) is str else to_text(value)
+    if len(text) > _SHOWN_LENGTH:
+        text = text[:_SHOWN_LENGTH] + "…"
+    return text if type(value) is Opaque else f"the {KINDS[type(value)]} {text}"

@@ -1,0 +1,80 @@
+"""What running a rule set on one record gives.
+
+Most records share a few outcomes, so an outcome holds nothing of any one record: the texts that differ
+(`was`, `message`, `error`) travel beside it as details. Whatever is worked out from an outcome, such as its
+encoded bytes, can then be kept and used again.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias
+
+from rulestream.language.paths import Place
+
+Detail: TypeAlias = Literal["message", "error", "was"]
+Results: TypeAlias = Literal["all", "violations", "none"]
+
+
+class Status(StrEnum):
+    SKIP = "SKIP"
+    PASS = "PASS"
+    WARN = "WARN"
+    FAIL = "FAIL"
+
+
+RANK = {status: rank for rank, status in enumerate(Status)}
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One line of `results`. Compiled rules reuse entries, which compare by identity."""
+
+    rule: str
+    path: str
+    status: Status
+    counted: bool = True
+    reason: Literal["null", "unavailable"] | None = None
+    row: int | None = None
+    details: tuple[Detail, ...] = ()
+    """The texts that this entry takes from the record's details, in that order."""
+    changes: tuple[Place, ...] = ()
+    """Where the rule changed the record."""
+    encoded: dict[object, Any] = field(default_factory=dict, repr=False)
+    """Room for encoders to keep their work, each under a key of its own."""
+
+    def is_kept(self, results: Results) -> bool:
+        if results != "violations":
+            return results == "all"
+        violated = self.counted and self.status in (Status.WARN, Status.FAIL)
+        return violated or "was" in self.details or self.reason == "unavailable"
+
+    def as_dict(self, details: Iterator[str]) -> dict[str, Any]:
+        entry: dict[str, Any] = {"rule": self.rule, "path": self.path, "status": self.status.value}
+        for name in self.details:
+            entry[name] = next(details)
+        if self.row is not None:
+            entry["row"] = self.row
+        if self.reason is not None:
+            entry["reason"] = self.reason
+        if not self.counted:
+            entry["counted"] = False
+        return entry
+
+
+class Outcome:
+    __slots__ = ("changes", "encoded", "entries", "status")
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        seen = {entry.status for entry in entries if entry.counted}
+        self.status = Status.FAIL if Status.FAIL in seen else Status.WARN if Status.WARN in seen else Status.PASS
+        self.changes: tuple[Place, ...] = tuple({place: None for entry in entries for place in entry.changes})
+        """Every place written, once, in running order. A place's parents may be new too."""
+        self.encoded: dict[object, Any] = {}
+        """Room for encoders to keep their work, each under a key of its own."""
+
+    def results(self, details: Sequence[str], kept: Results = "all") -> list[dict[str, Any]]:
+        texts = iter(details)
+        entries = [(entry, entry.as_dict(texts)) for entry in self.entries]
+        return [result for entry, result in entries if entry.is_kept(kept)]

@@ -1,0 +1,1 @@
+"""Kafka: the loop, transactions, workers, health and metrics."""
