@@ -1,0 +1,74 @@
+"""Text as people save it: byte-order marks, UTF-16, Windows encodings, any line end."""
+
+import codecs
+import re
+from pathlib import Path
+
+from rulestream.errors import SetupError
+
+WESTERN = "cp1252"
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Other code pages, read as Windows-1252, give what Western text does not have.
+_FOREIGN = re.compile(
+    r"""
+      [À-ÿ]{4} | [À-ÖØ-öø-ÿ][¡-©«-¹¼-¿]{2}
+    | [^\W\d_] [\u0192\u201a\u201e†‡\u02c6‰\u2039\u02dc\u203a¡-¦¨¬¯±³¶\u00b8¹¼-¿ŽŸŠ] [a-zß-ÿ]
+    | [a-z][ŽŸŠ]
+    | \ufffd
+    """,
+    re.VERBOSE,
+)
+
+
+def read_text(path: Path) -> str:
+    """A whole small file, with every line end as "\\n"."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise cannot_open(path, error) from None
+    encoding, mark = evident_encoding(data)
+    data = data[mark:]
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        western = None if encoding or holds_utf8(data) else as_western(data)
+        if western is None:
+            line = data[: error.start].decode(encoding or "utf-8").count("\n") + 1
+            raise SetupError(f"{path}:{line}: cannot tell this text's encoding; save the file as UTF-8") from None
+        text = western
+    if "\0" in text:
+        raise SetupError(f"{path}: this is not a text file")
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def evident_encoding(head: bytes) -> tuple[str | None, int]:
+    """The encoding that a file's first bytes prove, if they do, and the length of its byte-order mark."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding, len(mark)
+    even, odd = head[0:512:2], head[1:512:2]
+    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if zeros.count(0) > len(zeros) / 4 and others.count(0) <= len(others) / 16:
+            return encoding, 0
+    return None, 0
+
+
+def holds_utf8(data: bytes) -> bool:
+    """Whether some bytes spell a character beyond ASCII in UTF-8, which other encodings hardly do by chance."""
+    return not data.decode("utf-8", "ignore").isascii()
+
+
+def as_western(data: bytes) -> str | None:
+    """The text in Windows-1252, unless it then looks like another code page misread."""
+    text = data.decode(WESTERN, "replace")
+    return None if _FOREIGN.search(text) else text
+
+
+def cannot_open(path: Path | str, error: OSError) -> SetupError:
+    return SetupError(f"{path}: {(error.strerror or str(error)).lower()}")
