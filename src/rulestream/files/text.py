@@ -6,7 +6,6 @@ from pathlib import Path
 
 from rulestream.errors import SetupError
 
-WESTERN = "cp1252"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -37,7 +36,7 @@ def read_text(path: Path) -> str:
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        western = None if encoding or holds_utf8(data) else as_western(data)
+        western = None if encoding else as_western(data)
         if western is None:
             line = data[: error.start].decode(encoding or "utf-8").count("\n") + 1
             raise SetupError(f"{path}:{line}: cannot tell this text's encoding; save the file as UTF-8") from None
@@ -60,14 +59,22 @@ def evident_encoding(head: bytes) -> tuple[str | None, int]:
 
 
 def holds_utf8(data: bytes) -> bool:
-    """Whether some bytes spell a character beyond ASCII in UTF-8, which other encodings hardly do by chance."""
-    return not data.decode("utf-8", "ignore").isascii()
+    """Whether a whole line with more than ASCII in it is valid UTF-8, which hardly happens by chance."""
+    return any(not line.isascii() and is_utf8(line) for line in data.splitlines())
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def as_western(data: bytes) -> str | None:
-    """The text in Windows-1252, unless it then looks like another code page misread."""
-    text = data.decode(WESTERN, "replace")
-    return None if _FOREIGN.search(text) else text
+    """The text in Windows-1252, unless it looks like damaged UTF-8 or another code page."""
+    text = data.decode("cp1252", "replace")
+    return None if holds_utf8(data) or _FOREIGN.search(text) else text
 
 
 def cannot_open(path: Path | str, error: OSError) -> SetupError:
