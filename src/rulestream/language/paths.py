@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import Enum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from rulestream.language.values import Value
 
@@ -62,8 +62,21 @@ def spell_field(steps: Iterable[str | int | Wildcard]) -> str:
 
 
 def overlap(one: Path, other: Path) -> bool:
-    """Whether one path is the other or lies within it. `[*]` may stand for any name too, as in `a[b]`."""
-    return all(a == b or a is EACH or b is EACH for a, b in zip(one, other, strict=False))
+    """Whether one path is the other or lies within it."""
+    return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def with_indexes(path: Path, indexes: Iterable[int]) -> tuple[Any, ...]:
+    """Fills in each `[*]` from the left, as far as the indexes go. With enough of them it gives a `Place`."""
+    remaining = iter(indexes)
+    return tuple(next(remaining, EACH) if step is EACH else step for step in path)
+
+
+def parent_of(element: Path) -> Path:
+    """The object that holds an element's array."""
+    while element and element[-1] is EACH:
+        element = element[:-1]
+    return element[:-1]
 
 
 def value_at(value: Value, place: Place) -> Value:

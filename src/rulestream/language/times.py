@@ -1,0 +1,55 @@
+"""Reading dates and times. A date is midnight UTC, and a timestamp without a zone is UTC."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from rulestream.language.numbers import EXACT, rounded, whole
+from rulestream.language.values import Number
+
+# Python's readers take more than ISO 8601 does, such as any character between the date and the time.
+_TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
+_TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
+
+
+def clock() -> datetime:
+    """In whole milliseconds, so that it fits the coarsest timestamp column."""
+    now = datetime.now(UTC)
+    return now.replace(microsecond=now.microsecond // 1000 * 1000)
+
+
+def as_timestamp(moment: date) -> datetime:
+    if not isinstance(moment, datetime):
+        return datetime.combine(moment, time.min, UTC)
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+def parse_timestamp(text: str, layout: str | None = None) -> datetime | None:
+    """ISO 8601, or as a `strptime` format says. A date alone counts."""
+    try:
+        if layout is not None:
+            return as_timestamp(datetime.strptime(text, layout))  # noqa: DTZ007
+        return as_timestamp(datetime.fromisoformat(text)) if _TIMESTAMP.fullmatch(text) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_date(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def parse_time(text: str) -> time | None:
+    try:
+        return time.fromisoformat(text.removesuffix("Z")) if _TIME.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def microseconds(duration: timedelta) -> int:
+    return duration // timedelta.resolution
+
+
+def scaled(duration: timedelta, factor: Number) -> timedelta:
+    return timedelta(microseconds=whole(rounded(EXACT.multiply(microseconds(duration), factor), 0)))
