@@ -1,0 +1,91 @@
+import os
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated, BinaryIO, Literal
+
+import typer
+
+from rulestream.cli import reading
+from rulestream.engine.options import Layout, Options
+from rulestream.engine.validation.columns import columns_for
+from rulestream.engine.validation.rejects import Rejects
+from rulestream.engine.validation.validation import Validation
+from rulestream.errors import SetupError
+from rulestream.files.text import cannot_open
+from rulestream.formats.records.options import ReadOptions
+from rulestream.formats.records.source import Source
+from rulestream.formats.records.writers import CsvWriter, JsonLinesWriter, Writer
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.outcome import Results
+from rulestream.rules.ruleset import RuleSet
+
+
+def command(
+    ruleset: Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE...]", help="JSON Lines, JSON, CSV, TSV or Avro, also as .gz; - is standard input."
+        ),
+    ] = None,
+    results: Annotated[Results, typer.Option(help="Which entries each result lists.")] = "all",
+    layout: Annotated[
+        Layout | None, typer.Option(help="The result as one field, or as four of text (the default for CSV).")
+    ] = None,
+    output_format: Annotated[Literal["jsonl", "csv"], typer.Option(help="What goes to standard output.")] = "jsonl",
+    rejects: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep unreadable records here.")] = None,
+    now: reading.Now = None,
+    envelope: Annotated[
+        Literal["auto", "debezium", "none"], typer.Option(help="Whether records are change records.")
+    ] = "auto",
+    input_format: reading.InputFormat = None,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    decimal_mark: reading.DecimalMark = None,
+    header_line: reading.HeaderLine = None,
+) -> None:
+    """Run a rule set over files or standard input.
+
+    Records go to standard output, and a summary to standard error. Exits 1 if a record fails or cannot be read.
+    """
+    rules = load_ruleset(ruleset)
+    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+    sources = reading.sources(files, how)
+    as_csv = output_format == "csv"
+    options = Options(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
+    validation = Validation(rules, options, now)
+    for source in sources:
+        if source.is_file(os.fstat(sys.stdout.fileno())):
+            raise SetupError(f"{source.name}: the output goes to this file too; send it to another")
+    writer: Writer = (
+        CsvWriter(sys.stdout.buffer, options.result_field) if as_csv else JsonLinesWriter(sys.stdout.buffer)
+    )
+    try:
+        with ExitStack() as stack:
+            kept = Rejects(rejects and stack.enter_context(_create(rejects, sources, rules)), reading.tell)
+            stack.enter_context(closing(writer))
+            advance = stack.enter_context(reading.progress_bar(sources, shown=not sys.stdout.isatty()))
+            for source in sources:
+                validation.run(source, writer, kept, advance)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise cannot_open("cannot write the output", error) from None
+    for line in validation.summary.table():
+        reading.tell(line)
+    for warning in validation.absent.warnings():
+        reading.tell(f"warning: {warning}")
+    reading.tell(validation.summary.totals())
+    raise typer.Exit(int(validation.summary.failed))
+
+
+def _create(path: Path, sources: list[Source], rules: RuleSet) -> BinaryIO:
+    try:
+        if path.is_file() and (
+            any(each.is_file(path.stat()) for each in sources) or any(map(path.samefile, rules.files))
+        ):
+            raise SetupError(f"{path}: --rejects would overwrite a file that is being read; name another")
+        return path.open("wb")
+    except OSError as error:
+        raise cannot_open(path, error) from None

@@ -1,0 +1,85 @@
+"""What the commands that read files of records share: their options, notes and progress bar."""
+
+import codecs
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.errors import SetupError
+from rulestream.files.numerals import Mark
+from rulestream.formats.records.options import FileFormat, ReadOptions
+from rulestream.formats.records.source import STANDARD_INPUT, Source
+from rulestream.language.times import parse_date, parse_timestamp
+
+_PANEL = "Reading files (found from each file unless given)"
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"\n\0\0\0".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise typer.BadParameter(f"{name!r} is no encoding; try utf-8, utf-16, cp1252, cp1251 or shift_jis") from None
+    return codecs.lookup(name).name
+
+
+def _delimiter(text: str) -> str:
+    delimiter = "\t" if text.lower() in ("tab", "\\t") else text
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise typer.BadParameter("give one character other than a quote, or the word tab")
+    return delimiter
+
+
+def _moment(text: str) -> datetime:
+    if day := parse_date(text):
+        return datetime.combine(day, time(), UTC)
+    if moment := parse_timestamp(text):
+        return moment
+    raise typer.BadParameter(f"{text!r} is not like 2024-01-31 or 2024-01-31T17:30:00Z")
+
+
+InputFormat = Annotated[FileFormat | None, typer.Option(help="csv covers TSV.", rich_help_panel=_PANEL)]
+Encoding = Annotated[
+    str | None, typer.Option(parser=_encoding, metavar="NAME", help="Such as cp1250.", rich_help_panel=_PANEL)
+]
+Delimiter = Annotated[
+    str | None, typer.Option(parser=_delimiter, metavar="CHAR", help="Between cells, or tab.", rich_help_panel=_PANEL)
+]
+DecimalMark = Annotated[Mark | None, typer.Option(help="Before a number's decimals.", rich_help_panel=_PANEL)]
+HeaderLine = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The line of the column names.", rich_help_panel=_PANEL)
+]
+Now = Annotated[
+    datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() gives, to make a run repeatable.")
+]
+
+
+def tell(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[Source]:
+    """Standard input if no file is named. A missing file stops the command before any is read."""
+    if not paths and sys.stdin.isatty():
+        raise SetupError("name the files to read, or pipe records in; - reads what you type")
+    return [Source(path, options, tell) for path in paths or [STANDARD_INPUT]]
+
+
+@contextmanager
+def progress_bar(files: Sequence[Source], *, shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of bytes done. Draws only on a terminal."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    sizes = [file.size for file in files if file.size is not None]
+    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=sum(sizes) if len(sizes) == len(files) else None)
+        yield lambda size: bar.advance(task, size)

@@ -1,0 +1,1 @@
+"""Rules over files: what `validate` does, in parts that other commands can use."""

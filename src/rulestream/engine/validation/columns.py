@@ -1,0 +1,31 @@
+"""The kinds of a table's columns, from what rule sets declare and how their rules use them."""
+
+from rulestream.formats.records.cells import Columns
+from rulestream.language.paths import spell_field
+from rulestream.language.values import Kind, to_json
+from rulestream.rules.ruleset import RuleSet
+
+_TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
+
+
+def columns_for(ruleset: RuleSet) -> Columns:
+    paths = ruleset.inputs | ruleset.writes | ruleset.types.keys()
+    names = sorted({path[0] for path in paths if path and isinstance(path[0], str)})
+    kinds, refusals = dict.fromkeys(names, Kind.TEXT), {}
+    for name in names:
+        uses = ruleset.expected_kinds.get((name,), frozenset()) - {Kind.NULL}
+        if declared := ruleset.types.get((name,)):
+            kinds[name] = declared.kind
+        elif parsed := sorted(uses & _TYPE_NAMES.keys()):
+            kinds[name] = parsed[-1]
+            if len(parsed) > 1 or Kind.TEXT in uses:
+                refusals[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
+    return Columns(kinds, refusals)
+
+
+def _refusal(name: str, uses: frozenset[Kind], type_name: str) -> str:
+    field = name if name.isidentifier() else to_json(spell_field([name]))
+    return (
+        f"the rules use the column {name!r} both as {' and as '.join(sorted(uses))}; say which it is in the rule set,"
+        f" with `types: {{{field}: string}}` or `types: {{{field}: {type_name}}}`"
+    )

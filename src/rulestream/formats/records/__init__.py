@@ -1,0 +1,1 @@
+"""Files of records: JSON Lines, JSON, CSV and Avro in; JSON Lines and CSV out."""

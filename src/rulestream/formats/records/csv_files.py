@@ -1,0 +1,85 @@
+"""CSV and TSV files as rows of true values."""
+
+import re
+from collections.abc import Iterator
+
+from rulestream.errors import SetupError
+from rulestream.files.headers import meaning
+from rulestream.files.numerals import AmbiguousNumberError, Mark
+from rulestream.files.rows import Row
+from rulestream.files.streams import NOT_UTF8, Note, line_batches
+from rulestream.files.tables import TableHints, TableReader
+from rulestream.formats.records.cells import SPELLINGS, Columns, parser_for
+from rulestream.formats.records.items import Item, Unreadable
+from rulestream.formats.records.options import ReadOptions
+from rulestream.language.values import Kind, Value
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\W*", re.IGNORECASE)
+
+
+def csv_rows(name: str, chunks: Iterator[bytes], options: ReadOptions, note: Note) -> Iterator[Item]:
+    lines = (line.decode(errors="surrogateescape") for batch in line_batches(chunks) for line in batch)
+    mend = "name its line with --header-line"
+    table = TableReader(name, lines, TableHints(options.columns.kinds, options.delimiter, options.header_line, mend))
+    if _UNDECODED.search("".join(table.columns)):
+        raise SetupError(f"{name}:{table.header_line}: {NOT_UTF8}")
+    if table.titles:
+        note(f"took line {table.header_line} for the column names and passed over those above; --header-line sets it")
+    cells = _Cells(name, table, options, note)
+    row = None
+    for row in table:
+        problem = NOT_UTF8 if not row.text.isascii() and _UNDECODED.search(row.text) else row.problem
+        yield row.line, Unreadable(problem, row.text.encode(errors="surrogateescape")) if problem else cells.read(row)
+    if row and row.cells and any(map(_TOTALS.fullmatch, row.cells[:2])):
+        note(f"line {row.line} looks like a row of totals, and was taken as a record")
+
+
+class _Cells:
+    def __init__(self, name: str, table: TableReader, options: ReadOptions, note: Note) -> None:
+        self._file, self._note = name, note
+        self._names = _field_names(table.columns, options.columns)
+        if refusals := [text for column, text in options.columns.refusals.items() if column in self._names]:
+            raise SetupError("\n".join(f"{name}: {text}" for text in refusals))
+        kinds = {column: options.columns.kinds.get(column, Kind.TEXT) for column in self._names}
+        self._unnoted = {column: kind for column, kind in kinds.items() if kind in SPELLINGS}
+        headers = dict(zip(self._names, table.columns, strict=True))
+        mark = options.decimal_mark or _mark(table, [headers[each] for each in kinds if kinds[each] is Kind.NUMBER])
+        self._parsers = [
+            (column, parser_for(kind, options.decimal_mark or table.decimal_mark([headers[column]]) or mark))
+            for column, kind in self._unnoted.items()
+        ]
+
+    def read(self, row: Row) -> dict[str, Value]:
+        record: dict[str, Value] = dict(zip(self._names, row.cells, strict=True))
+        if "" in row.cells:
+            record = {column: cell or None for column, cell in record.items()}
+        for column, parse in self._parsers:
+            if not (cell := (record[column] or "").strip()):
+                record[column] = None
+                continue
+            try:
+                value = parse(cell)
+            except AmbiguousNumberError:
+                raise SetupError(
+                    f"{self._file}:{row.line}: cannot tell whether the mark in column {column!r} sets off decimals or"
+                    " thousands; give --decimal-mark . or --decimal-mark ,"
+                ) from None
+            if value is not None:
+                record[column] = value
+            elif kind := self._unnoted.pop(column, None):
+                self._note(f"line {row.line}: {column!r} is not {SPELLINGS[kind]}; such cells stay text")
+        return record
+
+
+def _field_names(headers: list[str], columns: Columns) -> list[str]:
+    wanted = {meaning(name, headers): name for name in sorted(columns.kinds)}
+    return [header if header in columns.kinds else wanted.get(header, header) for header in headers]
+
+
+def _mark(table: TableReader, numeric: list[str]) -> Mark | None:
+    """Where the numbers do not show it: a file with commas between its cells comes from a land of decimal points."""
+    if mark := table.decimal_mark(numeric):
+        return mark
+    has_commas = any("," in cell for column in numeric for cell in table.sample_of(column))
+    return "." if table.dialect.delimiter == "," and not has_commas else table.decimal_mark(table.columns)
