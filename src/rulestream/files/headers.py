@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 
 from rulestream.files.numerals import is_numeral
 from rulestream.files.rows import Dialect, Row, split_rows
@@ -55,48 +56,48 @@ def find_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, names:
 
 def find_header(rows: Sequence[Row], names: Collection[str]) -> Row | None:
     """The row of column names, below any titles; None if two rows could be it."""
-    uses = Counter(place for row in rows for place in row.filled)
-    # The first column may go without a name, as an exported index does.
-    used = {place for place, count in uses.items() if place and count * 2 > len(rows)}
     top = rows[:_MOST_TITLE_ROWS]
-    fewest = 2 if used else 1
-    full = next((row for row in top if used <= row.filled and len(row.filled) >= fewest), rows[0])
+    full = _first_full(rows)
+    candidates = [row for row in top if row.line <= full.line]
+    if len(full.filled) == 2 and (full.cells[0].rstrip().endswith(":") or _holds_data(full)):
+        # Export details are as wide as a narrow table, but an empty line sets them off.
+        set_off = [row for above, row in pairwise(top) if row.line > full.line and _has_gap(above, row)]
+        if set_off and not _holds_data(set_off[0]):
+            full = set_off[0]
+            candidates.append(full)
     wanted = set(map(folded, names))
-    # Export details can be as wide as a narrow table, but an empty line sets them off.
-    candidates = [
-        row for above, row in zip([None, *top], top, strict=False) if row.line <= full.line or _gap(above, row)
-    ]
-    best = max(reversed(candidates), key=lambda row: (_named(row, wanted), row is full))
-    if _named(best, wanted):
+    best = max(reversed(candidates), key=lambda row: _named(row, wanted))
+    if _named(best, wanted) or full is rows[0]:
         return best
-    if _is_detail(full):
-        full = next((row for row in candidates if row.line > full.line and not _holds_data(row)), full)
-    if full is rows[0] or _holds_data(full):
-        return rows[0] if full is rows[0] or len(rows[0].filled) > 1 or not _gap(rows[0], rows[1]) else full
     above = rows[rows.index(full) - 1]
-    text_only = not any(map(_holds_data, rows))
-    return None if text_only and len(above.filled) > 1 and not _gap(above, full) else full
+    if _has_gap(above, full) or (len(above.cells) < len(full.cells) and not is_numeral(full.cells[0])):
+        return full
+    if _holds_data(full):
+        return above
+    return full if len(above.filled) == 1 or any(map(_holds_data, rows)) else None
+
+
+def _first_full(rows: Sequence[Row]) -> Row:
+    """The first row with something in each column that most rows use. An exported index has no name, so is spared."""
+    uses = Counter(place for row in rows for place in row.filled)
+    used = {place for place, count in uses.items() if place and count * 2 > len(rows)}
+    return next((row for row in rows[:_MOST_TITLE_ROWS] if used <= row.filled), rows[0])
 
 
 def _named(row: Row, wanted: set[str]) -> int:
     return len(wanted.intersection(map(folded, row.cells)))
 
 
-def _gap(above: Row | None, row: Row) -> bool:
-    return above is not None and row.line > above.line + above.text.count("\n") + 1
+def _has_gap(above: Row, row: Row) -> bool:
+    return row.line > above.line + above.text.count("\n") + 1
 
 
 def _holds_data(row: Row) -> bool:
     return any(is_numeral(cell) or _DATE.fullmatch(cell.strip()) for cell in row.cells)
 
 
-def _is_detail(row: Row) -> bool:
-    return len(row.filled) == 2 and (row.cells[0].rstrip().endswith(":") or _holds_data(row))
-
-
 def _is_spaced(rows: Sequence[Row], delimiter: str) -> bool:
-    """Whether most rows have a space after every delimiter."""
-    spaced = sum(
-        row.text.count(delimiter + " ") >= len(row.cells) - 1 - row.text.endswith(delimiter) > 0 for row in rows
-    )
-    return spaced * 2 > len(rows) and not all(row.text.count(delimiter + " ") < len(row.cells) - 2 for row in rows[:1])
+    """Whether most rows, the widest at the top among them, have a space after every delimiter."""
+    width = max((len(row.cells) for row in rows), default=0)
+    spaced = [row.text.count(delimiter + " ") >= width - 1 > 0 for row in rows if len(row.cells) == width]
+    return bool(spaced) and spaced[0] and sum(spaced) * 2 > len(spaced)

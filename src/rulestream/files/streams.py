@@ -12,7 +12,6 @@ Note: TypeAlias = Callable[[str], None]
 
 NOT_UTF8 = "the text is not UTF-8; name the file's encoding with --encoding, such as cp1250, cp1251 or shift_jis"
 _BEYOND_ASCII = bytes(range(0x80, 0x100))
-_INVALID = b"\xff"
 _LONGEST_HELD = 1 << 16
 
 
@@ -75,7 +74,13 @@ def _uncut(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    codecs.register_error(__name__, _as_invalid_byte)
+    decoder = codecs.getincrementaldecoder(encoding)(__name__)
     for chunk in chunks:
-        yield decoder.decode(chunk).encode().replace("\ufffd".encode(), _INVALID)
-    yield _INVALID * len(decoder.decode(b"", final=True))
+        yield decoder.decode(chunk).encode(errors="surrogateescape")
+    yield decoder.decode(b"", final=True).encode(errors="surrogateescape")
+
+
+def _as_invalid_byte(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return "\udcff", error.end

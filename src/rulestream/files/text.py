@@ -16,10 +16,10 @@ _MARKS = (
 # Other code pages, read as Windows-1252, give what Western text does not have.
 _FOREIGN = re.compile(
     r"""
-      [À-ÿ]{4} | [À-ÖØ-öø-ÿ][¡-©«-¹¼-¿]{2}
-    | [^\W\d_] [\u0192\u201a\u201e†‡\u02c6‰\u2039\u02dc\u203a¡-¦¨¬¯±³¶\u00b8¹¼-¿ŽŸŠ] [a-zß-ÿ]
-    | [a-z][ŽŸŠ]
-    | \ufffd
+      [^\x00-\x7f\u00a0]{4}                                     # a word in another script
+    | [\ufffd\u0192\u02c6\u02dc\u00b8‡¤¦¨¬¯]                    # signs that nobody types
+    | [^\W\d_] [\u201a\u201e\u2039\u203a†‰¡-¥±³¶¹¼-¿] [a-zß-ÿ]  # a sign inside a word
+    | [a-z][ŽŸŠŒ]
     """,
     re.VERBOSE,
 )

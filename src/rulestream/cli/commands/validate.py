@@ -63,7 +63,7 @@ def command(
     )
     try:
         with ExitStack() as stack:
-            kept = Rejects(rejects and stack.enter_context(_create(rejects, sources, rules)), reading.tell)
+            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, reading.tell)
             stack.enter_context(closing(writer))
             advance = stack.enter_context(reading.progress_bar(sources, shown=not sys.stdout.isatty()))
             for source in sources:

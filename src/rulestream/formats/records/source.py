@@ -98,6 +98,8 @@ class Source:
         self.format = self._options.format or self._text_format(head, named)
         if self.format == "csv":
             return csv_rows(self.name, chunks, self._options, self._note)
+        if b"\r" in head.rstrip() and b"\n" not in head:
+            chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
         return json_lines(chunks) if self.format == "jsonl" else json_documents(chunks)
 
     def _text_format(self, head: bytes, named: FileFormat | None) -> FileFormat:
