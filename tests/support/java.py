@@ -19,13 +19,14 @@ def has_java():
     return all(map(shutil.which, ("java", "javac", "mvn")))
 
 
-def classpath(*artifacts):
-    """The jars of `group:artifact:version` coordinates and of all that they need at run time."""
-    listing = CACHE / f"{hashlib.sha256(' '.join(artifacts).encode()).hexdigest()[:16]}.classpath"
+def classpath(*artifacts, without=()):
+    """The jars of `group:artifact:version` coordinates and of what they need to run, `without` any `group:artifact`."""
+    wanted = " ".join([*artifacts, *(f"-{each}" for each in without)])
+    listing = CACHE / f"{hashlib.sha256(wanted.encode()).hexdigest()[:16]}.classpath"
     if not (listing.exists() and all(Path(jar).exists() for jar in listing.read_text().split(os.pathsep))):
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            Path(folder, "pom.xml").write_text(_project(artifacts))
+            Path(folder, "pom.xml").write_text(_project(artifacts, without))
             call = ["mvn", "--batch-mode", "--quiet", _LIST_JARS, "-Dmdep.outputFile=jars", "-DincludeScope=runtime"]
             done = subprocess.run(call, cwd=folder, capture_output=True, text=True)
             if done.returncode:
@@ -40,8 +41,10 @@ def java_command(jars, *arguments, heap="256m", quick_start=True):
     return ["java", f"-Xmx{heap}", *tuning, "-cp", jars, *map(str, arguments)]
 
 
-def _project(artifacts):
-    dependency = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
+def _project(artifacts, without):
+    name = "<groupId>{}</groupId><artifactId>{}</artifactId>"
+    exclusions = "".join(f"<exclusion>{name}</exclusion>".format(*each.split(":")) for each in without)
+    dependency = f"<dependency>{name}<version>{{}}</version><exclusions>{exclusions}</exclusions></dependency>"
     dependencies = "".join(dependency.format(*artifact.split(":")) for artifact in artifacts)
     return (
         "<project><modelVersion>4.0.0</modelVersion><groupId>tests</groupId><artifactId>jars</artifactId>"

@@ -1,0 +1,105 @@
+"""A real Kafka Connect worker with Debezium's PostgreSQL connector and its JDBC sink."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import httpx
+
+from tests.support.java import KAFKA_VERSION, LOGGING, classpath, java_command
+from tests.support.waiting import free_port, wait_until
+
+_DEBEZIUM = "3.6.0.Final"
+_HIBERNATE = "7.2.19.Final"
+_PLUGINS = {
+    "source": [f"io.debezium:debezium-connector-postgres:{_DEBEZIUM}"],
+    "sink": [
+        f"io.debezium:debezium-connector-jdbc:{_DEBEZIUM}",
+        f"org.hibernate.orm:hibernate-core:{_HIBERNATE}",
+        f"org.hibernate.orm:hibernate-agroal:{_HIBERNATE}",
+    ],
+}
+# What the worker brings, Hibernate under its former name, a test library, and other databases' drivers.
+_NOT_NEEDED = [
+    "org.apache.kafka:*",
+    "com.fasterxml.jackson.core:*",
+    "org.hibernate:*",
+    "io.strimzi:*",
+    "com.microsoft.sqlserver:*",
+    "com.mysql:*",
+    "com.oracle.database.jdbc:*",
+    "org.mariadb.jdbc:*",
+]
+
+
+class Connect:
+    """A context manager. Connectors' settings can name `env`'s variables as `${env:NAME}`."""
+
+    def __init__(self, folder, bootstrap, env):
+        self._folder, self._bootstrap, self._env = Path(folder), bootstrap, env
+        self._url = f"http://127.0.0.1:{free_port()}"
+        self._log = self._folder / "connect.log"
+        self._connectors = []
+
+    def add(self, connector):
+        """Takes what the REST API does: a name and a config."""
+        answer = self._ask("POST", "/connectors", json=connector)
+        assert answer.is_success, answer.text
+        self._connectors.append(connector["name"])
+
+    def failures(self):
+        """The traces of connectors and tasks that have failed."""
+        statuses = [self._ask("GET", f"/connectors/{name}/status").json() for name in self._connectors]
+        parts = [part for status in statuses for part in (status.get("connector", {}), *status.get("tasks", ()))]
+        return [part["trace"] for part in parts if part.get("state") == "FAILED"]
+
+    def __enter__(self):
+        self._folder.mkdir(parents=True, exist_ok=True)
+        jars = classpath(f"org.apache.kafka:connect-runtime:{KAFKA_VERSION}", LOGGING)
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+        call = java_command(jars, quiet, "org.apache.kafka.connect.cli.ConnectStandalone", self._write_settings())
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(call, env=os.environ | self._env, stdout=log, stderr=log)
+        try:
+            wait_until(lambda: self._process.poll() is not None or self._answers(), "Kafka Connect", seconds=180)
+            assert self._process.poll() is None, f"Kafka Connect did not start:\n{self._log.read_text()[-3000:]}"
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder / "plugins")
+
+    def _write_settings(self):
+        for name, artifacts in _PLUGINS.items():
+            plugin = self._folder / "plugins" / name
+            plugin.mkdir(parents=True)
+            for jar in classpath(*artifacts, without=_NOT_NEEDED).split(os.pathsep):
+                shutil.copy(jar, plugin)
+        properties = {
+            "bootstrap.servers": self._bootstrap,
+            "listeners": self._url,
+            "plugin.path": self._folder / "plugins",
+            "plugin.discovery": "service_load",
+            "offset.storage.file.filename": self._folder / "offsets",
+            "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "config.providers": "env",
+            "config.providers.env.class": "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
+        }
+        settings = self._folder / "worker.properties"
+        settings.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        return settings
+
+    def _ask(self, method, path, **options):
+        return httpx.request(method, self._url + path, timeout=120, trust_env=False, **options)
+
+    def _answers(self):
+        try:
+            return self._ask("GET", "/health").is_success
+        except httpx.TransportError:
+            return False
