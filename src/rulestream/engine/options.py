@@ -14,24 +14,28 @@ Layout = Literal["nested", "flat"]
 class Limits(StrictModel):
     """A record past one of these is set aside."""
 
-    record_bytes: int = Field(16 * 2**20, gt=0, description="The size of a record's value.")
-    nesting: int = Field(100, ge=10, le=200, description="How deep objects and arrays may lie within each other.")
-    results: int = Field(1_000_000, gt=0, description="How many results the rules may give one record.")
+    record_bytes: int = Field(default=16 * 2**20, gt=0, description="The size of a record's value.")
+    nesting: int = Field(
+        default=100, ge=10, le=200, description="How deep objects and arrays may lie within each other."
+    )
+    results: int = Field(default=1_000_000, gt=0, description="How many results the rules may give one record.")
 
 
 class Options(StrictModel):
     format: Literal["auto", "json", "avro", "connect"] = Field(
-        "auto", description="Plain JSON, Avro with a schema id, or Kafka Connect's JSON with its schema."
+        default="auto", description="Plain JSON, Avro with a schema id, or Kafka Connect's JSON with its schema."
     )
-    envelope: Literal["auto", "debezium", "none"] = Field("auto", description="Whether records are change records.")
-    results: Results = Field("all", description="Which entries the result lists.")
-    layout: Layout = Field("nested", description="The result as one nested field, or as four text fields.")
-    result_field: str = Field("_quality", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="The result's name.")
+    envelope: Literal["auto", "debezium", "none"] = Field(
+        default="auto", description="Whether records are change records."
+    )
+    results: Results = Field(default="all", description="Which entries the result lists.")
+    layout: Layout = Field(default="nested", description="The result as one nested field, or as four text fields.")
+    result_field: str = Field(default="_quality", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="The result's name.")
     unavailable_placeholder: str = Field(
-        UNAVAILABLE.spelling, min_length=1, description="The connector's unavailable.value.placeholder."
+        default=UNAVAILABLE.spelling, min_length=1, description="The connector's unavailable.value.placeholder."
     )
-    truncates: Literal["forward", "drop"] = Field("forward", description="What becomes of a truncate.")
+    truncates: Literal["forward", "drop"] = Field(default="forward", description="What becomes of a truncate.")
     other_ops: Literal["forward", "drop"] = Field(
-        "forward", description="What becomes of logical messages and of change records with an unknown op."
+        default="forward", description="What becomes of logical messages and of change records with an unknown op."
     )
     limits: Limits = Limits()

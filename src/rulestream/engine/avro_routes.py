@@ -1,0 +1,129 @@
+"""Annotating Avro: from Kafka to Kafka, and from a container file to JSON."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from rulestream.engine.binding import Binding, bind, not_an_object, unwritable
+from rulestream.engine.json_routes import JsonRows, spelt
+from rulestream.engine.pipeline import Pipeline, skip_labels
+from rulestream.engine.records import NO_MESSAGE, Message, Processed
+from rulestream.engine.result_schemas import avro_fields
+from rulestream.engine.results import avro_encoder
+from rulestream.errors import BadRecordError
+from rulestream.formats.avro.readers import reader
+from rulestream.formats.avro.reading import branch_of, wrong_length
+from rulestream.formats.avro.schema import AvroSchema
+from rulestream.formats.avro.splicing import RESULT, Slot, splice
+from rulestream.formats.debezium import Form
+from rulestream.formats.framing import prefix_of
+from rulestream.formats.registry import StoredSchema
+from rulestream.formats.schema import Record, Type, Union
+from rulestream.formats.wanted import EVERYTHING, NOTHING
+from rulestream.language.context import Context
+from rulestream.language.values import EvaluationError
+
+
+class AvroRoute:
+    """For one schema: a record, or a union of the records that a topic may hold."""
+
+    def __init__(self, stored: StoredSchema, pipeline: Pipeline) -> None:
+        self.stored, self._pipeline = stored, pipeline
+        self.prefixes: dict[str, bytes] = {}
+        """For each output topic, the id that its subject gave the derived schema."""
+        schema = AvroSchema.stored(stored)
+        self._is_union = isinstance(schema.root, Union)
+        roots = schema.alternatives
+        # Records may share types, so each has to have grown before any reader is made.
+        bindings = [bind(root, schema, pipeline, avro_fields(pipeline.options)) for root in roots]
+        self._branches = [_Branch(root, binding, pipeline) for root, binding in zip(roots, bindings, strict=True)]
+        self._derived = StoredSchema(schema.spell()) if any(binding.checker for binding in bindings) else stored
+
+    def __call__(self, data: bytes, start: int, message: Message, output: str) -> Processed:
+        index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
+        branch = self._branches[index]
+        slots: list[Slot] = []
+        record, end = branch.read(data, position, slots)
+        if end != len(data):
+            raise wrong_length(data, end)
+        if branch.form is Form.ROW and (checker := branch.checker):
+            op, row, before = None, record, None
+            may_lack_values = branch.is_from_connect or data.find(branch.placeholder) >= 0
+        elif branch.is_object or branch.form is Form.NOTICE:
+            (op, row, before), checker, may_lack_values = branch.form.change(record), branch.checker, True
+        else:
+            raise not_an_object()
+        if checker and row is not None:
+            outcome, details = checker.run(row, message, op, before, may_lack_values)
+            row[RESULT] = branch.results.encode(outcome, details)
+            labels = checker.labels[op][outcome.status]
+        else:
+            outcome, labels = None, skip_labels(checker and checker.ruleset, op)
+            if self._pipeline.drops(op):
+                return None, None, labels
+        try:
+            return splice(self.prefixes.get(output) or self.register(output), data, slots, start, end), outcome, labels
+        except (EvaluationError, ValueError, RecursionError, struct.error) as error:
+            raise unwritable(error) from None
+
+    def register(self, output: str) -> bytes:
+        assert self._pipeline.registry, "the schema came from one"
+        self.prefixes[output] = prefix_of(self._pipeline.registry.register(f"{output}-value", self._derived))
+        return self.prefixes[output]
+
+
+class _Branch:
+    def __init__(self, root: Type, binding: Binding, pipeline: Pipeline) -> None:
+        self.form, self.checker = binding.form, binding.checker
+        self.is_object = isinstance(root, Record)
+        self.is_from_connect = self.is_object and "connect.name" in root.source
+        self.placeholder = pipeline.placeholder.data
+        if checker := self.checker:
+            self.results = avro_encoder(checker.ruleset, pipeline.options)
+            wanted, context = self.form.wanted(checker.wanted, with_before=checker.uses_before), checker.context
+        else:
+            wanted, context = self.form.wanted(NOTHING, with_before=False), Context()
+        self.read = reader(root, wanted, context, pipeline.options.limits.nesting)
+
+
+class AvroFileRoute:
+    def __init__(self, source: Any, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        schema = AvroSchema(source)
+        self._is_union = isinstance(schema.root, Union)
+        self._context = Context()
+        self._readers = [
+            reader(root, EVERYTHING, self._context, pipeline.options.limits.nesting) for root in schema.alternatives
+        ]
+        bindings = [bind(root, schema, pipeline, None) for root in schema.alternatives]
+        self._routes = [
+            (one.form, JsonRows(one.checker, Record(), pipeline) if one.checker else None) for one in bindings
+        ]
+
+    def __call__(self, block: bytes, count: int) -> Iterator[Processed | BadRecordError]:
+        position = 0
+        for number in range(1, count + 1):
+            try:
+                index, start = branch_of(block, position, len(self._readers)) if self._is_union else (0, position)
+                record, position = self._readers[index](block, start, [])
+                if position > len(block) or (number == count and position < len(block)):
+                    raise wrong_length(block, position)
+            except BadRecordError as error:
+                yield error
+                yield from (
+                    BadRecordError("it follows an unreadable record in its block") for _ in range(count - number)
+                )
+                return
+            try:
+                yield self._annotate(record, *self._routes[index])
+            except BadRecordError as error:
+                yield error
+
+    def _annotate(self, record: Any, form: Form, rows: JsonRows | None) -> Processed:
+        is_opaque, self._context.opaque = self._context.opaque, False
+        if rows:
+            rows.checker.context.opaque = is_opaque
+            return rows.spell(record, form, NO_MESSAGE)
+        if form is Form.ROW and self._pipeline.only_ruleset:
+            raise not_an_object()
+        return self._pipeline.unchecked(spelt(record), None, form.change(record)[0])

@@ -1,0 +1,34 @@
+"""Confluent's wire format: a schema's id or GUID, in a header or before the payload."""
+
+import uuid
+from collections.abc import Iterable
+
+from rulestream.errors import BadRecordError
+
+VALUE_HEADER = "__value_schema_id"
+KEY_HEADER = "__key_schema_id"
+
+_SIZES = {b"\0": 5, b"\1": 17}
+
+
+def frame_of(data: bytes, headers: Iterable[tuple[str, bytes | None]] | None, header: str) -> tuple[bytes, int]:
+    """The bytes that name the schema (none if nothing does), and where the payload starts. A header comes first."""
+    if headers:
+        for name, named in reversed(list(headers)):
+            if name == header and named is not None:
+                size = _SIZES.get(named[:1])
+                if size is None or len(named) < size:
+                    raise BadRecordError(f"the header {header} holds neither a schema id nor a GUID")
+                return named[:size], 0
+    size = _SIZES.get(data[:1], 0)
+    if len(data) < size:
+        raise BadRecordError("it starts as if with a schema id, but is too short to hold one")
+    return data[:size], size
+
+
+def schema_id_of(frame: bytes) -> int | uuid.UUID:
+    return uuid.UUID(bytes=frame[1:]) if frame[0] else int.from_bytes(frame[1:], signed=True)
+
+
+def prefix_of(schema_id: int) -> bytes:
+    return b"\0" + schema_id.to_bytes(4)

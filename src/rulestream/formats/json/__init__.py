@@ -1,0 +1,1 @@
+"""JSON, plain and as Kafka Connect writes it."""
