@@ -58,7 +58,7 @@ class AvroRoute:
             row[RESULT] = branch.results.encode(outcome, details)
             labels = checker.labels[op][outcome.status]
         else:
-            outcome, labels = None, skip_labels(checker and checker.ruleset, op)
+            outcome, labels = None, skip_labels(checker.ruleset if checker else None, op)
             if self._pipeline.drops(op):
                 return None, None, labels
         try:
