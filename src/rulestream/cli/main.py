@@ -13,6 +13,8 @@ import typer
 from rulestream.cli import commands
 from rulestream.errors import OutageError, SetupError
 
+_EXTRAS = {"mart": "mart", "check": "checks", "profile": "profiles", "console": "console"}
+
 
 def _show_version(wanted: bool) -> None:
     if wanted:
@@ -31,7 +33,11 @@ def _application(arguments: list[str]) -> typer.Typer:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     # Importing only the command that was asked for keeps start-up short.
     for name in [name for name in names if [name] == arguments[:1]] or names:
-        app.command(name)(importlib.import_module(f"{commands.__name__}.{name}").command)
+        command = importlib.import_module(f"{commands.__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, no_args_is_help=True)
+        else:
+            app.command(name)(command)
     return app
 
 
@@ -40,6 +46,10 @@ def main() -> None:
         _application(sys.argv[1:])(prog_name="rulestream")
     except (SetupError, OutageError) as error:
         print(error, file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        extra = _EXTRAS.get(sys.argv[1], "all")
+        print(f"this needs the package {error.name}; install rulestream with its extra [{extra}]", file=sys.stderr)
         sys.exit(2)
     except BrokenPipeError:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.

@@ -1,7 +1,10 @@
 """Faults in a user's file, each shown with its place and a caret."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rulestream.errors import SetupError
@@ -14,13 +17,10 @@ class Fault:
     file: Path
     line: int
     column: int
-    """From 1, like the line; 0 where the fault is the whole line's."""
     message: str
     excerpt: str = ""
 
     def __str__(self) -> str:
-        if not self.column:
-            return f"{self.file}:{self.line}: {self.message}"
         cut = max(0, self.column - 1 - _CONTEXT)
         excerpt = self.excerpt[cut : self.column + _CONTEXT].replace("\t", " ")
         return f"{self.file}:{self.line}:{self.column}: {self.message}\n  {excerpt}\n  {'^':>{self.column - cut}}"
@@ -31,10 +31,21 @@ class Source:
     file: Path
     text: str
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+
+    def line_of(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset)
+
+    def start_of(self, line: int) -> int:
+        return self._line_starts[line - 1]
+
     def fault(self, offset: int, message: str) -> Fault:
-        start = self.text.rfind("\n", 0, offset) + 1
+        line = self.line_of(offset)
+        start = self.start_of(line)
         excerpt = self.text[start:].partition("\n")[0]
-        return Fault(self.file, self.text.count("\n", 0, start) + 1, offset - start + 1, message, excerpt)
+        return Fault(self.file, line, offset - start + 1, message, excerpt)
 
 
 class FaultyFileError(SetupError):

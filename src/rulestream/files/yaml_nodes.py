@@ -41,6 +41,16 @@ class Node:
     key: "Node | None" = None
     note: str = ""
     """Added to faults, where the place alone would not tell how the value came about."""
+    is_mangled: bool = False
+    """Whether YAML read something else than was meant, which is a fault already."""
+
+    @property
+    def line(self) -> int:
+        return self.source.line_of(self.start)
+
+    def __getitem__(self, key: str) -> "Node":
+        member: Node = self.value[key]
+        return member
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -130,6 +140,7 @@ class _TreeBuilder:
             self._count(start, size, depth + height)
             return node
         size_before, deepest_before, self._deepest = self._size, self._deepest, 0
+        faults_before = len(self._faults)
         self._count(start, 1, depth)
         if event.tag is not None:
             self._fault(start, "YAML reads ! as a tag and drops it; write `not`, or put the whole value in quotes")
@@ -139,7 +150,7 @@ class _TreeBuilder:
             value = self._sequence(event, depth + 1)
         else:
             value = self._mapping(event, depth + 1)
-        node = Node(value, self._source, start, event.end_mark.index)
+        node = Node(value, self._source, start, event.end_mark.index, is_mangled=len(self._faults) > faults_before)
         if event.anchor:
             self._anchors[event.anchor] = node, self._size - size_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
@@ -149,9 +160,9 @@ class _TreeBuilder:
         members = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
             members.append(self._node(event, depth, opening.flow_style))
-        if opening.flow_style and len(members) == 1:
-            if _RANGE.fullmatch(self._source.text, members[0].start, members[0].end):
-                self._fault(opening.start_mark.index, "YAML reads this range as a list; put it in quotes")
+        alone = opening.flow_style and len(members) == 1
+        if alone and _RANGE.fullmatch(self._source.text, members[0].start, members[0].end):
+            self._fault(opening.start_mark.index, "YAML reads this range as a list; put it in quotes")
         return members
 
     def _mapping(self, opening: Any, depth: int) -> dict[str, Node]:

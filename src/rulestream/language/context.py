@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from rulestream.language.values import Value
+from rulestream.language.values import Row, Value, copy_of
 
 
 @dataclass(slots=True)
@@ -25,3 +26,15 @@ class Context:
 
 
 NO_CONTEXT = Context()
+
+
+class Change(NamedTuple):
+    """A change record's rows as they arrived, before any write."""
+
+    op: str | None
+    before: Value
+    after: Value
+
+
+def as_arrived(row: Row, context: Context) -> Change:
+    return Change(context.op, context.before, copy_of(row) if context.op == "update" else None)

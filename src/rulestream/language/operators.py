@@ -1,4 +1,4 @@
-"""What the operators mean. The interpreter calls these always, and compiled code whenever its fast path does not apply."""
+"""What the operators mean. The interpreter always calls these; compiled code does where no fast path applies."""
 
 import operator
 from collections.abc import Callable, Iterable

@@ -51,6 +51,16 @@ def parse_path(text: str) -> Path:
     return tuple(steps)
 
 
+def parse_field(text: str, *, within_each: bool = False) -> Path:
+    """A path from the current element to one of its fields."""
+    path = parse_path(text)
+    if EACH in path:
+        raise ValueError("a field is one place; put the part up to the last [*] in `each`")
+    if within_each and is_absolute(text):
+        raise ValueError("under `each`, a field starts at the element; drop the $")
+    return path
+
+
 def spell_path(steps: Iterable[str | int | Wildcard]) -> str:
     """The JSONPath, as results show it."""
     return "$" + "".join(map(_spell_step, steps))

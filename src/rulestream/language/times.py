@@ -29,7 +29,7 @@ def parse_timestamp(text: str, layout: str | None = None) -> datetime | None:
         if layout is not None:
             return as_timestamp(datetime.strptime(text, layout))  # noqa: DTZ007
         return as_timestamp(datetime.fromisoformat(text)) if _TIMESTAMP.fullmatch(text) else None
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, re.error):
         return None
 
 

@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from rulestream.language.numbers import EXACT, number_from_text, rounded, whole
+from rulestream.language.numbers import EXACT, rounded, whole
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.times import as_timestamp, parse_date, parse_time, parse_timestamp
 from rulestream.language.values import EvaluationError, Kind, Number, Value, from_float, kind_of, readable
-
-__all__ = ["TYPE_KINDS", "DeclaredType", "Encoding", "Unit", "number_from_text"]
 
 Unit: TypeAlias = Literal["days", "ms", "us", "ns"]
 Encoding: TypeAlias = Literal["base64", "string"]
@@ -51,7 +49,7 @@ class DeclaredType:
             if (self.precision, self.scale, self.encoding) != (None, None, None):
                 raise ValueError("only a decimal has a precision, a scale or an encoding")
         elif self.scale is None:
-            if self.encoding != "string" or self.precision is not None:
+            if self.encoding is None or self.precision is not None:
                 raise ValueError("a decimal needs its scale: write decimal(12,2), or add `scale: 2`")
         elif not 0 <= self.scale <= (self.precision or EXACT.prec) <= EXACT.prec or self.precision == 0:
             raise ValueError(f"a decimal's precision is from 1 to {EXACT.prec}, and its scale is no larger")
@@ -60,9 +58,10 @@ class DeclaredType:
             raise ValueError(f"the unit of a {self.name} is {units}" if units else f"a {self.name} has no unit")
 
     @classmethod
-    def parse(cls, text: str) -> "DeclaredType":
-        digits = _DECIMAL.fullmatch(text)
-        return cls("decimal", int(digits[1]), int(digits[2])) if digits else cls(text)
+    def parse(cls, text: str, **details: Any) -> "DeclaredType":
+        if digits := _DECIMAL.fullmatch(text):
+            return cls("decimal", **{**details, "precision": int(digits[1]), "scale": int(digits[2])})
+        return cls(text, **details)
 
     def __str__(self) -> str:
         if self.scale is None:

@@ -100,6 +100,12 @@ def readable(value: Value) -> Value:
     return value
 
 
+def refuse_opaque_members(value: Value) -> None:
+    if type(readable(value)) in (list, dict):
+        for member in value.values() if type(value) is dict else value:
+            refuse_opaque_members(member)
+
+
 def from_float(number: float) -> Decimal | Opaque:
     """A double counts as its shortest decimal spelling."""
     if math.isfinite(number):
@@ -161,6 +167,8 @@ def _without_idle_zeros(moment: datetime | time) -> str:
 def _show(value: Value, masked: bool) -> str:
     if value is None:
         return "null"
+    if type(value) in (list, dict):  # its members might be sensitive, whatever the rule reads
+        return "a list" if type(value) is list else "an object"
     text = MASK if masked else to_json(value) if type(value) is str else to_text(value)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "…"

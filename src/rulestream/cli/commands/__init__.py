@@ -1,1 +1,1 @@
-"""A module for each command, holding a function `command`."""
+"""A module for each command, holding `command`: a function, or a Typer of subcommands."""

@@ -1,0 +1,26 @@
+"""Reference data and change"""
+
+from rulestream.language.context import Change
+from rulestream.language.functions.definition import function
+from rulestream.language.lookups import Lookup, key_text
+from rulestream.language.operators import member, same
+from rulestream.language.paths import Path, with_indexes
+from rulestream.language.values import Value, readable
+
+
+@function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
+def lookup(name: Lookup, key: Value, default: Value = None) -> Value:
+    """The value or row for the key; else the default, or null. A null key finds nothing."""
+    return default if key is None else readable(name.entries.get(key_text(key), default))
+
+
+@function("changed(status) and not changed(id)", takes_null=True)
+def changed(_change: Change, _indexes: tuple[int, ...], field: Path) -> bool | None:
+    """Whether an update changed the field, as both rows arrived. False on an insert or a snapshot read, and null
+    on what is no change record."""
+    if _change.op != "update":
+        return None if _change.op is None else False
+    before, after = readable(_change.before), _change.after
+    for step in with_indexes(field, _indexes):
+        before, after = readable(member(before, step)), readable(member(after, step))
+    return not same(before, after)

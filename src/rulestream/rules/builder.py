@@ -1,0 +1,187 @@
+"""Turns a stage's list of rules into the tree that runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rulestream.files.yaml_nodes import Node
+from rulestream.language.parser import from_constant, parse, parse_written
+from rulestream.language.paths import EACH, Path, is_absolute, parse_field, parse_path, spell_field
+from rulestream.language.syntax import Expression, Scope
+from rulestream.rules.declarations import Declarations
+from rulestream.rules.messages import parse_message
+from rulestream.rules.model import RuleModel, TableModel
+from rulestream.rules.outcome import Status
+from rulestream.rules.reading import items
+from rulestream.rules.table_rows import RowReader
+from rulestream.rules.templates import expand
+from rulestream.rules.tree import Check, Each, Group, Rule, Table, Write
+
+MAX_GROUP_DEPTH = 12
+
+_KEYS_NOT_FOR = {
+    "all": ("test", "set", "fix", "message"),
+    "until_fail": ("test", "set", "fix", "message"),
+    "until_pass": ("test", "set"),
+    "table": ("test", "set", "fix", "on_null"),
+}
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """What a rule takes from the groups around it."""
+
+    prefix: str = ""
+    element: Path = ()
+    arrays: tuple[Path, ...] = ()
+    """The elements of every `each` that is under way."""
+    field: Path = ()
+    severity: Status = Status.FAIL
+    null_fails: bool = False
+    counted: bool = True
+    is_alternative: bool = False
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class RuleBuilder:
+    def __init__(self, declarations: Declarations) -> None:
+        self._declarations = declarations
+        self._reading = declarations.reading
+        self._names: set[str] = set()
+
+    def rules(self, nodes: list[Node]) -> tuple[Rule, ...]:
+        return self._members(nodes, _Inherited())
+
+    def _members(self, nodes: list[Node], outer: _Inherited) -> tuple[Rule, ...]:
+        return tuple(rule for node in nodes if (rule := self._rule(node, outer)))
+
+    def _rule(self, written: Node, outer: _Inherited) -> Rule | None:
+        node = self._reading.attempt(written, lambda: expand(written, self._declarations.templates))
+        model = self._reading.check(RuleModel, node) if node else None
+        if node is None or model is None:
+            return None
+        kind = self._kind(node, outer)
+        name = self._name(node, model, outer)
+        each = self._reading.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
+        own = self._inherit(node, model, each, outer)
+        scope = Scope(own.element, own.field, self._declarations.lookups)
+        common: dict[str, Any] = {
+            "name": name,
+            "origin": node,
+            "description": own.description,
+            "tags": own.tags,
+            "each": each,
+            "element": own.element,
+            "field": own.field,
+            "when": self._expression(node, "when", scope),
+            "severity": own.severity,
+            "counted": outer.counted,
+            "is_alternative": outer.is_alternative,
+            "message": None,
+        }
+        if (message := model.message) is not None:
+            common["message"] = self._reading.attempt(node["message"], lambda: parse_message(message, scope))
+        rule: Rule
+        if kind is None:
+            test = self._expression(node, "test", scope)
+            set_, fix = (self._write(node, key, scope) for key in ("set", "fix"))
+            rule = Check(**common, test=test, null_fails=own.null_fails, set=set_, fix=fix)
+        elif kind == "table":
+            table = self._reading.check(TableModel, node["table"]) or TableModel()
+            rule = Table(**common, hit=table.hit, rows=self._rows(node["table"], table, name, scope))
+        else:
+            members = self._group_members(node, kind, replace(own, prefix=f"{name}/"))
+            rule = Group(**common, mode=kind, members=members, fix=self._write(node, "fix", scope))
+        self._check_writes(rule, own)
+        return rule
+
+    def _kind(self, node: Node, outer: _Inherited) -> Any:
+        """A group's mode, `table`, or None for a plain rule. Notes the keys that do not go with it."""
+        kind, *others = [key for key in node.value if key in _KEYS_NOT_FOR] or [None]
+        problems = {key: f"a rule has only one of {kind} and {key}; make one a member of the other" for key in others}
+        problems |= {key: f"{key} does not go with {kind}; put it on a member" for key in _KEYS_NOT_FOR.get(kind, ())}
+        if kind == "table":
+            problems |= {key: f"{key} does not go with a table; its rows say that" for key in _KEYS_NOT_FOR[kind]}
+        problems["with"] = "with gives a template's parameters; add `use`, or remove it"
+        if outer.is_alternative:
+            problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
+        elif kind is None and "test" not in node.value:
+            problems["fix"] = "a fix is written when the test is false, and there is no test; add one, or use set"
+        for key in problems.keys() & node.value.keys():
+            self._reading.fault(node[key].key or node, problems[key])
+        return kind
+
+    def _name(self, node: Node, model: RuleModel, outer: _Inherited) -> str:
+        name = f"{outer.prefix}{model.name}"
+        if "name" not in node.value or node["name"].value is None:
+            self._reading.fault(node, "this rule has no name; add one")
+        elif model.name is not None and name in self._names:
+            self._reading.fault(node["name"], f"an earlier rule is named {name} too; rename one")
+        self._names.add(name)
+        return name
+
+    def _inherit(self, node: Node, model: RuleModel, each: Each | None, outer: _Inherited) -> _Inherited:
+        own = replace(
+            outer,
+            severity=Status(model.severity or outer.severity),
+            null_fails=model.on_null == "fail" if model.on_null else outer.null_fails,
+            description=model.description or outer.description,
+            tags=tuple(dict.fromkeys((*outer.tags, *model.tags))),
+        )
+        if each:
+            element = (() if each.from_root else outer.element) + each.steps
+            own = replace(own, element=element, arrays=(*outer.arrays, element))
+        if (text := model.field) is not None:
+            field = self._reading.attempt(node["field"], lambda: parse_field(text, within_each=bool(own.element)))
+            own = replace(own, field=(text,) if field is None else field)
+        return own
+
+    def _group_members(self, node: Node, mode: str, own: _Inherited) -> tuple[Rule, ...]:
+        if own.prefix.count("/") > MAX_GROUP_DEPTH:
+            self._reading.fault(node, f"groups go at most {MAX_GROUP_DEPTH} deep")
+            return ()
+        if not node[mode].value:
+            self._reading.fault(node[mode], f"{mode} needs at least one member")
+        tries = mode == "until_pass"
+        return self._members(items(node, mode), replace(own, counted=own.counted and not tries, is_alternative=tries))
+
+    def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> Any:
+        reader = RowReader(self._reading, scope, self._declarations.types)
+        return reader.rows(node, table, name) if isinstance(node.value, dict) else ()
+
+    def _expression(self, rule: Node, key: str, scope: Scope) -> Expression | None:
+        node, is_written = rule.child(key), key in ("set", "fix")
+        if node is None:
+            return None
+        value = node.plain()
+        if isinstance(value, str):
+            return self._reading.attempt(node, lambda: (parse_written if is_written else parse)(value, scope))
+        if isinstance(value, dict) and value.keys() == {"value"}:
+            value = value["value"]
+        elif isinstance(value, dict | list):
+            self._reading.fault(
+                node, f"{key} is an expression; put it in quotes, or write {{value: ...}} for a constant"
+            )
+        return from_constant(value, scope, is_written=is_written)
+
+    def _write(self, rule: Node, key: str, scope: Scope) -> Write | None:
+        value = self._expression(rule, key, scope)
+        if value and not scope.element + scope.target and "each" not in rule.value:
+            self._reading.fault(rule[key].key or rule, f"{key} needs a `field` to write to")
+        return Write(scope.element + scope.target, value) if value else None
+
+    def _check_writes(self, rule: Rule, own: _Inherited) -> None:
+        for write in rule.writes:
+            for element in own.arrays:
+                if write.path and write.path == element[: len(write.path)] != element:
+                    problem = f"this would replace {spell_field(write.path)} while a group goes through it"
+                    self._reading.fault(rule.origin, f"{problem}; move the rule out of the group")
+
+
+def _each(text: str) -> Each:
+    steps = parse_path(text)
+    if EACH not in steps:
+        raise ValueError(f"each goes through an array; write {text}[*]")
+    if steps[-1] is not EACH:
+        raise ValueError("each ends with [*]; put the rest of the path in `field`")
+    return Each(steps, is_absolute(text))

@@ -1,0 +1,122 @@
+"""Code for one rule: its `each`, its `when`, and then the plain rule, the table or the group."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from rulestream.language.operands import Operand
+from rulestream.language.paths import EACH
+from rulestream.language.values import Kind, UnavailableError
+from rulestream.rules.compiler.frame import Frame, Loop
+from rulestream.rules.compiler.groups import write_group
+from rulestream.rules.compiler.steps import Steps, Unit
+from rulestream.rules.outcome import Status
+from rulestream.rules.tree import Check, Group, Rule, Table, TableRow
+from rulestream.rules.verdicts import Trial, not_passable, trial_of
+
+
+def write_rule(unit: Unit, rule: Rule, outer: Frame) -> None:
+    steps = Steps(unit, rule, outer.start_of(rule))
+    unit.source.comment(f"{rule.name} ({rule.origin.source.file.name}:{rule.origin.line})")
+    if rule.each is None:
+        return _on_element(steps)
+    before = unit.source.variable("noted")
+    unit.source.line(f"{before} = len(entries)")
+    parent = steps.frame.loops[-1].parent if steps.frame.loops else steps.frame.item
+    _each(steps, len(rule.element) - len(rule.each.steps), steps.frame.item, parent)
+    with unit.source.block(f"if len(entries) == {before}"):
+        return steps.skip()
+
+
+def _each(steps: Steps, depth: int, value: Operand, parent: Operand) -> None:
+    """Goes on from `value`, which stands at the first `depth` steps of the element's path."""
+    source, element = steps.source, steps.rule.element
+    if depth == len(element):
+        return _on_element(steps)
+    is_array = element[depth] is EACH
+    if value.kind is Kind.OBJECT and not is_array:
+        return _each(steps, depth + 1, _field(steps, value, str(element[depth])), value)
+    with source.block(f"if type({value.code}) is {'list' if is_array else 'dict'}"):
+        if is_array:
+            loop = Loop(element[: depth + 1], value.code, source.variable("i"), source.variable("item"), parent)
+            with source.block(f"for {loop.index}, {loop.item} in enumerate({loop.array})"):
+                inner = replace(steps, frame=replace(steps.frame, loops=(*steps.frame.loops, loop)))
+                _each(inner, depth + 1, Operand(loop.item), parent)
+        else:
+            _each(steps, depth + 1, _field(steps, value, str(element[depth])), value)
+    with source.block(f"elif {value.code} is not None"):
+        needed = "an array" if is_array else "an object"
+        with source.block("try"):
+            text = (
+                f"str({source.refer(not_passable)}({value.code}, {source.refer(element[:depth], 'path')}, {needed!r}))"
+            )
+            steps.note_error(text, path=element[:depth])
+        with source.block(f"except {source.refer(UnavailableError)}"):
+            return steps.skip("unavailable")
+
+
+def _field(steps: Steps, holder: Operand, name: str) -> Operand:
+    variable = steps.source.variable(name)
+    steps.source.line(f"{variable} = {holder.code}.get({steps.source.constant(name)})")
+    return Operand(variable)
+
+
+def _on_element(steps: Steps) -> None:
+    rule, source = steps.rule, steps.source
+    with ExitStack() as blocks:
+        if rule.when:
+            with steps.guarded():
+                applies = steps.condition(rule.when)
+            blocks.enter_context(source.block("else"))
+            with source.block(f"if not {applies.code}"):
+                steps.skip()
+            blocks.enter_context(source.block("else"))
+        if isinstance(rule, Group):
+            write_group(steps, rule, write_rule)
+        elif isinstance(rule, Table):
+            with steps.guarded():
+                _table(steps, rule)
+        elif isinstance(rule, Check):
+            with steps.guarded():
+                _check(steps, rule)
+
+
+def _check(steps: Steps, rule: Check) -> None:
+    if rule.test is None:
+        return steps.conclude(Status.PASS, Trial.MET, rule.set, on_null=steps.note_null)
+    valid = steps.condition(rule.test)
+    with steps.source.block(f"if {valid.code}"):
+        steps.conclude(Status.PASS, Trial.MET, rule.set)
+    if valid.nullable and not rule.null_fails:
+        with steps.source.block(f"elif {valid.code} is None"):
+            steps.note_null()
+    with steps.source.block("else"):
+        return steps.conclude(rule.severity, Trial.UNMET if rule.is_alternative else trial_of(rule.severity), rule.fix)
+
+
+def _table(steps: Steps, table: Table) -> None:
+    # A loop that runs once keeps a thousand rows flat, where `elif` would nest them.
+    with steps.source.block("while True"):
+        for row in table.rows:
+            with ExitStack() as blocks:
+                for condition in row.conditions:
+                    blocks.enter_context(steps.source.block(f"if {steps.value(condition.test).code}"))
+                _table_row(steps, table, row)
+                steps.source.line("break")
+        steps.conclude(table.severity, trial_of(table.severity), None)
+        steps.source.line("break")
+
+
+def _table_row(steps: Steps, table: Table, row: TableRow) -> None:
+    source, message = steps.source, steps.message(row.status)
+    plan = steps.plan(row.status, row=row.number, details=("message",) * len(message))
+    if not row.then:
+        return steps.note(plan, trial_of(row.status), *message)
+    writer = source.refer(steps.unit.binding.row_writer(table, row), "row")
+    source.line(f"changed, was = {writer}.write(row, {steps.frame.indexes})")
+    steps.refresh_elements(list(row.then))
+    steps.note_partly_written(replace(plan, changes=tuple(write.path for write in row.then)), "was is not None")
+    for detail in message:
+        source.line(f"details.append({detail})")
+    with source.block("if was is not None"):
+        source.line("details.append(was)")
+    return steps.tell(row.status, trial_of(row.status))

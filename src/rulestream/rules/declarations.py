@@ -1,0 +1,82 @@
+"""The types, lookups and templates of a rule set and of the files that it includes."""
+
+import pathlib
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from rulestream.files.yaml import Document
+from rulestream.files.yaml_nodes import Node
+from rulestream.language.lookups import Lookup
+from rulestream.language.paths import Path
+from rulestream.language.types import DeclaredType
+from rulestream.rules.lookup_sources import fill_lookup
+from rulestream.rules.model import LibraryModel, LookupModel, TemplateModel, TypeModel
+from rulestream.rules.reading import Reading, entries, items
+from rulestream.rules.templates import Template
+
+Key = TypeVar("Key")
+Declared = TypeVar("Declared")
+
+
+@dataclass
+class Declarations:
+    reading: Reading
+    types: dict[Path, DeclaredType] = field(default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    templates: dict[str, Template] = field(default_factory=dict)
+    _included: set[pathlib.Path] = field(default_factory=set)
+
+    def add_file(self, root: Node) -> None:
+        self._included.add(root.source.file.resolve())
+        for node in items(root, "include"):
+            self._include(node)
+        for node in entries(root, "types").values():
+            path, declared = self.reading.path(node.key or node), self._type(node)
+            if path is not None and declared and self.types.get(path) != declared:
+                self._declare(self.types, path, declared, node)
+        for name, node in entries(root, "lookups").items():
+            self._declare(self.lookups, name, self._lookup(name, node), node)
+        for name, node in entries(root, "templates").items():
+            if model := self.reading.check(TemplateModel, node):
+                self._declare(self.templates, name, Template(name, model.params, node["rule"]), node)
+
+    def _include(self, node: Node) -> None:
+        file = self.reading.file(node)
+        if file.resolve() not in self._included and (
+            document := self.reading.attempt(node, lambda: Document.read(file))
+        ):
+            self.reading.faults += document.faults
+            self.reading.check(LibraryModel, document.root)
+            self.add_file(document.root)
+
+    def _declare(self, known: dict[Key, Declared], key: Key, declared: Declared, node: Node) -> None:
+        if key in known:
+            self.reading.fault(node.key or node, "this is declared twice, here or in an included file; keep one")
+        known[key] = declared
+
+    def _type(self, node: Node) -> DeclaredType | None:
+        if not isinstance(node.value, dict):
+            return self.reading.attempt(node, lambda: DeclaredType.parse(str(node.value)))
+        model = self.reading.check(TypeModel, node)
+        if model is None:
+            return None
+        details = model.model_dump(exclude={"type"}, exclude_none=True)
+        return self.reading.attempt(node, lambda: DeclaredType.parse(model.type, **details))
+
+    def _lookup(self, name: str, node: Node) -> Lookup:
+        model = self.reading.check(LookupModel, node)
+        if model is None:
+            return Lookup(name)
+        lookup = Lookup(name, model.topic, model.key, model.value)
+        sources = [key for key in ("values", "file", "topic") if key in node.value]
+        if len(sources) != 1:
+            self.reading.fault(node.key or node, "a lookup has one of values, file and topic")
+        elif model.types and model.file is None:
+            self.reading.fault(node["types"], "types are for a lookup's file; remove them")
+        elif model.file is not None:
+            file = self.reading.file(node["file"])
+            types = {column: found for column, of in entries(node, "types").items() if (found := self._type(of))}
+            self.reading.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
+        for key, value in (model.values or {}).items():
+            lookup.put(key, value)
+        return lookup

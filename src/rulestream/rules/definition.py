@@ -1,0 +1,97 @@
+"""What a rule set says, as JSON with no trace of comments or layout. Its hash is the rule set's version."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rulestream.language.lookups import Lookup
+from rulestream.language.paths import Path, spell_field, spell_path
+from rulestream.language.syntax import Expression
+from rulestream.language.types import DeclaredType
+from rulestream.language.values import to_json
+from rulestream.rules.tree import Check, Group, Rule, Stage, Table, TableRow, Write, walk
+
+FORMAT = 1
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
+    """What readers of results look up: each rule by its full name, and every path to mask."""
+    rules = {
+        rule.name: {
+            "stage": stage.name,
+            "severity": rule.severity,
+            "description": rule.description,
+            "tags": [*rule.tags],
+        }
+        for stage in stages
+        for rule in walk(stage.rules)
+    }
+    return {"rules": rules, "sensitive": of_paths(sensitive)}
+
+
+def of_paths(paths: Iterable[Path]) -> list[str]:
+    return sorted(map(spell_path, paths))
+
+
+def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
+    return {spell_path(path): _given(dataclasses.asdict(declared)) for path, declared in types.items()}
+
+
+def of_lookup(lookup: Lookup) -> dict[str, Any]:
+    if lookup.topic is not None:
+        return _given({"topic": lookup.topic, "key": lookup.key, "value": lookup.value})
+    return {"entries": len(lookup.entries), "digest": digest({k: to_json(v) for k, v in lookup.entries.items()})}
+
+
+def of_stage(stage: Stage) -> dict[str, Any]:
+    rules = [_of_rule(rule) for rule in stage.rules]
+    return _given({"name": stage.name, "description": stage.description, "stop_on": stage.stop_on, "rules": rules})
+
+
+def _of_rule(rule: Rule) -> dict[str, Any]:
+    content: dict[str, Any] = {
+        "name": rule.name,
+        "description": rule.description,
+        "tags": [*rule.tags] or None,
+        "each": rule.each and (spell_path if rule.each.from_root else spell_field)(rule.each.steps),
+        "field": spell_field(rule.field) or None,
+        "when": _text(rule.when),
+        "severity": rule.severity,
+        "message": rule.message and "".join(map(_message_part, rule.message)),
+    }
+    match rule:
+        case Check():
+            on_null = "fail" if rule.null_fails else None
+            content |= {"test": _text(rule.test), "on_null": on_null, "set": _text(rule.set), "fix": _text(rule.fix)}
+        case Group():
+            content |= {rule.mode: [_of_rule(member) for member in rule.members], "fix": _text(rule.fix)}
+        case Table():
+            content["table"] = {"hit": rule.hit, "rows": [_of_row(row) for row in rule.rows]}
+    return _given(content)
+
+
+def _of_row(row: TableRow) -> dict[str, Any]:
+    return {
+        "if": [[condition.key.canonical, str(condition.cell)] for condition in row.conditions],
+        "then": [[spell_path(write.path), _text(write)] for write in row.then],
+        "status": row.status,
+    }
+
+
+def _message_part(part: str | Expression) -> str:
+    return part.replace("{", "{{").replace("}", "}}") if isinstance(part, str) else f"{{{part.canonical}}}"
+
+
+def _text(part: Expression | Write | None) -> str | None:
+    return (part.value if isinstance(part, Write) else part).canonical if part else None
+
+
+def _given(content: dict[str, Any]) -> dict[str, Any]:
+    """Leaving out what is unset lets later releases add keys without changing any version."""
+    return {key: value for key, value in content.items() if value is not None}

@@ -1,0 +1,233 @@
+"""Runs a rule set by walking its tree. Slow and plain: it is what compiled rules are tested against."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from rulestream.language.context import Context, as_arrived
+from rulestream.language.interpreter import Interpreter
+from rulestream.language.operators import truth
+from rulestream.language.paths import EACH, Path, Place, parent_of, spell_path, value_at, with_indexes
+from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
+from rulestream.language.times import clock
+from rulestream.language.values import MASK, Row, UnavailableError, Value, to_text
+from rulestream.rules.binding import Binding
+from rulestream.rules.messages import UNAVAILABLE_PART
+from rulestream.rules.outcome import RANK, Entry, Status
+from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.targets import SAME
+from rulestream.rules.tree import Check, Group, Rule, Table, Write
+from rulestream.rules.verdicts import ENDS_TRYING, TROUBLE, Trial, describe, not_passable, trial_of
+
+Indexes = tuple[int, ...]
+
+
+class Verdict(NamedTuple):
+    """What the group around a rule learns of one of its entries."""
+
+    status: Status
+    trial: Trial
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class At:
+    """One rule on one element."""
+
+    rule: Rule
+    indexes: Indexes
+    path: Path | None = None
+    """For the entry, where that is not the rule's own."""
+
+
+class Run:
+    """One record's way through a rule set."""
+
+    def __init__(self, ruleset: RuleSet, binding: Binding, row: Row, context: Context) -> None:
+        self.entries: list[Entry] = []
+        self.details: list[str] = []
+        self._ruleset = ruleset
+        self._binding = binding
+        self._row = row
+        self._interpreter = Interpreter()
+        self._names = {name: getattr(context, name[1:]) for name in MESSAGE_NAMES}
+        self._names |= {"_root": row, NOW: context.now or clock(), CHANGE: as_arrived(row, context)}
+
+    def stages(self) -> None:
+        stopped, flag = False, Status.PASS
+        for stage in self._ruleset.stages:
+            for rule in stage.rules:
+                verdicts = self._skip(rule, ()) if stopped else self._rule(rule, ())
+                flag = max([flag, *(verdict.status for verdict in verdicts)], key=RANK.__getitem__)
+            stopped |= stage.stop_on is not None and RANK[flag] >= RANK[stage.stop_on]
+
+    def evaluate(self, expression: Expression, at: At) -> Value:
+        element = at.rule.element
+        names = self._names | {
+            "_item": value_at(self._row, with_indexes(element, at.indexes)),
+            "_parent": value_at(self._row, with_indexes(parent_of(element), at.indexes)) if element else None,
+            "_index": at.indexes[-1] if element else None,
+            INDEXES: at.indexes,
+        }
+        return self._interpreter.evaluate(expression, names)
+
+    def _rule(self, rule: Rule, outer: Indexes) -> list[Verdict]:
+        if rule.each is None:
+            return self._on_element(At(rule, outer))
+        indexes = () if rule.each.from_root else outer
+        verdicts = list(self._each(rule, indexes, len(rule.element) - len(rule.each.steps)))
+        return verdicts or self._skip(rule, outer)
+
+    def _each(self, rule: Rule, indexes: Indexes, depth: int) -> Iterator[Verdict]:
+        if depth == len(rule.element):
+            yield from self._on_element(At(rule, indexes))
+            return
+        value, is_array = value_at(self._row, with_indexes(rule.element[:depth], indexes)), rule.element[depth] is EACH
+        if type(value) is (list if is_array else dict):
+            for inner in [(*indexes, index) for index in range(len(value))] if is_array else [indexes]:
+                yield from self._each(rule, inner, depth + 1)
+        elif value is not None:
+            at = At(rule, indexes, rule.element[:depth])
+            try:
+                yield self._error(
+                    at, str(not_passable(value, rule.element[:depth], "an array" if is_array else "an object"))
+                )
+            except UnavailableError:
+                yield from self._skip_on_element(rule, indexes, "unavailable")
+
+    def _on_element(self, at: At) -> list[Verdict]:
+        rule = at.rule
+        try:
+            if rule.when and truth(self.evaluate(rule.when, at)) is not True:
+                return self._skip_on_element(rule, at.indexes)
+            if isinstance(rule, Group):
+                return self._group(rule, at)
+            return [self._check(rule, at) if isinstance(rule, Check) else self._table(at)]
+        except TROUBLE as trouble:
+            return [self._error(at, describe(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
+        except UnavailableError:
+            return self._unavailable(at)
+
+    def _check(self, rule: Check, at: At) -> Verdict:
+        valid = truth(self.evaluate(rule.test, at)) if rule.test else True
+        if valid is None and not rule.null_fails:
+            return self._note(at, Status.SKIP, Trial.NULL, reason="null")
+        if not valid:
+            trial = Trial.UNMET if rule.is_alternative else trial_of(rule.severity)
+            return self._note(
+                at, rule.severity, trial, **self._message(at, rule.severity), **self._write(rule.fix, at) or {}
+            )
+        written = self._write(rule.set, at)
+        if written is None and rule.test is None:
+            return self._note(at, Status.SKIP, Trial.NULL, reason="null")
+        return self._note(at, Status.PASS, Trial.MET, **written or {})
+
+    def _table(self, at: At) -> Verdict:
+        table = at.rule
+        assert isinstance(table, Table)
+        for row in table.rows:
+            if all(self.evaluate(condition.test, at) for condition in row.conditions):
+                found = self._message(at, row.status)
+                changed, was = self._binding.row_writer(table, row).write(self._row, at.indexes)
+                changes = [write.path for position, write in enumerate(row.then) if changed >> position & 1]
+                return self._note(
+                    at, row.status, trial_of(row.status), row=row.number, changes=changes, was=was, **found
+                )
+        return self._note(at, table.severity, trial_of(table.severity), **self._message(at, table.severity))
+
+    def _group(self, group: Group, at: At) -> list[Verdict]:
+        if group.mode == "until_pass":
+            return self._until_pass(group, at)
+        verdicts: list[Verdict] = []
+        for member in group.members:
+            stopped = group.mode == "until_fail" and any(verdict.status is Status.FAIL for verdict in verdicts)
+            verdicts += self._skip(member, at.indexes) if stopped else self._rule(member, at.indexes)
+        return verdicts
+
+    def _until_pass(self, group: Group, at: At) -> list[Verdict]:
+        best = Verdict(Status.SKIP, Trial.SKIPPED)
+        for member in group.members:
+            if best.trial in ENDS_TRYING:
+                self._skip(member, at.indexes, "unavailable" if best.trial is Trial.UNAVAILABLE else None)
+            else:
+                verdict = max(self._rule(member, at.indexes), key=lambda verdict: verdict.trial)
+                best = verdict if verdict.trial in ENDS_TRYING or verdict.trial > best.trial else best
+        try:
+            return [self._own_entry(group, at, best)]
+        except UnavailableError:
+            return [self._note(at, Status.SKIP, Trial.UNAVAILABLE, reason="unavailable", changes=self._hold_places(at))]
+
+    def _own_entry(self, group: Group, at: At, best: Verdict) -> Verdict:
+        match best.trial:
+            case Trial.MET:
+                return self._note(at, Status.PASS, Trial.MET)
+            case Trial.ERROR:
+                return self._error(at, str(best.error))
+            case Trial.UNAVAILABLE:
+                raise UnavailableError
+            case Trial.UNMET:
+                found = self._message(at, group.severity) | (self._write(group.fix, at) or {})
+                return self._note(at, group.severity, trial_of(group.severity), **found)
+        return self._note(at, Status.SKIP, best.trial, reason="null" if best.trial is Trial.NULL else None)
+
+    def _message(self, at: At, status: Status) -> dict[str, Any]:
+        if at.rule.message is None or status is Status.PASS:
+            return {}
+        return {"message": "".join(self._message_part(part, at) for part in at.rule.message)}
+
+    def _message_part(self, part: str | Expression, at: At) -> str:
+        if isinstance(part, str):
+            return part
+        try:
+            return MASK if self._ruleset.sensitivity.taints(part) else to_text(self.evaluate(part, at))
+        except UnavailableError:
+            return UNAVAILABLE_PART
+
+    def _write(self, write: Write | None, at: At) -> dict[str, Any] | None:
+        """What the write adds to the entry; None if its value was worked out as null."""
+        if write is None:
+            return {}
+        if (value := self.evaluate(write.value, at)) is None:
+            return None
+        written = self._binding.targets[write.path].write(self._row, at.indexes, value)
+        return (
+            {} if written is SAME else {"changes": [write.path], "was": written if isinstance(written, str) else None}
+        )
+
+    def _unavailable(self, at: At) -> list[Verdict]:
+        changes = self._hold_places(at)
+        verdicts = self._skip_on_element(at.rule, at.indexes, "unavailable")
+        self.entries[-1] = replace(self.entries[-1], changes=_places(changes, at.indexes))
+        return verdicts
+
+    def _hold_places(self, at: At) -> list[Path]:
+        return [
+            target.path for target in self._binding.text_targets(at.rule) if target.hold_place(self._row, at.indexes)
+        ]
+
+    def _skip(self, rule: Rule, outer: Indexes, reason: str | None = None) -> list[Verdict]:
+        return self._skip_on_element(rule, () if rule.each and rule.each.from_root else outer, reason)
+
+    def _skip_on_element(self, rule: Rule, indexes: Indexes, reason: str | None = None) -> list[Verdict]:
+        for member in rule.members if isinstance(rule, Group) else ():
+            self._skip(member, indexes, reason)
+        if rule.has_entry:
+            self._note(At(rule, indexes), Status.SKIP, Trial.SKIPPED, reason=reason)
+        return [Verdict(Status.SKIP, Trial.UNAVAILABLE if reason else Trial.SKIPPED)]
+
+    def _error(self, at: At, error: str) -> Verdict:
+        return self._note(at, at.rule.error_status, Trial.ERROR, error=error)
+
+    def _note(self, at: At, status: Status, trial: Trial, **found: Any) -> Verdict:
+        details: Any = tuple(name for name in ("message", "error", "was") if found.get(name) is not None)
+        path = spell_path(with_indexes(at.rule.path if at.path is None else at.path, at.indexes))
+        changes = _places(found.get("changes", ()), at.indexes)
+        self.entries.append(
+            Entry(at.rule.name, path, status, at.rule.counted, found.get("reason"), found.get("row"), details, changes)
+        )
+        self.details += [found[name] for name in details]
+        return Verdict(status, trial, found.get("error"))
+
+
+def _places(paths: Sequence[Path], indexes: Indexes) -> tuple[Place, ...]:
+    return tuple(with_indexes(path, indexes) for path in paths)

@@ -1,0 +1,147 @@
+"""The rule-set file. Nested rules, lookups and types are checked one by one, so that one fault hides no other."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, Field, SkipValidation
+
+from rulestream.files.yaml import StrictModel
+from rulestream.language.types import Encoding, Unit
+
+FORMAT = 1
+
+
+def _check_name(name: str) -> str:
+    if not name.replace("-", "a").replace("_", "a").isalnum():
+        raise ValueError("a name has only letters, digits, - and _")
+    return name
+
+
+def _check_format(number: int) -> int:
+    if number != FORMAT:
+        raise ValueError(f"this release reads format {FORMAT}; a later format needs a later release")
+    return number
+
+
+Name: TypeAlias = Annotated[str, AfterValidator(_check_name)]
+Format: TypeAlias = Annotated[int, AfterValidator(_check_format)]
+Severity: TypeAlias = Literal["FAIL", "WARN", "PASS"]
+
+
+class Constant(StrictModel):
+    value: Any
+    """Taken as it is, not as an expression."""
+
+
+ExpressionText: TypeAlias = SkipValidation[str | bool | float | Constant | None]
+
+
+class TypeModel(StrictModel):
+    type: str
+    """string, int, long, double, boolean, decimal(p,s), date, time or timestamp."""
+    precision: int | None = None
+    scale: int | None = None
+    unit: Unit | None = None
+    """What a date or a time counts, where it travels as a whole number."""
+    encoding: Encoding | None = None
+    """How a decimal travels, where it is not a JSON number."""
+
+
+class LookupModel(StrictModel):
+    values: dict[str, Any] | None = None
+    """Keys and their values or rows."""
+    file: str | None = None
+    """A CSV or JSON file, relative to this one."""
+    topic: str | None = None
+    """A compacted topic."""
+    key: str | None = None
+    """The column or field that is a row's key."""
+    value: str | None = None
+    """The column or field to give in place of the whole row."""
+    types: dict[str, SkipValidation[str | TypeModel]] = Field(default_factory=dict)
+    """The types of a file's columns. A CSV cell is text without one."""
+
+
+class RowModel(StrictModel):
+    if_: dict[str, Any] = Field(default_factory=dict, alias="if")
+    """For each expression: a constant, a list, null, a comparison ("< 10") or a range ("[10..50)")."""
+    then: dict[str, Any] = Field(default_factory=dict)
+    """Constants to write, by path from the element."""
+    status: Severity = "PASS"
+
+
+class TableModel(StrictModel):
+    hit: Literal["first", "unique"] = "first"
+    """With `unique`, rows that can overlap refuse the file."""
+    rows: list[SkipValidation[RowModel]] | None = None
+    file: str | None = None
+    """A CSV file with columns if:<expression>, then:<field> and status."""
+
+
+class RuleModel(StrictModel):
+    """A rule, a group, a decision table, or the use of a template."""
+
+    name: Name | None = None
+    description: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    each: str | None = None
+    """Run once for each element, as in items[*]."""
+    field: str | None = None
+    """What the rule is about and writes to."""
+    when: ExpressionText = None
+    """Unless this is true, the rule is skipped."""
+    test: ExpressionText = None
+    """True means valid."""
+    severity: Severity | None = None
+    """The status when the test is false."""
+    on_null: Literal["skip", "fail"] | None = None
+    set: ExpressionText = None
+    """Written to the field when the test is true."""
+    fix: ExpressionText = None
+    """Written to the field when the test is false."""
+    message: str | None = None
+    """Text with {expression} parts, for WARN and FAIL."""
+    all: "list[SkipValidation[RuleModel]] | None" = None
+    until_fail: "list[SkipValidation[RuleModel]] | None" = None
+    until_pass: "list[SkipValidation[RuleModel]] | None" = None
+    table: SkipValidation[TableModel | None] = None
+    use: str | None = None
+    """The name of a template."""
+    with_: dict[str, Any] = Field(default_factory=dict, alias="with")
+    """The template's parameters."""
+
+
+class TemplateModel(StrictModel):
+    description: str | None = None
+    params: list[str] = Field(default_factory=list)
+    rule: dict[str, Any]
+    """A rule in which ${name} stands for a parameter."""
+
+
+class StageModel(StrictModel):
+    name: str = ""
+    description: str | None = None
+    stop_on: Literal["FAIL", "WARN"] | None = None
+    """Skip the later stages if the record's flag has reached this when the stage is over."""
+    rules: list[SkipValidation[RuleModel]]
+
+
+class LibraryModel(StrictModel):
+    """A file that rule sets include."""
+
+    format: Format = FORMAT
+    description: str | None = None
+    include: list[str] = Field(default_factory=list)
+    """Files whose templates, lookups and types this one uses."""
+    types: dict[str, SkipValidation[str | TypeModel]] = Field(default_factory=dict)
+    lookups: dict[str, SkipValidation[LookupModel]] = Field(default_factory=dict)
+    templates: dict[str, SkipValidation[TemplateModel]] = Field(default_factory=dict)
+
+
+class RuleSetModel(LibraryModel):
+    """A rulestream rule set."""
+
+    ruleset: str = ""
+    """Its name."""
+    sensitive: list[str] = Field(default_factory=list)
+    """Paths whose values are masked wherever they would be shown."""
+    stages: list[SkipValidation[StageModel]] = Field(default_factory=list)

@@ -1,0 +1,60 @@
+"""A rule set made ready to run on the records of one schema."""
+
+from functools import cached_property
+
+from rulestream.language.context import NO_CONTEXT, Context
+from rulestream.language.shapes import Shape
+from rulestream.language.values import Row
+from rulestream.rules.binding import Binding
+from rulestream.rules.compiler.stages import Apply, compile_unit, write_function
+from rulestream.rules.compiler.steps import Unit
+from rulestream.rules.outcome import Entry, Outcome
+from rulestream.rules.ruleset import RuleSet
+
+_MAX_ENTRIES_IN_OUTCOMES = 100_000
+
+
+class Program:
+    """Raises SetupError if the rule set cannot run on this shape."""
+
+    def __init__(self, ruleset: RuleSet, shape: Shape | None = None, interpreted: bool = False) -> None:
+        self.ruleset = ruleset
+        self.binding = Binding(ruleset, shape)
+        self.new_fields = self.binding.new_fields
+        self._interpreted = interpreted
+        self._apply = self._interpret if interpreted else compile_unit(Unit(ruleset, self.binding, meets_opaque=False))
+        self._outcomes: dict[tuple[Entry, ...], Outcome] = {}
+        self._entries_kept = 0
+
+    def run(self, row: Row, context: Context = NO_CONTEXT) -> tuple[Outcome, list[str]]:
+        """Mends the row in place, and gives the outcome with its details."""
+        noted, details = (self._apply_warily if context.opaque else self._apply)(row, context)
+        entries = tuple(noted)
+        return self._outcomes.get(entries) or self._new_outcome(entries), details
+
+    @property
+    def source(self) -> str:
+        """The generated Python."""
+        return write_function(Unit(self.ruleset, self.binding, meets_opaque=False)).text
+
+    @cached_property
+    def _apply_warily(self) -> Apply:
+        """A second function, so that ordinary records do not pay for a check at every read."""
+        return self._apply if self._interpreted else compile_unit(Unit(self.ruleset, self.binding, meets_opaque=True))
+
+    def _interpret(self, row: Row, context: Context) -> tuple[list[Entry], list[str]]:
+        from rulestream.rules.interpreter import Run  # the compiled path need not load simpleeval
+
+        run = Run(self.ruleset, self.binding, row, context)
+        run.stages()
+        return run.entries, run.details
+
+    def _new_outcome(self, entries: tuple[Entry, ...]) -> Outcome:
+        outcome = Outcome(entries)
+        if not self._interpreted:
+            if self._entries_kept > _MAX_ENTRIES_IN_OUTCOMES:
+                self._outcomes.clear()
+                self._entries_kept = 0
+            self._outcomes[entries] = outcome
+            self._entries_kept += len(entries)
+        return outcome

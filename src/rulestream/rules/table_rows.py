@@ -1,0 +1,136 @@
+"""Reads a decision table's rows, from the rule set or from a CSV file."""
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from rulestream.errors import SetupError
+from rulestream.files.diagnostics import Source
+from rulestream.files.tables import Table as CsvTable
+from rulestream.files.tables import read_table
+from rulestream.files.text import read_text
+from rulestream.files.yaml_nodes import Node
+from rulestream.language.parser import from_constant, parse
+from rulestream.language.paths import Path, overlap, parse_field, spell_field
+from rulestream.language.syntax import Expression, ExpressionError, Scope
+from rulestream.language.types import DeclaredType
+from rulestream.language.values import Kind, Value
+from rulestream.rules.cells import Cell, ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
+from rulestream.rules.model import RowModel, TableModel
+from rulestream.rules.outcome import Status
+from rulestream.rules.overlaps import declared_type, overlaps
+from rulestream.rules.reading import Reading, entries, items
+from rulestream.rules.tree import Condition, TableRow, Write
+
+
+@dataclass
+class RowReader:
+    reading: Reading
+    scope: Scope
+    types: Mapping[Path, DeclaredType]
+
+    def rows(self, node: Node, model: TableModel, name: str) -> tuple[TableRow, ...]:
+        faults_before = len(self.reading.faults)
+        if ("rows" in node.value) == ("file" in node.value) or model.rows == []:
+            self.reading.fault(node.key or node, "a table has either rows, at least one, or a file")
+        rows = [self._yaml_row(number, row) for number, row in enumerate(items(node, "rows"), 1)]
+        if model.file is not None:
+            rows = self.reading.attempt(node["file"], lambda: self._csv_rows(node["file"])) or []
+        for row in rows:
+            for one, other in combinations(row.then, 2):
+                if overlap(one.path, other.path):
+                    self.reading.fault(row.origin, f"this row writes {spell_field(other.path)} twice; keep one")
+        if model.hit == "unique" and len(self.reading.faults) == faults_before:
+            for earlier, row, example in overlaps(rows, self.types):
+                problem = f"rows {earlier.number} and {row.number} of {name} overlap: both match {example}"
+                self.reading.fault(row.origin, f"{problem}; narrow one, or use `hit: first`")
+        return tuple(rows)
+
+    def _yaml_row(self, number: int, node: Node) -> TableRow:
+        model = self.reading.check(RowModel, node)
+        conditions = [self._yaml_condition(cell) for cell in entries(node, "if").values()]
+        then = [self._yaml_write(value) for value in entries(node, "then").values()]
+        status = Status(model.status) if model else Status.PASS
+        return TableRow(number, node, tuple(filter(None, conditions)), tuple(filter(None, then)), status)
+
+    def _yaml_condition(self, node: Node) -> Condition | None:
+        name = node.key or node
+        key = self.reading.attempt(name, lambda: parse(str(name.value), self.scope))
+        cell = self.reading.attempt(node, lambda: cell_from_yaml(node.plain()))
+        return _condition(key, cell) if key and cell else None
+
+    def _yaml_write(self, node: Node) -> Write | None:
+        name = node.key or node
+        path = self.reading.attempt(name, lambda: self._field(str(name.value)))
+        value = node.plain()
+        if isinstance(value, dict) and value.keys() == {"value"}:  # as `set` spells a constant
+            value = value["value"]
+        return None if path is None else self._write(path, value)
+
+    def _field(self, text: str) -> Path:
+        field = parse_field(text, within_each=bool(self.scope.element))
+        if not field:
+            raise ValueError("name the field to write")
+        return field
+
+    def _write(self, field: Path, value: Value) -> Write:
+        return Write(self.scope.element + field, from_constant(value, self.scope, is_written=True))
+
+    def _csv_rows(self, node: Node) -> list[TableRow]:
+        file = self.reading.file(node)
+        table, source = read_table(file), Source(file, read_text(file))
+        readers = {column: self._column_reader(table, column) for column in table.columns}
+        if not table.rows:
+            raise SetupError(f"{file} has no rows")
+        rows = []
+        for number, (line, cells) in enumerate(table.rows, 1):
+            origin = Node(None, source, source.start_of(line), source.start_of(line))
+            row = TableRow(number, origin, (), (), Status.PASS)
+            for column, cell in cells.items():
+                try:
+                    row = row if cell is None else readers[column](row, cell)
+                except ValueError as error:
+                    self.reading.fault(origin, f"column {column}: {error}")
+            rows.append(row)
+        return rows
+
+    def _column_reader(self, table: CsvTable, column: str) -> Callable[[TableRow, str], TableRow]:
+        """Gives what adds one of the column's cells to a row."""
+        role, colon, name = (part.strip() for part in column.partition(":"))
+        try:
+            match role.lower(), colon:
+                case "if", ":":
+                    key = parse(name, self.scope)
+                    numbers = _number_reader(table, declared_type(key, self.types))
+                    return lambda row, cell: replace(
+                        row, conditions=(*row.conditions, _condition(key, cell_from_csv(cell, numbers)))
+                    )
+                case "then", ":":
+                    field = self._field(name)
+                    numbers = _number_reader(table, self.types.get(self.scope.element + field))
+                    return lambda row, cell: replace(
+                        row, then=(*row.then, self._write(field, constant_from_csv(cell, numbers)))
+                    )
+                case "status", "":
+                    return lambda row, cell: replace(row, status=_status(cell))
+                case "description", "":
+                    return lambda row, _: row
+        except (ExpressionError, ValueError) as error:
+            raise SetupError(f"{table.path}: column {column}: {error}") from None
+        raise SetupError(f"{table.path}: name the column {column} if:{column}, then:{column}, status or description")
+
+
+def _condition(key: Expression, cell: Cell) -> Condition:
+    test = ast.copy_location(cell.test(key.tree), key.tree)
+    return Condition(key, cell, Expression(key.text, test, key.scope, f"{key.canonical} : {cell}"))
+
+
+def _number_reader(table: CsvTable, declared: DeclaredType | None) -> ReadNumber:
+    return (lambda _: None) if declared and declared.kind is Kind.TEXT else table.number
+
+
+def _status(cell: str) -> Status:
+    if cell.upper() not in ("PASS", "WARN", "FAIL"):
+        raise ValueError(f"write PASS, WARN or FAIL, not {cell}")
+    return Status(cell.upper())

@@ -1,0 +1,146 @@
+"""Writing to a record: what changes, what fits, and what was there."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from rulestream.language.numbers import plain
+from rulestream.language.operators import same
+from rulestream.language.paths import Path, spell_field, value_at, with_indexes
+from rulestream.language.shapes import Column
+from rulestream.language.syntax import CLEAR
+from rulestream.language.values import (
+    MASK,
+    UNAVAILABLE,
+    EvaluationError,
+    Opaque,
+    Row,
+    Value,
+    kind_of,
+    readable,
+    to_json,
+)
+
+
+class Written(Enum):
+    """What a write did, where it overwrote nothing. Otherwise it gives the `was` text."""
+
+    SAME = "same"
+    ADDED = "added"
+
+
+SAME, ADDED = Written.SAME, Written.ADDED
+_MISSING: Any = object()
+
+
+@dataclass(slots=True, eq=False)
+class Target:
+    path: Path
+    columns: Sequence[Sequence[Column]]
+    """For each step of the path, the types that a value there has to fit."""
+    is_sensitive: bool
+
+    def put(self, holder: Any, key: Any, value: Value) -> Written | str:
+        """The quick way, for a field whose object is at hand."""
+        old = holder.get(key, _MISSING)
+        if type(value) is not str:
+            value = None if value is CLEAR else _detached(value)
+            if _changes_nothing(old, value):
+                return SAME
+        elif old == value if type(old) is str else old is not _MISSING and _changes_nothing(old, value):
+            return SAME
+        for column in self.columns[-1]:
+            value = column.fit(value)
+        was = ADDED if old is _MISSING else MASK if self.is_sensitive else to_json(old)
+        holder[key] = value
+        return was
+
+    def write(self, row: Row, indexes: Iterable[int], value: Value, *, rehearse: bool = False) -> Written | str:
+        """Finds the place from the root, and creates missing or null parents."""
+        place = with_indexes(self.path, indexes)
+        holder, depth = self._deepest_holder(row, place)
+        key, is_last = place[depth], depth == len(place) - 1
+        # The write is tried on a stand-in, so that a failure leaves the record alone.
+        trial = {key: holder[key]} if is_last and (type(holder) is list or key in holder) else {}
+        written = self.put(trial, place[-1], value)
+        if written is not SAME:
+            new = trial[place[-1]]
+            for name in reversed(place[depth + 1 :]):
+                new = {name: new}
+            for column in () if is_last else self.columns[depth]:
+                new = column.fit(new)
+            if not rehearse:
+                holder[key] = new
+        return written
+
+    def hold_place(self, row: Row, indexes: Iterable[int]) -> bool:
+        """Gives a missing field the placeholder of an unavailable value."""
+        *parents, name = with_indexes(self.path, indexes)
+        holder = value_at(row, tuple(parents))
+        if type(holder) is not dict or name in holder:
+            return False
+        holder[name] = UNAVAILABLE
+        return True
+
+    def _deepest_holder(self, row: Row, place: tuple[Any, ...]) -> tuple[Any, int]:
+        holder: Any = row
+        for depth, (step, following) in enumerate(itertools.pairwise(place)):
+            inner = readable(holder[step] if type(holder) is list else holder.get(step))
+            if inner is None:
+                return holder, depth
+            if type(inner) is not (list if type(following) is int else dict):
+                within = spell_field(self.path[: depth + 1])
+                raise EvaluationError(f"cannot write within {within}: its kind is {kind_of(inner)}, not object")
+            holder = inner
+        return holder, len(place) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class RowWriter:
+    """Writes all of a table row's `then`, or none of it."""
+
+    writes: Sequence[tuple[Target, str, Value]]
+    """Each with its name in `was`."""
+
+    def write(self, row: Row, indexes: tuple[int, ...]) -> tuple[int, str | None]:
+        """Gives a bit for each target that changed, and the `was` text."""
+        for target, _, value in self.writes[1:]:
+            target.write(row, indexes, value, rehearse=True)
+        changed, overwritten = 0, []
+        for position, (target, name, value) in enumerate(self.writes):
+            written = target.write(row, indexes, value)
+            changed |= (written is not SAME) << position
+            if isinstance(written, str):
+                overwritten.append(f"{to_json(name)}:{to_json(MASK) if target.is_sensitive else written}")
+        return changed, "{" + ",".join(overwritten) + "}" if overwritten else None
+
+
+def hold_places(targets: Sequence[Target], row: Row, indexes: tuple[int, ...]) -> int:
+    """Gives a bit for each target that got the placeholder."""
+    return sum(target.hold_place(row, indexes) << position for position, target in enumerate(targets))
+
+
+def _changes_nothing(old: Value, new: Value) -> bool:
+    if old is _MISSING or old is None:
+        return new is None
+    try:
+        return same(old, new)
+    except EvaluationError:
+        return False  # what cannot be read can still be replaced
+
+
+def _detached(value: Value) -> Value:
+    """A copy that shares nothing with the record or a lookup."""
+    kind = type(value)
+    if kind is Decimal:
+        return plain(value)
+    if kind is list:
+        return [_detached(member) for member in value]
+    if kind is dict:
+        return {key: _detached(member) for key, member in value.items()}
+    if kind is Opaque:
+        raise value.refusal()
+    return value

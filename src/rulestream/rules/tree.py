@@ -1,0 +1,157 @@
+"""A rule set as it runs: templates expanded, defaults inherited, paths and expressions parsed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from rulestream.files.yaml_nodes import Node
+from rulestream.language.paths import Path
+from rulestream.language.syntax import Expression
+from rulestream.rules.cells import Cell
+from rulestream.rules.outcome import Status
+
+Message: TypeAlias = tuple[str | Expression, ...]
+
+
+@dataclass(frozen=True)
+class Each:
+    steps: Path
+    from_root: bool
+
+
+@dataclass(frozen=True)
+class Write:
+    path: Path
+    """From the root."""
+    value: Expression
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rule:
+    name: str
+    """With its groups' names before it."""
+    origin: Node
+    description: str | None
+    tags: tuple[str, ...]
+    each: Each | None
+    element: Path
+    """From the root, with its groups' `each` and its own."""
+    field: Path
+    when: Expression | None
+    severity: Status
+    counted: bool
+    is_alternative: bool
+    """Whether it stands directly under an `until_pass`."""
+    message: Message | None
+
+    @property
+    def path(self) -> Path:
+        return self.element + self.field
+
+    @property
+    def error_status(self) -> Status:
+        return Status.FAIL if self.severity is Status.FAIL else Status.WARN
+
+    @property
+    def has_entry(self) -> bool:
+        return True
+
+    @property
+    def conditions(self) -> list[Expression]:
+        return [self.when] if self.when else []
+
+    @property
+    def writes(self) -> list[Write]:
+        return []
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """Its own, without its members'."""
+        in_message = [part for part in self.message or () if isinstance(part, Expression)]
+        return [*self.conditions, *in_message, *(write.value for write in self.writes)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Check(Rule):
+    """A plain rule."""
+
+    test: Expression | None
+    null_fails: bool
+    set: Write | None
+    fix: Write | None
+
+    @property
+    def conditions(self) -> list[Expression]:
+        return [expression for expression in (self.when, self.test) if expression]
+
+    @property
+    def writes(self) -> list[Write]:
+        return [write for write in (self.set, self.fix) if write]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Group(Rule):
+    mode: Literal["all", "until_fail", "until_pass"]
+    members: tuple[Rule, ...]
+    fix: Write | None
+
+    @property
+    def has_entry(self) -> bool:
+        return self.mode == "until_pass"
+
+    @property
+    def writes(self) -> list[Write]:
+        return [self.fix] if self.fix else []
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: Expression
+    cell: Cell
+    test: Expression
+    """True where the key's value matches the cell."""
+
+
+@dataclass(frozen=True)
+class TableRow:
+    number: int
+    origin: Node
+    conditions: tuple[Condition, ...]
+    then: tuple[Write, ...]
+    status: Status
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table(Rule):
+    hit: Literal["first", "unique"]
+    rows: tuple[TableRow, ...]
+
+    @property
+    def conditions(self) -> list[Expression]:
+        return [*super().conditions, *(condition.test for row in self.rows for condition in row.conditions)]
+
+    @property
+    def writes(self) -> list[Write]:
+        return [write for row in self.rows for write in row.then]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    description: str | None
+    stop_on: Status | None
+    rules: tuple[Rule, ...]
+
+
+def walk(rules: Iterable[Rule]) -> Iterator[Rule]:
+    """Each rule, and after a group its members."""
+    for rule in rules:
+        yield rule
+        if isinstance(rule, Group):
+            yield from walk(rule.members)
+
+
+def writes_on_element(rule: Rule) -> list[Write]:
+    """The writes of a rule and of the members that stay on its element."""
+    members = [member for member in rule.members if member.each is None] if isinstance(rule, Group) else []
+    return [write for member in members for write in writes_on_element(member)] + rule.writes
