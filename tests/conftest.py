@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.avro_judge import AvroJudge
-from tests.support.broker import Broker
+from tests.support.broker import FOR_TESTS, Broker
 from tests.support.cluster import Cluster
 from tests.support.command import Running
 from tests.support.java import has_java
 from tests.support.needs import lacking
+from tests.support.postgres import postgres  # noqa: F401
 from tests.support.registry import Registry
 
 
@@ -36,10 +37,10 @@ def kafka(tmp_path_factory):
     elif _has_docker_engine():
         from testcontainers.community.kafka import KafkaContainer
 
-        container = KafkaContainer().with_kraft()
-        for name in ("REPLICATION_FACTOR", "MIN_ISR"):
-            container.with_env(f"KAFKA_TRANSACTION_STATE_LOG_{name}", "1")
-        with container.with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false").with_env("KAFKA_LOG_RETENTION_MS", "-1"):
+        container = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
+        for name, value in FOR_TESTS.items():
+            container.with_env(f"KAFKA_{name.upper().replace('.', '_')}", str(value))
+        with container:
             yield Cluster(container.get_bootstrap_server())
     elif has_java():
         folder = tmp_path_factory.mktemp("kafka")

@@ -9,12 +9,15 @@ from confluent_kafka.admin import AdminClient
 from tests.support.java import KAFKA_VERSION, LOGGING, classpath, java_command
 from tests.support.waiting import free_port, is_listening, wait_until
 
-_PROPERTIES = {
+_ONE_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+}
+# What the tests count on, of any broker.
+FOR_TESTS = {
     "auto.create.topics.enable": "false",
     "offsets.topic.replication.factor": 1,
     "offsets.topic.num.partitions": 2,
@@ -40,7 +43,7 @@ class Broker:
         self.folder = Path(folder)
         self.port = free_port()
         self.bootstrap = f"127.0.0.1:{self.port}"
-        self.properties = _PROPERTIES | (properties or {})
+        self.properties = _ONE_NODE | FOR_TESTS | (properties or {})
         self.process = None
         self._controller = f"127.0.0.1:{free_port()}"
         self._listeners = [f"PLAINTEXT://{self.bootstrap}"]

@@ -1,0 +1,44 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.errors import SetupError
+from rulestream.language.suggest import did_you_mean
+from rulestream.settings.file import SettingsFile
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.redrive import Fate, Redrive, refuse_if_running
+from rulestream.stream.set_aside import SetAside
+
+
+def command(
+    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    pipeline: Annotated[str | None, typer.Option(help="Only this pipeline; the others may go on running.")] = None,
+) -> None:
+    """Run dead and quarantined records again after a mend. Exit status 1 if some are still set aside."""
+    file = SettingsFile(config)
+    file.require("kafka", "pipelines")
+    chosen = [each for each in file.settings.pipelines if pipeline in (None, each.name)]
+    if not chosen:
+        names = [each.name for each in file.settings.pipelines]
+        mend = did_you_mean(str(pipeline), names) or f"; it has {', '.join(names)}"
+        raise SetupError(f"{config} has no pipeline {pipeline}{mend}")
+    cluster = Cluster(file.settings)
+    redrives = {each.name: Redrive(cluster, each) for each in chosen}
+    cluster.check_reachable()
+    for each in chosen:
+        refuse_if_running(cluster, each)
+    remaining = 0
+    for name, redrive in redrives.items():
+        fates = redrive.run(_tell)
+        remaining += fates[Fate.STILL_DEAD] + fates[Fate.STILL_FAILING] + fates[Fate.QUARANTINED]
+        summary = ", ".join(f"{fates[fate]} {fate}" for fate in Fate if fates[fate])
+        print(f"{name}: {summary or 'nothing to redrive'}", file=sys.stderr)
+    raise typer.Exit(1 if remaining else 0)
+
+
+def _tell(record: SetAside, fate: Fate, why: str) -> None:
+    if fate is not Fate.WRITTEN:
+        skipped = "skipped, " if fate in (Fate.SUPERSEDED, Fate.GONE) else ""
+        print(f"{record.source}: {skipped}{fate}: {why}", file=sys.stderr)

@@ -1,0 +1,33 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.settings.file import SettingsFile
+from rulestream.stream.role import Role
+from rulestream.stream.service import run_pipelines
+from rulestream.stream.workers import Supervisor
+
+
+def command(
+    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    workers: Annotated[int, typer.Option(min=1, help="How many processes share the partitions.")] = 1,
+    until_idle: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
+    ] = None,
+) -> None:
+    """Run the pipelines: records from Kafka, through the rules, back to Kafka."""
+    file = SettingsFile(config)
+    file.require("kafka", "pipelines")
+    settings = file.settings
+    if workers > 1 and "group.instance.id" in settings.kafka:
+        file.fault(("kafka", "group.instance.id"), "workers that share an id would fence each other; remove it")
+    file.refuse_if_faulty()
+    work = partial(run_pipelines, settings, until_idle=until_idle)
+    if workers > 1:
+        Supervisor("run", work, workers).run(settings.http)
+    else:
+        with Role("run").as_process(settings.http) as role:
+            work(role)

@@ -1,0 +1,121 @@
+"""Reads the settings file a section at a time, so that a role needs only its own sections' secrets."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from graphlib import CycleError
+from pathlib import Path
+
+from rulestream.files.yaml import Document, Model
+from rulestream.files.yaml_nodes import Node
+from rulestream.language.suggest import did_you_mean
+from rulestream.settings.expansion import expand
+from rulestream.settings.kafka import objection
+from rulestream.settings.model import PipelineSettings, Settings
+
+ROLE_SECTIONS = ("alerts", "mart", "checks", "profiles", "console")
+
+
+class SettingsFile:
+    """Every method raises SetupError, listing each fault with its line."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = path.parent
+        """Where relative paths in the file start."""
+        self._document = Document.read(path)
+        self._sections: dict[str, Node] = self._document.root.value
+        if not isinstance(self._sections, dict):
+            self.fault((), "a settings file is a mapping with keys such as name, kafka and pipelines")
+            self.refuse_if_faulty()
+        known = [*Settings.model_fields, *ROLE_SECTIONS]
+        for name, node in self._sections.items():
+            if name not in known:
+                mend = did_you_mean(name, known) or f"; the keys here are {', '.join(known)}"
+                self._document.faults.append((node.key or node).fault(f"unknown key {name}{mend}"))
+
+    def has(self, section: str) -> bool:
+        return section in self._sections
+
+    def require(self, *sections: str) -> None:
+        for section in sections:
+            if not self.has(section) or not self._sections[section].value:
+                self.fault((section,), f"this command needs the section {section}")
+
+    def section(self, name: str, model: type[Model]) -> Model:
+        """One of the `ROLE_SECTIONS`, with its variables filled in."""
+        return self._only([name]).validate(model, at=(name,))
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The shared sections, with every path in them already joined to the file's folder."""
+        settings = self._only(Settings.model_fields).validate(Settings)
+        for at, message in _faults(settings):
+            self.fault(at, message)
+        self.refuse_if_faulty()
+        return _anchored(settings, self.folder)
+
+    def fault(self, at: tuple[str | int, ...], message: str) -> None:
+        """Notes a fault that no model can see, at a place such as `("alerts", "routes", 0, "to")`."""
+        self._document.fault(at, message)
+
+    def refuse_if_faulty(self) -> None:
+        self._document.refuse_if_faulty()
+
+    def _only(self, names: Collection[str]) -> Document:
+        sections = {name: self._expanded(node) for name, node in self._sections.items() if name in names}
+        return Document(replace(self._document.root, value=sections), self._document.faults)
+
+    def _expanded(self, node: Node) -> Node:
+        if isinstance(node.value, dict):
+            return replace(node, value={key: self._expanded(member) for key, member in node.value.items()})
+        if isinstance(node.value, list):
+            return replace(node, value=[self._expanded(member) for member in node.value])
+        try:
+            return replace(node, value=expand(node.value, self.folder)) if isinstance(node.value, str) else node
+        except ValueError as error:
+            self._document.faults.append(node.fault(str(error)))
+            return node
+
+
+def _faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    for key, value in settings.kafka.items():
+        if message := objection(key, value):
+            yield ("kafka", key), message
+    if settings.kafka and not (settings.kafka.get("bootstrap.servers") or settings.kafka.get("metadata.broker.list")):
+        yield ("kafka",), "name the brokers in bootstrap.servers"
+    for number, pipeline in enumerate(settings.pipelines):
+        if any(pipeline.name == earlier.name for earlier in settings.pipelines[:number]):
+            yield ("pipelines", number, "name"), f"another pipeline is named {pipeline.name}"
+        if pipeline.format == "avro" and not settings.registry:
+            yield ("pipelines", number, "format"), "Avro needs a schema registry; add registry: {url: ...}"
+        for key, message in _topic_clashes(pipeline):
+            yield ("pipelines", number, key), message
+    try:
+        settings.upstream_first()
+    except CycleError as ring:
+        yield ("pipelines",), f"records would go round without end: {' -> '.join(ring.args[1])}"
+
+
+def _topic_clashes(pipeline: PipelineSettings) -> Iterator[tuple[str, str]]:
+    taken = dict.fromkeys([*pipeline.named_inputs, "{topic}"], "input")
+    for key, template in pipeline.destinations.items():
+        for topic in pipeline.written(template):
+            if topic in taken:
+                yield key, f"{topic} is this pipeline's {taken[topic]} too; give {key} a topic of its own"
+                return
+            taken[topic] = key
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    def anchored(ruleset: Path | dict[str, Path]) -> Path | dict[str, Path]:
+        return folder / ruleset if isinstance(ruleset, Path) else {key: folder / path for key, path in ruleset.items()}
+
+    pipelines = [each.model_copy(update={"ruleset": anchored(each.ruleset)}) for each in settings.pipelines]
+    kafka = {
+        key: str(folder / value) if key.endswith((".location", ".keytab")) and value not in ("", "probe") else value
+        for key, value in settings.kafka.items()
+    }
+    registry = settings.registry and settings.registry.model_copy(
+        update={key: folder / value for key, value in settings.registry if isinstance(value, Path)}
+    )
+    return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry})

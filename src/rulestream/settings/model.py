@@ -1,0 +1,138 @@
+"""The sections that every role on Kafka shares."""
+
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rulestream.engine.options import Options
+from rulestream.files.yaml import StrictModel
+from rulestream.formats.registry import RegistrySettings
+from rulestream.settings.topics import (
+    HOLE,
+    TopicChoice,
+    checked_input,
+    checked_name,
+    checked_template,
+    filled,
+    is_pattern,
+)
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Template = Annotated[str, AfterValidator(checked_template)]
+Input = Annotated[str, AfterValidator(checked_input)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class BreakerSettings(StrictModel):
+    window: int = Field(default=1000, gt=0)
+    """How many of the latest records are looked at."""
+    share: float = Field(default=0.5, ge=0, le=1)
+    """The pipeline pauses when more than this share of the window are dead letters; 1 never pauses."""
+
+
+class PipelineSettings(Options):
+    name: Name
+    input: Annotated[
+        list[Input], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+    ]
+    """A topic, a pattern that starts with ^, or a list of these."""
+    output: Template
+    """May hold {topic}, the input's name."""
+    dead_letter: Template | None = None
+    """For records that cannot be read or written; `<output>.dead` unless given."""
+    quarantine: Template | None = None
+    """Records whose status is FAIL go here instead of the output."""
+    ruleset: Path | dict[str, Path]
+    """A rule set's file, or a map from schema or table name to one."""
+    breaker: BreakerSettings = BreakerSettings()
+
+    @property
+    def dead_letter_topic(self) -> str:
+        return self.dead_letter or f"{self.output}.dead"
+
+    @property
+    def destinations(self) -> dict[str, str]:
+        """The template of each topic that is written, by the key that sets it."""
+        templates = {"output": self.output, "dead_letter": self.dead_letter_topic, "quarantine": self.quarantine}
+        return {key: template for key, template in templates.items() if template}
+
+    @property
+    def named_inputs(self) -> tuple[str, ...]:
+        return tuple(text for text in self.input if not is_pattern(text))
+
+    @property
+    def input_patterns(self) -> tuple[str, ...]:
+        return tuple(filter(is_pattern, self.input))
+
+    def written(self, template: str) -> list[str]:
+        """What one of the destinations stands for. Where the input is a pattern, a template is among them."""
+        topics = [*self.named_inputs, *([HOLE] if self.input_patterns else [])]
+        return sorted({filled(template, topic) for topic in topics})
+
+    def feeds(self, other: "PipelineSettings") -> bool:
+        written = [name for template in self.destinations.values() for name in self.written(template)]
+        return other is not self and any(name in written for name in other.named_inputs)
+
+
+class HttpSettings(StrictModel):
+    host: str = "127.0.0.1"
+    port: Port = 9464
+    """0 picks a free one, which the log names."""
+    ports: dict[Literal["run", "alert", "mart", "profile", "check"], Port] = Field(default_factory=dict)
+    """Other ports for roles that share a host."""
+
+
+class Settings(StrictModel):
+    name: Name
+    """The prefix of consumer groups, transactional ids and the service's own topics."""
+    kafka: dict[str, Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]] = Field(
+        default_factory=dict, repr=False
+    )
+    """librdkafka's settings."""
+    registry: RegistrySettings | None = None
+    guarantee: Literal["exactly_once", "at_least_once"] = "exactly_once"
+    create_topics: bool = True
+    http: HttpSettings | None = None
+    """Where /metrics, /healthz and /readyz are served. Without it they are not."""
+    pipelines: list[PipelineSettings] = Field(default_factory=list)
+
+    @property
+    def rulesets_topic(self) -> str:
+        return f"{self.name}.rulesets"
+
+    @property
+    def findings_topic(self) -> str:
+        return f"{self.name}.findings"
+
+    @property
+    def redriven_topic(self) -> str:
+        return f"{self.name}.redriven"
+
+    def group(self, role: str, part: str) -> str:
+        return f"{self.name}.{role}.{part}"
+
+    def upstream_first(self) -> list[PipelineSettings]:
+        """Raises graphlib's CycleError if pipelines feed each other in a ring."""
+        named = {each.name: each for each in self.pipelines}
+        feeders = {name: [other.name for other in self.pipelines if other.feeds(each)] for name, each in named.items()}
+        return [named[name] for name in TopologicalSorter(feeders).static_order()]
+
+    def topics(self, pipeline: PipelineSettings, template: str = HOLE) -> TopicChoice:
+        """A pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
+        if HOLE not in template:
+            return TopicChoice((template,))
+        ours = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
+        ours += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
+        names = tuple(filled(template, topic) for topic in pipeline.named_inputs)
+        return TopicChoice(names, pipeline.input_patterns, template, tuple(ours))

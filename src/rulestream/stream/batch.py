@@ -1,0 +1,137 @@
+"""Turns polled records into the records to write. Nothing here touches a broker."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from rulestream.engine.processor import Processor
+from rulestream.engine.records import Labels
+from rulestream.errors import BadRecordError
+from rulestream.rules.outcome import Outcome, Status
+from rulestream.stream import headers
+from rulestream.stream.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, Source
+from rulestream.stream.routes import Route, Target
+from rulestream.stream.runs import Run
+
+Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, int, Headers]
+"""The arguments of the client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers."""
+
+_HEADER_FRAMING = 10
+_LONGEST_REASON = 500
+
+
+class TooLargeError(BadRecordError):
+    """Its dead letter is only a pointer."""
+
+
+@dataclass(slots=True)
+class DeadLetter:
+    index: int
+    """Its place in the batch."""
+    source: Source
+    reason: str
+    is_pointer: bool
+
+
+@dataclass
+class Batch:
+    outgoing: list[Outgoing] = field(default_factory=list)
+    outcomes: defaultdict[Labels, list[Outcome | None]] = field(default_factory=lambda: defaultdict(list))
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    dropped: int = 0
+    shortened: int = 0
+    tombstone: Labels | None = None
+    """The key in `outcomes` under which tombstones are counted."""
+
+    def __len__(self) -> int:
+        """How many records it has taken."""
+        return len(self.outgoing) + self.dropped
+
+
+class Annotator:
+    def __init__(self, pipeline: str, processor: Processor, tombstone: Labels) -> None:
+        self._pipeline = (headers.PIPELINE, pipeline.encode())
+        self._processor = processor
+        self._tombstone = tombstone
+        self._headers: dict[Labels, Headers] = {}
+
+    def add(self, batch: Batch, run: Run, route: Route) -> None:
+        """The hot loop. After an OutageError or a SetupError, the batch holds the records before the one in hand."""
+        process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
+        output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
+        labelled, batch.tombstone = None, self._tombstone
+        for message, incoming in zip(run.messages, headers.headers_of(run.messages), strict=True):
+            value, key = message.value(), message.key()
+            try:
+                if value is None:
+                    outcome, labels = None, self._tombstone
+                else:
+                    value, outcome, labels = process(value, message, output)
+                    if value is None:
+                        batch.dropped += 1
+                        continue
+                if labels is not labelled:
+                    labelled, tally, ours = labels, outcomes[labels], self._headers_for(labels)
+                    target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
+                    topic, partition = target.topic, target.partition(run.partition)
+                size = len(value or b"") + len(key or b"")
+                outgoing = [*ours, (SOURCE, source % message.offset())]
+                if incoming:
+                    outgoing[:0] = copied = _copied(incoming)
+                    size += _size(copied)
+                if size > target.room:
+                    value = self._shortened(message, route.output, target, size - len(value or b""))
+                    batch.shortened += 1
+                if key is None and target.needs_key:
+                    raise BadRecordError(f"the record has no key, which the compacted topic {topic} needs")
+            except BadRecordError as error:
+                self._set_aside(batch, message, route.dead_letter, error)
+            else:
+                tally.append(outcome)
+                timestamp = message.timestamp()[1]
+                send((topic, value, key, partition, None, None, timestamp if timestamp > 0 else 0, outgoing))
+
+    def _headers_for(self, labels: Labels) -> Headers:
+        if labels not in self._headers:
+            texts = {headers.STATUS: labels.status.value, headers.VERSION: labels.version, headers.OP: labels.op}
+            self._headers[labels] = [self._pipeline, *((name, text.encode()) for name, text in texts.items() if text)]
+        return self._headers[labels]
+
+    def _shortened(self, message: Any, output: Target, target: Target, beside_value: int) -> bytes:
+        value = message.value() and self._processor.process_briefly(message.value(), message, output.topic)[0]
+        size = beside_value + len(value or b"")
+        if not value or size > target.room:
+            raise TooLargeError(
+                f"the output has {size} bytes even with violations only, and {target.topic} has room for "
+                f"{target.room}; raise its max.message.bytes"
+            )
+        return bytes(value)
+
+    def _set_aside(self, batch: Batch, message: Any, target: Target, error: BadRecordError) -> None:
+        source = Source(message.topic(), message.partition(), message.offset())
+        value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
+        kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
+        size = len(value or b"") + len(key or b"") + _size(kept) + len(reason)
+        if is_pointer := isinstance(error, TooLargeError) or size > target.room:
+            value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
+            key = key if len(key or b"") < target.room // 4 else None
+        if key is None and target.needs_key:
+            key = str(source).encode()
+        text = reason.decode(errors="ignore")
+        kept += [self._pipeline, (SOURCE, str(source).encode()), (headers.ERROR, text.encode())]
+        batch.dead_letters.append(DeadLetter(len(batch), source, text, is_pointer))
+        timestamp = max(message.timestamp()[1], 0)
+        batch.outgoing.append(
+            (target.topic, value, key, target.partition(source.partition), None, None, timestamp, kept)
+        )
+
+
+def _copied(incoming: Headers) -> Headers:
+    if incoming is UNREADABLE:
+        raise BadRecordError("a header's name is not UTF-8, so the headers cannot be copied")
+    return [header for header in incoming if header[0] not in NOT_COPIED]
+
+
+def _size(pairs: Headers) -> int:
+    return sum([len(name.encode()) + len(value or b"") + _HEADER_FRAMING for name, value in pairs])

@@ -1,0 +1,111 @@
+"""Kafka clients: our defaults, then the user's settings, then what the guarantee rests on."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from rulestream.errors import OutageError, SetupError
+from rulestream.settings.model import Settings
+
+Client = TypeVar("Client")
+
+_COMMON = {"client.id": "rulestream", "socket.nagle.disable": True, "reconnect.backoff.max.ms": 2000, "log_level": 4}
+_CONSUMER = {
+    # These bound what is fetched ahead, and with it a worker's memory.
+    "queued.max.messages.kbytes": 16_384,
+    "queued.min.messages": 20_000,
+    "fetch.max.bytes": 2 << 20,
+    "fetch.queue.backoff.ms": 10,
+    "fetch.wait.max.ms": 100,
+}
+_CLASSIC_GROUP = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 500,
+}
+_PRODUCER = {
+    "partitioner": "murmur2_random",
+    "compression.type": "lz4",
+    "queue.buffering.max.kbytes": 65_536,
+    # A transaction that follows hard on another is often told to try again; the usual 100 ms would be latency.
+    "retry.backoff.ms": 10,
+}
+
+
+class Clients:
+    def __init__(self, settings: Settings) -> None:
+        if not settings.kafka:
+            raise SetupError("this command needs Kafka; add kafka: {bootstrap.servers: HOST:PORT} to the settings")
+        self.settings = settings
+        self.address = settings.kafka.get("bootstrap.servers") or settings.kafka["metadata.broker.list"]
+        self.last_error: KafkaError | None = None
+        """The latest reason that any client gave for losing a broker."""
+        self.blackouts = 0
+        """How often a client has found every broker down."""
+        self._log = logging.getLogger("rulestream.kafka")
+        self._log.addFilter(_is_news)
+
+    @property
+    def is_cooperative(self) -> bool:
+        return self.settings.kafka.get("partition.assignment.strategy", "cooperative-sticky") == "cooperative-sticky"
+
+    def admin(self) -> AdminClient:
+        return self._make(AdminClient, {}, {})
+
+    def consumer(self, group: str, fixed: dict[str, Any] | None = None) -> Consumer:
+        """Reads only committed records, commits nothing by itself, and reports each partition's end."""
+        is_classic = self.settings.kafka.get("group.protocol", "classic") == "classic"
+        fixed = {
+            "group.id": group,
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "error",
+            # Here it only sets a floor under fetch.max.bytes. A larger record is fetched all the same.
+            "message.max.bytes": 1000,
+        } | (fixed or {})
+        return self._make(Consumer, _CONSUMER | (_CLASSIC_GROUP if is_classic else {}), fixed)
+
+    def producer(self, fixed: dict[str, Any] | None = None) -> Producer:
+        """Idempotent, and places keys as Java's producer does."""
+        fixed = {"enable.idempotence": True} | (fixed or {})
+        timeout = {"transaction.timeout.ms": 10_000} if "transactional.id" in fixed else {}
+        return self._make(Producer, _PRODUCER | timeout, fixed)
+
+    def _make(self, kind: Callable[[dict[str, Any]], Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
+        # A topic that a broker made by itself would not have the input's partitions.
+        usual = _COMMON | usual | {"allow.auto.create.topics": not self.settings.create_topics}
+        try:
+            return kind(usual | self.settings.kafka | fixed | {"error_cb": self._note, "logger": self._log})
+        except KafkaException as error:
+            raise SetupError(f"the kafka settings are wrong: {reason(error)}") from None
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self.blackouts += 1
+        else:
+            self.last_error = error
+
+
+def reason(error: KafkaException) -> str:
+    cause = error.args[0]
+    return cause.str() if isinstance(cause, KafkaError) else str(cause)
+
+
+@contextmanager
+def as_outage(doing: str) -> Iterator[None]:
+    """Turns the client's exception into an OutageError that reads "cannot <doing>: <why>"."""
+    try:
+        yield
+    except KafkaException as error:
+        raise OutageError(f"cannot {doing}: {reason(error)}") from error
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """One section serves producers and consumers, so each would warn of the other's settings."""
+    return not record.getMessage().startswith("CONFWARN")

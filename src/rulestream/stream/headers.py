@@ -1,0 +1,57 @@
+"""The headers that let a consumer filter outputs and dead letters without decoding them."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from confluent_kafka import Message
+
+Headers: TypeAlias = list[tuple[str, Any]]
+
+PIPELINE = "rulestream.pipeline"
+SOURCE = "rulestream.source"
+STATUS = "rulestream.status"
+VERSION = "rulestream.version"
+OP = "rulestream.op"
+ERROR = "rulestream.error"
+POINTER = "rulestream.pointer"
+"""On a dead letter that holds only the record's place."""
+
+ON_DEAD_LETTERS = frozenset({PIPELINE, SOURCE, ERROR, POINTER})
+# An output names its schema in a prefix, which the input's header would override.
+NOT_COPIED = ON_DEAD_LETTERS | {STATUS, VERSION, OP, "__value_schema_id"}
+
+UNREADABLE: Headers = [(ERROR, b"")]
+"""Stands, by identity, for headers that the client cannot give."""
+
+
+class Source(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Source":
+        """Raises ValueError."""
+        topic, partition, offset = text.split("/")
+        return cls(topic, int(partition), int(offset))
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}/{self.offset}"
+
+
+def headers_of(messages: list[Any]) -> list[Headers | None]:
+    """Ask this before a message's own `headers()`, which leaves it unusable if a name is not UTF-8."""
+    found: list[Any] = []
+    while True:
+        try:
+            found.extend(map(Message.headers, messages[len(found) :]))
+        except (SystemError, UnicodeDecodeError):
+            messages[len(found)].set_headers([])
+            found.append(UNREADABLE)
+        else:
+            return found
+
+
+def texts(headers: Headers | None) -> dict[str, str]:
+    """Our own headers, as text."""
+    ours = [(name, value) for name, value in headers or () if name.startswith("rulestream.") and value is not None]
+    return {name: value.decode(errors="replace") for name, value in ours}

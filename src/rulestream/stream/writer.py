@@ -1,0 +1,165 @@
+"""Writes a batch and the offsets that it covers: in one transaction, or one after the other."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import starmap
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from rulestream.errors import OutageError, SetupError
+from rulestream.stream.batch import Outgoing
+from rulestream.stream.clients import Clients, reason
+from rulestream.stream.routes import Routes
+from rulestream.stream.runs import listed
+from rulestream.stream.subscription import Subscription
+
+_PATIENCE_SECONDS = 10.0
+_LARGEST_REQUEST = 1_000_000_000
+_LARGEST_BATCH = 1_000_000
+_FORBIDDEN = (KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
+
+
+class UnstoredOffsetsError(OutageError):
+    """Written at least once, the records stand: there is nothing to do again, and the next commit covers them."""
+
+
+class Writer:
+    """Without a transactional id it writes at least once. After an OutageError, `abort` and then `open` again."""
+
+    def __init__(self, clients: Clients, routes: Routes, transactional_id: str | None) -> None:
+        self._clients = clients
+        self._routes = routes
+        self._transactional_id = transactional_id
+        self._producer: Producer | None = None
+        self._is_open = False
+        self._batch_bytes = 0
+        self._refusals: list[tuple[KafkaError, str]] = []
+
+    def open(self) -> None:
+        """Settles any transaction that an earlier producer of ours left in doubt, one way or the other."""
+        # The client does not split a batch that a topic refuses.
+        batch_bytes = min(self._routes.least_room, int(self._clients.settings.kafka.get("batch.size", _LARGEST_BATCH)))
+        if self._producer is None or batch_bytes < self._batch_bytes:
+            self._producer, self._batch_bytes, self._is_open = self._make_producer(batch_bytes), batch_bytes, False
+        if self._transactional_id and not self._is_open:
+            try:
+                self._producer.init_transactions(_PATIENCE_SECONDS / 2)
+            except KafkaException as error:
+                if error.args[0].fatal() and error.args[0].code() != KafkaError._FENCED:
+                    raise SetupError(f"cannot use transactions as {self._transactional_id}: {reason(error)}") from None
+                if not error.args[0].retriable():
+                    self.close()
+                raise OutageError(
+                    f"cannot start transactions at {self._clients.address}: {reason(error)} "
+                    "(with fewer than 3 brokers, lower their transaction.state.log.replication.factor and min.isr)"
+                ) from None
+        self._is_open = True
+
+    def begin(self) -> None:
+        self.open()
+        if self._transactional_id:
+            with self._writing() as producer:
+                producer.begin_transaction()
+
+    def send(self, outgoing: list[Outgoing]) -> None:
+        """Returns once the brokers have every record."""
+        with self._writing() as producer:
+            pending = iter(outgoing)
+            while True:
+                try:
+                    deque(starmap(producer.produce, pending), maxlen=0)
+                    break
+                except BufferError:
+                    # The record that did not fit has already been drawn from the iterator.
+                    outgoing = outgoing[-pending.__length_hint__() - 1 :]  # type: ignore[attr-defined]
+                    pending = iter(outgoing)
+                    if not len(producer):
+                        raise SetupError(
+                            "a record is larger than the client's queue; raise queue.buffering.max.kbytes"
+                        ) from None
+                    self._flush(producer)
+            self._flush(producer)
+
+    def commit(self, subscription: Subscription) -> None:
+        offsets = subscription.offsets()
+        if not self._transactional_id:
+            try:
+                subscription.commit(offsets)
+            except OutageError as error:
+                raise UnstoredOffsetsError(str(error)) from None
+            return
+        with self._writing() as producer:
+            member = subscription.group_metadata()
+            _retrying(lambda: producer.send_offsets_to_transaction(listed(offsets), member, _PATIENCE_SECONDS / 2))
+        self.end()
+        subscription.mark_stored(offsets)
+
+    def end(self) -> None:
+        """Commits what was sent, with no offsets."""
+        if self._transactional_id:
+            with self._writing() as producer:
+                _retrying(lambda: producer.commit_transaction(_PATIENCE_SECONDS / 2))
+
+    def abort(self) -> None:
+        """Gives up the producer too: a new one under the same id works whatever state this one is in."""
+        if self._producer is not None and self._transactional_id:
+            with suppress(KafkaException):
+                self._producer.abort_transaction(1)
+        for error, topic in self._refusals:
+            if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
+                self._routes.note_refusal(topic)
+        self._routes.forget()
+        self.close()
+
+    def close(self) -> None:
+        # The client's own close() would wait for ever for a broker that is down.
+        if self._producer is not None:
+            with suppress(KafkaException):
+                self._producer.purge(blocking=False)
+        self._producer = None
+
+    def _make_producer(self, batch_bytes: int) -> Producer:
+        refusals = self._refusals = []
+        fixed: dict[str, Any] = {
+            "batch.size": batch_bytes,
+            "message.max.bytes": _LARGEST_REQUEST,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, message: refusals.append((error, message.topic())),
+        }
+        if self._transactional_id:
+            fixed["transactional.id"] = self._transactional_id
+        return self._clients.producer(fixed)
+
+    def _flush(self, producer: Producer) -> None:
+        unsent = producer.flush(_PATIENCE_SECONDS)
+        if self._refusals:
+            error, topic = self._refusals[0]
+            raise OutageError(f"cannot write to {topic}: {error.str()}")
+        if unsent:
+            raise OutageError(f"Kafka at {self._clients.address} took no records for {_PATIENCE_SECONDS:.0f} s")
+
+    @contextmanager
+    def _writing(self) -> Iterator[Producer]:
+        assert self._producer is not None
+        try:
+            yield self._producer
+        except KafkaException as error:
+            if error.args[0].code() in _FORBIDDEN:
+                raise SetupError(
+                    f"Kafka does not let {self._transactional_id or 'us'} write: {reason(error)}"
+                ) from None
+            raise OutageError(f"a batch was not committed, and will be done again: {reason(error)}") from None
+
+
+def _retrying(call: Callable[[], None]) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return call()
+        except KafkaException as error:
+            if not error.args[0].retriable() or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
