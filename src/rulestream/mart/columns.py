@@ -1,0 +1,68 @@
+"""Column types that behave alike in SQLite and PostgreSQL."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from sqlalchemy import BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
+
+Id = BigInteger().with_variant(Integer(), "sqlite")
+"""For a primary key that numbers itself, which in SQLite only INTEGER does."""
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_DECODER = msgspec.json.Decoder(float_hook=Decimal)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and neither database takes half a surrogate pair."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+class Words(TypeDecorator[str]):
+    """Text from anywhere."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and storable(value)
+
+
+class Moment(TypeDecorator[datetime]):
+    """Takes a time with any zone, and gives it back in UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value and value.tzinfo is None:
+            raise ValueError("a time in the mart needs a zone")
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Json(TypeDecorator[Any]):
+    """Kept as text, so that the order of keys and every digit survive. Fractions come back as floats."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else _ENCODER.encode(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return value and msgspec.json.decode(value)
+
+
+class ExactJson(Json):
+    """Fractions come back as Decimals."""
+
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return value and _DECODER.decode(value)

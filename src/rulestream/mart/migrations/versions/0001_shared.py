@@ -1,0 +1,49 @@
+"""Definitions, findings and scores."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from rulestream.mart.columns import Id
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "definitions",
+        sa.Column("id", Id, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("version", sa.Text, nullable=False),
+        sa.Column("first_seen", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.UniqueConstraint("kind", "name", "version", name="definitions_version"),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("version", sa.Text, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("message", sa.Text, nullable=False),
+        sa.Column("details", sa.Text, nullable=False),
+        sa.Column("send_after", sa.DateTime(timezone=True)),
+        sa.Index("findings_by_time", "time"),
+        sa.Index("findings_by_name", "kind", "name", "time"),
+        sa.Index("findings_unsent", "send_after"),
+    )
+    op.create_table(
+        "scores",
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("period", sa.Text, primary_key=True),
+        sa.Column("version", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("good", sa.Double, nullable=False),
+        sa.Column("total", sa.Double, nullable=False),
+        sa.Column("incremental", sa.Boolean, nullable=False),
+        sa.Index("scores_by_time", "kind", "name", "time"),
+    )
