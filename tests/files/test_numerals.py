@@ -9,6 +9,7 @@ from rulestream.files.numerals import AmbiguousNumberError, evident_mark, read_n
     ("cell", "mark", "number"),
     [
         (" 12 ", None, 12),
+        ("－１２．５", None, Decimal("-12.5")),
         ("-7", None, -7),
         ("1.10", None, Decimal("1.10")),
         ("0,125", None, Decimal("0.125")),

@@ -12,6 +12,7 @@ Mark: TypeAlias = Literal[".", ","]
 """What stands before the decimals."""
 
 _SPACES = " \u00a0\u202f'\u2019"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)}  # as East Asian keyboards type them
 _LONGEST = 1000
 
 
@@ -36,7 +37,9 @@ def read_number(cell: str, mark: Mark | None) -> Number | None:
     cell = cell.strip()
     if len(cell) > _LONGEST:
         return None
-    if cell.isascii() and cell.isdigit():
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
+    elif cell.isdigit():
         return int(cell)
     if mark is None:
         point, comma = read_number(cell, "."), read_number(cell, ",")

@@ -1,5 +1,5 @@
 import gzip
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -71,7 +71,7 @@ def test_a_cell_that_does_not_parse_stays_text_and_is_noted_once(rows, notes):
     ]
     assert [note.partition(": ")[2] for note in notes] == [
         "line 3: 'price' is not a number; such cells stay text",
-        "line 3: 'day' is not a date like 2024-01-31; such cells stay text",
+        "line 3: 'day' is not a date like 2024-01-31, or its day cannot be told from its month; such cells stay text",
     ]
 
 
@@ -80,6 +80,25 @@ def test_a_number_with_two_readings_needs_the_option(rows, text):
     with pytest.raises(SetupError, match=r"in\.csv:2: .*'price'.*--decimal-mark"):
         rows(text)
     assert {rows(text, decimal_mark=mark)[0]["price"] for mark in ".,"} == {1234, Decimal("1.234")}
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        "01.02.2024|2024-03-31",
+        "01/02/2024|31/03/2024",
+        "2/1/2024|3/31/2024",
+        "2024/02/01|2024/03/31",
+        "1 Feb 2024|31 Mar 2024",
+    ],
+)
+def test_dates_are_read_in_the_one_order_that_their_column_allows(rows, days):
+    cells = days.split("|")
+    found = rows(
+        "day,at\n" + "".join(f"{day},{day} 17:30\n" for day in cells), Columns({"day": Kind.DATE, "at": Kind.TIMESTAMP})
+    )
+    assert [row["day"] for row in found] == [date(2024, 2, 1), date(2024, 3, 31)]
+    assert found[0]["at"] == datetime(2024, 2, 1, 17, 30, tzinfo=UTC)
 
 
 def test_other_numbers_settle_the_decimal_mark(rows):

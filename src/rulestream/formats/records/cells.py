@@ -1,11 +1,12 @@
 """Gives the cells of a CSV column the kind of value that the rules expect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
 from rulestream.files.numerals import Mark, read_number
+from rulestream.formats.records.calendars import evident_layouts
 from rulestream.language.times import parse_date, parse_time, parse_timestamp
 from rulestream.language.values import Kind, Value
 
@@ -22,9 +23,9 @@ _PARSERS: dict[Kind, Parser] = {
 SPELLINGS = {
     Kind.NUMBER: "a number",
     Kind.BOOLEAN: "true or false",
-    Kind.DATE: "a date like 2024-01-31",
+    Kind.DATE: "a date like 2024-01-31, or its day cannot be told from its month",
     Kind.TIME: "a time like 17:30:00",
-    Kind.TIMESTAMP: "a timestamp like 2024-01-31T17:30:00Z",
+    Kind.TIMESTAMP: "a timestamp like 2024-01-31T17:30:00Z, or its day cannot be told from its month",
 }
 
 
@@ -38,5 +39,17 @@ class Columns:
     """Columns that cannot be read, and why."""
 
 
-def parser_for(kind: Kind, mark: Mark | None) -> Parser:
-    return partial(read_number, mark=mark) if kind is Kind.NUMBER else _PARSERS[kind]
+def parser_for(kind: Kind, sample: Sequence[str], mark: Mark | None) -> Parser:
+    """`sample` holds the column's first cells, and `mark` is the decimal mark, if it is known."""
+    if kind is Kind.NUMBER:
+        return partial(read_number, mark=mark)
+    if kind in (Kind.DATE, Kind.TIMESTAMP) and (layouts := evident_layouts(sample, with_clock=kind is Kind.TIMESTAMP)):
+        return partial(_read_moment, kind=kind, layouts=layouts)
+    return _PARSERS[kind]
+
+
+def _read_moment(cell: str, kind: Kind, layouts: list[str]) -> Value:
+    for layout in layouts:
+        if moment := parse_timestamp(cell, layout):
+            return moment.date() if kind is Kind.DATE else moment
+    return _PARSERS[kind](cell)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rulestream.errors import SetupError
 from rulestream.files.headers import meaning
-from rulestream.files.numerals import AmbiguousNumberError, Mark
+from rulestream.files.numerals import AmbiguousNumberError, Mark, evident_mark
 from rulestream.files.rows import Row
 from rulestream.files.streams import NOT_UTF8, Note, line_batches
 from rulestream.files.tables import TableHints, TableReader
@@ -45,10 +45,12 @@ class _Cells:
         self._unnoted = {column: kind for column, kind in kinds.items() if kind in SPELLINGS}
         headers = dict(zip(self._names, table.columns, strict=True))
         mark = options.decimal_mark or _mark(table, [headers[each] for each in kinds if kinds[each] is Kind.NUMBER])
-        self._parsers = [
-            (column, parser_for(kind, options.decimal_mark or table.decimal_mark([headers[column]]) or mark))
-            for column, kind in self._unnoted.items()
-        ]
+        self._parsers = []
+        for column, kind in self._unnoted.items():
+            sample = table.sample_of(headers[column])
+            self._parsers.append(
+                (column, parser_for(kind, sample, options.decimal_mark or evident_mark(sample) or mark))
+            )
 
     def read(self, row: Row) -> dict[str, Value]:
         record: dict[str, Value] = dict(zip(self._names, row.cells, strict=True))
