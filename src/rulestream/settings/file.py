@@ -13,7 +13,7 @@ from rulestream.settings.expansion import expand
 from rulestream.settings.kafka import objection
 from rulestream.settings.model import PipelineSettings, Settings
 
-ROLE_SECTIONS = ("alerts", "mart", "checks", "profiles", "console")
+ROLE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
 
 
 class SettingsFile:

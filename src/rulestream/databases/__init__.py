@@ -1,0 +1,1 @@
+"""The databases that the settings name, for reading only."""

@@ -1,0 +1,161 @@
+"""One named database: queries that cannot write and cannot run for ever, and its catalogue."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future, wait
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from rulestream.databases import catalogue, dialects
+from rulestream.databases.catalogue import Table, TableName
+from rulestream.databases.statements import QueryError, for_sqlalchemy, parameters_in
+from rulestream.errors import OutageError, SetupError
+
+Answer = TypeVar("Answer")
+
+_BATCH = 2000
+_SECONDS_TO_STOP = 5
+_HARMLESS_OPTIONS = ("host", "port", "sslmode", "driver", "charset", "connect_timeout", "application_name")
+
+
+class Database:
+    """Safe to share between threads. Raises OutageError if it cannot be reached, and otherwise SetupError."""
+
+    def __init__(self, name: str, url: sa.URL, timeout: timedelta) -> None:
+        self.name = name
+        self.dialect = url.get_backend_name()
+        self.timeout = timeout
+        self._url = url
+
+    @property
+    def shown_url(self) -> str:
+        """Without the password, and without the values of options, any of which may be a token."""
+        options = [f"{key}={value if key in _HARMLESS_OPTIONS else '***'}" for key, value in self._url.query.items()]
+        return self._url.set(query={}).render_as_string() + ("?" + "&".join(options) if options else "")
+
+    def rows(
+        self, query: str | sa.Executable, parameters: Mapping[str, object] | None = None
+    ) -> Generator[dict[str, Any], None, None]:
+        """Streams the rows of one query. `:name` is bound to a parameter. Only waiting counts towards the time-out."""
+        statement, values = self._bound(query, parameters or {})
+        with self._visit() as visit:
+            result = visit.ask(lambda to: to.execute(statement, values, execution_options={"yield_per": _BATCH}))
+            names = list(result.keys())
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise QueryError(f"the query has two columns named {repeated[0]}; give each a name with AS")
+            while batch := visit.ask(lambda _: result.fetchmany(_BATCH)):
+                yield from (dict(zip(names, row, strict=True)) for row in batch)
+
+    def columns_of(self, query: str, parameters: Mapping[str, object]) -> list[str]:
+        """The names of a query's columns. The database checks the query, and reads no rows."""
+        statement, values = self._bound(query, parameters, "SELECT * FROM (\n{}\n) checked WHERE 1 = 0")
+        with self._visit() as visit:
+            return visit.ask(lambda connection: list(connection.execute(statement, values).keys()))
+
+    def tables(self) -> list[TableName]:
+        """Views too, in every schema."""
+        with self._visit() as visit:
+            return visit.ask(catalogue.table_names)
+
+    def table(self, name: str | TableName) -> Table:
+        """By `name` or `schema.name`."""
+        with self._visit() as visit:
+            if isinstance(name, str):
+                default = self._engine.dialect.default_schema_name or "main"
+                known = {str(table): table for table in visit.ask(catalogue.table_names)}
+                name = name if name in known else name.removeprefix(f"{default}.")
+                name = known[catalogue.spelled_as_in(known, name, f"the database {self.name} has no table")]
+            return visit.ask(lambda connection: catalogue.describe(connection, name))
+
+    def quoted(self, name: str | TableName) -> str:
+        """A column's or a table's name, as SQL."""
+        if isinstance(name, TableName):
+            return ".".join(self.quoted(part) for part in (name.schema, name.name) if part)
+        marks = self._engine.dialect.identifier_preparer
+        name = self._engine.dialect.denormalize_name(name) if self._engine.dialect.requires_name_normalize else name
+        return marks.initial_quote + name.replace(marks.final_quote, marks.final_quote * 2) + marks.final_quote
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        try:
+            return dialects.read_only_engine(self._url, self.timeout)
+        except (ImportError, sa.exc.ArgumentError) as error:
+            raise SetupError(f"the database {self.name} needs a driver for {self._url.drivername}: {error}") from None
+
+    def _bound(
+        self, query: str | sa.Executable, parameters: Mapping[str, object], frame: str = "{}"
+    ) -> tuple[sa.Executable, dict[str, object]]:
+        if not isinstance(query, str):
+            return query, dict(parameters)
+        names = parameters_in(query)
+        if missing := [name for name in names if name not in parameters]:
+            raise QueryError(f"the parameter :{missing[0]} has no value")
+        values = {name: dialects.bindable(self.dialect, parameters[name]) for name in names}
+        return sa.text(frame.format(for_sqlalchemy(query))), values
+
+    @contextlib.contextmanager
+    def _visit(self) -> Iterator["_Visit"]:
+        try:
+            visit = _Visit(self._engine.connect(), self.timeout)
+        except sa.exc.SQLAlchemyError as error:
+            raise OutageError(f"cannot reach the database {self.name} ({self.shown_url}): {self._say(error)}") from None
+        try:
+            yield visit
+        except sa.exc.SQLAlchemyError as error:
+            if getattr(error, "connection_invalidated", False):
+                raise OutageError(f"lost the database {self.name}: {self._say(error)}") from None
+            raise QueryError(self._say(error)) from None
+        finally:
+            visit.end()
+
+    def _say(self, error: sa.exc.SQLAlchemyError) -> str:
+        cause = getattr(error, "orig", None) or error
+        # PostgreSQL's full text quotes the cursor declaration that the query was wrapped in.
+        text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip()
+        hidden = [self._url.password, *(v for k, v in self._url.query.items() if k not in _HARMLESS_OPTIONS)]
+        for secret in filter(None, hidden):
+            text = text.replace(str(secret), "***")
+        return text
+
+
+class _Visit:
+    """A connection that is never committed. Its work runs in a thread, so that any driver can be given up on."""
+
+    def __init__(self, connection: sa.Connection, timeout: timedelta) -> None:
+        self._connection = connection
+        self._timeout = self._seconds_left = timeout.total_seconds()
+        self._work: Future[Any] | None = None
+
+    def ask(self, question: Callable[[sa.Connection], Answer]) -> Answer:
+        work: Future[Answer] = Future()
+
+        def answer() -> None:
+            try:
+                work.set_result(question(self._connection))
+            except BaseException as error:
+                work.set_exception(error)
+
+        self._work, started = work, time.monotonic()
+        threading.Thread(target=answer, daemon=True).start()
+        wait([work], max(self._seconds_left, 0))
+        self._seconds_left -= time.monotonic() - started
+        if self._seconds_left <= 0:
+            raise QueryError(f"no answer within the time-out of {self._timeout:g} s")
+        return work.result()
+
+    def end(self) -> None:
+        give_up_at = time.monotonic() + _SECONDS_TO_STOP
+        # An interruption that comes just before the statement starts is lost, so it is repeated.
+        while self._work and not self._work.done():
+            if time.monotonic() > give_up_at:
+                return
+            with contextlib.suppress(Exception):
+                dialects.interrupt(self._connection.connection.driver_connection)
+            wait([self._work], 0.2)
+        with contextlib.suppress(sa.exc.SQLAlchemyError):
+            self._connection.close()

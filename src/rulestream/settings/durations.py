@@ -1,0 +1,22 @@
+"""Lengths of time as settings give them: 30s, 5m, 12h, 7d."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import PlainValidator
+
+_UNITS = {"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_DURATION = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
+
+
+def parse_duration(value: object) -> timedelta:
+    """Raises ValueError."""
+    if isinstance(value, timedelta):
+        return value
+    if not (found := _DURATION.fullmatch(str(value).strip())):
+        raise ValueError("write a length of time with its unit, such as 30s, 5m, 12h or 7d")
+    return timedelta(**{_UNITS[found[2]]: float(found[1])})
+
+
+Duration = Annotated[timedelta, PlainValidator(parse_duration, json_schema_input_type=str)]
