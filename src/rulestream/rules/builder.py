@@ -105,8 +105,6 @@ class RuleBuilder:
         problems["with"] = "with gives a template's parameters; add `use`, or remove it"
         if outer.is_alternative:
             problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
-        elif kind is None and "test" not in node.value:
-            problems["fix"] = "a fix is written when the test is false, and there is no test; add one, or use set"
         for key in problems.keys() & node.value.keys():
             self._reading.fault(node[key].key or node, problems[key])
         return kind

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rulestream.language.analysis import Read, kind_given, reads
 from rulestream.language.paths import EACH, Path
 from rulestream.language.values import Kind
-from rulestream.rules.tree import Check, Rule
+from rulestream.rules.tree import Check, Rule, Write
 
 
 def reads_of(rule: Rule) -> list[Read]:
@@ -37,10 +37,17 @@ def expected_kinds(rules: Sequence[Rule]) -> dict[Path, frozenset[Kind]]:
     all_reads = [read for rule in rules for read in reads_of(rule)]
     for read in all_reads:
         kinds[read.location.path].update([read.expected] if read.expected else [])
+    brought = inputs(rules)
+    for write in (write for rule in rules for write in rule.writes if write.path not in brought):
+        kinds[write.path].update(_kind_written(write))
     pairs = [(read.location.path, read.compared_with.path) for read in all_reads if read.compared_with]
     while learned := {path: kinds[other] for path, other in pairs if kinds[other] and not kinds[path]}:
         kinds.update(learned)
     for fix in (rule.fix for rule in rules if isinstance(rule, Check) and rule.fix):
-        if not kinds[fix.path] and (kind := kind_given(fix.value, lambda _: None)):
-            kinds[fix.path] = {kind}
+        kinds[fix.path] = kinds[fix.path] or _kind_written(fix)
     return {path: frozenset(found) for path, found in kinds.items() if found}
+
+
+def _kind_written(write: Write) -> set[Kind]:
+    kind = kind_given(write.value, lambda _: None)
+    return {kind} if kind else set()

@@ -1,0 +1,98 @@
+"""Rules on records that are Python objects."""
+
+import os
+import threading
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rulestream.engine.processor import Processor
+from rulestream.errors import BadRecordError
+from rulestream.language.operators import same
+from rulestream.language.times import as_timestamp
+from rulestream.language.values import Value, from_float, to_json
+from rulestream.rules.loader import load_ruleset
+
+_read_json = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+class RuleSet:
+    """Made by `load`. Threads may share one."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        ruleset = load_ruleset(Path(path))
+        self.name: str = ruleset.name
+        self.version: str = ruleset.version
+        self._processor = Processor(ruleset)
+        self._lock = threading.Lock()
+
+    def apply(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """A mended copy with its `_quality`, as `rulestream validate` would write it.
+
+        Values that no rule changed are the ones that came in. A written one is as JSON has it: a number with
+        decimals is a `Decimal`, and a date is text. Raises TypeError or ValueError for what is no record.
+        """
+        if not isinstance(record, Mapping):
+            raise TypeError(f"a record is a mapping, not {type(record).__name__}")
+        row = _as_value(record)
+        try:
+            with self._lock:
+                if _is_json(row):
+                    output, _, _ = self._processor.process_json(to_json(row).encode())
+                else:
+                    output, _, _ = self._processor.process_row(row)
+        except BadRecordError as error:
+            raise ValueError(f"the record cannot be checked: {error}") from None
+        assert output is not None, "nothing is dropped by default"
+        annotated: dict[str, Any] = _keeping_originals(record, _read_json(output))
+        return annotated
+
+    def __repr__(self) -> str:
+        return f"<RuleSet {self.name} {self.version}>"
+
+
+def load(path: str | os.PathLike[str]) -> RuleSet:
+    """Reads and compiles a rule set. Raises SetupError, whose text lists every fault in the file."""
+    return RuleSet(path)
+
+
+def _as_value(given: Any) -> Value:
+    match given:
+        case None | bool():
+            return given
+        case Mapping() if all(isinstance(key, str) for key in given):
+            return {str.__str__(key): _as_value(member) for key, member in given.items()}
+        case list() | tuple():
+            return [_as_value(member) for member in given]
+        case str():
+            return str.__str__(given)  # of an enum's member too, its value
+        case int():
+            return int(given)
+        case Decimal() if given.is_finite():
+            return Decimal(given)
+        case float() | Decimal():
+            return from_float(float(given))
+        case datetime():
+            return as_timestamp(datetime.combine(given.date(), given.timetz()))
+    if type(given) in (bytes, date, timedelta) or (type(given) is time and given.tzinfo is None):
+        return given
+    raise TypeError(f"a record holds JSON's kinds of value, bytes, dates and times, not {type(given).__name__}")
+
+
+def _is_json(value: Value) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | Decimal)
+
+
+def _keeping_originals(given: Any, written: Value) -> Any:
+    if isinstance(given, Mapping) and isinstance(written, dict):
+        return {key: _keeping_originals(given[key], new) if key in given else new for key, new in written.items()}
+    if isinstance(given, list | tuple) and isinstance(written, list) and len(given) == len(written):
+        members = map(_keeping_originals, given, written)
+        return tuple(members) if isinstance(given, tuple) else list(members)
+    return given if same(_read_json(to_json(_as_value(given))), written) else written
