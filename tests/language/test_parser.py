@@ -66,10 +66,15 @@ def test_every_fault_in_an_expression_is_named():
     assert [offset for offset, _ in refusal.value.faults] == [0, 11]
 
 
-@pytest.mark.parametrize("text", ["UNKNOWN", "Low Volume", "?"])
+@pytest.mark.parametrize("text", ["UNKNOWN", "(none)", "Low Volume", "?"])
 def test_text_that_lost_its_quotes_is_not_written(text):
     with pytest.raises(ExpressionError, match=r"\{value: "):
         parse_written(text, SCOPE)
+
+
+@pytest.mark.parametrize("text", ["now()", "_item.code", "_value", "(null)"])
+def test_what_is_plainly_an_expression_is_written(text):
+    assert parse_written(text, SCOPE).text == text
 
 
 def test_layout_leaves_the_canonical_text_alone():

@@ -104,12 +104,12 @@ class TestLookupFiles:
         ("name", "content", "options", "found"),
         [
             ("r.csv", "code,rate\n7,1.50\n", "key: code", {"code": "7", "rate": "1.50"}),
-            ("r.csv", "code,rate\n007,1.50\n", "key: code, value: rate, types: {code: int, rate: 'decimal(4,2)'}", Decimal("1.50")),
+            ("r.csv", "code,rate\n007,1.50\n", "key: code, value: rate, types: {code: int}", "1.50"),
             ("r.csv", "\ufeffCode ;Rate\r\n7;1,5\r\n", "key: code, value: rate, types: {rate: double}", Decimal("1.5")),
             ("r.json", '{"7": 1.10}', "", Decimal("1.10")),
             ("r.json", '[{"code": 7.0, "rate": 2}]', "key: code, value: rate", 2),
         ],
-    )  # fmt: skip
+    )
     def test_gives_the_value_or_row(self, tmp_path, name, content, options, found):
         (tmp_path / name).write_text(content, encoding="utf-8")
         ruleset = ruleset_of(self.RULE, f"lookups: {{rates: {{file: {name}, {options}}}}}\n", tmp_path)

@@ -121,7 +121,7 @@ class TestChanges:
         "- {name: a, test: false, message: '{user}, {upper(user.card)}, {_before.user.card}, {_key}, {_root}'}",
         "- {name: a, test: false, message: '{[u.card for u in [user]]} {user[name]}'}",
         "- {name: a, field: user, set: null}",
-        "- {name: a, field: copy, set: lower(user.card)}\n- {name: b, field: copy, test: false, fix: 0, message: '{copy}'}",
+        "- {name: a, field: c, set: lower(user.card)}\n- {name: b, field: c, test: false, fix: 0, message: '{c}'}",
         "- {name: a, test: user.card > 0}",
         "- {name: a, test: 'any(c for c in user.card)'}",
         "- {name: a, test: 'any(c for c in user)'}",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, RootModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rulestream.files.diagnostics import Fault, FaultyFileError, Source
@@ -81,7 +81,9 @@ def check(model: type[Model], node: Node, faults: list[Fault]) -> Model | None:
     known = {(fault.file, fault.line, fault.column) for fault in faults}
     for error in _without_other_union_branches(node, errors):
         fault = _fault(model, node, error)
-        if error["type"] == "missing" or (fault.file, fault.line, fault.column) not in known:
+        if error["type"] == "missing":
+            faults.append(fault)
+        elif (fault.file, fault.line, fault.column) not in known:
             known.add((fault.file, fault.line, fault.column))
             faults.append(fault)
     if not isinstance(data, dict):
@@ -133,7 +135,7 @@ def _fault(model: type[BaseModel], root: Node, error: ErrorDetails) -> Fault:
 
 
 def _keys_at(model: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
-    models = [model]
+    models = list(_models_in(model))
     for step in steps:
         inner = [found for outer in models for found in _models_in(_annotations(outer).get(str(step)))]
         models = inner or models
@@ -148,5 +150,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if arguments := get_args(annotation):
         for argument in arguments:
             yield from _models_in(argument)
+    elif isinstance(annotation, type) and issubclass(annotation, RootModel):
+        yield from _models_in(annotation.model_fields["root"].annotation)
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation

@@ -27,6 +27,10 @@ _MISLEADING_SCALARS = {
     r"0x[0-9a-fA-F]+|0o[0-7]+": "YAML would read this as a number in another base; put it in quotes",
     r"[+-]?\.(inf|Inf|INF|nan|NaN|NAN)": "this is not a finite number; put it in quotes if it is text",
 }
+_PASTED = {
+    r"^ *(?:- +)*(?:-|[\w.-]+: *)?(\xa0)": "this is a no-break space (U+00A0), as web pages have; type a plain space",
+    r"^(```)": "this line is Markdown's fence around code; remove it",
+}
 _RANGE = re.compile(r"[-+0-9][-+0-9.:TZ]*\s*\.\.\s*[-+0-9][-+0-9.:TZ]*")
 _COMMENT_IN_MESSAGE = re.compile(r"[ \t]+#\{")
 
@@ -86,6 +90,12 @@ class Node:
 
 def parse_yaml(source: Source, faults: list[Fault], expand: Callable[[str], str] | None = None) -> Node:
     """Adds to `faults` what it can read past, and raises FaultyFileError on the rest."""
+    if pasted := [
+        source.fault(found.start(1), mend)
+        for pattern, mend in _PASTED.items()
+        for found in re.finditer(pattern, source.text, re.MULTILINE)
+    ]:
+        raise FaultyFileError(pasted[:10])
     try:
         return _TreeBuilder(source, faults, expand).document()
     except MarkedYAMLError as error:

@@ -54,7 +54,7 @@ def parse(text: str, scope: Scope | None = None) -> Expression:
 
 def parse_written(text: str, scope: Scope) -> Expression:
     """For a `set` or a `fix`."""
-    word = text.strip().strip("()")
+    word = re.sub(r"^\(+(.*?)\)+$", r"\1", text.strip()).strip()
     if word.isidentifier() and word not in (*SPECIAL_NAMES, *_CONSTANTS, "None", "True", "False"):
         mend = f"write {{value: {word}}} for that text, or _item.{word} for the field"
         raise ExpressionError((0, f"{word} alone is probably text that lost its quotes; {mend}"))

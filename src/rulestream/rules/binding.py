@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulestream.errors import SetupError
+from rulestream.files.diagnostics import Fault, FaultyFileError
 from rulestream.language.analysis import kind_given
 from rulestream.language.paths import EACH, Path, spell_field
 from rulestream.language.shapes import Column, Shape
@@ -71,10 +71,10 @@ class Binding:
                 elif path not in self._ruleset.inputs:
                     untyped.append(path)
         if untyped:
-            raise SetupError("\n".join(map(self._needs_type, untyped)))
+            raise FaultyFileError(map(self._needs_type, untyped))
         return fields
 
-    def _needs_type(self, path: Path) -> str:
+    def _needs_type(self, path: Path) -> Fault:
         rule = next(rule for rule in self._ruleset.rules if any(write.path == path for write in rule.writes))
         problem = f"{rule.name} adds the field {spell_field(path)} to a schema"
         if self.kind_at(path) in (Kind.LIST, Kind.OBJECT, Kind.DURATION, Kind.BYTES):
@@ -82,7 +82,7 @@ class Binding:
         else:
             example = "decimal(18,2)" if self.kind_at(path) is Kind.NUMBER else self.kind_at(path) or "string"
             mend = f'its type is not plain to see: under `types`, add a line such as "{spell_field(path)}": {example}'
-        return str(rule.origin.fault(f"{problem}, and {mend}"))
+        return rule.origin.fault(f"{problem}, and {mend}")
 
     def _target(self, path: Path) -> Target:
         columns = [self._columns(path[:length]) for length in range(1, len(path) + 1)]
