@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench chaos constraints
+.PHONY: demo test lint bench chaos generate constraints
 
 demo: $(INSTALLED)
 	$(BIN)/rulestream demo $(ARGS)
@@ -18,6 +18,10 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites schemas/ and the function reference from the code.
+generate: $(INSTALLED)
+	$(BIN)/python -m scripts.generate
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:
