@@ -11,6 +11,7 @@ from rulestream.rules.declarations import Declarations
 from rulestream.rules.messages import parse_message
 from rulestream.rules.model import RuleModel, TableModel
 from rulestream.rules.outcome import Status
+from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.reading import items
 from rulestream.rules.table_rows import RowReader
 from rulestream.rules.templates import expand
@@ -56,7 +57,7 @@ class RuleBuilder:
         return tuple(rule for node in nodes if (rule := self._rule(node, outer)))
 
     def _rule(self, written: Node, outer: _Inherited) -> Rule | None:
-        node = self._reading.attempt(written, lambda: expand(written, self._declarations.templates))
+        node = self._reading.attempt(written, lambda: self._expanded(written))
         model = self._reading.check(RuleModel, node) if node else None
         if node is None or model is None:
             return None
@@ -94,6 +95,9 @@ class RuleBuilder:
             rule = Group(**common, mode=kind, members=members, fix=self._write(node, "fix", scope))
         self._check_writes(rule, own)
         return rule
+
+    def _expanded(self, written: Node) -> Node:
+        return expand_profile(expand(written, self._declarations.templates), self._reading)
 
     def _kind(self, node: Node, outer: _Inherited) -> Any:
         """A group's mode, `table`, or None for a plain rule. Notes the keys that do not go with it."""

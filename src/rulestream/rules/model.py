@@ -78,7 +78,7 @@ class TableModel(StrictModel):
 
 
 class RuleModel(StrictModel):
-    """A rule, a group, a decision table, or the use of a template."""
+    """A rule, a group, a decision table, a profile, or the use of a template."""
 
     name: Name | None = None
     description: str | None = None
@@ -108,6 +108,8 @@ class RuleModel(StrictModel):
     """The name of a template."""
     with_: dict[str, Any] = Field(default_factory=dict, alias="with")
     """The template's parameters."""
+    profile: str | None = None
+    """A profile's file, relative to this one. Each field is checked against its usual type and limits, as WARN."""
 
 
 class TemplateModel(StrictModel):
