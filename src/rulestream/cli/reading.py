@@ -1,6 +1,7 @@
 """What the commands that read files of records share: their options, notes and progress bar."""
 
 import codecs
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -64,7 +65,7 @@ def tell(text: str) -> None:
 
 def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[Source]:
     """Standard input if no file is named. A missing file stops the command before any is read."""
-    if not paths and sys.stdin.isatty():
+    if not paths and os.isatty(0):
         raise SetupError("name the files to read, or pipe records in; - reads what you type")
     return [Source(path, options, tell) for path in paths or [STANDARD_INPUT]]
 

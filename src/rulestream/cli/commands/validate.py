@@ -25,9 +25,7 @@ def command(
     ruleset: Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="[FILE...]", help="JSON Lines, JSON, CSV, TSV or Avro, also as .gz; - is standard input."
-        ),
+        typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV or Avro, also as .gz; - is standard input."),
     ] = None,
     results: Annotated[Results, typer.Option(help="Which entries each result lists.")] = "all",
     layout: Annotated[

@@ -4,6 +4,7 @@ from rulestream.formats.records.cells import Columns
 from rulestream.language.paths import spell_field
 from rulestream.language.values import Kind, to_json
 from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.usage import reads_of
 
 _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
 
@@ -20,7 +21,9 @@ def columns_for(ruleset: RuleSet) -> Columns:
             kinds[name] = parsed[-1]
             if len(parsed) > 1 or Kind.TEXT in uses:
                 refusals[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
-    return Columns(kinds, refusals)
+    compared = {read.location.path for rule in ruleset.rules for read in reads_of(rule) if read.compared_with}
+    untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
+    return Columns(kinds, refusals, frozenset(name for name in names if (name,) in untyped))
 
 
 def _refusal(name: str, uses: frozenset[Kind], type_name: str) -> str:

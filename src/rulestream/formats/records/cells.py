@@ -37,6 +37,8 @@ class Columns:
     """A header that differs from one of these names only in case or spaces takes that name. Other columns are text."""
     refusals: Mapping[str, str] = field(default_factory=dict)
     """Columns that cannot be read, and why."""
+    compared: frozenset[str] = frozenset()
+    """Columns that are text only because nothing tells their kind, and are compared with another."""
 
 
 def parser_for(kind: Kind, sample: Sequence[str], mark: Mark | None) -> Parser:

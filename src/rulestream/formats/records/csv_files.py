@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from rulestream.errors import SetupError
 from rulestream.files.headers import meaning
-from rulestream.files.numerals import AmbiguousNumberError, Mark, evident_mark
+from rulestream.files.numerals import AmbiguousNumberError, Mark, evident_mark, is_numeral
 from rulestream.files.rows import Row
 from rulestream.files.streams import NOT_UTF8, Note, line_batches
 from rulestream.files.tables import TableHints, TableReader
+from rulestream.formats.records.calendars import evident_layouts
 from rulestream.formats.records.cells import SPELLINGS, Columns, parser_for
 from rulestream.formats.records.items import Item, Unreadable
 from rulestream.formats.records.options import ReadOptions
@@ -45,6 +46,10 @@ class _Cells:
         self._unnoted = {column: kind for column, kind in kinds.items() if kind in SPELLINGS}
         headers = dict(zip(self._names, table.columns, strict=True))
         mark = options.decimal_mark or _mark(table, [headers[each] for each in kinds if kinds[each] is Kind.NUMBER])
+        for column in sorted(options.columns.compared.intersection(headers)):
+            if type_name := _apparent_type(table.sample_of(headers[column])):
+                mend = f"if that is wrong, make it {type_name} under `types`"
+                note(f"{column!r} is compared as text, where 9 comes after 10; {mend}")
         self._parsers = []
         for column, kind in self._unnoted.items():
             sample = table.sample_of(headers[column])
@@ -77,6 +82,13 @@ class _Cells:
 def _field_names(headers: list[str], columns: Columns) -> list[str]:
     wanted = {meaning(name, headers): name for name in sorted(columns.kinds)}
     return [header if header in columns.kinds else wanted.get(header, header) for header in headers]
+
+
+def _apparent_type(sample: list[str]) -> str | None:
+    cells = [cell for cell in sample if cell.strip()]
+    if sum(map(is_numeral, cells)) * 2 > len(cells):
+        return "double"
+    return "date or timestamp" if evident_layouts(cells, with_clock=True) else None
 
 
 def _mark(table: TableReader, numeric: list[str]) -> Mark | None:

@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from rulestream.formats.records.json_files import is_json_lines, json_documents,
 from rulestream.formats.records.options import FileFormat, ReadOptions
 
 STANDARD_INPUT = Path("-")
+_STDIN = 0
 _AVRO = b"Obj\x01"
 _SUFFIXES: dict[str, FileFormat] = {
     ".jsonl": "jsonl",
@@ -49,7 +49,7 @@ class Source:
         self._options = options
         self._note: Note = lambda text: note(f"{self.name}: {text}")
         try:
-            self._status = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
+            self._status = os.fstat(_STDIN) if path == STANDARD_INPUT else path.stat()
         except OSError as error:
             raise cannot_open(self.name, error) from None
         if stat.S_ISDIR(self._status.st_mode):
@@ -71,7 +71,7 @@ class Source:
     def _chunks(self, before_reading: Callable[[int], None]) -> Iterator[bytes]:
         own = self.path != STANDARD_INPUT
         try:
-            with open(self.path if own else sys.stdin.fileno(), "rb", buffering=0, closefd=own) as file:
+            with open(self.path if own else _STDIN, "rb", buffering=0, closefd=own) as file:
                 while chunk := file.read(CHUNK):
                     yield chunk
                     before_reading(len(chunk))
