@@ -33,6 +33,8 @@ def bind(root: Type, schema: Schema, pipeline: Pipeline, result_fields: Iterable
         return Binding(form, Record())
     shape = RecordShape(row)
     shape.declare(ruleset.types)
+    if pipeline.on_schema:
+        pipeline.on_schema(ruleset, shape, root.name)
     try:
         checker = Checker(ruleset, pipeline, shape)
         shape.add(checker.program.new_fields, schema)

@@ -11,17 +11,19 @@ from rulestream.formats.avro.schema import AvroSchema
 from rulestream.formats.debezium import Form, form_of, form_of_schema, row_of
 from rulestream.formats.framing import VALUE_HEADER
 from rulestream.formats.json.connect import ConnectSchema
-from rulestream.formats.json.wire import converter, declared_record
+from rulestream.formats.json.reading import converter, declared_record
 from rulestream.formats.registry import Registry, StoredSchema
 from rulestream.formats.schema import Record, Type
 from rulestream.formats.shapes import RecordShape
 from rulestream.formats.wanted import EVERYTHING
 from rulestream.language.context import Context
 from rulestream.language.paths import Path
+from rulestream.language.shapes import Shape
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import Value
 
-Decoded: TypeAlias = tuple[Form, Value]
+Decoded: TypeAlias = tuple[Form, Value, Shape | None]
+"""The shape is that of the rows, and the same object for every record of one schema."""
 
 
 class Decoder(Intake[Decoded]):
@@ -39,35 +41,39 @@ class Decoder(Intake[Decoded]):
     def _without_schema(self, data: bytes, document: Value, *_: object) -> Decoded:
         form = form_of(document, self._envelope) if type(document) is dict else Form.ROW
         if self._convert is None:
-            return form, document
+            return form, document, None
         if form is Form.ENVELOPE:
-            return form, document | {name: self._convert(document.get(name)) for name in ("before", "after")}
-        return form, self._convert(document)
+            return form, document | {name: self._convert(document.get(name)) for name in ("before", "after")}, None
+        return form, self._convert(document), None
 
     def _connect_route(self, schema: Value) -> OnConnect[Decoded]:
         if schema is None:
             return lambda _data, payload, document, *_: self._without_schema(payload, document)
         root = ConnectSchema(schema).root
-        form, convert = self._prepare(root), converter(root, EVERYTHING, Context())
-        return lambda _data, _payload, document, *_: (form, convert(document) if convert else document)
+        form, shape = self._prepare(root)
+        convert = converter(root, EVERYTHING, Context())
+        return lambda _data, _payload, document, *_: (form, convert(document) if convert else document, shape)
 
     def _avro_route(self, schema: StoredSchema) -> OnFramed[Decoded]:
         parsed = AvroSchema.stored(schema)
-        forms = [self._prepare(branch) for branch in parsed.alternatives]
+        branches = [self._prepare(branch) for branch in parsed.alternatives]
         read = reader(parsed.root, EVERYTHING, Context(), self._nesting)
 
         def decode(data: bytes, start: int, *_: object) -> Decoded:
             value, end = read(data, start, [])
             if end != len(data):
                 raise wrong_length(data, end)
-            return forms[read_long(data, start)[0] if len(forms) > 1 else 0], value
+            form, shape = branches[read_long(data, start)[0] if len(branches) > 1 else 0]
+            return form, value, shape
 
         return decode
 
-    def _prepare(self, root: Type) -> Form:
+    def _prepare(self, root: Type) -> tuple[Form, Shape | None]:
         if not isinstance(root, Record):
-            return Form.ROW
+            return Form.ROW, None
         form = form_of_schema(root, self._envelope)
-        if row := row_of(root, form):
-            RecordShape(row).declare(self._types)
-        return form
+        if (row := row_of(root, form)) is None:
+            return form, None
+        shape = RecordShape(row)
+        shape.declare(self._types)
+        return form, shape

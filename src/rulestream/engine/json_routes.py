@@ -13,7 +13,8 @@ from rulestream.engine.results import json_encoder
 from rulestream.formats.debezium import SIGNS, Form, form_of, table_of
 from rulestream.formats.json import exact
 from rulestream.formats.json.connect import ConnectSchema
-from rulestream.formats.json.wire import converter, declared_record, write_back
+from rulestream.formats.json.reading import converter, declared_record
+from rulestream.formats.json.writing import RowWriter
 from rulestream.formats.schema import Record
 from rulestream.language.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
@@ -26,6 +27,7 @@ class JsonRows:
     def __init__(self, checker: Checker, row_type: Record, pipeline: Pipeline) -> None:
         self.checker, self._row_type, self._pipeline = checker, row_type, pipeline
         self._convert = converter(row_type, checker.wanted, checker.context)
+        self._write = RowWriter(row_type).write
         self._results = json_encoder(checker.ruleset, pipeline.options)
         self._placeholder = exact.encode(pipeline.placeholder.text)[1:-1]
         self._result_field = pipeline.options.result_field
@@ -78,7 +80,7 @@ class JsonRows:
     def _rewritten(self, data: bytes, row: Row, view: Row, outcome: Outcome, is_faithful: bool) -> bytes:
         places = self.checker.places(outcome)
         try:
-            write_back(row, view, places, self._row_type)
+            self._write(row, view, places)
             removed = self._earlier_result(row)
             for name in removed:
                 del row[name]

@@ -12,6 +12,7 @@ from rulestream.engine.options import Options
 from rulestream.engine.records import Labels, Processed
 from rulestream.formats.registry import Registry
 from rulestream.formats.unavailable import Placeholder
+from rulestream.language.shapes import Shape
 from rulestream.language.values import Row
 from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
@@ -27,6 +28,7 @@ class Pipeline:
     now: datetime | None
     interpreted: bool
     watch: Callable[[RuleSet, Row], None] | None
+    on_schema: Callable[[RuleSet, Shape, str], None] | None
 
     @cached_property
     def placeholder(self) -> Placeholder:

@@ -14,6 +14,7 @@ from rulestream.engine.records import NO_MESSAGE, Message, Processed
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.formats.json import exact
 from rulestream.formats.registry import Registry, SchemaRefusedError, StoredSchema
+from rulestream.language.shapes import Shape
 from rulestream.language.values import Row, Value
 from rulestream.rules.ruleset import RuleSet
 
@@ -33,9 +34,13 @@ class Processor(Intake[Processed]):
         now: datetime | None = None,
         interpreted: bool = False,
         watch: Callable[[RuleSet, Row], None] | None = None,
+        on_schema: Callable[[RuleSet, Shape, str], None] | None = None,
     ) -> None:
-        """`rulesets` may map schema or table names to rule sets. `watch` is shown each row before its rules run."""
-        self._pipeline = Pipeline(rulesets, options or Options(), registry, now, interpreted, watch)
+        """`rulesets` may map schema or table names to rule sets.
+
+        `watch` is shown each row before its rules run, and `on_schema` each new schema's shape and name.
+        """
+        self._pipeline = Pipeline(rulesets, options or Options(), registry, now, interpreted, watch, on_schema)
         self._plain_route = PlainRoute(self._pipeline)
         super().__init__(self._pipeline.options, registry, self._plain_route.annotate)
 

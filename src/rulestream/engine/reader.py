@@ -40,6 +40,8 @@ class Reading:
     """The row before an update (UNAVAILABLE if it came without), or as much as a delete says of its row."""
     result: dict[str, Any] | None = None
     """As the nested layout has it in JSON, whatever the layout and format."""
+    shape: Shape | None = None
+    """What the record's schema says of the row, if it has one: the same object for every record of that schema."""
 
 
 class RecordReader:
@@ -59,7 +61,7 @@ class RecordReader:
         self._flat_names = flat_names(options.result_field)
 
     def read(self, value: bytes | None, message: Message = NO_MESSAGE) -> Reading:
-        form, document = (Form.NOTICE, None) if value is None else self._decoder.process(value, message)
+        form, document, shape = (Form.NOTICE, None, None) if value is None else self._decoder.process(value, message)
         if document is None:
             return Reading(None)
         if type(document) is not dict:
@@ -69,7 +71,7 @@ class RecordReader:
             before = document.get("before") if form is Form.ENVELOPE else document
         if type(before) is dict:
             self._take_result(before)
-        return Reading(row, op, before, None if row is None else self._take_result(row))
+        return Reading(row, op, before, None if row is None else self._take_result(row), shape)
 
     def value(self, value: bytes, message: Message = NO_MESSAGE) -> Value:
         """The whole value, which need not be an object."""

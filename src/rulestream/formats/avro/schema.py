@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rulestream.errors import SetupError
+from rulestream.formats.avro.big_decimal import BigDecimal
 from rulestream.formats.meanings import VARIABLE_DECIMAL, avro_meaning
 from rulestream.formats.registry import StoredSchema
 from rulestream.formats.schema import (
@@ -94,7 +95,8 @@ class AvroSchema:
         if (carrier := self._unnamed(details, namespace)) is None:
             return self._named.get(f"{namespace}.{kind}") or self._named[kind]
         carrier.source = source
-        return with_meaning(carrier, avro_meaning(details))
+        is_big_decimal = details.get("logicalType") == "big-decimal"
+        return with_meaning(carrier, BigDecimal() if is_big_decimal else avro_meaning(details))
 
     def _unnamed(self, details: dict[str, Any], namespace: str) -> Type | None:
         match details["type"]:

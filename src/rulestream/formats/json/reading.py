@@ -1,20 +1,17 @@
-"""Between values as JSON carries them and values as rules see them."""
+"""From values as JSON carries them to values as rules see them."""
 
 import binascii
-from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-from rulestream.formats.json.exact import SPELT_ALIKE, encodable
 from rulestream.formats.meanings import Meaning, declared_meaning
 from rulestream.formats.meanings.numbers import VariableDecimal, not_finite
 from rulestream.formats.meanings.texts import CheckedText
 from rulestream.formats.meanings.times import Counted, IsoText
 from rulestream.formats.schema import ANYTHING, Array, Binary, Field, Floating, Logical, Map, Pair, Record, Type
-from rulestream.formats.shapes import types_at
 from rulestream.formats.wanted import EVERYTHING, Wanted
 from rulestream.language.context import Context
-from rulestream.language.paths import EACH, Path, Place
+from rulestream.language.paths import EACH, Path
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import Kind, Opaque, Row, Value
 
@@ -54,47 +51,6 @@ def converter(of: Type, wanted: Wanted, context: Context) -> Convert | None:
         case Binary():
             return _from_base64
     return None
-
-
-def write_back(row: Row, view: Row, places: Iterable[Place], of: Record) -> None:
-    """Puts what rules wrote in `view` into `row`, ready to be encoded. The two may be the same object."""
-    for place in places:
-        value: Value = view
-        for step in place:
-            value = value[step]
-        if view is row and type(value) in SPELT_ALIKE:
-            continue
-        holder: Value = row
-        value = view
-        for depth, step in enumerate(place, 1):
-            value = value[step]
-            old = holder.get(step) if type(holder) is dict else holder[step]
-            if old is None or depth == len(place):
-                holder[step] = encodable(value) if view is row else _carried(value, _type_at(of, place[:depth]), old)
-                break
-            holder = old
-
-
-def _carried(value: Value, of: Type, old: Value) -> Value:
-    """`old` is what the place held: a decimal goes back in the form in which it came."""
-    if value is None or of is ANYTHING:
-        return encodable(value)
-    if type(value) is dict:
-        return {key: _carried(member, _type_at(of, (key,)), None) for key, member in value.items()}
-    if type(value) is list:
-        sample = next(filter(None, old), None) if type(old) is list else None
-        return [_carried(item, _type_at(of, (index,)), sample) for index, item in enumerate(value)]
-    carrier = of.branches[0]
-    if isinstance(carrier, Logical) and type(value) is not Opaque:
-        meaning = carrier.meaning
-        if meaning.kind is not Kind.NUMBER or type(old) not in (int, Decimal):
-            meaning = _VARIABLE if meaning.kind is Kind.NUMBER and type(old) is dict else meaning
-            value = meaning.encode(meaning.fit(value))
-    return encodable(value)
-
-
-def _type_at(root: Type, place: Place) -> Type:
-    return next(iter(types_at(root, place)), ANYTHING)
 
 
 def _graft(outer: Type, path: Path, leaf: Type) -> Type:
