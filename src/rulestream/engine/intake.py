@@ -9,7 +9,7 @@ from typing import Generic, TypeAlias, TypeVar
 from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.framing import VALUE_HEADER, frame_of, schema_id_of
+from rulestream.formats.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
 from rulestream.formats.json import exact
 from rulestream.formats.json.connect import KnownSchemas, is_connect
 from rulestream.formats.registry import Registry, StoredSchema
@@ -52,7 +52,10 @@ class Intake(ABC, Generic[R]):
         if len(value) > self._largest:
             raise self._too_large(value)
         if self._registry or value < b"\2":
-            frame, start = frame_of(value, message.headers(), self._header)
+            headers = message.headers()
+            if not headers and (route := self._framed.get(value[:PREFIX_SIZE])):
+                return route(value, PREFIX_SIZE, message, output)
+            frame, start = frame_of(value, headers, self._header)
             if frame:
                 return (self._framed.get(frame) or self._learn(frame))(value, start, message, output)
             if self._format == "avro":

@@ -27,6 +27,8 @@ class ResultEncoder(ABC):
 
     def encode(self, outcome: Outcome, details: Sequence[str]) -> bytes:
         template: bytes = outcome.encoded.get(self) or self._template(outcome)
+        if not details:
+            return template % ()
         try:
             return template % tuple(map(self._detail, details))
         except UnicodeEncodeError:

@@ -7,8 +7,9 @@ from rulestream.errors import BadRecordError
 
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
+PREFIX_SIZE = 5
 
-_SIZES = {b"\0": 5, b"\1": 17}
+_SIZES = {b"\0": PREFIX_SIZE, b"\1": 17}
 
 
 def frame_of(data: bytes, headers: Iterable[tuple[str, bytes | None]] | None, header: str) -> tuple[bytes, int]:

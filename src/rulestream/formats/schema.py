@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from rulestream.formats.meanings import Meaning
 from rulestream.language.numbers import whole
 from rulestream.language.types import DeclaredType
-from rulestream.language.values import EvaluationError, Kind, Opaque, Value, from_float, kind_of, readable
+from rulestream.language.values import KINDS, EvaluationError, Kind, Opaque, Value, from_float, readable
 
 _DOUBLE = DeclaredType("double")
 _SINGLE = struct.Struct("<f")
@@ -57,7 +58,8 @@ class Plain(Type):
         return self.holds is Kind.NULL
 
     def fit(self, value: Value) -> Value:
-        if kind_of(value) is not self.holds:
+        if KINDS.get(type(value)) is not self.holds:
+            readable(value)
             raise EvaluationError(
                 f"{{}} does not fit a {self.holds} field{' that is required' * (value is None)}", value
             )
@@ -200,9 +202,9 @@ class Union(Type):
 
     @property
     def nullable(self) -> bool:
-        return any(member.kind is Kind.NULL for member in self.members)
+        return len(self.branches) < len(self.members)
 
-    @property
+    @cached_property
     def branches(self) -> list[Type]:
         return [member for member in self.members if member.kind is not Kind.NULL]
 
@@ -240,6 +242,8 @@ class Logical(Type):
 
     def fit(self, value: Value) -> Value:
         fitted = self.meaning.fit(value)
+        if self.meaning.always_encodes:
+            return fitted
         encoded = self.meaning.encode(fitted)
         try:
             self.wire.fit(encoded)

@@ -127,8 +127,8 @@ def _records_at(root: Type, path: Path) -> list[Record]:
 
 def _declared(plain: Type, arrays: int, declared: DeclaredType) -> Type:
     if isinstance(plain, Union):
-        plain.members = [_declared(member, arrays, declared) for member in plain.members]
-    elif isinstance(plain, Array) and arrays:
+        return Union([_declared(member, arrays, declared) for member in plain.members])
+    if isinstance(plain, Array) and arrays:
         plain.items = _declared(plain.items, arrays - 1, declared)
     elif not arrays:
         return with_meaning(plain, declared_meaning(declared))

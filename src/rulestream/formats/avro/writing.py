@@ -75,6 +75,8 @@ def _union_writer(union: Union) -> Write:
     if len(writers) == 2 and len(union.branches) == 1:
         index = union.members.index(union.branches[0])
         write, present, null = writers[index], write_long(index), write_long(1 - index)
+        if write is write_text:
+            return _optional_text_writer(present, null)
         return lambda value: null if value is None else present + write(value)
 
     def write_chosen(value: Value) -> bytes:
@@ -82,6 +84,19 @@ def _union_writer(union: Union) -> Write:
         return write_long(index) + writers[index](fitted)
 
     return write_chosen
+
+
+def _optional_text_writer(present: bytes, null: bytes) -> Write:
+    """Most new fields are of this type, so it is worth saving a call."""
+    starts = [present + size for size in _ONE_BYTE]
+
+    def write(text: str | None) -> bytes:
+        if text is None:
+            return null
+        data = text.encode()
+        return starts[len(data)] + data if len(data) < 64 else present + write_bytes(data)
+
+    return write
 
 
 def _record_writer(record: Record) -> Write:

@@ -69,7 +69,7 @@ def avro_meaning(schema: Mapping[str, Any]) -> Meaning | None:
         return UuidBytes() if size == 16 else UUID_TEXT
     if logical == "duration" and size == 12:
         return AvroDuration()
-    by_name = connect_meaning(schema.get("connect.name"), schema.get("connect.parameters") or {})
+    by_name = None if size else connect_meaning(schema.get("connect.name"), schema.get("connect.parameters") or {})
     return by_name or _AVRO.get(logical.removeprefix("local-"))
 
 

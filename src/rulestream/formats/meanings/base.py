@@ -10,6 +10,8 @@ class Meaning(ABC):
     """What rules see."""
     carrier: Kind
     """What is on the wire."""
+    always_encodes = False
+    """Whether the carrier is sure to hold whatever passes `fit`."""
 
     @abstractmethod
     def decode(self, carried: Value) -> Value:

@@ -21,6 +21,7 @@ class ScaledDecimal(Meaning):
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
         self._scale, self._precision, self._size = scale, precision, size
         self._unit = _UNROUNDED.scaleb(1, -scale)
+        self.always_encodes = size is None
 
     def decode(self, carried: bytes) -> Value:
         if not 0 < len(carried) <= _LONGEST_BYTES:
@@ -39,9 +40,9 @@ class ScaledDecimal(Meaning):
         unscaled = _UNROUNDED.scaleb(value, self._scale)
         if unscaled and unscaled.adjusted() >= (self._precision or _LONGEST_DIGITS):
             raise EvaluationError("{} has more digits than the field's precision", value)
-        if unscaled != unscaled.to_integral_value():
+        if unscaled != (digits := int(unscaled)):
             raise EvaluationError(f"{{}} has more places than the field; write round(..., {self._scale})", value)
-        return int(unscaled)
+        return digits
 
 
 class VariableDecimal(Meaning):
