@@ -130,6 +130,12 @@ def test_a_broken_schema_is_a_bad_record():
         processor(SHOUT).process(connect(struct({"s": "varchar"}), {}))
 
 
+def test_a_payload_that_is_a_map_does_not_slip_by_unchecked():
+    schema = {"type": "map", "keys": {"type": "string"}, "values": {"type": "string"}}
+    with pytest.raises(BadRecordError, match="no place for a result"):
+        processor(SHOUT).process(connect(schema, {"s": "a"}))
+
+
 def test_a_schema_without_a_rule_set_keeps_its_bytes():
     data = connect(struct({"s": "string"}, "shop.public.stock.Value"), {"s": "a"})
     assert Processor({"orders": ruleset(SHOUT)}).process(data)[:2] == (data, None)

@@ -163,6 +163,8 @@ class ConnectRoute:
             output, outcome, labels = self._plain.annotate(payload, document, is_faithful, message, None)
         elif self._rows:
             output, outcome, labels = self._rows.annotate(payload, document, is_faithful, self._form, message)
+        elif self._form is Form.ROW and self._pipeline.only_ruleset:
+            raise not_an_object()  # a map: an object in JSON, but not one that can gain a field
         else:
             return self._pipeline.unchecked(data, None, self._form.change(document)[0])
         return output and b"".join((self._opening, output, b"}")), outcome, labels
