@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rulestream.language.context import Context, as_arrived
 from rulestream.language.interpreter import Interpreter
 from rulestream.language.operators import truth
-from rulestream.language.paths import EACH, Path, Place, parent_of, spell_path, value_at, with_indexes
+from rulestream.language.paths import EACH, Path, Place, parent_of, spell_field, spell_path, value_at, with_indexes
 from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.language.times import clock
 from rulestream.language.values import MASK, Row, UnavailableError, Value, to_text
@@ -49,17 +49,24 @@ class Run:
         self._ruleset = ruleset
         self._binding = binding
         self._row = row
-        self._interpreter = Interpreter()
+        self.interpreter = Interpreter()
         self._names = {name: getattr(context, name[1:]) for name in MESSAGE_NAMES}
         self._names |= {"_root": row, NOW: context.now or clock(), CHANGE: as_arrived(row, context)}
 
     def stages(self) -> None:
-        stopped, flag = False, Status.PASS
+        stopped, flag = "", Status.PASS
         for stage in self._ruleset.stages:
             for rule in stage.rules:
-                verdicts = self._skip(rule, ()) if stopped else self._rule(rule, ())
+                verdicts = self._pass_over(rule, (), stopped) if stopped else self._rule(rule, ())
                 flag = max([flag, *(verdict.status for verdict in verdicts)], key=RANK.__getitem__)
-            stopped |= stage.stop_on is not None and RANK[flag] >= RANK[stage.stop_on]
+            if not stopped and stage.stop_on is not None and RANK[flag] >= RANK[stage.stop_on]:
+                stopped = f"the run stopped on {flag} after the stage {stage.name}".rstrip()
+
+    def skipping(self, rule: Rule, why: str) -> None:
+        """For a subclass to watch: the next entries of this rule and its members are skips."""
+
+    def noted(self, at: At, entry: Entry, details: list[str]) -> None:
+        """For a subclass to watch: a rule has ended, and made its writes."""
 
     def evaluate(self, expression: Expression, at: At) -> Value:
         element = at.rule.element
@@ -69,14 +76,14 @@ class Run:
             "_index": at.indexes[-1] if element else None,
             INDEXES: at.indexes,
         }
-        return self._interpreter.evaluate(expression, names)
+        return self.interpreter.evaluate(expression, names)
 
     def _rule(self, rule: Rule, outer: Indexes) -> list[Verdict]:
         if rule.each is None:
             return self._on_element(At(rule, outer))
         indexes = () if rule.each.from_root else outer
         verdicts = list(self._each(rule, indexes, len(rule.element) - len(rule.each.steps)))
-        return verdicts or self._skip(rule, outer)
+        return verdicts or self._pass_over(rule, outer, f"{spell_field(rule.element)} has no elements")
 
     def _each(self, rule: Rule, indexes: Indexes, depth: int) -> Iterator[Verdict]:
         if depth == len(rule.element):
@@ -99,6 +106,7 @@ class Run:
         rule = at.rule
         try:
             if rule.when and truth(self.evaluate(rule.when, at)) is not True:
+                self.skipping(rule, f"the when of {rule.name} is not true")
                 return self._skip_on_element(rule, at.indexes)
             if isinstance(rule, Group):
                 return self._group(rule, at)
@@ -141,13 +149,18 @@ class Run:
         verdicts: list[Verdict] = []
         for member in group.members:
             stopped = group.mode == "until_fail" and any(verdict.status is Status.FAIL for verdict in verdicts)
-            verdicts += self._skip(member, at.indexes) if stopped else self._rule(member, at.indexes)
+            if stopped:
+                verdicts += self._pass_over(member, at.indexes, f"an earlier member of {group.name} failed")
+            else:
+                verdicts += self._rule(member, at.indexes)
         return verdicts
 
     def _until_pass(self, group: Group, at: At) -> list[Verdict]:
         best = Verdict(Status.SKIP, Trial.SKIPPED)
         for member in group.members:
             if best.trial in ENDS_TRYING:
+                ending = "was met" if best.trial is Trial.MET else "could not be worked out"
+                self.skipping(member, f"an earlier alternative {ending}")
                 self._skip(member, at.indexes, "unavailable" if best.trial is Trial.UNAVAILABLE else None)
             else:
                 verdict = max(self._rule(member, at.indexes), key=lambda verdict: verdict.trial)
@@ -205,6 +218,10 @@ class Run:
             target.path for target in self._binding.text_targets(at.rule) if target.hold_place(self._row, at.indexes)
         ]
 
+    def _pass_over(self, rule: Rule, outer: Indexes, why: str) -> list[Verdict]:
+        self.skipping(rule, why)
+        return self._skip(rule, outer)
+
     def _skip(self, rule: Rule, outer: Indexes, reason: str | None = None) -> list[Verdict]:
         return self._skip_on_element(rule, () if rule.each and rule.each.from_root else outer, reason)
 
@@ -226,6 +243,7 @@ class Run:
             Entry(at.rule.name, path, status, at.rule.counted, found.get("reason"), found.get("row"), details, changes)
         )
         self.details += [found[name] for name in details]
+        self.noted(at, self.entries[-1], [found[name] for name in details])
         return Verdict(status, trial, found.get("error"))
 
 

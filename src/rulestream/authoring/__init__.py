@@ -1,0 +1,1 @@
+"""For rule authors: lint, tests, explain, diff and a first project. Nothing here prints."""

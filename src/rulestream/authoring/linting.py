@@ -1,0 +1,54 @@
+"""What lint can learn about records from a schema's file, a registry's subject or a sample."""
+
+import pathlib
+from collections.abc import Iterable, Iterator
+
+from rulestream.authoring.records import Raw, Record, Workbench
+from rulestream.authoring.sampling import Seen
+from rulestream.engine.reader import shape_of_file, shape_of_subject
+from rulestream.errors import SetupError
+from rulestream.formats.registry import Registry
+from rulestream.formats.shapes import RecordShape
+from rulestream.language.paths import Path
+from rulestream.language.shapes import Shape
+from rulestream.rules.lint import Knowledge
+from rulestream.rules.ruleset import RuleSet
+
+
+def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> Knowledge:
+    return _of_schema(ruleset, shape_of_file(file))
+
+
+def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> Knowledge:
+    """The key's columns come from the `-key` subject beside it, if there is one."""
+    shape, keys = shape_of_subject(registry, subject), frozenset[Path]()
+    if subject.endswith("-value"):
+        try:
+            names = shape_of_subject(registry, subject.removesuffix("-value") + "-key").names(())
+        except SetupError:
+            names = []  # there is none, or the key is a single value
+        keys = frozenset((name,) for name in names)
+    return _of_schema(ruleset, shape, keys)
+
+
+def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> Knowledge:
+    """Records that bring a schema tell more by it than by their values; the last one's counts."""
+    last: list[Record] = []
+
+    def with_rows() -> Iterator[Record]:
+        for record in bench.records(raws):
+            if record.row is not None:
+                last[:] = [record]
+                yield record
+
+    seen = Seen.of(with_rows())
+    if not last:
+        raise SetupError("the sample has no record that rules would run on")
+    has_changes = last[0].context.op is not None
+    return Knowledge(last[0].shape or seen, is_sample=last[0].shape is None, has_changes=has_changes)
+
+
+def _of_schema(ruleset: RuleSet, shape: Shape, keys: frozenset[Path] = frozenset()) -> Knowledge:
+    assert isinstance(shape, RecordShape)
+    shape.declare(ruleset.types)
+    return Knowledge(shape, keys=keys, has_changes=shape.record.name.endswith(".Value"))

@@ -1,0 +1,1 @@
+"""A rule set's tests: records, and what should become of them."""

@@ -1,0 +1,100 @@
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+from itertools import tee
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.authoring.comparing import Comparison
+from rulestream.authoring.records import Raw, Workbench, raw_records
+from rulestream.cli import reading
+from rulestream.cli.authoring import counted, topics_of, warn_of_empty_lookups
+from rulestream.engine.validation.columns import columns_for
+from rulestream.errors import SetupError
+from rulestream.formats.records.cells import Columns
+from rulestream.formats.records.options import ReadOptions
+from rulestream.language.times import clock
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.ruleset import RuleSet
+
+_LAST = 1000
+
+
+def _limit(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,18}|([0-9]+\.?[0-9]*|\.[0-9]+)%", text):
+        raise typer.BadParameter("give a share such as 0.5%, or a number of records")
+    return text
+
+
+def command(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The rule set as it is.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The rule set as it would be.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(metavar="DATA...", help="Files as validate reads them; with --config, topics.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name Kafka.")] = None,
+    last: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"How many of a topic's newest records; {_LAST} unless given."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Give the outcome as JSON.")] = False,
+    max_changed: Annotated[
+        str | None, typer.Option(parser=_limit, metavar="LIMIT", help="Exit 1 if more records change: 1% or 20.")
+    ] = None,
+    now: reading.Now = None,
+    input_format: reading.InputFormat = None,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    decimal_mark: reading.DecimalMark = None,
+    header_line: reading.HeaderLine = None,
+) -> None:
+    """Show how many verdicts and values a new version of a rule set would change, by rule, with examples."""
+    rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
+    comparison = Comparison(*rulesets)
+    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+    if config:
+        _compare_with_kafka(comparison, config, data or [], last or _LAST, how, now)
+    elif last:
+        raise SetupError("--last is for a topic; add --config SETTINGS")
+    else:
+        warn_of_empty_lookups(*rulesets)
+        benches = [Workbench(ruleset, now=now) for ruleset in rulesets]
+        comparison.add(benches, _from_files(list(map(Path, data or ())), how, *rulesets))
+    found = comparison.difference()
+    print(json.dumps(found.as_dict(), indent=2) if as_json else "\n".join(found.lines()), flush=True)
+    if found.unreadable:
+        reading.tell(f"warning: {counted(found.unreadable, 'record')} could not be read, first {found.first_problem}")
+    if max_changed:
+        allowed = Decimal(max_changed[:-1]) * found.records / 100 if "%" in max_changed else int(max_changed)
+        if found.changed > allowed:
+            reading.tell(f"{found.changed} of {found.records} records change, which is over {max_changed}")
+            raise typer.Exit(1)
+
+
+def _compare_with_kafka(
+    comparison: Comparison, config: Path, data: list[str], last: int, how: ReadOptions, now: datetime
+) -> None:
+    if not data:
+        raise SetupError("name the topics to compare the rule sets on")
+    topics = topics_of(config)
+    for name in data:
+        is_file = name == "-" or Path(name).is_file()
+        benches = [topics.workbench(ruleset, None if is_file else name, now) for ruleset in comparison.rulesets]
+        raws = _from_files([Path(name)], how, *comparison.rulesets) if is_file else tee(topics.last(name, last))
+        comparison.add(benches, raws)
+
+
+def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet) -> Iterable[Iterator[Raw]]:
+    """Read once, unless the rule sets take a column of a table for different kinds."""
+    ours, theirs = columns_for(old), columns_for(new)
+    both = Columns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
+    as_new = reading.sources(paths, replace(how, columns=both))
+    old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
+    if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):
+        return tee(raw_records(as_new))
+    return raw_records(reading.sources(paths, replace(how, columns=old_columns))), raw_records(as_new)

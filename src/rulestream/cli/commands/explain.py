@@ -1,0 +1,76 @@
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.authoring.explaining import explain
+from rulestream.authoring.records import Raw, Record, Workbench, raw_records
+from rulestream.cli import reading
+from rulestream.cli.authoring import RuleSetFile, topics_of, warn_of_empty_lookups
+from rulestream.engine.validation.columns import columns_for
+from rulestream.errors import SetupError
+from rulestream.formats.records.options import ReadOptions
+from rulestream.rules.loader import load_ruleset
+
+_ADDRESS = re.compile(r"([\w.-]+)/([0-9]{1,9})/([0-9]{1,18})")
+_FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,18})")
+
+
+def command(
+    ruleset: RuleSetFile,
+    record: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="RECORD", help="FILE, FILE:LINE, a JSON object, - for standard input, or TOPIC/PARTITION/OFFSET."
+        ),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name Kafka.")] = None,
+    source: Annotated[bool, typer.Option("--source", help="Print the generated Python instead.")] = False,
+    now: reading.Now = None,
+    input_format: reading.InputFormat = None,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    decimal_mark: reading.DecimalMark = None,
+    header_line: reading.HeaderLine = None,
+) -> None:
+    """Show what each rule made of one record: the values that it saw, why it was skipped, and what it wrote."""
+    rules = load_ruleset(ruleset)
+    if record is None:
+        if not source:
+            raise SetupError("name a record to explain: a file, FILE:LINE, a JSON object or TOPIC/PARTITION/OFFSET")
+        print(Workbench(rules).program(None).source, end="")
+        return
+    topics = topics_of(config) if config else None
+    address = None if os.path.lexists(record) else _ADDRESS.fullmatch(record)
+    if topics is None:
+        if address:
+            raise SetupError(f"{record}: there is no such file; for a record in Kafka, add --config SETTINGS")
+        warn_of_empty_lookups(rules)
+    bench = topics.workbench(rules, address[1] if address else None, now) if topics else Workbench(rules, now=now)
+    if topics and address:
+        [found] = bench.records([topics.record(address[1], int(address[2]), int(address[3]))])
+    elif record.lstrip().startswith("{"):
+        [found] = bench.records([Raw("the record", os.fsencode(record))])
+    else:
+        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+        found = _in_file(record, bench, how)
+    if source:
+        print(bench.program(found.shape).source, end="")
+    else:
+        print(*explain(bench, found).lines(), sep="\n")
+
+
+def _in_file(text: str, bench: Workbench, how: ReadOptions) -> Record:
+    with_line = None if os.path.lexists(text) else _FILE_AND_LINE.fullmatch(text)
+    [file] = reading.sources([Path(with_line[1] if with_line else text)], how)
+    records: Iterator[Record] = bench.records(raw_records([file]))
+    if with_line:
+        records = (record for record in records if record.place == f"{file.name}:{int(with_line[2])}")
+    if (first := next(records, None)) is None:
+        raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")
+    if not with_line and (second := next(records, None)):
+        reading.tell(f"this is the first record of several; name another as {second.place}")
+    return first

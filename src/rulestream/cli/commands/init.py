@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.authoring.starter import SETTINGS_FILE, drafted_project, example_project
+from rulestream.cli import reading
+from rulestream.errors import SetupError
+from rulestream.files.text import cannot_open
+from rulestream.formats.records.options import ReadOptions
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where the files go.")] = Path(),
+    sample: Annotated[
+        Path | None, typer.Option("--from", metavar="SAMPLE", help="Draft the rules from these records.")
+    ] = None,
+    input_format: reading.InputFormat = None,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    header_line: reading.HeaderLine = None,
+) -> None:
+    """Write a working settings file, rule set and tests. Overwrites nothing."""
+    if sample is None:
+        files = example_project()
+    else:
+        [source] = reading.sources([sample], ReadOptions(input_format, encoding, delimiter, None, header_line))
+        files = drafted_project(source)
+    if taken := [name for name in files if (folder / name).exists() and name != SETTINGS_FILE]:
+        raise SetupError(f"{folder / taken[0]} is there already; name another folder, as in: rulestream init FOLDER")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            if (folder / name).exists():
+                reading.tell(f"left {folder / name} as it is; add a pipeline for the new rule set")
+            else:
+                (folder / name).write_text(text, encoding="utf-8")
+                reading.tell(f"wrote {folder / name}")
+    except OSError as error:
+        raise cannot_open(error.filename or folder, error) from None
+    reading.tell("next: rulestream test" + ("" if folder == Path() else f" {folder}"))

@@ -1,0 +1,68 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.authoring.linting import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
+from rulestream.authoring.records import Workbench, raw_records
+from rulestream.cli import reading
+from rulestream.cli.authoring import RuleSetFile, counted
+from rulestream.engine.validation.columns import columns_for
+from rulestream.errors import SetupError
+from rulestream.formats.records.options import ReadOptions
+from rulestream.formats.registry import Registry
+from rulestream.language.paths import parse_field
+from rulestream.rules.lint import Knowledge, lint
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.ruleset import RuleSet
+
+
+def command(
+    ruleset: RuleSetFile,
+    schema: Annotated[
+        str | None,
+        typer.Option(metavar="FILE_OR_SUBJECT", help="An Avro or Kafka Connect schema; a subject needs --config."),
+    ] = None,
+    sample: Annotated[Path | None, typer.Option(metavar="FILE", help="Records, as validate reads them.")] = None,
+    key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name the registry.")] = None,
+    input_format: reading.InputFormat = None,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    decimal_mark: reading.DecimalMark = None,
+    header_line: reading.HeaderLine = None,
+) -> None:
+    """Find mistakes in a rule set: unknown fields, wrong types, idle rules, and gaps and overlaps in decisions.
+
+    Exits 1 if it finds any, and 2 if the rule set does not load.
+    """
+    rules = load_ruleset(ruleset)
+    knowledge = Knowledge() if schema is None else _of_schema(rules, schema, config)
+    if sample:
+        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+        seen = knowledge_of_sample(Workbench(rules), raw_records(reading.sources([sample], how)))
+        knowledge = replace(knowledge, has_changes=knowledge.has_changes or seen.has_changes) if schema else seen
+    try:
+        knowledge = replace(knowledge, keys=knowledge.keys.union(map(parse_field, key or ())))
+    except ValueError as error:
+        raise SetupError(f"--key: {error}") from None
+    findings = lint(rules, knowledge)
+    for finding in findings:
+        print(finding, flush=True)
+    advice = "" if knowledge.shape else "; --schema or --sample would have the fields' names and types checked too"
+    reading.tell(f"{ruleset}: {counted(len(findings), 'finding')}{advice}")
+    raise typer.Exit(int(bool(findings)))
+
+
+def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> Knowledge:
+    if Path(schema).exists():
+        return knowledge_of_file(rules, Path(schema))
+    if config is None:
+        raise SetupError(f"{schema}: there is no such file; for a registry's subject, add --config SETTINGS")
+    from rulestream.settings.file import SettingsFile  # loads the Kafka client, which files do not need
+
+    file = SettingsFile(config)
+    if (registry := file.settings.registry) is None:
+        raise SetupError(f"{config}: to read the subject {schema}, add registry: {{url: ...}}")
+    return knowledge_of_subject(rules, Registry(registry), schema)

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.authoring.testing.junit import junit_xml
+from rulestream.authoring.testing.running import SuiteReport, run_suite
+from rulestream.authoring.testing.suites import find_suites, load_suite
+from rulestream.cli.authoring import counted
+from rulestream.errors import SetupError
+from rulestream.files.text import cannot_open
+from rulestream.files.yaml import Document
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH...]", help="Rule sets, files of tests, or folders; this folder unless given."),
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the outcome as JUnit XML.")] = None,
+) -> None:
+    """Run the tests of rule sets: those of orders.yaml are in orders.test.yaml.
+
+    Exits 1 if a test fails, and 2 if a file does not load.
+    """
+    if junit and junit.suffix in (".yaml", ".yml"):
+        raise SetupError(f"{junit}: --junit names the report to write, such as report.xml")
+    suites, refusals = [], []
+    for file in find_suites(paths or [Path()]):
+        try:
+            suites.append(load_suite(Document.read(file)))
+        except SetupError as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        raise SetupError("\n".join(dict.fromkeys(refusals)))
+    reports = list(map(run_suite, suites))
+    for report in reports:
+        _show(report)
+    if junit:
+        try:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            junit.write_bytes(junit_xml(reports))
+        except OSError as error:
+            raise cannot_open(junit, error) from None
+    raise typer.Exit(int(any(report.failures for report in reports)))
+
+
+def _show(report: SuiteReport) -> None:
+    for case in report.failures:
+        print(f"{report.file}:{case.line}: FAILED {case.name}", *case.differences, sep="\n  ")
+    outcome = f"{len(report.failures)} failed" if report.failures else "all passed"
+    print(f"{report.file}: {counted(len(report.cases), 'test')}, {outcome}", *report.coverage.lines(), sep="\n  ")

@@ -1,0 +1,39 @@
+"""Finds mistakes in a rule set that loads. Where it cannot be sure, it says nothing."""
+
+import logging
+from collections.abc import Iterable
+
+from rulestream.language.shapes import Shape
+from rulestream.rules.lint.decisions import faulty_decisions
+from rulestream.rules.lint.fields import unknown_fields
+from rulestream.rules.lint.findings import Finding
+from rulestream.rules.lint.idle import idle_rules
+from rulestream.rules.lint.kinds import wrong_kinds
+from rulestream.rules.lint.knowledge import Knowledge
+from rulestream.rules.lint.writes import key_writes, unfitting_writes, unguarded_writes
+from rulestream.rules.ruleset import RuleSet
+
+__all__ = ["Finding", "Knowledge", "lint", "log_schema_findings"]
+
+log = logging.getLogger(__name__)
+
+_SCHEMA_CHECKS = (unknown_fields, wrong_kinds, unfitting_writes, unguarded_writes)
+_CHECKS = (*_SCHEMA_CHECKS, key_writes, idle_rules, faulty_decisions)
+
+
+def lint(ruleset: RuleSet, knowledge: Knowledge | None = None) -> list[Finding]:
+    """In the order of the file."""
+    return _reported(finding for check in _CHECKS for finding in check(ruleset, knowledge or Knowledge()))
+
+
+def log_schema_findings(ruleset: RuleSet, shape: Shape, name: str) -> None:
+    """For a schema that the service has just met."""
+    knowledge = Knowledge(shape, has_changes=name.endswith("Envelope"))
+    for finding in _reported(finding for check in _SCHEMA_CHECKS for finding in check(ruleset, knowledge)):
+        fault = finding.fault
+        extra = {"ruleset": ruleset.name, "schema": name, "check": finding.check, "rule": finding.rule}
+        log.warning("lint of schema %s: %s:%d: %s", name, fault.file, fault.line, fault.message, extra=extra)
+
+
+def _reported(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted({finding for finding in findings if not finding.is_allowed})

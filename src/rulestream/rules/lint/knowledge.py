@@ -1,0 +1,30 @@
+"""What lint is told about the records that a rule set will meet."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from rulestream.language.paths import Path
+from rulestream.language.shapes import Column, Shape
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    shape: Shape | None = None
+    is_sample: bool = False
+    """Whether the shape only sums up some records, so that it binds no write."""
+    keys: frozenset[Path] = frozenset()
+    """The columns that the Kafka key is made of."""
+    has_changes: bool = False
+    """Whether the records are change records."""
+
+    @property
+    def schema(self) -> Shape | None:
+        return None if self.is_sample else self.shape
+
+    def column(self, path: Path) -> Column | None:
+        return self.shape.column(path) if self.shape else None
+
+
+def is_written(path: Path, writes: Container[Path]) -> bool:
+    """Whether one of the writes replaces the value at this path."""
+    return any(path[:length] in writes for length in range(1, len(path) + 1))

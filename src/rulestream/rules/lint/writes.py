@@ -1,0 +1,103 @@
+"""Writes that cannot be made, or that do harm downstream."""
+
+import ast
+from collections.abc import Iterator
+
+from rulestream.files.diagnostics import FaultyFileError
+from rulestream.language.analysis import reads
+from rulestream.language.paths import Path, overlap, spell_field
+from rulestream.language.shapes import Column
+from rulestream.language.syntax import CLEAR, value_of
+from rulestream.language.values import KINDS, EvaluationError, Kind, Value
+from rulestream.rules.binding import Binding
+from rulestream.rules.lint.findings import Finding
+from rulestream.rules.lint.kinds import Inference, a_kind, inferences
+from rulestream.rules.lint.knowledge import Knowledge
+from rulestream.rules.parts import parts_of
+from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.tree import Group, Rule, walk
+from rulestream.rules.usage import reads_of
+
+_TOASTED = (Kind.TEXT, Kind.BYTES, Kind.LIST)
+_CONVERTED = {
+    Kind.TEXT: (Kind.DATE, Kind.TIME, Kind.TIMESTAMP),
+    Kind.DATE: (Kind.TIMESTAMP,),
+    Kind.TIMESTAMP: (Kind.DATE,),
+}
+
+
+def unfitting_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+    try:
+        binding = Binding(ruleset, knowledge.schema)
+    except FaultyFileError as refusal:
+        by_place = {(rule.origin.source.file, rule.origin.line): rule for rule in ruleset.rules}
+        yield from (Finding.of("fit", by_place[fault.file, fault.line], fault) for fault in refusal.faults)
+        binding = Binding(ruleset, None)
+    for rule, inference in inferences(ruleset, knowledge):
+        if write := inference.part.write:
+            in_schema = knowledge.schema.column(write.path) if knowledge.schema else None
+            if knowledge.schema and not in_schema and write.path in ruleset.inputs and write.path not in ruleset.types:
+                continue  # an unknown field, which is told of as such
+            columns = [*binding.targets[write.path].columns[-1], *filter(None, [in_schema])]
+            if problem := next(filter(None, (_misfit(inference, column) for column in columns)), None):
+                fault = inference.part.fault(f"cannot write {spell_field(write.path)}: {problem}")
+                yield Finding.of("fit", rule, fault)
+
+
+def key_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+    found = [read.location for rule in ruleset.rules for part in rule.expressions for read in reads(part)]
+    keys = knowledge.keys | {location.path for location in found if location.origin == "_key"} & ruleset.inputs
+    for rule in ruleset.rules:
+        for part in parts_of(rule):
+            if part.write and any(key and overlap(key, part.write.path) for key in keys):
+                problem = f"{spell_field(part.write.path)} is part of the Kafka key, which keeps the old value"
+                yield Finding.of("key", rule, part.fault(f"{problem}; write the mended value to a new field"))
+
+
+def unguarded_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+    """Only a new text field can hold the placeholder that tells a sink to keep its value."""
+    if not knowledge.has_changes:
+        return
+    binding, told = Binding(ruleset, None), set()
+    for rule in ruleset.rules:
+        for writer in walk([rule]) if isinstance(rule, Group) else [rule]:
+            for part in parts_of(writer):
+                if part.write is None or part.write.path in told or knowledge.column(part.write.path):
+                    continue
+                path, source = part.write.path, _may_be_unavailable(rule, knowledge)
+                if source and binding.kind_at(path) not in (None, Kind.TEXT):
+                    told.add(path)
+                    problem = (
+                        f"when an update leaves out a long {spell_field(source)}, {spell_field(path)} becomes null"
+                    )
+                    mend = "only text can hold the placeholder, so write text, or use REPLICA IDENTITY FULL"
+                    yield Finding.of("unavailable", writer, part.fault(f"{problem} downstream; {mend}"))
+
+
+def _may_be_unavailable(rule: Rule, knowledge: Knowledge) -> Path | None:
+    paths = [read.location.path[:1] for read in reads_of(rule)]
+    return next((path for path in paths if path and (found := knowledge.column(path)) and found.kind in _TOASTED), None)
+
+
+def _misfit(inference: Inference, column: Column) -> str | None:
+    try:
+        for value in _constants(inference.part.expression.tree):
+            column.fit(value)
+    except EvaluationError as error:
+        return str(error)
+    kinds = list(dict.fromkeys(KINDS[type(value)] for value in inference.values))
+    if not kinds or column.kind is None or any(column.kind in (kind, *_CONVERTED.get(kind, ())) for kind in kinds):
+        return None
+    return f"it holds {a_kind(column.kind)}, and this gives {' or '.join(map(a_kind, kinds))}"
+
+
+def _constants(node: ast.expr) -> list[Value]:
+    """Those that the expression may give as they are."""
+    match node:
+        case ast.Constant():
+            return [None if value_of(node) is CLEAR else node.value]
+        case ast.IfExp(_, body, orelse):
+            return _constants(body) + _constants(orelse)
+        case ast.Call(ast.Name("coalesce"), arguments):
+            return [value for argument in arguments for value in _constants(argument) if value is not None]
+    return []
