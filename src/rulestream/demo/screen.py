@@ -1,0 +1,67 @@
+"""What the demo shows."""
+
+from collections import Counter, defaultdict
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rulestream.demo.traffic import Passage
+from rulestream.language.values import Row, to_json
+
+_COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "SKIP": "dim"}
+_EXAMPLES = 4
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._records: Counter[str] = Counter()
+        self._rules: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._shown: set[str] = set()
+
+    def say(self, heading: str, text: str = "") -> None:
+        self.console.print(Text.assemble("\n", (heading, "bold"), " " * bool(text), text))
+
+    def add(self, passage: Passage) -> None:
+        self._records[passage.quality["status"]] += 1
+        counted = [entry for entry in passage.quality["results"] if entry.get("counted", True)]
+        for entry in counted:
+            self._rules[entry["rule"]][entry["status"]] += 1
+            self._rules[entry["rule"]]["mended"] += "was" in entry
+        notable = [entry for entry in counted if "was" in entry or entry["status"] in ("WARN", "FAIL")]
+        if notable and len(self._shown) < _EXAMPLES and notable[0]["rule"] not in self._shown:
+            self._shown.add(notable[0]["rule"])
+            self._show_example(passage, notable)
+
+    def totals(self) -> str:
+        flags = ", ".join(f"{self._records[status]:,} {status}" for status in ("PASS", "WARN", "FAIL"))
+        return f"{self._records.total():,} records: {flags}"
+
+    def show_table(self) -> None:
+        columns = [*_COLOURS, "mended"]
+        table = Table("rule", box=None, header_style="bold")
+        for column in columns:
+            table.add_column(column, justify="right", style=_COLOURS.get(column, ""))
+        for rule, counts in self._rules.items():
+            table.add_row(rule, *(f"{counts[column]:,}" if counts[column] else "-" for column in columns))
+        self.say("Results by rule", f"({self.totals()})")
+        self.console.print(table)
+
+    def _show_example(self, passage: Passage, notable: list[Row]) -> None:
+        status = passage.quality["status"]
+        self.console.print(Text.assemble("\n", (f"Order {passage.after['id']} ", "bold"), (status, _COLOURS[status])))
+        self.console.print(Text.assemble(("  before ", "dim"), to_json(passage.before)))
+        self.console.print(Text.assemble(("  after  ", "dim"), _with_changes_marked(passage.before, passage.after)))
+        for entry in notable:
+            details = [entry.get("message"), entry.get("error"), "was" in entry and f"was {entry['was']}"]
+            words = f" {entry['rule']} at {entry['path']}: {'; '.join(filter(None, details))}"
+            self.console.print(Text.assemble("  ", (entry["status"], _COLOURS[entry["status"]]), words))
+
+
+def _with_changes_marked(before: Row, after: Row) -> Text:
+    members = [
+        Text(f"{to_json(name)}:{to_json(value)}", "" if before.get(name) == value else "bold cyan")
+        for name, value in after.items()
+    ]
+    return Text.assemble("{", Text(",").join(members), "}")

@@ -1,0 +1,55 @@
+"""Publishes orders, and reads what the pipeline made of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+import msgspec
+
+from rulestream.demo.orders import orders
+from rulestream.language.values import Row, to_json
+from rulestream.settings.model import Settings
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.reader import TopicReader
+
+_read_json = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+@dataclass(frozen=True)
+class Passage:
+    before: Row
+    after: Row
+    quality: Row
+
+
+class Traffic:
+    def __init__(self, settings: Settings) -> None:
+        [pipeline] = settings.pipelines
+        cluster = Cluster(settings)
+        self.input, self.output = pipeline.input[0], pipeline.output
+        self._producer = cluster.clients.producer()
+        self._reader = TopicReader(cluster, self.output)
+        self._orders = orders()
+        self._under_way: dict[int, Row] = {}
+
+    @property
+    def under_way(self) -> int:
+        return len(self._under_way)
+
+    def publish(self, count: int) -> None:
+        for _ in range(count):
+            order = next(self._orders)
+            self._under_way[order["id"]] = order
+            self._producer.produce(self.input, to_json(order), str(order["id"]))
+        self._producer.poll(0)
+
+    def arrivals(self) -> Iterator[Passage]:
+        for message in self._reader.news():
+            after = _read_json(message.value())
+            quality = after.pop("_quality")
+            if before := self._under_way.pop(after["id"], None):  # at least once, one may come again
+                yield Passage(before, after, quality)
+
+    def close(self) -> None:
+        self._producer.flush(5)
+        self._reader.close()
