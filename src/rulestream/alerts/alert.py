@@ -1,0 +1,86 @@
+"""What is sent. As JSON, an alert is the `data` of a webhook's call, so its fields are public."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from rulestream.rules.outcome import Status
+
+FORMAT = 1
+
+Event: TypeAlias = Literal["first", "digest", "record", "threshold", "resolved", "quiet", "resumed", "test"]
+
+
+class Subject(NamedTuple):
+    """What one digest is about."""
+
+    kind: str
+    pipeline: str | None
+    rule: str | None
+    """A finding's name too. None for a dead letter, and for a record as a whole."""
+    status: Status
+
+
+class Example(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One violation, dead letter or finding, with sensitive values masked."""
+
+    status: Status
+    rule: str | None = None
+    description: str | None = None
+    message: str | None = None
+    error: str | None = None
+    path: str | None = None
+    value: str | None = None
+    """JSON text of what the rule saw."""
+    mended: str | None = None
+    """JSON text of what the output has there, where a rule may have changed it."""
+    key: str | None = None
+    source: str | None = None
+    ruleset: str | None = None
+    version: str | None = None
+    time: datetime | None = None
+    finding: str | None = None
+    details: str | None = None
+    """JSON text of a finding's."""
+    link: str | None = None
+
+
+class Alert(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    id: str
+    """The same whenever the same thing is reported."""
+    incident: str
+    """Shared by the alerts about one trouble, and by the one that says that it is over."""
+    event: Event
+    time: datetime
+    service: str
+    route: str
+    title: str
+    summary: str | None = None
+    status: Status
+    kind: str | None = None
+    pipeline: str | None = None
+    rule: str | None = None
+    description: str | None = None
+    count: int = 0
+    """Of what no earlier alert of this route has counted."""
+    counts: dict[str, int] = {}
+    """The same, by rule."""
+    examples: list[Example] = []
+    link: str | None = None
+    record: Any = None
+
+    @property
+    def is_all_clear(self) -> bool:
+        return self.event in ("resolved", "resumed")
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,45 @@
+"""Block Kit, for a Slack incoming webhook. Only our own links are mark-up; the rest is `plain_text`."""
+
+import html
+import re
+from typing import Any
+from urllib.parse import quote
+
+from rulestream.alerts.alert import Alert
+from rulestream.alerts.channels.http import HttpChannel
+from rulestream.alerts.channels.outline import Outline
+
+_HEADER_LENGTH = 150
+_SECTION_LENGTH = 3000
+# Slack documents no total, but is known to refuse blocks of more than about 13,000 characters.
+_MOST_BYTES = 12_000
+
+
+class Slack(HttpChannel):
+    def send(self, alert: Alert) -> None:
+        self.post(Outline.of(alert).as_json(_message, _MOST_BYTES))
+
+
+def _message(outline: Outline) -> dict[str, Any]:
+    blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(outline.title, _HEADER_LENGTH)}]
+    if outline.paragraphs:
+        blocks.append({"type": "section", "text": _plain("\n".join(outline.paragraphs))})
+    for case in outline.cases:
+        facts = "\n".join(f"{label}: {text}" for label, text in case.facts)
+        blocks += [{"type": "divider"}, {"type": "section", "text": _plain(facts)}]
+        if links := _link(case.link, case.link_text):
+            blocks.append({"type": "context", "elements": links})
+    blocks.append({"type": "context", "elements": [_plain(outline.footer), *_link(outline.link, "Open the console")]})
+    return {"text": _plain(outline.title)["text"], "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+
+
+def _plain(text: str, length: int = _SECTION_LENGTH) -> dict[str, Any]:
+    escaped = html.escape(text, quote=False)
+    if len(escaped) > length:
+        escaped = re.sub(r"&[a-z]*$", "", escaped[: length - 1]) + "…"
+    return {"type": "plain_text", "text": escaped, "emoji": False}
+
+
+def _link(url: str | None, words: str) -> list[dict[str, Any]]:
+    text = f"<{html.escape(quote(url or '', safe='%/:?=&#[]@'), quote=False)}|{words}>"
+    return [{"type": "mrkdwn", "text": text, "verbatim": True}] if url and len(text) <= _SECTION_LENGTH else []

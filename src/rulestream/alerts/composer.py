@@ -1,0 +1,144 @@
+"""Puts what a route has to say into words."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from rulestream.alerts.alert import Alert, Event, Example, Subject, stable_id
+from rulestream.alerts.durations import spell_seconds
+from rulestream.alerts.links import Links
+from rulestream.alerts.tally import Parcel, Sighting, Tally
+from rulestream.language.times import clock
+from rulestream.rules.outcome import RANK, Status
+
+_RECORD_EXAMPLES = 50
+
+
+@dataclass(frozen=True)
+class Composer:
+    service: str
+    route: str
+    links: Links
+
+    def incident(self, *about: object) -> str:
+        return stable_id(self.service, self.route, *about)
+
+    def first(self, subject: Subject, tally: Tally, window: float) -> Parcel:
+        summary = f"Any more will come as one message every {spell_seconds(window)}."
+        return self._on_subject("first", subject, tally, _headline(subject), summary)
+
+    def digest(self, subject: Subject, tally: Tally) -> Parcel:
+        count = tally.counts.total()
+        summary = f"{_counted(count, subject)} since the previous message."
+        return self._on_subject("digest", subject, tally, f"{_headline(subject)}: {count:,} more", summary)
+
+    def record(self, sighting: Sighting) -> Parcel:
+        tally = Tally().add(sighting, sighting.matches, _RECORD_EXAMPLES)
+        subject = _worst(tally)
+        is_single = len(tally.counts) == 1
+        identity = self.incident("record", sighting.identity)
+        title = _headline(subject if is_single else subject._replace(rule=None))
+        return self._parcel(
+            "record",
+            tally,
+            id=identity,
+            incident=identity,
+            title=f"{title}: {sighting.source}" if sighting.pipeline else title,
+            record=sighting.record(),
+            link=tally.examples[0].link,
+            description=tally.examples[0].description if is_single else None,
+            **subject._asdict() | {"rule": subject.rule if is_single else None},
+        )
+
+    def threshold(self, event: Event, pipeline: str, tally: Tally, measure: str) -> Parcel:
+        """For each step of a breach: `threshold`, then `digest`, then `resolved`."""
+        status = Status.PASS if event == "resolved" else _worst(tally).status if tally.counts else Status.FAIL
+        state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[event]
+        title = f"{pipeline} {state} the threshold of {self.route}"
+        incident = self.incident("threshold", pipeline)
+        return self._parcel(
+            event, tally, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline
+        )
+
+    def silence(self, event: Event, pipeline: str, topic: str, limit: float) -> Parcel:
+        if event == "quiet":
+            status, title = Status.FAIL, f"{topic} has gone quiet"
+            summary = (
+                f"No record of it has come through the pipeline {pipeline} for {spell_seconds(limit)}. "
+                "Either nothing is being produced, or the pipeline has stopped."
+            )
+        else:
+            status, title, summary = Status.PASS, f"{topic} has records again", None
+        incident = self.incident("quiet", pipeline, topic)
+        return self._parcel(
+            event, Tally(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
+        )
+
+    def sample(self) -> Alert:
+        example = Example(
+            status=Status.FAIL,
+            rule="sample-rule",
+            message="-1 is not a quantity",
+            path="$.items[0].qty",
+            value="-1",
+            key="sample-key",
+            source="sample-topic/0/0",
+            ruleset="sample",
+            version="000000000000",
+            time=clock(),
+        )
+        title, summary = "A test of this channel", "Nothing is wrong. This is how a violation will look."
+        fields = {"title": title, "summary": summary, "status": Status.PASS, "examples": [example]}
+        return self._parcel("test", Tally(), incident=self.incident("test"), **fields).alert
+
+    def _on_subject(self, event: Event, subject: Subject, tally: Tally, title: str, summary: str) -> Parcel:
+        example = tally.examples[0]
+        return self._parcel(
+            event,
+            tally,
+            incident=self.incident(*subject),
+            title=title,
+            summary=summary,
+            description=example.description,
+            link=self.links.rule(subject.pipeline, subject.rule) if subject.pipeline and subject.rule else example.link,
+            **subject._asdict(),
+        )
+
+    def _parcel(self, event: Event, tally: Tally, **fields: Any) -> Parcel:
+        now, count = clock(), tally.counts.total()
+        by_rule: Counter[str] = Counter()
+        for subject, times in tally.counts.items():
+            by_rule[subject.rule or f"({_noun(subject)}s)"] += times
+        usual: dict[str, Any] = {
+            # The count is part of it, so that a receiver never drops a fuller digest as a repeat.
+            "id": stable_id(fields["incident"], event, tally.first, tally.last, count or now),
+            "counts": dict(by_rule.most_common()),
+            "examples": tally.examples,
+            "link": self.links.home(),
+        }
+        alert = Alert(event=event, time=now, service=self.service, route=self.route, count=count, **usual | fields)
+        return Parcel(alert, tally.held)
+
+
+def _worst(tally: Tally) -> Subject:
+    return max(tally.counts, key=lambda subject: RANK[subject.status])
+
+
+def _headline(subject: Subject) -> str:
+    if subject.kind == "dead_letter":
+        return f"Dead letter in {subject.pipeline}"
+    if subject.kind == "result":
+        return f"{subject.status} {subject.rule or 'record'} in {subject.pipeline}"
+    return f"{subject.status} {subject.kind} {subject.rule}"
+
+
+def _noun(subject: Subject) -> str:
+    if subject.kind != "result":
+        return "dead letter" if subject.kind == "dead_letter" else "finding"
+    if subject.rule is None:
+        return "record"
+    return "violation" if subject.status in (Status.WARN, Status.FAIL) else "result"
+
+
+def _counted(count: int, subject: Subject) -> str:
+    return f"{count:,} {_noun(subject)}{'s' * (count != 1)}"

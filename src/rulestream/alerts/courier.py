@@ -1,0 +1,97 @@
+"""Gets one route's alerts to one channel, in order, however long that takes."""
+
+import logging
+import random
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rulestream.alerts.alert import Alert
+from rulestream.alerts.channels.base import BusyError, Channel, RefusedError
+from rulestream.alerts.metrics import AlertMetrics
+from rulestream.alerts.tally import Parcel
+from rulestream.errors import OutageError
+
+log = logging.getLogger(__name__)
+
+_FIRST_WAIT_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 60
+_LONGEST_ASKED_SECONDS = 3600
+
+
+@dataclass
+class Destination:
+    """Shared by all routes to one channel, since a rate limit is the channel's."""
+
+    name: str
+    channel: Channel
+    busy_until: float = 0.0
+
+
+class Courier:
+    def __init__(
+        self,
+        destination: Destination,
+        settle: Callable[[Alert, RefusedError | None], None],
+        metrics: AlertMetrics,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`settle` stores what became of an alert. After an OutageError it is called again, with no second send."""
+        self.parcels: deque[Parcel] = deque()
+        self._destination = destination
+        self._settle = settle
+        self._metrics = metrics
+        self._clock = clock
+        self._is_answered = False
+        self._refusal: RefusedError | None = None
+        self._failure: OutageError | None = None
+        self._wait = self._retry_at = 0.0
+
+    def deliver(self, seconds: float) -> None:
+        """Sends for about that long. Raises OutageError when the channel fails, and until it is time to try again."""
+        deadline = self._clock() + seconds
+        while self.parcels and self._clock() < deadline:
+            alert = self.parcels[0].alert
+            if not self._is_answered:
+                self._refusal, self._is_answered = self._send(alert), True
+            self._settle(alert, self._refusal)
+            self._count(alert)
+            self.parcels.popleft()
+            self._is_answered = False
+
+    def hurry(self) -> None:
+        """Ends our own back-off, but not a wait that the channel asked for."""
+        self._wait = self._retry_at = 0.0
+
+    def _send(self, alert: Alert) -> RefusedError | None:
+        if self._clock() < max(self._retry_at, self._destination.busy_until):
+            # Raised again with its traceback, an exception would grow for as long as the outage lasts.
+            raise (self._failure or OutageError("the channel has asked for a pause")).with_traceback(None)
+        refusal = None
+        try:
+            self._destination.channel.send(alert)
+        except RefusedError as error:
+            refusal = error
+        except OutageError as error:
+            self._back_off(error)
+            raise
+        self._failure, self._wait = None, 0.0
+        return refusal
+
+    def _back_off(self, error: OutageError) -> None:
+        self._metrics.retries.inc()
+        self._failure = error
+        self._wait = min(2 * self._wait or _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
+        self._retry_at = self._clock() + self._wait * random.uniform(0.75, 1)
+        if isinstance(error, BusyError):
+            self._destination.busy_until = self._clock() + min(error.seconds, _LONGEST_ASKED_SECONDS)
+
+    def _count(self, alert: Alert) -> None:
+        if self._refusal:
+            self._metrics.refused.inc()
+            fields = {"route": alert.route, "channel": self._destination.name, "alert": alert.id}
+            log.error("%s refused an alert for good: %s", self._destination.name, self._refusal, extra=fields)
+        else:
+            self._metrics.sent.inc()
+            self._metrics.reported.inc(alert.count)

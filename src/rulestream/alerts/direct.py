@@ -1,0 +1,84 @@
+"""Sending without Kafka: findings through the routes, and a sample through each channel."""
+
+import logging
+from collections.abc import Iterator, MutableSet, Sequence
+
+from rulestream.alerts.channels import open_channels
+from rulestream.alerts.channels.base import Channel, RefusedError
+from rulestream.alerts.choice import Choice
+from rulestream.alerts.composer import Composer
+from rulestream.alerts.links import Links
+from rulestream.alerts.pacing import plain_pace
+from rulestream.alerts.settings import RouteSettings, read_alerts
+from rulestream.alerts.tally import Parcel, Sighting
+from rulestream.errors import OutageError
+from rulestream.settings.file import SettingsFile
+from rulestream.stream.findings import Finding
+
+log = logging.getLogger(__name__)
+
+
+class DirectSender:
+    """Connects to nothing until it is called, and does nothing if the file has no `alerts` section."""
+
+    def __init__(self, file: SettingsFile, delivered: MutableSet[str] | None = None) -> None:
+        """`delivered` gains `<finding>/<route>/<channel>` for what has arrived, which a retry then passes over."""
+        self._file = file
+        self._alerts = read_alerts(file) if file.has("alerts") else None
+        self._delivered = set() if delivered is None else delivered
+        self._is_our_set = delivered is None
+
+    def __call__(self, findings: Sequence[Finding]) -> None:
+        """Tries every channel once, then raises OutageError unless all went out. One call is one digest's window."""
+        if self._alerts is None:
+            return
+        failures = []
+        with open_channels(self._alerts.channels, self._file.folder) as channels:
+            for route in self._alerts.routes:
+                for name in route.to:
+                    try:
+                        self._send(findings, route, name, channels[name])
+                    except OutageError as error:
+                        failures.append(f"route {route.name} cannot reach {name}: {error}")
+        if failures:
+            raise OutageError("; ".join(failures))
+        if self._is_our_set:
+            self._delivered.clear()
+
+    def _send(self, findings: Sequence[Finding], route: RouteSettings, name: str, channel: Channel) -> None:
+        receipts = {f"{finding.id}/{route.name}/{name}": finding for finding in findings}
+        due = {receipt: finding for receipt, finding in receipts.items() if receipt not in self._delivered}
+        for parcel in self._parcels(route, due):
+            try:
+                channel.send(parcel.alert)
+            except RefusedError as error:
+                # Trying again would hold up every later finding, and the mart keeps this one.
+                log.error("%s refused the alert %r for good: %s", name, parcel.alert.title, error)
+            for receipt, _ in parcel.held:
+                self._delivered.add(receipt)
+
+    def _parcels(self, route: RouteSettings, due: dict[str, Finding]) -> list[Parcel]:
+        """Each finding stands in a partition of its own, named by its receipt, so a parcel holds its receipts."""
+        assert self._alerts
+        links, choice = Links(self._alerts.console), Choice(route)
+        parcels: list[Parcel] = []
+        pace = plain_pace(Composer(self._file.settings.name, route.name, links), parcels.append, route.digest)
+        for receipt, finding in due.items():
+            matches = choice.of_finding(finding, links)
+            pace.add(Sighting((receipt, 0), 0, finding.status, None, finding.id, (finding.id,), matches), 0)
+        pace.flush(0)
+        return parcels
+
+
+def send_samples(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
+    """Gives each channel's name, and what went wrong there if anything did."""
+    alerts = read_alerts(file)
+    composer = Composer(file.settings.name, "test", Links(alerts.console))
+    with open_channels(alerts.channels, file.folder) as channels:
+        for name, channel in channels.items():
+            try:
+                channel.send(composer.sample())
+            except (OutageError, RefusedError) as error:
+                yield name, str(error)
+            else:
+                yield name, None

@@ -1,0 +1,36 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulestream.alerts.direct import send_samples
+from rulestream.alerts.service import run_alerts
+from rulestream.settings.file import SettingsFile
+from rulestream.stream.role import Role
+
+
+def command(
+    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    test: Annotated[bool, typer.Option("--test", help="Send a sample through each channel, and end.")] = False,
+    until_idle: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
+    ] = None,
+) -> None:
+    """Send alerts about results, dead letters and findings, by email and webhook."""
+    file = SettingsFile(config)
+    file.require("alerts")
+    if test:
+        raise typer.Exit(0 if _channels_work(file) else 2)
+    file.require("kafka")
+    with Role("alert").as_process(file.settings.http) as role:
+        run_alerts(file, role, until_idle)
+
+
+def _channels_work(file: SettingsFile) -> bool:
+    all_work = True
+    for name, trouble in send_samples(file):
+        print(f"{name}: {f'failed: {trouble}' if trouble else 'sent'}", file=sys.stderr)
+        all_work &= not trouble
+    return all_work

@@ -1,0 +1,164 @@
+"""Real rules and real routes, with no broker between them and a clock that the test sets."""
+
+import functools
+import json
+import tempfile
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from confluent_kafka import Message
+
+from rulestream.alerts.channels import open_channels
+from rulestream.alerts.choice import Choice
+from rulestream.alerts.composer import Composer
+from rulestream.alerts.links import Links
+from rulestream.alerts.pacing import paces_of
+from rulestream.alerts.settings import AlertSettings, RouteSettings
+from rulestream.alerts.sifter import Sifter
+from rulestream.alerts.tally import earliest
+from rulestream.engine.processor import Processor
+from rulestream.formats.registry import Registry
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.outcome import Status
+from rulestream.settings.model import Settings
+from rulestream.stream.findings import Finding
+
+SECRET = "whsec_" + "c2lnbmluZy1rZXktZm9yLXRlc3RzLW9ubHkh"
+CONSOLE = "https://dq.example.com"
+RULES = """\
+ruleset: orders
+sensitive: [customer.email]
+stages:
+  - name: validate
+    rules:
+      - name: quantity
+        field: qty
+        test: qty > 0
+        description: An order is for at least one piece.
+        message: "{qty} is too few"
+        tags: [stock]
+      - {name: note, field: note, test: note == 'ok', severity: WARN, message: "it says {note}"}
+      - {name: email, field: customer.email, test: is_email(customer.email), message: "{customer.email} is odd"}
+      - name: price
+        each: items[*]
+        field: price
+        description: Every item has a price.
+        tags: [money]
+        until_fail:
+          - {name: present, test: price != null, fix: 0}
+          - {name: positive, test: price >= 0, fix: abs(price)}
+      - name: size
+        field: qty
+        until_pass:
+          - {name: bulk, test: qty >= 100}
+          - {name: usual}
+"""
+
+
+@functools.cache
+def ruleset_of(rules):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rules.yaml").write_text(rules)
+        return load_ruleset(Path(folder, "rules.yaml"))
+
+
+class Bench:
+    """One route over the pipeline `orders`. Keyword arguments are the route's keys."""
+
+    def __init__(self, rules=RULES, options=None, registry=None, incidents=(), **route):
+        pipeline = {"name": "orders", "input": "raw", "output": "good", "ruleset": "rules.yaml", **(options or {})}
+        settings = Settings(name="shop", pipelines=[pipeline], registry=registry and {"url": registry.url})
+        route, links = RouteSettings(**{"name": "failures", "to": "hook", **route}), Links(CONSOLE)
+        self.ruleset = ruleset_of(rules)
+        self.definitions = {self.ruleset.version: json.loads(json.dumps(self.ruleset.definition()))}
+        self.now = self.offset = self.doubts = 0
+        self.parcels = []
+        self._processor = Processor(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
+        self._sifter = Sifter(settings, route, Choice(route, self._doubt), self, links)
+        self.paces = paces_of(route, settings, Composer("shop", route.name, links), self.parcels.append)
+        for pace in self.paces:
+            pace.take_up(set(incidents), self.now)
+
+    def definition(self, version):
+        return self.definitions.get(version)
+
+    def read_all(self):
+        return self.definitions
+
+    @property
+    def alerts(self):
+        return [parcel.alert for parcel in self.parcels]
+
+    @property
+    def events(self):
+        return [(alert.event, alert.count) for alert in self.alerts]
+
+    @property
+    def held(self):
+        """The earliest offset that is kept back, if any is."""
+        return earliest(held for pace in self.paces for held in pace.held()).get(("good", 0))
+
+    def send(self, *records, key=None, topic="raw", damage=lambda output: output):
+        """Runs the rules, and shows the route their outputs."""
+        for record in records:
+            value = record if isinstance(record, bytes) else json.dumps(record).encode()
+            message = Message(topic, 0, self.offset, key, value, None, None, (1, 1_700_000_000_000))
+            output, _, labels = self._processor.process(value, message, "good")
+            source = f"{topic}/0/{self.offset}"
+            self.show(damage(output), key, status=labels.status.value, version=labels.version, source=source)
+        return self
+
+    def show(self, value, key=None, topic="good", **labels):
+        labels = {"pipeline": "orders", "source": f"raw/0/{self.offset}", **labels}
+        headers = [(f"rulestream.{name}", text.encode()) for name, text in labels.items() if text]
+        message = Message(topic, 0, self.offset, key, value, headers, None, (1, 1_700_000_000_000))
+        self.offset += 1
+        if sighting := self._sifter.sift(message, headers):
+            for pace in self.paces:
+                pace.add(sighting, self.now)
+        return self
+
+    def find(self, *findings):
+        for each in findings:
+            self.show(each.encode(), topic="shop.findings")
+        return self
+
+    def wait(self, seconds, is_caught_up=True):
+        for step in (0, seconds):
+            self.now += step
+            for pace in self.paces:
+                pace.tick(self.now, is_caught_up)
+        return self
+
+    def flush(self):
+        for pace in self.paces:
+            pace.flush(self.now)
+        return self
+
+    def _doubt(self):
+        self.doubts += 1
+
+
+def finding(number=1, **fields):
+    usual = {"kind": "check", "name": "ledger", "version": "abc", "status": Status.FAIL, "message": "3 rows differ"}
+    return Finding(id=f"finding-{number}", time=datetime(2024, 5, 6, tzinfo=UTC), **usual | fields)
+
+
+def alert_about(record=None, key=b"order-1"):
+    return Bench(status=["WARN", "FAIL"]).send(record or {"qty": 0}, key=key).alerts[0]
+
+
+def email_to(server, **settings):
+    return {"type": "email", "smtp": server.url, "from": "dq@example.com", "to": ["oncall@example.com"], **settings}
+
+
+@contextmanager
+def channel(**settings):
+    with open_channels(AlertSettings(channels={"it": settings}).channels, Path()) as channels:
+        yield channels["it"]
+
+
+def send(alert, **settings):
+    with channel(**settings) as opened:
+        opened.send(alert)
