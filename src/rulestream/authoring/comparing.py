@@ -155,7 +155,7 @@ class Comparison:
 
 def _run(bench: Workbench, record: Record) -> _Run:
     row = copy_of(record.row)
-    return _Run(row, bench.program(record.shape).run(row, record.context)[0])
+    return _Run(row, bench.program(record).run(row, record.context)[0])
 
 
 def _changed_entries(old: Outcome, new: Outcome) -> dict[tuple[str, str], str]:

@@ -67,7 +67,7 @@ class Explanation:
                 yield f"          {working.key}: {working.text}" + (f"  =>  {working.value}" if working.value else "")
                 for term in working.terms:
                     more = f" and {term.more} more" if term.more else ""
-                    yield f"              {term.text} = {', '.join(term.values)}{more}"
+                    yield f"              {term.text}  =>  {', '.join(term.values)}{more}"
             yield from (f"          {note}" for note in step.notes)
         yield from ("", f"{self.status}: {self.place} under {self.ruleset} {self.version}")
 
@@ -85,7 +85,7 @@ def explain(bench: Workbench, record: Record) -> Explanation:
 class _TracedRun(Run):
     def __init__(self, bench: Workbench, record: Record, row: Row) -> None:
         ruleset = bench.ruleset
-        super().__init__(ruleset, bench.program(record.shape).binding, row, record.context)
+        super().__init__(ruleset, bench.program(record).binding, row, record.context)
         self.interpreter = self._tracer = TracingInterpreter()
         self.steps: list[Step] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}

@@ -1,12 +1,14 @@
 """The values that the parts of an expression had, with the sensitive ones masked."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rulestream.authoring.places import shown
+from rulestream.authoring.places import shown, shown_at
 from rulestream.language.analysis import Analysis
 from rulestream.language.interpreter import Interpreter
-from rulestream.language.syntax import CLEAR, Expression
+from rulestream.language.paths import spell_field, value_at, with_indexes
+from rulestream.language.syntax import CLEAR, Expression, name_of
 from rulestream.language.values import MASK, UNAVAILABLE, UnavailableError, Value
 from rulestream.rules.parts import nodes_of
 from rulestream.rules.sensitivity import Sensitivity
@@ -52,12 +54,25 @@ def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], sensit
     terms: dict[str, Term] = {}
     for node, found in values.items():
         is_whole = node is expression.tree and (not nodes[node].locate(node) or found[-1] is not UNAVAILABLE)
+        terms |= {term.text: term for term in _both_rows(node, values, sensitivity)}
         if is_whole or _is_constant(node) or (node in on_the_way and found[-1] is not UNAVAILABLE):
             continue
         if text := " ".join(expression.text_of(node).split()):
             spellings = [MASK if node in hidden and value is not UNAVAILABLE else spelt(value) for value in found]
             terms.setdefault(text, Term(text, spellings[:_MOST_VALUES], max(0, len(found) - _MOST_VALUES)))
     return list(terms.values())
+
+
+def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], sensitivity: Sensitivity) -> Iterator[Term]:
+    """What `changed` compared."""
+    if isinstance(node, ast.Call) and name_of(node.func) == "changed":
+        change, indexes, path = (values[argument][-1] for argument in node.args)
+        place = with_indexes(path, indexes)
+        for root, row in ((("_before",), change.before), ((), change.after)) if change.op == "update" else ():
+            value = row if row is UNAVAILABLE else value_at(row, place)
+            yield Term(
+                spell_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, sensitivity)]
+            )
 
 
 def _is_constant(node: ast.expr) -> bool:

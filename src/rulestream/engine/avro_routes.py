@@ -11,6 +11,7 @@ from rulestream.engine.records import NO_MESSAGE, Message, Processed
 from rulestream.engine.result_schemas import avro_fields
 from rulestream.engine.results import avro_encoder
 from rulestream.errors import BadRecordError
+from rulestream.formats.avro.blocks import BlockReader
 from rulestream.formats.avro.readers import reader
 from rulestream.formats.avro.reading import branch_of, wrong_length
 from rulestream.formats.avro.schema import AvroSchema
@@ -19,7 +20,7 @@ from rulestream.formats.debezium import Form
 from rulestream.formats.framing import prefix_of
 from rulestream.formats.registry import StoredSchema
 from rulestream.formats.schema import Record, Type, Union
-from rulestream.formats.wanted import EVERYTHING, NOTHING
+from rulestream.formats.wanted import NOTHING
 from rulestream.language.context import Context
 from rulestream.language.values import EvaluationError
 
@@ -90,32 +91,17 @@ class AvroFileRoute:
     def __init__(self, source: Any, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         schema = AvroSchema(source)
-        self._is_union = isinstance(schema.root, Union)
         self._context = Context()
-        self._readers = [
-            reader(root, EVERYTHING, self._context, pipeline.options.limits.nesting) for root in schema.alternatives
-        ]
+        self._blocks = BlockReader(schema, self._context, pipeline.options.limits.nesting)
         bindings = [bind(root, schema, pipeline, None) for root in schema.alternatives]
         self._routes = [
             (one.form, JsonRows(one.checker, Record(), pipeline) if one.checker else None) for one in bindings
         ]
 
     def __call__(self, block: bytes, count: int) -> Iterator[Processed | BadRecordError]:
-        position = 0
-        for number in range(1, count + 1):
+        for found in self._blocks.records(block, count):
             try:
-                index, start = branch_of(block, position, len(self._readers)) if self._is_union else (0, position)
-                record, position = self._readers[index](block, start, [])
-                if position > len(block) or (number == count and position < len(block)):
-                    raise wrong_length(block, position)
-            except BadRecordError as error:
-                yield error
-                yield from (
-                    BadRecordError("it follows an unreadable record in its block") for _ in range(count - number)
-                )
-                return
-            try:
-                yield self._annotate(record, *self._routes[index])
+                yield found if isinstance(found, BadRecordError) else self._annotate(found[1], *self._routes[found[0]])
             except BadRecordError as error:
                 yield error
 

@@ -1,10 +1,12 @@
 """A value in any format, as true values throughout."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from rulestream.engine.intake import Intake, OnConnect, OnFramed
 from rulestream.engine.options import Options
+from rulestream.errors import BadRecordError
+from rulestream.formats.avro.blocks import BlockReader
 from rulestream.formats.avro.readers import reader
 from rulestream.formats.avro.reading import read_long, wrong_length
 from rulestream.formats.avro.schema import AvroSchema
@@ -24,6 +26,7 @@ from rulestream.language.values import Value
 
 Decoded: TypeAlias = tuple[Form, Value, Shape | None]
 """The shape is that of the rows, and the same object for every record of one schema."""
+BlockDecoder: TypeAlias = Callable[[bytes, int], Iterator[Decoded | BadRecordError]]
 
 
 class Decoder(Intake[Decoded]):
@@ -37,6 +40,22 @@ class Decoder(Intake[Decoded]):
         super().__init__(options, registry, self._without_schema, header)
         self._envelope, self._types = options.envelope, types or {}
         self._convert = converter(declared_record(self._types), EVERYTHING, Context())
+
+    def avro_file(self, source: Value) -> BlockDecoder:
+        """For a container file's schema, as parsed JSON."""
+        schema = AvroSchema(source)
+        branches = [self._prepare(branch) for branch in schema.alternatives]
+        blocks = BlockReader(schema, Context(), self._nesting)
+
+        def decode(block: bytes, count: int) -> Iterator[Decoded | BadRecordError]:
+            for found in blocks.records(block, count):
+                if isinstance(found, BadRecordError):
+                    yield found
+                else:
+                    form, shape = branches[found[0]]
+                    yield form, found[1], shape
+
+        return decode
 
     def _without_schema(self, data: bytes, document: Value, *_: object) -> Decoded:
         form = form_of(document, self._envelope) if type(document) is dict else Form.ROW

@@ -10,7 +10,7 @@ from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Message, Processed
 from rulestream.engine.result_schemas import connect_fields, earlier_result, flat_names
 from rulestream.engine.results import json_encoder
-from rulestream.formats.debezium import SIGNS, Form, form_of, table_of
+from rulestream.formats.debezium import SIGNS, Form, form_of, form_of_row, table_of
 from rulestream.formats.json import exact
 from rulestream.formats.json.connect import ConnectSchema
 from rulestream.formats.json.reading import converter, declared_record
@@ -123,8 +123,7 @@ class PlainRoute:
 
     def spell(self, row: Row, message: Message) -> Processed:
         """For a row of true values, such as a line of a table."""
-        is_flattened = self._envelope != "none" and ("__deleted" in row or "__op" in row)
-        form = Form.FLATTENED if is_flattened else Form.ROW
+        form = form_of_row(row, self._envelope)
         if rows := self._rows_for(row, form, None, message):
             return rows.spell(row, form, message)
         return self._pipeline.unchecked(spelt(row), None, form.change(row)[0])

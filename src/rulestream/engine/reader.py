@@ -2,14 +2,14 @@
 
 import json
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from rulestream.engine.binding import not_an_object
-from rulestream.engine.decoder import Decoder
+from rulestream.engine.decoder import BlockDecoder, Decoder
 from rulestream.engine.message_parts import MessageParts, timestamp_of
 from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
@@ -17,8 +17,9 @@ from rulestream.engine.result_schemas import PARTS, flat_names
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.files.text import read_text
 from rulestream.formats.avro.schema import AvroSchema
-from rulestream.formats.debezium import Form, form_of_schema, row_of
+from rulestream.formats.debezium import Form, form_of_row, form_of_schema, row_of
 from rulestream.formats.json.connect import ConnectSchema, is_connect
+from rulestream.formats.records.items import AvroBlock
 from rulestream.formats.registry import Registry
 from rulestream.formats.schema import Record, Type
 from rulestream.formats.shapes import RecordShape
@@ -59,19 +60,24 @@ class RecordReader:
         self._parts = MessageParts(options, registry)
         self._placeholder = Placeholder(options.unavailable_placeholder)
         self._flat_names = flat_names(options.result_field)
+        self._avro_file: tuple[Value, BlockDecoder] | None = None
 
     def read(self, value: bytes | None, message: Message = NO_MESSAGE) -> Reading:
-        form, document, shape = (Form.NOTICE, None, None) if value is None else self._decoder.process(value, message)
-        if document is None:
-            return Reading(None)
-        if type(document) is not dict:
-            raise not_an_object()
-        op, row, before = form.change(document)
-        if op == "delete":
-            before = document.get("before") if form is Form.ENVELOPE else document
-        if type(before) is dict:
-            self._take_result(before)
-        return Reading(row, op, before, None if row is None else self._take_result(row), shape)
+        return Reading(None) if value is None else self._reading(*self._decoder.process(value, message))
+
+    def read_row(self, row: Row) -> Reading:
+        """For a row of true values, such as a line of a table. Changes it in place."""
+        return self._reading(form_of_row(row, self._options.envelope), row, None)
+
+    def read_block(self, block: AvroBlock) -> Iterator[Reading | BadRecordError]:
+        """One for each record in a block of a container file."""
+        if self._avro_file is None or self._avro_file[0] is not block.schema:
+            self._avro_file = block.schema, self._decoder.avro_file(block.schema)
+        for decoded in self._avro_file[1](block.data, block.count):
+            try:
+                yield decoded if isinstance(decoded, BadRecordError) else self._reading(*decoded)
+            except BadRecordError as error:
+                yield error
 
     def value(self, value: bytes, message: Message = NO_MESSAGE) -> Value:
         """The whole value, which need not be an object."""
@@ -85,6 +91,18 @@ class RecordReader:
         """For working out an expression on the row."""
         key, headers = self._parts.key(message), self._parts.headers(message)
         return Context(key, headers, message.topic(), timestamp_of(message), reading.op, reading.before, opaque=True)
+
+    def _reading(self, form: Form, document: Value, shape: Shape | None) -> Reading:
+        if document is None:
+            return Reading(None)
+        if type(document) is not dict:
+            raise not_an_object()
+        op, row, before = form.change(document)
+        if op == "delete":
+            before = document.get("before") if form is Form.ENVELOPE else document
+        if type(before) is dict:
+            self._take_result(before)
+        return Reading(row, op, before, None if row is None else self._take_result(row), shape)
 
     def _take_result(self, row: Row) -> dict[str, Any] | None:
         """Also marks the row's unavailable values."""

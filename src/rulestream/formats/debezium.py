@@ -67,6 +67,11 @@ def form_of(document: Row, envelope: Envelope) -> Form:
     return _form_without_op(document, envelope)
 
 
+def form_of_row(row: Row, envelope: Envelope) -> Form:
+    """For a line of a table."""
+    return Form.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else Form.ROW
+
+
 def form_of_schema(record: Record, envelope: Envelope) -> Form:
     if envelope == "none":
         return Form.ROW

@@ -46,7 +46,7 @@ def _run(case: CaseModel, bench: Workbench, coverage: Coverage) -> list[str]:
         return [record.problem or "no rules run on this record: it is a delete or a notice"]
     around = {"key": case.key, "headers": case.headers, "topic": case.topic, "timestamp": case.timestamp}
     context = replace(record.context, now=case.now or record.context.now, **around)
-    outcome, details = bench.program(record.shape).run(record.row, context)
+    outcome, details = bench.program(record).run(record.row, context)
     coverage.add(outcome.entries)
     return list(differences(case, record.row, outcome.status, outcome.results(details)))
 

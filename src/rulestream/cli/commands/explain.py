@@ -41,7 +41,7 @@ def command(
     if record is None:
         if not source:
             raise SetupError("name a record to explain: a file, FILE:LINE, a JSON object or TOPIC/PARTITION/OFFSET")
-        print(Workbench(rules).program(None).source, end="")
+        print(Workbench(rules).program().source, end="")
         return
     topics = topics_of(config) if config else None
     address = None if os.path.lexists(record) else _ADDRESS.fullmatch(record)
@@ -58,7 +58,7 @@ def command(
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
         found = _in_file(record, bench, how)
     if source:
-        print(bench.program(found.shape).source, end="")
+        print(bench.program(found).source, end="")
     else:
         print(*explain(bench, found).lines(), sep="\n")
 
