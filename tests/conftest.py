@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.avro_judge import AvroJudge
-from tests.support.broker import FOR_TESTS, Broker
+from tests.support.broker import Broker, broker_in_docker
 from tests.support.cluster import Cluster
 from tests.support.command import Running
 from tests.support.java import has_java
@@ -35,13 +35,8 @@ def kafka(tmp_path_factory):
     if address := os.environ.get("RULESTREAM_TEST_KAFKA"):
         yield Cluster(address)
     elif _has_docker_engine():
-        from testcontainers.community.kafka import KafkaContainer
-
-        container = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
-        for name, value in FOR_TESTS.items():
-            container.with_env(f"KAFKA_{name.upper().replace('.', '_')}", str(value))
-        with container:
-            yield Cluster(container.get_bootstrap_server())
+        with broker_in_docker() as address:
+            yield Cluster(address)
     elif has_java():
         folder = tmp_path_factory.mktemp("kafka")
         with Broker(folder) as broker:

@@ -1,6 +1,7 @@
 """Real Apache Kafka as a child process: one KRaft node on loopback."""
 
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -9,15 +10,13 @@ from confluent_kafka.admin import AdminClient
 from tests.support.java import KAFKA_VERSION, LOGGING, classpath, java_command
 from tests.support.waiting import free_port, is_listening, wait_until
 
-_ONE_NODE = {
+# A broker named in RULESTREAM_TEST_KAFKA needs the like of these, but for the first five.
+_PROPERTIES = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
-}
-# What the tests count on, of any broker.
-FOR_TESTS = {
     "auto.create.topics.enable": "false",
     "offsets.topic.replication.factor": 1,
     "offsets.topic.num.partitions": 2,
@@ -43,7 +42,7 @@ class Broker:
         self.folder = Path(folder)
         self.port = free_port()
         self.bootstrap = f"127.0.0.1:{self.port}"
-        self.properties = _ONE_NODE | FOR_TESTS | (properties or {})
+        self.properties = _PROPERTIES | (properties or {})
         self.process = None
         self._controller = f"127.0.0.1:{free_port()}"
         self._listeners = [f"PLAINTEXT://{self.bootstrap}"]
@@ -85,7 +84,7 @@ class Broker:
         with log.open("ab") as output:
             self.process = subprocess.Popen(self._java("kafka.Kafka", settings), stdout=output, stderr=output)
         try:
-            wait_until(lambda: self.process.poll() is not None or self._answers(), "Kafka to start", seconds=180)
+            wait_until(lambda: self.process.poll() is not None or _answers(self.port), "Kafka to start", seconds=180)
             assert self.process.poll() is None, f"Kafka did not start:\n{log.read_text()[-3000:]}"
         except BaseException:
             self.kill()
@@ -125,11 +124,31 @@ class Broker:
         settings.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         return settings
 
-    def _answers(self):
-        if not is_listening(self.port):
-            return False
-        try:
-            admin = AdminClient({"bootstrap.servers": self.bootstrap, "log_level": 0})
-            return bool(admin.list_topics(timeout=2).brokers)
-        except KafkaException:
-            return False
+
+@contextmanager
+def broker_in_docker():
+    """The same broker in Apache's own image. Gives its address."""
+    from testcontainers.core.container import DockerContainer
+
+    port = free_port()
+    places = {
+        "controller.quorum.voters": "1@localhost:9093",
+        "listeners": f"PLAINTEXT://:{port},CONTROLLER://:9093",
+        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
+    }
+    container = DockerContainer(f"apache/kafka:{KAFKA_VERSION}").with_bind_ports(port, port)
+    for name, value in (_PROPERTIES | places).items():
+        container.with_env(f"KAFKA_{name.upper().replace('.', '_')}", str(value))
+    with container:
+        wait_until(lambda: _answers(port), "Kafka to start in Docker", seconds=180)
+        yield f"127.0.0.1:{port}"
+
+
+def _answers(port):
+    if not is_listening(port):
+        return False
+    try:
+        admin = AdminClient({"bootstrap.servers": f"127.0.0.1:{port}", "log_level": 0})
+        return bool(admin.list_topics(timeout=2).brokers)
+    except KafkaException:
+        return False

@@ -69,6 +69,7 @@ class Cluster:
     def publish(self, topic, records):
         """Publishes `Record`s, or bare values, and waits until the broker has them."""
         producer, errors = self.producer(delivery_report_only_error=True, queue_buffering_max_messages=0), []
+        producer.list_topics(topic, 30)  # or it would take a second to find its way
         for record in records:
             record = record if isinstance(record, Record) else Record(record)
             producer.produce(
@@ -87,6 +88,7 @@ class Cluster:
         """Every committed record, by partition and offset. Waits for the topic and for `at_least` records."""
         partitions = wait_until(lambda: self.partitions(topic), f"topic {topic}", seconds)
         consumer = self.consumer(enable_partition_eof=True)
+        consumer.list_topics(topic, 30)
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions])
         records, unfinished, deadline = [], set(partitions), time.monotonic() + seconds
         try:

@@ -68,6 +68,10 @@ class PipelineSettings(Options):
         return {key: template for key, template in templates.items() if template}
 
     @property
+    def ruleset_files(self) -> list[Path]:
+        return [self.ruleset] if isinstance(self.ruleset, Path) else list(dict.fromkeys(self.ruleset.values()))
+
+    @property
     def named_inputs(self) -> tuple[str, ...]:
         return tuple(text for text in self.input if not is_pattern(text))
 
@@ -119,6 +123,14 @@ class Settings(StrictModel):
     def redriven_topic(self) -> str:
         return f"{self.name}.redriven"
 
+    @property
+    def undelivered_topic(self) -> str:
+        return f"{self.name}.undelivered"
+
+    @property
+    def incidents_topic(self) -> str:
+        return f"{self.name}.incidents"
+
     def group(self, role: str, part: str) -> str:
         return f"{self.name}.{role}.{part}"
 
@@ -133,6 +145,7 @@ class Settings(StrictModel):
         if HOLE not in template:
             return TopicChoice((template,))
         ours = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
+        ours += [self.undelivered_topic, self.incidents_topic]
         ours += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(filled(template, topic) for topic in pipeline.named_inputs)
         return TopicChoice(names, pipeline.input_patterns, template, tuple(ours))

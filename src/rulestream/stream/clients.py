@@ -1,6 +1,7 @@
 """Kafka clients: our defaults, then the user's settings, then what the guarantee rests on."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -11,8 +12,11 @@ from confluent_kafka.admin import AdminClient
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import Settings
 
+log = logging.getLogger(__name__)
+
 Client = TypeVar("Client")
 
+_REPEAT_SECONDS = 30
 _COMMON = {"client.id": "rulestream", "socket.nagle.disable": True, "reconnect.backoff.max.ms": 2000, "log_level": 4}
 _CONSUMER = {
     # These bound what is fetched ahead, and with it a worker's memory.
@@ -46,8 +50,7 @@ class Clients:
         """The latest reason that any client gave for losing a broker."""
         self.blackouts = 0
         """How often a client has found every broker down."""
-        self._log = logging.getLogger("rulestream.kafka")
-        self._log.addFilter(_is_news)
+        self._log = _ClientLog()
 
     @property
     def is_cooperative(self) -> bool:
@@ -106,6 +109,16 @@ def as_outage(doing: str) -> Iterator[None]:
         raise OutageError(f"cannot {doing}: {reason(error)}") from error
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """One section serves producers and consumers, so each would warn of the other's settings."""
-    return not record.getMessage().startswith("CONFWARN")
+class _ClientLog:
+    """Takes librdkafka's log lines. While a broker is down, every client has the same to say many times a second."""
+
+    def __init__(self) -> None:
+        self._due: dict[str, float] = {}
+
+    def log(self, level: int, _: str, kind: str, client: str, text: str) -> None:
+        if level == logging.DEBUG:
+            log.info("%s [%s] %s", kind, client, text)
+        # One section serves producers and consumers, so each warns of the other's settings. Aborts we report ourselves.
+        elif kind not in ("CONFWARN", "TXNERR") and time.monotonic() > self._due.get(kind, 0):
+            self._due[kind] = time.monotonic() + _REPEAT_SECONDS
+            log.log(level, "%s [%s] %s", kind, client, text)

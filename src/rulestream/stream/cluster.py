@@ -45,6 +45,10 @@ class Cluster:
         """Raises SetupError if the login or the certificate is wrong."""
         self._metadata(self.settings.rulesets_topic)
 
+    def hear_reports(self) -> None:
+        """A client keeps its errors and log lines until it is asked, and an outage makes many."""
+        self._admin.poll(0)
+
     def topic_names(self) -> list[str]:
         return list(self._metadata(None).topics)
 
@@ -119,9 +123,9 @@ class Cluster:
         try:
             metadata = self._admin.list_topics(topic, timeout=REQUEST_SECONDS if self._has_answered else 2)
         except KafkaException as error:
-            self._admin.poll(0)
+            self.hear_reports()
             raise self._diagnosis(error) from None
-        self._admin.poll(0)
+        self.hear_reports()
         self._has_answered, self.clients.last_error = True, None
         return metadata
 

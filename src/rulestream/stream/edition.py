@@ -8,6 +8,7 @@ from rulestream.engine.processor import Processor
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.records import Labels
 from rulestream.formats.registry import Registry
+from rulestream.rules.lint import log_schema_findings
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Status
 from rulestream.settings.model import PipelineSettings
@@ -21,16 +22,15 @@ class Edition:
     def __init__(self, pipeline: PipelineSettings, registry: Registry | None) -> None:
         """Reads the files, or raises SetupError. Makes no request."""
         named = pipeline.ruleset
-        loaded = {path: load_ruleset(path) for path in ([named] if isinstance(named, Path) else named.values())}
+        loaded = {path: load_ruleset(path) for path in pipeline.ruleset_files}
         self.rulesets = list(loaded.values())
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
-        if isinstance(named, Path):
-            self.processor = Processor(loaded[named], pipeline, registry)
-            tombstone = Labels(Status.SKIP, loaded[named].name, loaded[named].version)
-        else:
-            self.processor = Processor({name: loaded[path] for name, path in named.items()}, pipeline, registry)
-            tombstone = Labels(Status.SKIP)
+        chosen = loaded[named] if isinstance(named, Path) else {name: loaded[path] for name, path in named.items()}
+        self.processor = Processor(chosen, pipeline, registry, on_schema=log_schema_findings)
+        tombstone = (
+            Labels(Status.SKIP) if isinstance(chosen, dict) else Labels(Status.SKIP, chosen.name, chosen.version)
+        )
         self.annotator = Annotator(pipeline.name, self.processor, tombstone)
         options = Options(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
         self._lookup_records = RecordReader(options, registry)

@@ -28,9 +28,9 @@ class LiveRules:
         self._signals = signals
         self._log = logging.LoggerAdapter(log, {"pipeline": pipeline.name})
         self._registry = Registry(cluster.settings.registry) if cluster.settings.registry else None
+        self._watch, self._hangups = FileWatch(pipeline.ruleset_files), signals.hangups
         self.edition = Edition(pipeline, self._registry)
-        self._watch = FileWatch(self.edition.files)
-        self._hangups = signals.hangups
+        self._watch.add(self.edition.files)
         self._look_due = 0.0
         self._retry_due: float | None = None
         self._complaint: str | None = None

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from contextlib import suppress
 from time import monotonic
 
 from rulestream.errors import OutageError, SetupError
@@ -80,6 +81,9 @@ class Pipeline:
 
     def wait(self, seconds: float) -> None:
         self._subscription.wait(seconds)
+        self._writer.hear_reports()
+        with suppress(OutageError):
+            self._rules.edition.update_lookups()
         self._metrics.lag.set(self._subscription.lag())
 
     def is_idle(self, seconds: float) -> bool:

@@ -15,6 +15,7 @@ class Publisher:
     def __init__(self, cluster: Cluster) -> None:
         fixed = {"message.max.bytes": LARGEST_RECORD, "message.timeout.ms": _PATIENCE_SECONDS * 1000}
         self._producer = cluster.clients.producer(fixed)
+        self._topics: set[str] = set()
 
     def publish(self, topic: str, key: bytes | None, value: bytes, headers: Headers | None = None) -> None:
         """After an OutageError the record may or may not be there. One that is too large is a SetupError."""
@@ -23,6 +24,10 @@ class Publisher:
         if len(value) >= LARGEST_RECORD:
             raise too_large
         with as_outage(f"write to {topic}"):
+            if topic not in self._topics:
+                # Left to itself, a new producer takes a second to find its way.
+                self._producer.list_topics(topic, _PATIENCE_SECONDS)
+                self._topics.add(topic)
             self._producer.produce(topic, value, key, headers=headers, on_delivery=lambda e, _: answers.append(e))
             self._producer.flush(_PATIENCE_SECONDS + 2)
         if not answers:

@@ -48,6 +48,7 @@ class TopicReader:
     def news(self) -> Iterator[Any]:
         """What has been fetched by now, without waiting."""
         if time.monotonic() > self._partitions_due:
+            self._partitions_due = time.monotonic() + _PARTITIONS_SECONDS
             self._assign_new_partitions()
         return self._take(0)
 
@@ -76,6 +77,8 @@ class TopicReader:
         starts = self._starts or dict.fromkeys(self._cluster.partitions(self.topic), OFFSET_BEGINNING)
         new: Offsets = {(self.topic, number): start for number, start in starts.items() if number not in self._next}
         if new:
+            # Without the topic's leaders at hand, the client sleeps for half a second.
+            with as_outage(f"read {self.topic}"):
+                self._consumer.list_topics(self.topic, REQUEST_SECONDS)
             self._consumer.incremental_assign(listed(new))
         self._next |= {number: start for (_, number), start in new.items()}
-        self._partitions_due = time.monotonic() + _PARTITIONS_SECONDS

@@ -52,12 +52,19 @@ def _set_aside(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[SetAsid
             with TopicReader(cluster, topic) as reader:
                 for message in reader.to_end():
                     ours = headers.texts(headers.headers_of([message])[0])
-                    if ours.get(headers.PIPELINE) == pipeline.name and headers.SOURCE in ours:
-                        record = SetAside(kind, Source.parse(ours[headers.SOURCE]), message.timestamp()[1])
+                    if ours.get(headers.PIPELINE) == pipeline.name and (source := _source(ours)):
+                        record = SetAside(kind, source, message.timestamp()[1])
                         if kind == "dead_letter" and message.key() is None and headers.POINTER not in ours:
                             # With no key it can undo no later change, so its copy will do if the input has lost it.
                             record.original = _as_original(message, record.source)
                         yield record
+
+
+def _source(ours: dict[str, str]) -> Source | None:
+    try:
+        return Source.parse(ours.get(headers.SOURCE, ""))
+    except ValueError:
+        return None
 
 
 def _consult_input(cluster: Cluster, records: list[SetAside]) -> None:

@@ -20,6 +20,16 @@ log = logging.getLogger(__name__)
 _TOPICS_SECONDS = 5
 
 
+class OutOfRangeError(SetupError):
+    def __init__(self, group: str, partition: Partition) -> None:
+        self.partition = topic, number = partition
+        super().__init__(
+            f"the offset of group {group} in {topic}/{number} is out of range: the records there were removed, or the "
+            f"topic was made anew. To go on with what is left: kafka-consumer-groups --group {group} "
+            f"--topic {topic}:{number} --reset-offsets --to-earliest --execute"
+        )
+
+
 class Subscription:
     """For one thread. Methods may raise OutageError, and `poll` a SetupError too."""
 
@@ -109,6 +119,7 @@ class Subscription:
                 self._take(1, 0.05)
             except OutageError:
                 self._signals.sleep(0.05)
+        self._cluster.hear_reports()
         self._refresh_ends()
         self.resume()
 
@@ -170,11 +181,7 @@ class Subscription:
     def _failure(self, message: Any) -> SetupError | OutageError | None:
         error, topic = message.error(), message.topic()
         if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION):
-            return SetupError(
-                f"the offset of group {self.group} in {topic}/{message.partition()} is out of range: the records "
-                f"there were removed, or the topic was made anew. To go on with what is left: kafka-consumer-groups "
-                f"--group {self.group} --topic {topic}:{message.partition()} --reset-offsets --to-earliest --execute"
-            )
+            return OutOfRangeError(self.group, (topic, message.partition()))
         if error.fatal() or error.code() == KafkaError._FATAL:
             return SetupError(f"group {self.group} cannot go on: {error.str()}")
         if error.code() in (KafkaError._PARTITION_EOF, KafkaError._MAX_POLL_EXCEEDED):
@@ -203,10 +210,12 @@ class Subscription:
         is_complete = topics and len(named) == len(self._choice.names)
         self._topics_due, self._blackouts = time.monotonic() + (_TOPICS_SECONDS if is_complete else 1), blackouts
         if topics != self._topics:
+            for topic in set(self._topics) - set(topics):
+                log.warning("topic %s is gone", topic, extra={"group": self.group})
             log.info("group %s reads %s", self.group, ", ".join(topics) or "nothing", extra={"group": self.group})
             self._topics, self._idle_due = topics, 0
             if topics:
-                self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._gone, on_lost=self._gone)
+                self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._gone, on_lost=self._lost)
             else:
                 self._consumer.unsubscribe()
 
@@ -221,6 +230,10 @@ class Subscription:
         if starts:
             self._quiet_since, self._idle_due = time.monotonic(), 0
             log.info("group %s gave us %s", self.group, spelled(starts), extra={"group": self.group})
+
+    def _lost(self, consumer: Consumer, lost: list[TopicPartition]) -> None:
+        self._has_joined = False
+        self._gone(consumer, lost)
 
     def _gone(self, _: Consumer, revoked: list[TopicPartition]) -> None:
         if partitions := [(each.topic, each.partition) for each in revoked]:

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.stream.batch import Outgoing
-from rulestream.stream.clients import Clients, reason
+from rulestream.stream.clients import Clients, as_outage, reason
 from rulestream.stream.routes import Routes
 from rulestream.stream.runs import listed
 from rulestream.stream.subscription import Subscription
@@ -19,6 +19,7 @@ from rulestream.stream.subscription import Subscription
 _PATIENCE_SECONDS = 10.0
 _LARGEST_REQUEST = 1_000_000_000
 _LARGEST_BATCH = 1_000_000
+_REBALANCED = (KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS)
 _FORBIDDEN = (KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
 
 
@@ -45,6 +46,9 @@ class Writer:
         if self._producer is None or batch_bytes < self._batch_bytes:
             self._producer, self._batch_bytes, self._is_open = self._make_producer(batch_bytes), batch_bytes, False
         if self._transactional_id and not self._is_open:
+            # Asked for transactions before it knows a broker, the client sleeps for half a second.
+            with as_outage(f"reach Kafka at {self._clients.address}"):
+                self._producer.list_topics(self._clients.settings.rulesets_topic, _PATIENCE_SECONDS / 2)
             try:
                 self._producer.init_transactions(_PATIENCE_SECONDS / 2)
             except KafkaException as error:
@@ -103,6 +107,11 @@ class Writer:
             with self._writing() as producer:
                 _retrying(lambda: producer.commit_transaction(_PATIENCE_SECONDS / 2))
 
+    def hear_reports(self) -> None:
+        if self._producer is not None:
+            with suppress(KafkaException):
+                self._producer.poll(0)
+
     def abort(self) -> None:
         """Gives up the producer too: a new one under the same id works whatever state this one is in."""
         if self._producer is not None and self._transactional_id:
@@ -151,7 +160,8 @@ class Writer:
                 raise SetupError(
                     f"Kafka does not let {self._transactional_id or 'us'} write: {reason(error)}"
                 ) from None
-            raise OutageError(f"a batch was not committed, and will be done again: {reason(error)}") from None
+            why = "the group has changed" if error.args[0].code() in _REBALANCED else reason(error)
+            raise OutageError(f"a batch was not committed, and will be done again: {why}") from None
 
 
 def _retrying(call: Callable[[], None]) -> None:
