@@ -26,7 +26,7 @@ _WRONG_LOGINS = ("authentication failed", "does not exist", "no password supplie
 
 
 class Mart:
-    """Any thread may use it. Transactions raise OutageError while the database is away, and SetupError if it refuses."""
+    """Any thread may use it. A transaction raises OutageError if the database is away, SetupError if it refuses."""
 
     def __init__(self, url: str, folder: Path = Path()) -> None:
         """Connects only when first used. A relative SQLite path starts at `folder`."""
@@ -110,7 +110,11 @@ class Mart:
 def lock(connection: Connection, name: str) -> None:
     """Waits for others who hold the name, until their transactions end. In SQLite, `writing` alone does that."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"rulestream {name}".encode()))))
+        connection.execute(select(func.pg_advisory_xact_lock(lock_number(name))))
+
+
+def lock_number(name: str) -> int:
+    return zlib.crc32(f"rulestream {name}".encode())
 
 
 def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

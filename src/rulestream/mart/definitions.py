@@ -1,4 +1,4 @@
-"""Every version of every rule set, check and profile. None is ever changed or removed."""
+"""Every version of every rule set, check and profile. None is ever removed."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,6 +8,8 @@ from sqlalchemy import Connection, select
 
 from rulestream.mart.database import insert_into
 from rulestream.mart.tables.shared import definitions
+
+RULESET = "ruleset"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,6 @@ def store_finding(connection: Connection, finding: Finding, *, is_sent: bool = F
 
 
 def finding_of(row: Row[Any]) -> Finding:
-    values = row._asdict() | {"status": Status(row.status)}
-    del values["send_after"]
+    values: dict[str, Any] = {**row._asdict(), "status": Status(row.status)}
+    del values["send_after"], values["delivered"]
     return Finding(**values)

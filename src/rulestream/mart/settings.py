@@ -1,14 +1,83 @@
 """The `mart` section of the settings file."""
 
-from pydantic import Field
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Annotated, Any
 
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rulestream.errors import SetupError
 from rulestream.files.yaml import StrictModel
+from rulestream.language.paths import EACH, parse_path
+from rulestream.language.suggest import did_you_mean
+from rulestream.mart.engines import checked_url
+from rulestream.mart.indicators.model import Indicator
+from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
+
+At = tuple[str | int, ...]
+
+
+def _checked_url(text: str) -> str:
+    try:
+        checked_url(text)
+    except SetupError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _checked_field(text: str) -> str:
+    if not (path := parse_path(text)) or EACH in path:
+        raise ValueError("an attribute has one value in a record; name a field, without [*]")
+    return text
+
+
+def _checked_retention(length: timedelta) -> timedelta:
+    if not timedelta(days=1) <= length <= timedelta(days=36_500):
+        raise ValueError("retention is from 1d to 36500d; leave it out to keep everything")
+    return length
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Fields = Annotated[
+    list[Annotated[str, AfterValidator(_checked_field)]],
+    Field(min_length=1),
+    BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+]
 
 
 class MartSettings(StrictModel):
-    url: str = Field(default="sqlite:///quality.db", repr=False)
+    url: Annotated[str, AfterValidator(_checked_url)] = Field(default="sqlite:///quality.db", repr=False)
+    """A SQLite file or a PostgreSQL database."""
+    attributes: dict[Annotated[str, Field(min_length=1, max_length=100)], Fields] = Field(default_factory=dict)
+    """Business attributes to group by: for each name a field, or several of which the first with a value counts."""
+    keep_content: bool = True
+    """Whether a record with violations is kept whole, masked, for the console to show."""
+    retention: Annotated[Duration, AfterValidator(_checked_retention)] | None = None
+    """How long history is kept, such as 90d. Without it nothing is removed."""
+    indicators: list[Indicator] = Field(default_factory=list)
 
 
 def mart_settings(file: SettingsFile) -> MartSettings:
-    return file.section("mart", MartSettings) if file.has("mart") else MartSettings()
+    """Raises SetupError."""
+    settings = file.section("mart", MartSettings) if file.has("mart") else MartSettings()
+    for at, message in _indicator_faults(file, settings.indicators, ("mart", "indicators")):
+        file.fault(at, message)
+    file.refuse_if_faulty()
+    return settings
+
+
+def _indicator_faults(file: SettingsFile, siblings: Sequence[Indicator], at: At) -> Iterator[tuple[At, str]]:
+    for number, indicator in enumerate(siblings):
+        if any(indicator.label == earlier.label for earlier in siblings[:number]):
+            yield (*at, number), f"another indicator here is named {indicator.label}; give this one a name of its own"
+        if indicator.pipeline and (pipelines := {each.name: each for each in file.settings.pipelines}):
+            if indicator.pipeline not in pipelines:
+                mend = did_you_mean(indicator.pipeline, pipelines) or f"; there are {', '.join(pipelines)}"
+                yield (*at, number, "pipeline"), f"no pipeline is named {indicator.pipeline}{mend}"
+            elif indicator.rule and pipelines[indicator.pipeline].results == "none":
+                yield (*at, number, "rule"), "this pipeline has `results: none`, so its records name no rules"
+        yield from _indicator_faults(file, indicator.of, (*at, number, "of"))

@@ -1,16 +1,15 @@
 """Sends the findings that wait in the mart. Each is sent at least once, whatever crashes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Update, func, select, update
+from sqlalchemy import func, select, update
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import finding_of
 from rulestream.mart.tables.shared import findings
-from rulestream.outbox.senders import sender_for
+from rulestream.outbox.senders import Sender, sender_for
 from rulestream.settings.file import SettingsFile
 from rulestream.stream.findings import Finding
 
@@ -29,45 +28,46 @@ class Delivery:
 
 
 class Outbox:
-    def __init__(self, mart: Mart, send: Callable[[list[Finding]], object]) -> None:
+    def __init__(self, mart: Mart, sender: Sender) -> None:
         self._mart = mart
-        self._send = send
+        self._sender = sender
 
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "Outbox":
         """Connects to nothing yet. Raises SetupError."""
         return cls(mart, sender_for(file))
 
-    def send(self) -> Delivery:
-        """Sends all that wait, oldest first. Raises only what the mart raises: the rest waits for the next call."""
-        sent = 0
-        while batch := self._claim():
+    def send(self, now: datetime | None = None) -> Delivery:
+        """Tries each waiting finding once, oldest first. Raises only what the mart raises."""
+        started, sent, trouble = now or datetime.now(UTC), 0, None
+        while (claimed := self._claim(started))[0]:
+            batch, receipts = claimed
             try:
-                self._send(batch)
+                self._sender.send(batch, receipts)
             except (OutageError, SetupError) as error:
-                self._settle(batch, datetime.now(UTC))
-                return Delivery(sent, self._unsent(), str(error))
-            self._settle(batch, None)
-            sent += len(batch)
-        return Delivery(sent, self._unsent())
-
-    def _claim(self) -> list[Finding]:
-        now = datetime.now(UTC)
-        due = select(findings).where(findings.c.send_after <= now).order_by(findings.c.time, findings.c.id)
-        with self._mart.writing() as connection:
-            batch = [finding_of(row) for row in connection.execute(due.limit(_BATCH).with_for_update(skip_locked=True))]
-            connection.execute(_sending_after(batch, now + CLAIM))
-        return batch
-
-    def _settle(self, batch: list[Finding], send_after: datetime | None) -> None:
-        with self._mart.writing() as connection:
-            connection.execute(_sending_after(batch, send_after))
-
-    def _unsent(self) -> int:
+                # Due for any later call, and not for this one.
+                self._settle(batch, receipts, send_after=started + timedelta.resolution)
+                trouble = trouble or str(error)
+                if isinstance(error, OutageError) and self._sender.has_one_way:
+                    break
+            else:
+                self._settle(batch, set(), send_after=None)
+                sent += len(batch)
         with self._mart.reading() as connection:
-            return connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
+            unsent = connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
+        return Delivery(sent, unsent, trouble)
 
+    def _claim(self, started: datetime) -> tuple[list[Finding], set[str]]:
+        due = select(findings).where(findings.c.send_after <= started).order_by(findings.c.time, findings.c.id)
+        with self._mart.writing() as connection:
+            rows = connection.execute(due.limit(_BATCH).with_for_update(skip_locked=True)).all()
+            claimed = update(findings).where(findings.c.id.in_([row.id for row in rows]))
+            connection.execute(claimed.values(send_after=max(started, datetime.now(UTC)) + CLAIM))
+        return [finding_of(row) for row in rows], {receipt for row in rows for receipt in row.delivered or ()}
 
-def _sending_after(batch: list[Finding], send_after: datetime | None) -> Update:
-    still_unsent = findings.c.id.in_([finding.id for finding in batch]) & findings.c.send_after.is_not(None)
-    return update(findings).where(still_unsent).values(send_after=send_after)
+    def _settle(self, batch: list[Finding], receipts: set[str], send_after: datetime | None) -> None:
+        with self._mart.writing() as connection:
+            for finding in batch:
+                delivered = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/")) or None
+                still_unsent = update(findings).filter_by(id=finding.id).where(findings.c.send_after.is_not(None))
+                connection.execute(still_unsent.values(send_after=send_after, delivered=delivered))

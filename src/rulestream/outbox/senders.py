@@ -1,33 +1,65 @@
 """Where findings go."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol
 
+from rulestream.alerts.direct import DirectSender
+from rulestream.errors import SetupError
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 from rulestream.stream.cluster import Cluster, TopicPlan
 from rulestream.stream.findings import Finding
 from rulestream.stream.publisher import Publisher
 
-FINDINGS_PLAN = TopicPlan(1)
+
+class Sender(Protocol):
+    has_one_way: bool
+    """If so, after one outage there is no use in trying the remaining findings."""
+
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        """Raises OutageError or SetupError unless all went out.
+
+        Adds `<finding's id>/<where>` to `receipts` for each delivery, and repeats none that is in there.
+        """
 
 
-def sender_for(file: SettingsFile) -> Callable[[list[Finding]], object]:
-    if file.has("kafka") and file.settings.kafka:
-        return _TopicSender(file.settings)
-    return lambda _: None
+def sender_for(file: SettingsFile) -> Sender:
+    return TopicSender(file.settings) if file.has("kafka") and file.settings.kafka else RouteSender(file)
 
 
-class _TopicSender:
+class TopicSender:
+    has_one_way = True
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def __call__(self, findings: list[Finding]) -> None:
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        publisher, refusal = self._publisher, None
         for finding in findings:
-            self._publisher.publish(self._settings.findings_topic, finding.id.encode(), finding.encode())
+            if (receipt := f"{finding.id}/topic") not in receipts:
+                try:
+                    publisher.publish(self._settings.findings_topic, finding.id.encode(), finding.encode())
+                    receipts.add(receipt)
+                except SetupError as too_large:
+                    refusal = too_large
+        if refusal:
+            raise refusal
 
     @cached_property
     def _publisher(self) -> Publisher:
         cluster = Cluster(self._settings)
-        cluster.ensure({self._settings.findings_topic: FINDINGS_PLAN})
+        cluster.ensure({self._settings.findings_topic: TopicPlan(partitions=1)})
         return Publisher(cluster)
+
+
+class RouteSender:
+    has_one_way = False
+
+    def __init__(self, file: SettingsFile) -> None:
+        self._file = file
+        # A faulty `alerts` section should stop a command before it runs anything.
+        DirectSender(file)
+
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        DirectSender(self._file, receipts)(findings)

@@ -1,4 +1,4 @@
-"""A failed check, a deviation from a profile or a change of an indicator's light, as the findings topic holds it."""
+"""A failed check or a deviation from a profile, as the findings topic holds it."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ class Finding:
     id: str
     """From `finding_id`, so that finding the same thing again gives the same id. Readers ignore a repeat."""
     kind: str
-    """check, profile or indicator. Readers accept others."""
+    """check or profile. Readers accept others."""
     name: str
     version: str
     """Of the definition that made it."""

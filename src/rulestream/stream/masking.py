@@ -19,6 +19,10 @@ class Mask:
         # Lists are passed through, so that a forgotten `[*]` leaks nothing.
         self._tree = _tree_of([[step for step in path if isinstance(step, str)] for path in paths])
 
+    def __bool__(self) -> bool:
+        """Whether it hides anything."""
+        return self._tree != {}
+
     def row(self, row: Row) -> Value:
         """The row with *** for each sensitive value. The one given is left as it is."""
         return _masked(row, self._tree)

@@ -30,6 +30,8 @@ findings = Table(
     Column("details", Json, nullable=False),
     # Null once sent. Until then, the time from which a sender may take it.
     Column("send_after", Moment),
+    # The routes and channels that have it already, while others have not.
+    Column("delivered", Json),
     Index("findings_by_time", "time"),
     Index("findings_by_name", "kind", "name", "time"),
     Index("findings_unsent", "send_after"),

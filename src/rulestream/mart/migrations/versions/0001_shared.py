@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("message", sa.Text, nullable=False),
         sa.Column("details", sa.Text, nullable=False),
         sa.Column("send_after", sa.DateTime(timezone=True)),
+        sa.Column("delivered", sa.Text),
         sa.Index("findings_by_time", "time"),
         sa.Index("findings_by_name", "kind", "name", "time"),
         sa.Index("findings_unsent", "send_after"),
@@ -46,4 +47,14 @@ def upgrade() -> None:
         sa.Column("total", sa.Double, nullable=False),
         sa.Column("incremental", sa.Boolean, nullable=False),
         sa.Index("scores_by_time", "kind", "name", "time"),
+    )
+    op.execute(
+        "CREATE VIEW dim_definition AS SELECT id AS definition_id, kind, name, version, first_seen, content "
+        "FROM definitions"
+    )
+    op.execute(
+        """CREATE VIEW fact_finding AS
+        SELECT f.id AS finding_id, f.time, d.id AS definition_id, f.kind, f.name, f.version, f.status, f.message,
+               f.details
+        FROM findings f LEFT JOIN definitions d ON d.kind = f.kind AND d.name = f.name AND d.version = f.version"""
     )

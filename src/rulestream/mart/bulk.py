@@ -1,0 +1,80 @@
+"""Thousands of rows in one statement. A row is a tuple in the order of the table's columns."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    any_,
+    cast,
+    func,
+    literal,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from rulestream.mart.columns import storable
+from rulestream.mart.database import insert_into
+
+Rows = Collection[Sequence[Any]]
+
+
+def append(connection: Connection, table: Table, rows: Rows) -> None:
+    _execute(connection, insert_into(connection, table), rows)
+
+
+def add_missing(connection: Connection, table: Table, rows: Rows) -> None:
+    _execute(connection, insert_into(connection, table).on_conflict_do_nothing(), rows)
+
+
+def overwrite(connection: Connection, table: Table, rows: Rows) -> None:
+    insert = insert_into(connection, table)
+    changes = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    _execute(connection, insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)
+
+
+def add_up(connection: Connection, table: Table, amounts: Mapping[Any, Sequence[int]]) -> None:
+    """Adds to the counts of the row with each primary key."""
+    insert = insert_into(connection, table)
+    sums = {column.name: column + insert.excluded[column.name] for column in table.c if not column.primary_key}
+    rows = [(*key, *counts) for key, counts in amounts.items() if any(counts)]
+    _execute(connection, insert.on_conflict_do_update(index_elements=table.primary_key, set_=sums), rows)
+
+
+def among(connection: Connection, column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """IN, with one parameter however many ids there are."""
+    listed = ",".join(map(str, ids))
+    if connection.dialect.name == "postgresql":
+        return column == any_(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))
+    return column.in_(select(func.json_each(f"[{listed}]").table_valued("value")))
+
+
+def _execute(connection: Connection, insert: postgresql.Insert | sqlite.Insert, rows: Rows) -> None:
+    if not rows:
+        return
+    columns = insert.table.c
+    if isinstance(insert, sqlite.Insert):
+        connection.execute(insert, [dict(zip(columns.keys(), row, strict=True)) for row in rows])
+        return
+    # As one JSON text the rows cost Python next to nothing, and unlike COPY this can say what to do on a conflict.
+    row = func.jsonb_array_elements(cast(literal(_as_json(rows), Text), postgresql.JSONB)).column_valued("row")
+    cells = [cast(row.op("->>")(literal_column(str(number))), column.type) for number, column in enumerate(columns)]
+    connection.execute(insert.from_select(columns.keys(), select(*cells)))
+
+
+def _as_json(rows: Rows) -> str:
+    try:
+        if b"\\u0000" not in (encoded := msgspec.json.encode(list(rows))):
+            return encoded.decode()
+    except UnicodeEncodeError:
+        pass
+    return msgspec.json.encode(
+        [[storable(cell) if type(cell) is str else cell for cell in row] for row in rows]
+    ).decode()

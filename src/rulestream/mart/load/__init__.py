@@ -1,0 +1,1 @@
+"""`rulestream mart load`: from the output and findings topics into the mart."""

@@ -1,0 +1,155 @@
+"""Turns an output topic's records into what the mart keeps of them. Nothing sensitive gets past here."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from rulestream.engine.reader import Reading, RecordReader
+from rulestream.errors import BadRecordError
+from rulestream.formats.json import exact
+from rulestream.formats.registry import Registry
+from rulestream.language.values import MASK, Value, to_json, to_text
+from rulestream.mart.ids import id_of
+from rulestream.mart.load.attributes import Attributes, Segment, segment_of, shortened
+from rulestream.mart.load.results import Outcome, Outcomes
+from rulestream.mart.load.versions import Version, Versions
+from rulestream.mart.settings import MartSettings
+from rulestream.settings.model import PipelineSettings
+from rulestream.stream import headers
+
+UNREADABLE = "UNREADABLE"
+"""The status under which a record counts if its result cannot be read."""
+
+_NO_SEGMENT = segment_of(())
+_LONGEST_CONTENT = 64_000
+_LAST_MILLISECOND = 253_370_764_800_000  # the start of the year 9999
+_MASKED = MASK.encode()
+
+
+@dataclass(slots=True)
+class Arrival:
+    topic: str
+    partition: int
+    offset: int
+    """These three name the source record."""
+    milliseconds: int
+    is_quarantined: bool
+    op: str | None = None
+    status: str = "SKIP"
+    version: Version | None = None
+    outcome: Outcome | None = None
+    texts: Sequence[bytes] = ()
+    key_id: int | None = None
+    key: str | None = None
+    segment: Segment = _NO_SEGMENT
+    unavailable_attributes: tuple[str, ...] = ()
+    content: str | None = None
+    trouble: str | None = None
+    """Why it is unreadable."""
+
+
+class ArrivalReader:
+    """For one thread."""
+
+    def __init__(
+        self, pipeline: PipelineSettings, settings: MartSettings, versions: Versions, registry: Registry | None
+    ) -> None:
+        self._pipeline = pipeline
+        self._keep_content = settings.keep_content
+        self._attributes = Attributes(settings.attributes)
+        self._versions = versions
+        self._outcomes = Outcomes()
+        self._reader = RecordReader(pipeline, registry)
+
+    def read(self, message: Any, labels: dict[str, bytes], is_quarantined: bool) -> Arrival:
+        """May raise OutageError or SetupError."""
+        milliseconds = message.timestamp()[1]
+        if not 0 < milliseconds < _LAST_MILLISECOND:
+            milliseconds = int(time.time() * 1000)
+        arrival = Arrival(*_source(message, labels), milliseconds, is_quarantined)
+        try:
+            if (value := message.value()) is None:
+                arrival.op = "delete"
+            elif labels.get(headers.STATUS) == b"SKIP":
+                self._take_labels(arrival, labels)
+            else:
+                self._take_result(arrival, value, message, labels)
+            if arrival.op == "delete":
+                self._identify(arrival, message)
+        except BadRecordError as error:
+            return Arrival(*_source(message, labels), milliseconds, False, status=UNREADABLE, trouble=str(error))
+        return arrival
+
+    def _take_labels(self, arrival: Arrival, labels: dict[str, bytes]) -> None:
+        """No rules ran, and any result that it holds is an earlier pipeline's."""
+        if op := labels.get(headers.OP):
+            arrival.op = op.decode(errors="replace")
+        if version := labels.get(headers.VERSION):
+            arrival.version = self._versions.get(version.decode(errors="replace"))
+
+    def _take_result(self, arrival: Arrival, value: bytes, message: Any, labels: dict[str, bytes]) -> None:
+        reading = None
+        result, rest = _lifted(value, self._pipeline.result_field) if headers.STATUS in labels else (None, value)
+        if result is None:
+            self._take_labels(arrival, labels)
+            reading = (arrival.version.reader if arrival.version else self._reader).read(value, message)
+            if reading.row is None:
+                arrival.op = reading.op
+                return
+            if reading.result is None:
+                raise BadRecordError(f"it has no result in {self._pipeline.result_field}")
+            result = exact.encode(reading.result)
+        outcome, arrival.texts = self._outcomes.split(result)
+        arrival.outcome, arrival.status = outcome, outcome.status
+        arrival.version = version = self._versions.get(outcome.version, outcome.ruleset)
+        key = self._identify(arrival, message)
+        if outcome.status != "PASS" or self._attributes or (key is not None and version.mask):
+            self._take_row(arrival, version, key, reading or version.reader.read(rest, message))
+        elif key is not None:
+            arrival.key = shortened(to_text(key))
+
+    def _take_row(self, arrival: Arrival, version: Version, key: Value, reading: Reading) -> None:
+        row = version.mask.row(reading.row or {})
+        was_overwritten = bool(version.mask) and any(_MASKED in text for text in arrival.texts)
+        shown = version.mask.key(key, reading.row, was_overwritten=was_overwritten)
+        arrival.op, arrival.key = reading.op, shown and shortened(shown)
+        arrival.segment, arrival.unavailable_attributes = self._attributes.of(row)
+        if arrival.status != "PASS" and self._keep_content and type(row) is dict:
+            content = exact.encode(exact.encodable(row))
+            arrival.content = content.decode() if len(content) <= _LONGEST_CONTENT else None
+
+    def _identify(self, arrival: Arrival, message: Any) -> Value:
+        """By the decoded key, so that a key stays the same one when its schema gets a new id."""
+        key = self._reader.key(message)
+        if key is not None:
+            plain = key if type(key) in (str, bytes) else to_json(key)
+            arrival.key_id = id_of(self._pipeline.name, arrival.topic, plain)
+        return key
+
+
+def _source(message: Any, labels: dict[str, bytes]) -> tuple[str, int, int]:
+    """A record that does not name its source stands for itself."""
+    try:
+        topic, partition, offset = labels[headers.SOURCE].split(b"/")
+        if len(partition) < 10 and len(offset) < 19:
+            return topic.decode(), int(partition), int(offset)
+    except (KeyError, ValueError, AttributeError):
+        pass
+    return message.topic(), message.partition(), message.offset()
+
+
+def _lifted(value: bytes, field: str) -> tuple[bytes | None, bytes]:
+    """A nested result's own bytes and the record without them, if it is JSON: results are most of a record."""
+    try:
+        members = exact.members(value)
+        if result := members.pop(field, None):
+            return bytes(result), exact.encode(members)
+        if name := "payload" if "payload" in members else "after" if "after" in members else None:
+            lifted, rest = _lifted(bytes(members[name]), field)
+            return lifted, exact.encode(members | {name: msgspec.Raw(rest)}) if lifted else value
+    except (ValueError, RecursionError):
+        pass
+    return None, value

@@ -1,0 +1,1 @@
+"""Questions to the mart, for the console. Each function takes a connection from `Mart.reading()`."""

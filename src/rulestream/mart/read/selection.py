@@ -1,0 +1,83 @@
+"""Which part of the mart a question is about."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Select, Table, and_, cast, func, or_, select, true
+
+from rulestream.mart.grains import DAY, HOUR, ceiling, floor
+from rulestream.mart.tables.records import rules, streams
+
+Condition = ColumnElement[bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What is None does not narrow it."""
+
+    pipeline: str | None = None
+    ruleset: str | None = None
+    rule: str | None = None
+    """A group's name takes in its members."""
+    status: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    """These two widen to whole hours, so that lists and counts agree."""
+    current: bool = False
+    """Only the violations that stand now, however old: `since` and `until` then do not apply."""
+    attributes: Mapping[str, str | None] = field(default_factory=dict)
+    """For violations. None stands for records without a value."""
+    key: str | None = None
+    """For violations."""
+
+    @property
+    def hours(self) -> tuple[datetime | None, datetime | None]:
+        if self.current:
+            return None, None
+        return self.since and floor(self.since, HOUR), self.until and ceiling(self.until, HOUR)
+
+    def where(self, table: Table, grain: int | None = None) -> Condition:
+        """All but `attributes` and `key`, as far as the table has the columns. Without `grain`, the coarsest serve."""
+        return and_(true(), *self._conditions(table.c, grain))
+
+    def _conditions(self, column: Any, grain: int | None) -> Iterator[Condition]:
+        if self.pipeline is not None:
+            yield column.stream_id.in_(select(streams.c.id).filter_by(pipeline=self.pipeline))
+        if "rule_id" in column and (self.ruleset, self.rule) != (None, None):
+            yield column.rule_id.in_(self.rule_ids())
+        if self.status is not None:
+            yield column.status == self.status
+        if grain:
+            yield (column.grain == grain) & _between(column.time, self.since and floor(self.since, grain), self.until)
+        elif "grain" in column:
+            yield _covering(column, *self.hours)
+        elif "time" in column:
+            yield _between(column.time, *self.hours)
+
+    def rule_ids(self) -> Select[int]:
+        query = select(rules.c.id) if self.ruleset is None else select(rules.c.id).filter_by(ruleset=self.ruleset)
+        if self.rule is None:
+            return query
+        is_member = func.substr(rules.c.name, 1, len(self.rule) + 1) == f"{self.rule}/"
+        return query.where((rules.c.name == self.rule) | is_member)
+
+
+def total(amount: ColumnElement[Any], only: Condition | None = None) -> ColumnElement[int]:
+    """A sum that is 0 over no rows."""
+    summed = func.sum(amount) if only is None else func.sum(amount).filter(only)
+    return cast(func.coalesce(summed, 0), BigInteger)
+
+
+def _between(time: ColumnElement[datetime], since: datetime | None, until: datetime | None) -> Condition:
+    return and_(time >= since if since else true(), time < until if until else true())
+
+
+def _covering(column: Any, since: datetime | None, until: datetime | None) -> Condition:
+    """Whole days from the daily counts, and what is left at either end from the hourly ones."""
+    first, last = since and ceiling(since, DAY), until and floor(until, DAY)
+    if first and last and first >= last:
+        return and_(column.grain == HOUR, _between(column.time, since, until))
+    parts = [(DAY, first, last), *((HOUR, *edge) for edge in ((since, first), (last, until)) if edge[0] != edge[1])]
+    return or_(*(and_(column.grain == grain, _between(column.time, *ends)) for grain, *ends in parts))

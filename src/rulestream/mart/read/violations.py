@@ -1,0 +1,90 @@
+"""Lists of violations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, literal, select, tuple_
+
+from rulestream.mart.load.attributes import read_segments
+from rulestream.mart.read.facts import matching, table_of
+from rulestream.mart.read.selection import Selection
+from rulestream.mart.tables.records import records, rules, streams
+from rulestream.mart.tables.shared import definitions
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Violation:
+    time: datetime
+    pipeline: str
+    topic: str
+    partition: int
+    offset: int
+    """These four find the record."""
+    key: str | None
+    ruleset: str
+    version: str
+    rule: str
+    status: str
+    path: str
+    message: str | None
+    """Or the error."""
+    attributes: dict[str, str] = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Page:
+    violations: list[Violation]
+    """Newest first."""
+    next: str | None
+    """Give it as `after` for the following page."""
+
+
+def violations(connection: Connection, selection: Selection, after: str | None = None, limit: int = 50) -> Page:
+    """Any page costs as little as the first. Raises ValueError if `after` is not from a page."""
+    table = table_of(selection)
+    order = table.c.time, table.c.record_id, table.c.number
+    newest_first = [column.desc() for column in order]
+    chosen = select(*order).where(matching(connection, selection)).order_by(*newest_first).limit(limit + 1)
+    if after:
+        chosen = chosen.where(tuple_(*order) < tuple_(*map(literal, _place(after), (each.type for each in order))))
+    page = chosen.subquery()
+    source = streams.c.pipeline, streams.c.topic, records.c.source_partition, records.c.source_offset
+    rule = definitions.c.name, definitions.c.version, rules.c.name
+    query = (
+        select(table.c.time, *source, records.c.record_key, *rule, table.c.status, table.c.path, table.c.message)
+        .add_columns(table.c.segment_id, table.c.record_id, table.c.number)
+        .join_from(page, table, (table.c.record_id == page.c.record_id) & (table.c.number == page.c.number))
+        .join(records, records.c.id == table.c.record_id)
+        .join(streams, streams.c.id == table.c.stream_id)
+        .join(rules, rules.c.id == table.c.rule_id)
+        .join(definitions, definitions.c.id == records.c.definition_id)
+    )
+    rows = connection.execute(query.order_by(*newest_first)).all()
+    segments = read_segments(connection, {row.segment_id for row in rows})
+    found = [Violation(*row[:-3], attributes=dict(segments[row.segment_id].values)) for row in rows[:limit]]
+    if len(rows) <= limit:
+        return Page(found, None)
+    last = rows[limit - 1]
+    return Page(found, f"{(last.time - _EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
+
+
+def every_violation(connection: Connection, selection: Selection) -> Iterator[Violation]:
+    """For an export of any size."""
+    page = Page([], "")
+    while page.next is not None:
+        page = violations(connection, selection, page.next, 2000)
+        yield from page.violations
+
+
+def _place(after: str) -> tuple[datetime, int, int]:
+    try:
+        microseconds, record_id, number = map(int, after.split("-"))
+        if record_id < 2**63 and number < 2**31:
+            return _EPOCH + microseconds * _MICROSECOND, record_id, number
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("this is not a place in a list of violations")

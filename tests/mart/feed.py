@@ -1,0 +1,138 @@
+"""A pipeline and its loader without a broker: real rules and a real mart, with lists for topics."""
+
+import json
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import text
+
+from rulestream.engine.processor import Processor
+from rulestream.formats.registry import Registry
+from rulestream.mart.load.arrivals import ArrivalReader
+from rulestream.mart.load.batch import Batch
+from rulestream.mart.load.turns import loading
+from rulestream.mart.load.versions import Versions
+from rulestream.mart.settings import MartSettings
+from rulestream.rules.loader import load_ruleset
+from rulestream.settings.model import PipelineSettings
+
+UNAVAILABLE = "__debezium_unavailable_value"
+RULES = """\
+ruleset: orders
+sensitive: [customer.email]
+stages:
+  - name: standardise
+    rules:
+      - {name: channel-case, field: channel, set: lower(channel)}
+  - name: validate
+    rules:
+      - {name: quantity, field: qty, test: qty > 0, message: "{qty} is too few", description: Something was ordered.}
+      - {name: note, field: note, test: len(note) < 10, severity: WARN, tags: [style]}
+      - {name: price, each: "items[*]", field: price, test: price > 0}
+      - {name: email, field: customer.email, test: is_email(_value), message: "{_value} is no address"}
+"""
+
+
+def order(**fields):
+    return {"channel": "web", "qty": 1, "note": "fine", "items": [{"price": 1}]} | fields
+
+
+def change(op, after=None):
+    return {"before": None, "after": after, "source": {"connector": "postgresql", "table": "orders"}, "op": op}
+
+
+@dataclass
+class Output:
+    """Answers as the Kafka client's message does."""
+
+    data: bytes | None
+    key_bytes: bytes | None
+    milliseconds: int
+    labels: dict
+    is_quarantined: bool = False
+
+    def value(self):
+        return self.data
+
+    def key(self):
+        return self.key_bytes
+
+    def timestamp(self):
+        return 1, self.milliseconds
+
+    def headers(self):
+        return list(self.labels.items())
+
+    def topic(self):
+        return "good"
+
+    def partition(self):
+        return 0
+
+    def offset(self):
+        return 0
+
+
+class Feed:
+    def __init__(self, mart, folder, rules=RULES, settings=None, registry=None, **pipeline):
+        self.mart = mart
+        self.published = {}
+        self._folder = folder
+        self._offsets = Counter()
+        self._clock = int(time.time() * 1000) - 60_000
+        self._registry = registry and Registry(registry)
+        pipeline = {"name": "orders", "input": "raw", "output": "good", "ruleset": "orders.yaml"} | pipeline
+        self._pipeline = PipelineSettings(**pipeline)
+        settings = MartSettings(**{"attributes": {"channel": "channel"}} | (settings or {}))
+        versions = Versions(mart, self, self._pipeline, self._registry)
+        self._reader = ArrivalReader(self._pipeline, settings, versions, self._registry)
+        self.use(rules)
+
+    def use(self, rules, **options):
+        (path := self._folder / "orders.yaml").write_text(rules)
+        ruleset = load_ruleset(path)
+        self.version = ruleset.version
+        self.published[ruleset.version] = ruleset.definition()
+        self._processor = Processor(ruleset, self._pipeline.model_copy(update=options), self._registry)
+
+    def definition(self, version):
+        return self.published.get(version)
+
+    def output(self, value, key=None, at=None, partition=0):
+        """What `run` writes for the next record of the input."""
+        self._clock += 1
+        key = json.dumps(key) if isinstance(key, dict) else key
+        key = key.encode() if isinstance(key, str) else key
+        output = Output(None, key, int(at.timestamp() * 1000) if at else self._clock, {})
+        labels = {"status": "SKIP", "source": f"raw/{partition}/{self._offsets[partition]}"}
+        self._offsets[partition] += 1
+        if value is not None:
+            data = json.dumps(value).encode() if isinstance(value, dict) else value
+            output.data, _, said = self._processor.process(data, output, "good")
+            labels |= {"status": said.status.value, "version": said.version, "op": said.op}
+        output.labels = {f"rulestream.{name}": label.encode() for name, label in labels.items() if label}
+        output.is_quarantined = bool(self._pipeline.quarantine) and labels["status"] == "FAIL"
+        return output
+
+    def load(self, *outputs):
+        """As one batch."""
+        arrivals = [self._reader.read(each, each.labels, each.is_quarantined) for each in outputs]
+        batch = Batch(self._pipeline, arrivals)
+        with loading(self.mart) as connection:
+            batch.store(connection)
+
+    def send(self, *arguments, **options):
+        self.load(self.output(*arguments, **options))
+
+    def ask(self, question, *arguments, **options):
+        with self.mart.reading() as connection:
+            return question(connection, *arguments, **options)
+
+    def sql(self, query):
+        return rows(self.mart, query)
+
+
+def rows(mart, query):
+    with mart.reading() as connection:
+        return [tuple(row) for row in connection.execute(text(query))]

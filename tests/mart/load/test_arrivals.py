@@ -1,0 +1,118 @@
+import io
+import json
+from datetime import UTC, datetime
+
+import fastavro
+import pytest
+
+from rulestream.formats.registry import RegistrySettings
+from rulestream.mart import tables
+from rulestream.mart.read.counts import Tally, records_in
+from rulestream.mart.read.records import find_record
+from rulestream.mart.read.selection import Selection
+from rulestream.mart.read.violations import violations
+from tests.mart.feed import RULES, Feed, Output, change, order
+from tests.support.registry import framed
+
+SECRET = "ada.lovelace"
+FIELDS = {"channel": "string", "qty": "int32"}
+
+
+def everything(feed):
+    return repr([feed.sql(f"SELECT * FROM {name}") for name in tables.declared().tables]).casefold()
+
+
+def as_connect(row, _):
+    fields = [{"field": name, "type": kind, "optional": True} for name, kind in FIELDS.items()]
+    return {"schema": {"type": "struct", "fields": fields}, "payload": row}
+
+
+def as_avro(row, registry):
+    fields = [{"name": name, "type": kind.removesuffix("32")} for name, kind in FIELDS.items()]
+    schema, body = {"type": "record", "name": "Order", "fields": fields}, io.BytesIO()
+    fastavro.schemaless_writer(body, schema, row)
+    return framed(registry.register("raw-value", schema), body.getvalue())
+
+
+@pytest.mark.parametrize("layout", ["nested", "flat"])
+@pytest.mark.parametrize("encode", [lambda row, _: row, lambda row, _: change("c", row), as_connect, as_avro])
+def test_every_format_and_layout_gives_the_same_violation(sqlite, tmp_path, registry, encode, layout):
+    feed = Feed(sqlite, tmp_path, layout=layout, registry=RegistrySettings(url=registry.url), result_field="dq")
+    feed.send(encode({"channel": "App", "qty": -2}, registry), "a")
+    [found] = feed.ask(violations, Selection()).violations
+    assert (found.key, found.rule, found.path, found.message) == ("a", "quantity", "$.qty", "-2 is too few")
+    assert (found.attributes, found.version) == ({"channel": "app"}, feed.version)
+    record = feed.ask(find_record, "orders", "raw", 0, 0)
+    assert (json.loads(record.content), record.results[0].was) == ({"channel": "app", "qty": -2}, '"App"')
+
+
+@pytest.mark.parametrize(
+    "key", [SECRET, f"user:{SECRET.upper()}", {"customer": {"email": SECRET}}, {"login": SECRET, "id": 1}]
+)
+def test_sensitive_values_reach_no_table(sqlite, tmp_path, key):
+    attributes = {"email": "customer.email", "customer": "customer", "city": "customer.city"}
+    feed = Feed(sqlite, tmp_path, settings={"attributes": attributes})
+    feed.send(change("c", order(customer={"email": SECRET, "city": "Ely"})), key)
+    feed.send(change("c", order(customer={"email": SECRET + "@example.com"})), SECRET + "@example.com")
+    [found] = feed.ask(violations, Selection()).violations
+    assert found.attributes == {"email": "***", "customer": '{"email":"***","city":"Ely"}', "city": "Ely"}
+    assert "***" in found.key
+    assert SECRET not in everything(feed)
+    feed.send(None, key)
+    assert SECRET not in everything(feed)
+    assert feed.ask(records_in, Selection(current=True)) == Tally(passed=1)
+
+
+def test_a_key_is_masked_if_a_rule_has_overwritten_the_value_that_it_may_repeat(sqlite, tmp_path):
+    feed = Feed(sqlite, tmp_path, RULES + "      - {name: hide, field: customer.email, set: sha256(_value)}\n")
+    feed.send(order(id=7, customer={"email": SECRET}), SECRET)
+    feed.send(order(id=7, customer={"email": SECRET}), "7")
+    assert [each.key for each in feed.ask(violations, Selection()).violations] == ["7", "***"]
+    assert SECRET not in everything(feed)
+
+
+def test_without_its_definition_a_record_is_counted_and_wholly_masked(sqlite, tmp_path, caplog):
+    feed = Feed(sqlite, tmp_path)
+    definition = feed.published.pop(feed.version)
+    feed.send(order(customer={"email": SECRET}), "a")
+    record = feed.ask(find_record, "orders", "raw", 0, 0)
+    assert (record.key, record.attributes, record.content) == ("***", {"channel": "***"}, None)
+    assert "was never published" in caplog.text
+
+    Feed(sqlite, tmp_path).send(order(), "b")
+    assert feed.ask(find_record, "orders", "raw", 0, 0).ruleset.content == definition
+
+
+def test_content_can_be_left_out(sqlite, tmp_path):
+    feed = Feed(sqlite, tmp_path, settings={"keep_content": False})
+    feed.send(order(qty=0, street="1 Mill Lane"), "a")
+    assert feed.ask(find_record, "orders", "raw", 0, 0).content is None
+    assert "mill lane" not in everything(feed)
+
+
+def test_an_attribute_takes_the_first_field_with_a_value_in_its_declared_type(sqlite, tmp_path):
+    rules = RULES + "types:\n  day: {type: date, unit: days}\n"
+    feed = Feed(sqlite, tmp_path, rules, settings={"attributes": {"day": ["placed", "day"], "absent": "a.b"}})
+    feed.send(change("c", order(qty=0, day=19_000)))
+    assert feed.ask(violations, Selection()).violations[0].attributes == {"day": "2022-01-08"}
+
+
+def test_odd_texts_keys_and_times_do_not_stop_the_loader(feed):
+    odd = 'a\0b\\u0000,"was":"x"\n💥'
+    feed.load(
+        feed.output(order(qty=odd, channel=odd.upper()), odd),
+        feed.output(order(qty=0, channel="é" * 9000), b"\xff" * 9000),
+        feed.output(order(qty=0), "", at=datetime(9999, 12, 31, 23, tzinfo=UTC)),
+    )
+    feed.send(order(qty=odd, channel=odd), odd)
+    assert feed.ask(records_in, Selection(current=True)) == Tally(failed=3)
+    assert json.loads(feed.ask(find_record, "orders", "raw", 0, 0).content)["qty"] == odd
+    assert max(len(each.key) for each in feed.ask(violations, Selection()).violations) == 201
+
+
+@pytest.mark.parametrize("labels", [{}, {"rulestream.status": b"FAIL", "rulestream.source": b"a/b"}])
+def test_what_is_no_output_counts_as_unreadable(sqlite, tmp_path, labels):
+    feed = Feed(sqlite, tmp_path)
+    values = [b"", b"\xff", b"[1]", b'{"a":1}', b'{"_quality":{"status":1}}', b"[" * 9000, b'{"after":{"after":3}}']
+    feed.load(*(Output(value, b"k", 0, labels) for value in values), feed.output(order(), "k"))
+    assert feed.ask(records_in, Selection()) == Tally(passed=1, unreadable=len(values))
