@@ -19,7 +19,11 @@ from rulestream.stream.subscription import Subscription
 _PATIENCE_SECONDS = 10.0
 _LARGEST_REQUEST = 1_000_000_000
 _LARGEST_BATCH = 1_000_000
-_REBALANCED = (KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS)
+_PLAINLY = {
+    KafkaError.ILLEGAL_GENERATION: "the group has changed",
+    KafkaError.UNKNOWN_MEMBER_ID: "the group has changed",
+    KafkaError._FENCED: "its transaction timed out, or another process took over the transactional id",
+}
 _FORBIDDEN = (KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
 
 
@@ -160,7 +164,7 @@ class Writer:
                 raise SetupError(
                     f"Kafka does not let {self._transactional_id or 'us'} write: {reason(error)}"
                 ) from None
-            why = "the group has changed" if error.args[0].code() in _REBALANCED else reason(error)
+            why = _PLAINLY.get(error.args[0].code()) or reason(error)
             raise OutageError(f"a batch was not committed, and will be done again: {why}") from None
 
 
