@@ -24,14 +24,13 @@ FORMAT = 1
 _KEYS = ("name", "profile", "description", "tags", "when", "severity")
 _USUAL_TYPE = 0.95
 _CHANCE_OF_A_NEW_VALUE = 0.005
-_TYPES = {
-    "integer": "number",
-    "decimal": "number",
-    "text": "text",
-    "boolean": "boolean",
-    "date": "timestamp",
-    "timestamp": "timestamp",
+FITTING_TYPES = {
+    "number": ("integer", "decimal"),
+    "boolean": ("boolean",),
+    "timestamp": ("date", "timestamp"),
+    "text": ("text", "date", "time", "timestamp"),
 }
+"""The data types that pass for each expected type. Text may happen to spell a time."""
 _TYPE_TESTS = {
     "number": ("is_number(_value)", "a number"),
     "text": ("_value == text(_value)", "text"),
@@ -173,8 +172,9 @@ def _as_node(value: Any, place: Node) -> Node:
 
 
 def _usual_type(types: Mapping[str, int]) -> str | None:
-    for kind in _TYPE_TESTS:
-        if sum(count for name, count in types.items() if _TYPES.get(name) == kind) > _USUAL_TYPE * sum(types.values()):
+    for kind, fitting in FITTING_TYPES.items():
+        is_usual = sum(types.get(name, 0) for name in fitting) > _USUAL_TYPE * sum(types.values())
+        if is_usual and (kind != "text" or "text" in types):
             return kind
     return None
 
@@ -196,7 +196,11 @@ def _values(field: Mapping[str, Any]) -> list[str]:
     """A category's values, if new ones seem to have stopped coming. Long ones are stored cut short, with a `…`."""
     frequent = field.get("frequent", {})
     seen_once = sum(count == 1 for count in frequent.values())
-    is_closed = field["role"] == "category" and seen_once <= _CHANCE_OF_A_NEW_VALUE * sum(frequent.values())
+    is_closed = (
+        field["role"] == "category"
+        and field["types"].keys() == {"text"}
+        and seen_once <= _CHANCE_OF_A_NEW_VALUE * sum(frequent.values())
+    )
     return sorted(frequent) if is_closed and not any("…" in value for value in frequent) else []
 
 

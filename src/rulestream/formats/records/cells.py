@@ -34,11 +34,13 @@ class Columns:
     """What the reader's caller expects of a table."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """A header that differs from one of these names only in case or spaces takes that name. Other columns are text."""
+    """A header that differs from one of these names only in case or spaces takes that name."""
     refusals: Mapping[str, str] = field(default_factory=dict)
     """Columns that cannot be read, and why."""
     compared: frozenset[str] = frozenset()
     """Columns that are text only because nothing tells their kind, and are compared with another."""
+    guess: Callable[[Sequence[str]], Kind] = field(default=lambda _: Kind.TEXT)
+    """The kind of a column that is not among `kinds`, from its first cells."""
 
 
 def parser_for(kind: Kind, sample: Sequence[str], mark: Mark | None) -> Parser:

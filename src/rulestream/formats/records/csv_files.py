@@ -42,9 +42,12 @@ class _Cells:
         self._names = _field_names(table.columns, options.columns)
         if refusals := [text for column, text in options.columns.refusals.items() if column in self._names]:
             raise SetupError("\n".join(f"{name}: {text}" for text in refusals))
-        kinds = {column: options.columns.kinds.get(column, Kind.TEXT) for column in self._names}
-        self._unnoted = {column: kind for column, kind in kinds.items() if kind in SPELLINGS}
         headers = dict(zip(self._names, table.columns, strict=True))
+        kinds = {
+            column: options.columns.kinds.get(column) or options.columns.guess(table.sample_of(header))
+            for column, header in headers.items()
+        }
+        self._unnoted = {column: kind for column, kind in kinds.items() if kind in SPELLINGS}
         mark = options.decimal_mark or _mark(table, [headers[each] for each in kinds if kinds[each] is Kind.NUMBER])
         for column in sorted(options.columns.compared.intersection(headers)):
             if type_name := _apparent_type(table.sample_of(headers[column])):

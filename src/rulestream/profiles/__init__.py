@@ -1,0 +1,1 @@
+"""Reference profiles: what data usually looks like, and whether it still does."""

@@ -1,0 +1,91 @@
+"""Sources, their tables and their fields, with scores rolled up from field to source."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rulestream.errors import SetupError
+from rulestream.files.text import read_text
+from rulestream.language.suggest import did_you_mean
+from rulestream.profiles.judging.check import Checks
+from rulestream.profiles.judging.comparison import Comparison, Options
+from rulestream.profiles.judging.report import rolled_up
+from rulestream.profiles.masking import sensitive_in
+from rulestream.profiles.model import Origin, Profile
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table, a topic or a file."""
+
+    profile: Profile
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """Each field's conformance in the latest comparison, if there was one."""
+    watch: str | None = None
+
+    @property
+    def conformance(self) -> float | None:
+        return rolled_up(self.scores.values()) if self.scores else None
+
+    @property
+    def completeness(self) -> float:
+        """Of the reference."""
+        return rolled_up(1 - each.null_share for each in self.profile.fields.values())
+
+
+@dataclass(frozen=True)
+class CatalogueSource:
+    origin: Origin
+    entries: list[Entry]
+
+    @property
+    def conformance(self) -> float | None:
+        scores = [entry.conformance for entry in self.entries if entry.conformance is not None]
+        return rolled_up(scores) if scores else None
+
+    @property
+    def completeness(self) -> float:
+        return rolled_up(entry.completeness for entry in self.entries)
+
+
+def catalogue(entries: Iterable[Entry]) -> list[CatalogueSource]:
+    """Raises SetupError if two entries could not be told apart."""
+    sources: dict[Origin, CatalogueSource] = {}
+    for entry in entries:
+        origin, table = entry.profile.source, entry.profile.table
+        source = sources.setdefault(origin, CatalogueSource(origin, []))
+        if any((other.profile.table, other.watch) == (table, entry.watch) for other in source.entries):
+            raise SetupError(f"two profiles are of {table} in {origin.name}; change `source.name` in one of them")
+        source.entries.append(entry)
+    return list(sources.values())
+
+
+def with_report(entries: Sequence[Entry], path: Path) -> list[Entry]:
+    """Gives entries the scores that `profile compare --json` wrote for them. Raises SetupError."""
+    try:
+        report = json.loads(read_text(path))
+        scores = {
+            (report["reference"], name): {key: float(each["conformance"]) for key, each in table["fields"].items()}
+            for name, table in report["tables"].items()
+        }
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise SetupError(f"{path}: this is not what `rulestream profile compare --json` writes") from None
+    keys = [(entry.profile.source.name, entry.profile.table) for entry in entries]
+    if strays := [table for source, table in scores if (source, table) not in keys]:
+        raise SetupError(f"{path}: the profile of {strays[0]} that it was made with is not among those given")
+    return [replace(entry, scores=scores.get(key, entry.scores)) for key, entry in zip(keys, entries, strict=True)]
+
+
+def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> Checks:
+    """Holds fields of another source against one's, as a batch would be. With no `pairs`, those of the same name."""
+    pairs = pairs or {name: name for name in one.fields if name in other.fields}
+    if not pairs:
+        raise SetupError(f"{one.table} and {other.table} have no field name in common; pair fields with --field A=B")
+    for profile, names in ((one, pairs.keys()), (other, pairs.values())):
+        if missing := [name for name in names if name not in profile.fields]:
+            raise SetupError(
+                f"{profile.table} has no field {missing[0]}{did_you_mean(missing[0], list(profile.fields))}"
+            )
+    renamed = other.model_copy(update={"fields": {name: other.fields[twin] for name, twin in pairs.items()}})
+    return Comparison(one, Options(threshold=threshold)).judged(renamed, sensitive_in(renamed))[1]

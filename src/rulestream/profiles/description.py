@@ -1,0 +1,106 @@
+"""A profile in words and small charts."""
+
+from collections.abc import Iterator, Mapping
+
+from rulestream.profiles.measuring.dependence import effective_size
+from rulestream.profiles.model import FieldProfile, Profile, Role
+from rulestream.profiles.wording import counted, figure, percent, quoted
+from rulestream.rules.profile_rule import Expectation
+
+ROLES: dict[Role, str] = {
+    "measure": "a measure",
+    "category": "a category",
+    "text": "free text",
+    "identifier": "an identifier, so not judged by its range",
+    "time": "a time, so not judged by its range",
+    "trend": "a number that keeps going one way, so not judged by its range",
+    "structure": "it holds other values",
+    "ignored": "ignored",
+}
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_BAR = 20
+_MOST_LISTED = 5
+_FEW_INDEPENDENT = 20
+
+
+def headline(profile: Profile) -> str:
+    return f"{profile.table}: {counted(len(profile.fields), 'field')} from {counted(profile.records, 'record')}"
+
+
+def describe(profile: Profile) -> Iterator[str]:
+    yield f"{headline(profile)} of the {profile.source.kind} {profile.source.name}"
+    for key in profile.foreign_keys:
+        yield f"  {', '.join(key.fields)} refers to {key.table} ({', '.join(key.references)})"
+    for name, field in profile.fields.items():
+        yield ""
+        yield f"{name}: {field.data_type}; {ROLES[field.role]}" if field.data_type else f"{name}: no value so far"
+        yield from (f"  {line}" for line in sentences(name, field))
+    if notes := list(cautions(profile)):
+        yield ""
+        yield from notes
+
+
+def sentences(name: str, field: FieldProfile) -> Iterator[str]:
+    if not field.present:
+        return
+    yield _counts(field)
+    if len(field.types) > 1:
+        yield "Types: " + ", ".join(f"{kind} {percent(n / field.present)}" for kind, n in field.types.items()) + "."
+    yield from ["Sensitive: its values are masked."] if field.sensitive else _values(field)
+    if (dependence := field.dependence.get("values")) and dependence.cycle:
+        yield f"It goes round in a cycle of about {figure(dependence.cycle)} records."
+    elif dependence and dependence.span >= 3:
+        yield f"Successive values are alike: about {dependence.span:.0f} tell as much as one independent value."
+    expected = Expectation.of(name, field.model_dump())
+    if wishes := ["present"] * expected.required + ([expected.test[1]] if expected.test else []):
+        yield f"In a single record it should be {' and '.join(wishes)}."
+
+
+def cautions(profile: Profile) -> Iterator[str]:
+    """Where the reference may not be enough to judge by."""
+    if profile.partial:
+        yield f"{profile.table} has more fields than a profile holds; only the first {len(profile.fields):,} are in it."
+    for name, field in profile.fields.items():
+        size = effective_size(field.present, field.dependence.get("values"))
+        if field.role == "measure" and size < _FEW_INDEPENDENT < field.present / 5:
+            yield (
+                f"{name} moves so slowly that these records are worth about {size:.0f} independent ones: learn from"
+                ' more or, if it may wander anywhere, give it the role "trend".'
+            )
+
+
+def _counts(field: FieldProfile) -> str:
+    nulls = f"{percent(field.null_share)} null or missing" if field.nulls else "Never null"
+    if field.role == "structure":
+        return f"{nulls}."
+    key = ", so it could be a key" * field.key_candidate
+    return f"{nulls}; {'about ' * field.estimated}{counted(field.distinct, 'distinct value')} in {field.count:,}{key}."
+
+
+def _values(field: FieldProfile) -> Iterator[str]:
+    if numbers := field.summary:
+        yield (
+            f"Mean {figure(numbers.mean)}, median {figure(numbers.median)}, "
+            f"standard deviation {figure(numbers.stddev)}, median absolute deviation {figure(numbers.mad)}."
+        )
+        if field.histogram and field.role != "category":
+            yield f"{figure(numbers.min)} |{_chart(field.histogram.counts)}| {figure(numbers.max)}"
+    elif field.role == "time":
+        yield f"From {field.min} to {field.max}."
+    if length := field.length:
+        span = f"{length.min} to {length.max}, {figure(length.mean)} on average" if length.stddev else length.min
+        yield f"Length {span}."
+    if field.role in ("category", "text"):
+        yield from _bars({quoted(value): count / field.present for value, count in field.frequent.items()})
+    if field.role != "category" and (common := {key: share for key, share in field.patterns.items() if share >= 0.05}):
+        yield "Patterns: " + ", ".join(f"{quoted(key)} {percent(share)}" for key, share in common.items()) + "."
+
+
+def _chart(counts: list[int]) -> str:
+    """A class with anything in it shows."""
+    return "".join(2 * _BLOCKS[-(-8 * count // (max(counts) or 1))] for count in counts)
+
+
+def _bars(shares: Mapping[str, float]) -> Iterator[str]:
+    for label, share in list(shares.items())[:_MOST_LISTED]:
+        yield f"{'█' * round(share * _BAR) or '▏':<{_BAR}} {percent(share):>5} {label}"

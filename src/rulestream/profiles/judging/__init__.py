@@ -1,0 +1,1 @@
+"""Holding records against a reference profile."""

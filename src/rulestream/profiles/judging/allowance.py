@@ -1,0 +1,81 @@
+"""How far a statistic may move: by sampling error or by the threshold, whichever is more."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+from rulestream.profiles.measuring.dependence import effective_size
+from rulestream.profiles.model import Aspect, Dependence, FieldProfile, Profile
+
+_FALSE_ALARMS = 0.002
+"""The share of healthy batches in which some field's mean may be flagged."""
+_USUAL_FIELDS = 20
+_USUAL_DEPENDENT = 4
+_EXTRA_ERRORS = 1.0
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The effective sizes of the reference and of the batch."""
+
+    reference: float
+    batch: float
+
+    @property
+    def error(self) -> float:
+        """The standard error of the difference between their means, in standard deviations."""
+        return math.sqrt(1 / self.reference + 1 / self.batch)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The more fields there are, the more standard errors each is allowed, so that all together stay quiet."""
+
+    threshold: float
+    fields: int
+    dependent_fields: int
+    """Only their means come near the limit by chance; for the others the threshold is the wider one."""
+
+    @classmethod
+    def of(cls, reference: Profile, threshold: float) -> "Allowance":
+        dependent = sum(each.role == "measure" and "values" in each.dependence for each in reference.fields.values())
+        return cls(threshold, max(_USUAL_FIELDS, len(reference.fields)), max(_USUAL_DEPENDENT, dependent))
+
+    @cached_property
+    def errors(self) -> float:
+        """For the many statistics whose error is known only roughly."""
+        return _errors_among(self.fields) + _EXTRA_ERRORS
+
+    def errors_of_dependent_mean(self, size: float) -> float:
+        """Widened as Student's t is, where few independent values stand behind the standard deviation."""
+        errors = _errors_among(self.dependent_fields)
+        return errors * (1 + (errors**2 + 1) / (4 * max(size - 1, 1)))
+
+    def share(self, usual: float, sizes: Sizes) -> tuple[float, float]:
+        """The band of a share. On the arcsine scale, a share's error does not depend on the share."""
+        if usual <= 0 or usual >= 1:
+            unseen = self.unseen(sizes)
+            return (0, unseen) if usual <= 0 else (1 - unseen, 1)
+        angle, leeway = math.asin(math.sqrt(usual)), max(self.threshold, self.errors * sizes.error / 2)
+        low, high = math.sin(max(0, angle - leeway)) ** 2, math.sin(min(math.pi / 2, angle + leeway)) ** 2
+        return low, high
+
+    def unseen(self, sizes: Sizes) -> float:
+        """The share of a batch that may be of a kind that the reference was too small to meet.
+
+        So many of them would hardly all fall on the batch's side, were both samples of the same data.
+        """
+        count = math.log(5 * _FALSE_ALARMS / self.fields) / math.log(sizes.batch / (sizes.batch + sizes.reference))
+        return min(1.0, count / sizes.batch)
+
+
+def sizes_of(reference: FieldProfile, batch: FieldProfile, *aspects: Aspect) -> Sizes:
+    """Of their values, under the strongest dependence among the aspects."""
+    counts = (reference.count, batch.count) if aspects == ("nulls",) else (reference.present, batch.present)
+    dependences: list[Dependence | None] = [reference.dependence.get(aspect) for aspect in aspects] or [None]
+    return Sizes(*(min(effective_size(max(1, count), each) for each in dependences) for count in counts))
+
+
+def _errors_among(fields: int) -> float:
+    return NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * fields))

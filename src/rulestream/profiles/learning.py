@@ -1,0 +1,72 @@
+"""Learning a source's profiles, and holding a source against them."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+
+from rulestream.errors import SetupError
+from rulestream.language.paths import Path, parse_path
+from rulestream.profiles.judging.comparison import Comparison, Options
+from rulestream.profiles.judging.report import Report, TableReport
+from rulestream.profiles.masking import masked
+from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.model import FieldProfile, Limits, Profile
+from rulestream.profiles.sources.source import RecordSource, Table
+
+_LOOK_AHEAD = 1000
+
+
+def learn(source: RecordSource, tables: Sequence[str], size: int | None, sensitive: frozenset[Path]) -> list[Profile]:
+    """From the first `size` records of each table. Raises SetupError if there is nothing to learn from."""
+    profiles = []
+    for table in source.tables(tables):
+        with closing(source.rows(table)) as rows:
+            tally = Tally(islice(rows, size), map(parse_path, table.columns))
+        profile = _with_keys(tally.reference(source.origin, table.name), table)
+        profiles.append(masked(profile, sensitive | source.sensitive))
+    if not any(profile.records and profile.fields for profile in profiles):
+        raise SetupError(
+            f"{source.origin.name}: there are no {'readable ' * bool(source.unreadable)}records to learn from"
+        )
+    return profiles
+
+
+def compare(references: Sequence[Profile], source: RecordSource, options: Options) -> Report:
+    """Raises SetupError if there is nothing to compare."""
+    if len(references) > 1 and source.origin.kind != "database":
+        raise SetupError(
+            f"the profile has the tables {', '.join(each.table for each in references)}; name one with --table"
+        )
+    tables = source.tables([reference.table for reference in references])
+    reports = [_compare(*both, source, options) for both in zip(references, tables, strict=True)]
+    if not source.unreadable and not any(report.records for report in reports):
+        raise SetupError(f"{source.origin.name}: there are no records to compare")
+    return Report(
+        references[0].source.name, source.origin.name, options.method, options.threshold, reports, source.unreadable
+    )
+
+
+def _compare(reference: Profile, table: Table, source: RecordSource, options: Options) -> TableReport:
+    with closing(source.rows(table, reference)) as rows:
+        # A topic's first results name the rule set that says what is sensitive.
+        first = list(islice(rows, _LOOK_AHEAD))
+        options = replace(options, sensitive=options.sensitive | source.sensitive)
+        return Comparison(reference, options).report(chain(first, rows))
+
+
+def _with_keys(profile: Profile, table: Table) -> Profile:
+    """What the database declares outweighs what the values suggest."""
+    keys = {*table.primary_key, *(name for key in table.foreign_keys for name in key.fields)}
+
+    def declared(name: str, field: FieldProfile) -> FieldProfile:
+        if name not in keys:
+            return field
+        role = field.role if field.role == "time" else "identifier"
+        limits = Limits(unique=True) if [name] == table.primary_key else None
+        return field.model_copy(update={"role": role, "limits": limits})
+
+    fields = {name: declared(name, field) for name, field in profile.fields.items()}
+    return profile.model_copy(
+        update={"fields": fields, "primary_key": table.primary_key, "foreign_keys": table.foreign_keys}
+    )

@@ -1,0 +1,51 @@
+"""Keeps the values of sensitive fields out of profiles."""
+
+from collections.abc import Iterable, Sequence
+
+from rulestream.errors import SetupError
+from rulestream.language.paths import Path, parse_path, spell_field
+from rulestream.language.suggest import did_you_mean
+from rulestream.language.values import MASK
+from rulestream.profiles.model import FieldProfile, Profile, Summary
+from rulestream.rules.sensitivity import Sensitivity
+
+_TELLING = (
+    "digits", "decimals", "margin", "histogram", "percentiles", "length", "patterns", "shapes", "frequent", "runs",
+)  # fmt: skip
+
+
+def paths_of(texts: Iterable[str]) -> frozenset[Path]:
+    try:
+        return frozenset(map(parse_path, texts))
+    except ValueError as error:
+        raise SetupError(f"a sensitive path is wrong: {error}") from None
+
+
+def sensitive_in(profile: Profile) -> frozenset[Path]:
+    return paths_of(name for name, field in profile.fields.items() if field.sensitive)
+
+
+def refuse_unused(sensitive: frozenset[Path], profiles: Sequence[Profile]) -> None:
+    """A mistyped path would leave the real field unmasked."""
+    names = [name for profile in profiles for name in profile.fields]
+    for path in sensitive:
+        if not any(Sensitivity(frozenset([path])).covers(parse_path(name)) for name in names):
+            field = spell_field(path)
+            raise SetupError(f"no record has the sensitive field {field}{did_you_mean(field, names)}")
+
+
+def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
+    covers = Sensitivity(sensitive).covers
+    fields = {
+        name: _masked(field) if field.role != "structure" and covers(parse_path(name)) else field
+        for name, field in profile.fields.items()
+    }
+    return profile.model_copy(update={"fields": fields})
+
+
+def _masked(field: FieldProfile) -> FieldProfile:
+    """Counts and types stay. A pattern goes too: of a value without letters or digits, it is the value."""
+    figures = {name: MASK for name in Summary.model_fields if getattr(field, name) is not None}
+    blanks = {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _TELLING}
+    limits = field.limits and field.limits.model_copy(update=dict.fromkeys(("min", "max", "values")))
+    return field.model_copy(update=figures | blanks | {"limits": limits, "sensitive": True})

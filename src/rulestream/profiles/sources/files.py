@@ -1,0 +1,90 @@
+"""A file of records, or standard input."""
+
+import re
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path as FilePath
+
+from rulestream.engine.reader import Reading, RecordReader
+from rulestream.errors import BadRecordError
+from rulestream.files.numerals import is_numeral
+from rulestream.files.streams import Note
+from rulestream.formats.records.calendars import evident_layouts
+from rulestream.formats.records.cells import Columns
+from rulestream.formats.records.items import AvroBlock, Unreadable
+from rulestream.formats.records.options import ReadOptions
+from rulestream.formats.records.source import STANDARD_INPUT, Source
+from rulestream.language.paths import Path, parse_path
+from rulestream.language.types import DeclaredType
+from rulestream.language.values import Kind, Row
+from rulestream.profiles.model import Origin, Profile
+from rulestream.profiles.sources.source import Table
+
+_KINDS = {
+    "integer": Kind.NUMBER,
+    "decimal": Kind.NUMBER,
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+    "timestamp": Kind.TIMESTAMP,
+}
+_CODE = re.compile(r"0[0-9]+|\+[0-9]{9,}")
+_MOST_NOTED = 5
+
+
+class FileSource:
+    def __init__(self, path: FilePath, options: ReadOptions, types: Mapping[Path, DeclaredType], note: Note) -> None:
+        self.origin = Origin(name="stdin" if path == STANDARD_INPUT else path.name, kind="file")
+        self.unreadable = 0
+        self.sensitive: frozenset[Path] = frozenset()
+        self._path, self._options, self._types, self._note = path, options, types, note
+        self._reader = RecordReader(types=types)
+
+    def tables(self, names: Sequence[str]) -> list[Table]:
+        return [Table(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
+
+    def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
+        source = Source(self._path, replace(self._options, columns=self._columns(reference)), self._note)
+        for line, item in source.items():
+            for reading in self._readings(item):
+                if isinstance(reading, Unreadable):
+                    if self.unreadable < _MOST_NOTED:
+                        self._note(f"{source.name}:{line}: {reading.reason}")
+                    self.unreadable += reading.count
+                elif reading.row is not None:
+                    yield reading.row
+
+    def _readings(self, item: bytes | Row | AvroBlock | Unreadable) -> Iterator[Reading | Unreadable]:
+        try:
+            match item:
+                case bytes():
+                    yield self._reader.read(item)
+                case dict():
+                    yield self._reader.read_row(item)
+                case AvroBlock():
+                    for each in self._reader.read_block(item):
+                        yield each if isinstance(each, Reading) else Unreadable(str(each))
+                case _:
+                    yield item
+        except BadRecordError as error:
+            yield Unreadable(str(error))
+
+    def _columns(self, reference: Profile | None) -> Columns:
+        """For a CSV file: what is declared, or else what the reference has, or else what the cells look like."""
+        fields = reference.fields if reference else {}
+        kinds = {
+            parse_path(name): _KINDS.get(each.data_type, Kind.TEXT) for name, each in fields.items() if each.data_type
+        }
+        kinds |= {path: declared.kind for path, declared in self._types.items()}
+        return Columns({str(path[0]): kind for path, kind in kinds.items() if len(path) == 1}, guess=_guess_kind)
+
+
+def _guess_kind(cells: Sequence[str]) -> Kind:
+    """What most of a column's first cells are. Leading zeros make digits a code."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if filled and all(cell.lower() in ("true", "false") for cell in filled):
+        return Kind.BOOLEAN
+    if 2 * sum(map(is_numeral, filled)) >= len(filled):
+        return Kind.TEXT if any(map(_CODE.fullmatch, filled)) else Kind.NUMBER
+    if evident_layouts(filled, with_clock=True):
+        return Kind.TIMESTAMP if any(":" in cell for cell in filled) else Kind.DATE
+    return Kind.TEXT

@@ -1,0 +1,59 @@
+"""From what stands for SOURCE in a command to the source."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rulestream.errors import SetupError
+from rulestream.files.streams import Note
+from rulestream.formats.records.options import ReadOptions
+from rulestream.profiles.sources.files import FileSource
+from rulestream.profiles.sources.source import RecordSource
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.ruleset import RuleSet
+
+_URL = re.compile(r"[A-Za-z][\w+]+://")
+
+
+@dataclass(frozen=True)
+class Opening:
+    note: Note
+    config: Path | None = None
+    ruleset: Path | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
+def open_source(text: str, how: Opening) -> RecordSource:
+    """A file, -, a database's URL, or with a settings file topic:NAME or database:NAME.
+
+    Kafka's and the databases' libraries are loaded only when needed, so that files are read at once.
+    """
+    ruleset = load_ruleset(how.ruleset) if how.ruleset else None
+    source = _open(text, how, ruleset)
+    source.sensitive |= ruleset.sensitive if ruleset else frozenset()
+    return source
+
+
+def _open(text: str, how: Opening, ruleset: RuleSet | None) -> RecordSource:
+    kind, _, name = text.partition(":")
+    if _URL.match(text):
+        from rulestream.profiles.sources.tables import DatabaseSource
+
+        return DatabaseSource.at(text)
+    if kind in ("topic", "database") and name:
+        if not how.config:
+            raise SetupError(f"{text} is found through a settings file; give it with --config")
+        return _from_settings(how.config, kind, name)
+    if how.config and text != "-" and not Path(text).exists():
+        raise SetupError(f"{text}: there is no such file; for a topic write topic:{text}, or else database:{text}")
+    return FileSource(Path(text), how.reading, ruleset.types if ruleset else {}, how.note)
+
+
+def _from_settings(config: Path, kind: str, name: str) -> RecordSource:
+    from rulestream.databases.settings import Databases
+    from rulestream.profiles.sources.tables import DatabaseSource
+    from rulestream.profiles.sources.topics import TopicSource
+    from rulestream.settings.file import SettingsFile
+
+    file = SettingsFile(config)
+    return TopicSource(file.settings, name) if kind == "topic" else DatabaseSource(Databases.of(file).named(name))

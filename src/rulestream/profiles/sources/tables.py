@@ -1,0 +1,83 @@
+"""The tables of a database."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from datetime import datetime, time
+from decimal import Decimal
+from pathlib import Path as FilePath
+
+import sqlalchemy as sa
+
+from rulestream.databases import catalogue, dialects
+from rulestream.databases.database import Database
+from rulestream.databases.settings import DatabaseSettings
+from rulestream.errors import SetupError
+from rulestream.language.paths import Path, spell_field
+from rulestream.language.times import as_timestamp
+from rulestream.language.values import KINDS, Row, Value, from_float
+from rulestream.profiles.model import ForeignKey, Origin, Profile
+from rulestream.profiles.sources.source import Table
+
+
+class DatabaseSource:
+    def __init__(self, database: Database) -> None:
+        self.origin = Origin(name=database.name, kind="database")
+        self.unreadable = 0
+        self.sensitive: frozenset[Path] = frozenset()
+        self._database = database
+        self._described: dict[str, catalogue.Table] = {}
+
+    @classmethod
+    def at(cls, address: str) -> "DatabaseSource":
+        try:
+            url = dialects.anchored(sa.make_url(address), FilePath())
+        except (sa.exc.ArgumentError, ValueError):
+            raise SetupError("write a URL such as sqlite:///shop.db or postgresql://USER@HOST/DATABASE") from None
+        name = FilePath(url.database or url.get_backend_name()).stem
+        return cls(Database(name, url, DatabaseSettings.model_fields["timeout"].default))
+
+    def tables(self, names: Sequence[str]) -> list[Table]:
+        described = [self._database.table(name) for name in names or self._database.tables()]
+        if not described:
+            raise SetupError(f"the database {self._database.name} has no tables")
+        self._described |= {str(each.name): each for each in described}
+        return list(map(_table, described))
+
+    def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
+        """In the order of the primary key, so that learning twice gives the same profile."""
+        described = self._described[table.name]
+        order = [sa.column(sa.quoted_name(name, quote=True)) for name in described.primary_key]
+        with closing(self._database.rows(described.select().order_by(*order))) as rows:
+            yield from map(_true_value, rows)
+
+
+def _table(table: catalogue.Table) -> Table:
+    def spelled(names: Sequence[str]) -> list[str]:
+        return [spell_field([name]) for name in names]
+
+    foreign_keys = [
+        ForeignKey(fields=spelled(key.columns), table=str(key.parent), references=spelled(key.parent_columns))
+        for key in table.foreign_keys
+    ]
+    columns = spelled([column.name for column in table.columns])
+    return Table(str(table.name), columns, spelled(table.primary_key), foreign_keys)
+
+
+def _true_value(value: object) -> Value:
+    """As the same value would be in a record."""
+    match value:
+        case float():
+            return from_float(value)
+        case Decimal() if not value.is_finite():
+            return from_float(float(value))
+        case datetime():
+            return as_timestamp(value)
+        case time():
+            return value.replace(tzinfo=None)
+        case dict():
+            return {str(key): _true_value(member) for key, member in value.items()}
+        case list() | tuple():
+            return list(map(_true_value, value))
+        case memoryview() | bytearray():
+            return bytes(value)
+    return value if type(value) in KINDS else str(value)

@@ -1,0 +1,85 @@
+"""Profile files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rulestream.errors import SetupError
+from rulestream.files.diagnostics import Source
+from rulestream.files.text import cannot_open, read_text
+from rulestream.files.yaml import Document
+from rulestream.language.suggest import did_you_mean
+from rulestream.profiles.model import DatabaseProfile, Profile
+from rulestream.rules.profile_rule import FORMAT, parse_profile
+
+_WIDTH = 100
+
+
+def read_profiles(path: Path) -> list[Profile]:
+    """One for each table in the file. Raises SetupError."""
+    return parse_profiles(Source(path, read_text(path)))
+
+
+def read_profile(path: Path, table: str | None = None) -> Profile:
+    """`table` matters only where the file has several."""
+    profiles = read_profiles(path)
+    profiles = chosen(profiles, [table] if table and len(profiles) > 1 else [], str(path))
+    if len(profiles) > 1:
+        raise SetupError(
+            f"{path}: holds the tables {', '.join(each.table for each in profiles)}; name one with --table"
+        )
+    return profiles[0]
+
+
+def chosen(profiles: Sequence[Profile], tables: Sequence[str], where: str) -> list[Profile]:
+    """All of them if no table is named."""
+    known = {profile.table: profile for profile in profiles}
+    for table in tables:
+        if table not in known:
+            mend = did_you_mean(table, list(known)) or f"; it has {', '.join(known)}"
+            raise SetupError(f"{where}: has no table {table}{mend}")
+    return [known[table] for table in tables or known]
+
+
+def parse_profiles(source: Source) -> list[Profile]:
+    data = parse_profile(source)
+    model = DatabaseProfile if "tables" in data else Profile
+    try:
+        found = model.model_validate(data)
+    except ValidationError as error:
+        # JSON is YAML, whose reader is slow but knows where each value stands.
+        Document.parse(source).validate(model)
+        raise SetupError(f"{source.file}: {error}") from None
+    return list(found.tables.values()) if isinstance(found, DatabaseProfile) else [found]
+
+
+def spell_profiles(profiles: Sequence[Profile]) -> str:
+    tables = {profile.table: profile.plain() for profile in profiles}
+    return _spelled(tables.popitem()[1] if len(tables) == 1 else {"format": FORMAT, "tables": tables}, "") + "\n"
+
+
+def write_text(path: Path, text: str) -> None:
+    """All or nothing, since a running service may read the file at any moment."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_text(text, encoding="utf-8")
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.new")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise cannot_open(path, error) from None
+
+
+def _spelled(value: Any, indent: str) -> str:
+    """A line for each key, but lists and short objects on one."""
+    line = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict) or len(line) <= _WIDTH:
+        return line
+    inner = indent + "  "
+    members = (f"{inner}{_spelled(key, inner)}: {_spelled(member, inner)}" for key, member in value.items())
+    return "{\n" + ",\n".join(members) + f"\n{indent}}}"

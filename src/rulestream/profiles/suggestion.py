@@ -1,0 +1,78 @@
+"""A rule set to start from, which the records behind the profile pass."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from rulestream.language.paths import spell_field
+from rulestream.profiles.model import FieldProfile, Profile
+from rulestream.rules.profile_rule import FITTING_TYPES, Expectation, rule_names
+
+_SIGNS = {"9": r"\pN", "A": r"\p{Lu}", "a": r"\pL"}
+_FEWEST_FOR_A_PATTERN = 20
+_PLAIN_PATTERN = re.compile(r"[Aa9 .$*+?(){}|/:@#_,-]+")
+
+
+def suggest(profile: Profile) -> str:
+    """As YAML. A missing value or one of another type fails; what is only unusual warns."""
+    expected = [Expectation.of(name, field) for name, field in profile.plain()["fields"].items()]
+    name = re.sub(r"[^\w-]+", "-", profile.table).strip("-") or "suggested"
+    lines = [
+        f"# Suggested from {profile.records:,} records. Keep the rules that always have to hold.",
+        f"ruleset: {_text(name)}",
+    ]
+    if sensitive := [json.dumps(spell_field(each.path)) for each in expected if each.sensitive]:
+        lines.append(f"sensitive: [{', '.join(sensitive)}]")
+    rules = [
+        rule
+        for stem, each, field in zip(
+            rule_names(one.path for one in expected), expected, profile.fields.values(), strict=True
+        )
+        for rule in _rules(stem, each, field)
+    ]
+    lines += ["stages:", "  - name: usual", "    rules:" if rules else "    rules: []"]
+    for rule in rules:
+        lines += [
+            f"      {' ' if number else '-'} {key}: {_text(text)}" for number, (key, text) in enumerate(rule.items())
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _rules(stem: str, expected: Expectation, field: FieldProfile) -> Iterator[dict[str, str]]:
+    if expected.required:
+        yield {"name": f"{stem}-present", **expected.place, "test": "_value != null"}
+    if expected.type and not field.types.keys() <= set(FITTING_TYPES[expected.type]):
+        return
+    if pattern := field.role in ("identifier", "text") and not expected.values and _pattern(field):
+        yield {"name": f"{stem}-pattern", **expected.place, "test": f"matches(_value, '{pattern}')", "severity": "WARN"}
+    elif expected.test:
+        is_type = not expected.values and expected.low is None and expected.high is None
+        aspect = "type" if is_type else "known" if expected.values else "range"
+        rule = {"name": f"{stem}-{aspect}", **expected.place, "test": expected.test[0]}
+        yield rule if is_type else rule | {"severity": "WARN"}
+
+
+def _pattern(field: FieldProfile) -> str | None:
+    """Where every value had the same one. Letters may be of any alphabet, as they are in a profile's patterns."""
+    if list(field.patterns.values()) != [1] or field.estimated or field.types.keys() != {"text"}:
+        return None
+    [pattern] = field.patterns
+    if field.present < _FEWEST_FOR_A_PATTERN or not _PLAIN_PATTERN.fullmatch(pattern):
+        return None
+    runs = [(sign, len(list(run))) for sign, run in groupby(pattern)]
+    return "".join(_SIGNS.get(sign, _literal(sign)) + f"{{{count}}}" * (count > 1) for sign, count in runs)
+
+
+def _literal(sign: str) -> str:
+    return f"[{sign}]" if sign in ".$*+?(){}|" else sign
+
+
+def _text(text: str) -> str:
+    """JSON's quoting is YAML's too."""
+    is_plain = re.fullmatch(r"[A-Za-z_][\w .!=<>(),'-]*[\w)']", text, re.ASCII) and text.lower() not in (
+        "null",
+        "true",
+        "false",
+    )
+    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())

@@ -1,0 +1,118 @@
+"""What became of a window, as rows of the mart and as a finding."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, insert
+
+from rulestream.language.paths import parse_path
+from rulestream.mart.scores import Score, store_score
+from rulestream.mart.tables.profiles import profile_statistics, profile_windows
+from rulestream.profiles.judging.check import Checks, conformance, deviations
+from rulestream.profiles.judging.report import rolled_up
+from rulestream.profiles.model import Profile
+from rulestream.profiles.watch.settings import WatchSettings
+from rulestream.profiles.watch.window import Reference, Window
+from rulestream.profiles.wording import counted
+from rulestream.rules.outcome import Status
+from rulestream.stream.findings import Finding, finding_id
+
+_FIELDS_IN_WORDS = 5
+_FIELDS_IN_DETAILS = 100
+_MOST_FREQUENT = 20
+_COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    watch: WatchSettings
+    number: int
+    window: Window
+    reference: Reference
+    profile: Profile
+    checks: Checks
+
+    @property
+    def conformance(self) -> float:
+        return rolled_up(map(conformance, self.checks.values()))
+
+    @property
+    def troubles(self) -> list[str]:
+        """What deviates. A field's values count as one trouble, however many statistics they move."""
+        return sorted(
+            {
+                f"{check.statistic if check.statistic in ('nulls', 'type') else 'values'} {field}"
+                for field, failed in deviations(self.checks).items()
+                for check in failed
+            }
+        )
+
+    def finding(self, offsets: dict[int, int], reported: list[str]) -> Finding | None:
+        """None unless something deviates that did not in the window before. What is new comes first."""
+        if not (new := {trouble.partition(" ")[2] for trouble in self.troubles if trouble not in reported}):
+            return None
+        window, failed = self.window, sorted(deviations(self.checks).items(), key=lambda each: each[0] not in new)
+        words = [f"{field}: {checks[0].message}" for field, checks in failed[:_FIELDS_IN_WORDS]]
+        words += [f"and {counted(len(failed) - len(words), 'more field')}"] * (len(failed) > len(words))
+        return Finding(
+            id=finding_id("profile", self.watch.name, self.reference.version, sorted(offsets.items()), window.ended),
+            kind="profile",
+            name=self.watch.name,
+            version=self.reference.version,
+            status=Status(self.watch.severity),
+            time=datetime.now(UTC),
+            message=f"{self.watch.topic} no longer looks as it did. {'; '.join(words)}.",
+            details={
+                "topic": self.watch.topic,
+                "window": self.number,
+                "season": window.season.name or None,
+                "started": window.started.isoformat(),
+                "ended": window.ended.isoformat(),
+                "records": window.tally.records,
+                "conformance": self.conformance,
+                "deviations": [
+                    {"field": field, **{key: value for key, value in asdict(check).items() if key != "passed"}}
+                    for field, checks in failed[:_FIELDS_IN_DETAILS]
+                    for check in checks
+                ],
+            },
+        )
+
+    def store(self, connection: Connection) -> None:
+        window, now = self.window, datetime.now(UTC)
+        row = insert(profile_windows).values(
+            name=self.watch.name,
+            number=self.number,
+            season=window.season.name,
+            definition_id=self.reference.definition_id,
+            started=window.started,
+            ended=window.ended,
+            stored=now,
+            records=window.tally.records,
+            unreadable=window.unreadable,
+            conformance=self.conformance,
+            deviates=bool(self.troubles),
+        )
+        window_id = connection.execute(row.returning(profile_windows.c.id)).scalar_one()
+        if statistics := [self._statistics(field) | {"window_id": window_id} for field in self.checks]:
+            connection.execute(insert(profile_statistics), statistics)
+        name, version = self.watch.name, self.reference.version
+        score = Score(kind="profile", name=name, version=version, time=now, good=self.conformance, total=1)
+        store_score(connection, score)
+
+    def _statistics(self, name: str) -> dict[str, Any]:
+        field, usual = self.profile.fields[name], self.reference.comparison.reference.fields.get(name)
+        classes = usual and field.summary and usual.histogram
+        is_listed = usual and usual.role in ("category", "text")
+        return {
+            "field": name,
+            "conformance": conformance(self.checks[name]),
+            "size": field.count,
+            "nulls": field.nulls,
+            "distinct_values": field.distinct,
+            **{column: field.summary and float(getattr(field, key)) for column, key in _COLUMNS.items()},
+            "histogram": self.window.tally.counts_like(parse_path(name), classes) if classes else None,
+            "frequent": dict(list(field.frequent.items())[:_MOST_FREQUENT]) if is_listed else {},
+            "checks": [asdict(check) for check in self.checks[name]],
+        }
