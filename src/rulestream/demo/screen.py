@@ -54,7 +54,7 @@ class Screen:
         self.console.print(Text.assemble(("  before ", "dim"), to_json(passage.before)))
         self.console.print(Text.assemble(("  after  ", "dim"), _with_changes_marked(passage.before, passage.after)))
         for entry in notable:
-            details = [entry.get("message"), entry.get("error"), "was" in entry and f"was {entry['was']}"]
+            details = [entry.get("message"), entry.get("error"), f"was {entry['was']}" if "was" in entry else None]
             words = f" {entry['rule']} at {entry['path']}: {'; '.join(filter(None, details))}"
             self.console.print(Text.assemble("  ", (entry["status"], _COLOURS[entry["status"]]), words))
 
