@@ -49,7 +49,8 @@ class Draft:
         values: defaultdict[Path, list[Value]] = defaultdict(list)
         for row in rows:
             _gather(row, (), values)
-        leaves = [path for path in values if path and not any(type(value) in (dict, list) for value in values[path])]
+        types = {path: set(map(type, found)) - {type(None)} for path, found in values.items()}
+        leaves = [path for path in values if path and _is_plain_field(path, types)]
         fields = [_field(path, values[path], len(values[_element(path)]), is_table) for path in leaves]
         self._fields = [field for field in fields if field.is_required or field.check or field.is_sensitive]
         self._rules = list(self._named_rules())
@@ -131,6 +132,11 @@ def _gather(value: Value, path: Path, values: defaultdict[Path, list[Value]]) ->
             _gather(member, (*path, step), values)
 
 
+def _is_plain_field(path: Path, types: dict[Path, set[type]]) -> bool:
+    """Whether it holds single values, and the way to it is the same in every record."""
+    return not types[path] & {dict, list} and all(len(types[path[:length]]) == 1 for length in range(len(path)))
+
+
 def _field(path: Path, found: list[Value], elements: int, is_table: bool) -> _Field:
     values = [value for value in found if value is not None and type(value) is not Opaque]
     is_required = sum(value is not None for value in found) == elements and len(values) == len(found)
@@ -147,7 +153,7 @@ def _field(path: Path, found: list[Value], elements: int, is_table: bool) -> _Fi
                 is_personal |= word in ("email", "iban")
                 return _Field(path, is_required, (f"is-{word}", function + "({})"), good, "?", is_personal)
         codes = sorted(set(values))
-        are_few = len(codes) <= _MOST_CODES and len(values) >= _RECORDS_PER_CODE * len(codes)
+        are_few = 1 < len(codes) <= _MOST_CODES and len(values) >= _RECORDS_PER_CODE * len(codes)
         if are_few and not is_personal and all(re.fullmatch(r"[\w ./+-]{1,30}", code) for code in codes):
             return _Field(path, is_required, ("known", f"{{}} in {codes}"), codes[0], "?")
     return _Field(path, is_required, None, True if kinds == {Kind.BOOLEAN} else "x", is_sensitive=is_personal)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulestream.authoring.places import is_one_place, parse_place
-from rulestream.authoring.testing.model import CaseModel, SuiteModel
+from rulestream.authoring.testing.model import CaseModel, ExpectedEntry, SuiteModel
 from rulestream.errors import SetupError
 from rulestream.files.yaml import Document
 from rulestream.language.suggest import did_you_mean
@@ -87,6 +87,9 @@ def _faults(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...]
         in_groups = [full for full in names if full.endswith(f"/{name}")]
         mend = f"; did you mean {in_groups[0]}?" if in_groups else did_you_mean(name, names)
         yield ("results", name), f"{ruleset.name} has no rule {name}{mend}"
+    for name, expected in case.results.items():
+        if ExpectedEntry() in (expected if isinstance(expected, list) else [expected]):
+            yield ("results", name), "this expects nothing; give a status"
     for text in case.fields:
         try:
             if not is_one_place(parse_place(text)):

@@ -85,7 +85,7 @@ class _Survey:
                 return
 
     def _nulls(self, catch_all: Choice, taken: Region) -> Iterator[Finding]:
-        for axis in self._all_axes if catch_all.gives_a_value else ():
+        for axis in self._all_axes if catch_all.gives_a_value and catch_all is self._decision.choices[-1] else ():
             if not (axis.location and axis.location.origin == "_root" and axis.is_plain) or None in axis.landmarks:
                 continue
             if (

@@ -90,7 +90,7 @@ class _Search:
 
 
 def _writes(rule: Rule, path: Path) -> bool:
-    return any(write.path == path for write in rule.writes)
+    return any(write.path[: len(path)] == path for write in rule.writes)
 
 
 def _unknown_lookup_columns(rule: Rule, part: Part) -> Iterator[Finding]:
