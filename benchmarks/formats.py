@@ -1,0 +1,63 @@
+"""The workload in each format: how to write it, annotate it and read the output back."""
+
+import io
+import json
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+
+import fastavro
+
+from benchmarks.workload import RULESET, SCHEMA, as_avro, as_json, orders
+from rulestream.engine.processor import Processor
+from rulestream.formats.registry import Registry, RegistrySettings
+from rulestream.rules.loader import load_ruleset
+from tests.support.registry import Registry as RegistryStandIn
+
+_PREFIX_BYTES = 5
+
+
+class Json:
+    name, title = "json", "JSON"
+    registry_url = output_schema = output_schema_id = None
+
+    def write(self, order):
+        return as_json(order)
+
+    def read(self, output):
+        return json.loads(output, parse_float=Decimal)
+
+    def processor(self, ruleset=RULESET, **options):
+        return Processor(load_ruleset(ruleset), **options)
+
+
+class Avro:
+    name, title = "avro", "Avro"
+
+    def __init__(self, registry):
+        self.registry_url = registry.url
+        self._input_schema_id = registry.register("orders-value", SCHEMA)
+        self.output_schema_id = self._derived_schema_id()
+        self.output_schema = registry.schema(self.output_schema_id)
+        self._parsed = fastavro.parse_schema(self.output_schema)
+
+    def write(self, order):
+        return as_avro(order, self._input_schema_id)
+
+    def read(self, output):
+        assert int.from_bytes(output[:_PREFIX_BYTES]) == self.output_schema_id
+        return fastavro.schemaless_reader(io.BytesIO(output[_PREFIX_BYTES:]), self._parsed)
+
+    def processor(self, ruleset=RULESET, **options):
+        registry = Registry(RegistrySettings(url=self.registry_url), Path())
+        return Processor(load_ruleset(ruleset), registry=registry, **options)
+
+    def _derived_schema_id(self):
+        output, _, _ = self.processor().process(self.write(next(orders(1))))
+        return int.from_bytes(output[:_PREFIX_BYTES])
+
+
+@contextmanager
+def both_formats():
+    with RegistryStandIn() as registry:
+        yield Json(), Avro(registry)

@@ -1,0 +1,106 @@
+"""The parts that need no broker: processor time for a record, with the contenders taking turns."""
+
+import json
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks import plain_python
+from benchmarks.formats import Json, both_formats
+from benchmarks.report import spread, table
+from benchmarks.timing import Job, microseconds
+from benchmarks.workload import RULESET, as_json, orders, variants
+from benchmarks.workload.change_records import as_insert
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.program import Program
+
+_RECORDS = 10_000
+_SLOW_RECORDS = 300
+
+
+def bytes_to_bytes():
+    """An order with three items and 30 results, compiled and interpreted."""
+    with both_formats() as formats:
+        for form in formats:
+            values = list(map(form.write, orders(_RECORDS, items=(3, 3))))
+            plain = plain_python.annotator(form.output_schema, form.output_schema_id)
+            jobs = {
+                "Compiled": Job(form.processor().process, values),
+                "Interpreted": Job(form.processor(interpreted=True).process, values[:_SLOW_RECORDS]),
+                "The plain Python way": Job(plain, values[:_SLOW_RECORDS]),
+            }
+            _compare(f"Bytes to bytes, three items, {form.title}", jobs)
+
+
+def rules_alone():
+    """The rules on decoded orders, beside ZEN."""
+    from benchmarks import zen_peer
+
+    rows = list(orders(_RECORDS))
+    documents = [as_json(row) for row in rows[: _RECORDS // 4]]
+    jobs = {
+        "rulestream": Job(Program(load_ruleset(RULESET)).run, rows),
+        "ZEN, given dicts": Job(zen_peer.evaluate, list(map(json.loads, documents))),
+        "ZEN, given JSON": Job(zen_peer.evaluate, documents),
+    }
+    _compare("Rules alone", jobs)
+
+
+def scaling():
+    """From 20 to 500 rules, and from 3 to 3,000 items."""
+    by_rules = [(times, 3) for times in (1, 5, 25)]
+    by_items = [(1, items) for items in (30, 300, 3000)]
+    rows = {size: [variants.RULES * size[0], f"{size[1]:,}", f"{_results(*size):,}"] for size in by_rules + by_items}
+    with both_formats() as formats, tempfile.TemporaryDirectory() as folder:
+        for form in formats:
+            jobs = {size: _sized_job(form, Path(folder), *size) for size in rows}
+            for size, costs in microseconds(jobs).items():
+                rows[size] += [f"{median(costs):,.1f}", f"{median(costs) / _results(*size):.2f}"]
+    header = ["Rules", "Items", "Results", "JSON, µs a record", "µs a result", "Avro, µs a record", "µs a result"]
+    table("Scaling, bytes to bytes", header, rows.values())
+
+
+def dirty():
+    """Every record dirty in its own way."""
+    mixes = {
+        "10% dirty": {},
+        "None dirty": {"dirty": 0},
+        "All dirty, 1 or 2 faults": {"dirty": 1},
+        "All dirty, 5 to 9 faults": {"dirty": 1, "faults": (5, 9)},
+    }
+    with both_formats() as formats:
+        for form in formats:
+            values = {name: list(map(form.write, orders(2 * _RECORDS, **mix))) for name, mix in mixes.items()}
+            jobs = {name: Job(form.processor().process, values[name]) for name in mixes}
+            _compare(f"Dirty records, bytes to bytes, {form.title}", jobs)
+
+
+def debezium():
+    """Debezium's JSON, with and without the schema in every record."""
+    rows = list(orders(_RECORDS // 2))
+    bare, full = ([as_insert(row, with_schema=has) for row in rows] for has in (False, True))
+    with tempfile.TemporaryDirectory() as folder:
+        told = Json().processor(variants.with_base64_decimals(Path(folder)))
+    jobs = {
+        f"Without the schema, {median(map(len, bare)):,.0f} bytes": Job(told.process, bare),
+        f"With the schema, {median(map(len, full)):,.0f} bytes": Job(Json().processor().process, full),
+        "The same orders as plain JSON": Job(Json().processor().process, list(map(as_json, rows))),
+    }
+    _compare("Debezium JSON, bytes to bytes", jobs)
+
+
+def _results(times, items):
+    return times * (15 + 5 * items)
+
+
+def _sized_job(form, folder, times, items):
+    count = 150_000 // _results(times, items)
+    values = list(map(form.write, orders(count, items=(items, items))))
+    return Job(form.processor(variants.repeated(folder, times)).process, values)
+
+
+def _compare(title, jobs):
+    costs = microseconds(jobs)
+    first = median(next(iter(costs.values())))
+    rows = [[name, spread(turns, ",.1f"), f"{median(turns) / first:.2f}"] for name, turns in costs.items()]
+    table(title, ["", "µs a record", "To the first row"], rows)

@@ -1,0 +1,8 @@
+package orders;
+
+/** From best to worst. */
+enum Status {
+    SKIP, PASS, WARN, FAIL;
+
+    final Label label = new Label(name());
+}

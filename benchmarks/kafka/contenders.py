@@ -1,0 +1,109 @@
+"""Who takes part, and how each is started."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from benchmarks.formats import Avro, Json
+from benchmarks.workload import RULESET, SCHEMA
+from rulestream.rules.loader import load_ruleset
+from tests.support.command import COMMAND, write_yaml
+
+_APPLICATION = Path(__file__).parents[1] / "kafka-streams"
+_PIPELINE = "orders"
+HEAP = "64m"
+"""The smallest at which the application runs at full speed."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One contender's turn on one topic. `name` is unique."""
+
+    name: str
+    bootstrap: str
+    form: Json | Avro
+    input: str
+    output: str
+    folder: Path
+    heap: str = HEAP
+
+    @property
+    def group(self):
+        return f"{self.name}.run.{_PIPELINE}"
+
+    def for_peers(self):
+        ruleset = load_ruleset(RULESET)
+        return {
+            "input": self.input,
+            "output": self.output,
+            "pipeline": _PIPELINE,
+            "ruleset": ruleset.name,
+            "version": ruleset.version,
+            "output.schema": self.form.output_schema,
+            "output.schema.id": self.form.output_schema_id,
+        }
+
+
+@dataclass(frozen=True)
+class Contender:
+    title: str
+    command: Callable[[Job], list]
+    warm_up: float = 0.05
+    """How many records it takes before the clock starts, as a share of those measured."""
+    share: float = 1
+    """Of the records asked for, how many it is measured on."""
+    annotates: bool = True
+
+
+def _rulestream(job):
+    settings = {
+        "name": job.name,
+        "kafka": {"bootstrap.servers": job.bootstrap},
+        "http": {"port": 0},
+        "pipelines": [{"name": _PIPELINE, "input": job.input, "output": job.output, "ruleset": str(RULESET)}],
+    }
+    if job.form.registry_url:
+        settings["registry"] = {"url": job.form.registry_url}
+    return [*COMMAND, "run", write_yaml(job.folder / "rulestream.yaml", settings)]
+
+
+def _relay(way, job):
+    file = job.folder / "relay.json"
+    file.write_text(json.dumps(job.for_peers() | {"name": job.group, "bootstrap": job.bootstrap}))
+    return [sys.executable, "-m", "benchmarks.kafka.relay", way, file]
+
+
+def _kafka_streams(rules, job):
+    properties = job.for_peers() | {
+        "application.id": job.group,
+        "bootstrap.servers": job.bootstrap,
+        "state.dir": job.folder.as_posix(),
+        "rules": rules,
+        "format": job.form.name,
+        "input.schema": SCHEMA,
+    }
+    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in properties.items()}
+    file = job.folder / "streams.properties"
+    file.write_text("".join(f"{name}={text}\n" for name, text in texts.items()))
+    jvm = [f"-Xms{job.heap}", f"-Xmx{job.heap}", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    return ["java", *jvm, "-cp", _built_application(), "orders.Application", file]
+
+
+@cache
+def _built_application():
+    subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=_APPLICATION, stdout=sys.stderr, check=True)
+    return os.pathsep.join(str(_APPLICATION / "target" / part) for part in ("classes", "dependency/*"))
+
+
+CONTENDERS = {
+    "rulestream": Contender("rulestream", _rulestream),
+    "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
+    "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
+    "copy": Contender("Python, copying only", partial(_relay, "copy"), annotates=False),
+    "plain": Contender("The plain Python way", partial(_relay, "annotate"), share=0.02),
+}

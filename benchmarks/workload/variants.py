@@ -1,0 +1,40 @@
+"""Variants of the workload's rule set, written to a folder."""
+
+from ruamel.yaml import YAML
+
+from benchmarks.workload import RULESET
+from benchmarks.workload.change_records import DECIMALS
+
+RULES = 20
+"""In the rule set, with a group counted as its members."""
+
+
+def repeated(folder, times):
+    """Every stage that many times over. Each round adds fields of its own, so it costs what the first does."""
+    ruleset = _loaded(RULESET.read_text())
+    for number in range(2, times + 1):
+        text = RULESET.read_text()
+        for field in ("channel_name", "line_total", "field: priority"):
+            text = text.replace(field, f"{field}_{number}")
+        again = _loaded(text)
+        ruleset["types"] |= again["types"]
+        for stage in again["stages"]:
+            for named in (stage, *stage["rules"]):
+                named["name"] += f"-{number}"
+            ruleset["stages"].append(stage)
+    return _written(folder / f"orders-{times}.yaml", ruleset)
+
+
+def with_base64_decimals(folder):
+    ruleset = _loaded(RULESET.read_text())
+    ruleset["types"] = {path: {"type": "decimal", "scale": 2, "encoding": "base64"} for path in DECIMALS}
+    return _written(folder / "orders-base64.yaml", ruleset)
+
+
+def _loaded(text):
+    return YAML(typ="safe", pure=True).load(text)
+
+
+def _written(path, ruleset):
+    YAML(typ="safe", pure=True).dump(ruleset, path)
+    return path
