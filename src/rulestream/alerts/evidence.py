@@ -1,6 +1,5 @@
 """One output or dead letter, decoded only as far as it is asked about."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from rulestream.alerts.rulebook import Rulebook
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import Reading, RecordReader
 from rulestream.errors import BadRecordError
-from rulestream.language.paths import Place, parse_path, value_at, with_indexes
+from rulestream.language.paths import parse_place, value_at
 from rulestream.language.values import MASK, Value, to_json, to_text
 from rulestream.rules.outcome import Status
 from rulestream.stream import headers
@@ -24,7 +23,6 @@ Entry: TypeAlias = dict[str, Any]
 LONGEST_TEXT = 1000
 _LARGEST_RECORD = 256 << 10
 _TEXTS = ("rule", "path", "status", "message", "error", "was")
-_QUOTED_OR_INDEX = re.compile(r"(\['(?:[^'\\]|\\.)*'\])|\[([0-9]{1,9})\]", re.DOTALL)
 
 
 @dataclass
@@ -117,8 +115,3 @@ class Evidence:
         # A fix that left no `was` filled in a missing field, so the rule never saw what is there now.
         is_fixed = entry["rule"] in self.rulebook.fixing and entry["status"] != Status.PASS and "error" not in entry
         return (None, now) if is_fixed and shown is not None else (now, None)
-
-
-def parse_place(text: str) -> Place:
-    indexes = [int(index) for _, index in _QUOTED_OR_INDEX.findall(text) if index]
-    return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: step[1] or "[*]", text)), indexes)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from rulestream.authoring.places import is_one_place, parse_place, path_of, shown_at
+from rulestream.authoring.places import is_one_place, path_of, shown_at
 from rulestream.authoring.records import Raw, Record, Workbench
 from rulestream.errors import SetupError
-from rulestream.language.paths import Place, spell_field, value_at, with_indexes
+from rulestream.language.paths import Place, parse_place, spell_field, value_at, with_indexes
 from rulestream.language.values import Row, copy_of, to_json
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet

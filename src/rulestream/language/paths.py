@@ -29,6 +29,7 @@ _STEP = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_QUOTED_OR_INDEX = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(-?[0-9]{1,9}))\]""")
 
 
 def is_absolute(text: str) -> bool:
@@ -59,6 +60,12 @@ def parse_field(text: str, *, within_each: bool = False) -> Path:
     if within_each and is_absolute(text):
         raise ValueError("under `each`, a field starts at the element; drop the $")
     return path
+
+
+def parse_place(text: str) -> Place:
+    """Raises ValueError. A `[*]` stays, as in the path of a rule that met no element."""
+    indexes = [int(step[1]) for step in _QUOTED_OR_INDEX.finditer(text) if step[1]]
+    return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
 
 
 def spell_path(steps: Iterable[str | int | Wildcard]) -> str:

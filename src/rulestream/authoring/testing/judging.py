@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
-from rulestream.authoring.places import parse_place, shown
+from rulestream.authoring.places import shown
 from rulestream.authoring.testing.model import CaseModel, ExpectedEntry
 from rulestream.language.operators import same
-from rulestream.language.paths import Place, spell_field, value_at
+from rulestream.language.paths import Place, parse_place, spell_field, value_at
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.values import EvaluationError, Row, UnavailableError, Value, to_json
 from rulestream.rules.outcome import RANK, Status

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rulestream.authoring.places import is_one_place, parse_place
+from rulestream.authoring.places import is_one_place
 from rulestream.authoring.testing.model import CaseModel, ExpectedEntry, SuiteModel
 from rulestream.errors import SetupError
 from rulestream.files.yaml import Document
+from rulestream.language.paths import parse_place
 from rulestream.language.suggest import did_you_mean
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
