@@ -73,3 +73,12 @@ def test_a_message_stays_until_its_fate_is_stored_but_is_not_sent_twice(rig, rec
     assert (rig.attempts(courier, 5), len(courier.parcels)) == ([0], 1)
     rig.settle = rig.settled.append
     assert (rig.attempts(courier, 5), len(courier.parcels), len(rig.settled)) == ([], 0, 1)
+
+
+def test_calls_about_a_partition_that_has_left_are_withdrawn_but_digests_are_not(rig):
+    courier = rig.courier(3)
+    courier.parcels += Bench().send({"qty": 0}, {"qty": 0}).flush().parcels
+    courier.withdraw([("good", 1)])
+    assert len(courier.parcels) == 5
+    courier.withdraw([("good", 0)])
+    assert [parcel.alert.event for parcel in courier.parcels] == ["record", "first", "digest"]

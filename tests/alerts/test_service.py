@@ -8,6 +8,7 @@ from standardwebhooks import Webhook
 
 from rulestream.stream.embedded import embedded_broker
 from tests.alerts.support import RULES, SECRET, email_to, finding
+from tests.engine.support import publish, record
 from tests.support.cluster import Cluster, Record
 from tests.support.command import rulestream
 from tests.support.receiver import Receiver
@@ -141,9 +142,22 @@ def test_a_workflow_gets_each_record_and_a_refused_call_is_kept(shop, start, rec
     sidecar.wait_for(lambda: sidecar.metric("rulestream_alert_messages_total") == 19)
     assert [call.json["data"]["record"]["n"] for call in receiver.calls] == list(range(10, 30))
     assert sidecar.metric("rulestream_alert_undelivered_total", route="ship", channel="hook") == 1
-    [letter] = [record.json for record in shop.kafka.read(f"{shop.name}.undelivered")]
+    [letter] = [each.json for each in shop.kafka.read(f"{shop.name}.undelivered")]
     assert (letter["channel"], letter["alert"]) == ("hook", receiver.calls[1].json["data"])
     assert letter["error"].endswith("answered 422: no such customer")
+
+
+def test_records_wait_while_the_registry_is_down(shop, start, receiver, registry):
+    shop.settings["registry"] = {"url": registry.url}
+    shop.rules.write_text("{ruleset: r, stages: [{name: s, rules: [{name: quantity, test: qty > 0}]}]}")
+    shop.publish([FAILED, publish(registry, record({"qty": "int"}), FAILED), FAILED])
+    shop.run()
+    registry.is_down = True
+    sidecar = start("alert", alerting(shop, {"name": "each", "to": "hook", "digest": "none"}, hook=hook(receiver)))
+    sidecar.wait_for(lambda: receiver.alerts and sidecar.logged("schema registry"))
+    registry.is_down = False
+    sidecar.wait_for(lambda: total(receiver) >= 3)
+    assert [alert["examples"][0]["source"] for alert in receiver.alerts] == [f"{shop.raw}/0/{n}" for n in range(3)]
 
 
 def test_a_wrong_login_ends_until_idle_and_loses_nothing(shop, receiver):

@@ -54,7 +54,7 @@ class Composer:
         """For each step of a breach: `threshold`, then `digest`, then `resolved`."""
         status = Status.PASS if event == "resolved" else _worst(tally).status if tally.counts else Status.FAIL
         state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[event]
-        title = f"{pipeline} {state} the threshold of {self.route}"
+        title = f"{pipeline} {state} the threshold of the route {self.route}"
         incident = self.incident("threshold", pipeline)
         return self._parcel(
             event, tally, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline

@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from rulestream.alerts.alert import Alert
@@ -12,6 +12,7 @@ from rulestream.alerts.channels.base import BusyError, Channel, RefusedError
 from rulestream.alerts.metrics import AlertMetrics
 from rulestream.alerts.tally import Parcel
 from rulestream.errors import OutageError
+from rulestream.stream.runs import Partition
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,12 @@ class Courier:
             self._count(alert)
             self.parcels.popleft()
             self._is_answered = False
+
+    def withdraw(self, partitions: Collection[Partition]) -> None:
+        """Drops the calls about single records there, which their next reader will make. One under way stays."""
+        for parcel in [self.parcels.pop() for _ in range(len(self.parcels) - 1)][::-1]:
+            if parcel.alert.event != "record" or parcel.held.keys().isdisjoint(partitions):
+                self.parcels.append(parcel)
 
     def hurry(self) -> None:
         """Ends our own back-off, but not a wait that the channel asked for."""

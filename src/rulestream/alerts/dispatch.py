@@ -12,7 +12,7 @@ from rulestream.alerts.tally import earliest
 from rulestream.errors import OutageError, SetupError
 from rulestream.stream.headers import headers_of
 from rulestream.stream.role import PausedError
-from rulestream.stream.runs import Offsets, Run
+from rulestream.stream.runs import Offsets, Partition, Run
 from rulestream.stream.subscription import Subscription
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _GRACE_SECONDS = 10.0
 
 
 class Dispatch:
-    """A `Loop`. It reads only while nothing waits to be sent, which bounds its memory."""
+    """A `Loop`. It stops reading while messages wait to be sent, which bounds its memory."""
 
     def __init__(
         self, subscription: Subscription, sifter: Sifter, paces: list[Pace], courier: Courier, metrics: AlertMetrics
@@ -37,9 +37,9 @@ class Dispatch:
         self._courier = courier
         self._metrics = metrics
         self._committed: Offsets = {}
-        self._is_paused = self._is_closing = False
+        self._is_paused = self._has_backlog = self._is_closing = False
         self._commit_due = self._trusted_from = 0.0
-        subscription.on_revoke = lambda _: self._hand_over()
+        subscription.on_revoke = self._hand_over
 
     def turn(self) -> bool:
         # 1. Read a batch, and let the route count or post what it chooses.
@@ -62,8 +62,8 @@ class Dispatch:
     def is_idle(self, seconds: float) -> bool:
         if self._courier.parcels or not self._is_trusted or not self._subscription.is_idle(seconds):
             return False
+        self._flush()
         for pace in self._paces:
-            pace.flush(time.monotonic())
             pace.forget()
         return not self._courier.parcels
 
@@ -84,13 +84,14 @@ class Dispatch:
             # 3. Send it.
             self._courier.deliver(_SEND_SECONDS)
         finally:
+            self._has_backlog = bool(self._courier.parcels)
             # 4. Move the position up to the first record that no delivered message has counted.
             if len(self._courier.parcels) < waiting or time.monotonic() > self._commit_due:
                 self._commit()
 
     def _read(self) -> None:
-        if self._is_paused != bool(self._courier.parcels):
-            self._is_paused = not self._is_paused
+        if self._is_paused != self._has_backlog:
+            self._is_paused = self._has_backlog
             (self._subscription.pause if self._is_paused else self._subscription.resume)()
         if self._is_paused:
             self._distrust()
@@ -130,15 +131,16 @@ class Dispatch:
         for pace in self._paces:
             pace.flush(time.monotonic())
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, partitions: list[Partition]) -> None:
         """Whoever gets the partitions next would count again what we have not reported."""
-        self._committed.clear()
         if not self._is_closing:
             self._flush()
             try:
                 self._courier.deliver(_SEND_SECONDS)
             finally:
                 self._commit()
+                self._committed.clear()
+                self._courier.withdraw(partitions)
 
     def _send_the_rest(self) -> None:
         self._flush()

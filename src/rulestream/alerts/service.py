@@ -32,7 +32,9 @@ from rulestream.stream.subscription import Subscription
 
 log = logging.getLogger(__name__)
 
-UNDELIVERED_PLAN = TopicPlan(1, config={"cleanup.policy": "delete", "retention.ms": "-1"})
+UNDELIVERED_PLAN = TopicPlan(
+    1, config={"cleanup.policy": "delete", "retention.ms": "-1", "max.message.bytes": str(8 << 20)}
+)
 
 
 def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:

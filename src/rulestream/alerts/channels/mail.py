@@ -12,7 +12,7 @@ from rulestream.rules.outcome import Status
 _COLOURS = {Status.FAIL: "#b42318", Status.WARN: "#b54708", Status.PASS: "#067647", Status.SKIP: "#475467"}
 _CODE_FACTS = ("Path", "Value", "Mended to", "Details", "Key", "Source")
 _FONT = "font-family:-apple-system,'Segoe UI',Helvetica,Arial,sans-serif;font-size:14px;line-height:1.45"
-_CODE = "font-family:Menlo,Consolas,monospace;font-size:13px;white-space:pre-wrap"
+_CODE = "font-family:Menlo,Consolas,monospace;font-size:13px;white-space:pre-wrap;word-break:break-all"
 _WRAP = "overflow-wrap:anywhere;word-break:break-word"
 
 _PAGE = f"""\
@@ -67,9 +67,10 @@ def _html(outline: Outline) -> str:
 
 def _table(case: Case) -> str:
     rows = "\n".join(
-        f'<tr><th scope="row" style="width:92px;padding:2px 8px 2px 0;text-align:left;vertical-align:top;'
+        f'<tr><th scope="row" style="width:92px;padding:2px 8px 2px 0;text-align:left;vertical-align:baseline;'
         f'font-weight:normal;color:#475467">{label}</th>'
-        f'<td style="padding:2px 0;{_WRAP};{_CODE * (label in _CODE_FACTS)}">{escape(text)}</td></tr>'
+        f'<td style="padding:2px 0;vertical-align:baseline;{_WRAP};{_CODE * (label in _CODE_FACTS)}">'
+        f"{escape(text)}</td></tr>"
         for label, text in case.facts
     )
     table = f'<table cellpadding="0" cellspacing="0" style="width:100%;table-layout:fixed;{_FONT}">\n{rows}\n</table>'
