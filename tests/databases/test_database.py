@@ -125,7 +125,7 @@ def test_secrets_are_not_shown(databases):
     [
         ({"shop": "shop.db"}, "shop", "write a URL such as"),
         ({"shop": {"url": "sqlite:///a", "timeout": 5}}, "shop", "such as"),
-        ({"shop": {"url": "sqlite:///a", "timeot": "5s"}}, "shop", "unknown key timeot"),
+        ({"shop": {"url": "sqlite:///a", "timeot": "5s"}}, "shop", "unknown key timeot; did you mean timeout"),
         ({"shop": "sqlite:///a"}, "shops", "did you mean shop"),
         ({"a": "sqlite:///a", "b": "sqlite:///b"}, None, "say which database: a, b"),
         ({"shop": "nosuch://"}, "shop", "needs a driver for nosuch"),

@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -18,6 +19,7 @@ from rulestream.errors import OutageError, SetupError
 
 Answer = TypeVar("Answer")
 
+_UTC = ZoneInfo("UTC")
 _BATCH = 2000
 _SECONDS_TO_STOP = 5
 _HARMLESS_OPTIONS = ("host", "port", "sslmode", "driver", "charset", "connect_timeout", "application_name")
@@ -39,11 +41,12 @@ class Database:
         return self._url.set(query={}).render_as_string() + ("?" + "&".join(options) if options else "")
 
     def rows(
-        self, query: str | sa.Executable, parameters: Mapping[str, object] | None = None
+        self, query: str | sa.Executable, parameters: Mapping[str, object] | None = None, zone: ZoneInfo = _UTC
     ) -> Generator[dict[str, Any], None, None]:
         """Streams the rows of one query. `:name` is bound to a parameter. Only waiting counts towards the time-out."""
-        statement, values = self._bound(query, parameters or {})
+        statement, values = self._bound(query, parameters or {}, zone)
         with self._visit() as visit:
+            visit.ask(lambda connection: dialects.set_zone(connection, zone))
             result = visit.ask(lambda to: to.execute(statement, values, execution_options={"yield_per": _BATCH}))
             names = list(result.keys())
             if repeated := [name for name in names if names.count(name) > 1]:
@@ -53,7 +56,7 @@ class Database:
 
     def columns_of(self, query: str, parameters: Mapping[str, object]) -> list[str]:
         """The names of a query's columns. The database checks the query, and reads no rows."""
-        statement, values = self._bound(query, parameters, "SELECT * FROM (\n{}\n) checked WHERE 1 = 0")
+        statement, values = self._bound(query, parameters, _UTC, "SELECT * FROM (\n{}\n) checked WHERE 1 = 0")
         with self._visit() as visit:
             return visit.ask(lambda connection: list(connection.execute(statement, values).keys()))
 
@@ -88,14 +91,14 @@ class Database:
             raise SetupError(f"the database {self.name} needs a driver for {self._url.drivername}: {error}") from None
 
     def _bound(
-        self, query: str | sa.Executable, parameters: Mapping[str, object], frame: str = "{}"
+        self, query: str | sa.Executable, parameters: Mapping[str, object], zone: ZoneInfo, frame: str = "{}"
     ) -> tuple[sa.Executable, dict[str, object]]:
         if not isinstance(query, str):
             return query, dict(parameters)
         names = parameters_in(query)
         if missing := [name for name in names if name not in parameters]:
             raise QueryError(f"the parameter :{missing[0]} has no value")
-        values = {name: dialects.bindable(self.dialect, parameters[name]) for name in names}
+        values = {name: dialects.bindable(self.dialect, parameters[name], zone) for name in names}
         return sa.text(frame.format(for_sqlalchemy(query))), values
 
     @contextlib.contextmanager
@@ -110,10 +113,12 @@ class Database:
             if getattr(error, "connection_invalidated", False):
                 raise OutageError(f"lost the database {self.name}: {self._say(error)}") from None
             raise QueryError(self._say(error)) from None
+        except (ValueError, ArithmeticError) as error:  # from a driver, for a value that it cannot convert
+            raise QueryError(self._say(error)) from None
         finally:
             visit.end()
 
-    def _say(self, error: sa.exc.SQLAlchemyError) -> str:
+    def _say(self, error: Exception) -> str:
         cause = getattr(error, "orig", None) or error
         # PostgreSQL's full text quotes the cursor declaration that the query was wrapped in.
         text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip()

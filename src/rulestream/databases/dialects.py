@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -32,6 +33,12 @@ def read_only_engine(url: sa.URL, timeout: timedelta) -> sa.Engine:
     return _OPENERS.get(url.get_backend_name(), _other)(url, timeout)
 
 
+def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
+    """Where a day begins for timestamps with a zone, and where those without one are taken to be."""
+    if scope := {"postgresql": "LOCAL", "duckdb": "SESSION"}.get(connection.dialect.name):
+        connection.exec_driver_sql("SET {} TimeZone = '{}'".format(scope, zone.key.replace("'", "''")))
+
+
 def interrupt(driver_connection: Any) -> None:
     """Called from another thread, to stop the statement that is running."""
     for name in ("interrupt", "cancel_safe", "cancel"):
@@ -40,12 +47,12 @@ def interrupt(driver_connection: Any) -> None:
             return
 
 
-def bindable(dialect: str, value: object) -> object:
+def bindable(dialect: str, value: object, zone: ZoneInfo) -> object:
     """SQLite has no decimals, and keeps times as text in the form that its own functions write."""
     if dialect != "sqlite":
         return value
     if isinstance(value, datetime):
-        return as_timestamp(value).replace(tzinfo=None).isoformat(" ")
+        return as_timestamp(value).astimezone(zone).replace(tzinfo=None).isoformat(" ")
     if isinstance(value, date):
         return value.isoformat()
     return float(value) if isinstance(value, Decimal) else value
@@ -55,7 +62,7 @@ def _postgresql(url: sa.URL, timeout: timedelta) -> sa.Engine:
     patience = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
     # The server's own limit ends a statement whose client has died. It is a little later than ours.
     limit = f"SET LOCAL statement_timeout = {min(int(timeout.total_seconds() * 1000) + 2000, 2**31 - 1)}"
-    opening = ("SET TRANSACTION READ ONLY", limit, "SET LOCAL TIME ZONE 'UTC'", "SET LOCAL cursor_tuple_fraction = 1")
+    opening = ("SET TRANSACTION READ ONLY", limit, "SET LOCAL cursor_tuple_fraction = 1")
     return _beginning_with(opening, sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience))
 
 
@@ -78,8 +85,7 @@ def _full_match(value: object, pattern: str) -> bool | None:
 def _duckdb(url: sa.URL, _: timedelta) -> sa.Engine:
     # Options in the URL win over these, so views on Parquet files can be let in.
     options = {"read_only": True, "config": {"enable_external_access": False}}
-    engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
-    return _beginning_with(("SET TimeZone = 'UTC'",), engine)
+    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
 
 
 def _other(url: sa.URL, _: timedelta) -> sa.Engine:

@@ -1,0 +1,1 @@
+"""Checks: SQL that looks across rows and over time, held against bounds."""

@@ -1,0 +1,5 @@
+from rulestream.errors import SetupError
+
+
+class CheckError(SetupError):
+    """This check cannot give results. A run records that, and the other checks go on."""

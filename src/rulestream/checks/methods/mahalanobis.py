@@ -1,0 +1,96 @@
+"""Each row's squared distance from the mean, in the measure of the columns' covariance."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
+from typing import Any
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from rulestream.checks.failure import CheckError
+from rulestream.checks.methods.base import FitOptions, Measurement, Method, chi_square_limit
+from rulestream.checks.values import as_number, from_database
+from rulestream.files.yaml import StrictModel
+from rulestream.language.values import Number, Row
+
+_BATCH = 5000
+
+
+class Cloud(StrictModel):
+    mean: list[FiniteFloat] = Field(min_length=1)
+    covariance: list[list[FiniteFloat]]
+    """Of the sample: divided by one less than the number of rows."""
+
+    @model_validator(mode="after")
+    def _is_square(self) -> "Cloud":
+        if {len(self.covariance), *map(len, self.covariance)} != {len(self.mean)}:
+            raise ValueError("covariance needs a row and a column for each mean")
+        return self
+
+
+class Mahalanobis(Method):
+    """The query calls its numbers x1, x2 and so on. The first two are the base values."""
+
+    fitted_form = Cloud
+
+    def names(self, columns: list[str]) -> list[str]:
+        axes = _axes(columns)
+        return ["value", "limit", *map(str.lower, axes), *(column for column in columns if column not in axes)]
+
+    def fit(self, options: FitOptions) -> Cloud:
+        """In batches, so that a table of any size fits in memory."""
+        import numpy as np
+
+        count = 0
+        mean: Any = 0.0
+        squares: Any = 0.0
+        points = (list(point.values()) for _, point in self._points(options.since, options.until))
+        complete = (point for point in points if None not in point)
+        while len(batch := np.array(list(islice(complete, _BATCH)), dtype=float)):
+            centred, shift = batch - batch.mean(axis=0), batch.mean(axis=0) - mean
+            share = len(batch) / (count + len(batch))
+            squares = squares + centred.T @ centred + np.outer(shift, shift) * count * share
+            count, mean = count + len(batch), mean + shift * share
+        if count <= np.size(mean):
+            raise CheckError(f"there are {count} rows, too few to estimate a covariance from")
+        cloud = Cloud(mean=mean.tolist(), covariance=(squares / (count - 1)).tolist())
+        _inverse(cloud)
+        return cloud
+
+    def measure(self, day: date | None) -> Iterator[Measurement]:
+        import numpy as np
+
+        cloud = Cloud.model_validate(self.work.fitted)
+        inverse, limit = _inverse(cloud), chi_square_limit(len(cloud.mean), self.work.constants)
+        for dimensions, point in self._points(day, day):
+            if len(point) != len(cloud.mean):
+                raise CheckError(f"the model is for {len(cloud.mean)} columns, not {len(point)}; fit it again")
+            offset = np.array(list(point.values()), dtype=float) - cloud.mean
+            distance = as_number(float(offset @ inverse @ offset), "value")
+            yield Measurement(dimensions, distance, dict(islice(point.items(), 2)), {**point, "limit": limit})
+
+    def _points(self, first: date | None, last: date | None) -> Iterator[tuple[Row, dict[str, Number | None]]]:
+        axes = None
+        for row in self.work.rows(first, last):
+            axes = axes or _axes(list(row))
+            point = {axis.lower(): as_number(row.pop(axis), axis) for axis in axes}
+            yield {name: from_database(value) for name, value in row.items()}, point
+
+
+def _axes(columns: list[str]) -> list[str]:
+    if not (axes := [column for column in columns if re.fullmatch(r"[xX][1-9][0-9]*", column)]):
+        raise CheckError("the query has to call its numbers x1, x2 and so on")
+    return axes
+
+
+def _inverse(cloud: Cloud) -> Any:
+    """By way of the correlations, so that columns of very different sizes do no harm."""
+    import numpy as np
+
+    variances = np.diag(cloud.covariance)
+    if (variances > (1e-12 * np.array(cloud.mean)) ** 2).all():
+        scale = np.outer(np.sqrt(variances), np.sqrt(variances))
+        if np.linalg.eigvalsh(cloud.covariance / scale).min() > 1e-10:
+            return np.linalg.inv(cloud.covariance / scale) / scale
+    raise CheckError("one of the columns never varies, or follows from the others; leave it out")

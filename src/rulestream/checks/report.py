@@ -1,0 +1,102 @@
+"""Runs and checks as lines of text, or of JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from rulestream.checks.check import Check, Group, Template
+from rulestream.checks.cron import in_words, next_due
+from rulestream.checks.results import Result, Run, shown
+from rulestream.language.values import to_text
+from rulestream.rules.outcome import Status
+
+EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
+
+_RESULTS_SHOWN = 10
+
+
+def exit_status(run: Run) -> int:
+    """Among several, the lowest but 0 counts: failed data, then a check that could not run, then a warning."""
+    return EXIT_ERROR if run.error else {Status.FAIL: EXIT_FAIL, Status.WARN: EXIT_WARN}.get(run.status, 0)
+
+
+def json_line(data: Any) -> str:
+    return msgspec.json.encode(data).decode()
+
+
+def run_as_data(run: Run) -> dict[str, Any]:
+    return {"format": 1, **asdict(run)}
+
+
+def run_lines(run: Run, *, with_time: bool = False) -> Iterator[str]:
+    given = [f"{name}={to_text(value)}" for name, value in run.parameters.items()]
+    title = " ".join([run.check, *([str(run.day)] if run.day else []), *given])
+    when = f"  (run {run.id} at {_minute(run.started)}, version {run.version})" if with_time else ""
+    yield f"{_status(run):5} {title}: {run.summary}{when}"
+    yield from _aligned([_result_cells(result) for result in run.results[:_RESULTS_SHOWN]], "      ")
+    if run.count > _RESULTS_SHOWN:
+        yield f"      and {run.count - _RESULTS_SHOWN:,} more"
+
+
+def group_lines(group: Group, checks: list[Check], latest: dict[str, Run], now: datetime) -> Iterator[str]:
+    due = next_due(group, now)
+    triggers = [f"{in_words(group)}, next at {_minute(due)}"] if due else []
+    triggers += [f"on messages in {group.event.topic}"] if group.event else []
+    yield f"{group.name} ({group.file}){': ' * bool(triggers)}{'; '.join(triggers)}"
+    yield from _aligned([_check_cells(check, latest.get(check.name)) for check in checks], "  ")
+
+
+def check_as_data(check: Check, group: Group, last: Run | None) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "name": check.name,
+        "group": group.name,
+        "file": group.file,
+        "description": check.model.description,
+        "database": check.database.name,
+        "template": check.template and check.template.name,
+        "daily": check.is_daily,
+        "schedule": group.schedule,
+        "event": group.event and group.event.topic,
+        "last_status": last and _status(last),
+        "last_run": last and last.started,
+    }
+
+
+def template_lines(template: Template) -> Iterator[str]:
+    yield f"{template.name}: {template.model.description}".removesuffix(": ")
+    rows = []
+    for name, slot in template.model.takes.items():
+        need = f"default {slot.default}" if slot.default else "optional" if slot.optional else "needed"
+        rows.append([name, f"{' or '.join(slot.type)} {slot.kind}".strip(), need, slot.description])
+    yield from _aligned(rows, "  ")
+
+
+def _result_cells(result: Result) -> list[str]:
+    bases = ", ".join(f"{name} {shown(value)}" for name, value in result.bases.items())
+    return [result.status, result.label, shown(result.value), str(result.deciding_limit or ""), bases]
+
+
+def _check_cells(check: Check, last: Run | None) -> list[str]:
+    kind = check.template.name if check.template else "sql"
+    state = f"{_status(last)} at {_minute(last.started)}" if last else "not run yet"
+    return [check.name, kind + ", daily" * check.is_daily, check.database.name, state]
+
+
+def _status(run: Run) -> str:
+    return "ERROR" if run.error else run.status
+
+
+def _minute(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def _aligned(rows: list[list[str]], indent: str) -> Iterator[str]:
+    """Cells come from databases, and must not steer the terminal."""
+    rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip()

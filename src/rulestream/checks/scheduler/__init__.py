@@ -1,0 +1,1 @@
+"""`rulestream check schedule`: runs groups when their schedules are due and when their events come."""

@@ -1,0 +1,155 @@
+"""Fills a template in. Only quoted names from the catalogue, and markers of parameters, ever reach the SQL."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import jinja2
+from jinja2 import meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from rulestream.checks.check import Check, Filled, Template
+from rulestream.checks.failure import CheckError
+from rulestream.checks.model import SlotModel
+from rulestream.databases.catalogue import Column, Table
+from rulestream.errors import SetupError
+from rulestream.files.diagnostics import Fault, FaultyFileError
+from rulestream.language.suggest import did_you_mean
+
+_RESULT_COLUMNS = ("value", "total", "bad", "base1", "base2")
+
+
+@dataclass(frozen=True)
+class _Quoted:
+    sql: str
+    label: str
+    """What a result calls this column: its own name, unless that means something in a result."""
+
+    def __str__(self) -> str:
+        return self.sql
+
+
+class _Columns(list[_Quoted]):
+    def __str__(self) -> str:
+        return ", ".join(map(str, self))
+
+
+def sql_of(check: Check) -> str:
+    """Asks the catalogue. Raises FaultyFileError for names that do not fit, and what the database raises."""
+    if not check.template:
+        return check.model.sql or ""
+    return _render(check, _Catalogue(check, check.template).names())
+
+
+def draft_of(check: Check) -> str:
+    """With a stand-in for each name: enough to tell which parameters the query uses. It is never run."""
+    if not check.template:
+        return check.model.sql or ""
+    stand_in = _Quoted("name", "name")
+    names: dict[str, object] = {}
+    for name, filled in check.filling.items():
+        if check.template.model.takes[name].is_name:
+            names[name] = _Columns(stand_in for _ in filled.value) if isinstance(filled.value, list) else stand_in
+    return _render(check, names)
+
+
+def syntax_faults(template: Template) -> Iterator[Fault]:
+    sql, node = template.model.sql, template.node["sql"]
+    try:
+        used = meta.find_undeclared_variables(_environment().parse(sql))
+    except jinja2.TemplateSyntaxError as error:
+        line_start = sum(map(len, sql.splitlines(keepends=True)[: error.lineno - 1]))
+        yield node.fault(f"this is not valid Jinja: {error.message}", len(sql) - len(sql[line_start:].lstrip()))
+        return
+    for name in used - {*template.model.takes, "dialect"}:
+        mend = did_you_mean(name, template.model.takes) or "; add it under takes"
+        yield node.fault(f"the template takes no {name}{mend}", max(sql.find(f" {name} ") + 1, 0))
+
+
+def fitting_columns(table: Table, slot: SlotModel, dialect: str) -> list[Column]:
+    """SQLite keeps times as text, and does not always know a column's type."""
+    kinds = {*slot.type, "unknown", *(["text"] if dialect == "sqlite" and "time" in slot.type else [])}
+    return [column for column in table.columns if not slot.type or column.kind in kinds]
+
+
+def _render(check: Check, names: dict[str, object]) -> str:
+    assert check.template
+    absent = {name: _Columns() if slot.kind == "columns" else "" for name, slot in check.template.model.takes.items()}
+    markers = {name: f":{name}" for name, value in check.constants.items() if value is not None}
+    try:
+        return _compiled(check.template.model.sql).render(absent | markers | names, dialect=check.database.dialect)
+    except Exception as error:  # a template can go wrong in any way that Python can
+        raise CheckError(f"the template {check.template.name} cannot be filled in: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _compiled(sql: str) -> jinja2.Template:
+    return _environment().from_string(sql)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"dimensions": _dimensions, "on_the_day": _on_the_day}
+    return environment
+
+
+def _dimensions(columns: Any) -> str:
+    """The start of a select list."""
+    listed = columns if isinstance(columns, list) else [columns] if columns else []
+    return "".join(f"{column} AS {column.label}, " for column in listed)
+
+
+def _on_the_day(column: object) -> str:
+    return f"{column} >= :day AND {column} < :next_day" if column else "1 = 1"
+
+
+class _Catalogue:
+    def __init__(self, check: Check, template: Template) -> None:
+        self._database = check.database
+        self._template = template
+        self._filling = check.filling
+        self._tables: dict[str | None, Table] = {}
+        self._columns: dict[str | None, list[Column]] = {}
+        self._faults: list[Fault] = []
+
+    def names(self) -> dict[str, object]:
+        slots = {name: slot for name, slot in self._template.model.takes.items() if name in self._filling}
+        names: dict[str, object] = {}
+        for name in (name for name, slot in slots.items() if slot.kind == "table"):
+            try:
+                self._tables[name] = self._database.table(self._filling[name].value)
+                names[name] = self._database.quoted(self._tables[name].name)
+            except SetupError as error:
+                self._faults.append(self._filling[name].node.fault(str(error)))
+        for name, slot in slots.items():
+            if slot.kind in ("column", "columns") and (table := self._tables.get(self._template.table_slot(slot))):
+                self._columns[name] = list(self._find(table, slot, self._filling[name]))
+                quoted = _Columns(map(self._quoted, self._columns[name]))
+                names[name] = quoted if slot.kind == "columns" else next(iter(quoted), None)
+        if self._faults or self._compare(slots):
+            raise FaultyFileError(self._faults)
+        return names
+
+    def _find(self, table: Table, slot: SlotModel, filled: Filled) -> Iterator[Column]:
+        for number, name in enumerate(filled.value if isinstance(filled.value, list) else [filled.value]):
+            try:
+                column = table.column(name)
+                if column not in fitting_columns(table, slot, self._database.dialect):
+                    raise SetupError(f"{column.name} is {column.type}; a {' or '.join(slot.type)} column is needed")
+                yield column
+            except SetupError as error:
+                self._faults.append((filled.node.child(number) or filled.node).fault(str(error)))
+
+    def _compare(self, slots: dict[str, SlotModel]) -> list[Fault]:
+        for name, slot in slots.items():
+            for one, other in zip(self._columns.get(name, ()), self._columns.get(slot.like, ()), strict=False):
+                if one.kind != other.kind and "unknown" not in (one.kind, other.kind):
+                    message = f"{one.name} is {one.type}, and cannot be compared with {other.name}, {other.type}"
+                    self._faults.append(self._filling[name].node.fault(message))
+        return self._faults
+
+    def _quoted(self, column: Column) -> _Quoted:
+        is_taken = column.name.lower() in (*_RESULT_COLUMNS, *(self._template.model.bases or ()))
+        return _Quoted(self._database.quoted(column.name), self._database.quoted(column.name + "_" * is_taken))

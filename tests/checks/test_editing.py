@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import pytest
+
+from rulestream.checks.editing import ConflictError, NeedsSqlError, save, vet, with_check
+from rulestream.errors import SetupError
+from rulestream.files.diagnostics import FaultyFileError, Source
+from rulestream.files.yaml import Document
+
+TEXT = """\
+# Why we count.
+checks:
+  - name: orders
+    sql: SELECT count(*) AS value FROM orders  # all of them
+    bounds: [{min: 1}]
+"""
+FROM_A_FORM = {"name": "codes", "template": "pattern", "with": {"table": "orders", "column": "code", "pattern": "007"}}
+
+
+@pytest.fixture
+def checks(site):
+    site.warehouse.create("orders", "code text", [["007"]])
+    site.write(TEXT)
+    return site.checks
+
+
+def test_an_editor_adds_a_check_from_a_template_and_comments_stay(site, checks):
+    save(checks, "shop.yaml", with_check(TEXT, FROM_A_FORM), was=TEXT, may_write_sql=False)
+    save(checks, "more/new.yaml", with_check(None, FROM_A_FORM | {"name": "new"}), was=None, may_write_sql=False)
+    assert checks.folder.texts()["shop.yaml"].startswith(TEXT)
+    assert len(site.stored("SELECT * FROM definitions")) == 3
+    assert [run["status"] for run in site.runs()] == ["PASS"] * 3
+
+
+def test_an_editor_may_change_the_bounds_of_a_check_in_sql(site, checks):
+    save(checks, "shop.yaml", TEXT.replace("min: 1", "min: 2"), was=TEXT, may_write_sql=False)
+    assert site.runs()[0]["status"] == "FAIL"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT.replace("count(*)", "1"),
+        TEXT + "    database: payroll\n",
+        TEXT + "templates: {null_share: {sql: SELECT 1 AS value}}",
+    ],
+)
+def test_an_editor_cannot_write_sql_or_point_it_elsewhere(site, checks, text):
+    site.configure(databases={"shop": site.warehouse.url, "payroll": site.warehouse.url})
+    site.write("database: shop\n" + TEXT)
+    with pytest.raises(NeedsSqlError):
+        vet(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=False)
+    vet(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "message"),
+    [
+        ("FROM", "FORM", 4, "syntax error"),
+        ("AS value", "AS n", 4, "no column value"),
+        ("min: 1", "min: valeu", 5, "did you mean value?"),
+    ],
+)
+def test_the_syntax_check_asks_the_database_and_nothing_faulty_is_saved(checks, old, new, line, message):
+    with pytest.raises(FaultyFileError) as failure:
+        save(checks, "shop.yaml", TEXT.replace(old, new), was=TEXT, may_write_sql=True)
+    [fault] = failure.value.faults
+    assert fault.line == line
+    assert message in fault.message
+    assert checks.folder.texts() == {"shop.yaml": TEXT}
+
+
+def test_a_change_to_a_template_is_checked_in_the_files_that_use_it(site, checks):
+    template = "templates: {mine: {sql: SELECT 1 AS value, bounds: []}}"
+    site.write(template, "templates.yaml")
+    site.use("mine")
+    with pytest.raises(FaultyFileError, match=r"shop\.yaml.*no such table"):
+        vet(checks, {"templates.yaml": template.replace("value", "value FROM nowhere")}, may_write_sql=True)
+
+
+@pytest.mark.parametrize("was", [None, TEXT + "# older\n"])
+def test_someone_elses_change_is_not_overwritten(checks, was):
+    with pytest.raises(ConflictError):
+        save(checks, "shop.yaml", TEXT + "# mine\n", was=was, may_write_sql=True)
+    assert checks.folder.texts() == {"shop.yaml": TEXT}
+
+
+@pytest.mark.parametrize("name", ["../settings.yaml", "a/../../settings.yaml", "/shop.yaml", "shop.txt", ".a.yaml"])
+def test_only_checks_files_within_the_folder_are_written(checks, name):
+    with pytest.raises(SetupError, match="cannot be a checks file"):
+        save(checks, name, "checks: []", was=None, may_write_sql=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "checks:\n- name: a\n  sql: |\n    SELECT 1\n\n# When.\nschedule: '@daily'",
+        "checks: [{name: a},]  # so far\n",
+        "checks: []",
+        "schedule: '@daily'",
+    ],
+)
+def test_a_check_is_added_whatever_the_files_layout(text):
+    def data(text):
+        return Document.parse(Source(Path(), text)).data
+
+    entry = FROM_A_FORM | {"description": "a: #b\nsql: SELECT 1", "bounds": [{"max": 0.5}]}
+    after = data(with_check(text, entry))
+    after["checks"].remove(entry)
+    assert after == {"checks": []} | data(text)
