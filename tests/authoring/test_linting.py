@@ -59,6 +59,37 @@ def test_the_schema_of_captured_change_records_is_used(write):
     assert (status, "[unavailable]" in output, "1 finding" in output) == (1, True, True), output
 
 
+JSON_SCHEMA = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    "allOf": [{"$ref": "#/$defs/order"}, {"properties": {"day": {"type": "string", "format": "date"}}}],
+    "$defs": {
+        "order": {
+            "type": "object",
+            "properties": {
+                "items": {"type": "array", "items": {"properties": {"qty": {"type": ["integer", "null"]}}}},
+                "attrs": {"type": "object"},
+                "parent": {"$ref": "#/$defs/order"},
+                "other": {"$ref": "other.json#/$defs/order"},
+            },
+        }
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("test: attrs.a.b > 0 and parent.parent.x and other.y and day < today()", "no findings"),
+        ("field: new, set: 'sum(i.qty for i in items) / 3'", "no findings"),
+        ("each: 'items[*]', test: qyt > 0", "did you mean qty?"),
+        ("each: 'items[*]', test: qty == '1'", "never equal"),
+    ],
+)
+def test_a_json_schema_gives_names_and_kinds(write, rule, words):
+    write("r.yaml", ruleset_text(f"- {{name: r, {rule}}}"))
+    assert words in call("lint", "r.yaml", "--schema", write("s.json", json.dumps(JSON_SCHEMA)))[1]
+
+
 def test_a_subject_brings_its_key(write, registry):
     registry.register("orders-value", avro_envelope({"id": "long", "status": "string"}))
     write("c.yaml", f"name: shop\nregistry: {{url: '{registry.url}'}}")

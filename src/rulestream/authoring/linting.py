@@ -1,12 +1,15 @@
 """What lint can learn about records from a schema's file, a registry's subject or a sample."""
 
+import json
 import pathlib
 from collections.abc import Iterable, Iterator
 
+from rulestream.authoring.json_schemas import is_json_schema, shape_of_json_schema
 from rulestream.authoring.records import Raw, Record, Workbench
 from rulestream.authoring.sampling import Seen
 from rulestream.engine.reader import shape_of_file, shape_of_subject
 from rulestream.errors import SetupError
+from rulestream.files.text import read_text
 from rulestream.formats.registry import Registry
 from rulestream.formats.shapes import RecordShape
 from rulestream.language.paths import Path
@@ -16,11 +19,13 @@ from rulestream.rules.ruleset import RuleSet
 
 
 def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> Knowledge:
-    return _of_schema(ruleset, shape_of_file(file))
+    return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
 
 
 def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> Knowledge:
     """The key's columns come from the `-key` subject beside it, if there is one."""
+    if knowledge := _of_json_schema(registry.latest(subject).text):
+        return knowledge
     shape, keys = shape_of_subject(registry, subject), frozenset[Path]()
     if subject.endswith("-value"):
         try:
@@ -45,7 +50,15 @@ def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> Knowledge:
     if not last:
         raise SetupError("the sample has no record that rules would run on")
     has_changes = last[0].context.op is not None
-    return Knowledge(last[0].shape or seen, is_sample=last[0].shape is None, has_changes=has_changes)
+    return Knowledge(last[0].shape or seen, "schema" if last[0].shape else "sample", has_changes=has_changes)
+
+
+def _of_json_schema(text: str) -> Knowledge | None:
+    try:
+        source = json.loads(text)
+        return Knowledge(shape_of_json_schema(source), "JSON Schema") if is_json_schema(source) else None
+    except (ValueError, RecursionError):
+        return None  # the reader of the other kinds says what is wrong
 
 
 def _of_schema(ruleset: RuleSet, shape: Shape, keys: frozenset[Path] = frozenset()) -> Knowledge:

@@ -16,11 +16,10 @@ class Seen:
     """All that stood at one path. For the whole record it is a `Shape`, and for a field a `Column`."""
 
     kinds: set[Kind] = field(default_factory=set)
-    count: int = 0
-    """Of values other than null."""
     places: int = 0
     """The most decimals in a number."""
     within: dict[str | Wildcard, "Seen"] = field(default_factory=dict)
+    takes_any_name: bool = False
     nullable = True
 
     @classmethod
@@ -34,14 +33,15 @@ class Seen:
         if (kind := KINDS.get(type(value), Kind.NULL)) is Kind.NULL:
             return
         self.kinds.add(kind)
-        self.count += 1
         self.places = max(self.places, places_of(value))
         if kind is Kind.LIST:
             elements = self.within.setdefault(EACH, Seen())
             for element in value:
                 elements.add(element)
         for name, member in value.items() if kind is Kind.OBJECT else ():
-            if name in self.within or not self._is_a_map:
+            # So many names are data, not fields.
+            self.takes_any_name = len(self.within) >= _MOST_FIELDS
+            if name in self.within or not self.takes_any_name:
                 self.within.setdefault(name, Seen()).add(member)
 
     @property
@@ -58,13 +58,8 @@ class Seen:
             return self
         if inner := self.within.get(path[0]):
             return inner.column(path[1:])
-        return Seen() if self._is_a_map else None
+        return Seen() if self.takes_any_name else None
 
     def names(self, path: Path) -> Sequence[str]:
         found = self.column(path)
         return [name for name in found.within if isinstance(name, str)] if found else []
-
-    @property
-    def _is_a_map(self) -> bool:
-        """So many names are data, not fields."""
-        return len(self.within) >= _MOST_FIELDS

@@ -36,6 +36,8 @@ def group(*tests, extra=""):
         (table("<= 10", ">= 10"), "overlap", "row 1 and row 2 overlap: both take qty = 10"),
         (table(["a", "b"], ["b", "c"]), "overlap", 'row 1 and row 2 overlap: both take qty = "b"'),
         (table("< 50", "[10..20]", ">= 50"), "unreachable", "row 2 is never reached: qty = 10 goes to row 1"),
+        (table([1, None], 1.0), "unreachable", "row 2 is never reached: qty = 1 goes to row 1"),
+        (group("not x == 'a'", "x == 'b'", "x == 'a'"), "unreachable", 'a2 is never reached: x = "b" goes to a1'),
         (table(..., 5), "unreachable", "row 2 is never reached: qty = 5 goes to row 1"),
         (table("delete", key="_op"), "unreachable", "row 1 matches nothing"),
         (table("< 10", ...), "null", "qty = null reaches the catch-all row 2"),
@@ -60,6 +62,7 @@ def test_a_faulty_decision_is_shown_with_an_example(rules, check, message):
         table("<= 9.99", ">= 10"),
         table("<= 2024-02-29", ">= 2024-03-01"),
         table("DE", "FR"),
+        table(1, True, "1", False, [0, None]),
         table(1, 2, 5),
         table(None, True, False, ...),
         table("[1..5]", "[6..7]", key="weekday(day)"),
@@ -111,9 +114,10 @@ def test_a_comment_allows_one_kind_of_finding():
     assert findings(table("< 10", "> 10") + "  # lint: allow overlap, null") == [("gap", "no row takes qty = 10")]
 
 
-def test_a_table_too_large_to_go_through_is_passed_over(monkeypatch):
+def test_a_table_too_large_to_go_through_is_passed_over_with_a_warning(monkeypatch, caplog):
     monkeypatch.setattr("rulestream.rules.lint.regions._MOST_STEPS", 5)
     assert findings(table("< 10", "> 10")) == []
+    assert "t is too large" in caplog.text
 
 
 NUMBERS = [Decimal(half) / 2 for half in range(-2, 11)]

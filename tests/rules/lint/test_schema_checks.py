@@ -124,7 +124,9 @@ def test_a_new_field_that_cannot_hold_the_placeholder_is_pointed_out_for_change_
     rules = "- {name: a, field: is_gift, set: \"'gift' in note\"}\n- {name: b, field: loud, set: upper(note)}"
     [(check, message)] = findings(rules, has_changes=True)
     assert (check, "note, is_gift becomes null" in message) == ("unavailable", True)
-    assert findings(rules) == findings("- {name: a, field: is_large, set: total > 9}", has_changes=True) == []
+    assert findings(rules) == []
+    assert findings("- {name: a, field: is_large, set: total > 9 or size == 'L'}", has_changes=True) == []
+    assert "without its old row" in findings("- {name: a, field: moved, set: changed(id)}", has_changes=True)[0][1]
 
 
 def test_the_caret_stands_at_the_mistake():

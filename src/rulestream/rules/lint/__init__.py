@@ -27,9 +27,14 @@ def lint(ruleset: RuleSet, knowledge: Knowledge | None = None) -> list[Finding]:
 
 
 def log_schema_findings(ruleset: RuleSet, shape: Shape, name: str) -> None:
-    """For a schema that the service has just met."""
-    knowledge = Knowledge(shape, has_changes=name.endswith("Envelope"))
-    for finding in _reported(finding for check in _SCHEMA_CHECKS for finding in check(ruleset, knowledge)):
+    """For a schema that the service has just met. Never raises: advice is no reason to stop a pipeline."""
+    knowledge = Knowledge(shape, has_changes=name.endswith(("Envelope", ".Value")))
+    try:
+        findings = _reported(finding for check in _SCHEMA_CHECKS for finding in check(ruleset, knowledge))
+    except Exception:
+        log.exception("lint of schema %s could not be finished", name)
+        return
+    for finding in findings:
         fault = finding.fault
         extra = {"ruleset": ruleset.name, "schema": name, "check": finding.check, "rule": finding.rule}
         log.warning("lint of schema %s: %s:%d: %s", name, fault.file, fault.line, fault.message, extra=extra)

@@ -47,7 +47,15 @@ class Axis:
             found += [EXACT.add(number, near) for number in self._numbers for near in (step, -step)]
         # Text can be ordered, or be of another kind, in more ways than the rows name.
         strangers = [] if named and not any(type(value) in (bool, str) for value in named) else ["other\x00"]
-        return [*(value for value in found if self.is_ordered or not _is_artificial(value)), *strangers, None]
+        found = [*(value for value in found if self.is_ordered or not _is_artificial(value)), *strangers, None]
+        return list({(KINDS[type(value)], value): value for value in found}.values())
+
+    def bits_of(self, values: list[Value]) -> int:
+        return sum({self._bits.get((KINDS[type(value)], value), 0) for value in values})
+
+    @cached_property
+    def _bits(self) -> dict[tuple[Kind, Value], int]:
+        return {(KINDS[type(value)], value): 1 << position for position, value in enumerate(self.values)}
 
     def is_likely(self, value: Value) -> bool:
         """Whether an author would expect the rules to have a place for this value."""

@@ -29,6 +29,8 @@ class Truth(NamedTuple):
 class Comparison:
     axis: Axis
     verdict: Callable[[Value], Value]
+    equals: list[Value] | None = None
+    """The values that make it true, if it only asks for equality: a long list of codes need not be gone through."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +79,13 @@ class Conditions:
         return self._truths[formula]
 
     def _of_comparison(self, comparison: Comparison) -> Truth:
+        axis, space = comparison.axis, self.space
+        if comparison.equals is not None and not axis.is_ordered:
+            true, not_null = axis.bits_of(comparison.equals), axis.bits_of([None]) - 1
+            return Truth(space.shared([space.box(axis, true)]), space.shared([space.box(axis, not_null & ~true)]))
+
         def region(wanted: bool) -> Region:
-            return self.space.shared([self.space.where(comparison.axis, lambda value: verdict(value) is wanted)])
+            return space.shared([space.where(axis, lambda value: verdict(value) is wanted)])
 
         def verdict(value: Value) -> Value:
             try:
@@ -120,10 +127,13 @@ class Conditions:
         axis, constant = self._axis(key, expression), _constant(fixed)
         name = (axis, type(link), is_flipped, repr(constant))
         if name not in self._comparisons:
-            axis.landmarks += constant if isinstance(constant, list) else [constant]
+            named = constant if isinstance(constant, list) else [constant]
+            axis.landmarks += named
             axis.is_ordered |= isinstance(link, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
             self._comparisons[name] = Comparison(
-                axis, lambda value: compare(constant, value) if is_flipped else compare(value, constant)
+                axis,
+                lambda value: compare(constant, value) if is_flipped else compare(value, constant),
+                named if isinstance(link, ast.Eq | ast.In) else None,
             )
         return self._comparisons[name]
 

@@ -1,7 +1,7 @@
 """Gaps, overlaps and unreachable choices in tables and `until_pass` groups, each with an example."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import suppress
 
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.analysis import reads
@@ -13,14 +13,18 @@ from rulestream.rules.lint.knowledge import Knowledge
 from rulestream.rules.lint.regions import Box, Region, TooLargeError
 from rulestream.rules.ruleset import RuleSet
 
+log = logging.getLogger(__name__)
+
 _MOST_GAPS = 3
 
 
 def faulty_decisions(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
     for decision in decisions_in(ruleset):
         conditions = Conditions(lambda path: ruleset.types.get(path) or knowledge.column(path), decision.written)
-        with suppress(TooLargeError):
+        try:
             yield from _Survey(decision, conditions, knowledge).findings()
+        except TooLargeError:
+            log.warning("%s is too large to be searched in full for gaps and overlaps", decision.rule.name)
 
 
 class _Survey:

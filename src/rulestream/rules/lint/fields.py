@@ -32,7 +32,7 @@ class _Search:
     def __init__(self, ruleset: RuleSet, knowledge: Knowledge, shape: Shape) -> None:
         self._ruleset = ruleset
         self._shape = shape
-        self._is_sample = knowledge.is_sample
+        self._is_sample = knowledge.source == "sample"
         self._written: set[Path] = set()
 
     def look_at(self, rule: Rule) -> Iterator[Finding]:

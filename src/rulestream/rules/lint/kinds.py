@@ -57,12 +57,12 @@ def inferences(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[tuple[Rule, "
 
     def held_at(path: Path) -> list[Value]:
         column, declared = knowledge.column(path), ruleset.types.get(path)
-        if column and not knowledge.is_sample:
+        if column and knowledge.schema:
             return _of_kind(column.kind)
         if is_written(path[:-1], written):
             return _ANY
         if column:
-            return _of_kind(column.kind) + (_of_kind(declared.kind) if declared else written.get(path, []))
+            return _of_kind(column.kind) + (_of_kind(declared.kind) if declared else []) + written.get(path, [])
         if path in ruleset.inputs and path in ruleset.writes:
             return _ANY  # what rules mend may arrive as anything
         return _of_kind(declared.kind) if declared else written.get(path) or _ANY

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
+from typing import Literal
 
 from rulestream.language.paths import Path
 from rulestream.language.shapes import Column, Shape
@@ -10,8 +11,8 @@ from rulestream.language.shapes import Column, Shape
 @dataclass(frozen=True)
 class Knowledge:
     shape: Shape | None = None
-    is_sample: bool = False
-    """Whether the shape only sums up some records, so that it binds no write."""
+    source: Literal["schema", "JSON Schema", "sample"] = "schema"
+    """Where the shape comes from. Only Avro's and Kafka Connect's schemas bind what rules write."""
     keys: frozenset[Path] = frozenset()
     """The columns that the Kafka key is made of."""
     has_changes: bool = False
@@ -19,7 +20,7 @@ class Knowledge:
 
     @property
     def schema(self) -> Shape | None:
-        return None if self.is_sample else self.shape
+        return self.shape if self.source == "schema" else None
 
     def column(self, path: Path) -> Column | None:
         return self.shape.column(path) if self.shape else None

@@ -13,7 +13,8 @@ from rulestream.rules.lint.axes import Axis
 Box: TypeAlias = int
 Region: TypeAlias = list[Box]
 
-_MOST_STEPS = 3_000_000
+_MOST_STEPS = 30_000_000
+_STEPS_PER_VALUE = 10
 
 
 class TooLargeError(Exception):
@@ -33,8 +34,11 @@ class Space:
         self.everything: Box = sum(self._bits.values())
 
     def where(self, axis: Axis, holds: Callable[[Value], bool]) -> Box:
-        self._spend(len(axis.values))
-        allowed = sum(1 << position for position, value in enumerate(axis.values) if holds(value))
+        self._spend(_STEPS_PER_VALUE * len(axis.values))
+        return self.box(axis, sum(1 << position for position, value in enumerate(axis.values) if holds(value)))
+
+    def box(self, axis: Axis, allowed: int) -> Box:
+        """`allowed` has a bit for each of the axis's values."""
         return self.everything & ~self._bits[axis] | allowed << self._shifts[axis]
 
     def shared(self, *regions: Region) -> Region:

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from rulestream.files.diagnostics import FaultyFileError
-from rulestream.language.analysis import reads
-from rulestream.language.paths import Path, overlap, spell_field
+from rulestream.language.analysis import names_in, reads
+from rulestream.language.paths import overlap, spell_field
 from rulestream.language.shapes import Column
-from rulestream.language.syntax import CLEAR, value_of
+from rulestream.language.syntax import CHANGE, CLEAR, value_of
 from rulestream.language.values import KINDS, EvaluationError, Kind, Value
 from rulestream.rules.binding import Binding
 from rulestream.rules.lint.findings import Finding
@@ -15,10 +15,9 @@ from rulestream.rules.lint.kinds import Inference, a_kind, inferences
 from rulestream.rules.lint.knowledge import Knowledge
 from rulestream.rules.parts import parts_of
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Group, Rule, walk
-from rulestream.rules.usage import reads_of
+from rulestream.rules.tree import Rule, walk
 
-_TOASTED = (Kind.TEXT, Kind.BYTES, Kind.LIST)
+_LONG: dict[Kind | None, Value] = {Kind.TEXT: "1" * 4000, Kind.BYTES: b"1" * 4000, Kind.LIST: []}
 _CONVERTED = {
     Kind.TEXT: (Kind.DATE, Kind.TIME, Kind.TIMESTAMP),
     Kind.DATE: (Kind.TIMESTAMP,),
@@ -60,23 +59,37 @@ def unguarded_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding
         return
     binding, told = Binding(ruleset, None), set()
     for rule in ruleset.rules:
-        for writer in walk([rule]) if isinstance(rule, Group) else [rule]:
-            for part in parts_of(writer):
-                if part.write is None or part.write.path in told or knowledge.column(part.write.path):
-                    continue
-                path, source = part.write.path, _may_be_unavailable(rule, knowledge)
-                if source and binding.kind_at(path) not in (None, Kind.TEXT):
-                    told.add(path)
-                    problem = (
-                        f"when an update leaves out a long {spell_field(source)}, {spell_field(path)} becomes null"
-                    )
-                    mend = "only text can hold the placeholder, so write text, or use REPLICA IDENTITY FULL"
-                    yield Finding.of("unavailable", writer, part.fault(f"{problem} downstream; {mend}"))
+        if not (source := _may_be_unavailable(rule, knowledge)):
+            continue
+        for writer, part in ((writer, part) for writer in walk([rule]) for part in parts_of(writer)):
+            if part.write is None or (path := part.write.path) in told or knowledge.column(path):
+                continue
+            if binding.kind_at(path) not in (None, Kind.TEXT):
+                told.add(path)
+                problem = f"when an update comes without {source}, {spell_field(path)} becomes null downstream"
+                mend = (
+                    "write text, which can hold the placeholder, or allow this if the table has REPLICA IDENTITY FULL"
+                )
+                yield Finding.of("unavailable", writer, part.fault(f"{problem}; {mend}"))
 
 
-def _may_be_unavailable(rule: Rule, knowledge: Knowledge) -> Path | None:
-    paths = [read.location.path[:1] for read in reads_of(rule)]
-    return next((path for path in paths if path and (found := knowledge.column(path)) and found.kind in _TOASTED), None)
+def _may_be_unavailable(rule: Rule, knowledge: Knowledge) -> str | None:
+    """What the rule reads that an update may lack."""
+    deciding = [part.expression for part in parts_of(rule) if part.key != "message"]
+    if any(names_in(expression) & {"_before", CHANGE} for expression in deciding):
+        return "its old row"
+    paths = [read.location.path[:1] for one in deciding for read in reads(one) if read.location.origin == "_root"]
+    return next(
+        (f"a long {spell_field(path)}" for path in paths if path and _can_be_long(knowledge.column(path))), None
+    )
+
+
+def _can_be_long(column: Column | None) -> bool:
+    """An enum or a UUID is text too, but is never stored out of line."""
+    try:
+        return column is not None and column.kind in _LONG and column.fit(_LONG[column.kind]) is not None
+    except EvaluationError:
+        return False
 
 
 def _misfit(inference: Inference, column: Column) -> str | None:
