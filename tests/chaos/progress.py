@@ -1,0 +1,49 @@
+"""How far the pipeline has got, as the broker tells it."""
+
+from confluent_kafka import KafkaException, TopicPartition
+
+
+class Progress:
+    def __init__(self, kafka, group, source, output):
+        self._source = source
+        self._output = output
+        self.partitions = kafka.partitions(source)
+        # It sees open transactions, and does not wait for them. It never joins the group.
+        self._consumer = kafka.consumer(
+            group_id=group,
+            isolation_level="read_uncommitted",
+            enable_partition_eof=True,
+            reconnect_backoff_max_ms=500,
+        )
+
+    def committed(self):
+        """By partition. -1 where there is no offset, or no answer."""
+        places = [TopicPartition(self._source, partition) for partition in self.partitions]
+        try:
+            return {place.partition: max(place.offset, -1) for place in self._consumer.committed(places, 5)}
+        except KafkaException:
+            return dict.fromkeys(self.partitions, -1)
+
+    def is_complete(self):
+        return all(offset == self._end(self._source, partition) for partition, offset in self.committed().items())
+
+    def is_mid_batch(self, partition):
+        """Whether the output ends in a record whose offset in the input has not been committed."""
+        if not (end := self._end(self._output, partition)):
+            return False
+        self._consumer.assign([TopicPartition(self._output, partition, end - 1)])
+        last = self._consumer.poll(1)
+        self._consumer.unassign()
+        if last is None or last.error():
+            return False
+        offset = int(dict(last.headers())["rulestream.source"].rpartition(b"/")[2])
+        return 0 <= self.committed()[partition] <= offset
+
+    def close(self):
+        self._consumer.close()
+
+    def _end(self, topic, partition):
+        try:
+            return self._consumer.get_watermark_offsets(TopicPartition(topic, partition), 5)[1]
+        except KafkaException:
+            return None

@@ -1,0 +1,88 @@
+"""One chaos run from the first record to the verdict."""
+
+import random
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from tests.chaos import numbered
+from tests.chaos.faults import Stage
+from tests.chaos.fleet import Fleet
+from tests.chaos.judge import Judge, Verdict, read
+from tests.chaos.progress import Progress
+from tests.chaos.source import Source
+from tests.support.cluster import Cluster, unique
+from tests.support.command import write_yaml
+from tests.support.registry import Registry
+
+PARTITIONS = 6
+
+
+@dataclass
+class Plan:
+    guarantee: str
+    records: int
+    """At least: a trickle goes on for as long as the faults take."""
+    faults: list
+    seed: int = 1
+    instances: tuple = (2, 1)
+    """How many workers each starts with."""
+    burst: int = 100
+    kafka: dict = field(default_factory=dict)
+
+
+@dataclass
+class Report:
+    published: int
+    verdict: Verdict
+    editions: dict
+    aborted: int
+    """Records that were written to the output and never committed."""
+
+
+def run_trial(plan, broker, folder, tell=lambda _: None):
+    kafka, name = Cluster(broker.bootstrap), unique("chaos")
+    raw, output, dead = kafka.create_topic(f"{name}.raw", PARTITIONS), f"{name}.good", f"{name}.good.dead"
+    rules = folder / "rules.yaml"
+    rules.write_text(numbered.RULES % 1)
+    with Registry() as registry:
+        settings = {
+            "name": name,
+            "guarantee": plan.guarantee,
+            "kafka": {"bootstrap.servers": broker.bootstrap} | plan.kafka,
+            "registry": {"url": registry.url},
+            "pipelines": [{"name": "numbered", "input": raw, "output": output, "ruleset": rules.name}],
+        }
+        with (
+            closing(Progress(kafka, f"{name}.run.numbered", raw, output)) as progress,
+            Fleet(write_yaml(folder / "settings.yaml", settings)) as fleet,
+            Source(kafka, registry, raw, plan.burst) as source,
+        ):
+            _play(plan, Stage(broker, registry, source, fleet, progress, rules, random.Random(plan.seed)), tell)
+        return _judged(kafka, registry, output, dead, source.published)
+
+
+def _play(plan, stage, tell):
+    fleet, source = stage.fleet, stage.source
+    for workers in plan.instances:
+        fleet.add(workers)
+    fleet.wait_for(lambda: len(fleet.holdings()) == sum(plan.instances), "every worker to get partitions")
+    for number, fault in enumerate(plan.faults, 1):
+        source.allowance = plan.records * number // (len(plan.faults) + 1)
+        tell(f"{number}/{len(plan.faults)} {fault.__name__.replace('_', ' ')}, at record {source.published:,}")
+        fault(stage)
+    source.finish(plan.records)
+    fleet.wait_for(stage.progress.is_complete, "the lag to reach zero")
+    for instance in list(fleet.instances):
+        fleet.wait_for(lambda instance=instance: instance.logged("using rules"), "the instance to start")
+        fleet.remove(instance)
+    fleet.check_logs()
+
+
+def _judged(kafka, registry, output, dead, published):
+    judge, committed = Judge(published, registry.schema), 0
+    for topic in (output, dead):
+        for message in read(kafka, topic):
+            judge.hear(message.key(), message.value(), dict(message.headers()), message.partition(), topic == dead)
+            committed += 1
+    written = sum(1 for topic in (output, dead) for _ in read(kafka, topic, "read_uncommitted"))
+    return Report(published, judge.verdict(), dict(judge.editions), written - committed)
