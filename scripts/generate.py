@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from rulestream.engine import result_schemas
+from rulestream.profiles import storage
 from scripts.editor_schemas import editor_schemas
 from scripts.function_reference import function_reference
 
@@ -12,7 +13,8 @@ ROOT = Path(__file__).parent.parent
 
 def generated() -> dict[Path, str]:
     schemas = {name: json.dumps(schema, indent=2) + "\n" for name, schema in editor_schemas().items()}
-    files = {ROOT / "schemas" / name: text for name, text in (schemas | result_schemas.published()).items()}
+    schemas |= result_schemas.published() | {"profile.schema.json": storage.json_schema()}
+    files = {ROOT / "schemas" / name: text for name, text in schemas.items()}
     return files | {ROOT / "docs" / "functions.md": function_reference()}
 
 

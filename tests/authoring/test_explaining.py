@@ -67,6 +67,18 @@ def test_it_says_why_each_rule_was_skipped():
     assert "long  =>  (unavailable)" in text_of(rules, envelope({"a": 1, "long": PLACEHOLDER}))
 
 
+def test_changed_shows_both_values_and_a_long_table_only_its_last_rows():
+    assert "_before.a  =>  1\na as it came  =>  2" in text_of(
+        "- {name: r, test: changed(a)}", envelope({"a": 2}, "u", {"a": 1})
+    )
+    rows = json.dumps([{"if": {"a": number}} for number in range(30)])
+    [step] = explained(f"- {{name: t, table: {{rows: {rows}}}}}", {"a": 29}).steps
+    assert (step.workings[-1].text, step.notes) == (
+        "a == 29",
+        ["10 earlier comparisons are not shown", "row 30 matches"],
+    )
+
+
 def test_an_error_shows_the_values_that_led_to_it():
     assert 'test: a > 5\na  =>  "x"\nerror: cannot put' in text_of("- {name: r, test: a > 5}", {"a": "x"})
 

@@ -107,11 +107,13 @@ def test_a_subject_brings_its_key(write, registry):
     [
         (("--schema", "nothing.avsc"), "add --config"),
         (("--schema", "r.yaml"), "cannot be read as an Avro"),
+        (("--schema", "null.avsc"), "null is no type"),
         (("--sample", "empty.jsonl"), "has no record"),
         (("--key", "a[*]"), "--key"),
     ],
 )
 def test_a_wrong_option_is_refused(write, option, words):
     write("empty.jsonl", "")
+    write("null.avsc", json.dumps(record({"a": [None, "string"]})))
     status, output = call("lint", write("r.yaml", ruleset_text("- {name: r, test: a}")), *option)
     assert (status, words in output) == (2, True), output

@@ -21,7 +21,9 @@ _FORMS = {
     "is_iban": ("iban", "GB82WEST12345698765432"),
     "is_timestamp": ("date", "2024-01-31"),
 }
-_PERSONAL = re.compile(r"mail|phone|iban|birth|ssn|passw|secret|token|card", re.IGNORECASE)
+_PERSONAL = re.compile(
+    r"mail|phone|address|birth|born|(first|last|full|sur).?name|iban|ssn|passw|secret|token|card", re.I
+)
 
 
 @dataclass(frozen=True)

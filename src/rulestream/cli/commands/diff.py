@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -83,7 +84,7 @@ def _compare_with_kafka(
         raise SetupError("name the topics to compare the rule sets on")
     topics = topics_of(config)
     for name in data:
-        is_file = name == "-" or Path(name).is_file()
+        is_file = name == "-" or (os.path.lexists(name) and not Path(name).is_dir())
         benches = [topics.workbench(ruleset, None if is_file else name, now) for ruleset in comparison.rulesets]
         raws = _from_files([Path(name)], how, *comparison.rulesets) if is_file else tee(topics.last(name, last))
         comparison.add(benches, raws)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -56,7 +57,7 @@ def command(
 
 
 def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> Knowledge:
-    if Path(schema).exists():
+    if os.path.lexists(schema):
         return knowledge_of_file(rules, Path(schema))
     if config is None:
         raise SetupError(f"{schema}: there is no such file; for a registry's subject, add --config SETTINGS")

@@ -88,8 +88,10 @@ class AvroSchema:
             return Union([self._parse(member, namespace) for member in source])
         details = source if isinstance(source, dict) else {"type": source}
         kind = details["type"]
-        if not isinstance(kind, str):
+        if isinstance(kind, list | dict):
             return self._parse(kind, namespace)
+        if not isinstance(kind, str):
+            raise ValueError(f"{json.dumps(kind)} is no type; a type's name goes in quotes")
         if kind in ("record", "error", "enum", "fixed"):
             return self._define(details, namespace)
         if (carrier := self._unnamed(details, namespace)) is None:

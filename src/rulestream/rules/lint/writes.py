@@ -61,15 +61,13 @@ def unguarded_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding
     for rule in ruleset.rules:
         if not (source := _may_be_unavailable(rule, knowledge)):
             continue
-        for writer, part in ((writer, part) for writer in walk([rule]) for part in parts_of(writer)):
+        for writer, part in ((member, part) for member in walk([rule]) for part in parts_of(member)):
             if part.write is None or (path := part.write.path) in told or knowledge.column(path):
                 continue
             if binding.kind_at(path) not in (None, Kind.TEXT):
                 told.add(path)
                 problem = f"when an update comes without {source}, {spell_field(path)} becomes null downstream"
-                mend = (
-                    "write text, which can hold the placeholder, or allow this if the table has REPLICA IDENTITY FULL"
-                )
+                mend = "only text can hold the placeholder; allow this if the table has REPLICA IDENTITY FULL"
                 yield Finding.of("unavailable", writer, part.fault(f"{problem}; {mend}"))
 
 
