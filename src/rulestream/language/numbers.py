@@ -9,6 +9,7 @@ from rulestream.language.values import EvaluationError, Number
 NUMBER_TYPES = frozenset({int, Decimal})
 EXACT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
 _ENDLESS_QUOTIENT = decimal.Context(prec=38, rounding=decimal.ROUND_HALF_UP)
+_STEPS = {places: EXACT.scaleb(1, -places) for places in range(39)}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,6})?")
 
 
@@ -20,7 +21,7 @@ def plain(number: Number) -> Number:
     """An int where no places follow the point, and no minus on a zero."""
     if not isinstance(number, Decimal):
         return number
-    if number.adjusted() < EXACT.prec and int(number.as_tuple().exponent) >= 0:
+    if number.adjusted() < EXACT.prec and number.same_quantum(number.to_integral_value()):
         return int(number)
     return number if number else number.copy_abs()
 
@@ -37,7 +38,7 @@ def whole(number: Number) -> int:
 
 def rounded(number: Number, places: int) -> Decimal:
     """Half away from zero."""
-    result = EXACT.quantize(number, EXACT.scaleb(1, -places))
+    result = EXACT.quantize(number, _STEPS.get(places) or EXACT.scaleb(1, -places))
     return result if result else result.copy_abs()
 
 

@@ -25,6 +25,7 @@ TYPE_KINDS = {
     "time": Kind.TIME,
     "timestamp": Kind.TIMESTAMP,
 }
+_ALWAYS_FITTING = {"string": str, "boolean": bool, "date": date}
 _INTEGER_LIMITS = {"int": 2**31, "long": 2**63}
 _UNITS = {"date": ("days",), "time": ("ms", "us", "ns"), "timestamp": ("ms", "us", "ns")}
 _ISO_READERS = {"date": parse_date, "time": parse_time, "timestamp": parse_timestamp}
@@ -77,8 +78,8 @@ class DeclaredType:
         return True
 
     def fit(self, value: Value) -> Value:
-        if value is None:
-            return None
+        if value is None or _ALWAYS_FITTING.get(self.name) is type(value):
+            return value
         fitted = self._as_own_kind(value)
         if kind_of(fitted) is Kind.NUMBER is self.kind:
             fitted = self._fit_number(fitted)

@@ -123,6 +123,8 @@ def copy_of(value: Value) -> Value:
 
 def to_text(value: Value) -> str:
     """Text as it is, times in ISO 8601, bytes in base64, and the rest as JSON."""
+    if type(value) in (int, Decimal):
+        return to_json(value)
     match value:
         case str():
             return value

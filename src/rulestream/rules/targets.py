@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from rulestream.language.numbers import plain
+from rulestream.language.numbers import NUMBER_TYPES, plain
 from rulestream.language.operators import same
 from rulestream.language.paths import Path, spell_field, value_at, with_indexes
 from rulestream.language.shapes import Column
@@ -126,6 +126,8 @@ def hold_places(targets: Sequence[Target], row: Row, indexes: tuple[int, ...]) -
 def _changes_nothing(old: Value, new: Value) -> bool:
     if old is _MISSING or old is None:
         return new is None
+    if type(old) in NUMBER_TYPES and type(new) in NUMBER_TYPES:
+        return bool(old == new)
     try:
         return same(old, new)
     except EvaluationError:

@@ -5,13 +5,16 @@ from rulestream.language.functions.definition import function
 from rulestream.language.lookups import Lookup, key_text
 from rulestream.language.operators import member, same
 from rulestream.language.paths import Path, with_indexes
-from rulestream.language.values import Value, readable
+from rulestream.language.values import Opaque, Value, readable
 
 
 @function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
 def lookup(name: Lookup, key: Value, default: Value = None) -> Value:
     """The value or row for the key; else the default, or null. A null key finds nothing."""
-    return default if key is None else readable(name.entries.get(key_text(key), default))
+    if key is None:
+        return default
+    found = name.entries.get(key if type(key) is str else key_text(key), default)
+    return readable(found) if type(found) is Opaque else found
 
 
 @function("changed(status) and not changed(id)", takes_null=True)

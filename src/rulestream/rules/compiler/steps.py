@@ -1,18 +1,19 @@
 """The steps that every kind of rule is made of: work something out, write it, and note the entry."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rulestream.language.emitter import Emitter
-from rulestream.language.operands import Operand
+from rulestream.language.operands import Operand, guard, guarded
 from rulestream.language.source import SourceWriter
 from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.language.values import MASK, Kind, UnavailableError, to_text
 from rulestream.rules.binding import Binding
 from rulestream.rules.compiler.entries import Entries, EntryBudget, EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.frame import ROW, Frame
+from rulestream.rules.compiler.writes import Put
 from rulestream.rules.messages import UNAVAILABLE_PART
 from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
@@ -145,21 +146,31 @@ class Steps:
                 self.source.line(f"{loop.item} = {loop.array}[{loop.index}]")
 
     def _write(self, write: Write, value: Operand, plan: EntryPlan, trial: Trial, message: list[str]) -> None:
-        source, item = self.source, self.frame.item.code
-        target = source.refer(self.unit.binding.targets[write.path], "target")
-        code = f"{target}.write(row, {self.frame.indexes}, {value.code})"
-        if len(self.rule.field) == 1:
-            quick = f"{target}.put({item}, {source.constant(self.rule.field[0])}, {value.code})"
-            code = f"{quick} if type({item}) is dict else {code}" if self.frame.loops else quick
-        source.line(f"was = {code}")
+        source = self.source
+        self._put(write, replace(value, nullable=False))
         with source.block(f"if was is {source.refer(SAME, 'same')}"):
             self.note(plan, trial, *message)
+        with source.block(f"elif was is {source.refer(ADDED, 'added')}"):
+            self.note(replace(plan, changes=(write.path,)), trial, *message)
         with source.block("else"):
+            self.note(replace(plan, changes=(write.path,), details=(*plan.details, "was")), trial, *message, "was")
+
+    def _put(self, write: Write, value: Operand) -> None:
+        """Sets `was`. Goes the long way from the root only where a parent is missing, or an element is replaced."""
+        source, target = self.source, self.unit.binding.targets[write.path]
+        holder = self.frame.item
+        for name in self.rule.field[:-1]:
+            inner = guarded(f"{holder.code}.get({source.constant(name)})", guard(source, Kind.OBJECT, holder), "None")
+            holder = Operand(source.variable("holder"))
+            source.line(f"{holder.code} = {inner}")
+        if self.rule.field:
+            with nullcontext() if holder is ROW else source.block(f"if type({holder.code}) is dict"):
+                Put(source, target, value).into(holder.code)
+            if holder is ROW:
+                return
+        with source.block("else") if self.rule.field else nullcontext():
+            source.line(f"was = {source.refer(target, 'target')}.write(row, {self.frame.indexes}, {value.code})")
             self.refresh_elements([write])
-            with source.block(f"if was is {source.refer(ADDED, 'added')}"):
-                self.note(replace(plan, changes=(write.path,)), trial, *message)
-            with source.block("else"):
-                self.note(replace(plan, changes=(write.path,), details=(*plan.details, "was")), trial, *message, "was")
 
     def _message_part(self, part: str | Expression) -> str:
         source = self.source
