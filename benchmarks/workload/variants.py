@@ -6,7 +6,7 @@ from benchmarks.workload import RULESET
 from benchmarks.workload.change_records import DECIMALS
 
 RULES = 20
-"""In the rule set, with a group counted as its members."""
+"""That give results: a group counts only if it has an entry of its own."""
 
 
 def repeated(folder, times):
