@@ -87,7 +87,10 @@ JSON_SCHEMA = {
 )
 def test_a_json_schema_gives_names_and_kinds(write, rule, words):
     write("r.yaml", ruleset_text(f"- {{name: r, {rule}}}"))
-    assert words in call("lint", "r.yaml", "--schema", write("s.json", json.dumps(JSON_SCHEMA)))[1]
+    row = {"allOf": JSON_SCHEMA["allOf"]}
+    as_envelope = JSON_SCHEMA | {"allOf": [], "properties": {"op": {}, "before": row, "after": row}}
+    for schema in (JSON_SCHEMA, as_envelope):
+        assert words in call("lint", "r.yaml", "--schema", write("s.json", json.dumps(schema)))[1]
 
 
 def test_a_subject_brings_its_key(write, registry):

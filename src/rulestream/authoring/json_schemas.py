@@ -23,9 +23,10 @@ def is_json_schema(source: Any) -> bool:
 
 
 def shape_of_json_schema(source: dict[str, Any]) -> Seen:
+    """Of a change envelope, the row's."""
     root = Seen()
     _Walk(source).add(root, source, ())
-    return root
+    return root.within["after"] if {"op", "before", "after"} <= root.within.keys() else root
 
 
 class _Walk:
