@@ -1,6 +1,7 @@
 """Finds the command and turns a user's mistake into a message and exit status 2."""
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -42,6 +43,8 @@ def _application(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not have every character of a record
     try:
         _application(sys.argv[1:])(prog_name="rulestream")
     except (SetupError, OutageError) as error:
