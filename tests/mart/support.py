@@ -1,6 +1,10 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from rulestream.mart.database import Mart
+from rulestream.rules.outcome import Status
+from rulestream.stream.findings import Finding
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -14,3 +18,8 @@ def mart_url(request, tmp_path):
 def mart(mart_url):
     with Mart(mart_url) as mart:
         yield mart
+
+
+def finding(number=1, **fields):
+    usual = {"kind": "check", "name": "nulls", "version": "v1", "status": Status.FAIL, "time": datetime.now(UTC)}
+    return Finding(id=str(number), **usual | {"message": f"finding {number}", "details": {"value": 0.5}} | fields)

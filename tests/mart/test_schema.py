@@ -6,6 +6,10 @@ from rulestream.mart import schema, tables
 
 
 def test_the_migrations_give_exactly_the_declared_tables(mart):
+    assert_as_declared(mart)
+
+
+def assert_as_declared(mart):
     with mart.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, tables.declared()) == []

@@ -11,7 +11,6 @@ from sqlalchemy import (
     Connection,
     Table,
     Text,
-    any_,
     cast,
     func,
     literal,
@@ -52,7 +51,7 @@ def among(connection: Connection, column: ColumnElement[int], ids: Collection[in
     """IN, with one parameter however many ids there are."""
     listed = ",".join(map(str, ids))
     if connection.dialect.name == "postgresql":
-        return column == any_(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))
+        return column.in_(select(func.unnest(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))))
     return column.in_(select(func.json_each(f"[{listed}]").table_valued("value")))
 
 

@@ -18,7 +18,7 @@ _DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and neither database takes half a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 
 
 class Words(TypeDecorator[str]):

@@ -51,6 +51,8 @@ def engine_for(url: URL) -> Engine:
 
 
 def _prepare_postgresql(connection: Any, _: object) -> None:
+    # A plan that was kept from when a table was empty would be wrong once it is full.
+    connection.prepare_threshold = None
     # Compiling a query takes longer than any of ours runs.
     connection.execute("SET TIME ZONE 'UTC'; SET jit = off")
     connection.commit()

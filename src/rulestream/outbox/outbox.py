@@ -39,23 +39,28 @@ class Outbox:
 
     def send(self, now: datetime | None = None) -> Delivery:
         """Tries each waiting finding once, oldest first. Raises only what the mart raises."""
-        started, sent, trouble = now or datetime.now(UTC), 0, None
+        started, sent = now or datetime.now(UTC), 0
+        trouble: Exception | None = None
         while (claimed := self._claim(started))[0]:
             batch, receipts = claimed
-            try:
-                self._sender.send(batch, receipts)
-            except (OutageError, SetupError) as error:
-                # Due for any later call, and not for this one.
-                self._settle(batch, receipts, send_after=started + timedelta.resolution)
-                trouble = trouble or str(error)
-                if isinstance(error, OutageError) and self._sender.has_one_way:
-                    break
-            else:
-                self._settle(batch, set(), send_after=None)
-                sent += len(batch)
+            failure = self._try(batch, receipts)
+            # What has failed is due for any later call, and not for this one.
+            self._settle(batch, receipts, retry_from=started + timedelta.resolution)
+            sent += sum(finding.id in receipts for finding in batch)
+            trouble = trouble or failure
+            if isinstance(failure, OutageError) and self._sender.has_one_way:
+                break
         with self._mart.reading() as connection:
             unsent = connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
-        return Delivery(sent, unsent, trouble)
+        return Delivery(sent, unsent, str(trouble) if trouble else None)
+
+    def _try(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
+        try:
+            self._sender.send(batch, receipts)
+        except (OutageError, SetupError) as error:
+            return error
+        receipts.update(finding.id for finding in batch)
+        return None
 
     def _claim(self, started: datetime) -> tuple[list[Finding], set[str]]:
         due = select(findings).where(findings.c.send_after <= started).order_by(findings.c.time, findings.c.id)
@@ -65,9 +70,10 @@ class Outbox:
             connection.execute(claimed.values(send_after=max(started, datetime.now(UTC)) + CLAIM))
         return [finding_of(row) for row in rows], {receipt for row in rows for receipt in row.delivered or ()}
 
-    def _settle(self, batch: list[Finding], receipts: set[str], send_after: datetime | None) -> None:
+    def _settle(self, batch: list[Finding], receipts: set[str], retry_from: datetime) -> None:
         with self._mart.writing() as connection:
             for finding in batch:
-                delivered = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/")) or None
+                ways = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/"))
+                send_after, delivered = (None, None) if finding.id in receipts else (retry_from, ways)
                 still_unsent = update(findings).filter_by(id=finding.id).where(findings.c.send_after.is_not(None))
                 connection.execute(still_unsent.values(send_after=send_after, delivered=delivered))

@@ -20,7 +20,8 @@ class Sender(Protocol):
     def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
         """Raises OutageError or SetupError unless all went out.
 
-        Adds `<finding's id>/<where>` to `receipts` for each delivery, and repeats none that is in there.
+        Adds to `receipts` a finding's id once it has gone, or `<id>/<where>` for each of several ways that it goes.
+        Repeats no delivery that is in there.
         """
 
 
@@ -37,12 +38,11 @@ class TopicSender:
     def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
         publisher, refusal = self._publisher, None
         for finding in findings:
-            if (receipt := f"{finding.id}/topic") not in receipts:
-                try:
-                    publisher.publish(self._settings.findings_topic, finding.id.encode(), finding.encode())
-                    receipts.add(receipt)
-                except SetupError as too_large:
-                    refusal = too_large
+            try:
+                publisher.publish(self._settings.findings_topic, finding.id.encode(), finding.encode())
+                receipts.add(finding.id)
+            except SetupError as too_large:
+                refusal = too_large
         if refusal:
             raise refusal
 

@@ -23,6 +23,11 @@ class Mask:
         """Whether it hides anything."""
         return self._tree != {}
 
+    @property
+    def fields(self) -> frozenset[str]:
+        """The row's own fields that are, or hold, sensitive values."""
+        return frozenset(self._tree or ())
+
     def row(self, row: Row) -> Value:
         """The row with *** for each sensitive value. The one given is left as it is."""
         return _masked(row, self._tree)

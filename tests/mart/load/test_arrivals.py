@@ -44,6 +44,8 @@ def test_every_format_and_layout_gives_the_same_violation(sqlite, tmp_path, regi
     assert (found.attributes, found.version) == ({"channel": "app"}, feed.version)
     record = feed.ask(find_record, "orders", "raw", 0, 0)
     assert (json.loads(record.content), record.results[0].was) == ({"channel": "app", "qty": -2}, '"App"')
+    feed.send(encode({"channel": "Web", "qty": 2}, registry), "a")
+    assert feed.sql("SELECT value, invalid, total FROM invalid_now WHERE attribute = 'channel'") == [("web", 0, 1)]
 
 
 @pytest.mark.parametrize(
@@ -63,11 +65,13 @@ def test_sensitive_values_reach_no_table(sqlite, tmp_path, key):
     assert feed.ask(records_in, Selection(current=True)) == Tally(passed=1)
 
 
-def test_a_key_is_masked_if_a_rule_has_overwritten_the_value_that_it_may_repeat(sqlite, tmp_path):
-    feed = Feed(sqlite, tmp_path, RULES + "      - {name: hide, field: customer.email, set: sha256(_value)}\n")
-    feed.send(order(id=7, customer={"email": SECRET}), SECRET)
-    feed.send(order(id=7, customer={"email": SECRET}), "7")
-    assert [each.key for each in feed.ask(violations, Selection()).violations] == ["7", "***"]
+@pytest.mark.parametrize("results", ["all", "none"])
+def test_a_key_is_masked_if_a_rule_has_overwritten_the_value_that_it_may_repeat(sqlite, tmp_path, results):
+    hiding = RULES + "      - {name: hide, field: customer.email, set: sha256(_value)}\n"
+    feed, email = Feed(sqlite, tmp_path, hiding, results=results), f"{SECRET}@example.com"
+    for key, qty in ((email, 0), (email, 1), ("7", 1)):
+        feed.send(order(id=7, qty=qty, customer={"email": email}), key)
+    assert sorted(feed.sql("SELECT record_key FROM fact_current_status")) == [("***",), ("7",)]
     assert SECRET not in everything(feed)
 
 

@@ -55,7 +55,8 @@ def assert_equals_topic(mart, outputs):
     )
     stored = rows(
         mart,
-        "SELECT topic, source_partition, source_offset, record_key, path FROM fact_violation JOIN dim_stream USING (stream_id)",
+        "SELECT topic, source_partition, source_offset, record_key, path "
+        "FROM fact_violation JOIN dim_stream USING (stream_id)",
     )
     assert sorted((f"{topic}/{partition}/{offset}", *rest) for topic, partition, offset, *rest in stored) == sorted(
         (record.header("rulestream.source"), record.key.decode(), entry["path"])

@@ -1,5 +1,6 @@
 """Turns an output topic's records into what the mart keeps of them. Nothing sensitive gets past here."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +8,12 @@ from typing import Any
 
 import msgspec
 
-from rulestream.engine.reader import Reading, RecordReader
+from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError
+from rulestream.formats.framing import KEY_HEADER
 from rulestream.formats.json import exact
 from rulestream.formats.registry import Registry
-from rulestream.language.values import MASK, Value, to_json, to_text
+from rulestream.language.values import Row, Value, to_json, to_text
 from rulestream.mart.ids import id_of
 from rulestream.mart.load.attributes import Attributes, Segment, segment_of, shortened
 from rulestream.mart.load.results import Outcome, Outcomes
@@ -19,6 +21,7 @@ from rulestream.mart.load.versions import Version, Versions
 from rulestream.mart.settings import MartSettings
 from rulestream.settings.model import PipelineSettings
 from rulestream.stream import headers
+from rulestream.stream.masking import Mask
 
 UNREADABLE = "UNREADABLE"
 """The status under which a record counts if its result cannot be read."""
@@ -26,7 +29,9 @@ UNREADABLE = "UNREADABLE"
 _NO_SEGMENT = segment_of(())
 _LONGEST_CONTENT = 64_000
 _LAST_MILLISECOND = 253_370_764_800_000  # the start of the year 9999
-_MASKED = MASK.encode()
+_MASKED_WHOLE = re.compile(rb'"\*\*\*\\?"')
+"""As `was` shows a sensitive value, by itself or in a table's object."""
+_PLAIN_KEY = re.compile(rb"\w[ -~]*")
 
 
 @dataclass(slots=True)
@@ -73,29 +78,32 @@ class ArrivalReader:
         try:
             if (value := message.value()) is None:
                 arrival.op = "delete"
-            elif labels.get(headers.STATUS) == b"SKIP":
-                self._take_labels(arrival, labels)
             else:
+                self._take_labels(arrival, labels)
+            # Where no rules ran, any result that the record holds is an earlier pipeline's.
+            if value is not None and labels.get(headers.STATUS) != b"SKIP":
                 self._take_result(arrival, value, message, labels)
             if arrival.op == "delete":
-                self._identify(arrival, message)
+                self._identify(arrival, message, labels)
         except BadRecordError as error:
             return Arrival(*_source(message, labels), milliseconds, False, status=UNREADABLE, trouble=str(error))
         return arrival
 
     def _take_labels(self, arrival: Arrival, labels: dict[str, bytes]) -> None:
-        """No rules ran, and any result that it holds is an earlier pipeline's."""
         if op := labels.get(headers.OP):
             arrival.op = op.decode(errors="replace")
         if version := labels.get(headers.VERSION):
-            arrival.version = self._versions.get(version.decode(errors="replace"))
+            arrival.version = self._versions.find(version.decode(errors="replace"))
 
     def _take_result(self, arrival: Arrival, value: bytes, message: Any, labels: dict[str, bytes]) -> None:
-        reading = None
-        result, rest = _lifted(value, self._pipeline.result_field) if headers.STATUS in labels else (None, value)
+        result, rest, reading = None, value, None
+        if version := arrival.version:
+            is_plain_pass = labels.get(headers.STATUS) == b"PASS" and not self._may_be_overwritten(
+                version.mask, [value]
+            )
+            result, rest = _lifted(value, self._pipeline.result_field, self._needed(version) if is_plain_pass else None)
         if result is None:
-            self._take_labels(arrival, labels)
-            reading = (arrival.version.reader if arrival.version else self._reader).read(value, message)
+            reading = (version.reader if version else self._reader).read(value, message)
             if reading.row is None:
                 arrival.op = reading.op
                 return
@@ -105,28 +113,36 @@ class ArrivalReader:
         outcome, arrival.texts = self._outcomes.split(result)
         arrival.outcome, arrival.status = outcome, outcome.status
         arrival.version = version = self._versions.get(outcome.version, outcome.ruleset)
-        key = self._identify(arrival, message)
-        if outcome.status != "PASS" or self._attributes or (key is not None and version.mask):
-            self._take_row(arrival, version, key, reading or version.reader.read(rest, message))
-        elif key is not None:
-            arrival.key = shortened(to_text(key))
+        row = reading.row if reading else {} if rest == b"{}" else version.reader.read(rest, message).row
+        self._take_row(arrival, version.mask, row or {}, self._identify(arrival, message, labels))
 
-    def _take_row(self, arrival: Arrival, version: Version, key: Value, reading: Reading) -> None:
-        row = version.mask.row(reading.row or {})
-        was_overwritten = bool(version.mask) and any(_MASKED in text for text in arrival.texts)
-        shown = version.mask.key(key, reading.row, was_overwritten=was_overwritten)
-        arrival.op, arrival.key = reading.op, shown and shortened(shown)
+    def _needed(self, version: Version) -> frozenset[str]:
+        """Of a record that passed, only the fields for its attributes and for masking its key are read."""
+        return self._attributes.fields | version.mask.fields if version.mask else self._attributes.fields
+
+    def _may_be_overwritten(self, mask: Mask, texts: Sequence[bytes]) -> bool:
+        """Whether a rule may have replaced a sensitive value, which the key could still hold."""
+        return bool(mask) and (self._pipeline.results == "none" or any(map(_MASKED_WHOLE.search, texts)))
+
+    def _take_row(self, arrival: Arrival, mask: Mask, row: Row, key: Value) -> None:
+        if mask:
+            key = mask.key(key, row, was_overwritten=self._may_be_overwritten(mask, arrival.texts))
+            row = mask.row(row)
+        arrival.key = None if key is None else shortened(key if type(key) is str else to_text(key))
         arrival.segment, arrival.unavailable_attributes = self._attributes.of(row)
         if arrival.status != "PASS" and self._keep_content and type(row) is dict:
             content = exact.encode(exact.encodable(row))
             arrival.content = content.decode() if len(content) <= _LONGEST_CONTENT else None
 
-    def _identify(self, arrival: Arrival, message: Any) -> Value:
+    def _identify(self, arrival: Arrival, message: Any, labels: dict[str, bytes]) -> Value:
         """By the decoded key, so that a key stays the same one when its schema gets a new id."""
-        key = self._reader.key(message)
+        if (data := message.key()) is None:
+            return None
+        key = data.decode() if _PLAIN_KEY.fullmatch(data) and KEY_HEADER not in labels else self._reader.key(message)
         if key is not None:
-            plain = key if type(key) in (str, bytes) else to_json(key)
-            arrival.key_id = id_of(self._pipeline.name, arrival.topic, plain)
+            arrival.key_id = id_of(
+                self._pipeline.name, arrival.topic, key if type(key) in (str, bytes) else to_json(key)
+            )
         return key
 
 
@@ -141,15 +157,16 @@ def _source(message: Any, labels: dict[str, bytes]) -> tuple[str, int, int]:
     return message.topic(), message.partition(), message.offset()
 
 
-def _lifted(value: bytes, field: str) -> tuple[bytes | None, bytes]:
-    """A nested result's own bytes and the record without them, if it is JSON: results are most of a record."""
+def _lifted(value: bytes, field: str, needed: frozenset[str] | None) -> tuple[bytes | None, bytes]:
+    """A nested result's own bytes, and the record without them, if it is JSON: results are most of a record."""
     try:
         members = exact.members(value)
         if result := members.pop(field, None):
-            return bytes(result), exact.encode(members)
-        if name := "payload" if "payload" in members else "after" if "after" in members else None:
-            lifted, rest = _lifted(bytes(members[name]), field)
-            return lifted, exact.encode(members | {name: msgspec.Raw(rest)}) if lifted else value
+            rest = members if needed is None else {name: members[name] for name in needed if name in members}
+            return bytes(result), exact.encode(rest)
+        if wrapper := "payload" if "payload" in members else "after" if "after" in members else None:
+            lifted, inner = _lifted(bytes(members[wrapper]), field, needed)
+            return lifted, exact.encode(members | {wrapper: msgspec.Raw(inner)}) if lifted else value
     except (ValueError, RecursionError):
         pass
     return None, value

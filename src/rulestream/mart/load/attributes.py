@@ -43,9 +43,8 @@ def shortened(text: str) -> str:
 class Attributes:
     def __init__(self, fields: Mapping[str, Sequence[str]]) -> None:
         self._paths = [(name, [*map(parse_path, choices)]) for name, choices in fields.items()]
-
-    def __bool__(self) -> bool:
-        return bool(self._paths)
+        self.fields = frozenset(str(path[0]) for _, paths in self._paths for path in paths)
+        """The row's own fields that they come from."""
 
     def of(self, masked_row: Value) -> tuple[Segment, tuple[str, ...]]:
         """Also gives the names of those whose value is unavailable."""

@@ -1,4 +1,4 @@
-"""`rulestream mart load` in one process: a thread for each output or quarantine, one for findings and one for upkeep."""
+"""`rulestream mart load`: a thread for each output, quarantine and the findings, and one for upkeep."""
 
 import gc
 

@@ -44,16 +44,27 @@ class Versions:
         self._options = options
         self._registry = registry
         self._known: dict[str, Version] = {}
+        self._contents: dict[str, dict[str, Any]] = {}
 
-    def get(self, version: str, ruleset: str = "") -> Version:
+    def get(self, version: str, ruleset: str) -> Version:
         return self._known.get(version) or self._learn(version, ruleset)
 
+    def find(self, version: str) -> Version | None:
+        """None for one that was never published and that no result has named yet."""
+        if version not in self._known and (content := self._content(version)):
+            return self._learn(version, content["ruleset"])
+        return self._known.get(version)
+
+    def _content(self, version: str) -> dict[str, Any]:
+        if version not in self._contents:
+            with self._mart.reading() as connection:
+                stored = connection.scalar(select(definitions.c.content).filter_by(kind=RULESET, version=version))
+            self._contents[version] = self._archive.definition(version) or stored or {}
+        return self._contents[version]
+
     def _learn(self, version: str, ruleset: str) -> Version:
-        content = self._archive.definition(version)
+        content = self._content(version)
         with loading(self._mart) as connection:
-            stored = connection.execute(select(definitions).filter_by(kind=RULESET, version=version)).first()
-            content = content or (stored and stored.content) or {}
-            ruleset = content.get("ruleset", ruleset)
             definition_id = store_ruleset(connection, ruleset, version, content)
         if not content:
             log.warning("rule-set version %s was never published, so its keys and attributes are masked", version)

@@ -12,12 +12,17 @@ def table_of(selection: Selection) -> Table:
     return current_violations if selection.current else violations
 
 
+def narrowed(connection: Connection, selection: Selection, table: Table) -> Condition:
+    """`Selection.where` with the rules' ids themselves, which an index can use and the planner has statistics of."""
+    if (selection.ruleset, selection.rule) == (None, None):
+        return selection.where(table)
+    rule_ids = connection.scalars(selection.rule_ids()).all()
+    return replace(selection, ruleset=None, rule=None).where(table) & table.c.rule_id.in_(rule_ids)
+
+
 def matching(connection: Connection, selection: Selection) -> Condition:
     table = table_of(selection)
-    conditions = [replace(selection, ruleset=None, rule=None).where(table)]
-    if (selection.ruleset, selection.rule) != (None, None):
-        # Given the ids themselves, the database knows how common they are, and for one of them reads in order.
-        conditions.append(table.c.rule_id.in_(connection.scalars(selection.rule_ids()).all()))
+    conditions = [narrowed(connection, selection, table)]
     if selection.key is not None:
         conditions.append(table.c.record_id.in_(select(records.c.id).filter_by(record_key=selection.key)))
     for attribute, value in selection.attributes.items():

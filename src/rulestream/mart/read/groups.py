@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, select
 
-from rulestream.mart.read.facts import matching, table_of
+from rulestream.mart.read.facts import matching, narrowed, table_of
 from rulestream.mart.read.selection import Selection, total
 from rulestream.mart.tables.records import (
     NO_ATTRIBUTE,
@@ -92,7 +92,7 @@ def _counted(connection: Connection, selection: Selection) -> Subquery:
     """Rows of rule_id, stream_id, status and violations. Counts are kept for one attribute at a time."""
     attribute, value = next(iter(selection.attributes.items()), (NO_ATTRIBUTE, ""))
     if selection.key is None and len(selection.attributes) <= 1 and value is not None:
-        kept = _kept(selection, attribute)
+        kept = _kept(connection, selection, attribute)
         return kept.where(kept.selected_columns.value == value).subquery()
     column = table_of(selection).c
     by = column.rule_id, column.stream_id, column.status
@@ -102,7 +102,7 @@ def _counted(connection: Connection, selection: Selection) -> Subquery:
 def _by_value(connection: Connection, selection: Selection, attribute: str) -> Subquery:
     """Rows of value, status and violations."""
     if selection.key is None and not selection.attributes and attribute != NO_ATTRIBUTE:
-        return _kept(selection, attribute).subquery()
+        return _kept(connection, selection, attribute).subquery()
     column = table_of(selection).c
     by = column.segment_id, column.status
     counted = (
@@ -112,7 +112,7 @@ def _by_value(connection: Connection, selection: Selection, attribute: str) -> S
     return select(segments.c.value, counted).join_from(counted, segments, is_its_value).subquery()
 
 
-def _kept(selection: Selection, attribute: str) -> Select[Any]:
+def _kept(connection: Connection, selection: Selection, attribute: str) -> Select[Any]:
     table = current_counts if selection.current else violation_counts
     is_counted = (table.c.attribute == attribute) & (table.c.rule_id != NO_RULE) & (table.c.violations > 0)
-    return select(table).where(is_counted, selection.where(table))
+    return select(table).where(is_counted, narrowed(connection, selection, table))

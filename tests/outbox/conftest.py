@@ -1,0 +1,1 @@
+from tests.mart.support import mart, mart_url  # noqa: F401
