@@ -107,9 +107,9 @@ def report_real_streams(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000, help="the first seed")
-    parser.add_argument("--streams", type=int, default=3, help="unchanged streams, each with its own reference")
+    parser.add_argument("--streams", type=int, default=2, help="unchanged streams, each with its own reference")
     parser.add_argument("--windows", type=int, default=1000, help="of each unchanged stream")
-    parser.add_argument("--trials", type=int, default=40, help="of each fault in each field")
+    parser.add_argument("--trials", type=int, default=20, help="of each fault in each field")
     options = parser.parse_args()
     report_healthy(range(options.seed, options.seed + options.streams), options.windows)
     report_faults(range(options.seed, options.seed + options.trials))

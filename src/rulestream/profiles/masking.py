@@ -27,25 +27,24 @@ def sensitive_in(profile: Profile) -> frozenset[Path]:
 
 def refuse_unused(sensitive: frozenset[Path], profiles: Sequence[Profile]) -> None:
     """A mistyped path would leave the real field unmasked."""
-    names = [name for profile in profiles for name in profile.fields]
+    fields = {name: field for profile in profiles for name, field in profile.fields.items()}
+    leaves = [parse_path(name) for name, field in fields.items() if field.role != "structure"]
     for path in sensitive:
-        if not any(Sensitivity(frozenset([path])).covers(parse_path(name)) for name in names):
-            field = spell_field(path)
-            raise SetupError(f"no record has the sensitive field {field}{did_you_mean(field, names)}")
+        if (name := spell_field(path)) not in fields and not any(map(Sensitivity(frozenset([path])).covers, leaves)):
+            raise SetupError(f"no record has the sensitive field {name}{did_you_mean(name, list(fields))}")
 
 
 def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
     covers = Sensitivity(sensitive).covers
-    fields = {
-        name: _masked(field) if field.role != "structure" and covers(parse_path(name)) else field
-        for name, field in profile.fields.items()
-    }
+    fields = {name: _masked(field) if covers(parse_path(name)) else field for name, field in profile.fields.items()}
     return profile.model_copy(update={"fields": fields})
 
 
 def _masked(field: FieldProfile) -> FieldProfile:
     """Counts and types stay. A pattern goes too: of a value without letters or digits, it is the value."""
-    figures = {name: MASK for name in Summary.model_fields if getattr(field, name) is not None}
-    blanks = {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _TELLING}
-    limits = field.limits and field.limits.model_copy(update=dict.fromkeys(("min", "max", "values")))
-    return field.model_copy(update=figures | blanks | {"limits": limits, "sensitive": True})
+    changes: dict[str, object] = {name: MASK for name in Summary.model_fields if getattr(field, name) is not None}
+    changes |= {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _TELLING}
+    changes["limits"] = field.limits and field.limits.model_copy(update=dict.fromkeys(("min", "max", "values")))
+    # What holds a sensitive field may hold others that are not; only stray values in its place are hidden.
+    is_holder = field.role == "structure"
+    return field.model_copy(update=changes | ({"length": field.length} if is_holder else {"sensitive": True}))

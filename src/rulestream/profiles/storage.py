@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from rulestream.errors import SetupError
 from rulestream.files.diagnostics import Source
@@ -59,6 +59,13 @@ def parse_profiles(source: Source) -> list[Profile]:
 def spell_profiles(profiles: Sequence[Profile]) -> str:
     tables = {profile.table: profile.plain() for profile in profiles}
     return _spelled(tables.popitem()[1] if len(tables) == 1 else {"format": FORMAT, "tables": tables}, "") + "\n"
+
+
+def json_schema() -> str:
+    """Of a profile's file, for editors."""
+    schema = TypeAdapter(Profile | DatabaseProfile).json_schema()
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A rulestream profile"}
+    return json.dumps(head | schema, indent=2) + "\n"
 
 
 def write_text(path: Path, text: str) -> None:

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from rulestream.language.paths import spell_field
 from rulestream.profiles.model import FieldProfile, Profile
-from rulestream.rules.profile_rule import FITTING_TYPES, Expectation, rule_names
+from rulestream.rules.profile_rule import FITTING_TYPES, Expectation, expectations, rule_names
 
 _SIGNS = {"9": r"\pN", "A": r"\p{Lu}", "a": r"\pL"}
 _FEWEST_FOR_A_PATTERN = 20
@@ -16,27 +15,24 @@ _PLAIN_PATTERN = re.compile(r"[Aa9 .$*+?(){}|/:@#_,-]+")
 
 def suggest(profile: Profile) -> str:
     """As YAML. A missing value or one of another type fails; what is only unusual warns."""
-    expected = [Expectation.of(name, field) for name, field in profile.plain()["fields"].items()]
-    name = re.sub(r"[^\w-]+", "-", profile.table).strip("-") or "suggested"
-    lines = [
-        f"# Suggested from {profile.records:,} records. Keep the rules that always have to hold.",
-        f"ruleset: {_text(name)}",
-    ]
-    if sensitive := [json.dumps(spell_field(each.path)) for each in expected if each.sensitive]:
-        lines.append(f"sensitive: [{', '.join(sensitive)}]")
-    rules = [
-        rule
-        for stem, each, field in zip(
-            rule_names(one.path for one in expected), expected, profile.fields.values(), strict=True
-        )
-        for rule in _rules(stem, each, field)
-    ]
-    lines += ["stages:", "  - name: usual", "    rules:" if rules else "    rules: []"]
+    expected = expectations(profile.plain()["fields"], least_share=1)
+    stems = dict(zip(expected, rule_names(each.path for each in expected.values()), strict=True))
+    rules = [rule for name, each in expected.items() for rule in _rules(stems[name], each, profile.fields[name])]
+    lines = [*_head(profile), "stages:", "  - name: usual", "    rules:" if rules else "    rules: []"]
     for rule in rules:
-        lines += [
-            f"      {' ' if number else '-'} {key}: {_text(text)}" for number, (key, text) in enumerate(rule.items())
-        ]
+        lines += [f"      {'-' if key == 'name' else ' '} {key}: {_text(text)}" for key, text in rule.items()]
     return "\n".join(lines) + "\n"
+
+
+def _head(profile: Profile) -> Iterator[str]:
+    yield f"# Suggested from {profile.records:,} records. Keep the rules that always have to hold."
+    yield "ruleset: " + _text(re.sub(r"[^\w-]+", "-", profile.table).strip("-") or "suggested")
+    if sensitive := [name for name, field in profile.fields.items() if field.sensitive]:
+        yield from ("sensitive:", *(f"  - {_text(name)}" for name in sensitive))
+    # In a CSV file, times are read in the file's own layout only where they are declared.
+    times = {name: each.data_type for name, each in profile.fields.items() if each.data_type in ("date", "timestamp")}
+    if times and re.search(r"\.(csv|tsv|tab)(\.gz)?$", profile.source.name, re.IGNORECASE):
+        yield from ("types:", *(f"  {_text(name)}: {kind}" for name, kind in times.items()))
 
 
 def _rules(stem: str, expected: Expectation, field: FieldProfile) -> Iterator[dict[str, str]]:

@@ -5,10 +5,11 @@ The profile is read as plain data, and only as far as rules need it.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Final
 
 from rulestream.errors import SetupError
 from rulestream.files.diagnostics import FaultyFileError, Source
@@ -19,7 +20,7 @@ from rulestream.language.paths import EACH, Path, parse_path, spell_field
 from rulestream.language.values import Number, Value, to_json
 from rulestream.rules.reading import Reading
 
-FORMAT = 1
+FORMAT: Final = 1
 
 _KEYS = ("name", "profile", "description", "tags", "when", "severity")
 _USUAL_TYPE = 0.95
@@ -104,7 +105,7 @@ class Expectation:
 def parse_profile(source: Source) -> dict[str, Any]:
     """The JSON of a profile file in a format that this release reads. Raises SetupError."""
     try:
-        data = json.loads(source.text)
+        data = json.loads(source.text, object_pairs_hook=lambda pairs: _object_of(pairs, source))
     except json.JSONDecodeError as error:
         raise FaultyFileError([source.fault(error.pos, f"a profile is JSON, and this is not: {error.msg}")]) from None
     except (ValueError, RecursionError):
@@ -130,13 +131,29 @@ def expand_profile(node: Node, reading: Reading) -> Node:
     if "tables" in profile:
         raise SetupError(f"{file}: holds several tables; learn the one that this rule set is for with --table")
     try:
-        members = _members([Expectation.of(name, field) for name, field in profile["fields"].items()])
+        members = _members(list(expectations(profile["fields"], _USUAL_TYPE).values()))
     except (LookupError, TypeError, AttributeError, ArithmeticError):
         raise SetupError(f"{file}: the profile is damaged; `rulestream profile show` says where") from None
     if not members:
         raise SetupError(f"{file}: the profile expects nothing of a record; learn it from more records")
     own = {key: member for key, member in node.value.items() if key != "profile"}
     return replace(node, value=_as_node({"severity": "WARN", "all": members}, named).value | own)
+
+
+def expectations(fields: Mapping[str, Any], least_share: float) -> dict[str, Expectation]:
+    """Of the fields that rules can reach: that share of each parent's values is the object or list that it takes."""
+    types = {parse_path(name): field.get("types", {}) for name, field in fields.items()}
+
+    def leads_on(parent: Path, step: object) -> bool:
+        counts = types.get(parent, {})
+        return bool(counts.get("list" if step is EACH else "object", 0) >= least_share * sum(counts.values()))
+
+    found = {name: Expectation.of(name, field) for name, field in fields.items()}
+    return {
+        name: each
+        for name, each in found.items()
+        if all(leads_on(each.path[:depth], step) for depth, step in enumerate(each.path))
+    }
 
 
 def rule_names(paths: Iterable[Path]) -> list[str]:
@@ -148,6 +165,13 @@ def rule_names(paths: Iterable[Path]) -> list[str]:
             name = f"{stem}-{number}" if name in names else name
         names[name] = None
     return list(names)
+
+
+def _object_of(pairs: list[tuple[str, Any]], source: Source) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise SetupError(f"{source.file}: the key {name} stands twice in one object; remove one")
+    return members
 
 
 def _members(expectations: list[Expectation]) -> list[dict[str, Any]]:

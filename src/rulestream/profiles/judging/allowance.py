@@ -8,8 +8,9 @@ from statistics import NormalDist
 from rulestream.profiles.measuring.dependence import effective_size
 from rulestream.profiles.model import Aspect, Dependence, FieldProfile, Profile
 
-_FALSE_ALARMS = 0.002
+_FALSE_ALARMS = 0.003
 """The share of healthy batches in which some field's mean may be flagged."""
+_CHANCE_OF_UNSEEN = 0.01
 _USUAL_FIELDS = 20
 _USUAL_DEPENDENT = 4
 _EXTRA_ERRORS = 1.0
@@ -26,6 +27,10 @@ class Sizes:
     def error(self) -> float:
         """The standard error of the difference between their means, in standard deviations."""
         return math.sqrt(1 / self.reference + 1 / self.batch)
+
+    def widened(self, errors: float) -> float:
+        """As Student's t is, where few independent values stand behind the standard error."""
+        return errors * (1 + (errors**2 + 1) / (2 * max(self.reference + self.batch - 2, 2)))
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,9 @@ class Allowance:
         """For the many statistics whose error is known only roughly."""
         return _errors_among(self.fields) + _EXTRA_ERRORS
 
-    def errors_of_dependent_mean(self, size: float) -> float:
-        """Widened as Student's t is, where few independent values stand behind the standard deviation."""
-        errors = _errors_among(self.dependent_fields)
-        return errors * (1 + (errors**2 + 1) / (4 * max(size - 1, 1)))
+    @cached_property
+    def errors_of_dependent_mean(self) -> float:
+        return _errors_among(self.dependent_fields)
 
     def share(self, usual: float, sizes: Sizes) -> tuple[float, float]:
         """The band of a share. On the arcsine scale, a share's error does not depend on the share."""
@@ -66,7 +70,7 @@ class Allowance:
 
         So many of them would hardly all fall on the batch's side, were both samples of the same data.
         """
-        count = math.log(5 * _FALSE_ALARMS / self.fields) / math.log(sizes.batch / (sizes.batch + sizes.reference))
+        count = math.log(_CHANCE_OF_UNSEEN / self.fields) / math.log(sizes.batch / (sizes.batch + sizes.reference))
         return min(1.0, count / sizes.batch)
 
 

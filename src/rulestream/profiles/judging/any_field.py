@@ -105,7 +105,8 @@ def length(pair: Pair) -> Iterator[Check]:
 
 def repeats(pair: Pair) -> Iterator[Check]:
     usual, now = pair.usual.repeats, pair.now.repeats
-    band = 0, pair.band(usual, "repeats")[1]
+    by_coincidence = 1 / pair.usual.distinct if pair.usual.distinct > _FEWEST else 0
+    band = 0, pair.band(max(usual, by_coincidence), "repeats")[1]
     if pair.now.distinct == 1 and now > band[1]:
         yield Check.within("repeats", now, band, "it is stuck at one value")
     else:
@@ -127,9 +128,9 @@ def distinct(pair: Pair) -> Iterator[Check]:
     """More records bring at most proportionally more values, and fewer records at most proportionally fewer."""
     usual, now = pair.usual, pair.now
     sizes = pair.sizes("values", "repeats")
-    if usual.distinct < _FEWEST or min(sizes.reference, sizes.batch) < 2 * _FEWEST:
-        return
     scale = now.present / usual.present
+    if usual.distinct * min(1, scale) < _FEWEST or min(sizes.reference, sizes.batch) < 2 * _FEWEST:
+        return
     band = usual.distinct * min(1, scale) / 3, usual.distinct * max(1, scale) * 3
     before = f"{usual.distinct:,} in {usual.present:,}"
     message = f"there are {now.distinct:,} distinct values in {now.present:,} (usually {before})"

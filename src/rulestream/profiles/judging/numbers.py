@@ -44,7 +44,7 @@ class NumberChecks:
         own_size = effective_size(self._pair.now.present, self._pair.now.dependence.get("values"))
         of_batch = max(now**2 / max(sizes.batch / 2, min(own_size, sizes.batch)), 0.8 * usual**2 / sizes.batch)
         error = math.sqrt(usual**2 / sizes.reference + of_batch)
-        return self._allowance.errors_of_dependent_mean(sizes.reference + sizes.batch) * error
+        return sizes.widened(self._allowance.errors_of_dependent_mean) * error
 
     def _median(self) -> Check:
         """Its band is one of ranks, so a median that lies in a gap between two clusters may jump to either."""
@@ -57,7 +57,7 @@ class NumberChecks:
         """The mean distance from the median, without the outermost values."""
         usual, now = (np.abs(points[2:-2] - points[50]) for points in (self._usual_points, self._points))
         sizes = self._pair.sizes("spread")
-        by_chance = self._allowance.errors * float(max(usual.std(), now.std())) * sizes.error
+        by_chance = sizes.widened(self._allowance.errors) * float(max(usual.std(), now.std())) * sizes.error
         middle = float(usual.mean())
         leeway = max(by_chance, self._allowance.threshold * middle)
         return _moved("spread", middle, float(now.mean()), (max(0, middle - leeway), middle + leeway))

@@ -58,4 +58,4 @@ def _figures(field: FieldProfile) -> Figures:
     """Texts and lists are measured by their length."""
     summary = field.summary or field.length
     own = {name: getattr(field, name) for name in ("distinct", "nulls", "digits", "decimals")}
-    return {name: own[name] if name in own else summary and getattr(summary, name) for name in _OF_A_BATCH}
+    return {name: own[name] if name in own else getattr(summary, name, None) for name in _OF_A_BATCH}

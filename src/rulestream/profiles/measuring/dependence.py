@@ -11,6 +11,7 @@ _FEWEST = 30
 _HIGHEST_ORDER = 30
 _SLIGHT = 1.3
 _FEWEST_CYCLES = 2.5
+_FEWEST_CLEAN_CYCLES = 1.5
 _CYCLE_SHARE = 0.4
 
 
@@ -31,11 +32,13 @@ def dependence_of(series: Floats) -> Dependence | None:
     centred = series - series.mean()
     if (span := _span(centred)) < _SLIGHT:
         return None
-    plain = Dependence(span=round(span, 1))
-    cycle, rest = _strongest_cycle(centred)
+    cycle = _strongest_cycle(centred)
+    rest = _without_cycle(centred, cycle, harmonics=1)
     share = 1 - float(rest @ rest) / float(centred @ centred)
-    if len(series) / cycle < _FEWEST_CYCLES or share < _CYCLE_SHARE:
-        return plain
+    # Anything slow looks like a wave or two, but only a true cycle leaves nothing slow behind.
+    is_clean = _span(_without_cycle(centred, cycle, harmonics=3)) < 2
+    if share < _CYCLE_SHARE or len(series) / cycle < (_FEWEST_CLEAN_CYCLES if is_clean else _FEWEST_CYCLES):
+        return Dependence(span=round(span, 1))
     return Dependence(span=round(_span(rest), 1), cycle=round(cycle, 1), cycle_share=round(min(share, 0.99), 2))
 
 
@@ -70,14 +73,17 @@ def _autoregressive_span(centred: Floats) -> float:
         if (unexplained := unexplained * (1 - last**2)) < 1e-12:
             break
         span = unexplained / max((1 - float(weights.sum())) ** 2, 1e-12)
-        best = min(best, (size * math.log(unexplained) + 4 * order, span))
+        best = min(best, (size * math.log(unexplained) + 3 * order, span))
     return best[1]
 
 
-def _strongest_cycle(centred: Floats) -> tuple[float, Floats]:
-    """Its length, and the series without it."""
+def _strongest_cycle(centred: Floats) -> float:
     padded = 16 * len(centred)
-    cycle = padded / (1 + int(np.abs(np.fft.rfft(centred, padded))[1:].argmax()))
-    angles = np.arange(len(centred)) * (2 * math.pi / cycle)
+    return padded / (1 + int(np.abs(np.fft.rfft(centred, padded))[1:].argmax()))
+
+
+def _without_cycle(centred: Floats, cycle: float, harmonics: int) -> Floats:
+    angles = np.outer(np.arange(len(centred)), np.arange(1, harmonics + 1)) * (2 * math.pi / cycle)
     waves = np.column_stack([np.sin(angles), np.cos(angles), np.ones(len(centred))])
-    return cycle, centred - waves @ np.linalg.lstsq(waves, centred, rcond=None)[0]
+    rest: Floats = centred - waves @ np.linalg.lstsq(waves, centred, rcond=None)[0]
+    return rest

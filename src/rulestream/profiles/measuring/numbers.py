@@ -96,7 +96,7 @@ class Numbers:
         self._sketch = datasketches.kll_doubles_sketch(_SKETCH_SIZE)
         left = self._weights.astype(np.int64)
         while left.any():
-            taken = np.minimum(left, max(1, 1_000_000 // np.count_nonzero(left)))
+            taken = np.minimum(left, max(1, 1_000_000 // int(np.count_nonzero(left))))
             self._sketch.update(np.repeat(self._values, taken))
             left -= taken
         self._values = self._weights = np.empty(0)

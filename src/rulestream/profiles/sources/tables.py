@@ -46,7 +46,9 @@ class DatabaseSource:
     def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
         """In the order of the primary key, so that learning twice gives the same profile."""
         described = self._described[table.name]
-        order = [sa.column(sa.quoted_name(name, quote=True)) for name in described.primary_key]
+        order: list[sa.ColumnClause[object]] = [
+            sa.column(sa.quoted_name(name, quote=True)) for name in described.primary_key
+        ]
         with closing(self._database.rows(described.select().order_by(*order))) as rows:
             yield from map(_true_value, rows)
 

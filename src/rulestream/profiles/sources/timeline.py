@@ -48,7 +48,7 @@ class Timeline:
         self._follow_partitions()
         with as_outage(f"read {self._topic}"):
             self._hold_back_those_ahead()
-            messages = self._consumer.consume(_POLL, seconds)
+            messages: list[Any] = self._consumer.consume(_POLL, seconds)
         failure = None
         for message in messages:
             if not (error := message.error()):

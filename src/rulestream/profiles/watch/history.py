@@ -100,7 +100,7 @@ class History:
             scores = select(statistics.c.field, statistics.c.conformance).join_from(windows, statistics)
             scores = scores.where(windows.c.name == self._name, windows.c.number == latest[0].number)
             profile = stored_profile(self._connection, latest[0].definition_id)
-            return Entry(profile, dict(self._connection.execute(scores).tuples().all()), self._name)
+            return Entry(profile, {row.field: row.conformance for row in self._connection.execute(scores)}, self._name)
         known = [
             each.definition_id for each in References(self._connection, self._name).versions() if each.definition_id
         ]

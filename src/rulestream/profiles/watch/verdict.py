@@ -95,7 +95,8 @@ class Verdict:
             deviates=bool(self.troubles),
         )
         window_id = connection.execute(row.returning(profile_windows.c.id)).scalar_one()
-        if statistics := [self._statistics(field) | {"window_id": window_id} for field in self.checks]:
+        fields = [name for name in self.checks if name in self.profile.fields]
+        if statistics := [self._statistics(name) | {"window_id": window_id} for name in fields]:
             connection.execute(insert(profile_statistics), statistics)
         name, version = self.watch.name, self.reference.version
         score = Score(kind="profile", name=name, version=version, time=now, good=self.conformance, total=1)

@@ -120,7 +120,9 @@ class Watcher:
         try:
             if (row := self._rows.row(message)) is not None:
                 window.add(row, moment)
-        except BadRecordError:
+        except BadRecordError as error:
+            if not window.unreadable:
+                log.warning("passed over %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
             window.unreadable += 1
         self._progress.offsets[message.partition()] = message.offset() + 1
         if window.is_full:
@@ -141,7 +143,7 @@ class Watcher:
 
     def _close_window(self) -> None:
         window, self._window = self._window, None
-        if window is None or not window.tally.records:
+        if window is None or not (window.tally.records or window.unreadable):
             return
         if window.reference:
             result = self._judge(window, window.reference)
@@ -169,8 +171,10 @@ class Watcher:
 
     def _judge(self, window: Window, reference: Reference) -> str:
         progress = self._progress
-        judged = reference.comparison.judged(window.tally.profile(), self._sensitive)
-        verdict = Verdict(self._watch, progress.windows + 1, window, reference, *judged)
+        profile, checks = reference.comparison.judged(window.tally.profile(), self._sensitive)
+        verdict = Verdict(
+            self._watch, progress.windows + 1, window, reference, profile, {**window.readability, **checks}
+        )
         finding = verdict.finding(progress.offsets, progress.reported)
         with self._around.mart.writing() as connection:
             progress.claim_next_window(connection)

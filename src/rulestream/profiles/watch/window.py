@@ -5,11 +5,14 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from rulestream.language.values import Row
+from rulestream.profiles.judging.check import Check, Checks
 from rulestream.profiles.judging.comparison import Comparison
 from rulestream.profiles.measuring.tally import Tally
 from rulestream.profiles.watch.settings import WatchSettings
+from rulestream.profiles.wording import percent
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MOST_UNREADABLE = 0.01
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -53,7 +56,17 @@ class Window:
 
     @property
     def is_full(self) -> bool:
-        return self.tally.records == self._size
+        """A topic that has turned unreadable fills windows too, so that it does not go unnoticed."""
+        return self._size in (self.tally.records, self.unreadable if self.reference else 0)
+
+    @property
+    def readability(self) -> Checks:
+        """As a check of the record itself, where it fails."""
+        share = self.unreadable / (self.tally.records + self.unreadable)
+        check = Check.within(
+            "readable", share, (0, _MOST_UNREADABLE), f"{percent(share)} of the records are unreadable"
+        )
+        return {} if check.passed else {"$": [check]}
 
     def add(self, row: Row, moment: datetime) -> None:
         self.tally.add(row)

@@ -1,0 +1,23 @@
+from contextlib import closing
+
+from rulestream.profiles.sources.timeline import Timeline
+from rulestream.settings.model import Settings
+from rulestream.stream.cluster import Cluster
+from tests.support.cluster import Record, unique
+from tests.support.waiting import wait_until
+
+
+def test_a_backlog_comes_once_and_in_time_order_though_one_partition_is_far_ahead(kafka):
+    topic, count = kafka.create_topic(partitions=3), 50_000
+    # The first partition's records come last, so they have to wait; the third has none.
+    kafka.publish(topic, [Record(b"x" * 60, partition=int(n < 20_000), timestamp=10**12 + n) for n in range(count)])
+    cluster, times = Cluster(Settings(name=unique(), kafka={"bootstrap.servers": kafka.bootstrap})), []
+
+    def read_on():
+        timeline.fetch(0.05)
+        times.extend(message.timestamp()[1] - 10**12 for message in timeline.ready())
+        return timeline.is_caught_up
+
+    with closing(Timeline(cluster, topic, unique(), {1: 10})) as timeline:
+        wait_until(read_on, "the topic's end")
+    assert times == list(range(10, count))
