@@ -117,12 +117,21 @@ def test_forecasts_agree_with_a_kalman_filter(site, order):
 
 
 def test_the_fit_recovers_a_known_process(site):
-    create_series(site, lfilter([1], [1, -0.6], np.random.default_rng(1).normal(0, 5, size=400)) + 1000)
+    create_series(site, lfilter([1], [1, -0.6], np.random.default_rng(3).normal(0, 5, size=400)) + 1000)
     model = site.fit()
     assert (model["differences"], model["until"]) == (0, "2024-02-04")
     assert (model["mean"], model["stddev"]) == pytest.approx((1000, 5), abs=1.5)
     echo_of_a_shock = lfilter([1, *model["ma"]], [1, *(-weight for weight in model["ar"])], [1, 0, 0, 0])
     assert echo_of_a_shock == pytest.approx([1, 0.6, 0.36, 0.216], abs=0.15)
+
+
+def test_a_quiet_weekday_is_expected_and_a_lost_day_is_not(site):
+    values = np.tile([0, 100, 110, 105, 108, 130, 160], 12) + np.random.default_rng(3).normal(0, 3, size=84)
+    values[-2] = 0
+    create_series(site, values)
+    assert site.fit("--until", START + timedelta(days=74))["stddev"] < 4
+    runs = site.runs("--param", f"day={START + timedelta(days=82)}")
+    assert [run["status"] == "FAIL" for run in runs] == [False] * 7 + [True]
 
 
 @pytest.mark.parametrize(

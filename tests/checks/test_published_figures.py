@@ -14,6 +14,11 @@ PUBLISHED_MODEL = {
 }
 
 
+@pytest.fixture(params=["postgresql", "sqlite"])
+def site(request, new_site):
+    return new_site(request.param)
+
+
 @pytest.fixture
 def sample(test_data):
     def rows(name):
@@ -24,14 +29,14 @@ def sample(test_data):
 
 
 @pytest.fixture
-def revenue(every_site, sample):
+def revenue(site, sample):
     with_sales = [(day, float(amount)) for day, amount in sample("daily_revenue") if float(amount)]
-    every_site.warehouse.create("sales", "day date, revenue decimal(12, 4)", with_sales)
+    site.warehouse.create("sales", "day date, revenue decimal(12, 4)", with_sales)
     return {"table": "sales", "daily": "day", "column": "revenue"}
 
 
-def test_null_shares_keys_and_the_changed_translation(every_site, sample):
-    site, customers = every_site, sample("customers")
+def test_null_shares_keys_and_the_changed_translation(site, sample):
+    customers = sample("customers")
     rows = [(int(key), code, land, None if null == "1" else "M", *texts) for key, code, land, null, *texts in customers]
     columns = "id integer, code text, country text, middle_name text, english text, spanish text"
     site.warehouse.create("customers", columns, rows)
@@ -57,12 +62,13 @@ def test_null_shares_keys_and_the_changed_translation(every_site, sample):
 
 
 def test_mahalanobis_distances(every_site, sample):
+    site = every_site
     days = [(day, int(clothing), int(accessories)) for day, clothing, accessories in sample("daily_items")]
-    every_site.warehouse.create("items", "day date, clothing integer, accessories integer", days)
+    site.warehouse.create("items", "day date, clothing integer, accessories integer", days)
     filling = {"table": "items", "columns": ["clothing", "accessories"], "key": "day"}
-    every_site.use("mahalanobis", {"bounds": [{"max": 9}]}, **filling)
-    every_site.fit()
-    results = every_site.results()
+    site.use("mahalanobis", {"bounds": [{"max": 9}]}, **filling)
+    site.fit()
+    results = site.results()
     by_point = {tuple(result["bases"].values()): round(result["value"], 3) for result in results}
     assert (by_point[40, 153], by_point[12, 118]) == (4.789, 9.446)
     over = [result["dimensions"]["day"] for result in results if result["status"] == "FAIL"]
@@ -72,13 +78,15 @@ def test_mahalanobis_distances(every_site, sample):
 
 
 def test_chi_square_of_the_age_groups(every_site, sample):
-    def show(column):
-        every_site.warehouse.execute("DELETE FROM ages")
-        every_site.warehouse.insert("ages", [(row[0], int(row[column])) for row in sample("age_groups")])
-        return every_site
+    site = every_site
 
-    every_site.warehouse.create("ages", "age_group text, customers integer")
-    every_site.use("chi_square", table="ages", columns="age_group", count="customers")
+    def show(column):
+        site.warehouse.execute("DELETE FROM ages")
+        site.warehouse.insert("ages", [(row[0], int(row[column])) for row in sample("age_groups")])
+        return site
+
+    site.warehouse.create("ages", "age_group text, customers integer")
+    site.use("chi_square", table="ages", columns="age_group", count="customers")
     show(1).fit()
     results = [show(column).results()[0] for column in (1, 2, 3, 4)]
     outcomes = [(round(result["value"], 3), result["status"]) for result in results]
@@ -86,23 +94,23 @@ def test_chi_square_of_the_age_groups(every_site, sample):
     assert {round(result["limits"][0]["max"], 3) for result in results} == {14.067}
 
 
-def test_the_fit_finds_the_published_order_and_coefficients(every_site, revenue):
-    every_site.use("forecast", **revenue)
-    model = every_site.fit("--until", "2006-12-31")
+def test_the_fit_finds_the_published_order_and_coefficients(site, revenue):
+    site.use("forecast", **revenue)
+    model = site.fit("--until", "2006-12-31")
     assert (model["ar"], model["differences"], model["mean"]) == ([], 1, 0)
     assert model["ma"] == pytest.approx(PUBLISHED_MODEL["ma"], abs=0.0005)
     assert model["stddev"] == pytest.approx(7951.597, abs=0.5)
     assert model["residuals"] == pytest.approx(PUBLISHED_MODEL["residuals"], abs=2)
-    [first] = every_site.results("--param", "day=2007-01-01")
+    [first] = site.results("--param", "day=2007-01-01")
     assert first["bases"]["forecast"] == pytest.approx(17851.07, abs=2)
 
 
-def test_forecasts_with_the_published_coefficients(every_site, revenue, sample):
-    every_site.use("forecast", {"fitted": PUBLISHED_MODEL}, **revenue)
-    runs = every_site.runs("--param", "day=2007-03-01") + every_site.runs("--param", "day=2008-07-31")
+def test_forecasts_with_the_published_coefficients(site, revenue, sample):
+    site.use("forecast", {"fitted": PUBLISHED_MODEL}, **revenue)
+    runs = site.runs("--param", "day=2007-03-01") + site.runs("--param", "day=2008-07-31")
     statuses = Counter(run["status"] for run in runs)
     assert (len(runs), statuses["WARN"] + statuses["FAIL"], statuses["FAIL"]) == (578, 83, 48)
     expected = sample("expected_forecasts")
     assert [run["day"] for run in runs] == [row[0] for row in expected]
-    residuals = [residual for (residual,) in every_site.stored("SELECT residual FROM check_residuals ORDER BY day")]
+    residuals = [residual for (residual,) in site.stored("SELECT residual FROM check_residuals ORDER BY day")]
     assert residuals == pytest.approx([float(row[3]) for row in expected], abs=0.001)

@@ -51,7 +51,7 @@ class CheckBuilder:
         faults_before = len(self.reading.faults)
         template = self._template(model, node)
         named = node.child("database") or self.file.child("database")
-        database = self.reading.attempt(named or node, lambda: self.databases.named(named and named.value))
+        database = self.reading.attempt(named or node, lambda: self.databases.named(named.value if named else None))
         own_bounds = tuple(read_bound(bound, self.reading) for bound in items(node, "bounds"))
         parameters = _parameters(model, node, self.reading)
         if not database or len(self.reading.faults) > faults_before:
@@ -152,7 +152,7 @@ def _merged(model: CheckModel, template: Template | None) -> QueryModel:
         return QueryModel(**own)
     inherited = {key: getattr(template.model, key) for key in QueryModel.model_fields}
     own = {key: value for key, value in own.items() if value is not None}
-    return QueryModel(**inherited | own | {"parameters": template.model.parameters | model.parameters})
+    return QueryModel.model_validate(inherited | own | {"parameters": template.model.parameters | model.parameters})
 
 
 def _parameters(model: QueryModel, node: Node, reading: Reading) -> dict[str, Parameter]:

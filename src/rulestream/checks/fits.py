@@ -16,7 +16,8 @@ def fitted_for(connection: Connection, check: Check) -> dict[str, Any] | None:
     """The file's model, or else the one that was last fitted to what the check measures now."""
     if check.fitted:
         return check.fitted
-    return connection.scalar(select(check_fits.c.model).filter_by(check_name=check.name, subject=check.subject))
+    row = connection.execute(select(check_fits).filter_by(check_name=check.name, subject=check.subject)).first()
+    return dict(row.model) if row else None
 
 
 def store_fit(connection: Connection, check: Check, model: dict[str, Any]) -> None:
@@ -31,7 +32,8 @@ class Residuals:
     """A digest of the model and of what it is applied to."""
 
     def last_day(self, connection: Connection) -> date | None:
-        return connection.scalar(select(func.max(check_residuals.c.day)).filter_by(**vars(self)))
+        day: date | None = connection.scalar(select(func.max(check_residuals.c.day)).filter_by(**vars(self)))
+        return day
 
     def since(self, connection: Connection, first: date) -> dict[date, Observed]:
         query = select(check_residuals).filter_by(**vars(self)).where(check_residuals.c.day >= first)

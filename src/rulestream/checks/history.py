@@ -59,7 +59,7 @@ def latest_runs(connection: Connection) -> dict[str, Run]:
 
 def names_with_runs(connection: Connection, names: Collection[str]) -> set[str]:
     """The checks that these names select, among those that have ever run. Raises SetupError."""
-    known = connection.execute(select(check_runs.c["check_name", "group_name"]).distinct()) if names else ()
+    known = connection.execute(select(*check_runs.c["check_name", "group_name"]).distinct()) if names else ()
     return named(names, [(check, group) for check, group in known], "the mart has no run of a")
 
 
@@ -75,7 +75,7 @@ def points(connection: Connection, check: str, dimensions: dict[str, Any], limit
     """The latest values of one dimension, oldest first: a chart's line, with the limits as its bands."""
     runs = check_runs.c
     query = (
-        select(check_results, runs["started", "day", "base_names"], definitions.c.version)
+        select(check_results, *runs["started", "day", "base_names"], definitions.c.version)
         .select_from(check_results.join(check_runs).join(definitions))
         .where(runs.check_name == check, ~runs.is_replaced, check_results.c.dimensions == dimensions)
         .order_by(runs.day.desc().nulls_last(), runs.id.desc())
@@ -90,7 +90,7 @@ def _runs() -> Select[Any]:
 
 def _run(row: Row[Any]) -> Run:
     stored = {name: value for name, value in row._asdict().items() if name in Run.__dataclass_fields__}
-    return Run(**stored | {"check": row.check_name, "group": row.group_name, "status": Status(row.status)})
+    return replace(Run(check=row.check_name, group=row.group_name, **stored), status=Status(row.status))
 
 
 def _result(row: Row[Any], base_names: list[str]) -> Result:

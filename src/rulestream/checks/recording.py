@@ -27,7 +27,7 @@ def record(connection: Connection, run: Run, definition_id: int, score: Score) -
     """Gives the run as the mart has it, and whether it is new. A day with the same outcome as before is not."""
     lock(connection, f"check {run.check}")
     digest, same_slice = _digest(run), _same_slice(run)
-    earlier = connection.execute(select(check_runs.c["id", "digest", "error"]).where(*same_slice)).all()
+    earlier = connection.execute(select(*check_runs.c["id", "digest", "error"]).where(*same_slice)).all()
     for other in earlier:
         if other.digest == digest or not run.day:
             return find_run(connection, other.id) or run, False

@@ -67,7 +67,7 @@ class Table:
 
     def select(self) -> sa.Select[tuple[object, ...]]:
         """Every column, as the driver gives it. Add `.limit()` or `.order_by()` as needed."""
-        columns = [sa.column(sa.quoted_name(column.name, quote=True)) for column in self.columns]
+        columns = [sa.ColumnClause[object](sa.quoted_name(column.name, quote=True)) for column in self.columns]
         return sa.select(sa.table(self.name.name, *columns, schema=self.name.schema))
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
+from scipy.stats import f_oneway
 from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.innovations.arma_innovations import arma_innovations
 from statsmodels.tsa.stattools import kpss
@@ -22,8 +23,7 @@ from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.forecast import Arima
 
 FEWEST_DAYS = 30
-HIGHEST_ORDER = 7
-"""Enough to reach the same day of the week before."""
+HIGHEST_ORDER = 5
 
 _NEAREST_ROOT = 1.01
 
@@ -38,8 +38,11 @@ def estimate(values: list[float], until: date, order: tuple[int, int, int] | Non
     if len(values) < FEWEST_DAYS:
         raise CheckError(f"there are {len(values)} days, and a model needs {FEWEST_DAYS}")
     with warnings.catch_warnings(action="ignore"):  # candidates that do not converge simply lose
-        differences = order[1] if order else _differences(np.array(values))
-        series = np.diff(np.array(values), differences)
+        weekday_of = (until.weekday() + np.arange(1 - len(values), 1)) % 7
+        weekdays = np.zeros(7) if order else _weekly_pattern(np.array(values), weekday_of)
+        adjusted = values - weekdays[weekday_of]
+        differences = order[1] if order else _differences(adjusted)
+        series = np.diff(adjusted, differences)
         if (scale := float(series.std())) <= 1e-12 * max(map(abs, values)):
             raise CheckError("the values show no random variation, so there is nothing to model; use plain bounds")
         forms = [_Form(order[0], order[2], mean) for mean in _means(differences)] if order else None
@@ -52,10 +55,18 @@ def estimate(values: list[float], until: date, order: tuple[int, int, int] | Non
         ar=ar.tolist(),
         ma=ma.tolist(),
         mean=mean * scale,
+        weekdays=weekdays.tolist(),
         stddev=math.sqrt(variance) * scale,
         residuals=residuals[len(residuals) - form.ma :].tolist(),
     )
     return model.model_copy(update={"values": [float(value) for value in values[len(values) - model.memory :]]})
+
+
+def _weekly_pattern(values: Any, weekday_of: Any) -> Any:
+    """How far each weekday lies from the week around it; zeros unless that is well beyond chance."""
+    gaps = values[3:-3] - np.convolve(values, np.ones(7) / 7, "valid")
+    by_weekday = [gaps[weekday_of[3:-3] == weekday] for weekday in range(7)]
+    return np.array([each.mean() for each in by_weekday]) if f_oneway(*by_weekday).pvalue < 0.001 else np.zeros(7)
 
 
 def _differences(values: Any) -> int:

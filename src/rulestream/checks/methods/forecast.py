@@ -22,6 +22,8 @@ class Arima(StrictModel):
     ma: list[FiniteFloat] = Field(default=[])
     mean: FiniteFloat = 0
     """Of the differenced series, so after one difference it is the drift."""
+    weekdays: list[FiniteFloat] = Field(default=[0] * 7, min_length=7, max_length=7)
+    """What each day of the week adds, from Monday. The model is of what is left."""
     stddev: FiniteFloat = Field(gt=0)
     residuals: list[FiniteFloat] = Field(default=[])
     """Of the last days, oldest first."""
@@ -39,13 +41,14 @@ class Arima(StrictModel):
         """How many days a forecast looks back."""
         return max(len(self.ar) + self.differences, len(self.ma))
 
-    def forecast(self, before: list[Observed]) -> float:
+    def forecast(self, day: date, before: list[Observed]) -> float:
         """From the days before, oldest first."""
-        level, series = 0.0, [day.value for day in before]
+        level = self.weekdays[day.weekday()]
+        series = [seen.value - self.weekdays[(day.weekday() + n) % 7] for n, seen in enumerate(before, -len(before))]
         for _ in range(self.differences):
             level, series = level + series[-1], [later - earlier for earlier, later in pairwise(series)]
         carried = sum(weight * (value - self.mean) for weight, value in zip(self.ar, reversed(series), strict=False))
-        shocks = sum(weight * day.residual for weight, day in zip(self.ma, reversed(before), strict=False))
+        shocks = sum(weight * seen.residual for weight, seen in zip(self.ma, reversed(before), strict=False))
         return level + self.mean + carried + shocks
 
 
@@ -73,7 +76,7 @@ class Forecast(Method):
         if self._totals is None:  # one query serves all the days that are caught up
             self._totals = self._read(day - self._model.memory * DAY, self.work.last_day)
         before = [self._observed(earlier) for earlier in days_from(day - self._model.memory * DAY, day - DAY)]
-        value, forecast = self._totals.get(day, 0.0), self._model.forecast(before)
+        value, forecast = self._totals.get(day, 0.0), self._model.forecast(day, before)
         self.work.past[day] = Observed(value, value - forecast)
         bases = {"forecast": as_number(forecast, "forecast"), "stddev": as_number(self._model.stddev, "stddev")}
         yield Measurement({}, as_number(value, "value"), bases, {"residual": as_number(value - forecast, "residual")})
