@@ -19,6 +19,9 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
 # Rewrites schemas/ and the function reference from the code.
 generate: $(INSTALLED)
 	$(BIN)/python -m scripts.generate
