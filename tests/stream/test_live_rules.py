@@ -1,4 +1,7 @@
 import signal
+import time
+
+import pytest
 
 from rulestream.stream.watch import FileWatch
 from tests.support.shop import RULES, orders
@@ -81,3 +84,12 @@ def test_a_file_that_is_still_being_written_is_not_yet_a_change(tmp_path):
             file.write_text(text)
         looks.append(watch.has_changed())
     assert looks == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize(("reading_began", "is_a_change"), [(-10, True), (10, False)])
+def test_a_lookup_file_written_while_the_rules_were_being_read_is_a_change(tmp_path, reading_began, is_a_change):
+    file = tmp_path / "names.json"
+    file.write_text("{}")
+    watch = FileWatch([])
+    watch.add([file], time.time_ns() + reading_began * 10**9)
+    assert [watch.has_changed() for _ in range(3)] == [False, is_a_change, False]

@@ -29,8 +29,7 @@ class LiveRules:
         self._log = logging.LoggerAdapter(log, {"pipeline": pipeline.name})
         self._registry = Registry(cluster.settings.registry) if cluster.settings.registry else None
         self._watch, self._hangups = FileWatch(pipeline.ruleset_files), signals.hangups
-        self.edition = Edition(pipeline, self._registry)
-        self._watch.add(self.edition.files)
+        self.edition = self._read()
         self._look_due = 0.0
         self._retry_due: float | None = None
         self._complaint: str | None = None
@@ -52,15 +51,20 @@ class LiveRules:
             return False
         return self._reload() or is_asked
 
+    def _read(self) -> Edition:
+        started = time.time_ns()
+        edition = Edition(self._pipeline, self._registry)
+        self._watch.add(edition.files, started)
+        return edition
+
     def _reload(self) -> bool:
         self._retry_due = None
         try:
-            new = Edition(self._pipeline, self._registry)
+            new = self._read()
         except SetupError as error:
             # The fault may lie in a newly named file, which is not watched.
             self._refuse(error, try_again=True)
             return False
-        self._watch.add(new.files)
         if new.versions == self.edition.versions:
             self._metrics.refused.set(0)
             self._log.info("the rules are unchanged: %s", ", ".join(new.versions))
