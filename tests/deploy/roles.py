@@ -1,0 +1,46 @@
+"""Checks a role's command line and settings as far as that goes without its servers."""
+
+import pytest
+from typer.testing import CliRunner
+
+from rulestream.alerts.settings import read_alerts
+from rulestream.checks.checks import Checks
+from rulestream.cli.main import _application
+from rulestream.mart.settings import mart_settings
+from rulestream.profiles.watch.settings import watch_settings
+from rulestream.rules.loader import load_ruleset
+from rulestream.settings.file import SettingsFile
+
+
+def _rules(file):
+    assert [load_ruleset(pipeline.ruleset) for pipeline in file.settings.pipelines]
+
+
+def _checks(file):
+    assert Checks.of(file, mart=None).select()
+
+
+_READS = {
+    "run": [_rules],
+    "alert": [read_alerts],
+    "mart": [mart_settings],
+    "profile": [mart_settings, watch_settings],
+    "check": [mart_settings, _checks],
+    "console": [_rules, mart_settings, _checks],
+}
+ROLES = list(_READS)
+
+
+def read_settings_as(role, path):
+    file = SettingsFile(path)
+    for read in _READS[role]:
+        read(file)
+    return file.settings
+
+
+def check_command(role, words):
+    """An unknown subcommand or option is refused even beside `--help`."""
+    assert words[0] == role
+    pytest.importorskip(f"rulestream.cli.commands.{role}")
+    answer = CliRunner().invoke(_application(words), [*words, "--help"])
+    assert answer.exit_code == 0, answer.output
