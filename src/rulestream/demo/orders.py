@@ -9,6 +9,10 @@ from rulestream.language.values import Row
 
 _PRICES = {"PEN-01": "1.10", "PAD-A4": "2.45", "INK-BK": "12.00", "LAMP-3": "34.90"}
 _DIRTY_SHARE = 0.12
+_PHONE = 1
+
+IN_CENTS = range(300, 400)
+"""These orders have their prices in cents. Each adds up, so only a profile notices."""
 
 
 def _untidy_status(order: Row) -> None:
@@ -41,7 +45,8 @@ def orders() -> Iterator[Row]:
     random = Random(1)
     for number in count():
         skus = random.sample(list(_PRICES), random.randint(1, 2))
-        items: list[Row] = [{"sku": sku, "qty": random.randint(1, 5), "price": Decimal(_PRICES[sku])} for sku in skus]
+        unit = 100 if number in IN_CENTS else 1
+        items: list[Row] = [{"sku": s, "qty": random.randint(1, 5), "price": Decimal(_PRICES[s]) * unit} for s in skus]
         order = {
             "id": 1001 + number,
             "status": random.choice(["OPEN", "PAID", "PAID", "CANCELLED"]),
@@ -54,4 +59,6 @@ def orders() -> Iterator[Row]:
             _SPOILERS[number](order)
         elif random.random() < _DIRTY_SHARE:
             random.choice(_SPOILERS)(order)
+        elif order["channel"] == _PHONE and random.random() < 0.4:
+            order["email"] = None  # fine in any one order, and a matter for a check across them
         yield order

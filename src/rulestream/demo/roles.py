@@ -1,10 +1,8 @@
 """The demo's roles, each the real command in a process of its own."""
 
 import json
-import os
 import subprocess
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,18 +13,16 @@ _STOP_SECONDS = 20
 
 
 class Roles:
-    def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._environment = {**os.environ, **variables}
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, name: str, *options: str) -> None:
+    def start(self, name: str) -> None:
         """`name` is the command, such as `mart load`."""
         with self._log(name).open("wb") as log:
             self._running[name] = subprocess.Popen(
-                _call(*name.split(), SETTINGS, *options),
+                [sys.executable, "-m", "rulestream", *name.split(), SETTINGS],
                 cwd=self._folder,
-                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -40,7 +36,7 @@ class Roles:
                 lines = self._log(name).read_text(encoding="utf-8", errors="replace").splitlines()
                 raise SetupError("\n".join([f"the demo's `rulestream {name}` has ended:", *map(_words, lines[-10:])]))
 
-    def stop(self) -> None:
+    def close(self) -> None:
         for process in self._running.values():
             process.terminate()
         for process in self._running.values():
@@ -53,10 +49,6 @@ class Roles:
 
     def _log(self, name: str) -> Path:
         return self._folder / f"{name.replace(' ', '-')}.log"
-
-
-def _call(*arguments: str) -> list[str]:
-    return [sys.executable, "-m", "rulestream", *arguments]
 
 
 def _words(log_line: str) -> str:

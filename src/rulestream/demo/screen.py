@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from rich.console import Console
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -19,12 +20,24 @@ class Screen:
         self._records: Counter[str] = Counter()
         self._rules: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._shown: set[str] = set()
+        self._status = self.console.status("")
 
     def say(self, heading: str, text: str = "") -> None:
         self.console.print(Text.assemble("\n", (heading, "bold"), " " * bool(text), text))
 
+    def status(self, text: str) -> Status:
+        """A last line that stays below the rest, and keeps count once records come."""
+        self._status.update(text)
+        return self._status
+
+    def show_alert(self, alert: Row) -> None:
+        self.console.print(Text.assemble("\n", ("Alert ", "bold"), (alert["title"], _COLOURS.get(alert["status"], ""))))
+        for example in alert["examples"][:1]:
+            self.console.print(f"  {example.get('message') or alert['summary']}")
+
     def add(self, passage: Passage) -> None:
         self._records[passage.quality["status"]] += 1
+        self._status.update(f"{self._totals()}; Ctrl-C ends the demo")
         counted = [entry for entry in passage.quality["results"] if entry.get("counted", True)]
         for entry in counted:
             self._rules[entry["rule"]][entry["status"]] += 1
@@ -34,7 +47,7 @@ class Screen:
             self._shown.add(notable[0]["rule"])
             self._show_example(passage, notable)
 
-    def totals(self) -> str:
+    def _totals(self) -> str:
         flags = ", ".join(f"{self._records[status]:,} {status}" for status in ("PASS", "WARN", "FAIL"))
         return f"{self._records.total():,} records: {flags}"
 
@@ -45,7 +58,7 @@ class Screen:
             table.add_column(column, justify="right", style=_COLOURS.get(column, ""))
         for rule, counts in self._rules.items():
             table.add_row(rule, *(f"{counts[column]:,}" if counts[column] else "-" for column in columns))
-        self.say("Results by rule", f"({self.totals()})")
+        self.say("Results by rule", f"({self._totals()})")
         self.console.print(table)
 
     def _show_example(self, passage: Passage, notable: list[Row]) -> None:

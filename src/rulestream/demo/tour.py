@@ -6,9 +6,11 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from rulestream.demo.pager import Pager
 from rulestream.demo.roles import SETTINGS, Roles
 from rulestream.demo.screen import Screen
 from rulestream.demo.traffic import Traffic
+from rulestream.demo.warehouse import Warehouse
 from rulestream.errors import OutageError
 from rulestream.settings.file import SettingsFile
 from rulestream.stream.embedded import embedded_broker
@@ -17,43 +19,92 @@ from rulestream.stream.signals import Signals
 _TICK_SECONDS = 0.1
 _ORDERS_A_TICK = 10
 _PATIENCE_SECONDS = 60
+_ALERT_PATIENCE_SECONDS = 15
 
 
 def give_tour(seconds: float | None) -> None:
     """Publishes for that long, or until it is stopped."""
-    screen, signals = Screen(), Signals()
-    signals.listen()
     with ExitStack() as stack:
+        Tour(stack).run(seconds)
+
+
+class Tour:
+    def __init__(self, stack: ExitStack) -> None:
+        self._screen, self._signals = Screen(), Signals()
+        self._signals.listen()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rulestream-demo-")))
         shutil.copytree(Path(__file__).with_name("shop"), folder, dirs_exist_ok=True)
-        broker = stack.enter_context(embedded_broker())
-        settings = folder / SETTINGS
-        settings.write_text(settings.read_text("utf-8").replace("${DEMO_BROKER}", broker), "utf-8")
-        roles = Roles(folder, {})
-        stack.callback(roles.stop)
-        roles.start("run")
-        traffic = stack.enter_context(closing(Traffic(SettingsFile(settings).settings)))
-        screen.say("rulestream demo", f"on an embedded broker at {broker}")
-        screen.console.print(f"Orders go from {traffic.input} through {folder / 'orders.yaml'} to {traffic.output}.")
-        screen.console.print("Edit the rules while it runs; Ctrl-C ends it." if seconds is None else "")
-        _flow(traffic, roles, screen, signals, seconds)
-        screen.show_table()
+        settings, broker = folder / SETTINGS, stack.enter_context(embedded_broker())
+        self._pager = stack.enter_context(closing(Pager()))
+        self._warehouse = stack.enter_context(closing(Warehouse(folder / "warehouse.db")))
+        _fill_in(settings, DEMO_BROKER=broker, DEMO_PAGER=self._pager.url)
+        self._screen.say("rulestream demo", f"on an embedded broker at {broker}")
+        self._screen.console.print(f"Its settings, rules and checks are in {folder}; edits take effect as it runs.")
+        self._login = _open_console(stack, settings)
+        self._roles = stack.enter_context(closing(Roles(folder)))
+        for role in ("run", "alert", *(("mart load", "profile watch", "check schedule") if self._login else ())):
+            self._roles.start(role)
+        self._traffic = stack.enter_context(closing(Traffic(SettingsFile(settings).settings)))
+        self._kinds_to_come = {"result", "check", "profile"} if self._login else {"result"}
+
+    def run(self, seconds: float | None) -> None:
+        if self._login:
+            self._screen.say("Console:", self._login)
+        else:
+            self._screen.console.print("With the extra [all] it also shows the mart, checks, profiles and the console.")
+        with self._screen.status("Waiting for the pipeline to join its consumer group"):
+            started = time.monotonic()
+            while True:
+                self._traffic.publish(_ORDERS_A_TICK)
+                self._tick()
+                if self._signals.stopping or (seconds is not None and time.monotonic() - started >= seconds):
+                    break
+            self._drain()
+        self._roles.close()
+        self._show_alerts()
+        self._screen.show_table()
+
+    def _drain(self) -> None:
+        started = time.monotonic()
+        while self._traffic.under_way:
+            if time.monotonic() - started > _PATIENCE_SECONDS:
+                raise OutageError(f"{self._traffic.under_way} orders did not come out within {_PATIENCE_SECONDS} s")
+            self._tick()
+        if not self._traffic.has_drifted:
+            self._kinds_to_come &= {"result"}
+        deadline = time.monotonic() + _ALERT_PATIENCE_SECONDS
+        while self._kinds_to_come and not self._signals.stopping and time.monotonic() < deadline:
+            self._tick()
+
+    def _tick(self) -> None:
+        time.sleep(_TICK_SECONDS)
+        self._roles.check()
+        for passage in self._traffic.arrivals():
+            self._screen.add(passage)
+            if self._warehouse.add(passage.after):
+                self._traffic.announce_load()
+        self._show_alerts()
+
+    def _show_alerts(self) -> None:
+        for alert in self._pager.alerts():
+            self._kinds_to_come.discard(alert["kind"])
+            self._screen.show_alert(alert)
 
 
-def _flow(traffic: Traffic, roles: Roles, screen: Screen, signals: Signals, seconds: float | None) -> None:
-    started = last_published = time.monotonic()
-    traffic.publish(_ORDERS_A_TICK)
-    with screen.console.status("Waiting for the pipeline to join its group") as status:
-        while True:
-            if not signals.stopping and (seconds is None or time.monotonic() - started < seconds):
-                traffic.publish(_ORDERS_A_TICK)
-                last_published = time.monotonic()
-            elif not traffic.under_way:
-                return
-            elif time.monotonic() - last_published > _PATIENCE_SECONDS:
-                raise OutageError(f"{traffic.under_way} orders did not come out within {_PATIENCE_SECONDS} s")
-            time.sleep(_TICK_SECONDS)
-            roles.check()
-            for passage in traffic.arrivals():
-                screen.add(passage)
-                status.update(screen.totals())
+def _open_console(stack: ExitStack, settings: Path) -> str | None:
+    """Gives a link that logs in once; None if the extras are not installed."""
+    try:
+        from rulestream.console.server import serving
+    except ModuleNotFoundError:
+        _fill_in(settings, DEMO_CONSOLE="null")
+        return None
+    served = stack.enter_context(serving(SettingsFile(settings), "127.0.0.1", 0))
+    _fill_in(settings, DEMO_CONSOLE=served.url)
+    return served.login_link("demo", "/?period=1h")
+
+
+def _fill_in(settings: Path, **values: str) -> None:
+    text = settings.read_text("utf-8")
+    for name, value in values.items():
+        text = text.replace(f"${{{name}}}", value)
+    settings.write_text(text, "utf-8")

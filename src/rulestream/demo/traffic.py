@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import msgspec
 
-from rulestream.demo.orders import orders
+from rulestream.demo.orders import IN_CENTS, orders
 from rulestream.language.values import Row, to_json
 from rulestream.settings.model import Settings
 from rulestream.stream.cluster import Cluster
@@ -26,21 +26,30 @@ class Traffic:
     def __init__(self, settings: Settings) -> None:
         [pipeline] = settings.pipelines
         cluster = Cluster(settings)
-        self.input, self.output = pipeline.input[0], pipeline.output
+        self._input = pipeline.input[0]
         self._producer = cluster.clients.producer()
-        self._reader = TopicReader(cluster, self.output)
+        self._reader = TopicReader(cluster, pipeline.output)
         self._orders = orders()
+        self._published = 0
         self._under_way: dict[int, Row] = {}
 
     @property
     def under_way(self) -> int:
         return len(self._under_way)
 
+    @property
+    def has_drifted(self) -> bool:
+        return self._published >= IN_CENTS.stop
+
+    def announce_load(self) -> None:
+        self._producer.produce("warehouse.loaded", "{}")
+
     def publish(self, count: int) -> None:
+        self._published += count
         for _ in range(count):
             order = next(self._orders)
             self._under_way[order["id"]] = order
-            self._producer.produce(self.input, to_json(order), str(order["id"]))
+            self._producer.produce(self._input, to_json(order), str(order["id"]))
         self._producer.poll(0)
 
     def arrivals(self) -> Iterator[Passage]:
