@@ -39,8 +39,9 @@ def test_rules_see_dates_and_a_nan_troubles_only_its_reader(ruleset):
     assert repr(annotated) == repr(record | {"due": "2024-03-01"})
 
 
-def test_a_change_record_is_annotated_within_after(ruleset):
-    annotated = ruleset.apply({"before": None, "after": {"status": "a"}, "source": {}, "op": "c"})
+@pytest.mark.parametrize("other", [1, date(2024, 2, 29), math.nan])
+def test_a_change_record_is_annotated_within_after(ruleset, other):
+    annotated = ruleset.apply({"before": None, "after": {"status": "a", "other": other}, "source": {}, "op": "c"})
     assert (annotated["after"]["status"], annotated["after"]["_quality"]["status"]) == ("A", "PASS")
 
 
@@ -48,6 +49,19 @@ def test_a_change_record_is_annotated_within_after(ruleset):
 def test_what_is_no_record_is_a_type_error(ruleset, record):
     with pytest.raises(TypeError, match="a record"):
         ruleset.apply(record)
+
+
+def test_a_record_that_holds_itself_is_a_value_error(ruleset):
+    record = {}
+    record["parent"] = record
+    with pytest.raises(ValueError, match="holds itself"):
+        ruleset.apply(record)
+
+
+def test_a_rule_that_writes_where_the_result_goes_is_refused(tmp_path):
+    (tmp_path / "rules.yaml").write_text(ruleset_text("- {name: a, field: _quality.note, set: 1}"))
+    with pytest.raises(rulestream.SetupError, match="writes to _quality, which the result replaces"):
+        rulestream.load(tmp_path / "rules.yaml")
 
 
 def test_a_bad_file_is_a_setup_error(tmp_path):

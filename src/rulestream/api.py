@@ -14,7 +14,7 @@ from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError
 from rulestream.language.operators import same
 from rulestream.language.times import as_timestamp
-from rulestream.language.values import Value, from_float, to_json
+from rulestream.language.values import Row, Value, from_float, to_json
 from rulestream.rules.loader import load_ruleset
 
 _read_json = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -38,18 +38,22 @@ class RuleSet:
         """
         if not isinstance(record, Mapping):
             raise TypeError(f"a record is a mapping, not {type(record).__name__}")
-        row = _as_value(record)
         try:
-            with self._lock:
-                if _is_json(row):
-                    output, _, _ = self._processor.process_json(to_json(row).encode())
-                else:
-                    output, _, _ = self._processor.process_row(row)
-        except BadRecordError as error:
+            annotated: dict[str, Any] = _keeping_originals(record, _read_json(self._annotated(_as_value(record))))
+        except (BadRecordError, UnicodeError) as error:
             raise ValueError(f"the record cannot be checked: {error}") from None
-        assert output is not None, "nothing is dropped by default"
-        annotated: dict[str, Any] = _keeping_originals(record, _read_json(output))
+        except RecursionError:
+            raise ValueError("the record cannot be checked: it holds itself, or is nested too deeply") from None
         return annotated
+
+    def _annotated(self, row: Row) -> bytes:
+        with self._lock:
+            if _is_json(row):
+                output, _, _ = self._processor.process_json(to_json(row).encode())
+            else:
+                output, _, _ = self._processor.process_row(row)
+        assert output is not None, "nothing is dropped by default"
+        return output
 
     def __repr__(self) -> str:
         return f"<RuleSet {self.name} {self.version}>"
@@ -64,8 +68,8 @@ def _as_value(given: Any) -> Value:
     match given:
         case None | bool():
             return given
-        case Mapping() if all(isinstance(key, str) for key in given):
-            return {str.__str__(key): _as_value(member) for key, member in given.items()}
+        case Mapping():
+            return {_as_name(key): _as_value(member) for key, member in given.items()}
         case list() | tuple():
             return [_as_value(member) for member in given]
         case str():
@@ -81,6 +85,12 @@ def _as_value(given: Any) -> Value:
     if type(given) in (bytes, date, timedelta) or (type(given) is time and given.tzinfo is None):
         return given
     raise TypeError(f"a record holds JSON's kinds of value, bytes, dates and times, not {type(given).__name__}")
+
+
+def _as_name(key: Any) -> str:
+    if not isinstance(key, str):
+        raise TypeError(f"a record's keys are text, not {type(key).__name__}")
+    return str.__str__(key)
 
 
 def _is_json(value: Value) -> bool:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from rulestream.engine.message_parts import timestamp_of
+from rulestream.engine.options import Options
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message
+from rulestream.engine.result_schemas import flat_names
+from rulestream.errors import SetupError
 from rulestream.formats.debezium import ROW_OPS
 from rulestream.formats.wanted import Wanted
 from rulestream.language.context import Context
@@ -20,6 +23,7 @@ _OF_THE_MESSAGE = frozenset({"_key", "_headers", "_topic", "_timestamp"})
 
 class Checker:
     def __init__(self, ruleset: RuleSet, pipeline: Pipeline, shape: Shape | None = None) -> None:
+        _refuse_writes_to_the_result(ruleset, pipeline.options)
         self.ruleset = ruleset
         self.program = Program(ruleset, shape, interpreted=pipeline.interpreted)
         self.context = Context(now=pipeline.now)
@@ -87,6 +91,15 @@ class Checker:
                 if value_at(row, place) is UNAVAILABLE:
                     value_at(row, place[:-1])[place[-1]] = placeholder.text
         return outcome, details
+
+
+def _refuse_writes_to_the_result(ruleset: RuleSet, options: Options) -> None:
+    for name in flat_names(options.result_field) if options.layout == "flat" else [options.result_field]:
+        if any(path[0] == name for path in ruleset.writes):
+            raise SetupError(
+                f"a rule of {ruleset.name} writes to {name}, which the result replaces; "
+                "write to another field, or rename the result with the setting result_field"
+            )
 
 
 def _holds_opaque(value: Value) -> bool:

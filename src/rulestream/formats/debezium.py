@@ -68,7 +68,9 @@ def form_of(document: Row, envelope: Envelope) -> Form:
 
 
 def form_of_row(row: Row, envelope: Envelope) -> Form:
-    """For a line of a table."""
+    """For a row of true values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
+    if type(row.get("after")) is dict or type(row.get("before")) is dict:
+        return form_of(row, envelope)
     return Form.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else Form.ROW
 
 
