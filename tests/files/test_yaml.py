@@ -20,6 +20,10 @@ def test_scalars_are_yaml_1_2_and_exact():
     )
 
 
+def test_dots_that_are_no_range_are_text():
+    assert read('[../a.yaml, wait..., "1..5", ..]').data == ["../a.yaml", "wait...", "1..5", ".."]
+
+
 def test_aliases_and_merges_are_expanded():
     assert read("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}").data["b"] == {"x": 1, "y": 3}
 
@@ -33,6 +37,15 @@ def test_aliases_and_merges_are_expanded():
         ("a: 007", "1:4", "leading zero"),
         ("a: .inf", "1:4", "finite"),
         ("a: [10..50]", "1:4", "range"),
+        ("a: [10..]", "1:4", "range"),
+        ("a: [..-.5]", "1:4", "range"),
+        ("a: [0..9, 20..29]", "1:4", "range"),
+        ("a: [2024-01-01T00:00Z .. 2025-01-01]", "1:4", "range"),
+        ("a: [10..50)\nb: 1\nc: 2", "1:4", "range"),
+        ("a: {b: [10..50)}", "1:8", "range"),
+        ("a: >5\nb: 1", "1:4", "quotes"),
+        ("a: >-1", "1:4", "quotes"),
+        ("a: |\n\nb: 1", "1:4", "empty"),
         ("a: order #{id}", "1:10", "comment"),
         ("a: #{id}", "1:1", "quotes"),
         ("a: 1\na: 2", "2:1", "repeated"),

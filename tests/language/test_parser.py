@@ -40,6 +40,11 @@ SCOPE = Scope(lookups={"rates": Lookup("rates")})
         ("regex_replace(s, '(a)', '\\1')", 24, "write r'...'"),
         ("regex_replace(s, '(a)', r'\\2')", 24, "names group 2"),
         ("matches(s, '(?=a)')", 11, "not an RE2 pattern"),
+        ("zip == 01234", 7, "no leading zero"),
+        ("n > 1e-05 and Net Weight > 0", 14, "_item['Unit Price']"),
+        ("is_date(s, 'dd.MM.yyyy')", 11, "'%d.%m.%Y %H:%M:%S'"),
+        ("timestamp(s, '%Y-%m-%d %T')", 13, "not a strptime format"),
+        ("date(s, '%d.%d.%Y')", 8, "not a strptime format"),
         ("today('Berlin')", 6, "names no time zone"),
         ("hmac(s, 'RULESTREAM_NO_SUCH_KEY')", 8, "RULESTREAM_NO_SUCH_KEY is not set"),
         ("hmac(s, name)", 8, "named in quotes"),
@@ -66,7 +71,7 @@ def test_every_fault_in_an_expression_is_named():
     assert [offset for offset, _ in refusal.value.faults] == [0, 11]
 
 
-@pytest.mark.parametrize("text", ["UNKNOWN", "(none)", "Low Volume", "?"])
+@pytest.mark.parametrize("text", ["UNKNOWN", "(none)", "Low Volume", "?", "N/A"])
 def test_text_that_lost_its_quotes_is_not_written(text):
     with pytest.raises(ExpressionError, match=r"\{value: "):
         parse_written(text, SCOPE)

@@ -106,3 +106,14 @@ def test_an_included_files_own_files_are_relative_to_it(tmp_path):
     assert run(ruleset_of(rules, head, tmp_path), {})[0] == {"x": "one"}
     with pytest.raises(SetupError, match="declared twice"):
         ruleset_of(rules, head + "lookups: {l: {values: {}}}\n", tmp_path)
+
+
+def test_a_parameters_name_may_have_a_hyphen():
+    head = 'templates: {given: {params: [the-column], rule: {field: "${the-column}", test: _value != null}}}\n'
+    assert results("- {name: a, use: given, with: {the-column: n}}", {"n": 1}, head) == ["a $.n PASS"]
+
+
+def test_a_lookups_repeated_key_is_refused_even_if_its_first_value_is_null(tmp_path):
+    (tmp_path / "l.csv").write_text("code,name\nDE,\nDE,Germany\n")
+    with pytest.raises(SetupError, match="an earlier row has the key DE"):
+        ruleset_of("- {name: a}", "lookups: {l: {file: l.csv, key: code, value: name}}\n", tmp_path)

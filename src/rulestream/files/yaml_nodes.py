@@ -31,7 +31,9 @@ _PASTED = {
     r"^ *(?:- +)*(?:-|[\w.-]+: *)?(\xa0)": "this is a no-break space (U+00A0), as web pages have; type a plain space",
     r"^(```)": "this line is Markdown's fence around code; remove it",
 }
-_RANGE = re.compile(r"[-+0-9][-+0-9.:TZ]*\s*\.\.\s*[-+0-9][-+0-9.:TZ]*")
+_BOUND = r"[-+]?\.?\w+(?:[-+.:]\w+)*+"
+_RANGE = re.compile(rf"{_BOUND}\s*\.\.\s*(?:{_BOUND})?|\.\.\s*{_BOUND}")
+_RANGE_AS_LIST = "YAML reads this range as a list; put it in quotes"
 _COMMENT_IN_MESSAGE = re.compile(r"[ \t]+#\{")
 
 
@@ -106,6 +108,9 @@ def parse_yaml(source: Source, faults: list[Fault], expand: Callable[[str], str]
 
 
 def _syntax_fault(source: Source, error: Any) -> Fault:
+    # After `[1..5)`, YAML looks for the closing bracket and gives up only lines later.
+    if "flow sequence" in (error.context or "") and _RANGE.match(source.text, error.context_mark.index + 1):
+        return source.fault(error.context_mark.index, _RANGE_AS_LIST)
     position = (error.problem_mark or error.context_mark).index
     fault = source.fault(position, "")
     if "\t" in fault.excerpt[: fault.column]:
@@ -170,9 +175,8 @@ class _TreeBuilder:
         members = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
             members.append(self._node(event, depth, opening.flow_style))
-        alone = opening.flow_style and len(members) == 1
-        if alone and _RANGE.fullmatch(self._source.text, members[0].start, members[0].end):
-            self._fault(opening.start_mark.index, "YAML reads this range as a list; put it in quotes")
+        if opening.flow_style and any(_RANGE.fullmatch(self._source.text, one.start, one.end) for one in members):
+            self._fault(opening.start_mark.index, _RANGE_AS_LIST)
         return members
 
     def _mapping(self, opening: Any, depth: int) -> dict[str, Node]:
@@ -218,6 +222,8 @@ class _TreeBuilder:
                 return _WORDS[text]
             if (number := number_from_text(text)) is not None:
                 return number
+        elif event.style in "|>" and not text.strip():
+            self._fault(start, f"YAML reads {event.style} as the start of a block of text, here empty; use quotes")
         try:
             # An emoji escaped as in JSON arrives as two halves.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16")

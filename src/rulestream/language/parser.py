@@ -58,6 +58,8 @@ def parse_written(text: str, scope: Scope) -> Expression:
     if word.isidentifier() and word not in (*SPECIAL_NAMES, *_CONSTANTS, "None", "True", "False"):
         mend = f"write {{value: {word}}} for that text, or _item.{word} for the field"
         raise ExpressionError((0, f"{word} alone is probably text that lost its quotes; {mend}"))
+    if word == "N/A":
+        raise ExpressionError((0, "this would divide the field N by the field A; write {value: N/A}"))
     try:
         parser = _Parser(text, scope)
     except ExpressionError as error:

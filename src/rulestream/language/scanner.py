@@ -21,6 +21,8 @@ _ESCAPE = re.compile(
 )
 _ESCAPED = {"\\": "\\", "'": "'", '"': '"', "a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
+_NAME = r"\b(?!(?:and|or|not|in|is|if|else|for)\b)[A-Za-z_]\w*"
+
 # What people bring from other languages, with the mend. These are looked for only once Python has refused the text.
 _SYNTAX_MENDS = {
     r"===|!==": "compare with == or !=",
@@ -40,6 +42,8 @@ _SYNTAX_MENDS = {
     r"\b(?:from|class|as|def|del|global|import|pass|return|try|while|with|yield|lambda|break|continue|except)\b": (
         "this word is reserved; for a field of that name write _item['name'] or a['name']"
     ),
+    r"(?<![\w.])(?<![eE][-+])0+[1-9]": "a number has no leading zero; drop it, or put text in quotes",
+    rf"{_NAME} +{_NAME}": "put text in quotes, and write a field with a space as _item['Unit Price']",
 }
 
 

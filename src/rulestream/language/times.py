@@ -4,11 +4,12 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 
 from rulestream.language.numbers import EXACT, rounded, whole
-from rulestream.language.values import Number
+from rulestream.language.values import EvaluationError, Number
 
 # Python's readers take more than ISO 8601 does, such as any character between the date and the time.
 _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
 _TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
+_DIRECTIVES = frozenset("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
 
 
 def clock() -> datetime:
@@ -21,6 +22,14 @@ def as_timestamp(moment: date) -> datetime:
     if not isinstance(moment, datetime):
         return datetime.combine(moment, time.min, UTC)
     return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+def checked_format(layout: str) -> str:
+    """To `strptime` a bad format, such as Java's `yyyy-MM-dd`, only looks like a text that does not match."""
+    used = [letter for letter in re.findall("%(.?)", layout, re.DOTALL) if letter != "%"]
+    if not used or len(_DIRECTIVES.intersection(used)) < len(used):
+        raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", layout)
+    return layout
 
 
 def parse_timestamp(text: str, layout: str | None = None) -> datetime | None:

@@ -10,6 +10,7 @@ from rulestream.errors import SetupError
 from rulestream.files.tables import Table, read_table
 from rulestream.files.text import read_text
 from rulestream.language.lookups import Lookup, key_text
+from rulestream.language.operators import same
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import EvaluationError, Kind, Value
@@ -23,10 +24,11 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
     for place, key, row in rows(lookup, file, types):
         if key is None or type(key) in (list, dict):
             raise SetupError(f"{place}: this row has no {lookup.key}; give it one, or remove it")
-        earlier = lookup.entries.get(key_text(key))
+        text = key_text(key)
+        is_repeated, earlier = text in lookup.entries, lookup.entries.get(text)
         lookup.put(key, row)
-        if earlier is not None and earlier != lookup.entries[key_text(key)]:
-            raise SetupError(f"{place}: an earlier row has the key {key_text(key)} too; keep one")
+        if is_repeated and not same(earlier, lookup.entries[text]):
+            raise SetupError(f"{place}: an earlier row has the key {text} too; keep one")
 
 
 def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[str, Value, Value]]:

@@ -10,7 +10,7 @@ from rulestream.language.suggest import did_you_mean
 from rulestream.language.values import to_text
 from rulestream.rules.reading import entries
 
-_PARAMETER = re.compile(r"(\$?)\$\{(\w+)\}")
+_PARAMETER = re.compile(r"(\$?)\$\{([\w-]+)\}")
 _TEXT_KEYS = ("when", "test", "set", "fix", "message", "description")
 
 

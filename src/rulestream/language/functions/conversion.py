@@ -2,15 +2,17 @@
 
 from datetime import date, datetime, time
 from decimal import Decimal
+from typing import Annotated, TypeAlias
 
 import msgspec
 
-from rulestream.language.functions.definition import function
+from rulestream.language.functions.definition import FromText, function
 from rulestream.language.numbers import NUMBER_TYPES, number_from_text
-from rulestream.language.times import as_timestamp, parse_time, parse_timestamp
+from rulestream.language.times import as_timestamp, checked_format, parse_time, parse_timestamp
 from rulestream.language.values import EvaluationError, Number, Value, refuse_opaque_members, to_text
 
 _EXACT_JSON = msgspec.json.Decoder(float_hook=Decimal)
+_Format: TypeAlias = Annotated[str | None, FromText(checked_format)]
 
 
 @function("coalesce(null, 0, 1) == 0", takes_null=True)
@@ -60,7 +62,7 @@ def time_(x: str | time | datetime) -> time:
 
 
 @function("date('29.02.2024', '%d.%m.%Y') == date('2024-02-29')")
-def date_(x: str | date | datetime, format: str | None = None) -> date:
+def date_(x: str | date | datetime, format: _Format = None) -> date:
     """The date, from ISO 8601 text or as a `strptime` format says. A timestamp gives its date in UTC."""
     found = _moment(x, format)
     if found is None:
@@ -69,7 +71,7 @@ def date_(x: str | date | datetime, format: str | None = None) -> date:
 
 
 @function("timestamp('2024-03-01T02:00:00+02:00') == date('2024-03-01')")
-def timestamp(x: str | date | datetime, format: str | None = None) -> datetime:
+def timestamp(x: str | date | datetime, format: _Format = None) -> datetime:
     """The instant, from ISO 8601 text or as a `strptime` format says; in UTC unless the text has an offset."""
     found = _moment(x, format)
     if found is None:
@@ -84,13 +86,13 @@ def is_number(x: Value) -> bool:
 
 
 @function("is_date('2024-02-29')", "not is_date('2023-02-29')")
-def is_date(x: Value, format: str | None = None) -> bool:
+def is_date(x: Value, format: _Format = None) -> bool:
     """Whether `date` can convert it."""
     return _moment(x, format) is not None
 
 
 @function("is_timestamp('2024-02-29 23:59:59')", "not is_timestamp('yesterday')")
-def is_timestamp(x: Value, format: str | None = None) -> bool:
+def is_timestamp(x: Value, format: _Format = None) -> bool:
     """Whether `timestamp` can convert it."""
     return _moment(x, format) is not None
 
