@@ -152,3 +152,32 @@ def test_outcomes_are_reused_within_bounds():
         outcome, _ = program.run({"xs": [1] * length})
         assert outcome.entries[-1].path == f"$.xs[{length - 1}]"
     assert len(program._outcomes) == 1
+
+
+@pytest.mark.parametrize(
+    ("written", "outcome"),
+    [
+        ("{n: 1.5}", "FAIL error"),
+        ("{tags: [a, 1]}", "FAIL error"),
+        ("{n: 1, tags: [a, null], other: 1.5}", "PASS"),
+    ],
+)
+def test_the_parts_of_a_written_object_have_to_fit_their_types(written, outcome):
+    head = 'types: {o.n: int, "o.tags[*]": string}\n'
+    assert results(f"- {{name: a, field: o, set: {{value: {written}}}}}", {}, head) == [f"a $.o {outcome}"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_text"),
+    [
+        ("set: _item.notes", True),
+        ("set: title + notes, when: notes != null", True),
+        ("set: 'coalesce(notes, title)'", True),
+        ("set: _item.n, when: notes != null", False),
+        ("set: n + len(notes)", False),
+    ],
+)
+def test_a_copy_of_an_unavailable_text_gets_the_placeholder(keys, is_text):
+    record = {"notes": UNAVAILABLE, "title": "a", "n": 1}
+    row, _ = run(ruleset_of(f"- {{name: a, field: new, {keys}}}"), record, Context(opaque=True))
+    assert row.get("new") is (UNAVAILABLE if is_text else None)

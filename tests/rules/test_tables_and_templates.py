@@ -117,3 +117,16 @@ def test_a_lookups_repeated_key_is_refused_even_if_its_first_value_is_null(tmp_p
     (tmp_path / "l.csv").write_text("code,name\nDE,\nDE,Germany\n")
     with pytest.raises(SetupError, match="an earlier row has the key DE"):
         ruleset_of("- {name: a}", "lookups: {l: {file: l.csv, key: code, value: name}}\n", tmp_path)
+
+
+def test_an_overlap_is_found_among_thousands_of_rows(tmp_path):
+    rows = "".join(f"[{n}..{n + 1}),band {n}\n" for n in range(2000))
+    (tmp_path / "t.csv").write_text(f"if:n,then:band\n{rows}77.5,odd\n")
+    with pytest.raises(SetupError, match=r"rows 78 and 2001 of t overlap: both match n = 77\.5"):
+        ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path)
+
+
+def test_a_tables_was_is_masked_whole_if_it_would_show_a_sensitive_value():
+    rules, head = table("{then: {pin: 0, n: 0}}"), "sensitive: [pin]\n"
+    assert results(rules, {"pin": 1234, "n": 1}, head) == ["t $ PASS row=1 was=***"]
+    assert results(rules, {"n": 1}, head) == ['t $ PASS row=1 was={"n":1}']

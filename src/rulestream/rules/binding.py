@@ -1,17 +1,19 @@
 """A rule set held against one schema: which fields are new, and what each write has to fit."""
 
+import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rulestream.files.diagnostics import Fault, FaultyFileError
-from rulestream.language.analysis import kind_given
+from rulestream.language.analysis import kind_given, locate, reads
 from rulestream.language.paths import EACH, Path, spell_field
 from rulestream.language.shapes import Column, Shape
-from rulestream.language.syntax import CLEAR, value_of
+from rulestream.language.syntax import CLEAR, Scope, value_of
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import EvaluationError, Kind, Value
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import RowWriter, Target
-from rulestream.rules.tree import Rule, Table, TableRow, Write, writes_on_element
+from rulestream.rules.tree import Check, Rule, Table, TableRow, Write, writes_on_element
 
 _PLAIN_TYPES = {Kind.TEXT: "string", Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.TIMESTAMP: "timestamp"}
 
@@ -26,6 +28,23 @@ class _NoSuchColumn:
 
     def fit(self, value: Value) -> Value:
         raise EvaluationError(f"the schema has no field {spell_field(self.path)}; to add it, list it under `types`")
+
+
+@dataclass(frozen=True)
+class _DeclaredWithin:
+    """For an object or a list that is written whole, and has parts that `types` names."""
+
+    types: Mapping[Path, DeclaredType]
+    """By the path from the written value."""
+    kind: Kind | None = None
+    nullable: bool = True
+
+    def fit(self, value: Value, at: Path = ()) -> Value:
+        if declared := self.types.get(at):
+            return declared.fit(value)
+        if type(value) is dict:
+            return {name: self.fit(member, (*at, name)) for name, member in value.items()}
+        return [self.fit(member, (*at, EACH)) for member in value] if type(value) is list else value
 
 
 class Binding:
@@ -59,7 +78,8 @@ class Binding:
         """The fields that get the placeholder, if they are missing, when the rule reads an unavailable value."""
         paths = dict.fromkeys(write.path for write in writes_on_element(rule))
         new = [path for path in paths if self._shape is None or path in self.new_fields]
-        return [self.targets[path] for path in new if self.kind_at(path) is Kind.TEXT]
+        assumed = Kind.TEXT if self._shape is None and _only_passes_fields_on(rule) else None
+        return [self.targets[path] for path in new if (self.kind_at(path) or assumed) is Kind.TEXT]
 
     def _new_fields(self, shape: Shape) -> dict[Path, DeclaredType]:
         fields, untyped = {}, []
@@ -86,6 +106,9 @@ class Binding:
 
     def _target(self, path: Path) -> Target:
         columns = [self._columns(path[:length]) for length in range(1, len(path) + 1)]
+        depth, types = len(path), self._ruleset.types
+        if within := {inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner}:
+            columns[-1].insert(0, _DeclaredWithin(within))
         if self._shape and self._shape.column(path) is None and path not in self.new_fields:
             columns[-1] = [_NoSuchColumn(path)]
         return Target(path, columns, self._ruleset.sensitivity.covers(path))
@@ -93,6 +116,24 @@ class Binding:
     def _columns(self, path: Path) -> list[Column]:
         declared = self._ruleset.types.get(path) or self.new_fields.get(path)
         return [column for column in (declared, self._shape and self._shape.column(path)) if column]
+
+
+def _only_passes_fields_on(rule: Rule) -> bool:
+    """Whether it copies or joins all that it reads. It then writes text, if the placeholder is among that."""
+    if not (isinstance(rule, Check) and rule.set and _is_made_of_fields(rule.set.value.tree, rule.set.value.scope)):
+        return False
+    passed_on = {read.location for read in reads(rule.set.value)}
+    return all(read.location in passed_on for part in rule.expressions for read in reads(part))
+
+
+def _is_made_of_fields(node: ast.expr, scope: Scope) -> bool:
+    match node:
+        case ast.BinOp(left, ast.Add(), right):
+            return _is_made_of_fields(left, scope) and _is_made_of_fields(right, scope)
+        case ast.Call(ast.Name("coalesce"), arguments):
+            return all(_is_made_of_fields(argument, scope) for argument in arguments)
+    location = locate(node, scope, {})
+    return location is not None and location.origin == "_root" and bool(location.path)
 
 
 def _has_room_for(shape: Shape, path: Path) -> bool:

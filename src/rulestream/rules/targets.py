@@ -109,12 +109,15 @@ class RowWriter:
         """Gives a bit for each target that changed, and the `was` text."""
         for target, _, value in self.writes[1:]:
             target.write(row, indexes, value, rehearse=True)
-        changed, overwritten = 0, []
+        changed, overwritten, is_masked = 0, [], False
         for position, (target, name, value) in enumerate(self.writes):
             written = target.write(row, indexes, value)
             changed |= (written is not SAME) << position
             if isinstance(written, str):
-                overwritten.append(f"{to_json(name)}:{to_json(MASK) if target.is_sensitive else written}")
+                overwritten.append(f"{to_json(name)}:{written}")
+                is_masked |= target.is_sensitive
+        if is_masked:
+            return changed, MASK
         return changed, "{" + ",".join(overwritten) + "}" if overwritten else None
 
 
