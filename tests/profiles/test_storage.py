@@ -42,6 +42,8 @@ def test_profiles_come_back_as_they_were_and_fit_the_schema(tmp_path, tables):
         ('"format": 1,', '"format": 1', r"p\.json:3:3: a profile is JSON"),
         ('"format": 1,', '"format": 1, "format": 1,', "format stands twice"),
         ('"role": "measure"', '"rol": "measure"', r"p\.json:\d+:7: .*did you mean role"),
+        ('"format": 1', '"format": "1"', "a number without quotes"),
+        ('"min": 0,', '"min": "0",', "are numbers, without quotes"),
         ('"nulls": 0', '"nulls": 9999', "nulls is more than count"),
         ('"role": "measure"', '"role": "measure", "limits": {"min": 5, "max": 1}', "min is greater than max"),
         ('"role": "measure"', '"role": "measure", "ignore": ["avg"]', r"p\.json:\d+:37: "),

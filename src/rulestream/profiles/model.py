@@ -127,6 +127,8 @@ class FieldProfile(_Part):
     def _is_consistent(self) -> Self:
         if self.nulls > self.count:
             raise ValueError("nulls is more than count")
+        if self.basic_type == "number" and not self.sensitive and not self.summary:
+            raise ValueError("min, max, mean, median, stddev and mad of a number are numbers, without quotes")
         if self.percentiles and self.percentiles != sorted(self.percentiles):
             raise ValueError("percentiles go from the least to the greatest")
         for low, high in ((self.min, self.max), (self.limits.min, self.limits.max) if self.limits else (0, 0)):

@@ -112,6 +112,8 @@ def parse_profile(source: Source) -> dict[str, Any]:
         data = None
     if not isinstance(data, dict) or "format" not in data:
         raise SetupError(f"{source.file}: this is not a profile; make one with `rulestream profile learn`")
+    if not isinstance(data["format"], int | float):
+        raise SetupError(f"{source.file}: a profile's format is a number without quotes, such as {FORMAT}")
     if data["format"] != FORMAT:
         raise SetupError(
             f"{source.file}: the profile has format {data['format']!r}, and this release reads {FORMAT}; upgrade it"
