@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from rulestream.alerts.settings import AlertSettings
 from rulestream.authoring.testing.model import SuiteModel
 from rulestream.checks.model import ChecksFile, ChecksSettings
+from rulestream.console.settings import ConsoleSettings
 from rulestream.databases.settings import DatabasesSettings
 from rulestream.mart.settings import MartSettings
 from rulestream.profiles.watch.settings import ProfilesSettings
@@ -21,6 +22,7 @@ SECTIONS: dict[str, Any] = {
     "databases": DatabasesSettings,
     "checks": ChecksSettings,
     "profiles": ProfilesSettings,
+    "console": ConsoleSettings,
 }
 """The model of each role's section of the settings file."""
 

@@ -8,6 +8,7 @@ from rulestream.files.yaml import Document
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.lookups import Lookup
 from rulestream.language.paths import Path
+from rulestream.language.reach import Outside, is_within_reach, out_of_reach
 from rulestream.language.types import DeclaredType
 from rulestream.rules.lookup_sources import fill_lookup
 from rulestream.rules.model import LibraryModel, LookupModel, TemplateModel, TypeModel
@@ -73,6 +74,8 @@ class Declarations:
             self.reading.fault(node.key or node, "a lookup has one of values, file and topic")
         elif model.types and model.file is None:
             self.reading.fault(node["types"], "types are for a lookup's file; remove them")
+        elif model.topic is not None and not is_within_reach(wanted := Outside("topic", model.topic)):
+            self.reading.fault(node["topic"], out_of_reach(wanted))
         elif model.file is not None:
             file = self.reading.file(node["file"])
             types = {column: found for column, of in entries(node, "types").items() if (found := self._type(of))}

@@ -10,6 +10,7 @@ from rulestream.files.diagnostics import Fault, FaultyFileError
 from rulestream.files.yaml import Model, check
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.paths import Path, parse_path
+from rulestream.language.reach import Outside, is_within_reach, out_of_reach
 from rulestream.language.syntax import ExpressionError
 
 Result = TypeVar("Result")
@@ -45,8 +46,11 @@ class Reading:
 
     def file(self, node: Node) -> pathlib.Path:
         """The file that the node names, which is relative to the node's own. Either slash will do."""
-        self.files.append(node.source.file.parent / str(node.value).replace("\\", "/"))
-        return self.files[-1]
+        file = node.source.file.parent / str(node.value).replace("\\", "/")
+        if not is_within_reach(wanted := Outside("file", str(file))):
+            raise FaultyFileError([*self.faults, node.fault(out_of_reach(wanted))])
+        self.files.append(file)
+        return file
 
 
 def entries(node: Node, key: str) -> dict[str, Node]:

@@ -7,10 +7,13 @@ from typing import Annotated
 
 from rulestream.language.functions.definition import FromText, function
 from rulestream.language.numbers import whole
+from rulestream.language.reach import Outside, is_within_reach, out_of_reach
 from rulestream.language.values import EvaluationError, Number, Value, readable
 
 
 def _secret_named(variable: str) -> bytes:
+    if not is_within_reach(wanted := Outside("environment variable", variable)):
+        raise EvaluationError(out_of_reach(wanted))
     if not os.environ.get(variable):
         raise EvaluationError(f"the environment variable {variable} is not set; put the key for hmac() in it")
     return os.fsencode(os.environ[variable])

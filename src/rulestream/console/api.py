@@ -1,0 +1,173 @@
+"""The read side as JSON. A route's docstring is its description in the OpenAPI document."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from fastapi import APIRouter, Depends
+from fastapi.security import HTTPBearer
+
+from rulestream.checks.history import find_run, find_runs
+from rulestream.checks.results import Run
+from rulestream.console.pages.checks import NO_RUN
+from rulestream.console.pages.findings import NO_FINDING
+from rulestream.console.pages.profiles import NO_WATCH
+from rulestream.console.pages.violations import NO_RECORD
+from rulestream.console.web.filters import Findings, Runs, Violations
+from rulestream.console.web.visit import RowId, Viewer, found
+from rulestream.errors import SetupError
+from rulestream.language.suggest import did_you_mean
+from rulestream.mart.indicators.evaluation import Light, evaluate
+from rulestream.mart.read.counts import Tally, records_in, trend
+from rulestream.mart.read.findings import find_finding
+from rulestream.mart.read.groups import Grouping, RuleCount, group_violations, worst_rules
+from rulestream.mart.read.overview import pipelines
+from rulestream.mart.read.records import Record, find_record
+from rulestream.mart.read.selection import Selection
+from rulestream.mart.read.violations import Page
+from rulestream.profiles.watch.history import FieldWindow, History, watched
+from rulestream.stream.findings import Finding
+
+
+@dataclass(frozen=True)
+class Trouble:
+    detail: str
+
+
+@dataclass(frozen=True)
+class Indicator:
+    path: str
+    value: float | None
+    light: Light
+    note: str
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    keys: Tally
+
+
+@dataclass(frozen=True)
+class Step:
+    start: datetime
+    seconds: int
+    counts: Tally
+
+
+@dataclass(frozen=True)
+class Watch:
+    name: str | None
+    topic: str
+    conformance: float | None
+    fields: dict[str, float | None]
+
+
+router = APIRouter(
+    prefix="/api/v1",
+    # The gate has judged the token by now. This only puts the scheme into the document.
+    dependencies=[Depends(HTTPBearer(auto_error=False))],
+    responses={status: {"model": Trouble} for status in (401, 404, 422, 503)},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+
+@router.get("/indicators")
+def list_indicators(visit: Viewer) -> list[Indicator]:
+    """Every indicator as it is now, each before its parts."""
+    with visit.mart.reading() as connection:
+        roots = evaluate(connection, visit.console.mart_settings.indicators)
+    return [Indicator(each.path, each.value, each.light, each.note) for root in roots for each in root.walk()]
+
+
+@router.get("/pipelines")
+def list_pipelines(visit: Viewer) -> list[Pipeline]:
+    """Each pipeline's keys by their latest status."""
+    with visit.mart.reading() as connection:
+        names = pipelines(connection)
+        return [Pipeline(name, records_in(connection, Selection(pipeline=name, current=True))) for name in names]
+
+
+@router.get("/trend")
+def get_trend(visit: Viewer, query: Violations) -> list[Step]:
+    """Records by status over time or, given a rule, its results. `key` and `where` do not narrow it."""
+    with visit.mart.reading() as connection:
+        seen = trend(connection, query.selection)
+    return [Step(start, int(seen.step.total_seconds()), tally) for start, tally in seen.points.items()]
+
+
+@router.get("/rules")
+def list_violated_rules(visit: Viewer, query: Violations) -> list[RuleCount]:
+    """The violated rules, worst first."""
+    with visit.mart.reading() as connection:
+        return worst_rules(connection, query.selection, query.limit)
+
+
+@router.get("/violations")
+def list_violations(visit: Viewer, query: Violations) -> Page:
+    """A page of violations, newest first."""
+    with visit.mart.reading() as connection:
+        return query.page(connection)
+
+
+@router.get("/violations/groups")
+def list_groups(visit: Viewer, query: Violations) -> Grouping:
+    """Violations counted by the values of the attribute `by`."""
+    attributes, by = visit.console.mart_settings.attributes, query.by or ""
+    if by not in attributes:
+        raise SetupError(f"by: name one of the mart's attributes{did_you_mean(by, attributes)}")
+    with visit.mart.reading() as connection:
+        return group_violations(connection, query.selection, by, query.limit)
+
+
+@router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
+def get_record(visit: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> Record:
+    """A record that warned or failed, with each result and its rule as it stood then."""
+    with visit.mart.reading() as connection:
+        return found(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+
+
+@router.get("/findings")
+def list_findings(visit: Viewer, query: Findings) -> list[Finding]:
+    """A page of findings, newest first."""
+    with visit.mart.reading() as connection:
+        return query.page(connection)
+
+
+@router.get("/findings/{finding_id}")
+def get_finding(visit: Viewer, finding_id: str) -> Finding:
+    """One finding."""
+    with visit.mart.reading() as connection:
+        return found(find_finding(connection, finding_id), NO_FINDING)
+
+
+@router.get("/checks/runs")
+def list_runs(visit: Viewer, query: Runs) -> list[Run]:
+    """A page of check runs, newest first, without their results."""
+    with visit.mart.reading() as connection:
+        return find_runs(connection, query.wanted)
+
+
+@router.get("/checks/runs/{run_id}")
+def get_run(visit: Viewer, run_id: RowId) -> Run:
+    """One run with its results, worst first."""
+    with visit.mart.reading() as connection:
+        return found(find_run(connection, run_id), NO_RUN)
+
+
+@router.get("/profiles")
+def list_watches(visit: Viewer) -> list[Watch]:
+    """Each watch, with each field's conformance in the latest window."""
+    with visit.mart.reading() as connection:
+        entries = watched(connection)
+    return [
+        Watch(each.watch, each.profile.table, each.conformance, dict.fromkeys(each.profile.fields) | dict(each.scores))
+        for each in entries
+    ]
+
+
+@router.get("/profiles/{name}/field")
+def list_field_windows(visit: Viewer, name: str, field: str) -> list[FieldWindow]:
+    """A field's statistics in the latest 200 windows, oldest first."""
+    with visit.mart.reading() as connection:
+        found((history := History(connection, name)).entry(), NO_WATCH)
+        return history.of_field(field)

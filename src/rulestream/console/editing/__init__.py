@@ -1,0 +1,1 @@
+"""Changing rule sets and checks files, which stay the source of truth."""

@@ -1,0 +1,103 @@
+"""Trying a draft on pasted records, or on recent ones from its pipeline's input."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from rulestream.authoring.comparing import Comparison, Difference
+from rulestream.authoring.explaining import Explanation, explain
+from rulestream.authoring.records import Raw, Workbench
+from rulestream.authoring.topics import Topics
+from rulestream.console.editing.rulesets import RulesetFile
+from rulestream.errors import SetupError
+from rulestream.language.paths import Path
+from rulestream.language.times import clock
+from rulestream.rules.loader import load_ruleset
+from rulestream.rules.ruleset import RuleSet
+from rulestream.settings.model import PipelineSettings
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.headers import Source
+
+_RECENT = 1000
+# The very last may be a delete, on which no rules run.
+_CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Methods raise SetupError or OutageError."""
+
+    file: RulesetFile
+    draft: RuleSet
+    pasted: str
+    source: str
+    """Used where nothing is pasted: a topic, a record's `topic/partition/offset`, or empty for the first input."""
+
+    def explanation(self) -> Explanation:
+        [bench] = self._benches(self.draft)
+        records = list(bench.records(self._pasted() or self._named() or self._recent(_CANDIDATES)))
+        return explain(bench, next((each for each in reversed(records) if each.row is not None), records[-1]))
+
+    def difference(self) -> Difference:
+        benches, raws = self._benches(load_ruleset(self.file.path), self.draft), self._pasted() or self._recent(_RECENT)
+        comparison = Comparison(*(bench.ruleset for bench in benches))
+        comparison.add(benches, [raws, raws])
+        return comparison.difference()
+
+    def _benches(self, *rulesets: RuleSet) -> list[Workbench]:
+        now, hidden = clock(), frozenset() if self.pasted else self._sensitive()
+        masked = [replace(each, declared_sensitive=each.declared_sensitive | hidden) for each in rulesets]
+        if self.pasted and not any(lookup.topic for each in rulesets for lookup in each.lookups.values()):
+            return [Workbench(each, now=now) for each in masked]
+        return [self._topics.workbench(each, None if self.pasted else self._topic, now) for each in masked]
+
+    def _sensitive(self) -> frozenset[Path]:
+        """All that any saved rule set hides of this topic's records: it may hold other tables than the draft's."""
+        readers = [each for each in self.file.settings.pipelines if self._reads(each, self._topic)]
+        paths = {path for pipeline in readers for path in pipeline.ruleset_files}
+        hidden = frozenset[Path]()
+        for path in paths:
+            try:
+                hidden |= load_ruleset(path).declared_sensitive
+            except SetupError:
+                raise SetupError(f"{path.name} does not load, so what to mask is unknown; paste a record") from None
+        return hidden
+
+    def _pasted(self) -> list[Raw]:
+        """One record, or one a line."""
+        lines = [line.strip() for line in self.pasted.split("\n") if line.strip()]
+        if len(lines) > 1 and all(line.startswith("{") and line.endswith("}") for line in lines):
+            return [Raw("pasted", line.encode(), line=number) for number, line in enumerate(lines, 1)]
+        return [Raw("the pasted record", self.pasted.encode())] if lines else []
+
+    def _named(self) -> list[Raw]:
+        if "/" not in self.source:
+            return []
+        try:
+            _, partition, offset = Source.parse(self.source)
+        except ValueError:
+            raise SetupError("name a topic, or one record as topic/partition/offset") from None
+        return [self._topics.record(self._topic, partition, offset)]
+
+    def _recent(self, count: int) -> list[Raw]:
+        if not (raws := self._topics.last(self._topic, count)):
+            raise SetupError(f"{self._topic} has no records; paste one")
+        return raws
+
+    @cached_property
+    def _topics(self) -> Topics:
+        if not self.file.settings.kafka:
+            raise SetupError("the settings have no kafka section, so no topic can be read; paste a record")
+        return Topics(self.file.settings)
+
+    @cached_property
+    def _topic(self) -> str:
+        pipelines = self.file.pipelines
+        named = [self.source.partition("/")[0]] if self.source else [*pipelines[0].named_inputs]
+        for topic in named or Cluster(self.file.settings).topic_names():
+            if any(self._reads(pipeline, topic) for pipeline in pipelines):
+                return topic
+        inputs = ", ".join(text for pipeline in pipelines for text in pipeline.input)
+        raise SetupError(f"name a topic that this rule set reads: {inputs}")
+
+    def _reads(self, pipeline: PipelineSettings, topic: str) -> bool:
+        return bool(self.file.settings.topics(pipeline).among([topic]))

@@ -1,0 +1,185 @@
+"""Checks, their runs and their history."""
+
+import json
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from sqlalchemy import Connection
+from starlette.datastructures import FormData
+
+from rulestream.checks import cron, fitting
+from rulestream.checks.checks import vet_parameters
+from rulestream.checks.history import Point, RunFilter, find_run, find_runs, latest_runs, points
+from rulestream.checks.library import Library, parameter_names
+from rulestream.checks.methods.base import FitOptions
+from rulestream.checks.results import Call, Result, Run
+from rulestream.console.charts import Band, Sample, history_chart
+from rulestream.console.web.exports import csv_download, every
+from rulestream.console.web.filters import Runs
+from rulestream.console.web.rendering import link
+from rulestream.console.web.visit import Editor, RowId, Text, Viewer, Visit, found
+from rulestream.errors import SetupError
+from rulestream.mart.indicators.history import record_indicators
+
+router = APIRouter(prefix="/checks")
+
+NO_RUN = "The mart does not have this run. It may have expired."
+
+_COLUMNS = (
+    "id",
+    "started",
+    "group",
+    "check",
+    "version",
+    "cause",
+    "day",
+    "status",
+    "passed",
+    "warned",
+    "failed",
+    "error",
+)
+_PAGE = 100
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+WholeForm = Annotated[FormData, Depends(_form)]
+
+
+@router.get("")
+def groups(visit: Viewer) -> Response:
+    library, problem = _library(visit)
+    with visit.mart.reading() as connection:
+        latest = latest_runs(connection)
+    now = datetime.now(UTC)
+    schedules = {name: (cron.in_words(each), cron.next_due(each, now)) for name, each in library.groups.items()}
+    files = visit.console.checks.folder.texts() if visit.user.may_edit else {}
+    others = [name for name in files if all(group.file != name for group in library.groups.values())]
+    return visit.page("checks", library=library, latest=latest, schedules=schedules, others=others, problem=problem)
+
+
+@router.post("/run")
+def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") -> Response:
+    console = visit.console
+    chosen = [each for each in console.checks.select() if each.name == check or each.group == group]
+    given = {key.removeprefix("parameter."): value for key, value in form.items() if key.startswith("parameter.")}
+    call = Call("console", {name: value for name, value in given.items() if value})
+    vet_parameters(found(chosen or None, "There is no such check or group."), call)
+    runs = list(console.checks.run(chosen, call))
+    record_indicators(visit.mart, console.mart_settings.indicators)
+    trouble = console.outbox.send().trouble
+    notice = f"Its findings wait to be sent: {trouble}" if trouble else "" if runs else "No day is left to check."
+    if len(runs) == 1:
+        return visit.go(link("checks", "runs", runs[0].id), notice)
+    return visit.go(link("checks", "runs", check=check or None, group=group or None), notice)
+
+
+@router.post("/fit")
+def fit(visit: Editor, check: Text) -> Response:
+    chosen = found(visit.console.checks.library().checks.get(check), "There is no such check.")
+    for each in fitting.to_fit(visit.console.checks, [chosen.name], FitOptions(), call := Call("console")):
+        fitting.fit(visit.mart, each, FitOptions(), call)
+    return visit.go(link("checks", "history", check), "The model is fitted to the data as it is now.")
+
+
+@router.get("/runs")
+def runs(visit: Viewer, query: Runs) -> Response:
+    with visit.mart.reading() as connection:
+        latest = latest_runs(connection)
+        names = {"checks": sorted(latest), "groups": sorted({run.group for run in latest.values()})}
+        return visit.page("runs", runs=find_runs(connection, query.wanted), query=query, **names)
+
+
+@router.get("/runs.csv")
+def export_runs(visit: Viewer, query: Runs) -> Response:
+    def following(connection: Connection, last: Run | None) -> list[Run]:
+        return find_runs(connection, replace(query.wanted, before=last.id if last else None, limit=1000))
+
+    rows = ([getattr(run, column) for column in _COLUMNS] for run in every(visit.mart, following))
+    return csv_download("runs.csv", _COLUMNS, rows)
+
+
+@router.get("/runs/{run_id}")
+def one_run(visit: Viewer, run_id: RowId, status: str = "", after: Annotated[int, Query(ge=0)] = 0) -> Response:
+    run = _run(visit, run_id)
+    results = [result for result in run.results if status in ("", result.status)]
+    following = after + _PAGE if after + _PAGE < len(results) else None
+    values = {"results": results[after : after + _PAGE], "following": following, "status": status}
+    return visit.page("run", run=run, dimension=_dimension, **values)
+
+
+@router.get("/runs/{run_id}/results.csv")
+def export_results(visit: Viewer, run_id: RowId) -> Response:
+    results = _run(visit, run_id).results
+    names = [*results[0].dimensions, *results[0].bases] if results else []
+    rows = (
+        [*each.dimensions.values(), *each.bases.values(), each.value, str(each.deciding_limit or ""), each.status]
+        for each in results
+    )
+    return csv_download(f"run-{run_id}.csv", [*names, "value", "bound", "status"], rows)
+
+
+@router.get("/history/{name:path}")
+def history(visit: Viewer, name: str, dimension: str = "") -> Response:
+    library = _library(visit)[0]
+    check = library.checks.get(name)
+    with visit.mart.reading() as connection:
+        recent = find_runs(connection, RunFilter(checks=[name], limit=20))
+        found(check or recent or None, "There is no such check, and the mart has no run of one.")
+        last = next((find_run(connection, run.id or 0) for run in recent if run.count), None)
+        choices = {_dimension(result): result for result in last.results[:_PAGE]} if last else {}
+        chosen = _parsed(dimension or next(iter(choices), "{}"))
+        line = points(connection, name, chosen, 120)
+    return visit.page(
+        "check",
+        name=name,
+        check=check,
+        file=check and library.groups[check.group].file,
+        parameters=sorted(parameter_names([check])) if check else [],
+        can_fit=check and fitting.has_model(check) and not check.fitted,
+        runs=recent,
+        choices={key: result.label for key, result in choices.items()}
+        | {_dimension(point.result): point.result.label for point in line[-1:]},
+        chosen=json.dumps(chosen),
+        chart=history_chart([_sample(point) for point in line]),
+    )
+
+
+def _library(visit: Visit) -> tuple[Library, str]:
+    """Faulty files must not hide the runs."""
+    try:
+        return visit.console.checks.library(), ""
+    except SetupError as error:
+        return Library({}, {}), str(error) if visit.user.may_edit else "The checks files have faults."
+
+
+def _run(visit: Visit, run_id: int) -> Run:
+    with visit.mart.reading() as connection:
+        return found(find_run(connection, run_id), NO_RUN)
+
+
+def _dimension(result: Result) -> str:
+    return json.dumps(result.dimensions)
+
+
+def _parsed(dimension: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(dimension))
+    except (ValueError, TypeError, RecursionError):
+        raise SetupError("the dimension has to be a JSON object") from None
+
+
+def _sample(point: Point) -> Sample:
+    when = datetime.combine(point.day, time(), UTC) if point.day else point.time
+    bands: dict[str, Band] = {}
+    for limit in point.result.limits:
+        other = bands.get(tone := limit.severity.lower(), Band(None, None))
+        low = max((end for end in (limit.min, other.low) if end is not None), default=None)
+        high = min((end for end in (limit.max, other.high) if end is not None), default=None)
+        bands[tone] = Band(low, high)
+    return Sample(when, point.result.value, point.result.status.lower(), bands, link("checks", "runs", point.run_id))

@@ -1,0 +1,37 @@
+"""Failed checks and deviations from profiles."""
+
+from fastapi import APIRouter, Response
+from sqlalchemy import Connection
+
+from rulestream.console.web.exports import csv_download, every
+from rulestream.console.web.filters import Findings
+from rulestream.console.web.visit import Viewer, found
+from rulestream.mart.read.findings import find_finding
+from rulestream.stream.findings import Finding
+
+router = APIRouter()
+
+NO_FINDING = "The mart does not have this finding. It may not be loaded yet, or may have expired."
+
+_COLUMNS = ("time", "kind", "name", "version", "status", "message", "id")
+
+
+@router.get("/findings")
+def findings(visit: Viewer, query: Findings) -> Response:
+    with visit.mart.reading() as connection:
+        return visit.page("findings", findings=query.page(connection), query=query)
+
+
+@router.get("/findings.csv")
+def export(visit: Viewer, query: Findings) -> Response:
+    def following(connection: Connection, last: Finding | None) -> list[Finding]:
+        return query.model_copy(update={"after": last and last.id, "limit": 1000}).page(connection)
+
+    rows = ([getattr(each, column) for column in _COLUMNS] for each in every(visit.mart, following))
+    return csv_download("findings.csv", _COLUMNS, rows)
+
+
+@router.get("/findings/{finding_id:path}")
+def finding(visit: Viewer, finding_id: str) -> Response:
+    with visit.mart.reading() as connection:
+        return visit.page("finding", finding=found(find_finding(connection, finding_id), NO_FINDING))

@@ -1,0 +1,21 @@
+"""For probes."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from sqlalchemy import select
+
+from rulestream.console.web.visit import Visit
+
+router = APIRouter()
+
+
+@router.get("/healthz")
+async def alive() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@router.get("/readyz")
+def ready(request: Request) -> Response:
+    with Visit(request).mart.reading() as connection:
+        connection.execute(select(1))
+    return PlainTextResponse("ok\n")

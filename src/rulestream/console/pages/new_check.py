@@ -1,0 +1,111 @@
+"""Making a check from a template, with names picked from a database's catalogue."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from starlette.datastructures import ImmutableMultiDict
+
+from rulestream.checks.check import Template
+from rulestream.checks.editing import with_check
+from rulestream.checks.templating import fitting_columns
+from rulestream.console.editing.checks import ChecksFile
+from rulestream.console.editing.files import current_text, save, stamp_of
+from rulestream.console.pages.checks import WholeForm
+from rulestream.console.pages.editor import Draft, show_draft
+from rulestream.console.web.rendering import link
+from rulestream.console.web.visit import Editor, Visit, found
+from rulestream.databases.database import Database
+from rulestream.errors import OutageError, SetupError
+from rulestream.files.diagnostics import FaultyFileError
+from rulestream.files.writing import is_writable
+from rulestream.language.numbers import number_from_text
+
+router = APIRouter(prefix="/checks/new")
+
+Answers = ImmutableMultiDict[str, Any]
+
+
+@router.get("")
+def templates(visit: Editor) -> Response:
+    return visit.page("templates", templates=visit.console.checks.library().templates)
+
+
+@router.get("/{name}")
+def blank_form(visit: Editor, name: str) -> Response:
+    return _form(visit, _template(visit, name), Answers())
+
+
+@router.post("/{name}")
+def create(visit: Editor, name: str, answers: WholeForm) -> Response:
+    template = _template(visit, name)
+    if answers.get("action") != "create":
+        return _form(visit, template, answers)
+    try:
+        return _add(visit, template, answers)
+    except FaultyFileError as error:
+        return _form(visit, template, answers, "\n".join(fault.message for fault in error.faults))
+    except (SetupError, OutageError) as error:
+        return _form(visit, template, answers, str(error))
+
+
+def _add(visit: Visit, template: Template, answers: Answers) -> Response:
+    file, entry = ChecksFile.typed(visit.console.checks, _answer(answers, "file")), _entry(template, answers)
+    old, note = current_text(file), f"Add the check {entry['name']}"
+    text = with_check(old, entry)
+    file.vet(text, visit.user)
+    if not is_writable(file.path):
+        return show_draft(visit, file, Draft(text=text, base=stamp_of(old), note=note))
+    save(visit.mart, file, text, base=stamp_of(old), author=visit.user.name, note=note)
+    return visit.go(link("checks", "history", entry["name"]), f"The check is saved in {file.name}.")
+
+
+def _entry(template: Template, answers: Answers) -> dict[str, Any]:
+    filling: dict[str, object] = {}
+    for name, slot in template.model.takes.items():
+        if values := [str(value) for value in answers.getlist(f"with.{name}") if value]:
+            filling[name] = values if slot.kind == "columns" else values[0]
+    entry: dict[str, Any] = {key: _answer(answers, key) for key in ("name", "description", "database")}
+    entry = {key: value for key, value in entry.items() if value or key == "name"}
+    entry |= {"template": template.name, "with": filling}
+    if bound := {end: _limit(text) for end in ("min", "max") if (text := _answer(answers, end))}:
+        entry["bounds"] = [bound | {"severity": _answer(answers, "severity")}]
+    return entry
+
+
+def _limit(text: str) -> object:
+    """A number, where YAML writes it as it was typed; any other text is an expression."""
+    number = number_from_text(text)
+    return number if type(number) is int else float(text) if number and repr(float(number)) == text else text
+
+
+def _form(visit: Visit, template: Template, answers: Answers, problem: str = "") -> Response:
+    checks, choices = visit.console.checks, {}
+    names = [database.name for database in checks.databases]
+    chosen = _answer(answers, "database") or next(iter(names), None)
+    try:
+        choices = _choices(checks.databases.named(chosen), template, answers)
+    except (SetupError, OutageError) as error:
+        problem = str(error)
+    values = {"databases": names, "chosen": chosen, "choices": choices, "files": list(checks.folder.texts())}
+    return visit.page(
+        "new_check", 422 if problem else 200, template=template, answers=answers, problem=problem, **values
+    )
+
+
+def _choices(database: Database, template: Template, answers: Answers) -> dict[str, dict[str, str]]:
+    """For each slot that takes names, those that fit, each with its type."""
+    tables, slots = {str(table): table for table in database.tables()}, template.model.takes
+    choices = {name: dict.fromkeys(tables, "") for name, slot in slots.items() if slot.kind == "table"}
+    picked = {name: database.table(table) for name in choices if (table := tables.get(answers.get(f"with.{name}", "")))}
+    for name, slot in slots.items():
+        if slot.kind in ("column", "columns") and (of := picked.get(template.table_slot(slot) or "")):
+            choices[name] = {column.name: column.type for column in fitting_columns(of, slot, database.dialect)}
+    return choices
+
+
+def _template(visit: Visit, name: str) -> Template:
+    return found(visit.console.checks.library().templates.get(name), "There is no such template.")
+
+
+def _answer(answers: Answers, key: str) -> str:
+    return str(answers.get(key, "")).strip()

@@ -1,0 +1,1 @@
+"""What every page shares: the gate, the request, filters, rendering and exports."""

@@ -1,0 +1,73 @@
+"""Downloads."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import TypeVar
+from urllib.parse import quote
+
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from sqlalchemy import Connection
+
+from rulestream.mart.database import Mart
+
+Item = TypeVar("Item")
+
+_CHUNK = 64 * 1024
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n']")
+_NUMBER_OR_DATE = re.compile(r"\s*[(.]?\d[\d\s.,:/eE+\-%)]*")
+_SURVIVING_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
+
+
+def as_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula, or alter as a number or a date."""
+    is_altered = _NUMBER_OR_DATE.fullmatch(text) and not _SURVIVING_NUMBER.fullmatch(text)
+    return f"'{text}" if is_altered or _FORMULA.match(text) else text
+
+
+def every(mart: Mart, page: Callable[[Connection, Item | None], Sequence[Item]]) -> Iterator[Item]:
+    """`page` gives what follows an item. Each has its own transaction, so a slow download holds none open."""
+    last = None
+    while True:
+        with mart.reading() as connection:
+            items = page(connection, last)
+        if not items:
+            return
+        yield from items
+        last = items[-1]
+
+
+def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:
+    chunks = _chunks(chain([header], rows))
+    # Taking the first now lets a failure become an error page.
+    return StreamingResponse(chain([next(chunks)], chunks), media_type="text/csv", headers=_attached(name))
+
+
+def text_download(name: str, text: str) -> Response:
+    return Response(text, media_type="text/plain", headers=_attached(name))
+
+
+def _attached(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+
+
+def _chunks(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    # The mark tells Excel that this is UTF-8. Quotes keep a cell whole where the list separator is a semicolon.
+    buffer = io.StringIO()
+    buffer.write("\ufeff")
+    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
+    for row in rows:
+        writer.writerow(map(_cell, row))
+        if buffer.tell() > _CHUNK:
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()
+
+
+def _cell(value: object) -> object:
+    return value.isoformat() if isinstance(value, datetime) else as_text(value) if isinstance(value, str) else value

@@ -1,0 +1,82 @@
+"""What stands before every route: a session or a token, a limit on size, and the headers that guard the answer."""
+
+import hmac
+import logging
+from urllib.parse import urlencode
+
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware.base import RequestResponseEndpoint
+
+from rulestream.console.accounts.keys import Keys, digest_of
+from rulestream.console.accounts.users import User
+from rulestream.console.web.troubles import FAILURES, is_api, trouble_page
+from rulestream.console.web.visit import SESSION_COOKIE, Visit
+
+log = logging.getLogger(__name__)
+
+OPEN_PATHS = frozenset({"/login", "/healthz", "/readyz", "/static/console.css", "/static/icon.svg"})
+
+_LARGEST_BODY = 1_000_000
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+async def gate(request: Request, route: RequestResponseEndpoint) -> Response:
+    request.state.user = None
+    try:
+        response = await _admitted(request, route)
+    except Exception as error:
+        if not isinstance(error, FAILURES):
+            log.exception("cannot answer %s %s", request.method, request.url.path)
+        response = trouble_page(request, error)
+    response.headers.update(_HEADERS)
+    is_static = request.scope["path"].startswith("/static/")
+    response.headers["Cache-Control"] = "no-cache" if is_static else "no-store"
+    return response
+
+
+async def refuse_forgery(request: Request) -> None:
+    """A form must bring the token that belongs to its cookie, which no other site can read."""
+    if request.method in ("GET", "HEAD"):
+        return
+    visit, sent = Visit(request), str((await request.form()).get("csrf", ""))
+    is_foreign = request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none")
+    if is_foreign or not visit.secret or not hmac.compare_digest(digest_of(sent), digest_of(visit.csrf)):
+        raise HTTPException(403, "This form has expired, or is not from this console. Load its page again.")
+
+
+async def _admitted(request: Request, route: RequestResponseEndpoint) -> Response:
+    if request.scope["path"] not in OPEN_PATHS:
+        request.state.user = await run_in_threadpool(_user_of, request)
+        if request.state.user is None:
+            return _turned_away(request)
+    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _LARGEST_BODY:
+        raise HTTPException(413, "The console takes forms of up to 1 MB. Change a larger file where it is kept.")
+    return await route(request)
+
+
+def _user_of(request: Request) -> User | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    has_token = is_api(request) and scheme.lower() == "bearer"
+    if not (secret := token.strip() if has_token else request.cookies.get(SESSION_COOKIE)):
+        return None
+    with Visit(request).mart.reading() as connection:
+        return Keys(connection, "token" if has_token else "session").holder(secret)
+
+
+def _turned_away(request: Request) -> Response:
+    if is_api(request):
+        raise HTTPException(401, "Send a token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+    if request.method != "GET":
+        raise HTTPException(401, "Your session has ended. Log in again in another tab, and copy your change over.")
+    wanted = Visit(request).address
+    return RedirectResponse("/login" + (f"?{urlencode({'next': wanted})}" if wanted != "/" else ""), 303)
