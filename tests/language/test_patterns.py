@@ -19,7 +19,7 @@ def test_pythons_engine_is_used_only_where_it_agrees_with_re2():
         except EvaluationError:
             continue
         linear = Pattern(source)
-        linear._longest_to_match = linear._longest_to_search = -1
+        linear.longest_quick_match = linear._longest_to_search = -1
         by_python += pattern._quick is not None
         for _ in range(12):
             text = "".join(random.choices("aab1 .-é٣\n\v", k=random.randint(0, 4)))

@@ -7,6 +7,7 @@ that the interpreter uses too. So the unusual cases, and every error's text, exi
 import ast
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from rulestream.language import operators
@@ -129,6 +130,12 @@ class Emitter:
         if isinstance(link, ast.In | ast.NotIn):
             return self._membership(left, "in" if isinstance(link, ast.In) else "not in", right, general)
         fast = f"{left.code} {_SYMBOLS[type(link)]} {right.code}"
+        if left.kind is None and type(right.value) is int:
+            # Beside a decimal, Python would convert the integer at every comparison.
+            as_decimals = f"{left.code} {_SYMBOLS[type(link)]} {self._source.refer(Decimal(right.value))}"
+            for code, type_ in ((as_decimals, Decimal), (fast, int)):
+                general = guarded(code, [f"type({left.code}) is {self._source.refer(type_)}"], general)
+            return self._assign(general, Kind.BOOLEAN)
         known = left.kind or right.kind
         for kind in [known] if known else [Kind.TEXT, Kind.NUMBER]:
             if kind in _COMPARED_DIRECTLY or (kind is Kind.BOOLEAN and isinstance(link, ast.Eq | ast.NotEq)):

@@ -42,16 +42,18 @@ class Pattern:
             raise EvaluationError(f"{{}} is not an RE2 pattern: {reason}", source) from None
         self.groups: int = self._linear.groups
         self._quick: Any = None
-        self._longest_to_match = self._longest_to_search = -1
+        self.quick_match: Any = None
+        self.longest_quick_match = self._longest_to_search = -1
         if twin := _python_twin(source):
             self._quick, forks, repeats = twin
-            self._longest_to_match = _longest_affordable(forks, repeats)
+            self.quick_match = self._quick.fullmatch
+            self.longest_quick_match = _longest_affordable(forks, repeats)
             if not self._quick.match(""):  # after an empty match the two engines go on differently
                 self._longest_to_search = _longest_affordable(forks, repeats + 1)
 
     def matches(self, text: str) -> bool:
-        engine = self._quick if len(text) <= self._longest_to_match else self._linear
-        return engine.fullmatch(text) is not None
+        match = self.quick_match if len(text) <= self.longest_quick_match else self._linear.fullmatch
+        return match(text) is not None
 
     def replace(self, text: str, replacement: tuple[str | int, ...]) -> str:
         self.check_groups(replacement)

@@ -29,7 +29,7 @@ def write_long(number: int) -> bytes:
 
 
 def write_bytes(data: bytes) -> bytes:
-    return write_long(len(data)) + data
+    return (_ONE_BYTE[len(data)] if len(data) < 64 else write_long(len(data))) + data
 
 
 def write_text(text: str) -> bytes:
@@ -42,8 +42,8 @@ def writer(of: Type) -> Write:
         case Union():
             return _union_writer(of)
         case Logical(wire=wire, meaning=meaning):
-            write_carrier = writer(wire)
-            return lambda value: write_carrier(meaning.encode(value))
+            write_carrier, encode = writer(wire), meaning.encode
+            return lambda value: write_carrier(encode(value))
         case Record():
             return _record_writer(of)
         case Array(items=items):

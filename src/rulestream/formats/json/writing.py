@@ -21,14 +21,15 @@ class RowWriter:
 
     def write(self, row: Row, view: Row, places: Iterable[Place]) -> None:
         """Gives `row` these places of `view`, ready to encode. `view` is `row` if nothing was converted."""
-        for place in places:
-            if view is not row:
+        if view is not row:
+            for place in places:
                 self._copy(row, view, place)
-                continue
+            return
+        for place in places:
             value: Value = row
             for step in place:
                 holder, value = value, value[step]
-            if type(value) not in SPELT_ALIKE:
+            if type(value) not in SPELT_ALIKE and (type(value) is not Decimal or "E" in str(value).upper()):
                 holder[step] = encodable(value)
 
     def _copy(self, holder: Value, value: Value, place: Place) -> None:

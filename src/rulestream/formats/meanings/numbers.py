@@ -8,6 +8,7 @@ from rulestream.language.numbers import number_from_text, whole
 from rulestream.language.values import EvaluationError, Kind, Number, Opaque, Value, to_json
 
 _UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+_multiply, _from_bytes = _UNROUNDED.multiply, int.from_bytes  # looking these up costs as much as calling them
 _LONGEST_BYTES = 2**16  # holds PostgreSQL's longest numeric; converting takes time in the square of the length
 _LONGEST_DIGITS = 150_000
 _NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "negative_infinity"})
@@ -20,25 +21,25 @@ class ScaledDecimal(Meaning):
 
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
         self._scale, self._precision, self._size = scale, precision, size
-        self._unit = _UNROUNDED.scaleb(1, -scale)
+        self._unit, self._units_in_one = _UNROUNDED.scaleb(1, -scale), _UNROUNDED.scaleb(1, scale)
         self.always_encodes = size is None
 
     def decode(self, carried: bytes) -> Value:
-        if not 0 < len(carried) <= _LONGEST_BYTES:
-            return Opaque(f"a decimal of {len(carried)} bytes", "cannot be read")
-        return _UNROUNDED.multiply(int.from_bytes(carried, signed=True), self._unit)
+        if 0 < len(carried) <= _LONGEST_BYTES:
+            return _multiply(_from_bytes(carried, signed=True), self._unit)
+        return Opaque(f"a decimal of {len(carried)} bytes", "cannot be read")
 
     def fit(self, value: Value) -> Value:
-        return _UNROUNDED.multiply(self._unscaled(super().fit(value)), self._unit)
+        return _multiply(self._unscaled(super().fit(value)), self._unit)
 
     def encode(self, value: Number) -> bytes:
         unscaled = self._unscaled(value)
         size = (~unscaled if unscaled < 0 else unscaled).bit_length() // 8 + 1
-        return unscaled.to_bytes(max(size, self._size or 0), signed=True)
+        return unscaled.to_bytes(max(size, self._size) if self._size else size, signed=True)
 
     def _unscaled(self, value: Number) -> int:
-        unscaled = _UNROUNDED.scaleb(value, self._scale)
-        if unscaled and unscaled.adjusted() >= (self._precision or _LONGEST_DIGITS):
+        unscaled = _multiply(value, self._units_in_one)
+        if unscaled.adjusted() >= (self._precision or _LONGEST_DIGITS) and unscaled:
             raise EvaluationError("{} has more digits than the field's precision", value)
         if unscaled != (digits := int(unscaled)):
             raise EvaluationError(f"{{}} has more places than the field; write round(..., {self._scale})", value)

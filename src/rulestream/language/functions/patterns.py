@@ -18,7 +18,11 @@ _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 
 
-@function("matches('AB12', '[A-Z]{2}\\d+')", "not matches('xAB12', '[A-Z]{2}\\d+')", inline="{1}.matches({0})")
+@function(
+    "matches('AB12', '[A-Z]{2}\\d+')",
+    "not matches('xAB12', '[A-Z]{2}\\d+')",
+    inline="({1}.quick_match({0}) is not None if len({0}) <= {1}.longest_quick_match else {1}.matches({0}))",
+)
 def matches(s: str, pattern: _Pattern) -> bool:
     """Whether the whole text matches the RE2 pattern."""
     return pattern.matches(s)
