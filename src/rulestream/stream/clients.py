@@ -21,8 +21,8 @@ _COMMON = {"client.id": "rulestream", "socket.nagle.disable": True, "reconnect.b
 _CONSUMER = {
     # These bound what is fetched ahead, and with it a worker's memory.
     "queued.max.messages.kbytes": 16_384,
-    "queued.min.messages": 20_000,
-    "fetch.max.bytes": 2 << 20,
+    "queued.min.messages": 10_000,
+    "fetch.max.bytes": 512 << 10,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 100,
 }
