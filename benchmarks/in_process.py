@@ -14,7 +14,7 @@ from benchmarks.workload.change_records import as_insert
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.program import Program
 
-_RECORDS = 10_000
+_RECORDS = 6000
 _SLOW_RECORDS = 300
 
 
@@ -37,13 +37,18 @@ def rules_alone():
     from benchmarks import zen_peer
 
     rows = list(orders(_RECORDS))
-    documents = [as_json(row) for row in rows[: _RECORDS // 4]]
-    jobs = {
-        "rulestream": Job(Program(load_ruleset(RULESET)).run, rows),
-        "ZEN, given dicts": Job(zen_peer.evaluate, list(map(json.loads, documents))),
-        "ZEN, given JSON": Job(zen_peer.evaluate, documents),
-    }
-    _compare("Rules alone", jobs)
+    with tempfile.TemporaryDirectory() as folder:
+        rulesets = {True: load_ruleset(RULESET), False: load_ruleset(variants.without_patterns(Path(folder)))}
+    # ZEN compiles a pattern each time that it is used, which hides all else.
+    for patterns, ruleset in rulesets.items():
+        evaluate = zen_peer.evaluator(patterns=patterns)
+        documents = list(map(as_json, rows[: _SLOW_RECORDS if patterns else None]))
+        jobs = {
+            "rulestream": Job(Program(ruleset).run, rows),
+            "ZEN, given dicts": Job(evaluate, list(map(json.loads, documents))),
+            "ZEN, given JSON": Job(evaluate, documents),
+        }
+        _compare("Rules alone" if patterns else "Rules alone, without the three patterns", jobs)
 
 
 def scaling():
@@ -94,7 +99,7 @@ def _results(times, items):
 
 
 def _sized_job(form, folder, times, items):
-    count = 150_000 // _results(times, items)
+    count = 90_000 // _results(times, items)
     values = list(map(form.write, orders(count, items=(items, items))))
     return Job(form.processor(variants.repeated(folder, times)).process, values)
 

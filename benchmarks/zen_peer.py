@@ -43,8 +43,12 @@ _ORDER = {
     "name-given": _status("len(trim(customer.name)) > 0"),
     "shipping-range": _status("shipping in [0..50]", "WARN"),
     "total-adds-up": f"some(items, #.qty == null) ? 'SKIP' : {_ADDS_UP}",
-    "items": f"map(items, {_object(_ITEM)})",
 }
 
-evaluate = zen.compile_expression(_object(_ORDER)).evaluate
-"""Takes an order as JSON, or decoded with floats for its decimals."""
+
+def evaluator(*, patterns=True):
+    """It takes an order as JSON, or decoded with floats for its decimals."""
+    item, order = (
+        {name: code for name, code in rules.items() if patterns or "matches(" not in code} for rules in (_ITEM, _ORDER)
+    )
+    return zen.compile_expression(_object(order | {"items": f"map(items, {_object(item)})"})).evaluate

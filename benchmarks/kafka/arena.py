@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +45,8 @@ class Arena:
             try:
                 yield Running(self, job, process)
             finally:
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
                 process.wait()
 
 

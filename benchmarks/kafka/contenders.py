@@ -96,14 +96,19 @@ def _kafka_streams(rules, job):
 
 @cache
 def _built_application():
-    subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=_APPLICATION, stdout=sys.stderr, check=True)
+    subprocess.run(
+        ["mvn", "--batch-mode", "--quiet", "-Dstyle.color=never", "compile"],
+        cwd=_APPLICATION,
+        stdout=sys.stderr,
+        check=True,
+    )
     return os.pathsep.join(str(_APPLICATION / "target" / part) for part in ("classes", "dependency/*"))
 
 
 CONTENDERS = {
     "rulestream": Contender("rulestream", _rulestream),
-    "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
-    "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
+    "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.75),
+    "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.75),
     "copy": Contender("Python, copying only", partial(_relay, "copy"), annotates=False),
     "plain": Contender("The plain Python way", partial(_relay, "annotate"), share=0.02),
 }

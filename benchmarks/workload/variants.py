@@ -25,6 +25,13 @@ def repeated(folder, times):
     return _written(folder / f"orders-{times}.yaml", ruleset)
 
 
+def without_patterns(folder):
+    ruleset = _loaded(RULESET.read_text())
+    for stage in ruleset["stages"]:
+        stage["rules"] = [rule for rule in stage["rules"] if "matches(" not in rule.get("test", "")]
+    return _written(folder / "orders-without-patterns.yaml", ruleset)
+
+
 def with_base64_decimals(folder):
     ruleset = _loaded(RULESET.read_text())
     ruleset["types"] = {path: {"type": "decimal", "scale": 2, "encoding": "base64"} for path in DECIMALS}

@@ -73,10 +73,10 @@ def test_the_plain_way_gives_what_rulestream_gives():
 
 
 def test_zen_reaches_the_same_verdicts_and_values():
-    rows = list(orders(300, dirty=0.7))
+    rows, evaluate = list(orders(300, dirty=0.7)), zen_peer.evaluator()
     for row, output in zip(rows, annotated(rows), strict=True):
         ours = {(entry["rule"], entry["path"].partition("]")[0]): entry["status"] for entry in results_of(output)}
-        theirs = zen_peer.evaluate(as_json(row))
+        theirs = evaluate(as_json(row))
         for number, item in enumerate(theirs.pop("items")):
             line_total = output["items"][number].get("line_total")
             assert item.pop("line_total") == (None if line_total is None else float(line_total))

@@ -19,6 +19,7 @@ final class JexlRules implements Expression.Source {
             .debug(false)
             .antish(false)
             .strict(true)
+            .strategy(new JexlFields())
             .permissions(JexlPermissions.UNRESTRICTED)
             .arithmetic(new Money(true, MathContext.UNLIMITED, Integer.MIN_VALUE))
             .create();
