@@ -57,8 +57,8 @@ def own_broker(java, tmp_path):
 
 @pytest.fixture(scope="session")
 def avro_judge():
-    with contextlib.closing(AvroJudge()) as judge:
-        yield judge if has_java() else None
+    with contextlib.closing(AvroJudge()) if has_java() else contextlib.nullcontext() as judge:
+        yield judge
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Java programs from Maven artifacts, cached outside the checkout."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -25,7 +26,8 @@ def classpath(*artifacts, without=()):
     listing = CACHE / f"{hashlib.sha256(wanted.encode()).hexdigest()[:16]}.classpath"
     if not (listing.exists() and all(Path(jar).exists() for jar in listing.read_text().split(os.pathsep))):
         CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder, (CACHE / "maven.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # two Mavens at once can spoil their shared downloads
             Path(folder, "pom.xml").write_text(_project(artifacts, without))
             call = ["mvn", "--batch-mode", "--quiet", _LIST_JARS, "-Dmdep.outputFile=jars", "-DincludeScope=runtime"]
             done = subprocess.run(call, cwd=folder, capture_output=True, text=True)

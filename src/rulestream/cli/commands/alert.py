@@ -1,22 +1,19 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rulestream.alerts.direct import send_samples
 from rulestream.alerts.service import run_alerts
+from rulestream.cli.roles import Config, UntilIdle
 from rulestream.settings.file import SettingsFile
 from rulestream.stream.role import Role
 
 
 def command(
-    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    config: Config,
     test: Annotated[bool, typer.Option("--test", help="Send a sample through each channel, and end.")] = False,
-    until_idle: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
-    ] = None,
+    until_idle: UntilIdle = None,
 ) -> None:
     """Send alerts about results, dead letters and findings, by email and webhook."""
     file = SettingsFile(config)

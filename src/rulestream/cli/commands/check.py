@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 command = typer.Typer(help="SQL checks that look across rows and over time.")
 
-Config = Annotated[Path, typer.Argument(help="The settings file.")]
 Names = Annotated[list[str] | None, typer.Argument(help="Checks or groups, or patterns with *. All unless given.")]
 Parameters = Annotated[list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A run parameter.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON Lines.")]
@@ -135,10 +135,7 @@ def fit(
 @command.command()
 def schedule(
     config: Config,
-    until_idle: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
-    ] = None,
+    until_idle: UntilIdle = None,
 ) -> None:
     """Keep running: each group when its schedule is due, or when its event comes."""
     from rulestream.checks.scheduler.service import run_scheduler

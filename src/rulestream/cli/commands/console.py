@@ -2,11 +2,11 @@
 
 import logging
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from rulestream.cli.roles import Config
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.file import SettingsFile
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def command(
-    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    config: Config,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one, which the log names.")] = 8080,
     add_user: Annotated[str | None, typer.Option(metavar="NAME", help="Add this user, and end.")] = None,

@@ -1,11 +1,11 @@
 import json
 import math
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rulestream.cli.roles import Config, UntilIdle
 from rulestream.settings.file import SettingsFile
 
 if TYPE_CHECKING:
@@ -13,17 +13,13 @@ if TYPE_CHECKING:
 
 command = typer.Typer(help="The quality mart: counts, violations and indicators in a database.")
 
-Config = Annotated[Path, typer.Argument(help="The settings file.")]
 _COLOURS = {"green": "green", "yellow": "yellow", "red": "red", "grey": "bright_black"}
 
 
 @command.command()
 def load(
     config: Config,
-    until_idle: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
-    ] = None,
+    until_idle: UntilIdle = None,
 ) -> None:
     """Load results and findings from Kafka into the mart, each exactly once."""
     from rulestream.mart.load.service import load_mart

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from rulestream.cli import reading
+from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
 from rulestream.formats.records.options import ReadOptions
 
@@ -19,8 +20,6 @@ SourceName = Annotated[
         metavar="SOURCE", help="A file of records, - for standard input, a database's URL, topic:NAME or database:NAME."
     ),
 ]
-SettingsPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings, for topic:NAME and database:NAME.")]
 Tables = Annotated[list[str] | None, typer.Option("--table", metavar="NAME", help="Only this table; may be repeated.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")]
 Threshold = Annotated[float, typer.Option(min=0, max=1, help="The least change that counts.")]
@@ -178,11 +177,8 @@ def graph(
 
 @command.command()
 def watch(
-    config: SettingsPath,
-    until_idle: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
-    ] = None,
+    config: Config,
+    until_idle: UntilIdle = None,
 ) -> None:
     """Compare windows of topics with their references, and raise findings."""
     from rulestream.profiles.watch.service import run_watches
@@ -195,7 +191,7 @@ def watch(
 
 
 @command.command()
-def relearn(config: SettingsPath, name: Annotated[str, typer.Argument(help="The watch.")]) -> None:
+def relearn(config: Config, name: Annotated[str, typer.Argument(help="The watch.")]) -> None:
     """Have a watch learn its references anew, as new versions."""
     from rulestream.mart.database import Mart
     from rulestream.profiles.watch.references import References

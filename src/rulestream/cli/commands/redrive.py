@@ -1,9 +1,9 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rulestream.cli.roles import Config
 from rulestream.errors import SetupError
 from rulestream.language.suggest import did_you_mean
 from rulestream.settings.file import SettingsFile
@@ -13,7 +13,7 @@ from rulestream.stream.set_aside import SetAside
 
 
 def command(
-    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    config: Config,
     pipeline: Annotated[str | None, typer.Option(help="Only this pipeline; the others may go on running.")] = None,
 ) -> None:
     """Run dead and quarantined records again after a mend. Exit status 1 if some are still set aside."""

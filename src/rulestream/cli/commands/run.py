@@ -1,9 +1,9 @@
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rulestream.cli.roles import Config, UntilIdle
 from rulestream.settings.file import SettingsFile
 from rulestream.stream.role import Role
 from rulestream.stream.service import run_pipelines
@@ -11,12 +11,9 @@ from rulestream.stream.workers import Supervisor
 
 
 def command(
-    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    config: Config,
     workers: Annotated[int, typer.Option(min=1, help="How many processes share the partitions.")] = 1,
-    until_idle: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
-    ] = None,
+    until_idle: UntilIdle = None,
 ) -> None:
     """Run the pipelines: records from Kafka, through the rules, back to Kafka."""
     file = SettingsFile(config)
