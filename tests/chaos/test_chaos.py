@@ -39,5 +39,5 @@ def test_exactly_once_loses_doubles_and_reorders_nothing(broker, tmp_path):
 
 
 def test_at_least_once_doubles_records_and_loses_none(broker, tmp_path):
-    plan = Plan("at_least_once", 5_000, [faults.kill_mid_batch], instances=(2,), kafka=QUICK)
+    plan = Plan("at_least_once", 5_000, [faults.kill_mid_batch] * 2, instances=(2,), kafka=QUICK)
     assert run_trial(plan, broker, tmp_path).verdict.faults().keys() == {"doubled"}
