@@ -47,6 +47,12 @@ def test_every_spelling_of_a_record_is_mended_alike():
         assert len({repr(loads(rules.process(data)[0])) for data in spellings}) == 1
 
 
+def test_a_written_decimal_has_no_exponent():
+    rules = processor("- {name: tenth, field: tenth, set: n * 0.1}")
+    for given, tenth in ((b"0.00001", b"0.000001"), (b"0.000001", b"0.0000001")):
+        assert without_result(rules.process(b'{"n":%b}' % given)[0]) == b'{"n":%b,"tenth":%b}' % (given, tenth)
+
+
 def test_written_values_are_spelt_plainly():
     rules = processor("""
         - {name: a, field: a, set: n * 1}
