@@ -16,7 +16,7 @@ from tests.support.command import COMMAND, write_yaml
 
 _APPLICATION = Path(__file__).parents[1] / "kafka-streams"
 _PIPELINE = "orders"
-HEAP = "64m"
+HEAP = "512m"
 """The smallest at which the application runs at full speed."""
 
 
@@ -107,8 +107,8 @@ def _built_application():
 
 CONTENDERS = {
     "rulestream": Contender("rulestream", _rulestream),
-    "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.75),
-    "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.75),
+    "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
+    "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
     "copy": Contender("Python, copying only", partial(_relay, "copy"), annotates=False),
-    "plain": Contender("The plain Python way", partial(_relay, "annotate"), share=0.02),
+    "plain": Contender("The plain Python way", partial(_relay, "annotate"), share=0.01),
 }
