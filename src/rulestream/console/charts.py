@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from rulestream.console.web.rendering import moment, number
+from rulestream.console.web.spelling import moment, number
 from rulestream.mart.read.counts import Trend
 
 _TICKS = 4

@@ -13,7 +13,7 @@ from rulestream.console.accounts.keys import Keys
 from rulestream.console.accounts.users import Role, User, Users
 from rulestream.console.app import application
 from rulestream.console.console import Console
-from rulestream.console.web.rendering import link
+from rulestream.console.web.spelling import link
 from rulestream.errors import SetupError
 from rulestream.mart.database import Mart
 from rulestream.settings.file import SettingsFile

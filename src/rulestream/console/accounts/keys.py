@@ -44,7 +44,7 @@ class Keys:
 
     def holder(self, secret: str) -> User | None:
         key = console_keys.c
-        query = select(console_users.c["name", "role"]).join_from(console_users, console_keys)
+        query = select(*console_users.c["name", "role"]).join_from(console_users, console_keys)
         is_valid = or_(key.expires.is_(None), key.expires > datetime.now(UTC))
         query = query.where(key.digest == digest_of(secret), key.kind == self._kind, is_valid)
         row = self._connection.execute(query).first()
@@ -60,6 +60,6 @@ class Keys:
         return bool(self._connection.execute(ending).rowcount)
 
     def of(self, name: str) -> list[Key]:
-        query = select(console_keys.c["digest", "label", "created", "expires"])
+        query = select(*console_keys.c["digest", "label", "created", "expires"])
         query = query.filter_by(kind=self._kind, user_name=name).order_by(console_keys.c.created)
         return [Key(*row) for row in self._connection.execute(query)]

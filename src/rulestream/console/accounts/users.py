@@ -73,7 +73,7 @@ class Users:
         self._connection = connection
 
     def all(self) -> list[User]:
-        query = select(console_users.c["name", "role"]).order_by(console_users.c.name)
+        query = select(*console_users.c["name", "role"]).order_by(console_users.c.name)
         return [User(name, Role(role)) for name, role in self._connection.execute(query)]
 
     def password_hash(self, name: str) -> str | None:

@@ -18,7 +18,7 @@ from rulestream.checks.results import Call, Result, Run
 from rulestream.console.charts import Band, Sample, history_chart
 from rulestream.console.web.exports import csv_download, every
 from rulestream.console.web.filters import Runs
-from rulestream.console.web.rendering import link
+from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import Editor, RowId, Text, Viewer, Visit, found
 from rulestream.errors import SetupError
 from rulestream.mart.indicators.history import record_indicators

@@ -11,7 +11,7 @@ from rulestream.console.editing.files import ConflictError, Editable, Revisions,
 from rulestream.console.editing.rulesets import RulesetFile, ruleset_files
 from rulestream.console.editing.trials import Trial
 from rulestream.console.web.exports import text_download
-from rulestream.console.web.rendering import link
+from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import LARGEST_ID, Editor, Text, Visit, found
 from rulestream.errors import OutageError, SetupError
 from rulestream.files.diagnostics import FaultyFileError
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 router = APIRouter()
 
 Kind = Literal["rules", "checks"]
+
+_NEW_FILE = {"rules": "ruleset: new\nstages: []\n", "checks": "# schedule: 30 6 * * 1-5\nchecks: []\n"}
 
 
 class Draft(BaseModel):
@@ -48,7 +50,9 @@ def open_checks_file(visit: Editor, name: str) -> Response:
 def editor(visit: Editor, kind: Kind, name: str, source: str = "") -> Response:
     file = _file(visit, kind, name)
     text = current_text(file)
-    return show_draft(visit, file, Draft(text=text or "", base=stamp_of(text), source=source))
+    return show_draft(
+        visit, file, Draft(text=_NEW_FILE[kind] if text is None else text, base=stamp_of(text), source=source)
+    )
 
 
 @router.post("/edit/{kind}/{name:path}")

@@ -12,7 +12,7 @@ from rulestream.console.editing.checks import ChecksFile
 from rulestream.console.editing.files import current_text, save, stamp_of
 from rulestream.console.pages.checks import WholeForm
 from rulestream.console.pages.editor import Draft, show_draft
-from rulestream.console.web.rendering import link
+from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import Editor, Visit, found
 from rulestream.databases.database import Database
 from rulestream.errors import OutageError, SetupError
@@ -82,14 +82,13 @@ def _form(visit: Visit, template: Template, answers: Answers, problem: str = "")
     checks, choices = visit.console.checks, {}
     names = [database.name for database in checks.databases]
     chosen = _answer(answers, "database") or next(iter(names), None)
+    status = 422 if problem else 200
     try:
         choices = _choices(checks.databases.named(chosen), template, answers)
     except (SetupError, OutageError) as error:
         problem = str(error)
     values = {"databases": names, "chosen": chosen, "choices": choices, "files": list(checks.folder.texts())}
-    return visit.page(
-        "new_check", 422 if problem else 200, template=template, answers=answers, problem=problem, **values
-    )
+    return visit.page("new_check", status, template=template, answers=answers, problem=problem, **values)
 
 
 def _choices(database: Database, template: Template, answers: Answers) -> dict[str, dict[str, str]]:

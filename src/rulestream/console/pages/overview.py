@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from rulestream.console.charts import Band, Sample, history_chart, trend_chart
 from rulestream.console.web.filters import PERIODS, Violations
-from rulestream.console.web.rendering import link, share
+from rulestream.console.web.spelling import link, share
 from rulestream.console.web.visit import Viewer, found
 from rulestream.mart.indicators.evaluation import Reading, evaluate
 from rulestream.mart.indicators.history import history

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from rulestream.console.charts import Band, Chart, Sample, history_chart
-from rulestream.console.web.rendering import link, share
+from rulestream.console.web.spelling import link, share
 from rulestream.console.web.visit import Viewer, found
 from rulestream.profiles.catalogue import catalogue
 from rulestream.profiles.watch.history import FieldWindow, History, watched
@@ -42,7 +42,8 @@ def one_field(visit: Viewer, name: str, field: str, window: int | None = None) -
         bars = history.side_by_side(field, chosen) if chosen else []
         latest = References(connection, name).latest(chosen.window.season if chosen else "")
         reference = stored_profile(connection, latest.definition_id) if latest and latest.definition_id else None
-    statistics = dict.fromkeys(statistic for each in reversed(seen) for statistic in each.checks)
+    checks = [check for each in reversed(seen) for check in each.checks.values()]
+    statistics = dict.fromkeys(check.statistic for check in sorted(checks, key=lambda check: check.passed))
     return visit.page(
         "field",
         name=name,

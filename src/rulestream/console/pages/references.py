@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
-from rulestream.console.web.rendering import link
+from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import Editor, Text, Visit, found
 from rulestream.errors import SetupError
 from rulestream.files.diagnostics import FaultyFileError

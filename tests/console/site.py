@@ -1,0 +1,172 @@
+"""A console under test: its folder, its data, its server and its users."""
+
+import html
+import random
+import re
+import sqlite3
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import httpx
+
+from rulestream.checks.checks import Checks
+from rulestream.checks.results import Call
+from rulestream.console.accounts.keys import Keys, digest_of
+from rulestream.console.accounts.users import Role, User, Users, hash_of
+from rulestream.console.server import serving
+from rulestream.mart.findings import store_finding
+from rulestream.mart.indicators.history import record_indicators
+from rulestream.mart.settings import mart_settings
+from rulestream.profiles.judging.comparison import Comparison, Options
+from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.model import Origin
+from rulestream.profiles.watch.references import References
+from rulestream.profiles.watch.settings import WatchSettings
+from rulestream.profiles.watch.verdict import Verdict
+from rulestream.profiles.watch.window import Reference, Season, Window
+from rulestream.settings.file import SettingsFile
+from tests.mart.feed import RULES, Feed, order
+from tests.support.command import write_yaml
+
+PASSWORD = "correct horse battery"
+CHECKS = """\
+schedule: 30 5 * * *
+checks:
+  - name: phones
+    template: null_share
+    with: {table: customers, column: phone, by: country}
+    bounds: [{max: 30, severity: WARN}, {max: 50}]
+  - name: customers
+    sql: SELECT count(*) AS value FROM customers
+    bounds: [{min: 1}]
+"""
+
+
+class Site(ExitStack):
+    """Change `settings` and the files before `serve`."""
+
+    def __init__(self, folder, mart_url="sqlite:///quality.db"):
+        super().__init__()
+        self.folder = folder
+        self.rules, self.checks = folder / "orders.yaml", folder / "checks" / "nightly.yaml"
+        self.rules.write_text(RULES)
+        self.checks.parent.mkdir()
+        self.checks.write_text(CHECKS)
+        self.shop("CREATE TABLE customers (id integer, country text, phone text)")
+        self.shop("INSERT INTO customers VALUES (1, 'DE', '555'), (2, 'DE', '556'), (3, 'FR', NULL)")
+        parts = [{"pipeline": "orders", "rule": "quantity"}, {"check": "phones"}, {"profile": "feed"}]
+        self.settings = {
+            "name": "shop",
+            "pipelines": [{"name": "orders", "input": "raw", "output": "good", "ruleset": "orders.yaml"}],
+            "databases": {"shop": "sqlite:///shop.db"},
+            "mart": {
+                "url": mart_url,
+                "attributes": {"channel": "channel", "country": "country"},
+                "indicators": [{"name": "Sales", "of": parts}],
+            },
+        }
+
+    @property
+    def file(self):
+        return write_yaml(self.folder / "settings.yaml", self.settings)
+
+    def serve(self):
+        self.served = self.enter_context(serving(SettingsFile(self.file), "127.0.0.1", 0))
+        self.url, self.mart = self.served.url, self.served.mart
+        return self
+
+    def shop(self, statement, *values):
+        with closing(sqlite3.connect(self.folder / "shop.db")) as shop, shop:
+            return shop.execute(statement, values).fetchall()
+
+    def add_user(self, name, role, password=None):
+        with self.mart.writing() as connection:
+            Users(connection).add(User(name, Role(role)), password and hash_of(password))
+
+    def stranger(self):
+        return self.enter_context(Client(base_url=self.url, trust_env=False, timeout=60, verify=False))
+
+    def client(self, role, name=None):
+        """A new user with a session, named after the role unless given."""
+        self.add_user(name or role, role)
+        with self.mart.writing() as connection:
+            secret = Keys(connection, "session").issue(name or role, timedelta(hours=1))
+        client = self.stranger()
+        client.cookies.set("rulestream_session", secret, "127.0.0.1")
+        return client
+
+    def feed(self):
+        return Feed(self.mart, self.folder, self.rules.read_text(), {"attributes": self.settings["mart"]["attributes"]})
+
+    def fill(self, word="web"):
+        """Something for every page, with the word in every place that data can reach."""
+        feed = self.feed()
+        feed.load(
+            feed.output(order(qty=0, channel=word, country="DE", note=word * 5, **{word: word}), word),
+            feed.output(order(qty=word, channel=f" {word.upper()}", customer={"email": "jo at example"}), "second"),
+            feed.output(order(), "third"),
+        )
+        self.shop("INSERT INTO customers VALUES (4, ?, NULL)", word)
+        self.run_checks()
+        dice = random.Random(1)
+        batches = [
+            [{"qty": round(dice.gauss(50, 5)), word: kind} for _ in range(60)] for kind in (word, word, word * 2)
+        ]
+        self.watch(batches)
+        self.record_indicators()
+        return self
+
+    def record_indicators(self, now=None):
+        record_indicators(self.mart, mart_settings(SettingsFile(self.file)).indicators, now)
+
+    def run_checks(self, *names, **call):
+        checks = Checks.of(SettingsFile(self.file), self.mart)
+        return list(checks.run(checks.select(names), Call(**call)))
+
+    def watch(self, batches):
+        """As the watcher would: learns from the first batch, and judges each other as a window."""
+        watch, reported = WatchSettings(name="feed", topic="good"), []
+        profile = Tally(batches[0]).reference(Origin(name="shop", kind="topic"), "good")
+        with self.mart.writing() as connection:
+            version = References(connection, "feed").add("", profile, "learned")
+            reference = Reference(version.definition_id, "v1", Comparison(profile, Options()))
+            for number, rows in enumerate(batches[1:], 1):
+                moment = datetime.now(UTC) - timedelta(minutes=20) * (len(batches) - number)
+                window = Window(watch, moment, Season.at(moment, watch), reference)
+                for row in rows:
+                    window.add(row, moment)
+                judged = reference.comparison.judged(window.tally.profile(), frozenset())
+                verdict = Verdict(watch, number, window, reference, *judged)
+                verdict.store(connection)
+                if finding := verdict.finding({0: number}, reported):
+                    store_finding(connection, finding)
+                reported = verdict.troubles
+
+
+class Client(httpx.Client):
+    def submit(self, path, **fields):
+        """Posts a form as the console's own pages would."""
+        token = digest_of(f"csrf {self.cookies.get('rulestream_session')}")
+        return self.post(path, data={"csrf": token} | fields)
+
+    def log_in(self, name, password=PASSWORD, path="/login", **options):
+        fields = {"csrf": field(self.get("/login"), "csrf"), "name": name, "password": password}
+        return self.post(path, data=fields, **options)
+
+    def edit(self, path, text, action="save", **fields):
+        """Opens the editor, and sends this text."""
+        return self.submit(path, **{"base": field(self.get(path), "base"), "text": text, "action": action} | fields)
+
+
+def field(response, name):
+    return html.unescape(re.search(f'name="{name}" value="([^"]*)"', response.text)[1])
+
+
+def words(response):
+    """What a reader sees in the page's main part, but for text boxes."""
+    main = re.sub(r"(?s)<textarea.*?</textarea>", "", response.text.partition("<main")[2])
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
+
+
+def links(response):
+    return [html.unescape(address) for address in re.findall(r'href="(/[^"]*)"', response.text)]

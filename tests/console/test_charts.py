@@ -1,0 +1,43 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rulestream.console.charts import Band, Sample, history_chart, trend_chart
+from rulestream.console.web.spelling import share
+from rulestream.mart.read.counts import Tally, Trend
+
+NOON, HOUR = datetime(2025, 1, 1, 12, tzinfo=UTC), timedelta(hours=1)
+
+
+def samples(values, **bands):
+    return [Sample(NOON + number * HOUR, value, "pass", bands) for number, value in enumerate(values)]
+
+
+def test_bars_stack_from_the_failures_up():
+    chart = trend_chart(Trend(HOUR, {NOON: Tally(passed=70, warned=10, failed=20), NOON + HOUR: Tally()}))
+    assert [(bar.tone, bar.y, bar.height) for bar in chart.bars] == [
+        ("fail", 80, 20),
+        ("warn", 70, 10),
+        ("pass", 0, 70),
+    ]
+    assert [tick.label for tick in chart.y_ticks] == ["0", "50", "100"]
+
+
+def test_a_line_breaks_at_a_missing_value_and_an_open_band_runs_to_the_edge():
+    chart = history_chart(samples([0, 4, None, 2], fail=Band(None, 3)))
+    assert dict(chart.paths) == {
+        "band": "M0.0 25.0H100.0V100H0.0Z",
+        "edge fail": "M0.0 25.0H100.0",
+        "line": "M12.5 100.0L37.5 0.0M87.5 50.0",
+    }
+
+
+@pytest.mark.parametrize(
+    "values", [[0], [5, 5], [-3], [1e308, -1e308], [1e-320], [1, 1 + 1e-15], [float("inf")], [1e15, 1e15 + 1e7]]
+)
+def test_any_values_stay_within_the_chart(values):
+    assert all(0 <= dot.y <= 100 for dot in history_chart(samples(values)).dots)
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    assert [share(value) for value in (0, 1e-9, 0.29, 0.999999, 1)] == ["0%", "<0.01%", "29%", "99.99%", "100%"]

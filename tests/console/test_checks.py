@@ -1,0 +1,94 @@
+import pytest
+
+from tests.console.site import CHECKS, words
+
+EDIT = "/edit/checks/nightly.yaml"
+NEW = {"action": "create", "name": "mine", "file": "sales/own", "with.table": "customers", "with.column": "phone"}
+
+
+def test_a_group_is_run_now_and_its_history_charted_with_its_bounds(site):
+    editor = site.serve().client("editor")
+    assert "At 05:30 every day (UTC); next due" in words(editor.get("/checks"))
+    runs = editor.get(editor.submit("/checks/run", group="nightly").headers["location"])
+    assert "FAIL phones nightly 1 of 2 out of bounds console" in words(runs)
+    chart = editor.get("/checks/history/phones", params={"dimension": '{"country": "DE"}'}).text
+    assert all(mark in chart for mark in ('<circle class="pass"', '<path class="edge warn"', '<path class="edge fail"'))
+    assert "phones: 1 of 2 out of bounds" in words(editor.get("/findings"))
+
+
+def test_a_run_takes_parameters_and_a_model_is_fitted(site):
+    site.checks.write_text(
+        "checks:\n"
+        "  - {name: mix, template: chi_square, with: {table: customers, columns: country}}\n"
+        "  - {name: given, sql: 'SELECT :n AS value', parameters: {n: {type: number}}, bounds: [{max: 5}]}\n"
+    )
+    editor = site.serve().client("editor")
+    assert editor.submit("/checks/run", check="given", **{"parameter.n": "x"}).status_code == 422
+    editor.submit("/checks/run", check="given", **{"parameter.n": "7"})
+    editor.submit("/checks/fit", check="mix")
+    editor.submit("/checks/run", check="mix")
+    runs = editor.get("/api/v1/checks/runs").json()
+    assert [(run["check"], run["status"], run["error"]) for run in runs] == [
+        ("mix", "PASS", None),
+        ("given", "FAIL", None),
+    ]
+
+
+def test_a_check_from_a_template_starts_a_file_with_its_author_recorded(site):
+    editor = site.serve().client("editor", "maria")
+    assert editor.submit("/checks/new/null_share", **NEW).status_code == 303
+    assert "template: null_share" in (site.checks.parent / "sales/own.yaml").read_text()
+    assert "Add the check mine in the file Revision 1 by maria" in words(editor.get("/history/checks/sales/own.yaml"))
+    assert "defined at" in words(editor.submit("/checks/new/null_share", **NEW))
+
+
+@pytest.mark.parametrize("slot", ["table", "column", "by"])
+def test_a_slot_takes_only_names_from_the_catalogue(site, slot):
+    answer = site.serve().client("editor").submit("/checks/new/null_share", **NEW | {f"with.{slot}": "(SELECT 1)"})
+    assert (answer.status_code, "has no" in words(answer)) == (422, True)
+    assert not (site.checks.parent / "sales").exists()
+
+
+def test_a_value_in_a_slot_is_bound_and_never_becomes_sql(site):
+    editor = site.serve().client("editor")
+    editor.submit("/checks/new/pattern", **NEW | {"with.pattern": "555|' OR 1=1 --"})
+    editor.submit("/checks/run", check="mine")
+    assert editor.get("/api/v1/checks/runs/1").json()["results"][0]["bases"] == {"total": 2, "bad": 1}
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        CHECKS.replace("count(*)", "max(id)"),
+        CHECKS + "  - {name: x, sql: SELECT 1 AS value, bounds: []}\n",
+        CHECKS + "templates: {own: {sql: SELECT 1 AS value}}\n",
+        CHECKS + "event: {topic: payroll}\n",
+        CHECKS.replace("{max: 50}", "{max: \"len(hmac('a', 'PATH'))\"}"),
+    ],
+    ids=["changed SQL", "new SQL", "template", "event", "environment"],
+)
+def test_only_an_administrator_may_save(site, draft):
+    refused = site.serve().client("editor").edit(EDIT, draft)
+    assert (refused.status_code, site.checks.read_text()) == (422, CHECKS)
+    assert "only an administrator may" in words(refused).lower()
+    assert site.client("administrator").edit(EDIT, draft).status_code == 303
+
+
+def test_an_editor_changes_bounds_and_schedules_but_cannot_roll_sql_back_in(site):
+    editor, administrator = site.serve().client("editor"), site.client("administrator")
+    assert editor.edit(EDIT, CHECKS.replace("min: 1", "min: 2").replace("30 5", "0 7")).status_code == 303
+    assert "At 07:00 every day" in words(editor.get("/checks"))
+    administrator.edit(EDIT, CHECKS.replace("count(*)", "max(id)"))
+    assert "administrator may write" in words(editor.submit("/history/checks/nightly.yaml", revision=1))
+
+
+def test_the_database_checks_a_query_as_it_is_edited(site):
+    answer = site.serve().client("administrator").edit(EDIT, CHECKS.replace("FROM customers", "FROM clients"), "lint")
+    assert "Line 8 no such table: clients" in words(answer)
+
+
+def test_faulty_files_hide_neither_the_runs_nor_the_way_to_mend_them(site):
+    site.serve().run_checks()
+    site.checks.write_text("checks: [")
+    assert EDIT in site.client("editor").get("/checks").text
+    assert "1 of 2 out of bounds" in words(site.client("viewer").get("/checks/history/phones"))

@@ -1,0 +1,157 @@
+import csv
+import io
+import re
+from collections import deque
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rulestream.alerts.links import Links
+from rulestream.console.web.exports import as_text
+from tests.console.site import Site, links, words
+from tests.mart.feed import RULES, order
+from tests.mart.support import mart_url  # noqa: F401
+
+MARKUP = """"'><mark x=1>"""
+
+
+def crawl(client):
+    """Follows links, to three addresses of each shape."""
+    waiting, seen, shapes = deque(["/"]), {"/"}, []
+    while waiting:
+        answer = client.get(waiting.popleft())
+        assert answer.status_code == 200, answer.url
+        if "html" in answer.headers["content-type"]:
+            yield answer
+            for address in links(answer):
+                shape = address.partition("?")[0], "where=" in address, "dimension=" in address, "field=%" in address
+                if address not in seen and shapes.count(shape) < 3:
+                    seen.add(address)
+                    shapes.append(shape)
+                    waiting.append(address)
+
+
+def rows_of(answer):
+    return list(csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig"))))
+
+
+def test_every_link_leads_to_a_page_on_which_markup_in_data_is_text(tmp_path, mart_url):  # noqa: F811
+    with Site(tmp_path, mart_url) as site:
+        client = site.serve().fill(MARKUP).client("administrator")
+        client.edit("/edit/rules/orders.yaml", f"{RULES}# {MARKUP}\n", note=MARKUP)
+        tried = client.edit("/edit/rules/orders.yaml", RULES, "explain", pasted='{"channel": "</textarea><mark>"}')
+        pages = [*crawl(client), tried]
+    assert [str(page.url) for page in pages if "<mark" in page.text] == []
+    showing = {re.sub(r"/(\d+|\w{32})\b", "", page.url.path) for page in pages if "<mark" in words(page)}
+    assert showing >= {
+        *("/", "/violations", "/rules/orders/quantity", "/records/orders/raw", "/findings", "/checks/runs"),
+        *("/checks/history/phones", "/profiles", "/profiles/feed", "/profiles/feed/field"),
+        *("/edit/rules/orders.yaml", "/history/rules/orders.yaml"),
+    }
+
+
+def test_with_nothing_set_up_every_page_says_what_is_missing(site):
+    site.settings = {"mart": {"url": "sqlite:///quality.db"}}
+    site.checks.unlink()
+    pages = {page.url.path: words(page) for page in crawl(site.serve().client("administrator"))}
+    for path in ("/violations", "/findings", "/checks", "/profiles"):
+        assert f"No {path[1:]}" in pages[path]
+    assert "No rule sets" in pages["/rulesets"]
+    assert "settings name no database" in words(site.client("editor").get("/checks/new/pattern"))
+
+
+def test_the_overview_counts_keys_by_their_latest_record(site):
+    feed = site.serve().feed()
+    for key, qty in (("a", 0), ("b", 0), ("a", 1), ("c", 1)):
+        feed.send(order(qty=qty), key)
+    shown = words(site.client("viewer").get("/"))
+    assert "Invalid now 1 of 3 keys" in shown
+    assert "Records checked 4 50% passed" in shown
+    assert "quantity 1 of 3 keys violate it 66.66%" in shown
+    assert "quantity orders 2 0" in shown
+
+
+def test_an_alerts_links_show_the_rule_as_it_stood_then_and_no_sensitive_value(site):
+    rules = RULES.replace("{name: note,", "{name: text, all: [{name: note,").replace("[style]}", "[style]}]}")
+    feed, client, to = site.serve().feed(), site.client("viewer"), Links(site.url)
+    feed.use(rules)
+    feed.send(order(note="far too long", customer={"email": "jo at example"}), "a")
+    feed.use(rules.replace("< 10", "< 11"))
+    feed.send(order(note="far too long"), "b")
+    record, rule = words(client.get(to.record("orders", "raw/0/0"))), words(client.get(to.rule("orders", "text/note")))
+    assert ("len(note) < 10" in record, "len(note) < 11" in record, "jo at" in record) == (True, False, False)
+    assert all(text in rule for text in ("len(note) < 10", "len(note) < 11", "2 violations"))
+    assert "keeps only those that warned or failed" in words(client.get(to.record("orders", "raw/0/99")))
+
+
+def test_lists_filter_and_page_and_their_exports_hold_every_row(site):
+    feed, client, now = site.serve().feed(), site.client("viewer"), datetime.now(UTC)
+    feed.send(order(qty=0, country="DE"), "old", at=now - timedelta(days=3))
+    feed.load(*(feed.output(order(qty=0, country="DE" if n % 2 else None), f"k{n}") for n in range(10)))
+    keys, address = [], "/violations?where=country%3DDE&limit=2&status=&key="
+    while address:
+        page = client.get(address)
+        keys += re.findall(r">(k\d|old)</a>", page.text)
+        address = next(
+            (link for link in links(page) if "after=" in link and link.count("where") == 1 and "by=" not in link), None
+        )
+    assert keys == ["k9", "k7", "k5", "k3", "k1"]
+    assert [row["key"] for row in rows_of(client.get("/violations.csv?where=country%3DDE&limit=2"))] == keys
+    assert len(rows_of(client.get("/violations.csv?where=country"))) == 5
+    assert len(rows_of(client.get("/violations.csv?period=7d"))) == 11
+
+
+def test_exports_keep_text_as_text(site):
+    client = site.serve().fill("=1+1").client("viewer")
+    assert {"'=1+1"} == {row["key"] for row in rows_of(client.get("/violations.csv?key=%3D1%2B1"))}
+    assert "'=1+1" in [row["country"] for row in rows_of(client.get("/checks/runs/1/results.csv"))]
+    assert [row["check"] for row in rows_of(client.get("/checks/runs.csv?limit=1"))] == ["customers", "phones"]
+    assert [row["kind"] for row in rows_of(client.get("/findings.csv?limit=1"))] == ["profile", "check"]
+
+
+def test_only_what_a_spreadsheet_would_alter_gets_an_apostrophe():
+    altered = ["=A1", "+1", "-1", "@x", " =1", "\t1", "'a", "007", "1E5", "4111111111111111", "1-2", "1.10"]
+    assert [as_text(text) for text in altered] == [f"'{text}" for text in altered]
+    assert all(as_text(text) == text for text in ("", "42", "order-7", "$.qty", "0 is too few", "a=b"))
+
+
+def test_a_mistyped_address_is_told_as_such(site):
+    client, huge = site.serve().fill().client("editor"), 10**30
+    for address in (
+        *("/violations?after=x", "/violations?period=1y", "/violations?since=0001-01-01", "/violations?limit=0"),
+        *(
+            f"/records/orders/raw/0/{huge}",
+            "/records/orders/raw/x/0",
+            f"/checks/runs/{huge}",
+            f"/checks/runs?after={huge}",
+        ),
+        *(
+            "/checks/history/phones?dimension=3",
+            "/checks/history/none",
+            "/indicators",
+            "/findings/%00",
+            "/profiles/none",
+        ),
+        *("/profiles/feed/field?field=none", f"/profiles/feed/reference?number={huge}", "/api/v1/violations/groups"),
+        *("/edit/checks/a%00.yaml", f"/edit/checks/{'a' * 300}.yaml"),
+    ):
+        assert client.get(address).status_code in (404, 422), address
+
+
+@pytest.mark.parametrize("period", ["now", "1h", "365d"])
+def test_the_api_gives_what_the_pages_show(site, period):
+    client = site.serve().fill().client("viewer")
+    page = client.get("/api/v1/violations", params={"rule": "quantity", "period": period, "limit": 1}).json()
+    [first] = page["violations"]
+    record = client.get("/api/v1/records/{pipeline}/{topic}/{partition}/{offset}".format(**first)).json()
+    assert (record["key"], record["status"], bool(page["next"])) == ("second", "FAIL", True)
+    groups = client.get("/api/v1/violations/groups", params={"by": "country", "rule": "quantity"}).json()["groups"]
+    assert {group["value"]: group["failed"] for group in groups} == {"DE": 1, None: 1}
+    assert sum(step["counts"]["failed"] for step in client.get(f"/api/v1/trend?period={period}").json()) == 2
+
+
+def test_the_openapi_document_names_only_the_read_side(site):
+    paths = site.serve().client("viewer").get("/api/openapi.json").json()["paths"]
+    assert "/api/v1/violations" in paths
+    assert all(path.startswith("/api/v1/") and list(methods) == ["get"] for path, methods in paths.items())
+    assert all(methods["get"]["security"] == [{"HTTPBearer": []}] for methods in paths.values())
