@@ -1,4 +1,4 @@
-"""Meanings that the contract's cases leave out, on both evaluators."""
+"""Meanings that the files in tests/cases leave out, on both evaluators."""
 
 import decimal
 import json

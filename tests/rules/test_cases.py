@@ -1,4 +1,4 @@
-"""The contract's cases, bytes to bytes, on the compiler and on the interpreter."""
+"""The files in tests/cases, bytes to bytes, on the compiler and on the interpreter."""
 
 import json
 import tomllib

@@ -1,4 +1,4 @@
-"""What rules do where the contract's cases stop, on both evaluators."""
+"""What rules do where the files in tests/cases stop, on both evaluators."""
 
 from decimal import Decimal
 
