@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from confluent_kafka import ConsumerGroupTopicPartitions
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
 
 from benchmarks.kafka.contenders import Job
 from tests.support.broker import Broker
@@ -73,7 +73,10 @@ class Running:
     def _committed(self):
         asked = [ConsumerGroupTopicPartitions(self.job.group)]
         [answer] = self._arena.cluster.admin.list_consumer_group_offsets(asked).values()
-        return sum(max(each.offset, 0) for each in answer.result(60).topic_partitions)
+        try:
+            return sum(max(each.offset, 0) for each in answer.result(60).topic_partitions)
+        except KafkaException:  # a new broker has no group coordinator at first
+            return 0
 
 
 @contextmanager
