@@ -57,7 +57,7 @@ class Pipeline:
         started = monotonic()
         # 2. Run the rules, up to the first record that has to wait.
         batch, obstacle = self._annotate(runs)
-        self._fit_batch_size(len(batch), monotonic() - started)
+        self._batch_size = next_batch_size(self._batch_size, len(batch), monotonic() - started)
         if len(batch) or self._subscription.offsets():
             try:
                 # 3. Stop here if most of them are dead letters.
@@ -120,12 +120,6 @@ class Pipeline:
             return batch, obstacle
         return batch, None
 
-    def _fit_batch_size(self, records: int, seconds: float) -> None:
-        """Bounds a batch by time, however slow the rules or large the records."""
-        if records == self._batch_size or seconds > _WORK_SECONDS:
-            fitting = int(records * _WORK_SECONDS / max(seconds, 1e-6))
-            self._batch_size = max(1, min(fitting, 4 * self._batch_size, _LARGEST_BATCH))
-
     def _give_up_batch(self, error: OutageError | SetupError) -> None:
         self._writer.abort()
         self._must_rewind, self._batch_size = True, max(1, self._batch_size // 4)
@@ -147,6 +141,15 @@ class Pipeline:
         if now > self._lag_due:
             self._lag_due = now + _LAG_SECONDS
             self._metrics.lag.set(self._subscription.lag())
+
+
+def next_batch_size(size: int, records: int, seconds: float) -> int:
+    """Bounds a batch by time, however slow the rules or large the records."""
+    # Reports of a partition's end take places in a poll, so a full one may bring far fewer records than its size.
+    if 4 * records < size and seconds <= _WORK_SECONDS:
+        return size
+    fitting = int(records * _WORK_SECONDS / max(seconds, 1e-6))
+    return max(1, min(fitting, 4 * size, _LARGEST_BATCH))
 
 
 def _after(runs: list[Run], done: int) -> list[Run]:
