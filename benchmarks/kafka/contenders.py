@@ -17,7 +17,7 @@ from tests.support.command import COMMAND, write_yaml
 _APPLICATION = Path(__file__).parents[1] / "kafka-streams"
 _PIPELINE = "orders"
 HEAP = "512m"
-"""The smallest at which the application runs at full speed."""
+"""Of the application. With less, it slows down to collect garbage."""
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,9 @@ def _kafka_streams(rules, job):
 
 @cache
 def _built_application():
-    subprocess.run(
-        ["mvn", "--batch-mode", "--quiet", "-Dstyle.color=never", "compile"],
-        cwd=_APPLICATION,
-        stdout=sys.stderr,
-        check=True,
-    )
+    built = subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=_APPLICATION, capture_output=True)
+    if built.returncode:
+        raise SystemExit(f"Maven could not build {_APPLICATION}:\n{built.stdout.decode()[-3000:]}")
     return os.pathsep.join(str(_APPLICATION / "target" / part) for part in ("classes", "dependency/*"))
 
 

@@ -6,7 +6,7 @@ from statistics import quantiles
 from confluent_kafka import TopicPartition
 
 from benchmarks.kafka.contenders import CONTENDERS
-from benchmarks.report import table
+from benchmarks.report import progress, table
 from benchmarks.workload import orders
 
 RATE = 5000
@@ -19,6 +19,8 @@ def latency(arena, formats, options):
     for form in formats:
         with arena.topic() as topic, arena.running(CONTENDERS["rulestream"], form, topic) as running:
             delays = _delays(arena.cluster, running, options.seconds)
+        worst = [round(max(delays[start : start + RATE])) for start in range(0, len(delays), RATE)]
+        progress(f"{form.title}, the longest delay of each second, in ms: {worst}")
         percentiles = quantiles(delays, n=100)
         rows.append([form.title, f"{len(delays):,}", *(f"{ms:.0f}" for ms in (*percentiles[49::49], max(delays)))])
     table(f"Latency at {RATE:,} records a second", ["", "Records", "Median, ms", "p99, ms", "Longest, ms"], rows)
