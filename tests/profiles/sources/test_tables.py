@@ -6,7 +6,8 @@ from rulestream.profiles.judging.comparison import Options
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.rdf import turtle
 from rulestream.profiles.sources.opening import Opening, open_source
-from tests.support.command import write_yaml
+from rulestream.profiles.storage import read_profile
+from tests.support.command import rulestream, write_yaml
 from tests.support.warehouse import KINDS, Warehouse
 
 
@@ -44,5 +45,8 @@ def test_every_table_is_learned_with_its_keys_and_compared(shop):
 @pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_one_table_of_a_database_in_the_settings(shop, tmp_path):
     config = write_yaml(tmp_path / "settings.yaml", {"name": "dq", "databases": {"main": shop.url}})
-    [profile] = learn(open_source("database:main", Opening(print, config)), ["Orders"], None, frozenset())
+    file, source = tmp_path / "orders.json", ("database:main", "--table", "Orders", "--config", config)
+    assert rulestream("profile", "learn", *source, "-o", file).returncode == 0
+    profile = read_profile(file)
     assert (profile.source.name, profile.table, profile.records) == ("main", "orders", 200)
+    assert rulestream("profile", "compare", file, *source).returncode == 0

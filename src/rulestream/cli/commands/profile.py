@@ -21,6 +21,9 @@ SourceName = Annotated[
     ),
 ]
 Tables = Annotated[list[str] | None, typer.Option("--table", metavar="NAME", help="Only this table; may be repeated.")]
+SourceConfig = Annotated[
+    Path | None, typer.Option("--config", metavar="CONFIG", help="The settings, for topic:NAME and database:NAME.")
+]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")]
 Threshold = Annotated[float, typer.Option(min=0, max=1, help="The least change that counts.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the report as JSON.")]
@@ -32,7 +35,7 @@ def learn(
     output: Output = None,
     size: Annotated[int, typer.Option(min=0, help="How many records of each table to learn from; 0 is all.")] = 1000,
     tables: Tables = None,
-    config: Config = None,
+    config: SourceConfig = None,
     sensitive: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Mask this field; may be repeated.")
     ] = None,
@@ -84,7 +87,7 @@ def compare(
     ] = "sampling",
     as_json: AsJson = False,
     tables: Tables = None,
-    config: Config = None,
+    config: SourceConfig = None,
     ruleset: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
