@@ -15,7 +15,7 @@ from rulestream.rules.outcome import Status
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 
-Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile", "indicator"]
+Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile"]
 Fault: TypeAlias = tuple[tuple[str | int, ...], str]
 
 RECORD_KINDS = ("result", "dead_letter")
