@@ -1,4 +1,4 @@
-"""The three kinds of failure. A failure's type says what to do about it."""
+"""The three kinds of failure: one sets a record aside, one waits, and one stops."""
 
 
 class BadRecordError(Exception):
@@ -10,4 +10,4 @@ class OutageError(Exception):
 
 
 class SetupError(Exception):
-    """A call, a file or a setting is wrong: stop. The text names the place and the mend."""
+    """The user has to mend the command, a file or the settings: stop. The text names the place and the mend."""

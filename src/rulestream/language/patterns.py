@@ -1,4 +1,4 @@
-"""Patterns with RE2's syntax and meaning, so that none can stall a partition.
+"""RE2 patterns, which take linear time on any text.
 
 Python's own engine is many times quicker to call, so it takes over where that is provably safe: the pattern is
 in a subset that means the same to both, and the text is short enough that even its worst backtracking is cheap.

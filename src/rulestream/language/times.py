@@ -1,4 +1,4 @@
-"""Reading dates and times. A date is midnight UTC, and a timestamp without a zone is UTC."""
+"""Reading dates and times. UTC stands in for a missing offset, and midnight for a missing time."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta

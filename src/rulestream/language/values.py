@@ -107,7 +107,7 @@ def refuse_opaque_members(value: Value) -> None:
 
 
 def from_float(number: float) -> Decimal | Opaque:
-    """A double counts as its shortest decimal spelling."""
+    """The decimal with the fewest digits that reads back as this double."""
     if math.isfinite(number):
         return Decimal(repr(number))
     return Opaque(str(Decimal(number)), "is not a finite number")

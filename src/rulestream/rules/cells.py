@@ -100,7 +100,7 @@ def cell_from_yaml(value: Value) -> Cell:
         return cell
     values = tuple(value) if isinstance(value, list) else (value,)
     if not values or any(isinstance(member, list | dict) for member in values):
-        raise ValueError('a cell is a constant, a list of constants, null, a comparison ("< 10") or a range')
+        raise ValueError('write one value, a list of plain values, null, a comparison ("< 10") or a range')
     return OneOf(values)
 
 

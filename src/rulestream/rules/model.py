@@ -37,7 +37,7 @@ ExpressionText: TypeAlias = SkipValidation[str | bool | float | Constant | None]
 
 class TypeModel(StrictModel):
     type: str
-    """string, int, long, double, boolean, decimal(p,s), date, time or timestamp."""
+    """string, boolean, a number (int, long, double, decimal(p,s)) or a time (date, time, timestamp)."""
     precision: int | None = None
     scale: int | None = None
     unit: Unit | None = None
@@ -71,7 +71,7 @@ class RowModel(StrictModel):
 
 class TableModel(StrictModel):
     hit: Literal["first", "unique"] = "first"
-    """With `unique`, rows that can overlap refuse the file."""
+    """With `unique`, the rule set does not load if one record could match two rows."""
     rows: list[SkipValidation[RowModel]] | None = None
     file: str | None = None
     """A CSV file with columns if:<expression>, then:<field> and status."""
@@ -86,7 +86,7 @@ class RuleModel(StrictModel):
     each: str | None = None
     """Run once for each element, as in items[*]."""
     field: str | None = None
-    """What the rule is about and writes to."""
+    """The rule's subject, and where set and fix write."""
     when: ExpressionText = None
     """Unless this is true, the rule is skipped."""
     test: ExpressionText = None
@@ -123,7 +123,7 @@ class StageModel(StrictModel):
     name: str = ""
     description: str | None = None
     stop_on: Literal["FAIL", "WARN"] | None = None
-    """Skip the later stages if the record's flag has reached this when the stage is over."""
+    """Skip the later stages if the record's status has reached this when the stage is over."""
     rules: list[SkipValidation[RuleModel]]
 
 

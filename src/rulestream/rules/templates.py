@@ -22,7 +22,7 @@ class Template:
 
 
 def expand(node: Node, templates: Mapping[str, Template]) -> Node:
-    """The rule that a `use` stands for, with its own keys overriding the template's. Raises FaultyFileError."""
+    """The rule that a `use` stands for, in which keys beside `use` win. Raises FaultyFileError."""
     used: list[str] = []
     while use := node.child("use"):
         name = str(use.value)

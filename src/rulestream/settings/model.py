@@ -54,7 +54,7 @@ class PipelineSettings(Options):
     quarantine: Template | None = None
     """Records whose status is FAIL go here instead of the output."""
     ruleset: Path | dict[str, Path]
-    """A rule set's file, or a map from schema or table name to one."""
+    """A rule set's file, or several, each under the name of the schema or table that it checks."""
     breaker: BreakerSettings = BreakerSettings()
 
     @property

@@ -37,7 +37,7 @@ class Loop(Protocol):
         """Passes time during an outage, keeping its place in its consumer group."""
 
     def is_idle(self, seconds: float) -> bool:
-        """Whether it has caught up and nothing has come for that long. May raise OutageError."""
+        """Whether it has no backlog, and has had no record for `seconds`. May raise OutageError."""
 
     def close(self) -> None:
         """Called last, in the loop's own thread."""

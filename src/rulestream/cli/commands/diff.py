@@ -61,7 +61,7 @@ def command(
     if config:
         _compare_with_kafka(comparison, config, data or [], last or _LAST, how, now)
     elif last:
-        raise SetupError("--last is for a topic; add --config SETTINGS")
+        raise SetupError("--last is for a topic; add --config CONFIG")
     else:
         warn_of_empty_lookups(*rulesets)
         benches = [Workbench(ruleset, now=now) for ruleset in rulesets]

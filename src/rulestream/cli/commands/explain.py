@@ -47,7 +47,7 @@ def command(
     address = None if os.path.lexists(record) else _ADDRESS.fullmatch(record)
     if topics is None:
         if address:
-            raise SetupError(f"{record}: there is no such file; for a record in Kafka, add --config SETTINGS")
+            raise SetupError(f"{record}: there is no such file; for a record in Kafka, add --config CONFIG")
         warn_of_empty_lookups(rules)
     bench = topics.workbench(rules, address[1] if address else None, now) if topics else Workbench(rules, now=now)
     if topics and address:

@@ -60,7 +60,7 @@ def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> Knowledge:
     if os.path.lexists(schema):
         return knowledge_of_file(rules, Path(schema))
     if config is None:
-        raise SetupError(f"{schema}: there is no such file; for a registry's subject, add --config SETTINGS")
+        raise SetupError(f"{schema}: there is no such file; for a registry's subject, add --config CONFIG")
     from rulestream.settings.file import SettingsFile  # loads the Kafka client, which files do not need
 
     file = SettingsFile(config)
