@@ -1,6 +1,5 @@
 """Checks a role's command line and settings as far as that goes without its servers."""
 
-import pytest
 from typer.testing import CliRunner
 
 from rulestream.alerts.settings import read_alerts
@@ -41,6 +40,5 @@ def read_settings_as(role, path):
 def check_command(role, words):
     """An unknown subcommand or option is refused even beside `--help`."""
     assert words[0] == role
-    pytest.importorskip(f"rulestream.cli.commands.{role}")
     answer = CliRunner().invoke(_application(words), [*words, "--help"])
     assert answer.exit_code == 0, answer.output
