@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.checks.editing import ConflictError, NeedsSqlError, save, vet, with_check
+from rulestream.checks.editing import NeedsSqlError, vet, with_check
 from rulestream.errors import SetupError
 from rulestream.files.diagnostics import FaultyFileError, Source
 from rulestream.files.yaml import Document
@@ -17,6 +17,11 @@ checks:
 FROM_A_FORM = {"name": "codes", "template": "pattern", "with": {"table": "orders", "column": "code", "pattern": "007"}}
 
 
+def save(checks, name, text, may_write_sql):
+    vet(checks, {name: text}, may_write_sql=may_write_sql)
+    checks.folder.write(name, text)
+
+
 @pytest.fixture
 def checks(site):
     site.warehouse.create("orders", "code text", [["007"]])
@@ -25,15 +30,14 @@ def checks(site):
 
 
 def test_an_editor_adds_a_check_from_a_template_and_comments_stay(site, checks):
-    save(checks, "shop.yaml", with_check(TEXT, FROM_A_FORM), was=TEXT, may_write_sql=False)
-    save(checks, "more/new.yaml", with_check(None, FROM_A_FORM | {"name": "new"}), was=None, may_write_sql=False)
+    save(checks, "shop.yaml", with_check(TEXT, FROM_A_FORM), may_write_sql=False)
+    save(checks, "more/new.yaml", with_check(None, FROM_A_FORM | {"name": "new"}), may_write_sql=False)
     assert checks.folder.texts()["shop.yaml"].startswith(TEXT)
-    assert len(site.stored("SELECT * FROM definitions")) == 3
     assert [run["status"] for run in site.runs()] == ["PASS"] * 3
 
 
 def test_an_editor_may_change_the_bounds_of_a_check_in_sql(site, checks):
-    save(checks, "shop.yaml", TEXT.replace("min: 1", "min: 2"), was=TEXT, may_write_sql=False)
+    save(checks, "shop.yaml", TEXT.replace("min: 1", "min: 2"), may_write_sql=False)
     assert site.runs()[0]["status"] == "FAIL"
 
 
@@ -63,7 +67,7 @@ def test_an_editor_cannot_write_sql_or_point_it_elsewhere(site, checks, text):
 )
 def test_the_syntax_check_asks_the_database_and_nothing_faulty_is_saved(checks, old, new, line, message):
     with pytest.raises(FaultyFileError) as failure:
-        save(checks, "shop.yaml", TEXT.replace(old, new), was=TEXT, may_write_sql=True)
+        save(checks, "shop.yaml", TEXT.replace(old, new), may_write_sql=True)
     [fault] = failure.value.faults
     assert fault.line == line
     assert message in fault.message
@@ -78,17 +82,10 @@ def test_a_change_to_a_template_is_checked_in_the_files_that_use_it(site, checks
         vet(checks, {"templates.yaml": template.replace("value", "value FROM nowhere")}, may_write_sql=True)
 
 
-@pytest.mark.parametrize("was", [None, TEXT + "# older\n"])
-def test_someone_elses_change_is_not_overwritten(checks, was):
-    with pytest.raises(ConflictError):
-        save(checks, "shop.yaml", TEXT + "# mine\n", was=was, may_write_sql=True)
-    assert checks.folder.texts() == {"shop.yaml": TEXT}
-
-
 @pytest.mark.parametrize("name", ["../settings.yaml", "a/../../settings.yaml", "/shop.yaml", "shop.txt", ".a.yaml"])
 def test_only_checks_files_within_the_folder_are_written(checks, name):
     with pytest.raises(SetupError, match="cannot be a checks file"):
-        save(checks, name, "checks: []", was=None, may_write_sql=True)
+        save(checks, name, "checks: []", may_write_sql=True)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
-"""Changing checks files safely: nothing is saved that does not load, or that overwrites another's change."""
+"""Drafts of checks files: whether they load, and whether their author may write them."""
 
 import io
 import re
 import textwrap
-import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,6 @@ from rulestream.errors import SetupError
 from rulestream.files.diagnostics import FaultyFileError, Source
 from rulestream.files.yaml import Document
 from rulestream.language.values import to_json
-
-_SAVING = threading.Lock()
-
-
-class ConflictError(SetupError):
-    """The file is no longer as the author last saw it."""
 
 
 class NeedsSqlError(SetupError):
@@ -47,17 +40,6 @@ def vet(checks: Checks, drafts: Mapping[str, str], *, may_write_sql: bool) -> Li
         if check.node.source.file in paths or check.sql_node.source.file in paths
     ]
     verify(touched)
-    return library
-
-
-def save(checks: Checks, name: str, text: str, *, was: str | None, may_write_sql: bool) -> Library:
-    """`was` is the text that the author started from; None for a new file. Raises ConflictError, and as `vet`."""
-    library = vet(checks, {name: text}, may_write_sql=may_write_sql)
-    with _SAVING:
-        if checks.folder.texts().get(name) != was:
-            raise ConflictError(f"{name} has been changed by someone else; load it again and repeat your change")
-        keep_definitions(checks, library)
-        checks.folder.write(name, text)
     return library
 
 

@@ -1,14 +1,12 @@
 """The folder of checks files."""
 
-import os
 import re
-import secrets
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from rulestream.errors import SetupError
 from rulestream.files.text import read_text
+from rulestream.files.writing import write_whole
 
 _SUFFIXES = (".yaml", ".yml")
 _STEP = re.compile(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*")
@@ -29,22 +27,7 @@ class Folder:
         return self.path / name
 
     def write(self, name: str, text: str) -> None:
-        """Whole or not at all."""
-        path = self.file(name)
-        draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("x", encoding="utf-8", newline="\n") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        except OSError as error:
-            if draft.exists():
-                draft.unlink()
-            raise SetupError(f"cannot write {path}: {error.strerror}") from None
+        write_whole(self.file(name), text, make_folders=True)
 
 
 def _is_checks_file(name: str) -> bool:

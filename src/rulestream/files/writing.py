@@ -9,11 +9,13 @@ from pathlib import Path
 from rulestream.errors import SetupError
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str, *, make_folders: bool = False) -> None:
     """All or nothing. The file keeps its mode, and a link stays a link."""
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.new")
     try:
+        if make_folders:
+            target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("x", encoding="utf-8", newline="\n") as file:
             if target.exists():
                 shutil.copymode(target, draft)

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from rulestream.errors import SetupError
 from rulestream.files.diagnostics import Source
 from rulestream.files.text import cannot_open, read_text
+from rulestream.files.writing import write_whole
 from rulestream.files.yaml import Document
 from rulestream.language.suggest import did_you_mean
 from rulestream.profiles.model import DatabaseProfile, Profile
@@ -69,15 +70,12 @@ def json_schema() -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """All or nothing, since a running service may read the file at any moment."""
+    """Also to what cannot be replaced, such as a pipe."""
     try:
         if path.exists() and not path.is_file():
             path.write_text(text, encoding="utf-8")
-            return
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.new")
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(target)
+        else:
+            write_whole(path, text)
     except OSError as error:
         raise cannot_open(path, error) from None
 
