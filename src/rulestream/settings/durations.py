@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator
 
 _UNITS = {"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
@@ -19,4 +19,4 @@ def parse_duration(value: object) -> timedelta:
     return timedelta(**{_UNITS[found[2]]: float(found[1])})
 
 
-Duration = Annotated[timedelta, PlainValidator(parse_duration, json_schema_input_type=str)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_input_type=str)]
