@@ -110,6 +110,19 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
     assert shop.rules.read_text() == saved
 
 
+def test_a_refused_save_leaves_the_text_in_the_box(site, page):
+    log_in(page, site.serve(), "editor", "/edit/rules/orders.yaml")
+    box, saved = page.get_by_role("textbox", name="orders.yaml"), site.rules.read_text()
+    box.fill(f"{saved}# mine\n")
+    site.rules.write_text(f"{saved}# theirs\n")
+    box.press("Control+s")
+    page.get_by_text("someone else has changed orders.yaml").wait_for()
+    page.context.clear_cookies()
+    box.press("Control+s")
+    page.get_by_text("Your session has ended").wait_for()
+    assert (box.input_value(), site.rules.read_text()) == (f"{saved}# mine\n", f"{saved}# theirs\n")
+
+
 def test_a_read_only_rule_set_is_offered_for_download(site, page):
     site.rules.chmod(0o444)
     log_in(page, site.serve(), "editor", "/edit/rules/orders.yaml")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rulestream.alerts.links import Links
+from rulestream.console import breakdown
 from rulestream.console.web.exports import as_text
 from tests.console.site import Site, links, words
 from tests.mart.feed import RULES, order
@@ -99,6 +100,17 @@ def test_lists_filter_and_page_and_their_exports_hold_every_row(site):
     assert [row["key"] for row in rows_of(client.get("/violations.csv?where=country%3DDE&limit=2"))] == keys
     assert len(rows_of(client.get("/violations.csv?where=country"))) == 5
     assert len(rows_of(client.get("/violations.csv?period=7d"))) == 11
+
+
+def test_a_count_of_many_takes_the_newest_and_says_so(site, monkeypatch):
+    feed, client = site.serve().feed(), site.client("viewer")
+    feed.load(*(feed.output(order(qty=0, country="DE" if n < 10 else "FR")) for n in range(13)))
+    monkeypatch.setattr(breakdown, "MOST_READ", 4)
+    one, two = "/violations?where=channel%3Dweb", "/violations?where=channel%3Dweb&where=country%3DDE"
+    assert all(text in words(client.get(one)) for text in ("quantity orders 13 0", "FR 3 0 DE 2 0", "Count all"))
+    assert "At least 2 violations" in words(client.get(two))
+    assert "DE 10 0 FR 3 0" in words(client.get(f"{one}&exact=1"))
+    assert "10 violations Export" in words(client.get(f"{two}&exact=1"))
 
 
 def test_exports_keep_text_as_text(site):

@@ -3,6 +3,9 @@ import re
 
 import pytest
 
+from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.model import ForeignKey, Origin
+from rulestream.profiles.storage import spell_profiles
 from rulestream.profiles.watch.references import References, stored_profile
 from tests.console.site import words
 
@@ -25,6 +28,15 @@ def test_a_field_shows_its_statistics_against_the_band_and_both_histograms(edito
     assert all(mark in drifted.text for mark in ('<path class="band"', '<circle class="pass"', '<circle class="fail"'))
     assert ('role="alert"' in drifted.text, 'role="alert"' in usual.text) == (True, False)
     assert "a 50% 50% b 50% 50%" in words(editor.get("/profiles/feed/field?field=kind"))
+
+
+def test_the_catalogue_shows_profile_files_with_their_keys(site):
+    profile = Tally([{"id": 1, "customer": 2}]).reference(Origin(name="warehouse", kind="database"), "orders")
+    keys = {"primary_key": ["id"], "foreign_keys": [ForeignKey(fields=["customer"], table="people", references=["id"])]}
+    (site.folder / "shop.json").write_text(spell_profiles([profile.model_copy(update=keys)]))
+    site.settings["console"] = {"profiles": ["shop.json"]}
+    shown = words(site.serve().client("viewer").get("/profiles"))
+    assert all(text in shown for text in ("warehouse", "id key", "customer → people"))
 
 
 def test_refining_a_field_makes_a_version_and_never_overwrites_one(site, editor):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from ipaddress import ip_network
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -29,3 +30,5 @@ class ConsoleSettings(StrictModel):
     """How long a login lasts."""
     proxies: list[Annotated[str, AfterValidator(_checked_network)]] = Field(default_factory=list)
     """Addresses or networks whose X-Forwarded-For and X-Forwarded-Proto headers are believed."""
+    profiles: list[Path] = Field(default_factory=list)
+    """Profile files to show in the catalogue, beside the watches."""

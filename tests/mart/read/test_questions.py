@@ -71,7 +71,7 @@ def test_lists_counts_and_groups_agree_for_any_selection(mart, tmp_path):
         wanted = [each for each in made if is_selected(each, selection)]
         statuses = Counter(each["status"] for each in wanted)
         with mart.reading() as connection:
-            listed = [(each.offset, each.rule) for each in every_violation(connection, selection)]
+            listed = [(each.offset, each.rule) for each in every_violation(mart, selection)]
             assert listed == [(each["offset"], each["rule"]) for each in wanted], selection
             assert count_violations(connection, selection) == Count(statuses["WARN"], statuses["FAIL"]), selection
             by_rule = {each.rule: each.total for each in worst_rules(connection, selection)}

@@ -97,11 +97,7 @@ def save(mart: Mart, file: Editable, text: str, *, base: str, author: str, note:
             revisions.add(old, None, "")
         revisions.add(text, author, note)
         # Last, so that a failure to write leaves no revision.
-        try:
-            file.path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_open(file.name, error) from None
-        write_whole(file.path, text)
+        write_whole(file.path, text, make_folders=True)
 
 
 def changes(old: str, new: str) -> list[str]:

@@ -5,7 +5,8 @@ from fastapi import APIRouter, Response
 from rulestream.console.charts import Band, Chart, Sample, history_chart
 from rulestream.console.web.spelling import link, share
 from rulestream.console.web.visit import Viewer, found
-from rulestream.profiles.catalogue import catalogue
+from rulestream.profiles.catalogue import Entry, catalogue
+from rulestream.profiles.storage import read_profiles
 from rulestream.profiles.watch.history import FieldWindow, History, watched
 from rulestream.profiles.watch.references import References, stored_profile
 
@@ -18,8 +19,10 @@ _WINDOWS = 120
 
 @router.get("")
 def tree(visit: Viewer) -> Response:
+    console = visit.console
+    from_files = [Entry(each) for path in console.settings.profiles for each in read_profiles(console.folder / path)]
     with visit.mart.reading() as connection:
-        return visit.page("profiles", sources=catalogue(watched(connection)))
+        return visit.page("profiles", sources=catalogue(watched(connection) + from_files))
 
 
 @router.get("/{name}")

@@ -1,24 +1,20 @@
 """From a rule to its violations, and on to one record."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from fastapi import APIRouter, Response
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
+from rulestream.console.breakdown import Breakdown
 from rulestream.console.charts import trend_chart
 from rulestream.console.editing.rulesets import ruleset_files
 from rulestream.console.web.exports import csv_download
 from rulestream.console.web.filters import PERIODS, ViolationQuery, Violations
 from rulestream.console.web.visit import Viewer, Visit, found
 from rulestream.mart.read.counts import trend
-from rulestream.mart.read.groups import count_violations, group_violations, worst_rules
 from rulestream.mart.read.overview import pipelines
-from rulestream.mart.read.records import find_record, rule_history
-from rulestream.mart.read.selection import Selection
-from rulestream.mart.read.violations import Violation, violations
-from rulestream.mart.tables.records import record_counts, rules
-from rulestream.mart.tables.shared import definitions
+from rulestream.mart.read.records import find_record, rule_history, rulesets_with
+from rulestream.mart.read.violations import Page, every_violation
 
 router = APIRouter()
 
@@ -31,15 +27,13 @@ _COLUMNS = (
     *("time", "pipeline", "topic", "partition", "offset", "key"),
     *("ruleset", "version", "rule", "status", "path", "message"),
 )
-_EXPORT_PAGE = 2000
-_GROUPS = 10
 
 
 @router.get("/violations")
 def all_violations(visit: Viewer, query: Violations) -> Response:
     with visit.mart.reading() as connection:
-        worst = worst_rules(connection, query.selection)
-        return visit.page("violations", worst=worst, **_listing(visit, connection, query))
+        listing = _listing(visit, connection, query)
+        return visit.page("violations", worst=listing["counted"].by_rule(), **listing)
 
 
 @router.get("/violations.csv")
@@ -47,7 +41,7 @@ def export(visit: Viewer, query: Violations) -> Response:
     attributes = list(visit.console.mart_settings.attributes)
     rows = (
         [*(getattr(each, column) for column in _COLUMNS), *map(each.attributes.get, attributes)]
-        for each in _every_violation(visit, query.selection)
+        for each in every_violation(visit.mart, query.selection)
     )
     return csv_download("violations.csv", [*_COLUMNS, *attributes], rows)
 
@@ -56,7 +50,7 @@ def export(visit: Viewer, query: Violations) -> Response:
 def one_rule(visit: Viewer, pipeline: str, rule: str, query: Violations) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
     with visit.mart.reading() as connection:
-        names = [name for name in _rulesets_with(connection, pipeline, rule) if query.ruleset in (None, name)]
+        names = [name for name in rulesets_with(connection, pipeline, rule) if query.ruleset in (None, name)]
         return visit.page(
             "rule",
             forms={name: rule_history(connection, name, rule) for name in names},
@@ -77,7 +71,7 @@ def _listing(visit: Visit, connection: Connection, query: ViolationQuery) -> dic
     selection, attributes = query.selection, list(visit.console.mart_settings.attributes)
     unused = [name for name in attributes if name not in selection.attributes]
     by = query.by if query.by in unused else next(iter(unused), None)
-    grouping = group_violations(connection, selection, by, _GROUPS) if by else None
+    counted = Breakdown.of(connection, selection, is_exact="exact" in visit.request.query_params)
     return {
         "query": query,
         "periods": PERIODS,
@@ -85,30 +79,11 @@ def _listing(visit: Visit, connection: Connection, query: ViolationQuery) -> dic
         "attributes": attributes,
         "unused": unused,
         "by": by,
-        "grouping": grouping,
-        "total": (
-            grouping.others + sum(group.total for group in grouping.groups)
-            if grouping
-            else count_violations(connection, selection).total
-        ),
-        "page": query.page(connection),
+        "counted": counted,
+        "grouping": counted.by(by) if by else None,
+        # To find that there is nothing, the list would read everything.
+        "page": Page([], None) if counted.is_empty and not query.after else query.page(connection),
     }
-
-
-def _every_violation(visit: Visit, selection: Selection) -> Iterator[Violation]:
-    """Each page has its own transaction, so a slow download holds none open."""
-    after: str | None = ""
-    while after is not None:
-        with visit.mart.reading() as connection:
-            page = violations(connection, selection, after, _EXPORT_PAGE)
-        yield from page.violations
-        after = page.next
-
-
-def _rulesets_with(connection: Connection, pipeline: str, rule: str) -> list[str]:
-    used = select(record_counts.c.definition_id).where(Selection(pipeline=pipeline).where(record_counts))
-    names = select(definitions.c.name).where(definitions.c.id.in_(used))
-    return list(connection.scalars(select(rules.c.ruleset).where(rules.c.name == rule, rules.c.ruleset.in_(names))))
 
 
 def _files_of(visit: Visit, pipeline: str) -> list[str]:

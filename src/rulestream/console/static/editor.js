@@ -10,7 +10,7 @@ const TOKEN = /(?<comment>(?<=^|\s)#.*)|(?<key>(?<=^[\s-]*|[{,]\s*)(?:[\w.$-]+|"
 const PAUSE_MS = 500;
 let pause;
 let asked = 0;
-let isLeaving = false;
+let savedText = box.defaultValue;
 
 function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text });
@@ -47,11 +47,18 @@ async function ask(action, parts) {
   const turn = ++asked;
   const body = new URLSearchParams([...new FormData(form), ["action", action]]);
   form.setAttribute("aria-busy", "true");
-  const html = await fetch(form.getAttribute("action"), { method: "POST", body }).then((answer) => answer.text(), () => "");
+  const address = form.getAttribute("action");
+  const answer = await fetch(address, { method: "POST", body, redirect: "manual" }).catch(() => null);
+  // Only a save that went through is redirected.
+  if (answer?.type === "opaqueredirect") {
+    savedText = body.get("text");
+    return location.assign(address);
+  }
+  const html = (await answer?.text()) ?? "";
   const page = new DOMParser().parseFromString(html, "text/html");
   const trouble = page.querySelector("[role=alert]")?.textContent ?? "The console does not answer.";
-  // An answer about an older text is dropped, unless it is the outcome of a trial.
-  for (const id of parts.filter((id) => turn === asked || id === "outcome")) {
+  // An answer about an older text is dropped, unless it tells of a trial or a refused save.
+  for (const id of parts.filter((id) => turn === asked || id === "outcome" || action === "save")) {
     const fresh = page.getElementById(id)?.childNodes ?? [element("p", "problem", trouble)];
     document.getElementById(id).replaceChildren(...fresh);
   }
@@ -68,16 +75,17 @@ box.addEventListener("input", () => {
 form.addEventListener("submit", (event) => {
   const action = event.submitter.value;
   clearTimeout(pause);
-  isLeaving = action === "save";
   if ("inPlace" in event.submitter.dataset) {
     event.preventDefault();
-    ask(action, action === "lint" ? ["faults"] : ["faults", "outcome"]);
+    ask(action, ["lint", "save"].includes(action) ? ["faults"] : ["faults", "outcome"]);
   } else if (action === "download") {
     event.preventDefault();
     const link = element("a", "", "");
     link.href = URL.createObjectURL(new Blob([box.value], { type: "application/yaml" }));
     link.download = decodeURIComponent(form.getAttribute("action").split("/").pop());
     link.click();
+  } else {
+    savedText = box.value;
   }
 });
 
@@ -97,7 +105,7 @@ form.addEventListener("click", (event) => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (!isLeaving && box.value !== box.defaultValue) event.preventDefault();
+  if (box.value !== savedText) event.preventDefault();
 });
 
 box.closest(".code").classList.add("drawn");

@@ -23,6 +23,8 @@ def narrowed(connection: Connection, selection: Selection, table: Table) -> Cond
 def matching(connection: Connection, selection: Selection) -> Condition:
     table = table_of(selection)
     conditions = [narrowed(connection, selection, table)]
+    if selection.newest_from:
+        conditions.append(table.c.time >= selection.newest_from)
     if selection.key is not None:
         conditions.append(table.c.record_id.in_(select(records.c.id).filter_by(record_key=selection.key)))
     for attribute, value in selection.attributes.items():

@@ -14,7 +14,8 @@ from rulestream.language.values import Value, to_json
 from rulestream.mart.definitions import RULESET, Definition, versions_of
 from rulestream.mart.load.attributes import read_segments
 from rulestream.mart.load.results import TEXTS
-from rulestream.mart.tables.records import current_violations, outcomes, records, streams
+from rulestream.mart.read.selection import Selection
+from rulestream.mart.tables.records import current_violations, outcomes, record_counts, records, rules, streams
 from rulestream.mart.tables.shared import definitions
 
 
@@ -67,14 +68,14 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
         return None
     ruleset = Definition(*connection.execute(select(definitions).filter_by(id=row.definition_id)).one())
     standing = set(connection.scalars(select(current_violations.c.number).filter_by(record_id=row.id)))
-    rules, texts = rules_in(ruleset), iter(json.loads(row.details))
+    forms, texts = rules_in(ruleset), iter(json.loads(row.details))
     values = dict(_places(json.loads(row.content, parse_float=Decimal))) if row.content else {}
     results = [
         Result(
             **entry | {name: next(texts) for name in TEXTS if name in entry},
             value=to_json(values[entry["path"]]) if entry["path"] in values else None,
             stands=number in standing,
-            definition=rules.get(entry["rule"]),
+            definition=forms.get(entry["rule"]),
         )
         for number, entry in enumerate(json.loads(row.entries))
     ]
@@ -111,8 +112,15 @@ def rule_history(connection: Connection, ruleset: str, rule: str) -> list[tuple[
     return forms[::-1]
 
 
-def _with_members(rules: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for rule in rules:
+def rulesets_with(connection: Connection, pipeline: str, rule: str) -> list[str]:
+    """The rule sets that the pipeline has used, and that have had this rule."""
+    used = select(record_counts.c.definition_id).where(Selection(pipeline=pipeline).where(record_counts))
+    names = select(definitions.c.name).where(definitions.c.id.in_(used))
+    return list(connection.scalars(select(rules.c.ruleset).where(rules.c.name == rule, rules.c.ruleset.in_(names))))
+
+
+def _with_members(listed: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for rule in listed:
         yield rule
         for mode in ("all", "until_fail", "until_pass"):
             yield from _with_members(rule.get(mode, ()))

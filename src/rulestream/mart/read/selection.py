@@ -31,6 +31,8 @@ class Selection:
     """For violations. None stands for records without a value."""
     key: str | None = None
     """For violations."""
+    newest_from: datetime | None = None
+    """For violations: only those from this very moment on."""
 
     @property
     def hours(self) -> tuple[datetime | None, datetime | None]:
@@ -39,7 +41,7 @@ class Selection:
         return self.since and floor(self.since, HOUR), self.until and ceiling(self.until, HOUR)
 
     def where(self, table: Table, grain: int | None = None) -> Condition:
-        """All but `attributes` and `key`, as far as the table has the columns. Without `grain`, the coarsest serve."""
+        """What is not only for violations, as far as the table has the columns. Without `grain`, the coarsest serve."""
         return and_(true(), *self._conditions(table.c, grain))
 
     def _conditions(self, column: Any, grain: int | None) -> Iterator[Condition]:

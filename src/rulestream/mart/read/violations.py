@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, literal, select, tuple_
 
+from rulestream.mart.database import Mart
 from rulestream.mart.load.attributes import read_segments
 from rulestream.mart.read.facts import matching, table_of
 from rulestream.mart.read.selection import Selection
@@ -72,11 +73,12 @@ def violations(connection: Connection, selection: Selection, after: str | None =
     return Page(found, f"{(last.time - _EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
 
 
-def every_violation(connection: Connection, selection: Selection) -> Iterator[Violation]:
-    """For an export of any size."""
+def every_violation(mart: Mart, selection: Selection) -> Iterator[Violation]:
+    """For an export of any size. Each page has its own transaction, so a slow reader holds none open."""
     page = Page([], "")
     while page.next is not None:
-        page = violations(connection, selection, page.next, 2000)
+        with mart.reading() as connection:
+            page = violations(connection, selection, page.next, 2000)
         yield from page.violations
 
 
