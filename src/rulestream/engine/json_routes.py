@@ -15,7 +15,8 @@ from rulestream.formats.json import exact
 from rulestream.formats.json.connect import ConnectSchema
 from rulestream.formats.json.reading import converter, declared_record
 from rulestream.formats.json.writing import RowWriter
-from rulestream.formats.schema import Record
+from rulestream.formats.schema import Record, Type
+from rulestream.formats.shapes import types_at
 from rulestream.language.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
@@ -145,6 +146,8 @@ class ConnectRoute:
         self._form: Form | None = None
         self._rows: JsonRows | None = None
         self._opening = b'{"schema":null,"payload":'
+        self._dropped: set[str] = set()
+        self._sides: list[str] = []
         if source is not None:
             schema = ConnectSchema(source)
             binding = bind(schema.root, schema, pipeline, connect_fields(pipeline.options))
@@ -152,6 +155,8 @@ class ConnectRoute:
             if binding.checker:
                 self._rows = JsonRows(binding.checker, binding.row, pipeline)
                 self._opening = b'{"schema":%b,"payload":' % schema.spell()
+                self._dropped = binding.row.dropped
+                self._sides = [side for side in ("before", "after") if binding.row in _types_of(schema.root, side)]
 
     def __call__(self, data: bytes, payload: bytes, document: Value, is_faithful: bool, message: Message) -> Processed:
         if document is None or self._form is Form.NOTICE:
@@ -166,7 +171,22 @@ class ConnectRoute:
             raise not_an_object()  # a map: an object in JSON, but not one that can gain a field
         else:
             return self._pipeline.unchecked(data, None, self._form.change(document)[0])
+        if self._dropped and output:
+            output = self._without_earlier_results(output, document, is_checked=outcome is not None)
         return output and b"".join((self._opening, output, b"}")), outcome, labels
+
+    def _without_earlier_results(self, payload: bytes, document: Row, *, is_checked: bool) -> bytes:
+        """For the rows that no rules ran on: their schema now describes our result, which may have another type."""
+        if self._form is not Form.ENVELOPE:
+            is_stale = not is_checked and not self._dropped.isdisjoint(document)
+            return exact.patch(payload, document, (), self._dropped) if is_stale else payload
+        for side in self._sides:
+            row = None if is_checked and side == "after" else document.get(side)
+            if type(row) is dict and not self._dropped.isdisjoint(row):
+                parts = exact.members(payload)
+                parts[side] = msgspec.Raw(exact.patch(bytes(parts[side]), row, (), self._dropped))
+                payload = exact.encode(parts)
+        return payload
 
 
 def spelt(document: Value) -> bytes:
@@ -174,6 +194,10 @@ def spelt(document: Value) -> bytes:
         return exact.encode(exact.encodable(document))
     except (ValueError, RecursionError) as error:
         raise unwritable(error) from None
+
+
+def _types_of(root: Type, field: str) -> list[Type]:
+    return [branch for found in types_at(root, [field]) for branch in found.branches]
 
 
 def _with_result(data: bytes, row: Row, result: bytes) -> bytes:

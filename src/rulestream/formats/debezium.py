@@ -20,6 +20,7 @@ SIGNS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "d
 
 _MARKERS = Wanted(reads=frozenset({("__op",), ("__deleted",)}))
 _OP = Wanted(reads=frozenset({("op",)}))
+_ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
 _NOTICE_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
 _MONGODB = (
@@ -62,9 +63,10 @@ def form_of(document: Row, envelope: Envelope) -> Form:
             if source.get("connector") == "mongodb" or any(map(_is_document, map(document.get, ("before", "after")))):
                 raise SetupError(_MONGODB)
             return Form.ENVELOPE
-        if has_rows and (envelope == "debezium" or (op in OPS and _has_both_rows(document))):
+        is_plausible = envelope == "debezium" or (op in OPS and _has_both_rows(document))
+        if has_rows and is_plausible and not _only_shares_names(document):
             return Form.ENVELOPE
-    return _form_without_op(document, envelope)
+    return _form_without_op(document, envelope, may_be_notice=type(source) is dict or "source" not in document)
 
 
 def form_of_row(row: Row, envelope: Envelope) -> Form:
@@ -90,7 +92,9 @@ def form_of_schema(record: Record, envelope: Envelope) -> Form:
             return Form.ENVELOPE
         if is_named and "source" in names:
             raise SetupError(_MONGODB)
-    return _form_without_op(names, envelope)
+    if record.name.endswith(".Value"):  # Debezium's name for a table's row
+        return Form.FLATTENED
+    return _form_without_op(names, envelope, may_be_notice=True)
 
 
 def row_of(record: Record, form: Form) -> Record | None:
@@ -111,12 +115,13 @@ def table_of(document: Row, form: Form) -> str | None:
     return ".".join(part for part in parts if part and type(part) is str) if type(parts[-1]) is str else None
 
 
-def _form_without_op(names: Collection[str], envelope: Envelope) -> Form:
+def _form_without_op(names: Collection[str], envelope: Envelope, *, may_be_notice: bool) -> Form:
     if "__deleted" in names or "__op" in names:
         return Form.FLATTENED
     is_heartbeat = len(names) == 1 and "ts_ms" in names
     is_schema_change = "source" in names and ("tableChanges" in names or ("ddl" in names and "databaseName" in names))
-    if is_heartbeat or is_schema_change or ("data_collections" in names and _TRANSACTION.issubset(names)):
+    is_transaction = "data_collections" in names and _TRANSACTION.issubset(names)
+    if may_be_notice and (is_heartbeat or is_schema_change or is_transaction):
         return Form.NOTICE
     return Form.FLATTENED if envelope == "debezium" else Form.ROW
 
@@ -147,6 +152,14 @@ def _op(letter: Value) -> str:
 
 def _has_both_rows(document: Row) -> bool:
     return all(type(document.get(name, "")) in (dict, type(None)) for name in ("before", "after"))
+
+
+def _only_shares_names(document: Row) -> bool:
+    """As a row of an audit table does, with columns called op, before and after among its others."""
+    if "__op" in document or "__deleted" in document:
+        return True
+    holds_a_row = any(type(document.get(name)) is dict for name in ("before", "after"))
+    return not holds_a_row and not _ENVELOPE.issuperset(document)
 
 
 def _is_document(row: Value) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from rulestream.formats.meanings import Meaning, declared_meaning
-from rulestream.formats.meanings.numbers import VariableDecimal, not_finite
+from rulestream.formats.meanings.numbers import Bits, VariableDecimal, not_finite
 from rulestream.formats.meanings.texts import CheckedText
 from rulestream.formats.meanings.times import Counted, IsoText
 from rulestream.formats.schema import ANYTHING, Array, Binary, Field, Floating, Logical, Map, Pair, Record, Type
@@ -101,9 +101,11 @@ def _of_meaning(meaning: Meaning) -> dict[type, Convert]:
     if meaning.carrier is Kind.OBJECT:
         return {dict: _from_struct}
 
+    may_be_empty = isinstance(meaning, Bits)  # when all of them are 0
+
     def from_text(text: str) -> Value:
         data = _from_base64(text)
-        return meaning.decode(data) if data and data is not text else text
+        return meaning.decode(data) if (data or may_be_empty) and data is not text else text
 
     return {str: from_text, dict: _from_struct}
 

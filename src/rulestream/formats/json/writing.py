@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from rulestream.formats.json.exact import SPELT_ALIKE, encodable
 from rulestream.formats.meanings.numbers import VariableDecimal
+from rulestream.formats.meanings.times import IsoText
 from rulestream.formats.schema import ANYTHING, Logical, Pair, Record, Type
 from rulestream.formats.shapes import types_at
 from rulestream.language.paths import Place
@@ -44,7 +45,7 @@ class RowWriter:
 
 
 def _carried(value: Value, of: Type, old: Value) -> Value:
-    """`old` is what the place held: a decimal goes back in the form in which it came."""
+    """`old` is what the place held: a decimal goes back in the form in which it came, and a time with its Z."""
     if value is None or (type(value) in SPELT_ALIKE and type(of) is not Logical):
         return value
     if type(value) is dict:
@@ -59,6 +60,8 @@ def _carried(value: Value, of: Type, old: Value) -> Value:
         if meaning.kind is not Kind.NUMBER or type(old) not in (int, Decimal):
             meaning = _VARIABLE if meaning.kind is Kind.NUMBER and type(old) is dict else meaning
             value = meaning.encode(meaning.fit(value))
+        if type(old) is str and old.endswith("Z") and isinstance(meaning, IsoText):
+            value = value.removesuffix("Z") + "Z"
     return encodable(value)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rulestream.formats.meanings.base import Meaning
-from rulestream.formats.meanings.numbers import Bits, DecimalText, ScaledDecimal, VariableDecimal
+from rulestream.formats.meanings.numbers import Bits, DecimalText, NegativeScale, ScaledDecimal, VariableDecimal
 from rulestream.formats.meanings.texts import JSON_TEXT, UUID_TEXT, UuidBytes, one_of
-from rulestream.formats.meanings.times import AvroDuration, Counted, IntervalText, IsoText
+from rulestream.formats.meanings.times import AvroDuration, CappedDuration, Counted, IntervalText, IsoText
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import Kind
 
@@ -28,8 +28,8 @@ _CONNECT: dict[str, Meaning] = {
     "io.debezium.time.IsoDate": IsoText(Kind.DATE, zoned=True),
     "io.debezium.time.IsoTime": IsoText(Kind.TIME, zoned=True),
     "io.debezium.time.IsoTimestamp": IsoText(Kind.TIMESTAMP),
-    "io.debezium.time.MicroDuration": Counted(Kind.DURATION, "us"),
-    "io.debezium.time.NanoDuration": Counted(Kind.DURATION, "ns"),
+    "io.debezium.time.MicroDuration": CappedDuration("us"),
+    "io.debezium.time.NanoDuration": CappedDuration("ns"),
     "io.debezium.time.Interval": IntervalText(),
     "io.debezium.data.Uuid": UUID_TEXT,
     "io.debezium.data.Json": JSON_TEXT,
@@ -50,8 +50,10 @@ _AVRO: dict[str, Meaning] = {
 
 def connect_meaning(name: str | None, parameters: Mapping[str, str]) -> Meaning | None:
     if name == CONNECT_DECIMAL and "scale" in parameters:
-        precision = parameters.get("connect.decimal.precision")
-        return ScaledDecimal(int(parameters["scale"]), int(precision) if precision else None)
+        scale, precision = int(parameters["scale"]), parameters.get("connect.decimal.precision")
+        if precision and scale in NegativeScale.SCALES and scale > int(precision):
+            return NegativeScale(scale, int(precision))
+        return ScaledDecimal(scale, int(precision) if precision else None)
     if name == "io.debezium.data.Bits":
         return Bits(int(parameters.get("length", 2**31 - 1)))
     if name in ("io.debezium.data.Enum", "io.debezium.data.EnumSet") and parameters.get("allowed"):

@@ -46,6 +46,23 @@ class ScaledDecimal(Meaning):
         return digits
 
 
+class NegativeScale(ScaledDecimal):
+    """PostgreSQL's numeric(5,-2). Debezium reads the scale's 11 bits without their sign, and so sends 2046 places."""
+
+    SCALES = range(2**11 - 1000, 2**11)
+
+    def __init__(self, scale: int, precision: int) -> None:
+        super().__init__(scale)
+        self._column = ScaledDecimal(scale - 2**11, precision)
+
+    def decode(self, carried: bytes) -> Value:
+        number = super().decode(carried)
+        return int(number) if type(number) is Decimal and number == int(number) else number
+
+    def fit(self, value: Value) -> Value:
+        return int(self._column.fit(value))
+
+
 class VariableDecimal(Meaning):
     """Debezium's struct of a scale and an unscaled integer."""
 

@@ -38,8 +38,11 @@ class UuidBytes(Meaning):
 
 
 def one_of(allowed: str, *, several: bool) -> CheckedText:
-    """Debezium lists an enum's values with commas between them, and a backslash before a comma within one."""
-    labels = {label.replace("\\,", ",") for label in re.split(r"(?<!\\),", allowed)}
+    """Debezium lists an enum's values with commas between them.
+
+    A comma within one has a backslash before it, but not from PostgreSQL: there only a space after it tells.
+    """
+    labels = {label.replace("\\,", ",") for label in re.split(r"(?<!\\),(?! )", allowed)}
     if several:
         return CheckedText("a set of the column's values", lambda text: not text or set(text.split(",")) <= labels)
     return CheckedText("one of the column's values", labels.__contains__)

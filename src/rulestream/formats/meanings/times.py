@@ -20,6 +20,8 @@ _INFINITIES = {
     9223372036825200: "infinity",
     -9223372036832400: "-infinity",
     -2147472692: "infinity",
+    -2147472691: "-infinity",
+    -622191234: "infinity",  # in an array of dates
 }
 _INTERVAL = re.compile(r"P{0}Y{0}M{0}DT{0}H{0}M(-?\d{{1,18}}(?:\.\d+)?)S".format(r"(-?\d{1,18})"))
 
@@ -66,6 +68,16 @@ class Counted(_Temporal):
         if rest:
             raise EvaluationError("{} is finer than the field's milliseconds", value)
         return int(steps) * self._per_step
+
+
+class CappedDuration(Counted):
+    """For an interval too long for 64 bits, Debezium sends the nearest count that they hold."""
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(Kind.DURATION, unit)
+
+    def decode(self, carried: int) -> Value:
+        return self._out_of_range(str(carried)) if abs(carried) >= 2**63 - 1 else super().decode(carried)
 
 
 class IsoText(_Temporal):

@@ -21,9 +21,9 @@ def lookup(name: Lookup, key: Value, default: Value = None) -> Value:
 def changed(_change: Change, _indexes: tuple[int, ...], field: Path) -> bool | None:
     """Whether an update changed the field, as both rows arrived. False on an insert or a snapshot read, and null
     on what is no change record."""
+    before, after = readable(_change.before), _change.after  # unavailable in a flattened row, even without an op
     if _change.op != "update":
         return None if _change.op is None else False
-    before, after = readable(_change.before), _change.after
     for step in with_indexes(field, _indexes):
         before, after = readable(member(before, step)), readable(member(after, step))
     return not same(before, after)
