@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, count, groupby
 from typing import Any, TypeAlias, cast
 
 from confluent_kafka import Message, TopicPartition
@@ -26,11 +26,11 @@ def runs_of(polled: list[Any]) -> Iterator[Run]:
     for topic, of_topic in groupby(polled, Message.topic):
         for partition, of_partition in groupby(of_topic, Message.partition):
             where, messages, start = (cast(str, topic), cast(int, partition)), list(of_partition), 0
-            for report in filter(Message.error, messages):
-                index = messages.index(report, start)
+            # Never compare messages: that decodes their headers, whose names may not be text.
+            for index in compress(count(), map(Message.error, messages)):
                 if start < index:
                     yield Run(*where, messages[start:index])
-                yield Run(*where, [report])
+                yield Run(*where, [messages[index]])
                 start = index + 1
             if start < len(messages):
                 yield Run(*where, messages[start:])
