@@ -43,7 +43,7 @@ stages:
         field: qty
         until_fail:
           - {name: positive, test: qty > 0, on_null: fail}
-          - {name: plausible, test: qty < 1000, severity: WARN, message: "{qty} of {sku} is a lot"}
+          - {name: plausible, test: qty < 1000, severity: WARN, message: "{qty} of {sku} is unusually many"}
       - name: total-adds-up
         description: The total is the sum of the items, to the cent.
         field: total

@@ -49,6 +49,8 @@ def test_every_fault_is_listed_in_order_with_a_caret():
         ("- {name: a, severity: ERROR}", "'FAIL', 'WARN' or 'PASS'"),
         ("- {name: a, set: 1}", "needs a `field`"),
         ("- {name: a, field: x, set: [1]}", "{value: ...}"),
+        ("- {name: a, field: _root.x, set: 1}", "_root is for expressions"),
+        ("- {name: a, each: '_item.xs[*]'}", "_item is for expressions"),
         ("- {name: a, each: items}", "write items[*]"),
         ("- {name: a, each: 'items[0]'}", "only names and [*]"),
         ("- {name: a, each: 'items[*].qty'}", "put the rest of the path in `field`"),

@@ -52,9 +52,16 @@ def parse_path(text: str) -> Path:
     return tuple(steps)
 
 
+def parse_rule_path(text: str) -> Path:
+    """In a rule, `_root.a` is nearly always an expression's habit, and would quietly name a field `_root`."""
+    if name := re.match(r"_(?:root|item|parent)(?=[.\[])", text):
+        raise ValueError(f"{name[0]} is for expressions; a path starts at the current element, or at the record with $")
+    return parse_path(text)
+
+
 def parse_field(text: str, *, within_each: bool = False) -> Path:
     """A path from the current element to one of its fields."""
-    path = parse_path(text)
+    path = parse_rule_path(text)
     if EACH in path:
         raise ValueError("a field is one place; put the part up to the last [*] in `each`")
     if within_each and is_absolute(text):

@@ -5,7 +5,7 @@ from typing import Any
 
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.parser import from_constant, parse, parse_written
-from rulestream.language.paths import EACH, Path, is_absolute, parse_field, parse_path, spell_field
+from rulestream.language.paths import EACH, Path, is_absolute, parse_field, parse_rule_path, spell_field
 from rulestream.language.syntax import Expression, Scope
 from rulestream.rules.declarations import Declarations
 from rulestream.rules.messages import parse_message
@@ -181,7 +181,7 @@ class RuleBuilder:
 
 
 def _each(text: str) -> Each:
-    steps = parse_path(text)
+    steps = parse_rule_path(text)
     if EACH not in steps:
         raise ValueError(f"each goes through an array; write {text}[*]")
     if steps[-1] is not EACH:

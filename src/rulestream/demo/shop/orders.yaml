@@ -29,7 +29,7 @@ stages:
         field: qty
         until_fail:
           - {name: present, test: qty != null, fix: 0, message: "{sku} has no quantity"}
-          - {name: plausible, test: qty < 1000, severity: WARN, message: "{qty} of {sku} is a lot"}
+          - {name: plausible, test: qty < 1000, severity: WARN, message: "{qty} of {sku} is unusually many"}
       - name: total-adds-up
         description: The total is the sum of the items, to the cent.
         field: total
