@@ -1,7 +1,10 @@
 """Exactly once, whatever happens to the process, the group or the broker."""
 
+import itertools
+import threading
+
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 
 from rulestream.errors import OutageError
 from rulestream.settings.file import SettingsFile
@@ -67,6 +70,21 @@ def test_a_failure_at_any_step_loses_and_repeats_nothing_in_any_partition(shop, 
     has_happened = once(monkeypatch, owner, step, **{when: fail})
     run_here(shop)
     assert has_happened()
+    assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(200))
+
+
+def test_a_commit_that_never_returns_is_left_behind_and_done_again(shop, monkeypatch):
+    over, calls = threading.Event(), itertools.count(1)
+
+    class Hanging(Producer):
+        def send_offsets_to_transaction(self, *arguments):
+            return over.wait() if next(calls) == 3 else super().send_offsets_to_transaction(*arguments)
+
+    monkeypatch.setattr("rulestream.stream.clients.Producer", Hanging)
+    shop.publish(orders(200), partitions=6)
+    role = run_here(shop)
+    over.set()
+    assert role.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(200))
 
 

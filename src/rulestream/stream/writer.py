@@ -1,8 +1,10 @@
 """Writes a batch and the offsets that it covers: in one transaction, or one after the other."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
@@ -172,8 +174,30 @@ def _retrying(call: Callable[[], None]) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
-            return call()
+            return _or_abandoned(call)
         except KafkaException as error:
             if not error.args[0].retriable() or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
+
+
+def _or_abandoned(call: Callable[[], None]) -> None:
+    """The client can overstay its time-out without end if the coordinator goes down while offsets are being sent.
+
+    Leaving such a call behind is safe: its producer is given up, and the next one fences it.
+    """
+    answer: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        answer.result(_PATIENCE_SECONDS)
+    except TimeoutError:
+        raise OutageError(
+            f"a batch will be done again: its commit got no answer in {_PATIENCE_SECONDS:.0f} s"
+        ) from None
