@@ -1,5 +1,7 @@
 import json
 import re
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import jsonschema
 import pytest
@@ -23,7 +25,10 @@ def faults(kind, text):
 
 
 def test_the_generated_files_are_current():
-    stale = [path.name for path, text in generated().items() if not path.exists() or path.read_text("utf-8") != text]
+    # In a process of its own: typing caches unions, so what other tests imported can reorder a schema's choices.
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        files = fresh.submit(generated).result()
+    stale = [path.name for path, text in files.items() if not path.exists() or path.read_text("utf-8") != text]
     assert not stale, "run `make generate`"
 
 
