@@ -190,7 +190,8 @@ def _or_abandoned(call: Callable[[], None]) -> None:
 
     def attempt() -> None:
         try:
-            answer.set_result(call())
+            call()
+            answer.set_result(None)
         except Exception as error:
             answer.set_exception(error)
 
