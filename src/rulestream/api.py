@@ -8,16 +8,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError
 from rulestream.language.operators import same
 from rulestream.language.times import as_timestamp
-from rulestream.language.values import Row, Value, from_float, to_json
+from rulestream.language.values import Row, Value, from_float, from_json, to_json
 from rulestream.rules.loader import load_ruleset
-
-_read_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 class RuleSet:
@@ -39,7 +35,7 @@ class RuleSet:
         if not isinstance(record, Mapping):
             raise TypeError(f"a record is a mapping, not {type(record).__name__}")
         try:
-            annotated: dict[str, Any] = _keeping_originals(record, _read_json(self._annotated(_as_value(record))))
+            annotated: dict[str, Any] = _keeping_originals(record, from_json(self._annotated(_as_value(record))))
         except (BadRecordError, UnicodeError) as error:
             raise ValueError(f"the record cannot be checked: {error}") from None
         except RecursionError:
@@ -105,4 +101,4 @@ def _keeping_originals(given: Any, written: Value) -> Any:
     if isinstance(given, list | tuple) and isinstance(written, list) and len(given) == len(written):
         members = map(_keeping_originals, given, written)
         return tuple(members) if isinstance(given, tuple) else list(members)
-    return given if same(_read_json(to_json(_as_value(given))), written) else written
+    return given if same(from_json(to_json(_as_value(given))), written) else written

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
-
-import msgspec
 
 from rulestream.demo.orders import IN_CENTS, orders
-from rulestream.language.values import Row, to_json
+from rulestream.language.values import Row, from_json, to_json
 from rulestream.settings.model import Settings
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.reader import TopicReader
-
-_read_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class Traffic:
 
     def arrivals(self) -> Iterator[Passage]:
         for message in self._reader.news():
-            after = _read_json(message.value())
+            after = from_json(message.value())
             quality = after.pop("_quality")
             if before := self._under_way.pop(after["id"], None):  # at least once, one may come again
                 yield Passage(before, after, quality)

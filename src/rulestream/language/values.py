@@ -144,6 +144,10 @@ def to_text(value: Value) -> str:
     return to_json(value)
 
 
+from_json = msgspec.json.Decoder(float_hook=Decimal).decode
+"""Reads JSON with its numbers exact."""
+
+
 def to_json(value: Value) -> str:
     """Compact JSON, with numbers exact and without an exponent."""
     match value:

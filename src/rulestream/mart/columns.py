@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -13,7 +12,6 @@ Id = BigInteger().with_variant(Integer(), "sqlite")
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
-_DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def storable(text: str) -> str:
@@ -57,12 +55,3 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return value and msgspec.json.decode(value)
-
-
-class ExactJson(Json):
-    """Fractions come back as Decimals."""
-
-    cache_ok = True
-
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return value and _DECODER.decode(value)

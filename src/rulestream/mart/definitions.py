@@ -32,11 +32,6 @@ def store_definition(connection: Connection, kind: str, name: str, version: str,
     return int(connection.execute(find).scalar_one())
 
 
-def find_definition(connection: Connection, kind: str, name: str, version: str) -> Definition | None:
-    row = connection.execute(select(definitions).filter_by(kind=kind, name=name, version=version)).first()
-    return Definition(*row) if row else None
-
-
 def versions_of(connection: Connection, kind: str, name: str) -> list[Definition]:
     """Newest first."""
     query = select(definitions).filter_by(kind=kind, name=name).order_by(definitions.c.id.desc())

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
 
 from rulestream.errors import BadRecordError
 from rulestream.language.paths import Place
-from rulestream.language.values import Row, Value, to_json
+from rulestream.language.values import Row, Value, from_json, to_json
 
 _Tree: TypeAlias = "dict[str | int, _Tree]"
 
-_decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 """An object's members, each still in its own bytes."""
@@ -31,7 +29,7 @@ _SURROGATE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]|(\\ud[89a-f])", re.IGNOREC
 def parse(data: bytes, nesting: int) -> tuple[Value, bool]:
     """The document, and whether `encode` spells every value in it as `data` does. Raises BadRecordError."""
     try:
-        document = _decode(data)
+        document = from_json(data)
         again = encode(document)
     except RecursionError:
         raise _too_deep(nesting) from None

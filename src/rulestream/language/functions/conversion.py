@@ -1,7 +1,6 @@
 """Null and conversion"""
 
 from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -9,9 +8,8 @@ import msgspec
 from rulestream.language.functions.definition import FromText, function
 from rulestream.language.numbers import NUMBER_TYPES, number_from_text
 from rulestream.language.times import as_timestamp, checked_format, parse_time, parse_timestamp
-from rulestream.language.values import EvaluationError, Number, Value, refuse_opaque_members, to_text
+from rulestream.language.values import EvaluationError, Number, Value, from_json, refuse_opaque_members, to_text
 
-_EXACT_JSON = msgspec.json.Decoder(float_hook=Decimal)
 _Format: TypeAlias = Annotated[str | None, FromText(checked_format)]
 
 
@@ -31,7 +29,7 @@ def is_blank(x: Value) -> bool:
 def parse_json(s: str) -> Value:
     """The value that the JSON text spells."""
     try:
-        return _EXACT_JSON.decode(s)
+        return from_json(s)
     except msgspec.DecodeError:
         raise EvaluationError("{} is not JSON", s) from None
 

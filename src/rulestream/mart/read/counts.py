@@ -29,10 +29,6 @@ class Tally:
     def checked(self) -> int:
         return self.passed + self.warned + self.failed
 
-    @property
-    def failed_share(self) -> float | None:
-        return self.failed / self.checked if self.checked else None
-
     @classmethod
     def of(cls, by_status: dict[str, int], partial: int = 0) -> "Tally":
         return cls(**{_FIELDS[status]: count for status, count in by_status.items()}, partial=partial)
