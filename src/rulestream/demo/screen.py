@@ -11,7 +11,6 @@ from rulestream.demo.traffic import Passage
 from rulestream.language.values import Row, to_json
 
 _COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "SKIP": "dim"}
-_EXAMPLES = 4
 
 
 class Screen:
@@ -43,7 +42,7 @@ class Screen:
             self._rules[entry["rule"]][entry["status"]] += 1
             self._rules[entry["rule"]]["mended"] += "was" in entry
         notable = [entry for entry in counted if "was" in entry or entry["status"] in ("WARN", "FAIL")]
-        if notable and len(self._shown) < _EXAMPLES and notable[0]["rule"] not in self._shown:
+        if notable and notable[0]["rule"] not in self._shown:
             self._shown.add(notable[0]["rule"])
             self._show_example(passage, notable)
 
