@@ -38,4 +38,7 @@ class Options(StrictModel):
     other_ops: Literal["forward", "drop"] = Field(
         default="forward", description="What becomes of logical messages and of change records with an unknown op."
     )
+    subject_strategy: Literal["topic", "record", "topic_record"] = Field(
+        default="topic", description="How the subjects of the schemas that are written are named."
+    )
     limits: Limits = Limits()
