@@ -1,5 +1,10 @@
 """The three kinds of failure: one sets a record aside, one waits, and one stops."""
 
+import traceback
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
 
 class BadRecordError(Exception):
     """This record cannot be read or written: set it aside and go on. The text holds no record values."""
@@ -11,3 +16,13 @@ class OutageError(Exception):
 
 class SetupError(Exception):
     """The user has to mend the command, a file or the settings: stop. The text names the place and the mend."""
+
+
+def describe_unexpected(error: Exception) -> str:
+    """The exception's type and the last line of ours that it came from, without its text, which may hold values."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        path = Path(frame.f_code.co_filename)
+        if path.is_relative_to(_PACKAGE):
+            place = f" at {path.relative_to(_PACKAGE).as_posix()}:{line}"
+    return f"unexpected {type(error).__name__}{place}; please report this"

@@ -1,0 +1,19 @@
+import re
+
+import pytest
+
+from rulestream.errors import describe_unexpected
+from rulestream.settings.durations import parse_duration
+
+
+def test_an_unexpected_exception_is_described_by_type_and_place_without_its_text():
+    class Unprintable:
+        def __str__(self):
+            raise KeyError("4111 1111 1111 1111")
+
+    with pytest.raises(KeyError) as caught:
+        parse_duration(Unprintable())
+
+    described = describe_unexpected(caught.value)
+    assert re.fullmatch(r"unexpected KeyError at settings/durations\.py:\d+; please report this", described)
+    assert describe_unexpected(KeyError("secret")) == "unexpected KeyError; please report this"
