@@ -49,7 +49,7 @@ def test_the_registry_is_asked_once_about_a_key_that_only_looks_framed(registry)
     reader = RecordReader(None, client_of(registry))
     for ending in (b"abc", b"def"):
         assert reader.key(PlainMessage(framed(9, ending))) == framed(9, ending)
-    assert len(registry.requests) == 1
+    assert registry.requests == [("GET", "/schemas/ids/9"), ("GET", "/subjects")]
 
 
 def test_rules_see_the_message():

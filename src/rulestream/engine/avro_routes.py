@@ -17,7 +17,6 @@ from rulestream.formats.avro.reading import branch_of, wrong_length
 from rulestream.formats.avro.schema import AvroSchema
 from rulestream.formats.avro.splicing import RESULT, Slot, splice
 from rulestream.formats.debezium import Form
-from rulestream.formats.framing import prefix_of
 from rulestream.formats.registry import StoredSchema
 from rulestream.formats.schema import Record, Type, Union
 from rulestream.formats.wanted import NOTHING
@@ -38,7 +37,7 @@ class AvroRoute:
         # Records may share types, so each has to have grown before any reader is made.
         bindings = [bind(root, schema, pipeline, avro_fields(pipeline.options)) for root in roots]
         self._branches = [_Branch(root, binding, pipeline) for root, binding in zip(roots, bindings, strict=True)]
-        self._derived = StoredSchema(schema.spell()) if any(binding.checker for binding in bindings) else stored
+        self.derived = stored.with_text(schema.spell()) if any(binding.checker for binding in bindings) else stored
 
     def __call__(self, data: bytes, start: int, message: Message, output: str) -> Processed:
         index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
@@ -68,8 +67,7 @@ class AvroRoute:
             raise unwritable(error) from None
 
     def register(self, output: str) -> bytes:
-        assert self._pipeline.registry, "the schema came from one"
-        self.prefixes[output] = prefix_of(self._pipeline.registry.register(f"{output}-value", self._derived))
+        self.prefixes[output] = self._pipeline.subjects.register_derived(output, self.derived, self.stored)
         return self.prefixes[output]
 
 

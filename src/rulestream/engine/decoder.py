@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from rulestream.engine.intake import Intake, OnConnect, OnFramed
+from rulestream.engine.intake import Intake, OnConnect, OnFramed, UnsupportedFormatError
 from rulestream.engine.options import Options
 from rulestream.errors import BadRecordError
 from rulestream.formats.avro.blocks import BlockReader
@@ -86,6 +86,14 @@ class Decoder(Intake[Decoded]):
             return form, value, shape
 
         return decode
+
+    def _protobuf_route(self, schema: StoredSchema) -> OnFramed[Decoded]:
+        def reject(*_: object) -> Decoded:
+            raise UnsupportedFormatError(
+                "the record's schema is Protobuf, which is not supported yet; use Avro or JSON"
+            )
+
+        return reject
 
     def _prepare(self, root: Type) -> tuple[Form, Shape | None]:
         if not isinstance(root, Record):

@@ -22,7 +22,7 @@ class MessageParts:
         self._keys = Decoder(as_it_comes, registry, header=KEY_HEADER)
         self._headers = Decoder(as_it_comes, None)
         self._registry = registry
-        self._not_schemas: set[bytes] = set()
+        self._not_schemas: set[tuple[str | None, bytes]] = set()
 
     def key(self, message: Message) -> Value:
         """Decoded if it has a schema, or is a JSON object or string; otherwise text, or else bytes.
@@ -32,14 +32,14 @@ class MessageParts:
         data = message.key()
         if data is None:
             return None
-        frame = b""
+        frame, topic = b"", message.topic()
         with suppress(BadRecordError, SetupError):
             frame = frame_of(data, message.headers(), KEY_HEADER)[0]
-            if (frame and frame not in self._not_schemas) or data.startswith((b"{", b'"')):
+            if (frame and (topic, frame) not in self._not_schemas) or data.startswith((b"{", b'"')):
                 return self._keys.process(data, message)[1]
         # A binary number starts as a schema id does. The registry should not be asked about it with every record.
-        if frame and not self._keys.knows(frame) and self._registry and len(self._not_schemas) < _KEPT_FRAMES:
-            self._not_schemas.add(frame)
+        if frame and not self._keys.knows(topic, frame) and self._registry and len(self._not_schemas) < _KEPT_FRAMES:
+            self._not_schemas.add((topic, frame))
         return _text_or_bytes(data)
 
     def headers(self, message: Message) -> dict[str, Value] | None:

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from rulestream.engine.message_parts import MessageParts
 from rulestream.engine.options import Options
 from rulestream.engine.records import Labels, Processed
+from rulestream.engine.subjects import Subjects
 from rulestream.formats.registry import Registry
 from rulestream.formats.unavailable import Placeholder
 from rulestream.language.shapes import Shape
@@ -37,6 +38,11 @@ class Pipeline:
     @cached_property
     def parts(self) -> MessageParts:
         return MessageParts(self.options, self.registry)
+
+    @cached_property
+    def subjects(self) -> Subjects:
+        assert self.registry, "only a schema that came from a registry is registered"
+        return Subjects(self.registry, self.options)
 
     @property
     def only_ruleset(self) -> RuleSet | None:

@@ -1,6 +1,7 @@
 """One pipeline's work on a record: decode, run the rules, encode."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,11 @@ from rulestream.engine.intake import Intake
 from rulestream.engine.json_routes import ConnectRoute, PlainRoute
 from rulestream.engine.options import Options
 from rulestream.engine.pipeline import Pipeline
+from rulestream.engine.protobuf_routes import ProtobufRoute
 from rulestream.engine.records import NO_MESSAGE, Message, Processed
+from rulestream.engine.unchanged_schemas import UnchangedSchemas
 from rulestream.errors import BadRecordError, SetupError
+from rulestream.formats.framing import PREFIX_SIZE, VALUE_HEADER, frame_of
 from rulestream.formats.json import exact
 from rulestream.formats.registry import Registry, SchemaRefusedError, StoredSchema
 from rulestream.language.shapes import Shape
@@ -22,7 +26,7 @@ from rulestream.rules.ruleset import RuleSet
 class Processor(Intake[Processed]):
     """`process` annotates a value. Not for use by two threads at once.
 
-    Avro's derived schema is registered under `<output>-value`, and its id is always written as a prefix.
+    Avro's derived schema is registered under the output's subject, and its id is always written as a prefix.
     """
 
     def __init__(
@@ -43,10 +47,38 @@ class Processor(Intake[Processed]):
         self._pipeline = Pipeline(rulesets, options or Options(), registry, now, interpreted, watch, on_schema)
         self._plain_route = PlainRoute(self._pipeline)
         super().__init__(self._pipeline.options, registry, self._plain_route.annotate)
+        self.unchanged_schemas = UnchangedSchemas(self._pipeline.subjects, self._pipeline.options) if registry else None
+        self._redirected: dict[tuple[bytes, str], bytes] = {}
 
     def process_briefly(self, value: bytes, message: Message = NO_MESSAGE, output: str = "") -> Processed:
         """As `process`, with violations only: for a record whose output was too large."""
         return self._brief.process(value, message, output)
+
+    def redirect(self, value: bytes, output: str, topic: str) -> bytes:
+        """Makes what `process` gave for `output` fit for another topic, whose subject may give it another id."""
+        if value[0]:
+            return value
+        old = value[:PREFIX_SIZE]
+        if (new := self._redirected.get((old, topic))) is None:
+            route = next(route for route in self._avro_routes().values() if route.prefixes.get(output) == old)
+            new = self._redirected[old, topic] = route.register(topic)
+        return value if new == old else new + value[PREFIX_SIZE:]
+
+    def register_dead_letter(self, message: Message, value: bytes | None, topic: str) -> None:
+        """Gives the dead-letter topic subjects for the record's key and value, if the registry allows."""
+        if self.unchanged_schemas:
+            frame = b""
+            with suppress(BadRecordError):
+                frame = frame_of(value or b"", message.headers(), VALUE_HEADER)[0]
+            is_known = self.knows(message.topic(), frame)
+            self.unchanged_schemas.register_dead_letter(message, topic, frame if is_known else None)
+
+    def planned_schemas(self, schema: StoredSchema, output: str) -> list[tuple[str, StoredSchema]]:
+        """The subjects and schemas that values of `schema` need in `output`. Registers nothing. Raises SetupError."""
+        subject = self._pipeline.subjects.of_value(output, schema)
+        if schema.type == "AVRO":
+            return [(subject, self._avro_route(schema).derived)]
+        return [(schema.context + subject, schema)] if schema.type == "PROTOBUF" else []
 
     def take_over(self, previous: "Processor") -> None:
         """Prepares for every schema that `previous` has met, so that new rules are refused before they are used.
@@ -55,15 +87,16 @@ class Processor(Intake[Processed]):
         """
         for text in previous._connect.prepared:
             self._connect.prepare(text, exact.parse(text, self._nesting)[0])
-        routes = {frame: route for frame, route in previous._framed.items() if isinstance(route, AvroRoute)}
-        successors = {frame: self._avro_route(route.stored) for frame, route in routes.items()}
+        routes = previous._avro_routes()
+        successors = {stored: self._avro_route(stored) for stored in {route.stored for route in routes.values()}}
         try:
-            for frame, route in routes.items():
+            for route in dict.fromkeys(routes.values()):
                 for output in route.prefixes:
-                    successors[frame].register(output)
+                    successors[route.stored].register(output)
         except SchemaRefusedError as refusal:
             raise SetupError(str(refusal)) from None
-        self._framed.update(successors)
+        self._routes.update(successors)
+        self._framed.update({frame: successors[route.stored] for frame, route in routes.items()})
 
     def process_json(self, document: bytes) -> Processed:
         """Annotates a JSON document from a file, plain or Kafka Connect's. `null` passes, as a tombstone does."""
@@ -93,6 +126,12 @@ class Processor(Intake[Processed]):
         return Processor(
             pipeline.rulesets, options, pipeline.registry, now=pipeline.now, interpreted=pipeline.interpreted
         )
+
+    def _avro_routes(self) -> dict[tuple[str | None, bytes], AvroRoute]:
+        return {frame: route for frame, route in self._framed.items() if isinstance(route, AvroRoute)}
+
+    def _protobuf_route(self, schema: StoredSchema) -> ProtobufRoute:
+        return ProtobufRoute(schema, self._pipeline)
 
     def _connect_route(self, schema: Value) -> ConnectRoute:
         return ConnectRoute(schema, self._pipeline, self._plain_route)

@@ -10,6 +10,7 @@ import msgspec
 
 from rulestream.engine.binding import not_an_object
 from rulestream.engine.decoder import BlockDecoder, Decoder
+from rulestream.engine.intake import UnsupportedFormatError
 from rulestream.engine.message_parts import MessageParts, timestamp_of
 from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
@@ -63,7 +64,13 @@ class RecordReader:
         self._avro_file: tuple[Value, BlockDecoder] | None = None
 
     def read(self, value: bytes | None, message: Message = NO_MESSAGE) -> Reading:
-        return Reading(None) if value is None else self._reading(*self._decoder.process(value, message))
+        try:
+            return Reading(None) if value is None else self._reading(*self._decoder.process(value, message))
+        except UnsupportedFormatError:
+            # What a pipeline passed through or dead-lettered lies among records that can be read.
+            if any(name.startswith("rulestream.") for name, _ in message.headers() or ()):
+                return Reading(None)
+            raise
 
     def read_row(self, row: Row) -> Reading:
         """For a row of true values, such as a line of a table. Changes it in place."""

@@ -55,6 +55,8 @@ class Labels:
     """Both None where no rule set applies."""
     op: str | None = None
     """Of a change record: `insert`, `update`, `snapshot`, `delete`, `truncate`, `message` or `unknown`."""
+    keeps_schema_header: bool = False
+    """Whether the value went through as it came, and so still needs the header that names its schema."""
 
 
 Processed: TypeAlias = tuple[bytes | None, Outcome | None, Labels]

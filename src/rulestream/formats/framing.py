@@ -14,17 +14,24 @@ _SIZES = {b"\0": PREFIX_SIZE, b"\1": 17}
 
 def frame_of(data: bytes, headers: Iterable[tuple[str, bytes | None]] | None, header: str) -> tuple[bytes, int]:
     """The bytes that name the schema (none if nothing does), and where the payload starts. A header comes first."""
-    if headers:
-        for name, named in reversed(list(headers)):
-            if name == header and named is not None:
-                size = _SIZES.get(named[:1])
-                if size is None or len(named) < size:
-                    raise BadRecordError(f"the header {header} holds neither a schema id nor a GUID")
-                return named[:size], 0
+    if headers and (named := whole_header(headers, header)) is not None:
+        size = _SIZES.get(named[:1])
+        if size is None or len(named) < size:
+            raise BadRecordError(f"the header {header} holds neither a schema id nor a GUID")
+        return named[:size], 0
     size = _SIZES.get(data[:1], 0)
     if len(data) < size:
         raise BadRecordError("it starts as if with a schema id, but is too short to hold one")
     return data[:size], size
+
+
+def whole_header(headers: Iterable[tuple[str, bytes | None]] | None, header: str) -> bytes | None:
+    """The last one's value. For Protobuf, message indexes follow the id."""
+    found = None
+    for name, value in headers or ():
+        if name == header and value is not None:
+            found = value
+    return found
 
 
 def schema_id_of(frame: bytes) -> int | uuid.UUID:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Labels
 from rulestream.errors import BadRecordError
+from rulestream.formats.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
 from rulestream.rules.outcome import Outcome, Status
 from rulestream.stream import headers
 from rulestream.stream.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, Source
@@ -19,6 +20,7 @@ Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, in
 
 _HEADER_FRAMING = 10
 _LONGEST_REASON = 500
+_OUR_HEADERS = NOT_COPIED - {VALUE_HEADER}
 
 
 class TooLargeError(BadRecordError):
@@ -60,7 +62,7 @@ class Annotator:
         """The hot loop. After an OutageError or a SetupError, the batch holds the records before the one in hand."""
         process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
         output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
-        labelled, batch.tombstone = None, self._tombstone
+        labelled, batch.tombstone, schemas = None, self._tombstone, self._processor.unchanged_schemas
         for message, incoming in zip(run.messages, headers.headers_of(run.messages), strict=True):
             value, key = message.value(), message.key()
             try:
@@ -75,16 +77,24 @@ class Annotator:
                     labelled, tally, ours = labels, outcomes[labels], self._headers_for(labels)
                     target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
                     topic, partition = target.topic, target.partition(run.partition)
+                    known_keys = schemas.done(run.topic, topic) if schemas else ()
+                if schemas and topic != output and value:
+                    value = self._processor.redirect(value, output, topic)
                 size = len(value or b"") + len(key or b"")
                 outgoing = [*ours, (SOURCE, source % message.offset())]
                 if incoming:
-                    outgoing[:0] = copied = _copied(incoming)
+                    outgoing[:0] = copied = _copied(incoming, labels)
                     size += _size(copied)
                 if size > target.room:
-                    value = self._shortened(message, route.output, target, size - len(value or b""))
+                    value = self._shortened(message, target, size - len(value or b""))
                     batch.shortened += 1
                 if key is None and target.needs_key:
                     raise BadRecordError(f"the record has no key, which the compacted topic {topic} needs")
+                if schemas and (
+                    (key and key < b"\2" and key[:PREFIX_SIZE] not in known_keys)
+                    or (incoming and KEY_HEADER in dict(incoming))
+                ):
+                    schemas.register_key(message, topic)
             except BadRecordError as error:
                 self._set_aside(batch, message, route.dead_letter, error)
             else:
@@ -98,8 +108,8 @@ class Annotator:
             self._headers[labels] = [self._pipeline, *((name, text.encode()) for name, text in texts.items() if text)]
         return self._headers[labels]
 
-    def _shortened(self, message: Any, output: Target, target: Target, beside_value: int) -> bytes:
-        value = message.value() and self._processor.process_briefly(message.value(), message, output.topic)[0]
+    def _shortened(self, message: Any, target: Target, beside_value: int) -> bytes:
+        value = message.value() and self._processor.process_briefly(message.value(), message, target.topic)[0]
         size = beside_value + len(value or b"")
         if not value or size > target.room:
             raise TooLargeError(
@@ -118,6 +128,7 @@ class Annotator:
             key = key if len(key or b"") < target.room // 4 else None
         if key is None and target.needs_key:
             key = str(source).encode()
+        self._processor.register_dead_letter(message, None if is_pointer else value, target.topic)
         text = reason.decode(errors="ignore")
         kept += [self._pipeline, (SOURCE, str(source).encode()), (headers.ERROR, text.encode())]
         batch.dead_letters.append(DeadLetter(len(batch), source, text, is_pointer))
@@ -127,10 +138,11 @@ class Annotator:
         )
 
 
-def _copied(incoming: Headers) -> Headers:
+def _copied(incoming: Headers, labels: Labels) -> Headers:
     if incoming is UNREADABLE:
         raise BadRecordError("a header's name is not UTF-8, so the headers cannot be copied")
-    return [header for header in incoming if header[0] not in NOT_COPIED]
+    left_out = _OUR_HEADERS if labels.keeps_schema_header else NOT_COPIED
+    return [header for header in incoming if header[0] not in left_out]
 
 
 def _size(pairs: Headers) -> int:

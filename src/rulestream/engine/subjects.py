@@ -1,0 +1,84 @@
+"""Registering schemas under the subjects where consumers of our topics look them up."""
+
+import json
+import logging
+import uuid
+from dataclasses import replace
+from typing import Literal
+
+from rulestream.engine.options import Options
+from rulestream.formats.framing import prefix_of
+from rulestream.formats.protobuf import message_name
+from rulestream.formats.registry import IncompatibleSchemaError, Registry, SchemaRefusedError, StoredSchema
+
+_log = logging.getLogger(__name__)
+
+Part = Literal["key", "value"]
+
+
+def record_name(schema: StoredSchema, indexes: tuple[int, ...] = (0,)) -> str | None:
+    """An Avro record's or a Protobuf message's full name, or a JSON Schema's title."""
+    if schema.type == "PROTOBUF":
+        return message_name(schema.text, indexes)
+    try:
+        source = json.loads(schema.text)
+        if schema.type == "JSON":
+            return str(source["title"])
+        name, namespace = source["name"], source.get("namespace")
+        return f"{namespace}.{name}" if namespace and "." not in name else str(name)
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def subject_of(strategy: str, topic: str, part: Part, name: str | None) -> str:
+    """A schema without a name, such as a plain string or a union, goes by its topic under any strategy."""
+    if strategy == "topic" or name is None:
+        return f"{topic}-{part}"
+    return name if strategy == "record" else f"{topic}-{name}"
+
+
+class Subjects:
+    """Every method that registers raises OutageError, which may be a SchemaRefusedError."""
+
+    def __init__(self, registry: Registry, options: Options) -> None:
+        self.registry = registry
+        self.strategy = options.subject_strategy
+        self.registrations = 0
+
+    def of_value(self, topic: str, schema: StoredSchema) -> str:
+        return subject_of(self.strategy, topic, "value", record_name(schema))
+
+    def register_derived(self, topic: str, derived: StoredSchema, source: StoredSchema) -> bytes:
+        """For values that we write with a new schema id. Gives that id, as a prefix."""
+        subject = self.of_value(topic, derived)
+        prefix = prefix_of(self._register(subject, derived))
+        if self.strategy == "record" and derived.text != source.text and self.registry.find(subject, source):
+            _log.warning(
+                "the subject %s holds the input's schema and now the output's too, so producers that use its latest "
+                "version will get the result field; `subject_strategy: topic_record` keeps them apart",
+                subject,
+            )
+        return prefix
+
+    def register_unchanged(self, subject: str, schema: StoredSchema, schema_id: int | uuid.UUID) -> None:
+        """For bytes that keep their schema id. An id only has meaning in its context, so the subject goes there."""
+        new_id = self._register(schema.context + subject, schema)
+        if isinstance(schema_id, uuid.UUID) or new_id == schema_id:
+            return
+        # Another id does no harm, as a sink looks the schema up by its text, unless the old id now leads elsewhere.
+        if replace(self.registry.schema(schema_id, subject), context=schema.context) != schema:
+            raise SchemaRefusedError(
+                f"consumers that look up schema id {schema_id} with the subject {subject} would get another schema; "
+                "end registry.url with /contexts/<the input's context>"
+            )
+
+    def _register(self, subject: str, schema: StoredSchema) -> int:
+        try:
+            schema_id = self.registry.register(subject, schema)
+        except IncompatibleSchemaError as error:
+            remedy = "Change the subject's compatibility level"
+            if self.strategy == "topic":
+                remedy += ", or set `subject_strategy: topic_record` if the topic has several record types"
+            raise IncompatibleSchemaError(f"{str(error).rstrip('.')}. {remedy}") from None
+        self.registrations += 1
+        return schema_id

@@ -1,0 +1,125 @@
+"""Subjects for the bytes that we copy with their schema id: keys, and the values of dead letters.
+
+A binary key, such as a long, can start as a schema id does. It must neither get a subject nor cost a request each.
+"""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from rulestream.engine.decoder import Decoder
+from rulestream.engine.options import Options
+from rulestream.engine.records import Message
+from rulestream.engine.subjects import Part, Subjects, record_name, subject_of
+from rulestream.errors import BadRecordError, OutageError, SetupError
+from rulestream.formats.framing import KEY_HEADER, PREFIX_SIZE, frame_of, prefix_of, schema_id_of, whole_header
+from rulestream.formats.protobuf import is_message, message_indexes
+from rulestream.formats.registry import SchemaRefusedError, StoredSchema
+
+_log = logging.getLogger(__name__)
+
+_NUMBER_SIZES = (8, 16)  # a long or a double, and a UUID
+_SMALL_NUMBER = prefix_of(0)
+_FREE_MISSES = 10
+_RETRY_SECONDS = 60
+
+
+class UnchangedSchemas:
+    def __init__(self, subjects: Subjects, options: Options) -> None:
+        self._subjects, self._registry = subjects, subjects.registry
+        self._keys = Decoder(Options(envelope="none", limits=options.limits), self._registry, header=KEY_HEADER)
+        self._done: defaultdict[tuple[str | None, str], set[bytes]] = defaultdict(lambda: {_SMALL_NUMBER})
+        self._misses: Counter[tuple[str | None, int]] = Counter()
+        """For each topic and key size, how many keys only looked as if they had a schema."""
+        self._due: dict[object, float] = {}
+        """When to try again what failed."""
+
+    def done(self, source: str | None, topic: str) -> set[bytes]:
+        """The prefixes of the keys from `source` that need no call of `register_key`. It grows in place."""
+        return self._done[source, topic]
+
+    def register_key(self, message: Message, topic: str) -> None:
+        """Call before writing the key to `topic`. Raises OutageError, but only for a key that surely has a schema."""
+        key, source = message.key(), message.topic()
+        header = whole_header(message.headers(), KEY_HEADER)
+        done, kind = self._done[source, topic], (source, 0 if header else len(key or b""))
+        if key is None or (header or key[:PREFIX_SIZE]) in done or (not header and key >= b"\2"):
+            return
+        if self._misses[kind] >= _FREE_MISSES and not self._is_due(kind):
+            return
+        is_doubtful = not header and (len(key) in _NUMBER_SIZES or key[:2] != b"\0\0" or kind in self._misses)
+        outage = self._subjects.registrations  # it is over as soon as anything is registered
+        if is_doubtful and not self._is_due(outage):
+            return
+        try:
+            frame, schema, name = self._schema_of_key(message, header, is_doubtful)
+        except (BadRecordError, SetupError):
+            self._misses[kind] += 1
+            self._put_off(kind)
+            return
+        except OutageError:
+            if not is_doubtful:
+                raise
+            self._put_off(outage)
+            return
+        subject = subject_of(self._subjects.strategy, topic, "key", name)
+        self._subjects.register_unchanged(subject, schema, schema_id_of(frame))
+        if subject != (usual := f"{topic}-key"):
+            # A sink has a strategy of its own for keys, which is seldom changed along with that for values.
+            with self._optional(usual):
+                self._subjects.register_unchanged(usual, schema, schema_id_of(frame))
+        done.add(header or key[:PREFIX_SIZE])
+
+    def register_dead_letter(self, message: Message, topic: str, value_frame: bytes | None) -> None:
+        """Raises nothing: a dead-letter topic holds all kinds of record, and `redrive` needs no subjects there."""
+        if self._is_due(attempt := (message.topic(), topic, "key")):
+            with self._optional(f"{topic}-key", attempt):
+                self.register_key(message, topic)
+        if value_frame and self._is_due(other_attempt := (message.topic(), topic, value_frame)):
+            with self._optional(f"{topic}-value", other_attempt):
+                schema_id = schema_id_of(value_frame)
+                schema = self._registry.schema(schema_id, f"{message.topic()}-value")
+                self._subjects.register_unchanged(self._subjects.of_value(topic, schema), schema, schema_id)
+                self._due[other_attempt] = float("inf")
+
+    def _schema_of_key(
+        self, message: Message, header: bytes | None, is_doubtful: bool
+    ) -> tuple[bytes, StoredSchema, str | None]:
+        """Raises BadRecordError if the key was not written with the schema that it seems to name."""
+        key, source = message.key(), message.topic() or ""
+        frame, start = frame_of(key, message.headers(), KEY_HEADER)
+        schema = self._registry.schema(schema_id_of(frame), f"{source}-key")
+        if schema.type == "PROTOBUF":
+            indexes, end = message_indexes(header or key, len(frame))
+            if not is_message(key, start if header else end):
+                raise BadRecordError("the key is not Protobuf")
+            name = record_name(schema, indexes)
+        else:
+            self._keys.process(key, message)
+            name = record_name(schema)
+        # Three bytes fit many a schema by chance.
+        subjects = _possible_subjects(source, "key", name)
+        if is_doubtful and not any(self._registry.find(schema.context + each, schema) for each in subjects):
+            raise BadRecordError("the schema is not one of this topic's keys")
+        return frame, schema, name
+
+    @contextmanager
+    def _optional(self, subject: str, attempt: object = None) -> Iterator[None]:
+        try:
+            yield
+        except (OutageError, BadRecordError) as error:
+            level = logging.INFO if isinstance(error, SchemaRefusedError) else logging.WARNING
+            _log.log(level, "going on without a schema under %s: %s", subject, error)
+            self._put_off(attempt)
+
+    def _is_due(self, attempt: object) -> bool:
+        return monotonic() >= self._due.get(attempt, 0)
+
+    def _put_off(self, attempt: object) -> None:
+        self._due[attempt] = monotonic() + _RETRY_SECONDS
+
+
+def _possible_subjects(topic: str, part: Part, name: str | None) -> list[str]:
+    return list(dict.fromkeys(subject_of(each, topic, part, name) for each in ("topic", "topic_record", "record")))
