@@ -10,7 +10,7 @@ from rulestream.files.yaml import Document, Model
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.suggest import did_you_mean
 from rulestream.settings.expansion import expand
-from rulestream.settings.kafka import objection
+from rulestream.settings.kafka import objections
 from rulestream.settings.model import PipelineSettings, Settings
 
 ROLE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
@@ -78,9 +78,8 @@ class SettingsFile:
 
 
 def _faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    for key, value in settings.kafka.items():
-        if message := objection(key, value):
-            yield ("kafka", key), message
+    for key, message in objections(settings.kafka):
+        yield ("kafka", key), message
     if settings.kafka and not (settings.kafka.get("bootstrap.servers") or settings.kafka.get("metadata.broker.list")):
         yield ("kafka",), "name the brokers in bootstrap.servers"
     for number, pipeline in enumerate(settings.pipelines):

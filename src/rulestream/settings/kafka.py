@@ -1,7 +1,18 @@
 """Which of librdkafka's settings the `kafka` section may hold."""
 
+import os
+import re
+from collections.abc import Iterator, Mapping
+
 from confluent_kafka import KafkaException, Producer
 
+MSK_IAM = "AWS_MSK_IAM"
+"""Java's name for the mechanism. librdkafka has none, so it is given OAUTHBEARER and a token."""
+MECHANISM_KEYS = ("sasl.mechanism", "sasl.mechanisms")
+
+_TOKEN_SOURCE = "sasl.oauthbearer.metadata.authentication.type"
+_TOKEN_SETTINGS = "sasl.oauthbearer.config"
+_REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
 _POSITIONS = "positions are committed only with the records that they cover"
 _REFUSED = {
     "group.id": "groups are named <name>.<role>.<pipeline>, so change `name` instead",
@@ -16,20 +27,60 @@ _REFUSED = {
 _SENTINEL = "rulestream.no.such.setting"
 
 
-def objection(key: str, value: str) -> str | None:
+def objections(kafka: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each wrong setting, and what is wrong with it. Makes no request."""
+    accepted: dict[str, str] = {}
+    for key, value in kafka.items():
+        ours = _own_objection(key, value) or _login_objection(key, kafka)
+        if message := ours or _librdkafka_objection(key, accepted | {key: value}):
+            yield key, message
+        else:
+            accepted[key] = value
+
+
+def uses_msk_iam(kafka: Mapping[str, str]) -> bool:
+    return any(kafka.get(key, "").upper() == MSK_IAM for key in MECHANISM_KEYS)
+
+
+def msk_region(kafka: Mapping[str, str]) -> str | None:
+    brokers = kafka.get("bootstrap.servers") or kafka.get("metadata.broker.list", "")
+    named = re.search(r"\bregion=([\w-]+)", kafka.get(_TOKEN_SETTINGS, "")) or _REGION_IN_HOST.search(brokers)
+    return named[1] if named else os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+
+
+def _own_objection(key: str, value: str) -> str | None:
     if key in _REFUSED:
         return f"remove {key}: {_REFUSED[key]}"
     if key == "auto.offset.reset" and value not in ("earliest", "smallest", "beginning", "error"):
         return f"remove {key}: a new group starts at the earliest record; to skip records, set the group's offsets"
     if key in ("acks", "request.required.acks") and value not in ("all", "-1"):
         return f"remove {key}: with fewer than all, a broker's failure could lose records"
-    return _librdkafka_objection(key, value)
+    return None
 
 
-def _librdkafka_objection(key: str, value: str) -> str | None:
-    # Settings are checked in order, so failing on the sentinel proves the first one, and no client is made.
+def _login_objection(key: str, kafka: Mapping[str, str]) -> str | None:
+    is_oidc = kafka.get("sasl.oauthbearer.method", "").lower() == "oidc"
+    if uses_msk_iam(kafka):
+        if key in MECHANISM_KEYS and not msk_region(kafka):
+            return f"the brokers' names show no AWS region; add {_TOKEN_SETTINGS}: region=REGION, or set AWS_REGION"
+        if key == "security.protocol" and not kafka[key].upper().startswith("SASL_"):
+            return f"sasl.mechanism: {MSK_IAM} needs security.protocol: SASL_SSL"
+        if key == _TOKEN_SOURCE or (key == "sasl.oauthbearer.method" and is_oidc):
+            return f"remove {key}: with sasl.mechanism: {MSK_IAM}, the token is signed with your AWS credentials"
+    elif key == _TOKEN_SOURCE and kafka[key] == "aws_iam" and not (is_oidc and kafka.get(_TOKEN_SETTINGS)):
+        return (
+            f"aws_iam needs sasl.oauthbearer.method: oidc and {_TOKEN_SETTINGS}: region=REGION,audience=URL; "
+            f"for Amazon MSK, write sasl.mechanism: {MSK_IAM} instead"
+        )
+    return None
+
+
+def _librdkafka_objection(key: str, kafka: Mapping[str, str]) -> str | None:
+    """For the last of the settings, given that those before it are right."""
+    # Settings are checked in order, so failing on the sentinel proves the others, and no client is made.
+    # With a callback for tokens, the client does not set up its own, which would look for AWS credentials.
     try:
-        Producer({key: value, _SENTINEL: ""})
+        Producer({"oauth_cb": str, **kafka, _SENTINEL: ""})
     except KafkaException as refusal:
         reason: str = refusal.args[0].str()
         if _SENTINEL in reason:

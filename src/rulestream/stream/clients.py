@@ -10,7 +10,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.settings.kafka import uses_msk_iam
 from rulestream.settings.model import Settings
+from rulestream.stream.msk import MskLogin
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ class Clients:
         self.blackouts = 0
         """How often a client has found every broker down."""
         self._log = _ClientLog()
+        self._msk = MskLogin(settings.kafka) if uses_msk_iam(settings.kafka) else None
+        self._has_made_client = False
 
     @property
     def is_cooperative(self) -> bool:
@@ -83,10 +87,29 @@ class Clients:
     def _make(self, kind: Callable[[dict[str, Any]], Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
         # A topic that a broker made by itself would not have the input's partitions.
         usual = _COMMON | usual | {"allow.auto.create.topics": not self.settings.create_topics}
+        login = self._msk.client_settings() if self._msk else {}
         try:
-            return kind(usual | self.settings.kafka | fixed | {"error_cb": self._note, "logger": self._log})
+            client = kind(usual | self.settings.kafka | login | fixed | {"error_cb": self._note, "logger": self._log})
         except KafkaException as error:
-            raise SetupError(f"the kafka settings are wrong: {reason(error)}") from None
+            raise self._diagnosis(error) from None
+        except ImportError:
+            raise SetupError("the kafka setting aws_iam needs rulestream's extra [aws]") from None
+        except (ValueError, RuntimeError) as error:  # from the client's own aws_iam login
+            raise SetupError(f"the kafka settings are wrong: {error}") from None
+        self._has_made_client = True
+        return client
+
+    def _diagnosis(self, error: KafkaException) -> SetupError | OutageError:
+        why = reason(error)
+        if "OAuth token not set" in why:
+            kind = OutageError if self._has_made_client else SetupError
+            return kind(f"got no token to log in to Kafka; check sasl.oauthbearer.config and the credentials: {why}")
+        if "No provider for SASL mechanism GSSAPI" in why:
+            return SetupError(
+                "sasl.mechanism is GSSAPI (Kerberos) unless you set another, and this build of confluent-kafka has no "
+                "Kerberos; set sasl.mechanism, or build confluent-kafka against a librdkafka that has it"
+            )
+        return SetupError(f"the kafka settings are wrong: {why}")
 
     def _note(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
