@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rulestream.errors import BadRecordError
+from rulestream.formats.avro.empty_values import ALWAYS_ALLOWED, EmptyValues, allowed_in
 from rulestream.formats.avro.readers import reader
 from rulestream.formats.avro.reading import branch_of, wrong_length
 from rulestream.formats.avro.schema import AvroSchema
@@ -17,12 +18,20 @@ class BlockReader:
 
     def __init__(self, schema: AvroSchema, context: Context, nesting: int) -> None:
         self._is_union = isinstance(schema.root, Union)
-        self._readers = [reader(root, EVERYTHING, context, nesting) for root in schema.alternatives]
+        self._empties = EmptyValues()
+        self._readers = [reader(root, EVERYTHING, context, nesting, self._empties) for root in schema.alternatives]
 
     def records(self, block: bytes, count: int) -> Iterator[tuple[int, Value] | BadRecordError]:
-        """Each with the number of its alternative. Once one cannot be read, the rest are errors too."""
-        position = 0
+        """Each with the number of its alternative. Once one cannot be read, the rest are errors too.
+
+        A block whose count cannot be right gives just one error.
+        """
+        if count > len(block) + ALWAYS_ALLOWED:
+            yield BadRecordError(f"a block of {len(block):,} bytes claims to hold {count:,} records")
+            return
+        position, empties, allowed = 0, self._empties, allowed_in(block)
         for number in range(1, count + 1):
+            empties.start(allowed)
             try:
                 index, start = branch_of(block, position, len(self._readers)) if self._is_union else (0, position)
                 record, position = self._readers[index](block, start, [])
@@ -33,4 +42,5 @@ class BlockReader:
                 for _ in range(count - number):
                     yield BadRecordError("it follows an unreadable record in its block")
                 return
+            allowed -= empties.count
             yield index, record

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from rulestream.formats.avro import reading, splicing
+from rulestream.formats.avro.empty_values import EmptyValues, allowed_in
 from rulestream.formats.avro.splicing import Slot
 from rulestream.formats.avro.writing import NULL, writer
 from rulestream.formats.meanings.texts import CheckedText
@@ -38,21 +39,32 @@ _DEEPEST_INDENT = 14  # Python allows 20 nested blocks
 _FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struct("<d").unpack_from, from_float)}
 
 
-def reader(root: Type, wanted: Wanted, context: Context, nesting: int) -> Read:
-    """The function raises BadRecordError, and sets `context.opaque` when it gives an `Opaque`."""
-    source = _Source(nesting)
+def reader(root: Type, wanted: Wanted, context: Context, nesting: int, empties: EmptyValues | None = None) -> Read:
+    """The function raises BadRecordError, and sets `context.opaque` when it gives an `Opaque`.
+
+    A caller whose data holds several datums gives `empties`, and starts it for each.
+    """
+    source = _Source(nesting, empties or EmptyValues())
     names = {**vars(reading), **vars(splicing), "Opaque": Opaque, "context": context}
     code = compile(source.of(root, wanted), "<avro reader>", "exec")
     exec(code, names := names | source.constants)
     read: Read = names["read"]
-    return read
+    if empties or not source.has_empties:
+        return read
+
+    def read_within_limit(data: bytes, position: int, slots: list[Slot]) -> tuple[Value, int]:
+        source.empties.start(allowed_in(data))
+        return read(data, position, slots)
+
+    return read_within_limit
 
 
 class _Source:
     """Each method writes the lines that read a value at `pos` into `target`, or step over it if that is None."""
 
-    def __init__(self, nesting: int) -> None:
+    def __init__(self, nesting: int, empties: EmptyValues) -> None:
         self.constants: dict[str, Any] = {}
+        self.empties, self.has_empties = empties, False
         self._nesting = nesting
         self._lines: list[str] = []
         self._indent = self._depth = 0
@@ -105,6 +117,8 @@ class _Source:
         self._depth -= 1
 
     def _record(self, record: Record, wanted: Wanted, holder: str) -> None:
+        if empty := sum(self.empties.is_empty(member.type) for member in record.fields.values()):
+            self._count_empties(str(empty))
         for name, member in record.fields.items():
             beneath = wanted.field(name)
             target = f"{holder}[{name!r}]" if beneath else None
@@ -123,7 +137,7 @@ class _Source:
             self._insertion(holder, splicing.RESULT, lambda encoded: encoded or nulls)
 
     def _array(self, array: Array, wanted: Wanted, holder: str | None) -> None:
-        with self._each_item():
+        with self._each_item(are_empty=self.empties.is_empty(array.items)):
             item = self._name("item") if holder else None
             self._member(array.items, wanted.element(), item, (holder, f"len({holder})"))
             if holder:
@@ -214,14 +228,20 @@ class _Source:
     def _converted(self, target: str, expression: str) -> None:
         self._add(f"{target} = true = {expression}", "if type(true) is Opaque:", "    context.opaque = True")
 
+    def _count_empties(self, count: str) -> None:
+        self.has_empties = True
+        self._add(f"{self._constant(self.empties.add)}({count})")
+
     def _insertion(self, holder: str | None, key: str, write: Any, at: str = "pos") -> None:
         self._add(f"slots.append(({at}, {at}, {holder}, {key!r}, NEW, {self._constant(write)}))")
 
     @contextmanager
-    def _each_item(self) -> Iterator[None]:
+    def _each_item(self, are_empty: bool = False) -> Iterator[None]:
         with self._block("while data[pos]:"):
             header = self._start()
             self._number("ONE_BYTE_SIZES", "read_count")
+            if are_empty:
+                self._count_empties("number")
             with self._block("for _ in range(number):"):
                 yield
             self._add(f"if data[{header}] & 1:", f"    resize(data, slots, {header}, pos)")
