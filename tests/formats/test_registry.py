@@ -54,6 +54,27 @@ def test_a_user_who_may_not_register_uses_a_schema_that_is_there(registry, monke
         client_of(registry).register("out-value", StoredSchema('"int"'))
 
 
+def test_an_id_that_is_hidden_from_the_user_is_not_the_records_fault(registry):
+    registry.login, registry.may_read = "me:right", "other-.*"
+    registry.register("in-value", '"string"')
+    client = client_of(registry, username="me", password="right")
+    with pytest.raises(OutageError, match="that user's rights"):
+        client.schema(1)
+    assert not client.is_readable()
+    registry.may_read = "in-.*"
+    assert client.schema(1).text == '"string"'
+    with pytest.raises(BadRecordError):
+        client.schema(2)
+
+
+def test_a_read_only_user_who_gets_a_404_uses_a_schema_that_is_there(registry):
+    registry.register("out-value", '"string"')
+    registry.may_write = ""
+    assert client_of(registry).register("out-value", StoredSchema('"string"')) == 1
+    with pytest.raises(OutageError, match="that user's rights"):
+        client_of(registry).register("out-value", StoredSchema('"int"'))
+
+
 @pytest.mark.parametrize(
     ("settings", "complaint"), [({"ca_file": "missing.pem"}, "ca_file"), ({"password": "x"}, "needs a username")]
 )

@@ -1,5 +1,6 @@
 """A Kafka record's key, headers and time as rules see them."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
@@ -7,13 +8,13 @@ from rulestream.engine.decoder import Decoder
 from rulestream.engine.options import Options
 from rulestream.engine.records import Message
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.framing import KEY_HEADER, frame_of
+from rulestream.formats.framing import KEY_HEADER, NUMBER_SIZES, frame_of
 from rulestream.formats.meanings.times import Counted
 from rulestream.formats.registry import Registry
 from rulestream.language.values import Kind, Value
 
 _MILLISECONDS = Counted(Kind.TIMESTAMP, "ms")
-_KEPT_FRAMES = 1000
+_KEPT_FRAMES = 100
 
 
 class MessageParts:
@@ -22,7 +23,7 @@ class MessageParts:
         self._keys = Decoder(as_it_comes, registry, header=KEY_HEADER)
         self._headers = Decoder(as_it_comes, None)
         self._registry = registry
-        self._not_schemas: set[tuple[str | None, bytes]] = set()
+        self._not_schemas: defaultdict[str | None, set[bytes]] = defaultdict(set)
 
     def key(self, message: Message) -> Value:
         """Decoded if it has a schema, or is a JSON object or string; otherwise text, or else bytes.
@@ -35,17 +36,25 @@ class MessageParts:
         frame, topic = b"", message.topic()
         with suppress(BadRecordError, SetupError):
             frame = frame_of(data, message.headers(), KEY_HEADER)[0]
-            if (frame and (topic, frame) not in self._not_schemas) or data.startswith((b"{", b'"')):
+            if (frame and self._may_be_schema(topic, frame, len(data))) or data.startswith((b"{", b'"')):
                 return self._keys.process(data, message)[1]
         # A binary number starts as a schema id does. The registry should not be asked about it with every record.
-        if frame and not self._keys.knows(topic, frame) and self._registry and len(self._not_schemas) < _KEPT_FRAMES:
-            self._not_schemas.add((topic, frame))
+        if frame and self._registry and not self._keys.knows(topic, frame):
+            not_schemas = self._not_schemas[topic]
+            if len(not_schemas) < _KEPT_FRAMES:
+                not_schemas.add(frame)
         return _text_or_bytes(data)
 
     def headers(self, message: Message) -> dict[str, Value] | None:
         """Text, or bytes where it is none. Of a repeated header, the last counts."""
         pairs = message.headers()
         return {name: self._header(data) for name, data in pairs} if pairs else None
+
+    def _may_be_schema(self, topic: str | None, frame: bytes, size: int) -> bool:
+        if self._keys.knows(topic, frame):
+            return True
+        not_schemas = self._not_schemas[topic]
+        return frame not in not_schemas and (len(not_schemas) < _KEPT_FRAMES or size not in NUMBER_SIZES)
 
     def _header(self, data: bytes | None) -> Value:
         if data is None:

@@ -13,8 +13,6 @@ from rulestream.formats.registry import IncompatibleSchemaError, Registry, Schem
 
 _log = logging.getLogger(__name__)
 
-Part = Literal["key", "value"]
-
 
 def record_name(schema: StoredSchema, indexes: tuple[int, ...] = (0,)) -> str | None:
     """An Avro record's or a Protobuf message's full name, or a JSON Schema's title."""
@@ -30,7 +28,7 @@ def record_name(schema: StoredSchema, indexes: tuple[int, ...] = (0,)) -> str | 
         return None
 
 
-def subject_of(strategy: str, topic: str, part: Part, name: str | None) -> str:
+def subject_of(strategy: str, topic: str, part: Literal["key", "value"], name: str | None) -> str:
     """A schema without a name, such as a plain string or a union, goes by its topic under any strategy."""
     if strategy == "topic" or name is None:
         return f"{topic}-{part}"
@@ -44,6 +42,7 @@ class Subjects:
         self.registry = registry
         self.strategy = options.subject_strategy
         self.registrations = 0
+        """How many have succeeded, as a sign that the registry is up."""
 
     def of_value(self, topic: str, schema: StoredSchema) -> str:
         return subject_of(self.strategy, topic, "value", record_name(schema))

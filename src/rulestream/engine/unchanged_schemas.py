@@ -12,15 +12,22 @@ from time import monotonic
 from rulestream.engine.decoder import Decoder
 from rulestream.engine.options import Options
 from rulestream.engine.records import Message
-from rulestream.engine.subjects import Part, Subjects, record_name, subject_of
+from rulestream.engine.subjects import Subjects, record_name, subject_of
 from rulestream.errors import BadRecordError, OutageError, SetupError
-from rulestream.formats.framing import KEY_HEADER, PREFIX_SIZE, frame_of, prefix_of, schema_id_of, whole_header
+from rulestream.formats.framing import (
+    KEY_HEADER,
+    NUMBER_SIZES,
+    PREFIX_SIZE,
+    frame_of,
+    prefix_of,
+    schema_id_of,
+    whole_header,
+)
 from rulestream.formats.protobuf import is_message, message_indexes
 from rulestream.formats.registry import SchemaRefusedError, StoredSchema
 
 _log = logging.getLogger(__name__)
 
-_NUMBER_SIZES = (8, 16)  # a long or a double, and a UUID
 _SMALL_NUMBER = prefix_of(0)
 _FREE_MISSES = 10
 _RETRY_SECONDS = 60
@@ -49,7 +56,7 @@ class UnchangedSchemas:
             return
         if self._misses[kind] >= _FREE_MISSES and not self._is_due(kind):
             return
-        is_doubtful = not header and (len(key) in _NUMBER_SIZES or key[:2] != b"\0\0" or kind in self._misses)
+        is_doubtful = not header and (len(key) in NUMBER_SIZES or key[:2] != b"\0\0" or kind in self._misses)
         outage = self._subjects.registrations  # it is over as soon as anything is registered
         if is_doubtful and not self._is_due(outage):
             return
@@ -100,7 +107,7 @@ class UnchangedSchemas:
             self._keys.process(key, message)
             name = record_name(schema)
         # Three bytes fit many a schema by chance.
-        subjects = _possible_subjects(source, "key", name)
+        subjects = dict.fromkeys(subject_of(each, source, "key", name) for each in ("topic", "topic_record", "record"))
         if is_doubtful and not any(self._registry.find(schema.context + each, schema) for each in subjects):
             raise BadRecordError("the schema is not one of this topic's keys")
         return frame, schema, name
@@ -119,7 +126,3 @@ class UnchangedSchemas:
 
     def _put_off(self, attempt: object) -> None:
         self._due[attempt] = monotonic() + _RETRY_SECONDS
-
-
-def _possible_subjects(topic: str, part: Part, name: str | None) -> list[str]:
-    return list(dict.fromkeys(subject_of(each, topic, part, name) for each in ("topic", "topic_record", "record")))

@@ -8,6 +8,8 @@ from rulestream.errors import BadRecordError
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
 PREFIX_SIZE = 5
+NUMBER_SIZES = (8, 16)
+"""Of a binary long, double or UUID, which can start as a prefix does."""
 
 _SIZES = {b"\0": PREFIX_SIZE, b"\1": 17}
 

@@ -97,7 +97,8 @@ class Registry:
             raise BadRecordError(f"its schema id {schema_id} is not in {self._name}")
         if not (schema := self._fetch(schema_id, subject)):
             if self.is_readable(subject):
-                raise BadRecordError(f"its schema id {schema_id} is not in {self._name}")
+                hidden = ", or this user may not read it" if self._has_login else ""
+                raise BadRecordError(f"its schema id {schema_id} is not in {self._name}{hidden}")
             raise OutageError(f"{self._name} shows this user neither the schema {schema_id} nor any subject; {_RIGHTS}")
         if len(self._schemas) >= _KEPT_SCHEMAS:
             self._schemas.clear()
@@ -133,7 +134,7 @@ class Registry:
 
     def is_readable(self, subject: str = "") -> bool:
         """Whether "not found" can be believed. Karapace says that, and lists no subjects, to a user without rights."""
-        if subject and self._has_login:
+        if subject:
             with self._asking(f"read the subject {subject}"):
                 if self._unless_missing(self._client.get_versions, subject):
                     return True
