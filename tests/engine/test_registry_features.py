@@ -5,10 +5,10 @@ import pytest
 from rulestream.engine.processor import Processor
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.records import PlainMessage
-from rulestream.errors import BadRecordError, SetupError
+from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.rules.outcome import Status
 from tests.engine.support import client_of, consume, processor, record, ruleset
-from tests.support.registry import framed
+from tests.support.registry import RefusalError, framed
 
 RULES = "- {name: known, test: 'true'}"
 TO_ADDRESS = [{"name": "Address", "subject": "address", "version": 1}]
@@ -45,6 +45,18 @@ def test_a_reference_is_read_in_its_schemas_context(registry, named):
     client = client_of(registry)
     output = Processor(ruleset(RULES) if named is None else named, None, client).process(value, on("in"), "out")[0]
     assert RecordReader(None, client).read(output, on("out")).row == {"to": {"postcode": 7}}
+
+
+def test_a_key_is_not_written_where_its_id_would_mean_another_schema(registry, monkeypatch):
+    def without_versions(method, path, *rest, answer=registry.answer):
+        if path[0] == "schemas" and path[-1] == "versions":
+            raise RefusalError(404, "HTTP 404 Not Found")
+        return answer(method, path, *rest)
+
+    monkeypatch.setattr(registry, "answer", without_versions)
+    assert registry.register("other-value", '"string"') == registry.register(":.eu:in-key", '"long"')
+    with pytest.raises(OutageError, match="would not get its schema"):
+        processor(RULES, registry=registry).unchanged_schemas.register_key(on("in", framed(1, b"\2")), "out")
 
 
 def test_a_soft_deleted_reference_is_still_read(registry):

@@ -3,10 +3,12 @@
 import json
 import logging
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 from rulestream.engine.options import Options
+from rulestream.errors import BadRecordError
 from rulestream.formats.framing import prefix_of
 from rulestream.formats.protobuf import message_name
 from rulestream.formats.registry import IncompatibleSchemaError, Registry, SchemaRefusedError, StoredSchema
@@ -65,11 +67,13 @@ class Subjects:
         if isinstance(schema_id, uuid.UUID) or new_id == schema_id:
             return
         # Another id does no harm, as a sink looks the schema up by its text, unless the old id now leads elsewhere.
-        if replace(self.registry.schema(schema_id, subject), context=schema.context) != schema:
-            raise SchemaRefusedError(
-                f"consumers that look up schema id {schema_id} with the subject {subject} would get another schema; "
-                "end registry.url with /contexts/<the input's context>"
-            )
+        with suppress(BadRecordError):
+            if replace(self.registry.schema(schema_id, subject), context=schema.context) == schema:
+                return
+        raise SchemaRefusedError(
+            f"consumers that look up schema id {schema_id} with the subject {subject} would not get its schema; "
+            "end registry.url with /contexts/<the input's context>"
+        )
 
     def _register(self, subject: str, schema: StoredSchema) -> int:
         try:
