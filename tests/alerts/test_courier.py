@@ -2,6 +2,7 @@ from contextlib import suppress
 from itertools import pairwise
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -82,3 +83,14 @@ def test_calls_about_a_partition_that_has_left_are_withdrawn_but_digests_are_not
     assert len(courier.parcels) == 5
     courier.withdraw([("good", 0)])
     assert [parcel.alert.event for parcel in courier.parcels] == ["record", "first", "digest"]
+
+
+def test_an_alert_that_cannot_be_encoded_is_stored_without_its_contents_and_the_next_goes_on(rig, receiver):
+    courier, stored = rig.courier(2), []
+    rig.settle = lambda settled: stored.append((msgspec.json.encode(settled[0]), settled[1]))
+    broken = msgspec.structs.replace(courier.parcels[0].alert, record="half a pair: \ud800")
+    courier.parcels[0] = courier.parcels[0]._replace(alert=broken)
+    courier.deliver(60)
+    [(letter, refusal), (_, no_refusal)] = stored
+    assert (broken.id.encode() in letter, no_refusal, len(receiver.alerts)) == (True, None, 1)
+    assert str(refusal).startswith("unexpected UnicodeEncodeError at alerts/channels/webhook.py")

@@ -1,6 +1,6 @@
 import pytest
 
-from rulestream.alerts.direct import DirectSender
+from rulestream.alerts.direct import DirectSender, check_channels
 from rulestream.errors import OutageError
 from rulestream.settings.file import SettingsFile
 from tests.alerts.support import email_to, finding
@@ -45,4 +45,11 @@ def test_test_names_the_channel_that_fails_and_tries_the_rest(settings, receiver
     done = rulestream("alert", settings, "--test")
     assert done.returncode == 2
     assert "hook: failed: 127.0.0.1" in done.stderr
-    assert "answered 401; check the channel's url and credentials\nmail: sent" in done.stderr
+    assert "answered 401; check the channel's url, secret and headers\nmail: sent" in done.stderr
+
+
+def test_channels_are_checked_without_a_message(settings, receiver, mail_server):
+    mail_server.script["oncall@example.com"].append("550 No such user")
+    problems = dict(check_channels(SettingsFile(settings)))
+    assert (problems["hook"], "550 No such user" in problems["mail"]) == (None, True)
+    assert (receiver.calls, mail_server.mails) == ([], [])

@@ -200,3 +200,15 @@ def test_it_works_on_the_embedded_broker(tmp_path, start, receiver):
         sidecar.wait_for(lambda: receiver.alerts)
         assert sidecar.stop() == 0
     assert [(alert["rule"], alert["examples"][0]["value"]) for alert in receiver.alerts] == [("quantity", "0")]
+
+
+def test_alerts_wait_for_a_routing_key_that_works_and_the_service_is_not_ready(shop, start, receiver):
+    receiver.status = (400, {}, "Invalid routing key")
+    show(shop, "FAIL")
+    pager = {"type": "pagerduty", "url": receiver.url, "routing_key": "k" * 32}
+    sidecar = start("alert", alerting(shop, {"name": "failures", "to": "pager"}, pager=pager))
+    sidecar.wait_for(lambda: sidecar.logged("Invalid routing key"))
+    assert "routing_key" in sidecar.get("/readyz").json()["troubles"]["failures.pager"]
+    receiver.status = 202
+    sidecar.wait_until_ready()
+    assert (receiver.calls[-1].status, shop.kafka.read(f"{shop.name}.undelivered")) == (202, [])

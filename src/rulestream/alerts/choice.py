@@ -8,10 +8,11 @@ from functools import lru_cache, partial
 import msgspec
 
 from rulestream.alerts.alert import Example, Subject, clipped
-from rulestream.alerts.evidence import LONGEST_TEXT, Entry, Evidence
+from rulestream.alerts.evidence import LONGEST_TEXT, Entry, Evidence, place_of
 from rulestream.alerts.links import Links
 from rulestream.alerts.settings import RouteSettings
 from rulestream.alerts.tally import Match
+from rulestream.errors import describe_unexpected
 from rulestream.language.context import as_arrived
 from rulestream.language.interpreter import Interpreter
 from rulestream.language.operators import truth
@@ -36,6 +37,7 @@ class Choice:
         self._route = route
         self._on_doubt = on_doubt
         self._has_doubted = False
+        self._logged_errors: set[str] = set()
         self._when = parse(route.when) if route.when else None
         self._interpreter = Interpreter()
         self._is_by_rule = bool(route.rule or route.tag)
@@ -79,6 +81,18 @@ class Choice:
         )
         return [Match(Subject(finding.kind, None, finding.name, finding.status), 1, lambda: iter([example]))]
 
+    def in_doubt(self, status: Status) -> bool:
+        """Whether a record is reported of which only the status is known."""
+        return status in _VIOLATIONS and status in self.output_statuses
+
+    def note_unexpected(self, error: Exception, place: str) -> str:
+        """Counts it, logs the first of its kind, and gives its description."""
+        self._on_doubt()
+        if (why := describe_unexpected(error)) not in self._logged_errors:
+            self._logged_errors.add(why)
+            log.error("route %s cannot handle %s: %s", self._route.name, place, why, extra={"route": self._route.name})
+        return why
+
     def _takes(self, entry: Entry, evidence: Evidence) -> bool:
         rule, status = entry.get("rule"), entry.get("status")
         if type(status) is not str or status not in self._statuses or type(rule) is not str:
@@ -112,6 +126,8 @@ class Choice:
                 self._doubt(f"its `when` cannot be worked out: {error.describe(masked=True)}")
             except UnavailableError:
                 self._doubt("its `when` reads a value that the source did not send")
+            except Exception as error:
+                self.note_unexpected(error, place_of(evidence.message))
         else:
             self._doubt(str(evidence.problem))
         return any(match.subject.status in _VIOLATIONS for match in matches)

@@ -1,15 +1,20 @@
 """Puts what a route has to say into words."""
 
+import logging
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rulestream.alerts.alert import Alert, Event, Example, Subject, stable_id
 from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.links import Links
 from rulestream.alerts.tally import Parcel, Sighting, Tally
+from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.language.times import clock
 from rulestream.rules.outcome import RANK, Status
+
+log = logging.getLogger(__name__)
 
 _RECORD_EXAMPLES = 50
 
@@ -25,30 +30,19 @@ class Composer:
 
     def first(self, subject: Subject, tally: Tally, window: float) -> Parcel:
         summary = f"Any more will come as one message every {spell_seconds(window)}."
-        return self._on_subject("first", subject, tally, _headline(subject), summary)
+        return self._or_fallback(
+            "first", tally, lambda: self._on_subject("first", subject, tally, _headline(subject), summary)
+        )
 
     def digest(self, subject: Subject, tally: Tally) -> Parcel:
         count = tally.counts.total()
         summary = f"{_counted(count, subject)} since the previous message."
-        return self._on_subject("digest", subject, tally, f"{_headline(subject)}: {count:,} more", summary)
+        title = f"{_headline(subject)}: {count:,} more"
+        return self._or_fallback("digest", tally, lambda: self._on_subject("digest", subject, tally, title, summary))
 
     def record(self, sighting: Sighting) -> Parcel:
         tally = Tally().add(sighting, sighting.matches, _RECORD_EXAMPLES)
-        subject = _worst(tally)
-        is_single = len(tally.counts) == 1
-        identity = self.incident("record", sighting.identity)
-        title = _headline(subject if is_single else subject._replace(rule=None))
-        return self._parcel(
-            "record",
-            tally,
-            id=identity,
-            incident=identity,
-            title=f"{title}: {sighting.source}" if sighting.pipeline else title,
-            record=sighting.record(),
-            link=tally.examples[0].link,
-            description=tally.examples[0].description if is_single else None,
-            **subject._asdict() | {"rule": subject.rule if is_single else None},
-        )
+        return self._or_fallback("record", tally, lambda: self._on_record(sighting, tally))
 
     def threshold(self, event: Event, pipeline: str, tally: Tally, measure: str) -> Parcel:
         """For each step of a breach: `threshold`, then `digest`, then `resolved`."""
@@ -90,6 +84,38 @@ class Composer:
         title, summary = "A test of this channel", "Nothing is wrong. This is how a violation will look."
         fields = {"title": title, "summary": summary, "status": Status.PASS, "examples": [example]}
         return self._parcel("test", Tally(), incident=self.incident("test"), **fields).alert
+
+    def _or_fallback(self, event: Event, tally: Tally, compose: Callable[[], Parcel]) -> Parcel:
+        """After an unexpected exception, the counts still go out, with nothing from the records."""
+        try:
+            return compose()
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            why = describe_unexpected(error)
+        where = ", ".join(f"{topic}/{partition}/{offset}" for (topic, partition), offset in tally.held.items())
+        log.error("route %s cannot compose the alert for %s: %s", self.route, where, why, extra={"route": self.route})
+        subject, summary = _worst(tally), f"The details for {where} cannot be shown: {why}"
+        fields = {"incident": self.incident(*subject), "title": _headline(subject), "summary": summary}
+        parcel = self._parcel(event, replace(tally, examples=[]), **fields, **subject._asdict())
+        return parcel._replace(is_fallback=True)
+
+    def _on_record(self, sighting: Sighting, tally: Tally) -> Parcel:
+        subject = _worst(tally)
+        is_single = len(tally.counts) == 1
+        identity = self.incident("record", sighting.identity)
+        title = _headline(subject if is_single else subject._replace(rule=None))
+        return self._parcel(
+            "record",
+            tally,
+            id=identity,
+            incident=identity,
+            title=f"{title}: {sighting.source}" if sighting.pipeline else title,
+            record=sighting.record(),
+            link=tally.examples[0].link,
+            description=tally.examples[0].description if is_single else None,
+            **subject._asdict() | {"rule": subject.rule if is_single else None},
+        )
 
     def _on_subject(self, event: Event, subject: Subject, tally: Tally, title: str, summary: str) -> Parcel:
         example = tally.examples[0]

@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+import msgspec
+
 from rulestream.alerts.alert import Alert
-from rulestream.alerts.channels.base import BusyError, Channel, RefusedError
+from rulestream.alerts.channels.base import BusyError, Channel, RefusedError, send_alert
 from rulestream.alerts.metrics import AlertMetrics
 from rulestream.alerts.tally import Parcel
-from rulestream.errors import OutageError
+from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.stream.runs import Partition
 
 log = logging.getLogger(__name__)
@@ -56,9 +58,8 @@ class Courier:
             alert = self.parcels[0].alert
             if not self._is_answered:
                 self._refusal, self._is_answered = self._send(alert), True
-            self._settle(alert, self._refusal)
-            self._count(alert)
-            self.parcels.popleft()
+            self._store(alert)
+            self._count(self.parcels.popleft())
             self._is_answered = False
 
     def withdraw(self, partitions: Collection[Partition]) -> None:
@@ -77,7 +78,7 @@ class Courier:
             raise (self._failure or OutageError("the channel has asked for a pause")).with_traceback(None)
         refusal = None
         try:
-            self._destination.channel.send(alert)
+            send_alert(self._destination.channel, alert)
         except RefusedError as error:
             refusal = error
         except OutageError as error:
@@ -85,6 +86,18 @@ class Courier:
             raise
         self._failure, self._wait = None, 0.0
         return refusal
+
+    def _store(self, alert: Alert) -> None:
+        try:
+            self._settle(alert, self._refusal)
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            # What kept an alert from being sent may also keep it from being stored whole.
+            why = f"its contents cannot be stored: {describe_unexpected(error)}"
+            log.error("alert %s: %s", alert.id, why, extra={"route": alert.route, "alert": alert.id})
+            emptied = dict.fromkeys(("summary", "rule", "description", "link", "record"))
+            self._settle(msgspec.structs.replace(alert, title=why, counts={}, examples=[], **emptied), self._refusal)
 
     def _back_off(self, error: OutageError) -> None:
         self._metrics.retries.inc()
@@ -94,7 +107,10 @@ class Courier:
         if isinstance(error, BusyError):
             self._destination.busy_until = self._clock() + min(error.seconds, _LONGEST_ASKED_SECONDS)
 
-    def _count(self, alert: Alert) -> None:
+    def _count(self, parcel: Parcel) -> None:
+        alert = parcel.alert
+        if parcel.is_fallback:
+            self._metrics.doubts.inc()
         if self._refusal:
             self._metrics.refused.inc()
             fields = {"route": alert.route, "channel": self._destination.name, "alert": alert.id}

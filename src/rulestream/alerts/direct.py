@@ -1,10 +1,10 @@
-"""Sending without Kafka: findings through the routes, and a sample through each channel."""
+"""Sending without Kafka: findings through the routes, and a sample or a check through each channel."""
 
 import logging
-from collections.abc import Iterator, MutableSet, Sequence
+from collections.abc import Callable, Iterator, MutableSet, Sequence
 
 from rulestream.alerts.channels import open_channels
-from rulestream.alerts.channels.base import Channel, RefusedError
+from rulestream.alerts.channels.base import Channel, RefusedError, send_alert
 from rulestream.alerts.choice import Choice
 from rulestream.alerts.composer import Composer
 from rulestream.alerts.links import Links
@@ -50,7 +50,7 @@ class DirectSender:
         due = {receipt: finding for receipt, finding in receipts.items() if receipt not in self._delivered}
         for parcel in self._parcels(route, due):
             try:
-                channel.send(parcel.alert)
+                send_alert(channel, parcel.alert)
             except RefusedError as error:
                 # Trying again would hold up every later finding, and the mart keeps this one.
                 log.error("%s refused the alert %r for good: %s", name, parcel.alert.title, error)
@@ -72,12 +72,20 @@ class DirectSender:
 
 def send_samples(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
     """Gives each channel's name, and what went wrong there if anything did."""
-    alerts = read_alerts(file)
-    composer = Composer(file.settings.name, "test", Links(alerts.console))
-    with open_channels(alerts.channels, file.folder) as channels:
+    composer = Composer(file.settings.name, "test", Links(read_alerts(file).console))
+    return _try_each(file, lambda channel: send_alert(channel, composer.sample()))
+
+
+def check_channels(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
+    """As `send_samples`, but sends nothing."""
+    return _try_each(file, lambda channel: channel.check())
+
+
+def _try_each(file: SettingsFile, attempt: Callable[[Channel], None]) -> Iterator[tuple[str, str | None]]:
+    with open_channels(read_alerts(file).channels, file.folder) as channels:
         for name, channel in channels.items():
             try:
-                channel.send(composer.sample())
+                attempt(channel)
             except (OutageError, RefusedError) as error:
                 yield name, str(error)
             else:

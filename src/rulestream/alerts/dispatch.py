@@ -3,14 +3,16 @@
 import logging
 import time
 from contextlib import suppress
+from typing import Any
 
 from rulestream.alerts.courier import Courier
+from rulestream.alerts.evidence import place_of
 from rulestream.alerts.metrics import AlertMetrics
 from rulestream.alerts.pace import Pace
 from rulestream.alerts.sifter import Sifter
 from rulestream.alerts.tally import earliest
-from rulestream.errors import OutageError, SetupError
-from rulestream.stream.headers import headers_of
+from rulestream.errors import OutageError, SetupError, describe_unexpected
+from rulestream.stream.headers import Headers, headers_of
 from rulestream.stream.role import PausedError
 from rulestream.stream.runs import Offsets, Partition, Run
 from rulestream.stream.subscription import Subscription
@@ -100,14 +102,24 @@ class Dispatch:
         for number, run in enumerate(runs):
             for done, (message, found) in enumerate(zip(run.messages, headers_of(run.messages), strict=True)):
                 try:
-                    if sighting := self._sifter.sift(message, found):
-                        for pace in self._paces:
-                            pace.add(sighting, now)
+                    self._take(message, found, now)
                 except BaseException:
                     # Whatever went wrong, the last commit must not pass the records that were not looked at.
                     rest = Run(run.topic, run.partition, run.messages[done:])
                     self._subscription.put_back([rest, *runs[number + 1 :]])
                     raise
+
+    def _take(self, message: Any, found: Headers | None, now: float) -> None:
+        try:
+            if sighting := self._sifter.sift(message, found):
+                for pace in self._paces:
+                    pace.add(sighting, now)
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            self._metrics.doubts.inc()
+            group, why = self._subscription.group, describe_unexpected(error)
+            log.error("%s cannot handle %s: %s", group, place_of(message), why, extra={"group": group})
 
     @property
     def _is_trusted(self) -> bool:

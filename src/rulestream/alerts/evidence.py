@@ -12,7 +12,7 @@ from rulestream.alerts.links import Links
 from rulestream.alerts.rulebook import Rulebook
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import Reading, RecordReader
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.language.paths import parse_place, value_at
 from rulestream.language.values import MASK, Value, to_json, to_text
 from rulestream.rules.outcome import Status
@@ -45,7 +45,7 @@ class Evidence:
             return None
         try:
             return self.reader.read(self.message.value(), self.message)
-        except BadRecordError as error:
+        except (BadRecordError, SetupError) as error:  # the second for a format that is not supported
             self.problem = f"the output cannot be read: {error}"
             return None
 
@@ -115,3 +115,7 @@ class Evidence:
         # A fix that left no `was` filled in a missing field, so the rule never saw what is there now.
         is_fixed = entry["rule"] in self.rulebook.fixing and entry["status"] != Status.PASS and "error" not in entry
         return (None, now) if is_fixed and shown is not None else (now, None)
+
+
+def place_of(message: Any) -> str:
+    return f"{message.topic()}/{message.partition()}/{message.offset()}"

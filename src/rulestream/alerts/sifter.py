@@ -2,18 +2,19 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Protocol
 
-from rulestream.alerts.alert import Subject
+from rulestream.alerts.alert import Example, Subject
 from rulestream.alerts.choice import Choice
-from rulestream.alerts.evidence import Evidence
+from rulestream.alerts.evidence import Evidence, place_of
 from rulestream.alerts.links import Links
 from rulestream.alerts.rulebook import Rulebook
 from rulestream.alerts.settings import RouteSettings
 from rulestream.alerts.tally import Match, Sighting
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.formats.registry import Registry
 from rulestream.language.times import clock
 from rulestream.rules.outcome import Status
@@ -56,7 +57,7 @@ class Sifter:
         self._seen_findings: dict[str, int] = {}
 
     def sift(self, message: Any, found: headers.Headers | None) -> Sighting | None:
-        """None for what is not this route's business. May raise OutageError, or SetupError for want of a registry."""
+        """None for what is not this route's business. May raise OutageError or SetupError."""
         topic = message.topic()
         if topic == self._findings_topic:
             return self._finding(message)
@@ -68,23 +69,44 @@ class Sifter:
             return None
         sighting = Sighting((topic, message.partition()), message.offset(), status, pipeline, labels[headers.SOURCE])
         if self._choice.takes_dead_letters if is_dead else status in self._choice.output_statuses:
-            self._look_closer(sighting, message, labels)
+            version = None if is_dead else labels.get(headers.VERSION)
+            # The timestamp tells apart the records of a topic that was made anew, and the version a redriven record.
+            sighting.identity = pipeline, sighting.source, message.timestamp()[1], version, status
+            try:
+                self._look_closer(sighting, message, labels, version)
+            except (OutageError, SetupError):
+                raise
+            except Exception as error:
+                why = self._choice.note_unexpected(error, place_of(message))
+                example = Example(status=status, source=sighting.source, error=why)
+                if is_dead or self._choice.in_doubt(status):
+                    subject = Subject("dead_letter" if is_dead else "result", pipeline, None, status)
+                    sighting.matches = [Match(subject, 1, lambda: iter([example]))]
         return sighting
 
     def close(self) -> None:
         self._definitions.close()
 
-    def _look_closer(self, sighting: Sighting, message: Any, labels: Mapping[str, str]) -> None:
+    def _look_closer(self, sighting: Sighting, message: Any, labels: Mapping[str, str], version: str | None) -> None:
         pipeline, error = labels[headers.PIPELINE], labels.get(headers.ERROR)
-        version = labels.get(headers.VERSION) if error is None else None
         evidence = Evidence(message, labels, sighting.status, *self._edition(pipeline, version), self._links, error)
         if error is None:
-            sighting.matches = self._choice.of_output(pipeline, evidence)
+            matches = self._choice.of_output(pipeline, evidence)
         else:
-            sighting.matches = [Match(Subject("dead_letter", pipeline, None, Status.FAIL), 1, evidence.as_a_whole)]
-        # The timestamp tells apart the records of a topic that was made anew, and the version a redriven record.
-        sighting.identity = pipeline, sighting.source, message.timestamp()[1], version, sighting.status
+            matches = [Match(Subject("dead_letter", pipeline, None, Status.FAIL), 1, evidence.as_a_whole)]
+        sighting.matches = [
+            Match(each.subject, each.times, partial(self._examples, each, sighting.source, message)) for each in matches
+        ]
         sighting.record = evidence.record
+
+    def _examples(self, match: Match, source: str, message: Any) -> Iterator[Example]:
+        try:
+            yield from match.examples()
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            why = self._choice.note_unexpected(error, place_of(message))
+            yield Example(status=match.subject.status, rule=match.subject.rule, source=source, error=why)
 
     def _edition(self, pipeline: str, version: str | None) -> tuple[Rulebook, RecordReader]:
         is_stale = version is None and time.monotonic() > self._unversioned_expiry
@@ -105,17 +127,23 @@ class Sifter:
         try:
             finding = Finding.decode(message.value())
         except BadRecordError as error:
-            finding = _unreadable(f"{where[0]}/{where[1]}/{offset}", error)
+            finding = _unreadable(place_of(message), str(error))
+        except Exception as error:
+            finding = _unreadable(place_of(message), self._choice.note_unexpected(error, place_of(message)))
         # The same offset again is no repeat: it was put back, or its partition has returned.
         if self._seen_findings.setdefault(finding.id, offset) != offset:
             return None
         if len(self._seen_findings) > _KEPT_FINDINGS:
             del self._seen_findings[next(iter(self._seen_findings))]
-        matches = self._choice.of_finding(finding, self._links)
+        try:
+            matches = self._choice.of_finding(finding, self._links)
+        except Exception as error:
+            finding = _unreadable(place_of(message), self._choice.note_unexpected(error, place_of(message)))
+            matches = self._choice.of_finding(finding, self._links)
         return Sighting(where, offset, finding.status, None, finding.id, (finding.id,), matches)
 
 
-def _unreadable(place: str, error: BadRecordError) -> Finding:
+def _unreadable(place: str, error: str) -> Finding:
     """It may have been a failure, so somebody has to hear of it."""
     log.warning("%s cannot be read: %s", place, error)
     message = f"{place} cannot be read: {error}"

@@ -77,6 +77,8 @@ class Parcel(NamedTuple):
 
     alert: Alert
     held: Offsets
+    is_fallback: bool = False
+    """Whether it stands in for an alert that could not be composed."""
 
 
 def earliest(holds: Iterable[Offsets]) -> Offsets:

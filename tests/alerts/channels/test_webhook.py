@@ -33,7 +33,7 @@ def test_the_standard_webhooks_library_verifies_the_signature(receiver, secret):
 
 @pytest.mark.parametrize(
     ("statuses", "kind"),
-    [((408, 429, 500, 503), OutageError), ((301, 401, 403, 404), PausedError), ((400, 410, 413, 422), RefusedError)],
+    [((408, 429, 500, 503), OutageError), ((301, 401, 404, 410), PausedError), ((400, 413, 422), RefusedError)],
 )
 def test_an_answer_says_whether_the_fault_may_pass(receiver, statuses, kind):
     receiver.script += statuses

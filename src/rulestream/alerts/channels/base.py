@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from rulestream.alerts.alert import Alert
-from rulestream.errors import OutageError
+from rulestream.errors import OutageError, describe_unexpected
 
 
 class RefusedError(Exception):
@@ -24,4 +24,17 @@ class Channel(Protocol):
         Raises RefusedError, or an OutageError if the fault may pass: a PausedError if that takes a person.
         """
 
+    def check(self) -> None:
+        """Tests the settings as far as it can without sending anything. Raises OutageError or PausedError."""
+
     def close(self) -> None: ...
+
+
+def send_alert(channel: Channel, alert: Alert) -> None:
+    """As `Channel.send`, but an unexpected exception is a RefusedError, so that it fails only this alert."""
+    try:
+        channel.send(alert)
+    except (RefusedError, OutageError):
+        raise
+    except Exception as error:
+        raise RefusedError(describe_unexpected(error)) from None

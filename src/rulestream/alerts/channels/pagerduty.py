@@ -1,5 +1,6 @@
 """An event for PagerDuty's Events API v2. Alerts about one trouble share a `dedup_key`, and so page once."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -8,18 +9,29 @@ from rulestream.alerts.channels.http import HttpChannel
 from rulestream.alerts.channels.outline import Outline, one_line
 from rulestream.alerts.channels.settings import PagerDutySettings
 from rulestream.rules.outcome import Status
+from rulestream.stream.role import PausedError
 
 _MOST_BYTES = 512_000
 _SEVERITIES = {Status.FAIL: "error", Status.WARN: "warning", Status.PASS: "info", Status.SKIP: "info"}
 
 
 class PagerDuty(HttpChannel):
+    setup_hint = (
+        "check that the channel's routing_key is that of an Events API v2 integration, and its url the region's"
+    )
+    setup_errors = re.compile(r"(invalid )?(routing|service|integration)[ _]key", re.IGNORECASE)
+
     def __init__(self, settings: PagerDutySettings) -> None:
         super().__init__(settings)
         self._routing_key = settings.routing_key
 
     def send(self, alert: Alert) -> None:
         self.post(Outline.of(alert).as_json(partial(self._event, alert), _MOST_BYTES))
+
+    def check(self) -> None:
+        if not re.fullmatch(r"[0-9A-Za-z]{32}", self._routing_key.get_secret_value()):
+            raise PausedError("routing_key is not 32 letters and digits; use the key of an Events API v2 integration")
+        super().check()
 
     def _event(self, alert: Alert, outline: Outline) -> dict[str, Any]:
         event = {"routing_key": self._routing_key.get_secret_value(), "dedup_key": alert.incident}

@@ -13,11 +13,20 @@ _HEADER_LENGTH = 150
 _SECTION_LENGTH = 3000
 # Slack documents no total, but is known to refuse blocks of more than about 13,000 characters.
 _MOST_BYTES = 12_000
+_API_FAILURE = re.compile(r'"ok"\s*:\s*false')
 
 
 class Slack(HttpChannel):
+    setup_hint = "check that the channel's url is an active incoming webhook, and its Slack channel not archived"
+    setup_errors = re.compile(
+        r"\b(channel_is_archived|(channel|user)_not_found|action_prohibited|posting_to_general_channel_denied"
+        r"|invalid_token|no_(service|service_id|team|active_hooks)|team_disabled)\b"
+    )
+
     def send(self, alert: Alert) -> None:
-        self.post(Outline.of(alert).as_json(_message, _MOST_BYTES))
+        # An address of the Web API, given in place of a webhook's, fails with the status 200.
+        if _API_FAILURE.search(self.post(Outline.of(alert).as_json(_message, _MOST_BYTES))):
+            raise self.setup_error("ok: false")
 
 
 def _message(outline: Outline) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Email, over a connection for each message."""
 
+import re
 import smtplib
 import socket
 import ssl
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parseaddr
 from functools import cached_property
@@ -18,6 +20,14 @@ from rulestream.errors import OutageError
 from rulestream.stream.role import PausedError
 
 _LOGIN_NEEDED = (530, 534, 535, 538)
+# Some servers check the sender, its rights and its quota only when they have the whole mail.
+_ABOUT_THE_SENDER = re.compile(
+    rb"\b5\.(1\.[78]|2\.252|4\.5|7\.(8|2[3-7]|57|60))\b|send ?as|relay(ing)? (access )?(denied|not)|not verified"
+    rb"|verified sender|sender (address )?(rejected|denied)|sending (quota|limit)",
+    re.IGNORECASE,
+)
+
+_Answer = tuple[int, bytes]
 
 
 @dataclass
@@ -35,30 +45,40 @@ class Email:
         self._is_tls = url.scheme == "smtps"
         self._host, self._port = url.hostname or "", url.port or (465 if self._is_tls else 25)
         self._place = f"{self._host}:{self._port}"
+        self._recipients = list(dict.fromkeys(parseaddr(to)[1] for to in settings.to))
         self._unfinished: dict[str, _Progress] = {}
 
     def send(self, alert: Alert) -> None:
-        progress = self._unfinished.pop(alert.id, None) or _Progress([parseaddr(to)[1] for to in self._settings.to])
+        progress = self._unfinished.pop(alert.id, None) or _Progress(self._recipients)
         mail = mail_of(alert, self._settings.sender, self._settings.to).as_bytes()
         try:
-            self._deliver(mail, progress)
+            with self._session() as server:
+                self._hand_over(server, mail, progress)
         except OutageError:
-            if len(progress.waiting) < len(self._settings.to):
+            if len(progress.waiting) < len(self._recipients):
                 self._unfinished[alert.id] = progress
             raise
         if progress.refusals:
             raise RefusedError("; ".join(progress.refusals))
 
+    def check(self) -> None:
+        """Goes as far as naming the sender and the recipients."""
+        with self._session() as server:
+            for address, answer in self._address(server, self._recipients).items():
+                if not _is_accepted(answer):
+                    raise self._recipient_error(address, answer)
+
     def close(self) -> None:
         pass
 
-    def _deliver(self, mail: bytes, progress: _Progress) -> None:
+    @contextmanager
+    def _session(self) -> Iterator[smtplib.SMTP]:
         try:
             with closing(self._connect()) as server:
                 self._secure(server)
                 self._log_in(server)
                 try:
-                    self._hand_over(server, mail, progress)
+                    yield server
                 finally:
                     with suppress(OSError):
                         server.quit()
@@ -66,7 +86,7 @@ class Email:
             mend = f"{error.verify_message}; check ca_file"
             raise PausedError(f"{self._place} has a certificate that is not trusted: {mend}") from None
         except smtplib.SMTPResponseException as error:
-            # Nothing up to here depends on the message, so a lasting refusal is the setting's fault.
+            # None of these depends on the message, so a permanent one means that a setting is wrong.
             said = self._said(error.smtp_code, error.smtp_error)
             mend = "check the channel's smtp, username, password and from"
             raise (PausedError(f"{said}; {mend}") if error.smtp_code >= 500 else OutageError(said)) from None
@@ -100,24 +120,42 @@ class Email:
                 raise PausedError(f"{self._place} offers no login by password here; check smtp, or remove username")
             server.login(self._settings.username, self._settings.password.get_secret_value())
 
-    def _hand_over(self, server: smtplib.SMTP, mail: bytes, progress: _Progress) -> None:
+    def _address(self, server: smtplib.SMTP, recipients: list[str]) -> dict[str, _Answer]:
         code, words = server.mail(parseaddr(self._settings.sender)[1])
         if code != 250:
             raise smtplib.SMTPResponseException(code, words)
-        answers = {address: server.rcpt(address) for address in progress.waiting}
-        if accepted := [address for address, (code, _) in answers.items() if code in (250, 251)]:
-            try:
-                answer = server.data(mail)
-            except smtplib.SMTPDataError as error:
-                answer = error.smtp_code, str(error.smtp_error).encode()
-            answers |= dict.fromkeys(accepted, answer)
+        return {address: server.rcpt(address) for address in recipients}
+
+    def _hand_over(self, server: smtplib.SMTP, mail: bytes, progress: _Progress) -> None:
+        answers = self._address(server, progress.waiting)
+        if accepted := [address for address, answer in answers.items() if _is_accepted(answer)]:
+            code, words = server.data(mail)
+            if code != 250 and (not _is_permanent(code) or _ABOUT_THE_SENDER.search(words)):
+                raise smtplib.SMTPResponseException(code, words)
+            answers |= dict.fromkeys(accepted, (code, words))
+        elif progress.waiting == self._recipients:
+            # Nobody can be reached, whatever the alert. The lowest code tells whether waiting may help.
+            raise self._recipient_error(*min(answers.items(), key=lambda each: each[1]))
         for address, (code, words) in answers.items():
-            if code == 250 or (code >= 500 and code not in _LOGIN_NEEDED):
+            if code == 250 or _is_permanent(code):
                 progress.waiting = [other for other in progress.waiting if other != address]
                 progress.refusals += [f"{self._said(code, words)} (for {address})"] * (code != 250)
         if progress.waiting:
-            raise smtplib.SMTPResponseException(*answers[progress.waiting[0]])
+            raise self._recipient_error(progress.waiting[0], answers[progress.waiting[0]])
+
+    def _recipient_error(self, address: str, answer: _Answer) -> OutageError:
+        said = f"{self._said(*answer)} (for {address})"
+        hint = "check the channel's to and from, and whether the server needs a username and password"
+        return PausedError(f"{said}; {hint}") if answer[0] >= 500 else OutageError(said)
 
     def _said(self, code: int, words: bytes | str) -> str:
         text = words.decode(errors="replace") if isinstance(words, bytes) else words
         return f"{self._place} answered {code} {one_line(text, 200)}"
+
+
+def _is_accepted(answer: _Answer) -> bool:
+    return answer[0] in (250, 251)
+
+
+def _is_permanent(code: int) -> bool:
+    return code >= 500 and code not in _LOGIN_NEEDED

@@ -15,11 +15,22 @@ _FAILURE_IN_ANSWER = re.compile(r"endpoint returned HTTP error ([45][0-9][0-9])"
 
 
 class Teams(HttpChannel):
+    setup_hint = "check the channel's url, and that its workflow is turned on and its Teams channel still exists"
+    setup_errors = re.compile(
+        r"WorkflowTriggerIsNotEnabled|Workflow(Trigger)?NotFound|TriggerInputSchemaMismatch|(Invalid|Missing)ApiVersion"
+        r"|Invalid webhook URL|Unknown Connector provider|Connector configuration not found",
+        re.IGNORECASE,
+    )
+
     def send(self, alert: Alert) -> None:
         answer = self.post(Outline.of(alert).as_json(_message, _MOST_BYTES))
         # The older connectors answer 200, and give the true status in words.
         if failure := _FAILURE_IN_ANSWER.search(answer):
+            if failure[1] == "400":  # what they say of a channel that has been removed
+                raise self.setup_error("400")
             self.judge(int(failure[1]), answer)
+        if known := self.setup_errors.search(answer):
+            raise self.setup_error(known[0])
 
 
 def _message(outline: Outline) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 import time
 
 import msgspec
@@ -12,6 +13,13 @@ from rulestream.alerts.channels.settings import WebhookSettings, signing_key
 
 
 class Webhook(HttpChannel):
+    setup_hint = "check the channel's url, secret and headers"
+    # Receivers often answer 400 with the words of the library that verifies the signature.
+    setup_errors = re.compile(
+        r"(invalid|no matching) (webhook )?signature|signature (mismatch|verification failed)|missing required headers",
+        re.IGNORECASE,
+    )
+
     def __init__(self, settings: WebhookSettings) -> None:
         super().__init__(settings)
         self._headers = settings.headers
