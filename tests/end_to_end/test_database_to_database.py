@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cluster import unique
-from tests.support.connect import Connect
+from tests.support.connect import Connect, source_variables
 from tests.support.waiting import wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "connect"
@@ -97,11 +97,7 @@ def copy_settings(folder):
 
 def environment(source, target):
     return {
-        "SOURCE_HOST": source.host,
-        "SOURCE_PORT": str(source.port),
-        "SOURCE_DATABASE": source.name,
-        "SOURCE_USER": source.user,
-        "SOURCE_PASSWORD": source.password,
+        **source_variables(source),
         "TARGET_URL": f"jdbc:postgresql://{target.host}:{target.port}/{target.name}",
         "TARGET_USER": target.user,
         "TARGET_PASSWORD": target.password,

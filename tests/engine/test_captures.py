@@ -44,7 +44,7 @@ def payload(data):
 
 
 def is_extreme(text):
-    return "infinity" in text or text == "24:00:00"
+    return "infinity" in text
 
 
 @both_variants
@@ -53,6 +53,8 @@ def test_rules_see_the_values_of_the_database(event, variant):
     def test_of(column, text):
         if text in ("", "NULL") or is_extreme(text):
             return f"{column} == null" if text in ("", "NULL") else f"{column} > {column}"
+        if text == "24:00:00":
+            return f"{column} == hours(24)"
         return f"{column} == {COLUMNS[column][0]}('{text}')"
 
     rules = "".join(f'- {{name: {column}, test: "{test_of(column, event[column])}"}}\n' for column in COLUMNS)

@@ -1,4 +1,4 @@
-"""A real Kafka Connect worker with Debezium's PostgreSQL connector and its JDBC sink."""
+"""A real Kafka Connect worker with Debezium's connectors for PostgreSQL and MariaDB, and its JDBC sink."""
 
 import os
 import shutil
@@ -13,8 +13,9 @@ from tests.support.waiting import free_port, wait_until
 _DEBEZIUM = "3.6.0.Final"
 _HIBERNATE = "7.2.19.Final"
 _PLUGINS = {
-    "source": [f"io.debezium:debezium-connector-postgres:{_DEBEZIUM}"],
-    "sink": [
+    "postgres": [f"io.debezium:debezium-connector-postgres:{_DEBEZIUM}"],
+    "mariadb": ["io.debezium:debezium-connector-mariadb:3.7.1.Final"],
+    "jdbc": [
         f"io.debezium:debezium-connector-jdbc:{_DEBEZIUM}",
         f"org.hibernate.orm:hibernate-core:{_HIBERNATE}",
         f"org.hibernate.orm:hibernate-agroal:{_HIBERNATE}",
@@ -29,15 +30,26 @@ _NOT_NEEDED = [
     "com.microsoft.sqlserver:*",
     "com.mysql:*",
     "com.oracle.database.jdbc:*",
-    "org.mariadb.jdbc:*",
 ]
+
+
+def source_variables(source):
+    """What the source connectors in deploy/connect read from the environment."""
+    return {
+        "SOURCE_HOST": source.host,
+        "SOURCE_PORT": str(source.port),
+        "SOURCE_DATABASE": source.name,
+        "SOURCE_USER": source.user,
+        "SOURCE_PASSWORD": source.password,
+    }
 
 
 class Connect:
     """A context manager. Connectors' settings can name `env`'s variables as `${env:NAME}`."""
 
-    def __init__(self, folder, bootstrap, env):
+    def __init__(self, folder, bootstrap, env, plugins=("postgres", "jdbc")):
         self._folder, self._bootstrap, self._env = Path(folder), bootstrap, env
+        self._plugins = plugins
         self._url = f"http://127.0.0.1:{free_port()}"
         self._log = self._folder / "connect.log"
         self._connectors = []
@@ -75,10 +87,10 @@ class Connect:
         shutil.rmtree(self._folder / "plugins")
 
     def _write_settings(self):
-        for name, artifacts in _PLUGINS.items():
+        for name in self._plugins:
             plugin = self._folder / "plugins" / name
             plugin.mkdir(parents=True)
-            for jar in classpath(*artifacts, without=_NOT_NEEDED).split(os.pathsep):
+            for jar in classpath(*_PLUGINS[name], without=_NOT_NEEDED).split(os.pathsep):
                 shutil.copy(jar, plugin)
         properties = {
             "bootstrap.servers": self._bootstrap,

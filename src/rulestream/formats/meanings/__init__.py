@@ -6,7 +6,14 @@ from typing import Any
 from rulestream.formats.meanings.base import Meaning
 from rulestream.formats.meanings.numbers import Bits, DecimalText, NegativeScale, ScaledDecimal, VariableDecimal
 from rulestream.formats.meanings.texts import JSON_TEXT, UUID_TEXT, UuidBytes, one_of
-from rulestream.formats.meanings.times import AvroDuration, CappedDuration, Counted, IntervalText, IsoText
+from rulestream.formats.meanings.times import (
+    AvroDuration,
+    CappedDuration,
+    Counted,
+    IntervalText,
+    IsoText,
+    TimeOrDuration,
+)
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import Kind
 
@@ -17,9 +24,9 @@ VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
 _CONNECT: dict[str, Meaning] = {
     "io.debezium.time.Date": Counted(Kind.DATE, "days"),
-    "io.debezium.time.Time": Counted(Kind.TIME, "ms"),
-    "io.debezium.time.MicroTime": Counted(Kind.TIME, "us"),
-    "io.debezium.time.NanoTime": Counted(Kind.TIME, "ns"),
+    "io.debezium.time.Time": TimeOrDuration("ms"),
+    "io.debezium.time.MicroTime": TimeOrDuration("us"),
+    "io.debezium.time.NanoTime": TimeOrDuration("ns"),
     "io.debezium.time.Timestamp": Counted(Kind.TIMESTAMP, "ms"),
     "io.debezium.time.MicroTimestamp": Counted(Kind.TIMESTAMP, "us"),
     "io.debezium.time.NanoTimestamp": Counted(Kind.TIMESTAMP, "ns"),
@@ -77,6 +84,8 @@ def avro_meaning(schema: Mapping[str, Any]) -> Meaning | None:
 
 def declared_meaning(declared: DeclaredType) -> Meaning | None:
     """How a line of `types` says that a value is carried. None if it is carried as it is."""
+    if declared.kind is Kind.TIME and declared.unit:
+        return TimeOrDuration(declared.unit)
     if declared.kind in (Kind.DATE, Kind.TIME, Kind.TIMESTAMP):
         return Counted(declared.kind, declared.unit) if declared.unit else IsoText(declared.kind, lenient=True)
     if declared.encoding == "base64":

@@ -42,9 +42,10 @@ def one_of(allowed: str, *, several: bool) -> CheckedText:
 
     A comma within one has a backslash before it, but not from PostgreSQL: there only a space after it tells.
     """
+    if several:  # a set's members hold no commas
+        members = set(allowed.split(","))
+        return CheckedText("a set of the column's values", lambda text: not text or set(text.split(",")) <= members)
     labels = {label.replace("\\,", ",") for label in re.split(r"(?<!\\),(?! )", allowed)}
-    if several:
-        return CheckedText("a set of the column's values", lambda text: not text or set(text.split(",")) <= labels)
     return CheckedText("one of the column's values", labels.__contains__)
 
 

@@ -70,6 +70,33 @@ class Counted(_Temporal):
         return int(steps) * self._per_step
 
 
+class TimeOrDuration(Counted):
+    """A time of day, or a duration if it lies outside the day: MySQL's TIME holds up to 838 hours either way."""
+
+    _LIMIT = timedelta(hours=839)
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(Kind.TIME, unit)
+        self._as_duration = Counted(Kind.DURATION, unit)
+        self._day = self._as_duration.encode(_DAY)
+        self._limit = self._as_duration.encode(self._LIMIT)
+
+    def decode(self, carried: int) -> Value:
+        if 0 <= carried < self._day:
+            return (_EPOCH + self._step * (carried // self._per_step)).time()
+        return self._as_duration.decode(carried) if abs(carried) < self._limit else super().decode(carried)
+
+    def fit(self, value: Value) -> Value:
+        if type(value) is not timedelta:
+            return super().fit(value)
+        if abs(value) >= self._LIMIT:
+            raise EvaluationError("{} does not fit a time field, which holds less than 839 hours", value)
+        return value if value.days else (_EPOCH + value).time()
+
+    def encode(self, value: Value) -> int:
+        return self._as_duration.encode(value) if type(value) is timedelta else super().encode(value)
+
+
 class CappedDuration(Counted):
     """For an interval too long for 64 bits, Debezium sends the nearest count that they hold."""
 

@@ -1,0 +1,1 @@
+from tests.support.mariadb import mariadb  # noqa: F401
