@@ -4,6 +4,7 @@ import pytest
 
 from rulestream.mart.database import Mart
 from tests.checks.support import Site
+from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.warehouse import KINDS, Warehouse
 
 
@@ -39,6 +40,6 @@ def site(new_site):
     return new_site()
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[*KINDS, "mariadb"])
 def every_site(request, new_site):
     return new_site(request.param)

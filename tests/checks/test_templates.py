@@ -56,6 +56,20 @@ def test_templates_that_count_rows(every_site):
     assert values(site) == {(1, "DE"): 1, (1, "FR"): 2, (2, "FR"): 0}
 
 
+def test_a_pattern_minds_case_and_line_breaks(every_site):
+    every_site.warehouse.create("codes", "code varchar(9)", [["Ü1"], ["ü1"], ["Ü1\n"], ["x\nÜ1"], ["Ü1 "]])
+    every_site.use("pattern", table="codes", column="code", pattern=r"[A-ZÜ]\d")
+    assert every_site.results()[0]["bases"] == {"total": 5, "bad": 4}
+
+
+@pytest.mark.parametrize(("only", "equal_to"), [("country", "FR"), ("customer", "12")])
+def test_a_forecast_can_keep_to_some_rows(every_site, only, equal_to):
+    create_orders(every_site)
+    model = {"until": "2024-03-01", "differences": 0, "stddev": 1}
+    every_site.use("forecast", {"fitted": model}, table="orders", daily="placed", only=only, equal_to=equal_to)
+    assert every_site.results("--param", "day=2024-03-02")[0]["value"] == {"country": 4, "customer": 2}[only]
+
+
 def test_freshness_is_the_age_of_the_latest_row_and_an_empty_table_is_not_fresh(every_site):
     every_site.warehouse.create("loads", "source text, at_time timestamp")
     every_site.use("freshness", table="loads", column="at_time")
@@ -185,7 +199,7 @@ def test_the_catalogue_judges_existence_and_type(every_site):
           - {name: c, template: freshness, with: {table: orders, column: id}}
           - {name: d, template: foreign_key, with: {table: orders, columns: id, parent: orders, parent_columns: code}}
         """)
-    faults = every_site.check("list", "--verify").stderr
+    faults = every_site.check("list", "--verify").stderr.replace("INTEGER(11)", "INTEGER")
     assert "shop.yaml:2:51: the database shop has no table order; did you mean orders?" in faults
     assert "shop.yaml:3:73: orders has no column contry; did you mean country?" in faults
     assert "shop.yaml:4:66: id is INTEGER; a time column is needed" in faults

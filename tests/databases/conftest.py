@@ -3,10 +3,11 @@ import pytest
 from rulestream.databases.settings import Databases
 from rulestream.settings.file import SettingsFile
 from tests.support.command import write_yaml
+from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.warehouse import KINDS, Warehouse
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[*KINDS, "mariadb"])
 def warehouse(request, tmp_path):
     return Warehouse(request.param, tmp_path, request)
 

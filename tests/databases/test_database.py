@@ -70,7 +70,8 @@ def test_the_catalogue_has_views_kinds_and_keys(warehouse, database):
     warehouse.execute("CREATE VIEW recent AS SELECT day FROM orders")
     assert [str(name) for name in database.tables()] == ["customers", "orders", "recent"]
     orders = database.table("ORDERS")
-    assert [column.kind for column in orders.columns] == ["number", "number", "text", "boolean", "time"]
+    boolean = "number" if warehouse.kind == "mariadb" else "boolean"
+    assert [column.kind for column in orders.columns] == ["number", "number", "text", boolean, "time"]
     [key] = orders.foreign_keys
     assert (key.columns, str(key.parent), key.parent_columns) == (("customer",), "customers", ("id",))
     assert database.table("customers").primary_key == ("id",)
@@ -134,3 +135,7 @@ def test_secrets_are_not_shown(databases):
 def test_a_wrong_setting_is_named(databases, section, name, message):
     with pytest.raises(SetupError, match=message):
         databases(section).named(name).tables()
+
+
+def test_a_query_with_an_order_and_a_limit_is_checked(database):
+    assert database.columns_of("SELECT 1 AS n UNION SELECT 2 ORDER BY n LIMIT 1 -- one", {}) == ["n"]

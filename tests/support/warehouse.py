@@ -14,6 +14,9 @@ class Warehouse:
         self._file = folder / f"shop.{kind}"
         if kind == "postgresql":
             self.url = request.getfixturevalue("postgres").create_database().url
+        elif kind == "mariadb":
+            self._mariadb = request.getfixturevalue("mariadb").create_database()
+            self.url = self._mariadb.url
         else:
             self.url = f"{kind}:///{self._file}"
             self.execute("SELECT 1")
@@ -34,6 +37,8 @@ class Warehouse:
     def _connection(self):
         if self.kind == "postgresql":
             return psycopg.connect(self.url, autocommit=True)
+        if self.kind == "mariadb":
+            return contextlib.nullcontext(self._mariadb)
         if self.kind == "sqlite":
             return contextlib.closing(sqlite3.connect(self._file, isolation_level=None))
         import duckdb

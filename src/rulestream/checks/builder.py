@@ -130,8 +130,9 @@ class CheckBuilder:
 
     def _with_its_sql_vetted(self, check: Check) -> Check:
         sql = draft_of(check)
-        for_sqlalchemy(sql)
-        used, known = parameters_in(sql), [*check.parameters, *check.constants, *DAY_PARAMETERS]
+        for_sqlalchemy(sql, check.database.dialect)
+        used = parameters_in(sql, check.database.dialect)
+        known = [*check.parameters, *check.constants, *DAY_PARAMETERS]
         for name in set(used) - set(known):
             mend = did_you_mean(name, known) or "; add it under parameters"
             offset = max((check.model.sql or "").find(f":{name}"), 0)

@@ -31,6 +31,8 @@ templates:
           CAST({{ column }} AS text) ~ ('^(?:' || {{ pattern }} || ')$')
         {% elif dialect in ('sqlite', 'duckdb') %}
           regexp_full_match(CAST({{ column }} AS text), {{ pattern }})
+        {% elif dialect in ('mysql', 'mariadb') %}
+          CAST({{ column }} AS char) REGEXP concat('(?-imsx)^(?:', {{ pattern }}, ')(?!(?s).)')
         {% else %}
           regexp_like({{ column }}, concat(concat('^(', {{ pattern }}), ')$'), 'c')
         {% endif %}
@@ -173,7 +175,8 @@ templates:
       SELECT {{ day }} AS day, {% if column %} sum({{ column }}) {% else %} count(*) {% endif %} AS value
       FROM {{ table }}
       WHERE {{ daily | on_the_day }}
-      {% if only %} AND CAST({{ only }} AS text) = {{ equal_to }} {% endif %}
+      {% if only and dialect in ('mysql', 'mariadb') %} AND concat({{ only }}) = {{ equal_to }}
+      {% elif only %} AND CAST({{ only }} AS text) = {{ equal_to }} {% endif %}
       GROUP BY {{ day }}
     bounds:
       - {min: forecast - 1.959964 * stddev, max: forecast + 1.959964 * stddev, severity: WARN}

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from rulestream.databases import catalogue, dialects
+from rulestream.databases import catalogue, dialects, mysql
 from rulestream.databases.catalogue import Table, TableName
 from rulestream.databases.statements import QueryError, for_sqlalchemy, parameters_in
 from rulestream.errors import OutageError, SetupError
@@ -49,15 +49,17 @@ class Database:
             visit.ask(lambda connection: dialects.set_zone(connection, zone))
             result = visit.ask(lambda to: to.execute(statement, values, execution_options={"yield_per": _BATCH}))
             names = list(result.keys())
+            visit.unread = result
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise QueryError(f"the query has two columns named {repeated[0]}; give each a name with AS")
             while batch := visit.ask(lambda _: result.fetchmany(_BATCH)):
                 yield from (dict(zip(names, row, strict=True)) for row in batch)
+            visit.unread = None
 
     def columns_of(self, query: str, parameters: Mapping[str, object]) -> list[str]:
         """The names of a query's columns. The database checks the query, and reads no rows."""
-        statement, values = self._bound(query, parameters, _UTC, "SELECT * FROM (\n{}\n) checked WHERE 1 = 0")
         with self._visit() as visit:
+            statement, values = self._bound(query, parameters, _UTC, dialects.without_rows(self._engine.dialect))
             return visit.ask(lambda connection: list(connection.execute(statement, values).keys()))
 
     def tables(self) -> list[TableName]:
@@ -95,11 +97,11 @@ class Database:
     ) -> tuple[sa.Executable, dict[str, object]]:
         if not isinstance(query, str):
             return query, dict(parameters)
-        names = parameters_in(query)
+        names = parameters_in(query, self.dialect)
         if missing := [name for name in names if name not in parameters]:
             raise QueryError(f"the parameter :{missing[0]} has no value")
         values = {name: dialects.bindable(self.dialect, parameters[name], zone) for name in names}
-        return sa.text(frame.format(for_sqlalchemy(query))), values
+        return sa.text(frame.format(for_sqlalchemy(query, self.dialect))), values
 
     @contextlib.contextmanager
     def _visit(self) -> Iterator["_Visit"]:
@@ -122,6 +124,8 @@ class Database:
         cause = getattr(error, "orig", None) or error
         # PostgreSQL's full text quotes the cursor declaration that the query was wrapped in.
         text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip()
+        if self.dialect in mysql.DIALECTS and [type(part) for part in cause.args] == [int, str]:
+            text = f"{cause.args[1]} (error {cause.args[0]})"
         hidden = [self._url.password, *(v for k, v in self._url.query.items() if k not in _HARMLESS_OPTIONS)]
         for secret in filter(None, hidden):
             text = text.replace(str(secret), "***")
@@ -135,6 +139,8 @@ class _Visit:
         self._connection = connection
         self._timeout = self._seconds_left = timeout.total_seconds()
         self._work: Future[Any] | None = None
+        self.unread: sa.Result[Any] | None = None
+        """A result whose rows have not all been fetched."""
 
     def ask(self, question: Callable[[sa.Connection], Answer]) -> Answer:
         work: Future[Answer] = Future()
@@ -160,7 +166,12 @@ class _Visit:
             if time.monotonic() > give_up_at:
                 return
             with contextlib.suppress(Exception):
-                dialects.interrupt(self._connection.connection.driver_connection)
+                dialects.interrupt(self._connection)
             wait([self._work], 0.2)
+        if self.unread and self._connection.dialect.name in mysql.DIALECTS:
+            # Its drivers read all the remaining rows before they close.
+            with contextlib.suppress(Exception):
+                dialects.interrupt(self._connection)
+                self.unread.close()
         with contextlib.suppress(sa.exc.SQLAlchemyError):
             self._connection.close()

@@ -6,11 +6,11 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from rulestream.databases import mysql
 from rulestream.language.patterns import Pattern
 from rulestream.language.times import as_timestamp
 
@@ -23,6 +23,8 @@ def anchored(url: sa.URL, folder: Path) -> sa.URL:
     """With a database file's path taken from the folder, and the driver that we install where none is named."""
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
+    if url.drivername in mysql.DIALECTS:
+        return mysql.with_driver(url)
     if url.get_backend_name() in _IN_A_FILE and url.database and ":" not in url.database:
         return url.set(database=str((folder / url.database).absolute()))
     return url
@@ -37,22 +39,36 @@ def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
     """Where a day begins for timestamps with a zone, and where those without one are taken to be."""
     if scope := {"postgresql": "LOCAL", "duckdb": "SESSION"}.get(connection.dialect.name):
         connection.exec_driver_sql("SET {} TimeZone = '{}'".format(scope, zone.key.replace("'", "''")))
+    elif connection.dialect.name in mysql.DIALECTS:
+        mysql.set_zone(connection, zone)
 
 
-def interrupt(driver_connection: Any) -> None:
+def without_rows(dialect: sa.Dialect) -> str:
+    """SQL around a query, at `{}`, that gives only its columns. The dialect must have been connected."""
+    # MySQL would run a subquery that gives a single row, and MariaDB takes no WITH in bare brackets.
+    if dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False):
+        return "(\n{}\n) LIMIT 0"
+    return "SELECT * FROM (\n{}\n) checked WHERE 1 = 0"
+
+
+def interrupt(connection: sa.Connection) -> None:
     """Called from another thread, to stop the statement that is running."""
+    if connection.dialect.name in mysql.DIALECTS:
+        mysql.kill_query(connection)
+        return
     for name in ("interrupt", "cancel_safe", "cancel"):
-        if method := getattr(driver_connection, name, None):
+        if method := getattr(connection.connection.driver_connection, name, None):
             method()
             return
 
 
 def bindable(dialect: str, value: object, zone: ZoneInfo) -> object:
-    """SQLite has no decimals, and keeps times as text in the form that its own functions write."""
+    """MySQL's timestamps have no zone. SQLite has no decimals, and keeps times as text, as its functions write them."""
+    if isinstance(value, datetime) and dialect in ("sqlite", *mysql.DIALECTS):
+        local = as_timestamp(value).astimezone(zone).replace(tzinfo=None)
+        return local.isoformat(" ") if dialect == "sqlite" else local
     if dialect != "sqlite":
         return value
-    if isinstance(value, datetime):
-        return as_timestamp(value).astimezone(zone).replace(tzinfo=None).isoformat(" ")
     if isinstance(value, date):
         return value.isoformat()
     return float(value) if isinstance(value, Decimal) else value
@@ -90,7 +106,7 @@ def _duckdb(url: sa.URL, _: timedelta) -> sa.Engine:
 
 def _other(url: sa.URL, _: timedelta) -> sa.Engine:
     engine = sa.create_engine(url, poolclass=sa.NullPool)
-    knows_read_only = url.get_backend_name() in ("mysql", "mariadb", "oracle")
+    knows_read_only = url.get_backend_name() == "oracle"
     return _beginning_with(("SET TRANSACTION READ ONLY",) if knows_read_only else (), engine)
 
 
@@ -107,4 +123,5 @@ _OPENERS: dict[str, Callable[[sa.URL, timedelta], sa.Engine]] = {
     "postgresql": _postgresql,
     "sqlite": _sqlite,
     "duckdb": _duckdb,
+    **dict.fromkeys(mysql.DIALECTS, mysql.read_only_engine),
 }
