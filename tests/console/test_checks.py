@@ -92,3 +92,13 @@ def test_faulty_files_hide_neither_the_runs_nor_the_way_to_mend_them(site):
     site.checks.write_text("checks: [")
     assert EDIT in site.client("editor").get("/checks").text
     assert "1 of 2 out of bounds" in words(site.client("viewer").get("/checks/history/phones"))
+
+
+def test_every_page_shows_a_check_grouped_by_a_fraction(site):
+    site.checks.write_text("checks: [{name: rates, sql: 'SELECT 0.19 AS rate, 3 AS value', bounds: [{max: 0}]}]")
+    editor = site.serve().client("editor")
+    run = editor.submit("/checks/run", check="rates").headers["location"]
+    assert "rate=0.19" in words(editor.get(run))
+    assert "rate=0.19 is 3" in words(editor.get("/findings"))
+    assert '"0.19","3.0"' in editor.get("/checks/runs/1/results.csv").text
+    assert '<circle class="fail"' in editor.get("/checks/history/rates", params={"dimension": '{"rate": 0.19}'}).text

@@ -82,3 +82,19 @@ def test_a_finding_may_gain_keys_but_not_change_its_format(change, words):
     assert Finding.decode(json.dumps(later).encode()) == made
     with pytest.raises(BadRecordError, match=words):
         Finding.decode(json.dumps(later | change).encode())
+
+
+def test_a_finding_that_crashes_its_sender_holds_up_no_other(mart):
+    class Sender:
+        has_one_way = True
+
+        def send(self, findings, receipts):
+            if made[1] in findings:
+                raise KeyError("4111 1111")
+            sent.extend(findings)
+
+    made, sent = [finding(number) for number in range(3)], []
+    store(mart, *made)
+    delivery = Outbox(mart, Sender()).send()
+    assert (delivery.sent, delivery.unsent, {each.id for each in sent}) == (2, 1, {made[0].id, made[2].id})
+    assert delivery.trouble.startswith(f"the finding {made[1].id} cannot be sent: unexpected KeyError at outbox/")

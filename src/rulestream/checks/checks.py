@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rulestream.checks.check import Check
-from rulestream.checks.execution import Execution
+from rulestream.checks.execution import run_check
 from rulestream.checks.folder import Folder
 from rulestream.checks.library import Library, load_library, parameter_names
 from rulestream.checks.model import ChecksSettings
@@ -42,7 +42,7 @@ class Checks:
     def run(self, checks: Sequence[Check], call: Call) -> Iterator[Run]:
         """Each run as soon as it is recorded. Raises only what the mart raises."""
         for check in checks:
-            yield from Execution(self.mart, check, call).runs()
+            yield from run_check(self.mart, check, call)
 
 
 def vet_parameters(checks: Sequence[Check], call: Call) -> None:

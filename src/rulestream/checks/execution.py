@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from rulestream.checks.bounds import judge
 from rulestream.checks.check import DAY, Check
-from rulestream.checks.failure import CheckError
+from rulestream.checks.failure import CheckError, unexpected_in
 from rulestream.checks.fits import Residuals, fitted_for
 from rulestream.checks.methods.base import Method, Observed
 from rulestream.checks.methods.forecast import Arima, days_from
@@ -18,6 +18,7 @@ from rulestream.checks.recording import last_day, record
 from rulestream.checks.results import Call, Run
 from rulestream.checks.tally import Tally, as_json
 from rulestream.checks.values import digest_of, exact
+from rulestream.errors import OutageError, SetupError
 from rulestream.language.times import clock
 from rulestream.language.values import to_json
 from rulestream.mart.database import Mart
@@ -33,9 +34,42 @@ def keep_definition(connection: Connection, check: Check, fitted: dict[str, Any]
     return store_definition(connection, "check", check.name, version, definition), version
 
 
-class Execution:
+def run_check(mart: Mart, check: Check, call: Call) -> Iterator[Run]:
     """Raises only what the mart raises. Whatever goes wrong with the check itself becomes a run with an error."""
+    try:
+        yield from _Execution(mart, check, call).runs()
+    except (OutageError, SetupError):
+        raise
+    except Exception as error:
+        yield record_error(mart, check, call, unexpected_in(check.name, error))
 
+
+def record_error(mart: Mart, check: Check, call: Call, error: CheckError) -> Run:
+    """For a check that was called for and cannot run. If even this cannot be stored, the run has no id."""
+    try:
+        return _Execution(mart, check, call).refuse(error)
+    except (OutageError, SetupError):
+        raise
+    except Exception as unexpected:
+        unexpected_in(check.name, unexpected)
+        return replace(_blank_run(check, call, clock()), status=Status.FAIL, error=str(error))
+
+
+def _blank_run(check: Check, call: Call, started: datetime) -> Run:
+    return Run(
+        check=check.name,
+        group=check.group,
+        version="",
+        cause=call.cause,
+        occasion=call.occasion,
+        started=started,
+        finished=started,
+        parameters={},
+        status=Status.SKIP,
+    )
+
+
+class _Execution:
     def __init__(self, mart: Mart, check: Check, call: Call) -> None:
         self._mart = mart
         self._check = check
@@ -93,9 +127,15 @@ class Execution:
     def _attempt(self, query: Query, method: Method, day: date | None) -> tuple[Run, bool]:
         blank = self._blank(day, clock())
         try:
-            tally = self._judged(query, method, day)
+            return self._record_results(blank, self._judged(query, method, day))
         except CheckError as error:
             return self._record_error(blank, error)
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            return self._record_error(blank, unexpected_in(self._check.name, error))
+
+    def _record_results(self, blank: Run, tally: Tally) -> tuple[Run, bool]:
         run = replace(
             blank,
             finished=clock(),
@@ -108,8 +148,8 @@ class Execution:
         )
         with self._mart.writing() as connection:
             recorded = record(connection, run, self._definition_id, self._score(run, *tally.good_and_total()))
-            if self._residuals and day:
-                self._residuals.store(connection, day, self._past[day])
+            if self._residuals and run.day:
+                self._residuals.store(connection, run.day, self._past[run.day])
         return recorded
 
     def _judged(self, query: Query, method: Method, day: date | None) -> Tally:
@@ -129,18 +169,8 @@ class Execution:
             return record(connection, run, self._definition_id, self._score(run, 0, 0))
 
     def _blank(self, day: date | None, started: datetime) -> Run:
-        return Run(
-            check=self._check.name,
-            group=self._check.group,
-            version=self._version,
-            cause=self._call.cause,
-            occasion=self._call.occasion,
-            started=started,
-            finished=started,
-            parameters=self._parameters,
-            day=day,
-            status=Status.SKIP,
-        )
+        blank = _blank_run(self._check, self._call, started)
+        return replace(blank, version=self._version, parameters=self._parameters, day=day)
 
     def _score(self, run: Run, good: float, total: float) -> Score:
         is_slice = self._check.is_daily or self._check.model.incremental

@@ -6,13 +6,13 @@ from typing import Any
 from rulestream.checks.check import Check
 from rulestream.checks.checks import Checks, vet_parameters
 from rulestream.checks.execution import keep_definition
-from rulestream.checks.failure import CheckError
+from rulestream.checks.failure import CheckError, unexpected_in
 from rulestream.checks.fits import fitted_for, store_fit
 from rulestream.checks.methods import METHODS
 from rulestream.checks.methods.base import FitOptions
 from rulestream.checks.query import Query
 from rulestream.checks.results import Call
-from rulestream.errors import SetupError
+from rulestream.errors import OutageError, SetupError
 from rulestream.mart.database import Mart
 
 
@@ -38,10 +38,15 @@ def fit(mart: Mart, check: Check, options: FitOptions, call: Call) -> dict[str, 
     """Stores the model, which makes a new version of the check. Raises CheckError."""
     if check.fitted:
         raise CheckError("its file gives a model under fitted; remove that to fit one")
-    model = Query(check, check.arguments(call), call.now).method().fit(options).model_dump(mode="json")
-    with mart.writing() as connection:
-        store_fit(connection, check, model)
-        keep_definition(connection, check, model)
+    try:
+        model = Query(check, check.arguments(call), call.now).method().fit(options).model_dump(mode="json")
+        with mart.writing() as connection:
+            store_fit(connection, check, model)
+            keep_definition(connection, check, model)
+    except (OutageError, SetupError):
+        raise
+    except Exception as error:
+        raise unexpected_in(check.name, error) from None
     return model
 
 

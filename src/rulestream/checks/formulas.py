@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rulestream.checks.failure import CheckError
+from rulestream.errors import describe_unexpected
 from rulestream.files.diagnostics import Fault
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.analysis import reads
@@ -14,7 +15,7 @@ from rulestream.language.operators import truth
 from rulestream.language.parser import parse
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
-from rulestream.language.values import EvaluationError, Row, Value
+from rulestream.language.values import EvaluationError, Row, UnavailableError, Value
 
 _UNKNOWN_HERE = {**dict.fromkeys(SPECIAL_NAMES), CHANGE: Change(None, None, None), INDEXES: ()}
 
@@ -35,6 +36,10 @@ class Formula:
             return Interpreter().evaluate(self.expression, names)
         except EvaluationError as error:
             raise self.refusal(error) from None
+        except UnavailableError:
+            raise self.refusal("it reads a value that the source did not send") from None
+        except Exception as error:
+            raise self.refusal(describe_unexpected(error)) from None
 
     def holds(self, row: Row, now: datetime, **special: Value) -> bool:
         try:

@@ -9,8 +9,7 @@ import msgspec
 
 from rulestream.checks.check import Check, Group, Template
 from rulestream.checks.cron import in_words, next_due
-from rulestream.checks.results import Result, Run, shown
-from rulestream.language.values import to_text
+from rulestream.checks.results import Result, Run, as_pairs, shown
 from rulestream.rules.outcome import Status
 
 EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
@@ -32,8 +31,7 @@ def run_as_data(run: Run) -> dict[str, Any]:
 
 
 def run_lines(run: Run, *, with_time: bool = False) -> Iterator[str]:
-    given = [f"{name}={to_text(value)}" for name, value in run.parameters.items()]
-    title = " ".join([run.check, *([str(run.day)] if run.day else []), *given])
+    title = " ".join([run.check, *([str(run.day)] if run.day else []), *as_pairs(run.parameters)])
     when = f"  (run {run.id} at {_minute(run.started)}, version {run.version})" if with_time else ""
     yield f"{_status(run):5} {title}: {run.summary}{when}"
     yield from _aligned([_result_cells(result) for result in run.results[:_RESULTS_SHOWN]], "      ")

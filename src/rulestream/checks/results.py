@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+from rulestream.checks.values import exact
 from rulestream.language.times import clock
 from rulestream.language.values import to_text
 from rulestream.rules.outcome import Status
@@ -50,7 +51,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{name}={to_text(value)}" for name, value in self.dimensions.items())
+        return ", ".join(as_pairs(self.dimensions))
 
     @property
     def deciding_limit(self) -> Limit | None:
@@ -95,6 +96,11 @@ class Run:
         if self.warned + self.failed:
             return f"{self.warned + self.failed:,} of {self.count:,} out of bounds"
         return f"{self.passed:,} of {self.count:,} within bounds" if self.passed else "no bound applies"
+
+
+def as_pairs(stored: dict[str, Any]) -> list[str]:
+    """Dimensions or parameters, as `name=value`."""
+    return [f"{name}={to_text(exact(value))}" for name, value in stored.items()]
 
 
 def shown(number: float | None) -> str:

@@ -45,8 +45,11 @@ class Tally:
 
 
 def as_json(value: Value) -> Any:
-    if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, Decimal) and value == value.to_integral_value():
+        return int(value)
+    # As floats, decimals with more digits would run together.
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        return float(value)
     return value if value is None or isinstance(value, int) else to_text(value)
 
 

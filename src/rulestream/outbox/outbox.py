@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select, update
 
-from rulestream.errors import OutageError, SetupError
+from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import finding_of
 from rulestream.mart.tables.shared import findings
@@ -59,8 +59,22 @@ class Outbox:
             self._sender.send(batch, receipts)
         except (OutageError, SetupError) as error:
             return error
+        except Exception as error:
+            if len(batch) == 1:
+                return SetupError(f"the finding {batch[0].id} cannot be sent: {describe_unexpected(error)}")
+            return self._try_singly(batch, receipts)
         receipts.update(finding.id for finding in batch)
         return None
+
+    def _try_singly(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
+        """So that only the finding with the error is left waiting."""
+        trouble = None
+        for finding in batch:
+            failure = None if finding.id in receipts else self._try([finding], receipts)
+            if isinstance(failure, OutageError):
+                return failure
+            trouble = trouble or failure
+        return trouble
 
     def _claim(self, started: datetime) -> tuple[list[Finding], set[str]]:
         due = select(findings).where(findings.c.send_after <= started).order_by(findings.c.time, findings.c.id)

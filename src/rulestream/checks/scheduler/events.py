@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from rulestream.checks.check import Event, Group
-from rulestream.checks.failure import CheckError
+from rulestream.checks.failure import CheckError, unexpected_in
 from rulestream.checks.results import Call
 from rulestream.checks.scheduler.jobs import Jobs
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError, OutageError
+from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.settings.topics import TopicChoice
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.runs import Offsets
@@ -94,8 +94,12 @@ class _Listener:
         call = Call("event", occasion=f"{source} at {message.timestamp()[1]}")
         try:
             parameters = self._parameters(group.event, message, call)
-        except (BadRecordError, CheckError) as error:
-            return self._jobs.refuse(group, call, CheckError(f"the event {source} cannot be used: {error}"))
+        except OutageError:
+            raise
+        except Exception as error:
+            # A SetupError is about this message too: its format is not supported, or an expression fails on it.
+            why = error if isinstance(error, BadRecordError | SetupError) else unexpected_in(group.name, error)
+            return self._jobs.refuse(group, call, CheckError(f"the event {source} cannot be used: {why}"))
         return None if parameters is None else self._jobs.start(group, replace(call, parameters=parameters))
 
     def _parameters(self, event: Event, message: Any, call: Call) -> dict[str, Any] | None:

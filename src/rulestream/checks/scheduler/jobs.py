@@ -10,10 +10,10 @@ from prometheus_client import Counter, Gauge
 
 from rulestream.checks.check import Group
 from rulestream.checks.checks import Checks
-from rulestream.checks.execution import Execution
+from rulestream.checks.execution import record_error
 from rulestream.checks.failure import CheckError
 from rulestream.checks.results import Call, Run
-from rulestream.errors import SetupError
+from rulestream.errors import SetupError, describe_unexpected
 from rulestream.outbox.outbox import Outbox
 from rulestream.stream.role import Role
 
@@ -50,6 +50,8 @@ class Jobs:
                     self._reload()
                 except SetupError as error:
                     log.error("the checks files are not used as they are now: %s", error)
+                except Exception as error:
+                    log.error("the checks files are not used as they are now: %s", describe_unexpected(error))
             return self._library.groups
 
     def start(self, group: Group, call: Call) -> Future[None]:
@@ -57,7 +59,7 @@ class Jobs:
 
     def refuse(self, group: Group, call: Call, error: CheckError) -> Future[None]:
         """Records that the group was called for and could not be run."""
-        runs = (Execution(self.mart, check, call).refuse(error) for check in group.checks)
+        runs = (record_error(self.mart, check, call, error) for check in group.checks)
         return self._threads.submit(self._report, runs)
 
     def send_waiting(self) -> Future[None]:

@@ -74,7 +74,9 @@ def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") 
     record_indicators(visit.mart, console.mart_settings.indicators)
     trouble = console.outbox.send().trouble
     notice = f"Its findings wait to be sent: {trouble}" if trouble else "" if runs else "No day is left to check."
-    if len(runs) == 1:
+    if unstored := next((run for run in runs if run.id is None), None):
+        notice = f"{unstored.check} {unstored.summary}"
+    elif len(runs) == 1:
         return visit.go(link("checks", "runs", runs[0].id), notice)
     return visit.go(link("checks", "runs", check=check or None, group=group or None), notice)
 

@@ -13,6 +13,7 @@ from rulestream.console.accounts.keys import Keys, digest_of
 from rulestream.console.accounts.users import User
 from rulestream.console.web.troubles import FAILURES, is_api, trouble_page
 from rulestream.console.web.visit import SESSION_COOKIE, Visit
+from rulestream.errors import describe_unexpected
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ async def gate(request: Request, route: RequestResponseEndpoint) -> Response:
         response = await _admitted(request, route)
     except Exception as error:
         if not isinstance(error, FAILURES):
-            log.exception("cannot answer %s %s", request.method, request.url.path)
+            log.error("cannot answer %s %s: %s", request.method, request.url.path, describe_unexpected(error))
         response = trouble_page(request, error)
     response.headers.update(_HEADERS)
     is_static = request.scope["path"].startswith("/static/")
