@@ -45,7 +45,7 @@ def test_test_names_the_channel_that_fails_and_tries_the_rest(settings, receiver
     done = rulestream("alert", settings, "--test")
     assert done.returncode == 2
     assert "hook: failed: 127.0.0.1" in done.stderr
-    assert "answered 401; check the channel's url, secret and headers\nmail: sent" in done.stderr
+    assert "answered 401; check the channel's url and credentials\nmail: sent" in done.stderr
 
 
 def test_channels_are_checked_without_a_message(settings, receiver, mail_server):

@@ -7,7 +7,7 @@ import pytest
 from rulestream.alerts.channels.base import RefusedError
 from rulestream.errors import OutageError
 from rulestream.stream.role import PausedError
-from tests.alerts.support import alert_about, channel, email_to, send
+from tests.alerts.support import SECRET, alert_about, channel, email_to, send
 from tests.support.smtp import MailServer
 
 KEY = "k" * 32
@@ -15,7 +15,8 @@ TEAM = ["a@example.com", "b@example.com"]
 
 
 def endpoint(kind, receiver):
-    return {"type": kind, "url": receiver.url} | ({"routing_key": KEY} if kind == "pagerduty" else {})
+    credentials = {"pagerduty": {"routing_key": KEY}, "webhook": {"secret": SECRET, "headers": {"x-team": "data"}}}
+    return {"type": kind, "url": receiver.url} | credentials.get(kind, {})
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _LONGEST_ANSWER = 4096
 
 
 class HttpChannel:
-    setup_hint: ClassVar[str]
+    setup_hint = "check the channel's url and credentials"
     """Which settings to check."""
     setup_errors: ClassVar[re.Pattern[str]]
     """What the service says of a wrong setup, where its status is one that it also gives for a bad message."""

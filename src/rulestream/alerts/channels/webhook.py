@@ -13,7 +13,6 @@ from rulestream.alerts.channels.settings import WebhookSettings, signing_key
 
 
 class Webhook(HttpChannel):
-    setup_hint = "check the channel's url, secret and headers"
     # Receivers often answer 400 with the words of the library that verifies the signature.
     setup_errors = re.compile(
         r"(invalid|no matching) (webhook )?signature|signature (mismatch|verification failed)|missing required headers",
@@ -24,6 +23,8 @@ class Webhook(HttpChannel):
         super().__init__(settings)
         self._headers = settings.headers
         self._key = signing_key(settings.secret) if settings.secret else None
+        if credentials := [name for name in ("secret", "headers") if getattr(settings, name)]:
+            self.setup_hint += f" ({', '.join(credentials)})"
 
     def send(self, alert: Alert) -> None:
         body = msgspec.json.encode({"type": f"alert.{alert.event}", "timestamp": alert.time, "data": alert})
