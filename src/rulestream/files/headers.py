@@ -13,6 +13,7 @@ _DELIMITERS = "\t;|,"  # a comma loses a tie: the others are seldom part of a va
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}\b.*")
 _MOST_TITLE_ROWS = 30
+_LONGEST_NAME = 10_000
 
 
 def folded(name: str) -> str:
@@ -85,7 +86,7 @@ def _first_full(rows: Sequence[Row]) -> Row:
 
 
 def _named(row: Row, wanted: set[str]) -> int:
-    return len(wanted.intersection(map(folded, row.cells)))
+    return len(wanted.intersection(folded(cell) for cell in row.cells if len(cell) < _LONGEST_NAME))
 
 
 def _has_gap(above: Row, row: Row) -> bool:

@@ -13,6 +13,11 @@ Note: TypeAlias = Callable[[str], None]
 NOT_UTF8 = "the text is not UTF-8; name the file's encoding with --encoding, such as cp1250, cp1251 or shift_jis"
 _BEYOND_ASCII = bytes(range(0x80, 0x100))
 _LONGEST_HELD = 1 << 16
+_LONGEST_LINE = 1 << 28
+
+
+class EndlessLineError(Exception):
+    """A line is too long even to be passed over."""
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterator[bytes]:
@@ -29,19 +34,30 @@ def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterat
     return chunks if codecs.lookup(encoding).name == "utf-8" else _recoded(chunks, encoding)
 
 
-def line_batches(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """The lines that each chunk completes, without their ends."""
+def line_batches(chunks: Iterable[bytes], longest: int = _LONGEST_LINE) -> Iterator[list[bytes]]:
+    """The lines that each chunk completes, without their ends. Raises EndlessLineError.
+
+    A line is given as soon as it is longer than `longest`, and the rest of it is passed over.
+    """
     unfinished: list[bytes] = []
-    after_return = False
+    size, after_return = 0, False
     for chunk in filter(None, chunks):
         lines = (chunk.removeprefix(b"\n") if after_return else chunk).splitlines()
         after_return = chunk.endswith(b"\r")
-        tail = [] if after_return or chunk.endswith(b"\n") else [lines.pop()]
+        tail = b"" if after_return or chunk.endswith(b"\n") else lines.pop()
         if lines:
-            lines[0] = b"".join([*unfinished, lines[0]])
+            lines[:1] = [] if size > longest else [b"".join([*unfinished, lines[0]])]
+            unfinished, size = [], 0
+        if size <= longest:
+            unfinished.append(tail)
+        size += len(tail)
+        if size > longest and unfinished:
+            lines.append(b"".join(unfinished))
             unfinished = []
+        if lines:
             yield lines
-        unfinished += tail
+        if size > _LONGEST_LINE:
+            raise EndlessLineError(f"the last line has no end within {_LONGEST_LINE >> 20} MiB")
     if last := b"".join(unfinished).removesuffix(b"\x1a"):  # the end-of-file mark of old Windows programs
         yield [last]
 

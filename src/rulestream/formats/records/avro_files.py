@@ -7,8 +7,10 @@ import bz2
 import io
 import json
 import lzma
+import mmap
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import cramjam
@@ -17,13 +19,52 @@ import fastavro
 from rulestream.errors import SetupError
 from rulestream.formats.records.items import AvroBlock, DamagedFileError, Item, Unreadable
 
-_LARGEST_BLOCK = 1 << 29
+_LARGEST_BLOCK = 1 << 26
+_LARGEST_HEADER = 1 << 22
+_MOST_RECORDS = 1 << 22
+_MOST_EMPTY_RECORDS = 1 << 16
 _SYNC_SIZE = 16
 _METADATA = {"type": "map", "values": "bytes"}
 _DAMAGE = (zlib.error, lzma.LZMAError, cramjam.DecompressionError, OSError, ValueError, EOFError, IndexError)
 
 
+class _TooLargeError(Exception):
+    """A block expands to more than is allowed."""
+
+
+def _deflate(block: bytes) -> bytes:
+    stream = zlib.decompressobj(-zlib.MAX_WBITS)
+    data = _within_limit(stream.decompress(block, _LARGEST_BLOCK + 1))
+    if not stream.eof:
+        raise EOFError
+    return data
+
+
+def _zstandard(block: bytes) -> bytes:
+    # A frame need not state its size. Mapped pages take memory only once they are written to.
+    with mmap.mmap(-1, _LARGEST_BLOCK) as room:
+        try:
+            return room[: cramjam.zstd.decompress_into(block, room)]
+        except cramjam.DecompressionError as error:
+            if "whole buffer" in str(error):
+                raise _TooLargeError from None
+            raise
+
+
+def _through(opener: Callable[[io.BytesIO], io.BufferedIOBase], block: bytes) -> bytes:
+    with opener(io.BytesIO(block)) as file:
+        return _within_limit(file.read(_LARGEST_BLOCK + 1))
+
+
+def _within_limit(data: bytes) -> bytes:
+    if len(data) > _LARGEST_BLOCK:
+        raise _TooLargeError
+    return data
+
+
 def _snappy(block: bytes) -> bytes:
+    if cramjam.snappy.decompress_raw_len(block[:-4]) > _LARGEST_BLOCK:
+        raise _TooLargeError
     data = bytes(cramjam.snappy.decompress_raw(block[:-4]))
     if zlib.crc32(data) != int.from_bytes(block[-4:]):
         raise ValueError("the checksum is wrong")
@@ -32,11 +73,11 @@ def _snappy(block: bytes) -> bytes:
 
 _CODECS: dict[str, Callable[[bytes], bytes]] = {
     "null": bytes,
-    "deflate": lambda block: zlib.decompress(block, -zlib.MAX_WBITS),
+    "deflate": _deflate,
     "snappy": _snappy,
-    "zstandard": lambda block: bytes(cramjam.zstd.decompress(block)),
-    "bzip2": bz2.decompress,
-    "xz": lzma.decompress,
+    "zstandard": _zstandard,
+    "bzip2": partial(_through, bz2.BZ2File),
+    "xz": partial(_through, lzma.LZMAFile),
 }
 
 
@@ -59,6 +100,8 @@ def avro_blocks(name: str, chunks: Iterator[bytes]) -> Iterator[Item]:
 def _header(name: str, chunks: Iterator[bytes]) -> tuple[dict[str, bytes], bytes, bytes]:
     head = b""
     for chunk in chunks:
+        if len(head) > _LARGEST_HEADER:
+            raise SetupError(f"{name}: the Avro header has no end within {_LARGEST_HEADER >> 20} MiB")
         head += chunk
         stream = io.BytesIO(head[4:])
         try:
@@ -94,10 +137,13 @@ def _block(piece: bytes, schema: Any, decompress: Callable[[bytes], bytes]) -> A
     stream, count = io.BytesIO(piece), 1
     try:
         stated: Any = [fastavro.schemaless_reader(stream, "long") for _ in ("count", "size")]
-        if 0 <= stated[0] <= _LARGEST_BLOCK:
+        if 0 <= stated[0] <= _MOST_RECORDS:
             count = stated[0]
-            if len(data := stream.read()) == stated[1]:
-                return AvroBlock(schema, decompress(data), count)
+            if len(data := stream.read()) == stated[1] and count <= len(data := decompress(data)) + _MOST_EMPTY_RECORDS:
+                return AvroBlock(schema, data, count)
+    except (_TooLargeError, MemoryError):
+        problem = f"a block of {count:,} records expands to over {_LARGEST_BLOCK >> 20} MiB; write smaller blocks"
+        return Unreadable(problem, piece, max(count, 1))
     except _DAMAGE:
         pass
     return Unreadable(f"a block of {count:,} records is damaged or cut short", piece, max(count, 1))

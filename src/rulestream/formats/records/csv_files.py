@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rulestream.errors import SetupError
 from rulestream.files.headers import meaning
 from rulestream.files.numerals import AmbiguousNumberError, Mark, evident_mark, is_numeral
-from rulestream.files.rows import Row
+from rulestream.files.rows import LONGEST_ROW, Row
 from rulestream.files.streams import NOT_UTF8, Note, line_batches
 from rulestream.files.tables import TableHints, TableReader
 from rulestream.formats.records.calendars import evident_layouts
@@ -20,7 +20,12 @@ _TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\
 
 
 def csv_rows(name: str, chunks: Iterator[bytes], options: ReadOptions, note: Note) -> Iterator[Item]:
-    lines = (line.decode(errors="surrogateescape") for batch in line_batches(chunks) for line in batch)
+    # A line that was cut short is left a character a byte, so that it is still seen to be too long.
+    lines = (
+        line.decode(errors="surrogateescape") if len(line) <= LONGEST_ROW else line.decode("latin-1")
+        for batch in line_batches(chunks, LONGEST_ROW)
+        for line in batch
+    )
     mend = "name its line with --header-line"
     table = TableReader(name, lines, TableHints(options.columns.kinds, options.delimiter, options.header_line, mend))
     if _UNDECODED.search("".join(table.columns)):

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import msgspec
 
 from rulestream.files.streams import line_batches
-from rulestream.formats.records.items import DamagedFileError, Item
+from rulestream.formats.records.items import DamagedFileError, Item, Unreadable
 
 _LONGEST_DOCUMENT = 1 << 26
-_STRING = rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+_MOST_BRACKETS = 4_000_000
+# Possessive repeats keep nothing to backtrack to, which on a long document would take gigabytes.
+_STRING = rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _BETWEEN = re.compile(rb"[\s,\x1e]*(?:\xef\xbb\xbf\s*)?")
-_UP_TO_BRACKET = re.compile(rb'[^"{}\[\]]*(?:%b[^"{}\[\]]*)*' % _STRING)
-_STRAY = re.compile(rb'(?:%b|[^",\n{\]])*(?:"[^\n]*)?' % _STRING)
+_UP_TO_BRACKET = re.compile(rb'[^"{}\[\]]*+(?:%b[^"{}\[\]]*+)*+' % _STRING)
+_STRAY = re.compile(rb'(?:%b|[^",\n{\]]++)*+(?:"[^\n]*)?' % _STRING)
 _OPEN_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY, _QUOTE = b'{[]"'
 _BOM = b"\xef\xbb\xbf"
 
@@ -33,11 +35,12 @@ def is_json_lines(head: bytes, *, named_so: bool) -> bool:
 
 def json_lines(chunks: Iterator[bytes]) -> Iterator[Item]:
     number = 0
-    for lines in line_batches(chunks):
+    for lines in line_batches(chunks, _LONGEST_DOCUMENT):
         for line in lines:
             number += 1
-            # Files joined with `cat` keep their byte-order marks.
-            if document := line.removeprefix(_BOM).strip():
+            if len(line) > _LONGEST_DOCUMENT:
+                yield number, Unreadable(f"the line is longer than {_LONGEST_DOCUMENT >> 20} MiB")
+            elif document := line.removeprefix(_BOM).strip():  # files joined with `cat` keep their byte-order marks
                 yield number, document
 
 
@@ -63,7 +66,7 @@ def json_documents(chunks: Iterator[bytes]) -> Iterator[Item]:
             raise DamagedFileError(f"the JSON from line {line} has no end within {_LONGEST_DOCUMENT >> 20} MiB")
         else:
             kept = max(0, start - 80)  # the indentation
-            more = _at_least(chunks, len(data) - start)
+            more = _at_least(chunks, min(size := len(data) - start, _LONGEST_DOCUMENT - size))
             data, start, ended = data[kept:] + more, start - kept, not more
     if in_array:
         raise DamagedFileError("the array has no closing ], so the file may be cut short")
@@ -87,7 +90,7 @@ def _end_of_value(data: bytes, start: int) -> int | None:
         return max(stray.end(), start + 1) if stray.end() < len(data) else None
     opened = [data[start]]
     position = start + 1
-    while opened:
+    for _ in range(_MOST_BRACKETS):
         passed = _UP_TO_BRACKET.match(data, position)
         assert passed
         position = passed.end()
@@ -97,24 +100,27 @@ def _end_of_value(data: bytes, start: int) -> int | None:
         if mark == _QUOTE:  # a string that its line does not close
             if (position := data.find(b"\n", position)) < 0:
                 return None
-        elif mark not in b"{[":
+            continue
+        if mark not in b"{[":
             if mark == _CLOSE_ARRAY and _OPEN_ARRAY not in opened:
                 return position
             opened.pop()
-        elif mark == _OPEN_OBJECT and opened[-1] == _OPEN_OBJECT and _starts_anew(data, start, position):
+        elif mark == _OPEN_OBJECT and opened[-1] == _OPEN_OBJECT and _starts_anew(data, start, passed):
             return position
         else:
             opened.append(mark)
         position += 1
-    return position
+        if not opened:
+            return position
+    raise DamagedFileError(f"a JSON document has no end within {_MOST_BRACKETS:,} brackets")
 
 
-def _starts_anew(data: bytes, start: int, position: int) -> bool:
-    """Whether this `{` starts the next document, the one from `start` having lost a `}`."""
-    line_start = data.rfind(b"\n", start, position) + 1
-    if not line_start or data[line_start:position].strip() or data[start:line_start].rstrip().endswith(b":"):
+def _starts_anew(data: bytes, start: int, passed: re.Match[bytes]) -> bool:
+    """Whether the `{` after what was passed starts the next document, the one from `start` having lost a `}`."""
+    above, line_end, indentation = passed[0].rpartition(b"\n")
+    if not line_end or indentation.strip() or above.rstrip().endswith(b":"):
         return False
-    return position - line_start <= start - (data.rfind(b"\n", 0, start) + 1)
+    return len(indentation) <= start - (data.rfind(b"\n", 0, start) + 1)
 
 
 def _on_one_line(document: bytes) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rulestream.errors import SetupError
 from rulestream.files.headers import meaning
-from rulestream.files.streams import Note, as_utf8
+from rulestream.files.streams import EndlessLineError, Note, as_utf8
 from rulestream.files.text import cannot_open
 from rulestream.formats.records.chunks import CHUNK, peek, unpacked
 from rulestream.formats.records.csv_files import csv_rows
@@ -65,7 +65,7 @@ class Source:
         try:
             for item in self._items(unpacked(self._chunks(before_reading))):
                 yield item
-        except DamagedFileError as error:
+        except (DamagedFileError, EndlessLineError) as error:
             yield item[0] + 1, Unreadable(f"{error}; nothing more was read")
 
     def _chunks(self, before_reading: Callable[[int], None]) -> Iterator[bytes]:
