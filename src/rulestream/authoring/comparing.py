@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rulestream.authoring.places import is_one_place, path_of, shown_at
 from rulestream.authoring.records import Raw, Record, Workbench
-from rulestream.errors import SetupError
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.language.paths import Place, parse_place, spell_field, value_at, with_indexes
 from rulestream.language.values import Row, copy_of, to_json
 from rulestream.rules.outcome import Outcome
@@ -96,16 +96,23 @@ class Comparison:
             raise SetupError("there is no record to compare the rule sets on" + (f"; {problem}" if problem else ""))
         return self._found
 
+    def _add_unreadable(self, record: Record, problem: str) -> None:
+        self._found.unreadable += 1
+        self._found.first_problem = self._found.first_problem or f"{record.place}: {problem}"
+
     def _add_record(self, benches: Sequence[Workbench], as_old: Record, as_new: Record) -> None:
         found = self._found
         if problem := as_old.problem or as_new.problem:
-            found.unreadable += 1
-            found.first_problem = found.first_problem or f"{as_new.place}: {problem}"
+            self._add_unreadable(as_new, problem)
             return
         if as_old.row is None or as_new.row is None:
             found.skipped += 1
             return
-        old, new = map(_run, benches, (as_old, as_new))
+        try:
+            old, new = map(_run, benches, (as_old, as_new))
+        except BadRecordError as error:
+            self._add_unreadable(as_new, str(error))
+            return
         for (rule, transition), path in self._changed_entries(old.outcome, new.outcome).items():
             found.rules[rule].transitions[transition] += 1
             if self._wants_example(rule, transition):

@@ -7,6 +7,7 @@ from rulestream.authoring.places import shown_at
 from rulestream.authoring.records import Record, Workbench
 from rulestream.authoring.tracing import Term, TracingInterpreter, spelt, terms_of
 from rulestream.errors import SetupError
+from rulestream.language.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.language.paths import spell_field, spell_path, value_at, with_indexes
 from rulestream.language.syntax import Expression
 from rulestream.language.values import MASK, Row, Value, copy_of, to_json
@@ -17,6 +18,7 @@ from rulestream.rules.parts import Part, parts_of
 from rulestream.rules.tree import Check, Group, Rule, Table, walk
 
 _MOST_WORKINGS = 20
+_MOST_STEPS = 4 * INTERPRETED_STEPS
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,13 @@ def explain(bench: Workbench, record: Record) -> Explanation:
         what = f"is a {record.context.op}" if record.context.op else "is a tombstone or a notice"
         raise SetupError(f"{record.place}: {record.problem or f'it {what}, on which no rules run'}")
     run = _TracedRun(bench, record, copy_of(record.row))
-    run.stages()
+    try:
+        with limited_to(_MOST_STEPS):
+            run.stages()
+    except WorkLimitError:
+        raise SetupError(
+            f"{record.place}: the rules take too many steps on it to explain; try a smaller record"
+        ) from None
     return Explanation(record.place, bench.ruleset.name, bench.ruleset.version, Outcome(run.entries).status, run.steps)
 
 

@@ -25,7 +25,7 @@ class Checker:
     def __init__(self, ruleset: RuleSet, pipeline: Pipeline, shape: Shape | None = None) -> None:
         _refuse_writes_to_the_result(ruleset, pipeline.options)
         self.ruleset = ruleset
-        self.program = Program(ruleset, shape, interpreted=pipeline.interpreted)
+        self.program = Program(ruleset, shape, pipeline.interpreted, pipeline.options.limits.steps)
         self.context = Context(now=pipeline.now)
         """Whoever decodes a row sets `opaque` here; `run` clears it."""
         self.wanted = Wanted(ruleset.reads, ruleset.arrays, ruleset.writes)
@@ -83,9 +83,12 @@ class Checker:
             hidden = placeholder.hide(row, self._columns)
             lacks_before = placeholder.hide(context.before, self._columns) if type(context.before) is dict else None
             context.opaque = bool(context.opaque or hidden or lacks_before or context.before is UNAVAILABLE)
-        outcome, details = self.program.run(row, context)
-        if context.opaque:
+        is_opaque = context.opaque
+        try:
+            outcome, details = self.program.run(row, context)
+        finally:
             context.opaque = False
+        if is_opaque:
             row.update({name: value for name, value in hidden.items() if row.get(name) is UNAVAILABLE})
             for place in outcome.changes:
                 if value_at(row, place) is UNAVAILABLE:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
-from rulestream.engine.binding import bind, not_an_object, unwritable
+from rulestream.engine.binding import bind, not_an_object, record_error, unwritable
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Message, Processed
@@ -67,6 +67,12 @@ class JsonRows:
 
     def spell(self, document: Row, form: Form, message: Message) -> Processed:
         """For a record of true values, which came in another format."""
+        try:
+            return self._spell(document, form, message)
+        except Exception as error:  # caught here, so that the rest of an Avro block is still read
+            raise record_error(error) from None
+
+    def _spell(self, document: Row, form: Form, message: Message) -> Processed:
         op, row, before = form.change(document)
         if row is None:
             return self._pipeline.unchecked(spelt(document), self.checker.ruleset, op)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from rulestream.files.yaml import StrictModel
+from rulestream.language.limits import RECORD_STEPS
 from rulestream.language.values import UNAVAILABLE
 from rulestream.rules.outcome import Results
 
@@ -19,6 +20,15 @@ class Limits(StrictModel):
         default=100, ge=10, le=200, description="How deep objects and arrays may lie within each other."
     )
     results: int = Field(default=1_000_000, gt=0, description="How many results the rules may give one record.")
+    work: int | None = Field(
+        default=None,
+        gt=0,
+        description="How many steps the rules may take on one record: 100,000,000, or 100 times `results` if more.",
+    )
+
+    @property
+    def steps(self) -> int:
+        return self.work or max(RECORD_STEPS, 100 * self.results)
 
 
 class Options(StrictModel):

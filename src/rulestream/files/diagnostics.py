@@ -44,7 +44,8 @@ class Source:
     def fault(self, offset: int, message: str) -> Fault:
         line = self.line_of(offset)
         start = self.start_of(line)
-        excerpt = self.text[start:].partition("\n")[0]
+        end = self.text.find("\n", start)
+        excerpt = self.text[start:] if end < 0 else self.text[start:end]
         return Fault(self.file, line, offset - start + 1, message, excerpt)
 
 

@@ -14,6 +14,7 @@ Mark: TypeAlias = Literal[".", ","]
 _SPACES = " \u00a0\u202f'\u2019"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)}  # as East Asian keyboards type them
 _LONGEST = 1000
+_MARKED_DIGIT = re.compile(r"[.,][0-9]")
 
 
 def _numeral(mark: str, thousands: str) -> re.Pattern[str]:
@@ -58,7 +59,7 @@ def is_numeral(cell: str) -> bool:
 
 def evident_mark(cells: Iterable[str]) -> Mark | None:
     """The mark of most of the cells that can be read in one way only."""
-    shown = Counter(marks[0] for marks in map(_marks_for, cells) if len(marks) == 1)
+    shown = Counter(marks[0] for marks in map(_marks_for, filter(_MARKED_DIGIT.search, cells)) if len(marks) == 1)
     return None if shown["."] == shown[","] else max(shown, key=shown.__getitem__)
 
 

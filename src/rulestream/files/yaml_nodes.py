@@ -16,6 +16,8 @@ from rulestream.language.values import to_text
 
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
+MAX_COPIED_CHARACTERS = 4_000_000
+"""The text that a file's aliases may repeat, and likewise what a rule set's templates may give."""
 
 _WORDS = {
     spelling: value
@@ -62,6 +64,17 @@ class Node:
         if isinstance(self.value, dict):
             return {key: member.plain() for key, member in self.value.items()}
         return [member.plain() for member in self.value] if isinstance(self.value, list) else self.value
+
+    def walk(self) -> Iterator[tuple["Node", int]]:
+        """This node and all beneath it, keys included, each with its depth."""
+        pending = [(self, 0)]
+        while pending:
+            yield (found := pending.pop())
+            node, depth = found
+            if isinstance(node.value, dict):
+                pending += [(part, depth + 1) for each in node.value.values() for part in (each, each.key) if part]
+            elif isinstance(node.value, list):
+                pending += [(member, depth + 1) for member in node.value]
 
     def child(self, step: str | int) -> "Node | None":
         if isinstance(self.value, list) and isinstance(step, int) and step < len(self.value):
@@ -133,6 +146,7 @@ class _TreeBuilder:
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # each with its size and height
         self._size = 0
         self._deepest = 0
+        self._copied = 0
 
     def document(self) -> Node:
         next(self._events)
@@ -153,6 +167,9 @@ class _TreeBuilder:
                 )
             node, size, height = self._anchors[event.anchor]
             self._count(start, size, depth + height)
+            self._copied += sum(len(each.value) for each, _ in node.walk() if isinstance(each.value, str))
+            if self._copied > MAX_COPIED_CHARACTERS:
+                raise self._refusal(start, f"the file's aliases repeat over {MAX_COPIED_CHARACTERS:,} characters")
             return node
         size_before, deepest_before, self._deepest = self._size, self._deepest, 0
         faults_before = len(self._faults)

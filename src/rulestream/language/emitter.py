@@ -7,10 +7,12 @@ that the interpreter uses too. So the unusual cases, and every error's text, exi
 import ast
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from rulestream.language import operators
+from rulestream.language import limits, operators
+from rulestream.language.costs import Costs
 from rulestream.language.functions import FUNCTIONS
 from rulestream.language.functions.definition import Function
 from rulestream.language.numbers import EXACT
@@ -24,15 +26,24 @@ Names: TypeAlias = Mapping[str, Operand]
 _SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _ON_NUMBERS = {ast.Add: EXACT.add, ast.Sub: EXACT.subtract, ast.Mult: EXACT.multiply}
 _COMPARED_DIRECTLY = (Kind.NUMBER, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.DURATION)
+_FOLDING_STEPS = 2000
+_SHORT_OPERAND = 4 * limits.SHORT_TEXT
 
 
 class Emitter:
-    def __init__(self, source: SourceWriter, names: Names, *, meets_opaque: bool) -> None:
+    def __init__(self, source: SourceWriter, names: Names, costs: Costs, *, meets_opaque: bool) -> None:
         self._source = source
         self._names = names
+        self._costs = costs
         self._meets_opaque = meets_opaque
 
     def value(self, node: ast.expr) -> Operand:
+        operand = self._value(node)
+        if node in self._costs.repeated_reads:
+            self._source.line(self._general(limits.spend_on, operand))
+        return operand
+
+    def _value(self, node: ast.expr) -> Operand:
         match node:
             case ast.Constant():
                 return self._constant(value_of(node))
@@ -86,14 +97,16 @@ class Emitter:
     def _list(self, members: list[Operand]) -> Operand:
         if all(member.is_constant for member in members):
             return self._constant([member.value for member in members])
-        return self._assign(f"[{', '.join(member.code for member in members)}]", Kind.LIST, nullable=False)
+        code = f"{self._source.refer(limits.limited_list)}([{', '.join(member.code for member in members)}])"
+        return self._assign(code, Kind.LIST, nullable=False)
 
     def _arithmetic(self, left: Operand, operator: ast.operator, right: Operand) -> Operand:
         general = self._general(ARITHMETIC[type(operator)], left, right, hint=type(operator).__name__.lower())
         kinds = {left.kind, right.kind}
         if isinstance(operator, ast.Add) and Kind.TEXT in kinds:
-            fast = f"{left.code} + {right.code}"
-            return self._assign(guarded(fast, guard(self._source, Kind.TEXT, left, right), general), Kind.TEXT)
+            if (conditions := guard(self._source, Kind.TEXT, left, right)) is not None:
+                conditions += [f"len({text.code}) < {_SHORT_OPERAND}" for text in (left, right) if not text.is_constant]
+            return self._assign(guarded(f"{left.code} + {right.code}", conditions, general), Kind.TEXT)
         is_number = kinds == {Kind.NUMBER} or (Kind.NUMBER in kinds and isinstance(operator, ast.Add | ast.Sub))
         if exact := _ON_NUMBERS.get(type(operator)):
             fast = self._general(exact, left, right)
@@ -173,10 +186,17 @@ class Emitter:
 
     def _comprehension(self, node: ast.ListComp) -> Operand:
         members = self._assign("[]", hint="members").code
-        result = self._assign(members, Kind.LIST)
+        result, source = self._assign(members, Kind.LIST), self._source
+        size = self._assign("0", hint="size") if node in self._costs.measured else None
 
         def collect(inner: Emitter) -> None:
-            self._source.line(f"{members}.append({inner.value(node.elt).code})")
+            member = inner.value(node.elt)
+            if size:
+                source.line(f"{size.code} = {self._general(limits.size_with, size, member)}")
+            else:
+                with source.block(f"if len({members}) == {limits.MAX_MEMBERS}"):
+                    source.line(f"raise {self._general(limits.too_large)}")
+            source.line(f"{members}.append({member.code})")
 
         self._loops(node.generators, collect, result)
         return result
@@ -198,12 +218,14 @@ class Emitter:
             return body(self)
         loop, source = loops[0], self._source
         members, variable = self._assign(self.value(loop.iter).code).code, source.variable(name_of(loop.target))
-        inner = Emitter(
-            source, {**self._names, name_of(loop.target): Operand(variable)}, meets_opaque=self._meets_opaque
-        )
+        names = {**self._names, name_of(loop.target): Operand(variable)}
+        inner = Emitter(source, names, self._costs, meets_opaque=self._meets_opaque)
+        turns = f"{source.refer(limits.counted)}({members}, {self._costs.turn_steps[loop]})"
+        if loop in self._costs.outermost:
+            turns = f"{members} if len({members}) <= {limits.SHORT_LIST} else {turns}"
         with source.block(f"if type({members}) is not list"):
             source.line(f"{result.code} = {source.refer(operators.elements)}({members})")
-        with source.block("else"), source.block(f"for {variable} in {members}"):
+        with source.block("else"), source.block(f"for {variable} in {turns}"):
             for test in loop.ifs:
                 with source.block(f"if not {inner.condition(test).code}"):
                     source.line("continue")
@@ -220,9 +242,11 @@ class Emitter:
             return self._quantifier(QUANTIFIERS[name], nodes[0])
         function, arguments = FUNCTIONS[name], [self.value(node) for node in nodes]
         if name != "lookup" and all(argument.is_constant for argument in arguments):
-            # An error is left for the run, where it becomes the rule's result.
-            with suppress(EvaluationError, ArithmeticError, RecursionError):
+            # An error is left for the run, where it becomes the rule's result. So is a large value.
+            with suppress(Exception), limits.limited_to(_FOLDING_STEPS):
                 return self._constant(function(*(argument.value for argument in arguments)))
+        if name == "matches" and not self._costs.repeated_reads.isdisjoint(ast.walk(nodes[0])):
+            function = replace(function, inline=None)  # its body counts the steps
         code = self._general(function, *arguments, hint=name)
         for kind in [*reversed(function.parameters[0].kinds)] or (None,):
             code = self._direct_call(function, arguments, kind, code)

@@ -3,8 +3,11 @@
 import operator
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from types import NoneType
 from typing import TypeAlias
 
+from rulestream.language.limits import reserve, size_of, spend, steps_for
 from rulestream.language.numbers import EXACT, NUMBER_TYPES, floor_divmod, quotient, whole
 from rulestream.language.times import as_timestamp, microseconds, parse_timestamp, scaled
 from rulestream.language.values import EvaluationError, Kind, Value, kind_of, readable
@@ -13,6 +16,9 @@ Binary: TypeAlias = Callable[[Value, Value], Value]
 
 _MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 _ORDERED = (Kind.NUMBER, Kind.TEXT, Kind.TIME, Kind.DURATION, *_MOMENTS)
+_EQUAL_AS_IN_PYTHON = frozenset({str, int, Decimal, NoneType})
+
+COMPARISON_STEPS = 10
 
 
 def truth(value: Value) -> bool | None:
@@ -67,7 +73,11 @@ def same(left: Value, right: Value) -> bool:
 
 
 def equal(left: Value, right: Value) -> bool | None:
-    return None if left is None or right is None else same(left, right)
+    if left is None or right is None:
+        return None
+    if type(left) is type(right) and type(left) in (list, dict):
+        spend(COMPARISON_STEPS * min(steps_for(left), steps_for(right)))
+    return same(left, right)
 
 
 def unequal(left: Value, right: Value) -> bool | None:
@@ -76,8 +86,13 @@ def unequal(left: Value, right: Value) -> bool | None:
 
 def is_in(value: Value, container: Value) -> bool | None:
     if type(container) is list:
+        spend(len(container))
         if value is None:
             return None in container or None
+        steps = steps_for(value)
+        if steps < COMPARISON_STEPS and _EQUAL_AS_IN_PYTHON.issuperset(map(type, [value, *container])):
+            return value in container
+        spend(len(container) * (COMPARISON_STEPS + steps))
         return any(same(value, candidate) for candidate in container)
     if value is None or container is None:
         return None
@@ -127,6 +142,11 @@ def _arithmetic(refusal: str, meanings: dict[tuple[Kind, Kind], Binary]) -> Bina
     return calculate
 
 
+def _joined(left: Value, right: Value) -> Value:
+    reserve(size_of(left) + size_of(right))
+    return left + right
+
+
 def _later(moment: date, duration: timedelta) -> date:
     """A date stays a date when whole days are added."""
     return (as_timestamp(moment) if duration % timedelta(days=1) else moment) + duration
@@ -153,7 +173,8 @@ add = _arithmetic(
     "cannot add {} and {}",
     {
         (Kind.NUMBER, Kind.NUMBER): EXACT.add,
-        **{(kind, kind): operator.add for kind in (Kind.TEXT, Kind.LIST, Kind.DURATION)},
+        (Kind.DURATION, Kind.DURATION): operator.add,
+        **{(kind, kind): _joined for kind in (Kind.TEXT, Kind.LIST)},
         **{(kind, Kind.DURATION): _later for kind in _MOMENTS},
         **{(Kind.DURATION, kind): lambda duration, moment: _later(moment, duration) for kind in _MOMENTS},
     },

@@ -71,7 +71,8 @@ def parse_written(text: str, scope: Scope) -> Expression:
 
 
 def from_constant(value: Value, scope: Scope, *, is_written: bool = False) -> Expression:
-    return Expression(to_json(value), constant(CLEAR if is_written and value is None else value), scope, to_json(value))
+    text = to_json(value)
+    return Expression(text, constant(CLEAR if is_written and value is None else value), scope, text)
 
 
 def _mark_clearing(node: ast.expr) -> None:

@@ -61,6 +61,8 @@ class Scope:
     target: Path = ()
     """The rule's `field`, from the element."""
     lookups: Mapping[str, Lookup] = field(default_factory=dict)
+    is_revisited: bool = False
+    """Whether an element comes up more than once, as under an `each` that starts at the record within another."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from rulestream.language.values import EvaluationError, Number
 # Python's readers take more than ISO 8601 does, such as any character between the date and the time.
 _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
 _TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
+_LONGEST_FORMAT = 500
 _DIRECTIVES = frozenset("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
 
 
@@ -26,6 +27,8 @@ def as_timestamp(moment: date) -> datetime:
 
 def checked_format(layout: str) -> str:
     """To `strptime` a bad format, such as Java's `yyyy-MM-dd`, only looks like a text that does not match."""
+    if len(layout) > _LONGEST_FORMAT:
+        raise EvaluationError(f"a strptime format has at most {_LONGEST_FORMAT} characters, unlike {{}}", layout)
     used = [letter for letter in re.findall("%(.?)", layout, re.DOTALL) if letter != "%"]
     if not used or len(_DIRECTIVES.intersection(used)) < len(used):
         raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", layout)

@@ -20,7 +20,7 @@ Row: TypeAlias = dict[str, Value]
 
 MASK = "***"
 _SHOWN_LENGTH = 60
-_PLAIN_EXPONENT = 400  # past any double; a larger one spelt out would be mostly zeros
+PLAIN_EXPONENT = 400  # past any double; a larger one spelt out would be mostly zeros
 
 
 class Kind(StrEnum):
@@ -153,13 +153,18 @@ def to_json(value: Value) -> str:
     match value:
         case str() | bool() | None:
             return msgspec.json.encode(value).decode()
+        case Decimal() if abs(value.adjusted()) < PLAIN_EXPONENT:
+            return f"{value:f}"
+        case dict():
+            members = {
+                key: member if type(member) is str else msgspec.Raw(to_json(member)) for key, member in value.items()
+            }
+            return msgspec.json.encode(members).decode()
         case int() | Decimal():
             number = Decimal(value)
-            return f"{number:f}" if abs(number.adjusted()) < _PLAIN_EXPONENT else str(number)
+            return f"{number:f}" if abs(number.adjusted()) < PLAIN_EXPONENT else str(number)
         case list():
             return f"[{','.join(map(to_json, value))}]"
-        case dict():
-            return "{" + ",".join(f"{to_json(key)}:{to_json(member)}" for key, member in value.items()) + "}"
         case date() | time() | timedelta() | bytes() | Opaque():
             return to_json(to_text(value))
     raise TypeError(f"{type(value).__name__} is not a kind of value that rules know")

@@ -14,7 +14,7 @@ from rulestream.rules.outcome import Status
 from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.reading import items
 from rulestream.rules.table_rows import RowReader
-from rulestream.rules.templates import expand
+from rulestream.rules.templates import Growth, expand
 from rulestream.rules.tree import Check, Each, Group, Rule, Table, Write
 
 MAX_GROUP_DEPTH = 12
@@ -35,6 +35,7 @@ class _Inherited:
     element: Path = ()
     arrays: tuple[Path, ...] = ()
     """The elements of every `each` that is under way."""
+    is_revisited: bool = False
     field: Path = ()
     severity: Status = Status.FAIL
     null_fails: bool = False
@@ -49,12 +50,13 @@ class RuleBuilder:
         self._declarations = declarations
         self._reading = declarations.reading
         self._names: set[str] = set()
+        self._growth = Growth()
 
     def rules(self, nodes: list[Node]) -> tuple[Rule, ...]:
         return self._members(nodes, _Inherited())
 
     def _members(self, nodes: list[Node], outer: _Inherited) -> tuple[Rule, ...]:
-        return tuple(rule for node in nodes if (rule := self._rule(node, outer)))
+        return tuple(rule for node in nodes if not self._growth.is_exceeded and (rule := self._rule(node, outer)))
 
     def _rule(self, written: Node, outer: _Inherited) -> Rule | None:
         node = self._reading.attempt(written, lambda: self._expanded(written))
@@ -65,7 +67,7 @@ class RuleBuilder:
         name = self._name(node, model, outer)
         each = self._reading.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
         own = self._inherit(node, model, each, outer)
-        scope = Scope(own.element, own.field, self._declarations.lookups)
+        scope = Scope(own.element, own.field, self._declarations.lookups, own.is_revisited)
         common: dict[str, Any] = {
             "name": name,
             "origin": node,
@@ -97,7 +99,8 @@ class RuleBuilder:
         return rule
 
     def _expanded(self, written: Node) -> Node:
-        return expand_profile(expand(written, self._declarations.templates), self._reading)
+        self._growth.add_rule(written)
+        return expand_profile(expand(written, self._declarations.templates, self._growth), self._reading)
 
     def _kind(self, node: Node, outer: _Inherited) -> Any:
         """A group's mode, `table`, or None for a plain rule. Notes the keys that do not go with it."""
@@ -132,7 +135,8 @@ class RuleBuilder:
         )
         if each:
             element = (() if each.from_root else outer.element) + each.steps
-            own = replace(own, element=element, arrays=(*outer.arrays, element))
+            is_revisited = outer.is_revisited or (each.from_root and bool(outer.arrays))
+            own = replace(own, element=element, arrays=(*outer.arrays, element), is_revisited=is_revisited)
         if (text := model.field) is not None:
             field = self._reading.attempt(node["field"], lambda: parse_field(text, within_each=bool(own.element)))
             own = replace(own, field=(text,) if field is None else field)
@@ -149,7 +153,9 @@ class RuleBuilder:
 
     def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> Any:
         reader = RowReader(self._reading, scope, self._declarations.types)
-        return reader.rows(node, table, name) if isinstance(node.value, dict) else ()
+        rows = reader.rows(node, table, name) if isinstance(node.value, dict) else ()
+        self._reading.attempt(node, lambda: self._growth.add("table rows", len(rows), node))
+        return rows
 
     def _expression(self, rule: Node, key: str, scope: Scope) -> Expression | None:
         node, is_written = rule.child(key), key in ("set", "fix")

@@ -28,7 +28,7 @@ class OneOf:
     def matches(self, value: Value) -> bool:
         return any(value == own and KINDS[type(value)] is KINDS[type(own)] for own in self.values)
 
-    def test(self, key: ast.expr) -> ast.expr:
+    def test(self, key: ast.expr) -> ast.Compare:
         if len(self.values) != 1:
             return ast.Compare(key, [ast.In()], [ast.List([constant(value) for value in self.values])])
         return ast.Compare(key, [ast.Is() if self.values[0] is None else ast.Eq()], [constant(self.values[0])])
@@ -48,7 +48,7 @@ class AnyBut:
     def matches(self, value: Value) -> bool:
         return value is not None and not OneOf((self.value,)).matches(value)
 
-    def test(self, key: ast.expr) -> ast.expr:
+    def test(self, key: ast.expr) -> ast.Compare:
         return ast.Compare(key, [ast.IsNot() if self.value is None else ast.NotEq()], [constant(self.value)])
 
     @property
@@ -74,7 +74,7 @@ class Interval:
         above = self.low is None or value > self.low or (self.includes_low and value == self.low)
         return above and (self.high is None or value < self.high or (self.includes_high and value == self.high))
 
-    def test(self, key: ast.expr) -> ast.expr:
+    def test(self, key: ast.expr) -> ast.Compare:
         below = ast.LtE() if self.includes_high else ast.Lt()
         if self.low is None:
             return ast.Compare(key, [below], [constant(self.high)])

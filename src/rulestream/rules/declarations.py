@@ -15,6 +15,8 @@ from rulestream.rules.model import LibraryModel, LookupModel, TemplateModel, Typ
 from rulestream.rules.reading import Reading, entries, items
 from rulestream.rules.templates import Template
 
+MAX_INCLUDE_DEPTH = 100
+
 Key = TypeVar("Key")
 Declared = TypeVar("Declared")
 
@@ -27,10 +29,10 @@ class Declarations:
     templates: dict[str, Template] = field(default_factory=dict)
     _included: set[pathlib.Path] = field(default_factory=set)
 
-    def add_file(self, root: Node) -> None:
+    def add_file(self, root: Node, depth: int = 0) -> None:
         self._included.add(root.source.file.resolve())
         for node in items(root, "include"):
-            self._include(node)
+            self._include(node, depth + 1)
         for node in entries(root, "types").values():
             path, declared = self.reading.path(node.key or node), self._type(node)
             if path is not None and declared and self.types.get(path) != declared:
@@ -41,14 +43,16 @@ class Declarations:
             if model := self.reading.check(TemplateModel, node):
                 self._declare(self.templates, name, Template(name, model.params, node["rule"]), node)
 
-    def _include(self, node: Node) -> None:
+    def _include(self, node: Node, depth: int) -> None:
         file = self.reading.file(node)
-        if file.resolve() not in self._included and (
-            document := self.reading.attempt(node, lambda: Document.read(file))
-        ):
+        if file.resolve() in self._included:
+            return
+        if depth > MAX_INCLUDE_DEPTH:
+            self.reading.fault(node, f"includes go at most {MAX_INCLUDE_DEPTH} deep; include this file higher up")
+        elif document := self.reading.attempt(node, lambda: Document.read(file)):
             self.reading.faults += document.faults
             self.reading.check(LibraryModel, document.root)
-            self.add_file(document.root)
+            self.add_file(document.root, depth)
 
     def _declare(self, known: dict[Key, Declared], key: Key, declared: Declared, node: Node) -> None:
         if key in known:

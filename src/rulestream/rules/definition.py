@@ -15,9 +15,12 @@ from rulestream.rules.tree import Check, Group, Rule, Stage, Table, TableRow, Wr
 
 FORMAT = 1
 
+_DIGEST_LENGTH = 12
+_BATCH = 1000
+
 
 def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
@@ -46,7 +49,17 @@ def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
 def of_lookup(lookup: Lookup) -> dict[str, Any]:
     if lookup.topic is not None:
         return _given({"topic": lookup.topic, "key": lookup.key, "value": lookup.value})
-    return {"entries": len(lookup.entries), "digest": digest({k: to_json(v) for k, v in lookup.entries.items()})}
+    return {"entries": len(lookup.entries), "digest": _digest_of_entries(lookup)}
+
+
+def _digest_of_entries(lookup: Lookup) -> str:
+    """The `digest` of each key with its value's JSON, worked out a batch at a time to save memory."""
+    keys, hashed = sorted(lookup.entries), hashlib.sha256(b"{")
+    for start in range(0, len(keys), _BATCH):
+        batch = {key: to_json(lookup.unpacked(lookup.entries[key])) for key in keys[start : start + _BATCH]}
+        hashed.update(f"{', ' if start else ''}{json.dumps(batch)[1:-1]}".encode())
+    hashed.update(b"}")
+    return hashed.hexdigest()[:_DIGEST_LENGTH]
 
 
 def of_stage(stage: Stage) -> dict[str, Any]:

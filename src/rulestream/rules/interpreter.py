@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 from rulestream.language.context import Context, as_arrived
 from rulestream.language.interpreter import Interpreter
+from rulestream.language.limits import SHORT_LIST, limited_text, spend
 from rulestream.language.operators import truth
 from rulestream.language.paths import EACH, Path, Place, parent_of, spell_field, spell_path, value_at, with_indexes
 from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.language.times import clock
-from rulestream.language.values import MASK, Row, UnavailableError, Value, to_text
+from rulestream.language.values import MASK, Row, UnavailableError, Value
 from rulestream.rules.binding import Binding
-from rulestream.rules.messages import UNAVAILABLE_PART
+from rulestream.rules.messages import UNAVAILABLE_PART, message_of
 from rulestream.rules.outcome import RANK, Entry, Status
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import SAME
 from rulestream.rules.tree import Check, Group, Rule, Table, Write
-from rulestream.rules.verdicts import ENDS_TRYING, TROUBLE, Trial, describe, not_passable, trial_of
+from rulestream.rules.verdicts import ENDS_TRYING, Trial, describe, not_passable, trial_of, turn_steps
 
 Indexes = tuple[int, ...]
 
@@ -91,6 +92,8 @@ class Run:
             return
         value, is_array = value_at(self._row, with_indexes(rule.element[:depth], indexes)), rule.element[depth] is EACH
         if type(value) is (list if is_array else dict):
+            if is_array and (indexes or len(value) > SHORT_LIST):
+                spend(len(value) * turn_steps(rule))
             for inner in [(*indexes, index) for index in range(len(value))] if is_array else [indexes]:
                 yield from self._each(rule, inner, depth + 1)
         elif value is not None:
@@ -111,10 +114,10 @@ class Run:
             if isinstance(rule, Group):
                 return self._group(rule, at)
             return [self._check(rule, at) if isinstance(rule, Check) else self._table(at)]
-        except TROUBLE as trouble:
-            return [self._error(at, describe(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
         except UnavailableError:
             return self._unavailable(at)
+        except Exception as trouble:
+            return [self._error(at, describe(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
 
     def _check(self, rule: Check, at: At) -> Verdict:
         valid = truth(self.evaluate(rule.test, at)) if rule.test else True
@@ -186,13 +189,13 @@ class Run:
     def _message(self, at: At, status: Status) -> dict[str, Any]:
         if at.rule.message is None or status is Status.PASS:
             return {}
-        return {"message": "".join(self._message_part(part, at) for part in at.rule.message)}
+        return {"message": message_of([self._message_part(part, at) for part in at.rule.message])}
 
     def _message_part(self, part: str | Expression, at: At) -> str:
         if isinstance(part, str):
             return part
         try:
-            return MASK if self._ruleset.sensitivity.taints(part) else to_text(self.evaluate(part, at))
+            return MASK if self._ruleset.sensitivity.taints(part) else limited_text(self.evaluate(part, at))
         except UnavailableError:
             return UNAVAILABLE_PART
 

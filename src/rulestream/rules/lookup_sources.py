@@ -1,15 +1,17 @@
 """Fills a lookup from a CSV or JSON file."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NoReturn
 
 from rulestream.errors import SetupError
-from rulestream.files.tables import Table, read_table
+from rulestream.files.tables import Table
 from rulestream.files.text import read_text
-from rulestream.language.lookups import Lookup, key_text
+from rulestream.language.lookups import Lookup, RowPacker, key_text
 from rulestream.language.operators import same
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.types import DeclaredType
@@ -17,31 +19,41 @@ from rulestream.language.values import EvaluationError, Kind, Value
 
 Types = Mapping[str, DeclaredType]
 
+_UNPACKED_ROWS = 50_000
+_SEPARATOR = re.compile(r"[ \t\n\r]*([,:\[\]{}])[ \t\n\r]*")
+
 
 def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
     """Raises SetupError."""
-    rows = _json_rows if ".json" in file.name.lower() else _csv_rows
-    for place, key, row in rows(lookup, file, types):
+    is_json = ".json" in file.name.lower()
+    place = f"{file}: entry " if is_json else f"{file}:"
+    for number, key, row in (_json_rows if is_json else _csv_rows)(lookup, file, types):
         if key is None or type(key) in (list, dict):
-            raise SetupError(f"{place}: this row has no {lookup.key}; give it one, or remove it")
+            raise SetupError(f"{place}{number}: this row has no {lookup.key}; give it one, or remove it")
+        if lookup.packer is None and len(lookup.entries) == _UNPACKED_ROWS:
+            lookup.packer = RowPacker()
         text = key_text(key)
         is_repeated, earlier = text in lookup.entries, lookup.entries.get(text)
-        lookup.put(key, row)
-        if is_repeated and not same(earlier, lookup.entries[text]):
-            raise SetupError(f"{place}: an earlier row has the key {text} too; keep one")
+        lookup.put(text, row)
+        if is_repeated and not same(lookup.unpacked(earlier), lookup.unpacked(lookup.entries[text])):
+            raise SetupError(f"{place}{number}: an earlier row has the key {text} too; keep one")
 
 
-def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[str, Value, Value]]:
+def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
     named = [name for name in (lookup.key, lookup.value, *types) if name]
-    table = read_table(file, named)
+    table = Table(file, named)
     if lookup.key is None:
         raise SetupError(f"say which column of {file.name} is the key, as in `key: {table.columns[0]}`")
     names = {_column(table, name): name for name in named}
-    for line, cells in table.rows:
-        row = {names.get(column, column): cell for column, cell in cells.items()}
+    is_renamed = any(column != name for column, name in names.items())
+    for line, cells in table:
+        row = {names.get(column, column): cell for column, cell in cells.items()} if is_renamed else cells
         for name, declared in types.items():
-            row[name] = _fitted(_parsed(row[name], declared, table), declared, f"{file}:{line}: column {name}")
-        yield f"{file}:{line}", row[lookup.key], row
+            try:
+                row[name] = declared.fit(_parsed(row[name], declared, table))
+            except EvaluationError as error:
+                raise SetupError(f"{file}:{line}: column {name}: {error}") from None
+        yield line, row[lookup.key], row
 
 
 def _column(table: Table, name: str) -> str:
@@ -60,49 +72,85 @@ def _parsed(cell: str | None, declared: DeclaredType, table: Table) -> Value:
     return cell
 
 
-def _fitted(value: Value, declared: DeclaredType, place: str) -> Value:
-    try:
-        return declared.fit(value)
-    except EvaluationError as error:
-        raise SetupError(f"{place}: {error}") from None
-
-
-def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[str, Value, Value]]:
-    content = _read_json(file)
-    if isinstance(content, dict):
-        rows = list(content.items())
-    elif not isinstance(content, list) or not all(isinstance(row, dict) for row in content):
-        raise SetupError(f"{file} should hold an object of keys and values, or an array of rows")
-    elif lookup.key is None:
-        raise SetupError(f"{file.name} holds an array of rows; say which field is the key, as in `key: code`")
-    else:
-        rows = [(row.get(lookup.key), row) for row in content]
-    for number, (key, row) in enumerate(rows, 1):
+def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
+    for number, (key, row) in enumerate(_json_members(file), 1):
+        if key is None:
+            if not isinstance(row, dict):
+                raise _not_a_lookup(file)
+            if lookup.key is None:
+                raise SetupError(f"{file.name} holds an array of rows; say which field is the key, as in `key: code`")
+        elif key in lookup.entries:
+            raise _repeated_key(file, key)
+        own_key = row.get(lookup.key) if key is None else key
         for name in types.keys() & row.keys() if isinstance(row, dict) else ():
-            row[name] = _fitted(row[name], types[name], f"{file}: entry {number}, field {name}")
-        yield f"{file}: entry {number}", key, row
+            try:
+                row[name] = types[name].fit(row[name])
+            except EvaluationError as error:
+                raise SetupError(f"{file}: entry {number}, field {name}: {error}") from None
+        yield number, own_key, row
 
 
-def _read_json(file: Path) -> Value:
-    def refuse(problem: str) -> NoReturn:
-        raise SetupError(f"{file}: {problem}")
+def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:
+    """An object's members, or an array's with no key. One at a time, since all at once take too much memory."""
+
+    def reject_constant(word: str) -> NoReturn:
+        raise SetupError(f"{file}: {word} is not JSON; write null or a number")
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        members: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in members:
-                refuse(f"the key {key} is repeated; keep one")
-            members[key] = value
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            raise _repeated_key(file, Counter(key for key, _ in pairs).most_common(1)[0][0])
         return members
 
+    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=reject_constant, object_pairs_hook=without_repeats)
     try:
-        return json.loads(
-            read_text(file),
-            parse_float=Decimal,
-            parse_constant=lambda word: refuse(f"{word} is not JSON; write null or a number"),
-            object_pairs_hook=without_repeats,
-        )
-    except json.JSONDecodeError as error:
-        raise SetupError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}") from None
+        yield from _members_of(read_text(file), decoder)
+    except (json.JSONDecodeError, _LayoutError):
+        raise _what_is_wrong(file) from None
     except RecursionError:
-        refuse("this is nested too deeply")
+        raise SetupError(f"{file}: this is nested too deeply") from None
+
+
+class _LayoutError(Exception):
+    """The text is not one object or array."""
+
+
+def _members_of(text: str, decoder: json.JSONDecoder) -> Iterator[tuple[str | None, Value]]:
+    mark, position = _separator(text, 0, "[{")
+    closing, key = "]" if mark == "[" else "}", None
+    if text.startswith(closing, position):
+        mark, position = _separator(text, position, closing)
+    while mark != closing:
+        if closing == "}":
+            key, position = decoder.raw_decode(text, position)
+            _, position = _separator(text, position, ":" if type(key) is str else "")
+        value, position = decoder.raw_decode(text, position)
+        mark, position = _separator(text, position, "," + closing)
+        yield key, value
+        if position > len(text) // 2:  # the entries need the memory
+            text, position = text[position:], 0
+    if position < len(text):
+        raise _LayoutError
+
+
+def _separator(text: str, position: int, allowed: str) -> tuple[str, int]:
+    found = _SEPARATOR.match(text, position)
+    if not found or found[1] not in allowed:
+        raise _LayoutError
+    return found[1], found.end()
+
+
+def _what_is_wrong(file: Path) -> SetupError:
+    try:
+        json.loads(read_text(file), object_pairs_hook=lambda _: None)
+    except json.JSONDecodeError as error:
+        return SetupError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}")
+    return _not_a_lookup(file)
+
+
+def _not_a_lookup(file: Path) -> SetupError:
+    return SetupError(f"{file} should hold an object of keys and values, or an array of rows")
+
+
+def _repeated_key(file: Path, key: str) -> SetupError:
+    return SetupError(f"{file}: the key {key} is repeated; keep one")

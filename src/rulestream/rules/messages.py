@@ -2,6 +2,7 @@
 
 import re
 
+from rulestream.language.limits import SHORT_TEXT, reserve, spend
 from rulestream.language.parser import parse
 from rulestream.language.scanner import TEXT_CONSTANT
 from rulestream.language.syntax import Expression, ExpressionError, Scope
@@ -30,3 +31,11 @@ def parse_message(text: str, scope: Scope) -> Message:
     if faults:
         raise ExpressionError(*faults)
     return tuple(parts)
+
+
+def message_of(parts: list[str]) -> str:
+    """Like what is written, a long message counts a step for each character."""
+    if (size := sum(map(len, parts))) >= SHORT_TEXT:
+        reserve(size)
+        spend(size)
+    return "".join(parts)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from rulestream.language.context import NO_CONTEXT, Context
+from rulestream.language.limits import RECORD_STEPS, budget
 from rulestream.language.shapes import Shape
 from rulestream.language.values import Row
 from rulestream.rules.binding import Binding
@@ -17,7 +18,10 @@ _MAX_ENTRIES_IN_OUTCOMES = 100_000
 class Program:
     """Raises SetupError if the rule set cannot run on this shape."""
 
-    def __init__(self, ruleset: RuleSet, shape: Shape | None = None, interpreted: bool = False) -> None:
+    def __init__(
+        self, ruleset: RuleSet, shape: Shape | None = None, interpreted: bool = False, steps: int = RECORD_STEPS
+    ) -> None:
+        self._steps = steps
         self.ruleset = ruleset
         self.binding = Binding(ruleset, shape)
         self.new_fields = self.binding.new_fields
@@ -27,8 +31,13 @@ class Program:
         self._entries_kept = 0
 
     def run(self, row: Row, context: Context = NO_CONTEXT) -> tuple[Outcome, list[str]]:
-        """Mends the row in place, and gives the outcome with its details."""
-        noted, details = (self._apply_warily if context.opaque else self._apply)(row, context)
+        """Mends the row in place, and gives the outcome with its details. Raises WorkLimitError."""
+        apply = self._apply_warily if context.opaque else self._apply
+        budget.steps = self._steps  # `limited_to` would be too slow here
+        try:
+            noted, details = apply(row, context)
+        finally:
+            budget.steps = None
         entries = tuple(noted)
         return self._outcomes.get(entries) or self._new_outcome(entries), details
 

@@ -1,8 +1,8 @@
 """Reads a decision table's rows, from the rule set or from a CSV file."""
 
-import ast
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import combinations
 
 from rulestream.errors import SetupError
@@ -13,10 +13,10 @@ from rulestream.files.text import read_text
 from rulestream.files.yaml_nodes import Node
 from rulestream.language.parser import from_constant, parse
 from rulestream.language.paths import Path, overlap, parse_field, spell_field
-from rulestream.language.syntax import Expression, ExpressionError, Scope
+from rulestream.language.syntax import ExpressionError, Scope
 from rulestream.language.types import DeclaredType
 from rulestream.language.values import Kind, Value
-from rulestream.rules.cells import Cell, ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
+from rulestream.rules.cells import ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
 from rulestream.rules.model import RowModel, TableModel
 from rulestream.rules.outcome import Status
 from rulestream.rules.overlaps import declared_type, overlaps
@@ -29,6 +29,9 @@ class RowReader:
     reading: Reading
     scope: Scope
     types: Mapping[Path, DeclaredType]
+
+    def __post_init__(self) -> None:
+        self._key = cache(partial(parse, scope=self.scope))
 
     def rows(self, node: Node, model: TableModel, name: str) -> tuple[TableRow, ...]:
         faults_before = len(self.reading.faults)
@@ -56,9 +59,9 @@ class RowReader:
 
     def _yaml_condition(self, node: Node) -> Condition | None:
         name = node.key or node
-        key = self.reading.attempt(name, lambda: parse(str(name.value), self.scope))
+        key = self.reading.attempt(name, lambda: self._key(str(name.value)))
         cell = self.reading.attempt(node, lambda: cell_from_yaml(node.plain()))
-        return _condition(key, cell) if key and cell else None
+        return Condition(key, cell) if key and cell else None
 
     def _yaml_write(self, node: Node) -> Write | None:
         name = node.key or node
@@ -86,44 +89,39 @@ class RowReader:
         rows = []
         for number, (line, cells) in enumerate(table.rows, 1):
             origin = Node(None, source, source.start_of(line), source.start_of(line))
-            row = TableRow(number, origin, (), (), Status.PASS)
+            parts = []
             for column, cell in cells.items():
                 try:
-                    row = row if cell is None else readers[column](row, cell)
+                    parts.append(cell and readers[column](cell))
                 except ValueError as error:
                     self.reading.fault(origin, f"column {column}: {error}")
-            rows.append(row)
+            conditions = tuple(part for part in parts if type(part) is Condition)
+            then = tuple(part for part in parts if type(part) is Write)
+            status = next((part for part in reversed(parts) if type(part) is Status), Status.PASS)
+            rows.append(TableRow(number, origin, conditions, then, status))
         return rows
 
-    def _column_reader(self, table: CsvTable, column: str) -> Callable[[TableRow, str], TableRow]:
-        """Gives what adds one of the column's cells to a row."""
+    def _column_reader(self, table: CsvTable, column: str) -> Callable[[str], Condition | Write | Status | None]:
+        """Gives what reads one of the column's cells."""
         role, colon, name = (part.strip() for part in column.partition(":"))
         try:
             match role.lower(), colon:
                 case "if", ":":
                     key = parse(name, self.scope)
                     numbers = _number_reader(table, declared_type(key, self.types))
-                    return lambda row, cell: replace(
-                        row, conditions=(*row.conditions, _condition(key, cell_from_csv(cell, numbers)))
-                    )
+                    read = cache(partial(cell_from_csv, read_number=numbers))
+                    return lambda cell: Condition(key, read(cell))
                 case "then", ":":
                     field = self._field(name)
                     numbers = _number_reader(table, self.types.get(self.scope.element + field))
-                    return lambda row, cell: replace(
-                        row, then=(*row.then, self._write(field, constant_from_csv(cell, numbers)))
-                    )
+                    return lambda cell: self._write(field, constant_from_csv(cell, numbers))
                 case "status", "":
-                    return lambda row, cell: replace(row, status=_status(cell))
+                    return _status
                 case "description", "":
-                    return lambda row, _: row
+                    return lambda _: None
         except (ExpressionError, ValueError) as error:
             raise SetupError(f"{table.path}: column {column}: {error}") from None
         raise SetupError(f"{table.path}: name the column {column} if:{column}, then:{column}, status or description")
-
-
-def _condition(key: Expression, cell: Cell) -> Condition:
-    test = ast.copy_location(cell.test(key.tree), key.tree)
-    return Condition(key, cell, Expression(key.text, test, key.scope, f"{key.canonical} : {cell}"))
 
 
 def _number_reader(table: CsvTable, declared: DeclaredType | None) -> ReadNumber:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from rulestream.language.limits import SHORT_TEXT, spend_on_output
 from rulestream.language.numbers import NUMBER_TYPES, plain
 from rulestream.language.operators import same
 from rulestream.language.paths import Path, spell_field, value_at, with_indexes
@@ -50,8 +51,12 @@ class Target:
             value = None if value is CLEAR else _detached(value)
             if _changes_nothing(old, value):
                 return SAME
+            if type(value) is not int:
+                spend_on_output(value)
         elif old == value if type(old) is str else old is not _MISSING and _changes_nothing(old, value):
             return SAME
+        elif len(value) >= SHORT_TEXT:
+            spend_on_output(value)
         for column in self.columns[-1]:
             value = column.fit(value)
         was = ADDED if old is _MISSING else MASK if self.is_sensitive else to_json(old)

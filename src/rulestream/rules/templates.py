@@ -1,17 +1,24 @@
 """Puts a template's parameters in, keeping the places that faults will point to."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.files.yaml_nodes import Node
+from rulestream.files.diagnostics import FaultyFileError, Source
+from rulestream.files.yaml_nodes import MAX_COPIED_CHARACTERS, MAX_DEPTH, MAX_VALUES, Node
 from rulestream.language.suggest import did_you_mean
 from rulestream.language.values import to_text
 from rulestream.rules.reading import entries
 
 _PARAMETER = re.compile(r"(\$?)\$\{([\w-]+)\}")
 _TEXT_KEYS = ("when", "test", "set", "fix", "message", "description")
+_LIMITS = {
+    "repeated rules": 10_000,
+    "table rows": 200_000,
+    "values from templates": MAX_VALUES,
+    "characters from templates": MAX_COPIED_CHARACTERS,
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,41 @@ class Template:
     rule: Node
 
 
-def expand(node: Node, templates: Mapping[str, Template]) -> Node:
+class Growth:
+    """What one rule set has grown to. A short file can stand for any number of rules, so each kind has a limit."""
+
+    def __init__(self) -> None:
+        self.is_exceeded = False
+        self._counts: Counter[str] = Counter()
+        self._places: set[tuple[Source, int]] = set()
+
+    def add(self, what: str, count: int, node: Node) -> None:
+        """Raises FaultyFileError, pointing at the node."""
+        self._counts[what] += count
+        if self._counts[what] > _LIMITS[what]:
+            self.is_exceeded = True
+            problem = f"with templates and aliases expanded, the rule set has over {_LIMITS[what]:,} {what}"
+            raise FaultyFileError([node.fault(f"{problem}; repeat less, or split it")])
+
+    def add_rule(self, node: Node) -> None:
+        """Rules that are written out are bounded by their file's length."""
+        if (node.source, node.start) in self._places:
+            self.add("repeated rules", 1, node)
+        self._places.add((node.source, node.start))
+
+    def add_copy(self, node: Node) -> None:
+        """Call before a template's rule or an argument is put in."""
+        values = characters = 0
+        for each, depth in node.walk():
+            if depth > MAX_DEPTH:
+                raise FaultyFileError([node.fault(f"with templates expanded, this is over {MAX_DEPTH} levels deep")])
+            values += 1
+            characters += 0 if isinstance(each.value, list | dict) else len(str(each.value))
+        self.add("values from templates", values, node)
+        self.add("characters from templates", characters, node)
+
+
+def expand(node: Node, templates: Mapping[str, Template], growth: Growth) -> Node:
     """The rule that a `use` stands for, in which keys beside `use` win. Raises FaultyFileError."""
     used: list[str] = []
     while use := node.child("use"):
@@ -33,7 +74,8 @@ def expand(node: Node, templates: Mapping[str, Template]) -> Node:
             raise FaultyFileError([use.fault(f"the template {name} uses itself")])
         used.append(name)
         note = f" (in the template {name}, used at {node.source.file.name}:{node.line})"
-        rule = _filled(templates[name].rule, _arguments(node, templates[name]), note)
+        growth.add_copy(templates[name].rule)
+        rule = _filled(templates[name].rule, _arguments(node, templates[name]), note, growth)
         own = {key: value for key, value in node.value.items() if key not in ("use", "with")}
         node = replace(node, value=rule.value | own)
     return node
@@ -55,30 +97,35 @@ def _arguments(node: Node, template: Template) -> dict[str, Node]:
     return given
 
 
-def _filled(node: Node, arguments: Mapping[str, Node], note: str) -> Node:
+def _filled(node: Node, arguments: Mapping[str, Node], note: str, growth: Growth) -> Node:
     value = node.value
     if isinstance(value, list):
-        value = [_filled(member, arguments, note) for member in value]
+        value = [_filled(member, arguments, note, growth) for member in value]
     elif isinstance(value, dict):
         value = {}
         for member in node.value.values():
-            key = replace(member.key, value=_filled_text(member.key, arguments), note=note)
-            value[key.value] = replace(_filled(member, arguments, note), key=key)
+            key = replace(member.key, value=_filled_text(member.key, arguments, growth), note=note)
+            value[key.value] = replace(_filled(member, arguments, note, growth), key=key)
     elif isinstance(value, str):
         alone = _PARAMETER.fullmatch(value)
         argument = arguments.get(alone[2]) if alone and not alone[1] else None
         wants_text = argument and isinstance(argument.value, list) and node.key and node.key.value in _TEXT_KEYS
-        value = argument.value if argument and not wants_text else _filled_text(node, arguments)
+        if argument and not wants_text:
+            growth.add_copy(argument)
+            value = argument.value
+        else:
+            value = _filled_text(node, arguments, growth)
     return replace(node, value=value, note=note)
 
 
-def _filled_text(node: Node, arguments: Mapping[str, Node]) -> str:
+def _filled_text(node: Node, arguments: Mapping[str, Node], growth: Growth) -> str:
     def put(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]
         if found[2] not in arguments:
             mend = did_you_mean(found[2], arguments) or "; list it under `params`, or write $${ for a plain ${"
             raise FaultyFileError([node.fault(f"there is no parameter {found[2]}{mend}", found.start())])
+        growth.add_copy(arguments[found[2]])
         # JSON spells a number, a boolean or a list as the expression language does.
         return to_text(arguments[found[2]].plain())
 

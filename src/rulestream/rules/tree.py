@@ -1,7 +1,9 @@
 """A rule set as it runs: templates expanded, defaults inherited, paths and expressions parsed."""
 
+import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from rulestream.files.yaml_nodes import Node
@@ -108,8 +110,18 @@ class Group(Rule):
 class Condition:
     key: Expression
     cell: Cell
-    test: Expression
-    """True where the key's value matches the cell."""
+
+    @cached_property
+    def test(self) -> Expression:
+        """True where the key's value matches the cell. Most rows of a long table never need it."""
+        key = self.key
+        test = ast.copy_location(self.cell.test(key.tree), key.tree)
+        return Expression(key.text, test, key.scope, f"{key.canonical} : {self.cell}")
+
+    @property
+    def form(self) -> tuple[object, ...]:
+        """All but the cell's values."""
+        return self.key.canonical, type(self.cell), frozenset(map(type, self.cell.landmarks))
 
 
 @dataclass(frozen=True)
@@ -126,13 +138,23 @@ class Table(Rule):
     hit: Literal["first", "unique"]
     rows: tuple[TableRow, ...]
 
-    @property
+    @cached_property
     def conditions(self) -> list[Expression]:
-        return [*super().conditions, *(condition.test for row in self.rows for condition in row.conditions)]
+        """Of the cells that differ only in their values, one stands for all."""
+        forms: dict[object, Condition] = {}
+        for row in self.rows:
+            for condition in row.conditions:
+                forms.setdefault(condition.form, condition)
+        return [*super().conditions, *(condition.test for condition in forms.values())]
 
-    @property
+    @cached_property
     def writes(self) -> list[Write]:
         return [write for row in self.rows for write in row.then]
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """Without what it writes, which is constants."""
+        return [*self.conditions, *(part for part in self.message or () if isinstance(part, Expression))]
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from enum import IntEnum
 
+from rulestream.language.costs import steps_of
+from rulestream.language.limits import evaluation_error
 from rulestream.language.paths import Path, spell_field
 from rulestream.language.values import EvaluationError, Value, kind_of, readable
 from rulestream.rules.outcome import Status
+from rulestream.rules.tree import Rule, walk
 
-TROUBLE = (EvaluationError, ArithmeticError, RecursionError)
-"""Whatever makes a rule one that cannot be worked out."""
+_RESULT_STEPS = 50
 
 
 class Trial(IntEnum):
@@ -30,9 +32,15 @@ def trial_of(status: Status) -> Trial:
 
 
 def describe(trouble: Exception, masked: bool) -> str:
-    if isinstance(trouble, EvaluationError):
-        return trouble.describe(masked=masked)
-    return "a value is nested too deeply" if isinstance(trouble, RecursionError) else "a result is out of range"
+    """Raises it again if it is more than one rule's error."""
+    return evaluation_error(trouble).describe(masked=masked)
+
+
+def turn_steps(rule: Rule) -> int:
+    """What one element of the rule's `each` counts towards the work limit. Most of it is for keeping the results."""
+    members = [member for member in walk([rule]) if member.has_entry]
+    parts = [part for member in members for part in member.expressions]
+    return _RESULT_STEPS * len(members) + sum(steps_of(part.tree) for part in parts)
 
 
 def not_passable(value: Value, path: Path, needed: str) -> EvaluationError:

@@ -8,6 +8,7 @@ from rulestream.authoring.testing.coverage import Coverage
 from rulestream.authoring.testing.judging import differences
 from rulestream.authoring.testing.model import CaseModel
 from rulestream.authoring.testing.suites import Suite
+from rulestream.errors import BadRecordError
 from rulestream.formats.debezium import OPS
 from rulestream.language.values import to_json
 
@@ -46,7 +47,10 @@ def _run(case: CaseModel, bench: Workbench, coverage: Coverage) -> list[str]:
         return [record.problem or "no rules run on this record: it is a delete or a notice"]
     around = {"key": case.key, "headers": case.headers, "topic": case.topic, "timestamp": case.timestamp}
     context = replace(record.context, now=case.now or record.context.now, **around)
-    outcome, details = bench.program(record).run(record.row, context)
+    try:
+        outcome, details = bench.program(record).run(record.row, context)
+    except BadRecordError as error:
+        return [str(error)]
     coverage.add(outcome.entries)
     return list(differences(case, record.row, outcome.status, outcome.results(details)))
 

@@ -1,7 +1,9 @@
 """Puts a file's records through the processor that the service uses."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
+from rulestream.engine.binding import record_error
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Processed
 from rulestream.errors import BadRecordError
@@ -19,17 +21,17 @@ def processed(items: Iterable[Item], processor: Processor) -> Iterator[tuple[int
         if isinstance(item, bytes):
             try:
                 result = process_json(item)
-            except BadRecordError as error:
-                result = Unreadable(str(error) if is_utf8(item) else NOT_UTF8, item)
+            except Exception as error:
+                result = Unreadable(str(record_error(error)) if is_utf8(item) else NOT_UTF8, item)
         elif isinstance(item, dict):
             try:
                 result = processor.process_row(item.copy())
-            except BadRecordError as error:
-                result = Unreadable(str(error), to_json(item).encode())
+            except Exception as error:
+                result = Unreadable(str(record_error(error)), to_json(item).encode())
         elif isinstance(item, AvroBlock):
             process_block = process_block or processor.avro_file(item.schema)
             data = item.data  # goes with the block's first unreadable record only
-            for number, each in enumerate(process_block(item.data, item.count), line):
+            for number, each in enumerate(_each_record(process_block(item.data, item.count), item.count), line):
                 if isinstance(each, BadRecordError):
                     yield number, Unreadable(str(each), data)
                     data = b""
@@ -39,3 +41,13 @@ def processed(items: Iterable[Item], processor: Processor) -> Iterator[tuple[int
         else:
             result = item
         yield line, result
+
+
+def _each_record(block: Iterator[Processed | BadRecordError], count: int) -> Iterator[Processed | BadRecordError]:
+    """If reading itself breaks down, nothing tells where the block's next record starts."""
+    try:
+        for each in block:
+            yield each
+            count -= 1
+    except Exception as error:
+        yield from repeat(record_error(error), count)

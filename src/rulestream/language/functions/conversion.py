@@ -6,11 +6,13 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from rulestream.language.functions.definition import FromText, function
+from rulestream.language.limits import MEMBER_SIZE, SHORT_TEXT, limited_text, reserve, spend
 from rulestream.language.numbers import NUMBER_TYPES, number_from_text
 from rulestream.language.times import as_timestamp, checked_format, parse_time, parse_timestamp
-from rulestream.language.values import EvaluationError, Number, Value, from_json, refuse_opaque_members, to_text
+from rulestream.language.values import EvaluationError, Number, Value, from_json, refuse_opaque_members
 
 _Format: TypeAlias = Annotated[str | None, FromText(checked_format)]
+_STRPTIME_STEPS = 75
 
 
 @function("coalesce(null, 0, 1) == 0", takes_null=True)
@@ -28,6 +30,8 @@ def is_blank(x: Value) -> bool:
 @function("""parse_json('{"a": [1.10]}').a[0] == 1.1""")
 def parse_json(s: str) -> Value:
     """The value that the JSON text spells."""
+    if len(s) >= SHORT_TEXT:
+        reserve(MEMBER_SIZE * sum(map(s.count, ",[{")))
     try:
         return from_json(s)
     except msgspec.DecodeError:
@@ -38,7 +42,7 @@ def parse_json(s: str) -> Value:
 def text(x: Value) -> str:
     """Spelt out: times in ISO 8601, bytes in base64, and the rest as JSON."""
     refuse_opaque_members(x)
-    return to_text(x)
+    return limited_text(x)
 
 
 @function("number('-1.5e2') == -150")
@@ -98,4 +102,6 @@ def is_timestamp(x: Value, format: _Format = None) -> bool:
 def _moment(value: Value, layout: str | None) -> datetime | None:
     if isinstance(value, date):
         return as_timestamp(value)
+    if layout is not None:
+        spend(_STRPTIME_STEPS)
     return parse_timestamp(value, layout) if type(value) is str else None

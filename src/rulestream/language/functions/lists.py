@@ -2,33 +2,39 @@
 
 from collections.abc import Hashable
 from datetime import date
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from functools import reduce
 
 from rulestream.language.functions.definition import function
+from rulestream.language.limits import SHORT_LIST, spend, steps_for
 from rulestream.language.numbers import EXACT, NUMBER_TYPES, quotient
-from rulestream.language.operators import Binary, decide, elements, greater, less
+from rulestream.language.operators import COMPARISON_STEPS, Binary, decide, elements, greater, less
 from rulestream.language.times import as_timestamp
 from rulestream.language.values import EvaluationError, Number, Value, kind_of, readable
 
 _ZERO = Decimal(0)
+_UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 @function("any(x > 1 for x in [null, 2])", "any(x > 1 for x in [null, 1]) is null")
 def any_(list: list[Value]) -> bool | None:
     """Its members joined by `or`; false for an empty list."""
+    spend(len(list))
     return decide(True, list)
 
 
 @function("all(x > 0 for x in [1, 2])", "all([])")
 def all_(list: list[Value]) -> bool | None:
     """Its members joined by `and`; true for an empty list."""
+    spend(len(list))
     return decide(False, list)
 
 
 @function("is_unique([1, '1', null, null])", "not is_unique([1, 1.0])")
 def is_unique(list: list[Value]) -> bool:
     """Whether no two members are equal. As in SQL, nulls are not equal to each other."""
+    if len(list) > SHORT_LIST:
+        spend(3 * steps_for(list))
     identities = [_identity(member) for member in list if member is not None]
     return len(set(identities)) == len(identities)
 
@@ -36,6 +42,8 @@ def is_unique(list: list[Value]) -> bool:
 @function("sum([0.1, 0.2]) == 0.3", "sum([]) == 0", "sum([1, null]) is null")
 def sum_(list: list[Value]) -> Number | None:
     """The total; null if a member is null."""
+    if len(list) > SHORT_LIST:
+        spend(2 * len(list))
     if NUMBER_TYPES.issuperset(map(type, list)):
         return reduce(EXACT.add, list, _ZERO)
     for member in list:
@@ -67,10 +75,20 @@ def _extreme(beats: Binary, candidates: Value) -> Value:
     members = [readable(member) for member in elements(candidates) or []]
     if not members or None in members:
         return None
+    if len(members) > SHORT_LIST:
+        if set(map(type, members)) in ({int}, {Decimal}, {str}):
+            spend(2 * len(members))
+            return min(members) if beats is less else max(members)
+        spend(len(members) * (COMPARISON_STEPS + max(map(steps_for, members))))
     return reduce(lambda best, member: member if beats(member, best) else best, members, members[0])
 
 
 def _identity(value: Value) -> Hashable:
+    if type(value) is str:
+        return value
+    if type(value) in NUMBER_TYPES:
+        # Numbers with one hash are easy to come by, and make a set quadratic. Hashes of bytes are salted.
+        return str(_UNROUNDED.normalize(value or 0)).encode()
     if type(value) is list:
         return tuple(map(_identity, value))
     if type(value) is dict:

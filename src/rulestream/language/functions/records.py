@@ -2,6 +2,7 @@
 
 from rulestream.language.context import Change
 from rulestream.language.functions.definition import function
+from rulestream.language.limits import spend_on
 from rulestream.language.lookups import Lookup, key_text
 from rulestream.language.operators import member, same
 from rulestream.language.paths import Path, with_indexes
@@ -14,6 +15,9 @@ def lookup(name: Lookup, key: Value, default: Value = None) -> Value:
     if key is None:
         return default
     found = name.entries.get(key if type(key) is str else key_text(key), default)
+    if name.packer and found is not default:
+        spend_on(found)
+        return name.unpacked(found)
     return readable(found) if type(found) is Opaque else found
 
 
@@ -26,4 +30,5 @@ def changed(_change: Change, _indexes: tuple[int, ...], field: Path) -> bool | N
         return None if _change.op is None else False
     for step in with_indexes(field, _indexes):
         before, after = readable(member(before, step)), readable(member(after, step))
+    spend_on(after)
     return not same(before, after)

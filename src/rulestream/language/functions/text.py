@@ -6,6 +6,7 @@ import os
 from typing import Annotated
 
 from rulestream.language.functions.definition import FromText, function
+from rulestream.language.limits import MEMBER_SIZE, SHORT_LIST, SHORT_TEXT, reserve, spend
 from rulestream.language.numbers import whole
 from rulestream.language.reach import Outside, is_within_reach, out_of_reach
 from rulestream.language.values import EvaluationError, Number, Value, readable
@@ -46,6 +47,8 @@ def trim(s: str) -> str:
 @function("replace('a-b-c', '-', '') == 'abc'")
 def replace(s: str, old: str, new: str) -> str:
     """With `new` for every `old`. An empty `old` changes nothing."""
+    if len(new) > len(old) > 0:
+        reserve(len(s) + s.count(old) * (len(new) - len(old)))
     return s.replace(old, new) if old else s
 
 
@@ -63,16 +66,26 @@ def split(s: str, sep: str) -> list[str]:
     """The parts between the separators."""
     if not sep:
         raise EvaluationError("split() needs a separator that is not empty")
+    if len(s) >= SHORT_TEXT:
+        reserve(MEMBER_SIZE * (s.count(sep) + 1))
     return s.split(sep)
 
 
 @function("join(['a', 'b'], '-') == 'a-b'", "join(['a', null], '-') is null")
 def join(list: list[Value], sep: str) -> str | None:
     """The texts with the separator between them; null if one is null."""
+    size = len(sep) * (len(list) - 1)
     for member in list:
-        if member is not None and type(member) is not str:
+        if type(member) is str:
+            size += len(member)
+        elif member is not None:
             raise EvaluationError("join() needs texts, not {}", readable(member))
-    return None if None in list else sep.join(list)
+    if len(list) > SHORT_LIST:
+        spend(len(list))
+    if None in list:
+        return None
+    reserve(size)
+    return sep.join(list)
 
 
 @function("starts_with('DE-123', 'DE')", inline="{0}.startswith({1})")

@@ -1,17 +1,19 @@
 """Code for one rule: its `each`, its `when`, and then the plain rule, the table or the group."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
+from rulestream.language.limits import SHORT_LIST, spend
 from rulestream.language.operands import Operand
 from rulestream.language.paths import EACH
 from rulestream.language.values import Kind, UnavailableError
 from rulestream.rules.compiler.frame import Frame, Loop
 from rulestream.rules.compiler.groups import write_group
 from rulestream.rules.compiler.steps import Steps, Unit
+from rulestream.rules.compiler.tables import write_table
 from rulestream.rules.outcome import Status
-from rulestream.rules.tree import Check, Group, Rule, Table, TableRow
-from rulestream.rules.verdicts import Trial, not_passable, trial_of
+from rulestream.rules.tree import Check, Group, Rule, Table
+from rulestream.rules.verdicts import Trial, not_passable, trial_of, turn_steps
 
 
 def write_rule(unit: Unit, rule: Rule, outer: Frame) -> None:
@@ -38,6 +40,9 @@ def _each(steps: Steps, depth: int, value: Operand, parent: Operand) -> None:
     with source.block(f"if type({value.code}) is {'list' if is_array else 'dict'}"):
         if is_array:
             loop = Loop(element[: depth + 1], value.code, source.variable("i"), source.variable("item"), parent)
+            is_nested = steps.frame.loops or steps.frame.outer_loops
+            with nullcontext() if is_nested else source.block(f"if len({loop.array}) > {SHORT_LIST}"):
+                source.line(f"{source.refer(spend)}(len({loop.array}) * {turn_steps(steps.rule)})")
             with source.block(f"for {loop.index}, {loop.item} in enumerate({loop.array})"):
                 inner = replace(steps, frame=replace(steps.frame, loops=(*steps.frame.loops, loop)))
                 _each(inner, depth + 1, Operand(loop.item), parent)
@@ -74,7 +79,7 @@ def _on_element(steps: Steps) -> None:
             write_group(steps, rule, write_rule)
         elif isinstance(rule, Table):
             with steps.guarded():
-                _table(steps, rule)
+                write_table(steps, rule)
         elif isinstance(rule, Check):
             with steps.guarded():
                 _check(steps, rule)
@@ -91,32 +96,3 @@ def _check(steps: Steps, rule: Check) -> None:
             steps.note_null()
     with steps.source.block("else"):
         return steps.conclude(rule.severity, Trial.UNMET if rule.is_alternative else trial_of(rule.severity), rule.fix)
-
-
-def _table(steps: Steps, table: Table) -> None:
-    # A loop that runs once keeps a thousand rows flat, where `elif` would nest them.
-    with steps.source.block("while True"):
-        for row in table.rows:
-            with ExitStack() as blocks:
-                for condition in row.conditions:
-                    blocks.enter_context(steps.source.block(f"if {steps.value(condition.test).code}"))
-                _table_row(steps, table, row)
-                steps.source.line("break")
-        steps.conclude(table.severity, trial_of(table.severity), None)
-        steps.source.line("break")
-
-
-def _table_row(steps: Steps, table: Table, row: TableRow) -> None:
-    source, message = steps.source, steps.message(row.status)
-    plan = steps.plan(row.status, row=row.number, details=("message",) * len(message))
-    if not row.then:
-        return steps.note(plan, trial_of(row.status), *message)
-    writer = source.refer(steps.unit.binding.row_writer(table, row), "row")
-    source.line(f"changed, was = {writer}.write(row, {steps.frame.indexes})")
-    steps.refresh_elements(list(row.then))
-    steps.note_partly_written(replace(plan, changes=tuple(write.path for write in row.then)), "was is not None")
-    for detail in message:
-        source.line(f"details.append({detail})")
-    with source.block("if was is not None"):
-        source.line("details.append(was)")
-    return steps.tell(row.status, trial_of(row.status))

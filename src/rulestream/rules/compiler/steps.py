@@ -5,21 +5,23 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from rulestream.language.costs import Costs
 from rulestream.language.emitter import Emitter
+from rulestream.language.limits import limited_text
 from rulestream.language.operands import Operand, guard, guarded
 from rulestream.language.source import SourceWriter
 from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
-from rulestream.language.values import MASK, Kind, UnavailableError, to_text
+from rulestream.language.values import MASK, Kind, UnavailableError
 from rulestream.rules.binding import Binding
 from rulestream.rules.compiler.entries import Entries, EntryBudget, EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.frame import ROW, Frame
 from rulestream.rules.compiler.writes import Put
-from rulestream.rules.messages import UNAVAILABLE_PART
+from rulestream.rules.messages import UNAVAILABLE_PART, message_of
 from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import ADDED, SAME, hold_places
 from rulestream.rules.tree import Group, Rule, Write
-from rulestream.rules.verdicts import TROUBLE, Trial, describe
+from rulestream.rules.verdicts import Trial, describe
 
 _RECORD_NAMES = {
     "_root": ROW,
@@ -53,10 +55,10 @@ class Steps:
         return self.unit.source
 
     def value(self, expression: Expression) -> Operand:
-        return self._emitter().value(expression.tree)
+        return self._emitter(expression).value(expression.tree)
 
     def condition(self, expression: Expression) -> Operand:
-        return self._emitter().condition(expression.tree)
+        return self._emitter(expression).condition(expression.tree)
 
     def plan(self, status: Status, **traits: Any) -> EntryPlan:
         return replace(EntryPlan(self.rule.name, self.rule.path, status, self.rule.counted), **traits)
@@ -108,19 +110,19 @@ class Steps:
         """Makes what goes wrong in the body this rule's result."""
         with self.source.block("try"):
             yield
-        with self.source.block(f"except {self.source.refer(TROUBLE, 'trouble')} as trouble"):
-            masked = self.unit.ruleset.sensitivity.masks_errors_of(self.rule)
-            self.note_error(f"{self.source.refer(describe)}(trouble, {masked})")
         if self.unit.meets_opaque:
             with self.source.block(f"except {self.source.refer(UnavailableError)}"):
                 self.skip_unavailable(with_members=skips_members)
+        with self.source.block("except Exception as trouble"):
+            masked = self.unit.ruleset.sensitivity.masks_errors_of(self.rule)
+            self.note_error(f"{self.source.refer(describe)}(trouble, {masked})")
 
     def message(self, status: Status) -> list[str]:
         """The variable that holds the message, if there is one for this status."""
         if self.rule.message is None or status is Status.PASS:
             return []
         parts = [self._message_part(part) for part in self.rule.message]
-        self.source.line(f"message = ''.join([{', '.join(parts)}])")
+        self.source.line(f"message = {self.source.refer(message_of)}([{', '.join(parts)}])")
         return ["message"]
 
     def conclude(
@@ -178,7 +180,7 @@ class Steps:
             return source.constant(part if isinstance(part, str) else MASK)
         text = source.variable("part")
         with source.block("try"):
-            source.line(f"{text} = {source.refer(to_text)}({self.value(part).code})")
+            source.line(f"{text} = {source.refer(limited_text)}({self.value(part).code})")
         with source.block(f"except {source.refer(UnavailableError)}"):
             source.line(f"{text} = {source.constant(UNAVAILABLE_PART)}")
         return text
@@ -197,6 +199,6 @@ class Steps:
             entry = self.source.refer(plan.at(()), plan.status)
         self.source.line(f"entries.append({entry})")
 
-    def _emitter(self) -> Emitter:
+    def _emitter(self, expression: Expression) -> Emitter:
         names = {**_RECORD_NAMES, **self.frame.names, INDEXES: Operand(self.frame.indexes, Kind.LIST, nullable=False)}
-        return Emitter(self.source, names, meets_opaque=self.unit.meets_opaque)
+        return Emitter(self.source, names, Costs(expression), meets_opaque=self.unit.meets_opaque)

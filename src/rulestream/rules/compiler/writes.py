@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 
+from rulestream.language.limits import SHORT_TEXT, size_of
 from rulestream.language.numbers import EXACT
 from rulestream.language.operands import Operand, guard
 from rulestream.language.source import SourceWriter
@@ -44,7 +45,10 @@ class Put:
             case [] | [DeclaredType("boolean")] if self.value.kind is Kind.BOOLEAN:
                 return []
             case [] | [DeclaredType("string")]:
-                return guard(source, Kind.TEXT, self.value)
+                is_text = guard(source, Kind.TEXT, self.value)
+                if is_text is None or (self.value.is_constant and size_of(self.value.value) < SHORT_TEXT):
+                    return is_text
+                return [*is_text, f"len({value}) < {SHORT_TEXT}"]  # `put` counts a longer one
             case [DeclaredType("decimal", precision, int(scale))] if not self.value.is_constant:
                 return [
                     f"type({value}) is {source.refer(Decimal)}",

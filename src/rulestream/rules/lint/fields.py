@@ -98,7 +98,6 @@ def _unknown_lookup_columns(rule: Rule, part: Part) -> Iterator[Finding]:
         match node:
             case ast.Subscript(ast.Call(ast.Name("lookup"), [ast.Constant() as named, _]), ast.Constant(str(column))):
                 lookup: Lookup = value_of(named)
-                rows = [row for row in lookup.entries.values() if type(row) is dict and lookup.topic is None]
-                if rows and not any(column in row for row in rows):
-                    problem = f"the lookup {lookup.name} has no column {column}{did_you_mean(column, rows[0])}"
+                if column not in lookup.columns and (first := next(lookup.rows(), None)) is not None:
+                    problem = f"the lookup {lookup.name} has no column {column}{did_you_mean(column, first)}"
                     yield Finding.of("unknown-field", rule, part.fault(problem, node))

@@ -15,13 +15,12 @@ from rulestream.language.functions import FUNCTIONS
 from rulestream.language.operators import at_most, elements, is_in, negate, truth
 from rulestream.language.paths import Path
 from rulestream.language.syntax import ARITHMETIC, CLEAR, name_of, value_of
-from rulestream.language.values import KINDS, Kind, Value, to_json
+from rulestream.language.values import KINDS, EvaluationError, Kind, Value, to_json
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.knowledge import Knowledge, is_written
 from rulestream.rules.parts import Part, parts_of
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Rule
-from rulestream.rules.verdicts import TROUBLE
 
 _STAND_INS: dict[Kind, Value] = {
     Kind.BOOLEAN: True,
@@ -197,7 +196,7 @@ def _require_comparable(left: Value, right: Value) -> Value:
 def _results(attempt: Callable[..., Value], *operands: list[Value]) -> list[Value]:
     results = []
     for arguments in product(*operands):
-        with suppress(*TROUBLE):
+        with suppress(EvaluationError, ArithmeticError):
             results.append(attempt(*arguments))
     return results
 

@@ -1,0 +1,173 @@
+"""Finds the first row of a long decision table that matches, without trying the rows in turn.
+
+A set of rows is an integer with a bit for each, the first row's highest. Each column gives the rows that its value
+lets through, by a binary search, and the answer is the highest bit that all columns leave.
+"""
+
+import ast
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from rulestream.language.syntax import COMPARISONS, Expression, constant, value_of
+from rulestream.language.times import as_timestamp, parse_timestamp
+from rulestream.language.values import KINDS, Kind, Value
+from rulestream.rules.cells import AnyBut, Cell, Interval
+from rulestream.rules.tree import Table, TableRow
+
+BLOCK_ROWS = 2**14
+"""The sets of n rows take n * n bits, so a longer table is cut into blocks."""
+
+
+class TableIndex:
+    def __init__(self, rows: Sequence[TableRow]) -> None:
+        keys = {condition.key.canonical: condition.key for row in rows for condition in row.conditions}
+        self.keys: list[Expression] = list(keys.values())
+        places = {name: place for place, name in enumerate(keys)}
+        self._blocks = [_Block(rows[start : start + BLOCK_ROWS], places) for start in range(0, len(rows), BLOCK_ROWS)]
+
+    def first_match(self, *values: Value) -> TableRow | None:
+        """Takes each key's value, or the exception that it gave. Raises what trying the rows in turn would."""
+        for block in self._blocks:
+            if row := block.first_match(values):
+                return row
+        return None
+
+
+_INDEXES: WeakKeyDictionary[Table, TableIndex] = WeakKeyDictionary()
+
+
+def index_of(table: Table) -> TableIndex:
+    """One for all the schemas that the table is compiled for."""
+    return _INDEXES.get(table) or _INDEXES.setdefault(table, TableIndex(table.rows))
+
+
+class _Block:
+    def __init__(self, rows: Sequence[TableRow], places: dict[str, int]) -> None:
+        self._rows, self._places = rows, places
+        self._every_row = (1 << len(rows)) - 1
+        # A row's cells go to columns from left to right, so a key has two columns if rows differ in their order.
+        columns: list[tuple[int, dict[int, Cell]]] = []
+        for bit, row in enumerate(reversed(rows)):
+            position = -1
+            for condition in row.conditions:
+                place = places[condition.key.canonical]
+                position = next((n for n in range(position + 1, len(columns)) if columns[n][0] == place), len(columns))
+                if position == len(columns):
+                    columns.append((place, {}))
+                columns[position][1][bit] = condition.cell
+        self._columns = [(place, _Column(cells, self._every_row)) for place, cells in columns]
+
+    def first_match(self, values: Sequence[Value]) -> TableRow | None:
+        matching, doubtful = self._every_row, 0
+        for place, column in self._columns:
+            value = values[place]
+            marks, passing, unsure, is_date = column[type(value)]
+            if unsure:
+                doubtful |= matching & unsure
+            if is_date:
+                value = as_timestamp(value)
+            index = bisect_left(marks, value)
+            matching &= passing[2 * index + (index < len(marks) and marks[index] == value)]
+        while doubtful > matching:
+            row = self._rows[-doubtful.bit_length()]
+            if all(_holds(each.cell, values[self._places[each.key.canonical]]) for each in row.conditions):
+                return row
+            doubtful ^= 1 << doubtful.bit_length() - 1
+        return self._rows[-matching.bit_length()] if matching else None
+
+
+class _Axis(NamedTuple):
+    """What one column does with the values of one type."""
+
+    marks: list[Value]
+    """The values that its cells name, in order."""
+    passing: list[int]
+    """The rows that it lets through: below the first mark, at it, between it and the second, and so on."""
+    unsure: int
+    """The rows whose cell may give an error. They are never among `passing`."""
+    is_date: bool = False
+
+
+class _Column(dict[type, _Axis]):
+    """Each axis is made when a value of its type first comes."""
+
+    def __init__(self, cells: dict[int, Cell], every_row: int) -> None:
+        self._cells = cells
+        self._tested = sum(1 << bit for bit in cells)
+        self._untested = every_row ^ self._tested
+
+    def __missing__(self, type_: type) -> _Axis:
+        if type_ is Decimal:  # beside a decimal, Python would convert an integer at every comparison
+            axis = self[int]._replace(marks=[Decimal(mark) for mark in self[int].marks])
+        elif type_ is date:
+            axis = self[datetime]._replace(is_date=True)
+        elif type_ in KINDS:
+            axis = self._axis(KINDS[type_])
+        else:
+            axis = _Axis([], [self._untested], self._tested)
+        self[type_] = axis
+        return axis
+
+    def _axis(self, kind: Kind) -> _Axis:
+        if kind is Kind.NULL:
+            return _Axis([], [self._untested + sum(1 << n for n, cell in self._cells.items() if cell.matches(None))], 0)
+        named = {bit: [*_comparable(cell, kind)] for bit, cell in self._cells.items()}
+        marks = sorted({mark for own in named.values() for mark in own})
+        regions = {mark: 2 * index + 1 for index, mark in enumerate(marks)}
+        switches: defaultdict[int, list[int]] = defaultdict(list)
+        unsure = 0
+        for bit, cell in self._cells.items():
+            if isinstance(cell, Interval) and len(named[bit]) < len([*cell.landmarks]):
+                unsure |= 1 << bit
+            else:
+                for region in _edges(cell, [regions[mark] for mark in named[bit]]):
+                    switches[region].append(bit)
+        rows, passing = self._untested, []
+        shared: dict[tuple[int, int], int] = {}  # by the length too, since powers of two have few hashes
+        for region in range(2 * len(marks) + 1):
+            for bit in switches.get(region, ()):
+                rows ^= 1 << bit
+            passing.append(shared.setdefault((rows.bit_length(), rows), rows))
+        return _Axis(marks, passing, unsure)
+
+
+def _comparable(cell: Cell, kind: Kind) -> Iterator[Value]:
+    """Those of the cell's values that a value of this kind can be compared with."""
+    for value in cell.landmarks:
+        if KINDS[type(value)] is kind:
+            yield value
+        elif kind is Kind.TIMESTAMP and type(value) is str and (moment := parse_timestamp(value)):
+            yield moment
+
+
+def _edges(cell: Cell, own: list[int]) -> list[int]:
+    """The regions at which the cell starts or stops matching, given those of its own values."""
+    if not isinstance(cell, Interval):
+        edges = [edge for region in set(own) for edge in (region, region + 1)]
+        return [0, *edges] if isinstance(cell, AnyBut) else edges
+    start = 0 if cell.low is None else own[0] + (not cell.includes_low)
+    if cell.high is None:
+        return [start]
+    end = own[-1] + cell.includes_high
+    return [start, end] if start < end else []
+
+
+def _holds(cell: Cell, value: Value) -> bool:
+    """As the cell's expression would have it, errors included."""
+    if isinstance(value, Exception):
+        raise value
+    test = cell.test(constant(value))
+    operands = [_constant_value(node) for node in (test.left, *test.comparators)]
+    return all(COMPARISONS[type(link)](*operands[n : n + 2]) for n, link in enumerate(test.ops))
+
+
+def _constant_value(node: ast.expr) -> Value:
+    if isinstance(node, ast.List):
+        return [_constant_value(member) for member in node.elts]
+    assert isinstance(node, ast.Constant)
+    return value_of(node)

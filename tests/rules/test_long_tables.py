@@ -1,0 +1,168 @@
+"""Decision tables that have an index, and lookups whose rows are packed."""
+
+import json
+from collections import Counter
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import combinations
+from random import Random
+
+import pytest
+
+from rulestream.errors import SetupError
+from rulestream.language.context import Context
+from rulestream.language.values import UNAVAILABLE, Kind, from_float
+from rulestream.rules import lookup_sources, overlaps, table_index
+from rulestream.rules.cells import representatives
+from rulestream.rules.program import Program
+from tests.rules.support import ruleset_of, run, run_program
+from tests.support.memory import capped_python
+
+NUMBERS = [*range(12), 2.5, 7.25]
+TEXTS = ["a", "b", "c", "d", "2024-01-01", "2024-02-01", "2024-02-01T00:00:00Z", "2024-02-01T12:00+14:00", "2024-03-01"]
+VALUES = [
+    *(Decimal(str(number)) for number in NUMBERS),
+    *range(-1, 13),
+    *TEXTS * 2,
+    *(date(2024, month, 1) for month in range(1, 5)),
+    datetime(2024, 1, 31, 22, tzinfo=UTC),
+    *(None, None, True, False, [1], {}, b"a", UNAVAILABLE, from_float(float("nan"))),
+]
+
+
+def cell(random, values):
+    low, high = sorted(random.sample(values, 2))
+    return random.choice(
+        [
+            low,
+            high,
+            [low, high, random.choice([None, True, "a", 1])],
+            f"{random.choice('[(')}{low!r}..{high!r}{random.choice('])')}",
+            f"{random.choice(['<', '<=', '>', '>=', '!='])} {random.choice([low, high])!r}",
+            random.choice([None, "!= null", True, low]),
+        ]
+    )
+
+
+def random_rows(random, count, keys):
+    kinds = {key: random.choice([NUMBERS, TEXTS]) for key in keys}
+    return [
+        {
+            "if": {
+                key: cell(random, kinds[key] if random.random() < 0.98 else TEXTS)
+                for key in random.sample(keys, random.choice([len(keys), len(keys), len(keys) - 1]))
+            },
+            "then": dict.fromkeys(
+                random.sample(["x", "y.z", "a"], random.randint(0, 2)), random.choice([1, "t", None])
+            ),
+            "status": random.choice(["PASS", "WARN", "FAIL"]),
+        }
+        for _ in range(count)
+    ]
+
+
+def table_rule(rows, hit="first", **keys):
+    return f"- {json.dumps({'name': 't', 'table': {'hit': hit, 'rows': rows}, **keys})}"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_index_gives_what_trying_each_row_gives(seed, monkeypatch):
+    monkeypatch.setattr(table_index, "BLOCK_ROWS", [16, 1000][seed % 2])
+    random, seen = Random(seed), Counter()
+    for _ in range(10):
+        keys = random.sample(["a", "b", "c", "12 / c", "(a)"], random.randint(2, 3))
+        rules = table_rule(random_rows(random, random.randint(33, 50), keys), each="items[*]", message="{b}")
+        ruleset = ruleset_of(rules)
+        compiled, interpreted = Program(ruleset), Program(ruleset, interpreted=True)
+        assert "first_match" in compiled.source
+        for _ in range(15):
+            record = {"items": [{name: random.choice(VALUES) for name in "abcx"} for _ in range(10)]}
+            got, wanted = (run_program(program, record, Context(opaque=True)) for program in (compiled, interpreted))
+            assert repr(got) == repr(wanted), f"{rules}\n{record}"
+            seen.update(key for entry in got[1] for key in (entry.get("reason"), *entry))
+    assert min(seen[key] for key in ("row", "error", "was", "message", "unavailable")) > 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_overlaps_are_those_that_comparing_each_pair_finds(seed, monkeypatch):
+    monkeypatch.setattr(overlaps, "BLOCK_ROWS", [16, 1000][seed % 2])
+    monkeypatch.setattr(overlaps, "_GROUP", 4)
+    rows = ruleset_of(table_rule(random_rows(Random(seed), 60, ["a", "b", "c"]))).rules[0].rows
+
+    def cells(key, *rows):
+        return [each.cell for row in rows for each in row.conditions if each.key.text == key]
+
+    values = {key: representatives(cells(key, *rows)) for key in "abc"}
+    wanted = {}
+    for one, other in combinations(rows, 2):
+        if all(any(all(c.matches(value) for c in cells(key, one, other)) for value in values[key]) for key in values):
+            wanted.setdefault(other.number, one.number)
+    assert {later.number: earlier.number for earlier, later, _ in overlaps.overlaps(rows, {})} == wanted != {}
+
+
+def run_capped(rules, head, record, folder, megabytes):
+    code = """
+        import json, pathlib, sys
+        from rulestream.rules.program import Program
+        from tests.rules.support import ruleset_of
+
+        rules, head, record = json.load(sys.stdin)
+        ruleset = ruleset_of(rules, head, pathlib.Path(sys.argv[1]))
+        Program(ruleset).run(record)
+        print(ruleset.version, record["out"])
+    """
+    return capped_python(code, folder, stdin=json.dumps([rules, head, record]), megabytes=megabytes).stdout.split()
+
+
+def test_a_table_of_ten_thousand_rows_loads_in_little_memory(tmp_path):
+    rows = "".join(f"Z{n % 7},[{n}..{n + 1}),r{n}\n" for n in range(10_000))
+    (tmp_path / "t.csv").write_text(f"if:zone,if:kg,then:out\n{rows}")
+    rules = "- {name: t, table: {hit: unique, file: t.csv}}"
+    assert run_capped(rules, "", {"zone": "Z3", "kg": 9999}, tmp_path, 250) == ["dbb7eae48497", "r9999"]
+
+
+def test_a_long_lookup_loads_in_little_memory(tmp_path):
+    rows = "".join(f"C{n},Zoë {n},City {n % 50},{n}.5\n" for n in range(250_000))
+    (tmp_path / "l.csv").write_text(f"id,name,city,credit\n{rows}", encoding="utf-8")
+    rules, head = "- {name: l, field: out, set: \"lookup('l', id).credit\"}", "lookups: {l: {file: l.csv, key: id}}\n"
+    assert run_capped(rules, head, {"id": "C249999"}, tmp_path, 200) == ["9c7fc86f2d4d", "249999.5"]
+
+
+@pytest.mark.parametrize("name", ["l.csv", "l.json"])
+def test_packed_rows_read_as_plain_ones(name, tmp_path, monkeypatch):
+    rows = [
+        {"id": n, "rate": 1.5 * n, "day": "2024-02-29", "at": "2024-02-29T10:00:00.120+02:00", "from": "17:30", "s": s}
+        for n, s in enumerate(["Zoë", None, "\\"])
+    ]
+    lines = [rows[0], *(["" if cell is None else str(cell) for cell in row.values()] for row in rows)]
+    (tmp_path / "l.csv").write_text("\n".join(map(",".join, lines)), encoding="utf-8")
+    (tmp_path / "l.json").write_text(json.dumps([*rows, {"id": 3, "more": {"xs": [1e30, True]}}, rows[2]], indent=1))
+    types = "{rate: 'decimal(4,2)', day: date, at: timestamp, from: time}"
+    head = f"lookups: {{l: {{file: {name}, key: id, types: {types}}}}}\n"
+    rules = "- {name: l, each: 'ids[*]', set: \"lookup('l', _item, 'none')\"}"
+    plain = ruleset_of(rules, head, tmp_path)
+    monkeypatch.setattr(lookup_sources, "_UNPACKED_ROWS", 0)
+    packed = ruleset_of(rules, head, tmp_path)
+    assert {type(entry) for entry in packed.lookups["l"].entries.values()} == {bytes}
+    assert repr(run(packed, {"ids": [*range(5)]})) == repr(run(plain, {"ids": [*range(5)]}))
+    assert packed.version == plain.version
+    assert [packed.lookups["l"].kind(column) for column in (None, "day")] == [Kind.OBJECT, Kind.DATE]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"a": 1,\n "b" 2}', r"l\.json:2:6: this is not JSON"),
+        ('{"a": 1, 2: 3}', "this is not JSON"),
+        ('{"a": 1} x', "Extra data"),
+        ('[{"k": 1},', "this is not JSON"),
+        ('{"a": 1, "a": 1}', "the key a is repeated"),
+        ('[{"k": 1, "k": 1}]', "the key k is repeated"),
+        ('[{"k": 1}, 2]', "should hold an object"),
+        ("5", "should hold an object"),
+    ],
+)
+def test_a_broken_json_lookup_is_rejected(text, words, tmp_path):
+    (tmp_path / "l.json").write_text(text)
+    with pytest.raises(SetupError, match=words):
+        ruleset_of("- {name: a}", "lookups: {l: {file: l.json, key: k}}\n", tmp_path)
