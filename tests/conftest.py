@@ -11,6 +11,7 @@ from tests.support.broker import Broker, broker_in_docker
 from tests.support.cluster import Cluster
 from tests.support.command import Running
 from tests.support.java import has_java
+from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.needs import lacking
 from tests.support.postgres import postgres  # noqa: F401
 from tests.support.registry import Registry

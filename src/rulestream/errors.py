@@ -26,3 +26,10 @@ def describe_unexpected(error: Exception) -> str:
         if path.is_relative_to(_PACKAGE):
             place = f" at {path.relative_to(_PACKAGE).as_posix()}:{line}"
     return f"unexpected {type(error).__name__}{place}; please report this"
+
+
+def record_error(error: Exception) -> BadRecordError:
+    """What an exception from the work on one record means for that record. Raises those that are not its own."""
+    if isinstance(error, OutageError | SetupError):
+        raise error
+    return error if isinstance(error, BadRecordError) else BadRecordError(describe_unexpected(error))

@@ -212,3 +212,23 @@ def test_alerts_wait_for_a_routing_key_that_works_and_the_service_is_not_ready(s
     receiver.status = 202
     sidecar.wait_until_ready()
     assert (receiver.calls[-1].status, shop.kafka.read(f"{shop.name}.undelivered")) == (202, [])
+
+
+def test_a_route_neither_repeats_after_its_group_is_deleted_nor_misses_a_recreated_output(shop, receiver):
+    def alert(status):
+        done = rulestream("alert", file, "--until-idle", 0.1)
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
+    file = alerting(shop, {"name": "failures", "to": "hook"}, hook=hook(receiver))
+    show(shop, "FAIL", 3)
+    alert(status=0)
+    shop.kafka.delete_group(f"{shop.name}.alert.failures.hook")
+    alert(status=0)
+    assert total(receiver) == 3
+    shop.kafka.recreate_topic(shop.good)
+    show(shop, "FAIL", 5)
+    assert f"topic {shop.good} was deleted and recreated" in alert(status=2)
+    assert rulestream("offsets", "reset", file).returncode == 0
+    alert(status=0)
+    assert total(receiver) == 8

@@ -4,7 +4,6 @@ import pytest
 
 from rulestream.mart.database import Mart
 from tests.checks.support import Site
-from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.warehouse import KINDS, Warehouse
 
 

@@ -3,7 +3,6 @@ import pytest
 from rulestream.databases.settings import Databases
 from rulestream.settings.file import SettingsFile
 from tests.support.command import write_yaml
-from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.warehouse import KINDS, Warehouse
 
 

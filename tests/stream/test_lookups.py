@@ -84,3 +84,14 @@ def test_it_is_kept_current_through_a_bad_record_and_a_registry_outage(shop, top
 def test_a_missing_topic_is_named(shop):
     shop.rules.write_text(RULES.format(topic=f"{shop.name}.absent", more=""))
     assert f"lookup countries reads the topic {shop.name}.absent, which is missing" in shop.run(status=2)
+
+
+def test_a_recreated_topic_replaces_the_entries(shop, topic, start):
+    shop.kafka.publish(topic, [Record('"Austria"', "AT"), Record('"Zaire"', "ZR")])
+    shop.publish([])
+    running = start("run", shop.file).wait_until_ready()
+    shop.kafka.recreate_topic(topic, 3)
+    shop.kafka.publish(topic, [Record('"Österreich"', "AT")])
+    running.wait_for_log("was deleted and recreated")
+    shop.publish([{"code": "AT"}, {"code": "ZR"}])
+    assert [record.json["country"] for record in shop.outputs(at_least=2)] == ["Österreich", "unknown"]

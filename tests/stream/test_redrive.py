@@ -85,3 +85,29 @@ def test_a_pointer_is_followed_and_what_the_input_has_lost_is_reported(shop):
     shop.pipeline |= {"output": f"{shop.name}.roomy", "dead_letter": shop.dead, "limits": {}}
     assert f"{shop.raw}/0/0: skipped, gone" in redrive(shop, status=0)
     assert [record.json["n"] for record in shop.kafka.read(f"{shop.name}.roomy")] == [1, 2]
+
+
+@pytest.mark.parametrize("has_topic_id", [True, False])
+def test_a_quarantine_that_stamps_its_own_time_is_redriven(shop, held, has_topic_id):
+    quarantine = shop.kafka.create_topic(
+        shop.pipeline["quarantine"], config={"message.timestamp.type": "LogAppendTime"}
+    )
+    shop.publish([Record({"n": 0, "qty": 0}, "k", timestamp=1234)])
+    shop.run()
+    if not has_topic_id:
+        [record] = shop.kafka.read(quarantine)
+        record.headers = [header for header in record.headers if header[0] != "rulestream.source.id"]
+        shop.kafka.recreate_topic(quarantine, config={"message.timestamp.type": "LogAppendTime"})
+        shop.kafka.publish(quarantine, [record])
+    shop.rules.write_text(RULES.replace("qty > 0", "qty >= 0"))
+    assert "orders: 1 written" in redrive(shop, status=0)
+    assert written(shop) == [0]
+
+
+def test_a_record_of_a_recreated_input_is_not_taken_for_the_one_in_quarantine(shop, held):
+    shop.publish([Record({"n": 0, "qty": 0}, "k", timestamp=1234)])
+    shop.run()
+    shop.kafka.recreate_topic(shop.raw)
+    shop.publish([Record({"n": 1, "qty": 1}, "k", timestamp=1234)])
+    assert "orders: 1 gone" in redrive(shop, status=0)
+    assert written(shop) == []

@@ -1,8 +1,16 @@
 """Which topics are read, made and written."""
 
+import subprocess
+import time
+from collections import Counter
+
 from confluent_kafka import TopicPartition
 
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.topic_plans import TopicPlan, output_plan
+from tests.stream.test_faults import run_here
 from tests.support.cluster import Record
+from tests.support.command import COMMAND
 from tests.support.shop import numbers_by_key, orders
 
 
@@ -77,3 +85,71 @@ def test_a_keyless_record_for_a_compacted_output_is_a_dead_letter(shop):
     shop.run()
     assert [record.json["n"] for record in shop.outputs()] == [1]
     assert "has no key" in shop.dead_letters()[0].header("rulestream.error")
+
+
+def test_created_topics_are_as_durable_and_as_accepting_as_the_input(shop):
+    config = {"cleanup.policy": "compact", "min.compaction.lag.ms": "60000", "flush.messages": "5000"}
+    config |= {"message.timestamp.after.max.ms": "86400000", "message.timestamp.before.max.ms": "86400000"}
+    shop.publish([Record({}, "k", timestamp=int(time.time() + 7200) * 1000)], config=config)
+    shop.run()
+    assert len(shop.outputs()) == 1
+    assert (config | {"message.timestamp.before.max.ms": str(2**63 - 1)}).items() <= shop.kafka.topic_config(
+        shop.good
+    ).items()
+
+
+def test_a_shared_output_keeps_tiered_storage_with_the_retention_that_relies_on_it():
+    usual = {
+        "retention.ms": "1000",
+        "remote.storage.enable": "false",
+        "local.retention.ms": "-2",
+        "min.insync.replicas": "2",
+    }
+    own = {
+        "retention.ms": "-1",
+        "remote.storage.enable": "true",
+        "local.retention.ms": "500",
+        "min.insync.replicas": "1",
+    }
+    inputs = [TopicPlan(1, 3, usual), TopicPlan(4, 2, own, frozenset(own))]
+    plan = output_plan(inputs, may_compact=False, takes_any_time=False)
+    assert (plan.partitions, plan.replication) == (4, 3)
+    assert (own | {"min.insync.replicas": "2"}).items() <= plan.config.items()
+    assert "remote.storage.enable" not in output_plan(inputs[:1], may_compact=True, takes_any_time=False).config
+
+
+def test_added_partitions_are_read_and_the_output_grows_with_them(shop, start):
+    shop.publish([Record({"n": n}, "k", partition=n) for n in range(2)], partitions=2)
+    running = start("run", shop.file)
+    shop.outputs(at_least=2)
+    shop.kafka.add_partitions(shop.raw, 5)
+    shop.publish([Record({"n": n}, "k", partition=n) for n in range(2, 5)])
+    running.wait_for(lambda: running.metric("rulestream_records_total") == 5, "the new partitions to be read")
+    assert [(record.partition, record.json["n"]) for record in shop.outputs()] == [(n, n) for n in range(5)]
+
+
+def test_each_topic_of_a_pattern_is_described_once_at_start(shop, monkeypatch):
+    shop.pipeline |= {"input": f"^{shop.name}.in", "output": "{topic}.ok", "dead_letter": shop.dead}
+    for number in range(8):
+        shop.kafka.publish(shop.kafka.create_topic(f"{shop.name}.in.{number}"), orders(1))
+    described, describe = Counter(), Cluster.describe
+    monkeypatch.setattr(Cluster, "describe", lambda self, topic: described.update([topic]) or describe(self, topic))
+    run_here(shop)
+    assert len(described) == 17
+    # An input is also looked at for each of the two internal topics.
+    assert max(described.values()) <= 3
+
+
+def test_too_low_a_limit_on_open_files_is_reported_at_once_and_a_soft_one_is_raised(shop):
+    shop.settings["pipelines"] = [shop.pipeline | {"name": f"p{n}", "output": f"{shop.good}{n}"} for n in range(6)]
+    shop.publish(orders(1))
+
+    def run(limit):
+        call = ["sh", "-c", f'ulimit {limit} && exec "$@"', "sh", *COMMAND, "run", shop.file, "--until-idle", "0.1"]
+        return subprocess.run(call, capture_output=True, text=True, timeout=120)
+
+    refused = run("-n 64")
+    assert refused.returncode == 2
+    assert "file descriptors, and the limit is 64; raise it to" in refused.stderr
+    assert run("-S -n 64").returncode == 0
+    assert len(shop.kafka.read(f"{shop.good}5")) == 1

@@ -1,6 +1,7 @@
 """Real Apache Kafka as a child process: one KRaft node on loopback."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Broker:
         self.properties = _PROPERTIES | (properties or {})
         self.process = None
         self._controller = f"127.0.0.1:{free_port()}"
+        self._voters = f"1@{self._controller}"
         self._listeners = [f"PLAINTEXT://{self.bootstrap}"]
         self._jvm = {"heap": heap, "quick_start": quick_start}
 
@@ -115,7 +117,7 @@ class Broker:
     def _write_settings(self):
         properties = self.properties | {
             "log.dirs": self.folder / "data",
-            "controller.quorum.voters": f"1@{self._controller}",
+            "controller.quorum.voters": self._voters,
             "listeners": ",".join([*self._listeners, f"CONTROLLER://{self._controller}"]),
             "advertised.listeners": ",".join(self._listeners),
         }
@@ -123,6 +125,30 @@ class Broker:
         settings = self.folder / "server.properties"
         settings.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         return settings
+
+
+@contextmanager
+def three_brokers(folder, properties=None):
+    """Gives them started. Kafka's own topics have three replicas; others have Kafka's stock default of one."""
+    internal = {"offsets.topic.replication.factor": 3, "transaction.state.log.replication.factor": 3}
+    internal |= {"transaction.state.log.min.isr": 2}
+    brokers = [
+        Broker(Path(folder, f"broker-{number}"), internal | (properties or {}) | {"node.id": number}, heap="384m")
+        for number in (1, 2, 3)
+    ]
+    for broker in brokers:
+        broker._voters = ",".join(f"{each.properties['node.id']}@{each._controller}" for each in brokers)
+    try:
+        # None of them answers until they have a quorum.
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(Broker.start, brokers))
+        admin = AdminClient({"bootstrap.servers": brokers[0].bootstrap, "log_level": 0})
+        wait_until(lambda: len(admin.list_topics(timeout=30).brokers) == 3, "the brokers to know each other")
+        yield brokers
+    finally:
+        for broker in brokers:
+            if broker.process:
+                broker.kill()
 
 
 @contextmanager

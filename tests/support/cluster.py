@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
 from tests.support.waiting import wait_until
 
@@ -42,12 +42,36 @@ class Cluster:
         self.settings = {"bootstrap.servers": bootstrap, "log_level": 2}
         self.admin = AdminClient(self.settings)
 
-    def create_topic(self, name=None, partitions=1, config=None):
+    def create_topic(self, name=None, partitions=1, config=None, replication=-1):
         """Returns the topic's name, a unique one unless given."""
         name = name or unique()
-        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(60)
+        self.admin.create_topics([NewTopic(name, partitions, replication, config=config or {})])[name].result(60)
         wait_until(lambda: len(self.partitions(name)) == partitions, f"topic {name}")
         return name
+
+    def delete_topic(self, name):
+        self.admin.delete_topics([name])[name].result(60)
+        wait_until(lambda: not self.partitions(name), f"topic {name} to go")
+
+    def recreate_topic(self, name, partitions=1, **options):
+        self.delete_topic(name)
+        self.create_topic(name, partitions, **options)
+
+    def add_partitions(self, topic, total):
+        self.admin.create_partitions([NewPartitions(topic, total)])[topic].result(60)
+        wait_until(lambda: len(self.partitions(topic)) == total, f"the new partitions of {topic}")
+
+    def configure(self, topic, config):
+        entries = [ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in config.items()]
+        change = ConfigResource("topic", topic, incremental_configs=entries)
+        self.admin.incremental_alter_configs([change])[change].result(30)
+        wait_until(lambda: config.items() <= self.topic_config(topic).items(), f"the new settings of {topic}")
+
+    def delete_group(self, group):
+        self.admin.delete_consumer_groups([group])[group].result(30)
+
+    def replicas(self, topic):
+        return min(len(each.replicas) for each in self.admin.list_topics(topic, 30).topics[topic].partitions.values())
 
     def partitions(self, topic):
         return sorted(self.admin.list_topics(topic, timeout=30).topics[topic].partitions)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -42,6 +43,10 @@ class Dispatch:
         self._is_paused = self._has_backlog = self._is_closing = False
         self._commit_due = self._trusted_from = 0.0
         subscription.on_revoke = self._hand_over
+
+    @property
+    def problems(self) -> Mapping[str, OutageError | SetupError]:
+        return self._subscription.problems
 
     def turn(self) -> bool:
         # 1. Read a batch, and let the route count or post what it chooses.

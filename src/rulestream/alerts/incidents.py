@@ -3,9 +3,10 @@
 import json
 
 from rulestream.alerts.alert import Alert
-from rulestream.stream.cluster import Cluster, TopicPlan
+from rulestream.stream.cluster import Cluster
 from rulestream.stream.publisher import Publisher
 from rulestream.stream.reader import TopicReader
+from rulestream.stream.topic_plans import TopicPlan
 
 INCIDENTS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
 

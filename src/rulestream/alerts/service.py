@@ -25,10 +25,12 @@ from rulestream.alerts.spelling import unknown_names
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.topics import TopicChoice
 from rulestream.stream.archive import RULESETS_PLAN, RulesetArchive
-from rulestream.stream.cluster import Cluster, TopicPlan
-from rulestream.stream.publisher import Publisher
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.offset_log import offset_log
+from rulestream.stream.resources import reserve_descriptors
 from rulestream.stream.role import Role
 from rulestream.stream.subscription import Subscription
+from rulestream.stream.topic_plans import TopicPlan
 
 log = logging.getLogger(__name__)
 
@@ -62,17 +64,20 @@ class _Sidecar:
         self._signals = role.signals
         self._links = links
         self._metrics = AlertMetrics.register(role.metrics)
-        self._publisher = Publisher(cluster)
+        self._publisher = cluster.publisher
         self._open_incidents: dict[str, set[str]] = {}
 
     def prepare(self, routes: list[RouteSettings]) -> None:
         self._cluster.check_reachable()
+        # Each pair of route and channel has a reader of the outputs, and one of the rule sets.
+        reserve_descriptors(2 * sum(len(route.to) for route in routes), self._cluster.brokers)
+        offset_log(self._cluster).prepare()
         plans = {self._settings.undelivered_topic: UNDELIVERED_PLAN}
         if self._settings.pipelines:
             plans[self._settings.rulesets_topic] = RULESETS_PLAN
         if has_incidents := any(route.threshold or route.quiet for route in routes):
             plans[self._settings.incidents_topic] = INCIDENTS_PLAN
-        self._cluster.ensure(plans)
+        self._cluster.ensure_internal(plans)
         if has_incidents:
             self._open_incidents = open_incidents(self._cluster)
 

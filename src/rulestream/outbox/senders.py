@@ -8,9 +8,10 @@ from rulestream.alerts.direct import DirectSender
 from rulestream.errors import SetupError
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import Cluster, TopicPlan
+from rulestream.stream.cluster import Cluster
 from rulestream.stream.findings import Finding
 from rulestream.stream.publisher import Publisher
+from rulestream.stream.topic_plans import TopicPlan
 
 
 class Sender(Protocol):
@@ -49,8 +50,8 @@ class TopicSender:
     @cached_property
     def _publisher(self) -> Publisher:
         cluster = Cluster(self._settings)
-        cluster.ensure({self._settings.findings_topic: TopicPlan(partitions=1)})
-        return Publisher(cluster)
+        cluster.ensure_internal({self._settings.findings_topic: TopicPlan(partitions=1)})
+        return cluster.publisher
 
 
 class RouteSender:

@@ -120,6 +120,10 @@ class Settings(StrictModel):
         return f"{self.name}.findings"
 
     @property
+    def offsets_topic(self) -> str:
+        return f"{self.name}.offsets"
+
+    @property
     def redriven_topic(self) -> str:
         return f"{self.name}.redriven"
 
@@ -145,7 +149,7 @@ class Settings(StrictModel):
         if HOLE not in template:
             return TopicChoice((template,))
         ours = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
-        ours += [self.undelivered_topic, self.incidents_topic]
+        ours += [self.undelivered_topic, self.incidents_topic, self.offsets_topic]
         ours += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(filled(template, topic) for topic in pipeline.named_inputs)
         return TopicChoice(names, pipeline.input_patterns, template, tuple(ours))

@@ -6,16 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 from rulestream.rules.ruleset import RuleSet
-from rulestream.stream.cluster import Cluster, TopicPlan
-from rulestream.stream.publisher import LARGEST_RECORD, Publisher
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.publisher import LARGEST_RECORD
 from rulestream.stream.reader import TopicReader
+from rulestream.stream.topic_plans import TopicPlan
 
 RULESETS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
 
 
 def publish_rulesets(cluster: Cluster, rulesets: Iterable[RuleSet]) -> None:
-    topic, publisher = cluster.settings.rulesets_topic, Publisher(cluster)
-    cluster.ensure({topic: RULESETS_PLAN})
+    topic, publisher = cluster.settings.rulesets_topic, cluster.publisher
+    cluster.ensure_internal({topic: RULESETS_PLAN})
     for ruleset in rulesets:
         publisher.publish(topic, ruleset.version.encode(), json.dumps(ruleset.definition()).encode())
 

@@ -1,22 +1,23 @@
 """Turns polled records into the records to write. Nothing here touches a broker."""
 
 import json
+import math
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from time import monotonic
+from typing import Any
 
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Labels
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, record_error
 from rulestream.formats.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
 from rulestream.rules.outcome import Outcome, Status
 from rulestream.stream import headers
 from rulestream.stream.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, Source
+from rulestream.stream.rejections import Rejection
 from rulestream.stream.routes import Route, Target
-from rulestream.stream.runs import Run
-
-Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, int, Headers]
-"""The arguments of the client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers."""
+from rulestream.stream.runs import Outgoing, Partition, Run
 
 _HEADER_FRAMING = 10
 _LONGEST_REASON = 500
@@ -38,6 +39,12 @@ class DeadLetter:
 
 @dataclass
 class Batch:
+    """Of one input topic."""
+
+    topic_id: str | None = None
+    deadline: float = math.inf
+    """By the monotonic clock: no further record is taken after it."""
+    rejections: Callable[[Partition], Mapping[int, Rejection] | None] = lambda _: None
     outgoing: list[Outgoing] = field(default_factory=list)
     outcomes: defaultdict[Labels, list[Outcome | None]] = field(default_factory=lambda: defaultdict(list))
     dead_letters: list[DeadLetter] = field(default_factory=list)
@@ -63,9 +70,14 @@ class Annotator:
         process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
         output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
         labelled, batch.tombstone, schemas = None, self._tombstone, self._processor.unchanged_schemas
+        rejected, deadline = batch.rejections((run.topic, run.partition)), batch.deadline
         for message, incoming in zip(run.messages, headers.headers_of(run.messages), strict=True):
-            value, key = message.value(), message.key()
+            if monotonic() > deadline and len(batch):
+                return
+            value, key, rejection = message.value(), message.key(), rejected and rejected.get(message.offset())
             try:
+                if rejection and rejection.reason:
+                    raise BadRecordError(rejection.reason)
                 if value is None:
                     outcome, labels = None, self._tombstone
                 else:
@@ -77,6 +89,7 @@ class Annotator:
                     labelled, tally, ours = labels, outcomes[labels], self._headers_for(labels)
                     target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
                     topic, partition = target.topic, target.partition(run.partition)
+                    ours = [*ours, *_source_id(batch)] if target is route.quarantine else ours
                     known_keys = schemas.done(run.topic, topic) if schemas else ()
                 if schemas and topic != output and value:
                     value = self._processor.redirect(value, output, topic)
@@ -95,8 +108,8 @@ class Annotator:
                     or (incoming and KEY_HEADER in dict(incoming))
                 ):
                     schemas.register_key(message, topic)
-            except BadRecordError as error:
-                self._set_aside(batch, message, route.dead_letter, error)
+            except Exception as error:
+                self._set_aside(batch, message, route.dead_letter, record_error(error), rejection or None)
             else:
                 tally.append(outcome)
                 timestamp = message.timestamp()[1]
@@ -118,7 +131,10 @@ class Annotator:
             )
         return bytes(value)
 
-    def _set_aside(self, batch: Batch, message: Any, target: Target, error: BadRecordError) -> None:
+    def _set_aside(
+        self, batch: Batch, message: Any, target: Target, error: BadRecordError, rejection: Rejection | None
+    ) -> None:
+        tries = rejection.dead_letters if rejection else 0
         source = Source(message.topic(), message.partition(), message.offset())
         value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
         kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
@@ -126,16 +142,20 @@ class Annotator:
         if is_pointer := isinstance(error, TooLargeError) or size > target.room:
             value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
             key = key if len(key or b"") < target.room // 4 else None
-        if key is None and target.needs_key:
+        if key is None and (target.needs_key or tries > 1):
             key = str(source).encode()
         self._processor.register_dead_letter(message, None if is_pointer else value, target.topic)
         text = reason.decode(errors="ignore")
-        kept += [self._pipeline, (SOURCE, str(source).encode()), (headers.ERROR, text.encode())]
+        kept += [self._pipeline, (SOURCE, str(source).encode()), *_source_id(batch), (headers.ERROR, text.encode())]
         batch.dead_letters.append(DeadLetter(len(batch), source, text, is_pointer))
-        timestamp = max(message.timestamp()[1], 0)
+        timestamp = 0 if tries else max(message.timestamp()[1], 0)
         batch.outgoing.append(
             (target.topic, value, key, target.partition(source.partition), None, None, timestamp, kept)
         )
+
+
+def _source_id(batch: Batch) -> Headers:
+    return [(headers.SOURCE_ID, batch.topic_id.encode())] if batch.topic_id else []
 
 
 def _copied(incoming: Headers, labels: Labels) -> Headers:

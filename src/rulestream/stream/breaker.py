@@ -7,7 +7,13 @@ from rulestream.stream.batch import Batch
 from rulestream.stream.role import PausedError
 
 
+class BreakerError(PausedError):
+    """Too many of a topic's records would be dead letters."""
+
+
 class Breaker:
+    """For one input topic."""
+
     def __init__(self, settings: BreakerSettings) -> None:
         self._window = settings.window
         self._allowed = int(settings.window * settings.share)
@@ -16,14 +22,14 @@ class Breaker:
         """The numbers of the latest dead letters: one more than the window may hold."""
 
     def check(self, batch: Batch) -> None:
-        """Raises PausedError if, at any record of the batch, the window holds too many dead letters."""
+        """Raises BreakerError if, at any record of the batch, the window holds too many dead letters."""
         dead = self._dead.copy()
         for letter in batch.dead_letters:
             dead.append(self._records + letter.index)
             if len(dead) > self._allowed and dead[-1] - dead[0] < self._window:
-                raise PausedError(
+                raise BreakerError(
                     f"paused, since over {self._allowed} of the last {self._window} records would be dead letters; "
-                    f"the latest is {letter.source}: {letter.reason}. Mend the setting and restart, or set "
+                    f"the latest is {letter.source}: {letter.reason}. Fix the setting and restart, or set "
                     "breaker: {share: 1} to let them through"
                 )
 

@@ -27,6 +27,8 @@ _CONSUMER = {
     "fetch.max.bytes": 512 << 10,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 100,
+    # How long a new partition goes unnoticed.
+    "topic.metadata.refresh.interval.ms": 5000,
 }
 _CLASSIC_GROUP = {
     "partition.assignment.strategy": "cooperative-sticky",

@@ -8,6 +8,8 @@ Headers: TypeAlias = list[tuple[str, Any]]
 
 PIPELINE = "rulestream.pipeline"
 SOURCE = "rulestream.source"
+SOURCE_ID = "rulestream.source.id"
+"""On dead letters and quarantined records: the input topic's id, for `redrive`."""
 STATUS = "rulestream.status"
 VERSION = "rulestream.version"
 OP = "rulestream.op"
@@ -15,7 +17,7 @@ ERROR = "rulestream.error"
 POINTER = "rulestream.pointer"
 """On a dead letter that holds only the record's place."""
 
-ON_DEAD_LETTERS = frozenset({PIPELINE, SOURCE, ERROR, POINTER})
+ON_DEAD_LETTERS = frozenset({PIPELINE, SOURCE, SOURCE_ID, ERROR, POINTER})
 # An output names its schema in a prefix, which the input's header would override.
 NOT_COPIED = ON_DEAD_LETTERS | {STATUS, VERSION, OP, "__value_schema_id"}
 
@@ -55,3 +57,11 @@ def texts(headers: Headers | None) -> dict[str, str]:
     """Our own headers, as text."""
     ours = [(name, value) for name, value in headers or () if name.startswith("rulestream.") and value is not None]
     return {name: value.decode(errors="replace") for name, value in ours}
+
+
+def source_of(ours: dict[str, str], pipeline: str) -> Source | None:
+    """Given a record's `texts`: where it came from, if that pipeline wrote it."""
+    try:
+        return Source.parse(ours.get(SOURCE, "")) if ours.get(PIPELINE) == pipeline else None
+    except ValueError:
+        return None

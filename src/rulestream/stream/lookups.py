@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError, SetupError
+from rulestream.errors import BadRecordError, SetupError, record_error
 from rulestream.language.lookups import Lookup, key_text
 from rulestream.language.values import UNAVAILABLE, Opaque, Value
 from rulestream.stream.cluster import Cluster
@@ -28,7 +28,9 @@ class LookupFeed:
         self._records = records
         self._on_bad_record = on_bad_record
         self._reader = TopicReader(cluster, str(lookup.topic))
+        self._reader.on_recreated = self._empty
         self._in_hand: Any = None
+        self._must_refill = False
         self._faults = 0
         # Where a row's own field is the key, a tombstone names the entry only by the Kafka key that brought it.
         self._entry_of: dict[bytes, str] = {}
@@ -43,9 +45,18 @@ class LookupFeed:
 
     def update(self) -> None:
         self._take(self._reader.news())
+        if self._must_refill:
+            self._take(self._reader.to_end())
+            self._must_refill = False
 
     def close(self) -> None:
         self._reader.close()
+
+    def _empty(self) -> None:
+        """A restart would know only what the new topic holds, and so should we."""
+        for key in list(self._lookup.entries):
+            self._lookup.remove(key)
+        self._entry_of, self._bringer_of, self._in_hand, self._must_refill = {}, {}, None, True
 
     def _take(self, messages: Iterable[Any]) -> None:
         if self._in_hand is not None:
@@ -58,7 +69,8 @@ class LookupFeed:
         try:
             headers_of([message])
             self._apply(message)
-        except BadRecordError as error:
+        except Exception as caught:
+            error = record_error(caught)
             self._on_bad_record(self._lookup.name)
             self._faults += 1
             if self._faults <= _LOGGED_FAULTS:

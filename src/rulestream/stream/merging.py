@@ -8,6 +8,7 @@ from prometheus_client.metrics_core import Metric
 _COMBINED_BY: dict[str, Callable[[float, float], float]] = {
     "rulestream_ready": min,
     "rulestream_paused": max,
+    "rulestream_paused_topics": max,
     "rulestream_reload_refused": max,
     "rulestream_ruleset_info": max,
     "process_start_time_seconds": min,

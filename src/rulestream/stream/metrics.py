@@ -38,7 +38,8 @@ class Catalogue:
         self.bad_lookups = counter("bad_lookup_records", "Records of a lookup's topic that were unreadable.", "lookup")
         self.ruleset = gauge("ruleset_info", "1 for each rule-set version in use.", "ruleset", "version")
         self.refused = gauge("reload_refused", "1 while the rule files hold a change that was refused.")
-        self.paused = gauge("paused", "1 while the dead-letter breaker holds the pipeline.")
+        self.paused = gauge("paused", "1 while the dead-letter breaker holds one of the pipeline's topics.")
+        self.paused_topics = gauge("paused_topics", "Input topics that are paused, for whatever reason.")
         self.lag = gauge("lag", "Offsets between the committed position and the end, over the partitions held.")
         self.batch_seconds = histogram("batch_seconds", "From a batch's poll to its commit.")
         self.end_to_end = histogram(
@@ -67,6 +68,7 @@ class PipelineMetrics:
         self.reloads = {result: catalogue.reloads.labels(pipeline, result) for result in ("applied", "refused")}
         self.refused = catalogue.refused.labels(pipeline)
         self.paused = catalogue.paused.labels(pipeline)
+        self.paused_topics = catalogue.paused_topics.labels(pipeline)
         self.lag = catalogue.lag.labels(pipeline)
 
     def count(self, batch: Batch) -> None:

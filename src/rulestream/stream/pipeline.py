@@ -1,32 +1,42 @@
 """One pipeline's loop: a batch at a time, from the input to its commit."""
 
 import logging
+import time
 import uuid
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from time import monotonic
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.stream.batch import Batch
-from rulestream.stream.breaker import Breaker
+from rulestream.stream.breaker import Breaker, BreakerError
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.live_rules import LiveRules
 from rulestream.stream.metrics import Catalogue, PipelineMetrics
-from rulestream.stream.role import PausedError
+from rulestream.stream.offset_log import offset_log
+from rulestream.stream.pauses import UNTIL_ASKED
+from rulestream.stream.rejections import Rejections
+from rulestream.stream.resources import release_free_memory
 from rulestream.stream.routes import Routes
-from rulestream.stream.runs import Run
+from rulestream.stream.runs import Outgoing, Partition, Run
 from rulestream.stream.signals import Signals
-from rulestream.stream.subscription import Subscription
-from rulestream.stream.writer import UnstoredOffsetsError, Writer
+from rulestream.stream.subscription import RETRY_SECONDS, Subscription
+from rulestream.stream.writer import RejectedError, TopicsFailedError, UnstoredOffsetsError, Writer
 
 log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.05
 _WORK_SECONDS = 0.1
+_LONGEST_WORK_SECONDS = 1.0
+_SETTING_RETRY_SECONDS = 10
+_LONGEST_PAUSE_SECONDS = 60
 _FIRST_BATCH = 10
 _LARGEST_BATCH = 5000
 _LAG_SECONDS = 0.25
 _DEAD_LETTER_LOG_SECONDS = 10
+_LOGGED_DEAD_LETTERS = 10
 
 
 class Pipeline:
@@ -39,13 +49,19 @@ class Pipeline:
         self._metrics = PipelineMetrics(catalogue, settings.name, bool(settings.quarantine))
         self._rules = LiveRules(cluster, settings, self._metrics, signals)
         self._routes = Routes(cluster, settings)
-        self._writer = Writer(cluster.clients, self._routes, f"{group}.{uuid.uuid4().hex}" if is_exact else None)
-        self._subscription = Subscription(cluster, group, cluster.settings.topics(settings), signals)
-        self._breaker = Breaker(settings.breaker)
-        self._pause: str | None = None
+        self._writer = Writer(cluster.clients, self._routes, _transactional_id(group) if is_exact else None)
+        self._subscription = Subscription(cluster, group, cluster.settings.topics(settings), signals, settings)
+        self._offset_log = offset_log(cluster)
+        self._breakers: defaultdict[str, Breaker] = defaultdict(lambda: Breaker(settings.breaker))
+        self._rejections = Rejections()
         self._batch_size = _FIRST_BATCH
         self._is_prepared = self._must_rewind = False
         self._lag_due = self._dead_letter_log_due = 0.0
+        self._logged_dead_letters = 0
+
+    @property
+    def problems(self) -> Mapping[str, OutageError | SetupError]:
+        return self._subscription.problems
 
     def prepare_topics(self) -> None:
         self._routes.prepare()
@@ -55,28 +71,29 @@ class Pipeline:
         # 1. Take committed records from the input.
         runs = self._subscription.poll(self._batch_size, _GATHER_SECONDS)
         started = monotonic()
-        # 2. Run the rules, up to the first record that has to wait.
-        batch, obstacle = self._annotate(runs)
-        self._batch_size = next_batch_size(self._batch_size, len(batch), monotonic() - started)
-        if len(batch) or self._subscription.offsets():
+        # 2. Run the rules. A topic pauses at a record that has to wait, or if most of its records are dead letters.
+        batches = self._annotate(runs)
+        self._batch_size = next_batch_size(self._batch_size, sum(map(len, batches.values())), monotonic() - started)
+        outgoing = [record for batch in batches.values() for record in batch.outgoing]
+        unstored = None
+        if offsets := self._subscription.offsets():
             try:
-                # 3. Stop here if most of them are dead letters.
-                self._breaker.check(batch)
-                # 4. Open a transaction.
+                # 3. Open a transaction.
                 self._writer.begin()
-                # 5. Write outputs and dead letters, and wait until the brokers have them all.
-                self._writer.send(batch.outgoing)
-                # 6. Add the input's offsets, and commit.
+                # 4. Write outputs, dead letters and a copy of the offsets, and wait until the brokers have them all.
+                self._writer.send(outgoing + self._writer.offset_copies(self._subscription, self._offset_log))
+                # 5. Add the input's offsets, and commit.
                 self._writer.commit(self._subscription)
             except UnstoredOffsetsError as error:
-                obstacle = obstacle or error
+                unstored = error
             except (OutageError, SetupError) as error:
-                self._give_up_batch(error)
-                raise
-        # 7. Count only what was committed.
-        self._count(batch, runs, monotonic() - started)
-        if obstacle:
-            raise obstacle
+                self._give_up_batch(error, runs, outgoing, monotonic() - started)
+                return False
+            self._rejections.forget_before(offsets)
+        # 6. Count only what was committed.
+        self._count(batches, runs, monotonic() - started)
+        if unstored:
+            raise unstored
         return bool(runs) or self._subscription.is_caught_up
 
     def wait(self, seconds: float) -> None:
@@ -87,7 +104,7 @@ class Pipeline:
         self._metrics.lag.set(self._subscription.lag())
 
     def is_idle(self, seconds: float) -> bool:
-        return not self._subscription.offsets() and self._subscription.is_idle(seconds)
+        return not self._must_rewind and not self._subscription.offsets() and self._subscription.is_idle(seconds)
 
     def close(self) -> None:
         self._subscription.close()
@@ -96,51 +113,124 @@ class Pipeline:
 
     def _get_ready(self) -> None:
         if not self._is_prepared:
+            self._offset_log.prepare()
             self._rules.open()
             self._is_prepared = True
-        if self._rules.refresh() and self._pause:
-            self._pause, self._breaker = None, Breaker(self._settings.breaker)
-            self._metrics.paused.set(0)
-        if self._pause:
-            raise PausedError(self._pause)
+        if self._rules.refresh():
+            for topic in self.problems:
+                self._breakers.pop(topic, None)
+            self._subscription.retry_topics_now()
         # In this order: only once a transaction in doubt is settled do the stored offsets tell how far we got.
         self._writer.open()
         if self._must_rewind:
             self._subscription.rewind()
             self._must_rewind = False
 
-    def _annotate(self, runs: list[Run]) -> tuple[Batch, OutageError | SetupError | None]:
-        batch, edition = Batch(), self._rules.edition
+    def _annotate(self, runs: list[Run]) -> dict[str, Batch]:
+        """By input topic. Records that are not in a batch will come again."""
         try:
-            edition.update_lookups()
+            self._rules.edition.update_lookups()
+        except (OutageError, SetupError):
+            self._subscription.put_back(runs)
+            raise
+        topics = defaultdict(list)
+        for run in runs:
+            topics[run.topic].append(run)
+        # However slow the rules suddenly are, the next poll must come before the group gives us up.
+        deadline = time.monotonic() + _LONGEST_WORK_SECONDS
+        return {topic: self._annotate_topic(topic, ours, deadline) for topic, ours in topics.items()}
+
+    def _annotate_topic(self, topic: str, runs: list[Run], deadline: float) -> Batch:
+        batch = Batch(self._subscription.topic_id(topic), deadline, self._rejections.of)
+        started, obstacle = monotonic(), None
+        try:
             for run in runs:
-                edition.annotator.add(batch, run, self._routes.of(run.topic))
-        except (OutageError, SetupError) as obstacle:
-            self._subscription.put_back(_after(runs, len(batch)))
-            return batch, obstacle
-        return batch, None
+                self._rules.edition.annotator.add(batch, run, self._routes.of(topic, run.partition))
+        except (OutageError, SetupError) as error:
+            obstacle = error
+        try:
+            self._breakers[topic].check(batch)
+        except BreakerError as error:
+            batch, obstacle = Batch(), error
+        if rest := _after(runs, len(batch)):
+            self._subscription.put_back(rest)
+        if obstacle:
+            self._pause_topic((topic, rest[0].partition), obstacle, monotonic() - started)
+        return batch
 
-    def _give_up_batch(self, error: OutageError | SetupError) -> None:
-        self._writer.abort()
-        self._must_rewind, self._batch_size = True, max(1, self._batch_size // 4)
+    def _pause_topic(self, where: Partition, error: OutageError | SetupError, spent_seconds: float) -> None:
+        if isinstance(error, BreakerError) and not self._rejections.has_any(where[0]):
+            # The cause is in the settings or the rules, and we hear when those change.
+            seconds = UNTIL_ASKED
+        elif isinstance(error, BreakerError | SetupError):
+            seconds = _SETTING_RETRY_SECONDS
+        else:
+            # Retries that wait for a time-out must leave time for the topics that work.
+            seconds = RETRY_SECONDS + spent_seconds * (self._subscription.topic_count - 1)
+            seconds = min(seconds, _LONGEST_PAUSE_SECONDS)
+        self._rejections.forget_topic(where[0])
+        self._subscription.pause_topic(where, error, seconds)
+
+    def _give_up_batch(
+        self, error: OutageError | SetupError, runs: list[Run], outgoing: list[Outgoing], spent_seconds: float
+    ) -> None:
+        """Raises the error again, unless it is the problem of some records or some topics only."""
+        self._must_rewind = True
         self._metrics.aborts.inc()
-        if isinstance(error, PausedError):
-            self._pause = str(error)
-            self._metrics.paused.set(1)
+        self._writer.abort()
+        release_free_memory()
+        if isinstance(error, RejectedError):
+            # With a full window in the next batch, a topic that rejects everything trips the breaker at once.
+            self._batch_size = max(self._batch_size, min(self._settings.breaker.window, _LARGEST_BATCH))
+            self._find_rejected(outgoing)
+            return
+        self._batch_size = max(1, self._batch_size // 4)
+        self._offset_log.recheck()
+        if not isinstance(error, TopicsFailedError) or self._subscription.topic_count == 1:
+            raise error
+        stuck = {
+            run.topic: run for run in runs if not error.topics.isdisjoint(self._routes.destinations(run.topic).values())
+        }
+        if not stuck or self._offset_log.topic in error.topics:
+            raise error
+        self._writer.abandon_transaction(_transactional_id(self._subscription.group))
+        self._routes.note_failure(error.topics)
+        self._subscription.put_back(runs)
+        for run in stuck.values():
+            self._pause_topic((run.topic, run.partition), error, spent_seconds)
 
-    def _count(self, batch: Batch, runs: list[Run], seconds: float) -> None:
-        now = monotonic()
-        if len(batch):
-            self._breaker.count(batch)
+    def _find_rejected(self, outgoing: list[Outgoing]) -> None:
+        try:
+            hopeless = self._rejections.find(outgoing, self._writer.trial)
+        except (OutageError, SetupError):
+            self._writer.abort()
+            raise
+        self._subscription.rewind()
+        self._must_rewind = False
+        for where, error in hopeless.items():
+            self._pause_topic(where, error, 0)
+
+    def _count(self, batches: dict[str, Batch], runs: list[Run], seconds: float) -> None:
+        for topic, batch in batches.items():
+            self._breakers[topic].count(batch)
             self._metrics.count(batch)
+            self._log_dead_letters(batch)
+        if any(batches.values()):
             self._metrics.time(runs, seconds)
-        if batch.dead_letters and now > self._dead_letter_log_due:
-            self._dead_letter_log_due, first = now + _DEAD_LETTER_LOG_SECONDS, batch.dead_letters[0]
-            fields = {"pipeline": self._settings.name, "source": str(first.source)}
-            log.warning("%s is a dead letter: %s", first.source, first.reason, extra=fields)
-        if now > self._lag_due:
-            self._lag_due = now + _LAG_SECONDS
+        problems = self.problems
+        self._metrics.paused.set(any(isinstance(error, BreakerError) for error in problems.values()))
+        self._metrics.paused_topics.set(len(problems))
+        if monotonic() > self._lag_due:
+            self._lag_due = monotonic() + _LAG_SECONDS
             self._metrics.lag.set(self._subscription.lag())
+
+    def _log_dead_letters(self, batch: Batch) -> None:
+        if batch.dead_letters and monotonic() > self._dead_letter_log_due:
+            self._dead_letter_log_due, self._logged_dead_letters = monotonic() + _DEAD_LETTER_LOG_SECONDS, 0
+        for letter in batch.dead_letters[: _LOGGED_DEAD_LETTERS - self._logged_dead_letters]:
+            self._logged_dead_letters += 1
+            fields = {"pipeline": self._settings.name, "source": str(letter.source)}
+            log.warning("%s is a dead letter: %s", letter.source, letter.reason, extra=fields)
 
 
 def next_batch_size(size: int, records: int, seconds: float) -> int:
@@ -150,6 +240,10 @@ def next_batch_size(size: int, records: int, seconds: float) -> int:
         return size
     fitting = int(records * _WORK_SECONDS / max(seconds, 1e-6))
     return max(1, min(fitting, 4 * size, _LARGEST_BATCH))
+
+
+def _transactional_id(group: str) -> str:
+    return f"{group}.{uuid.uuid4().hex}"
 
 
 def _after(runs: list[Run], done: int) -> list[Run]:

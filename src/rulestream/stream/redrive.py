@@ -8,13 +8,15 @@ from enum import StrEnum
 from rulestream.errors import SetupError
 from rulestream.formats.registry import Registry
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream.batch import Batch, Outgoing
-from rulestream.stream.cluster import Cluster, TopicPlan
+from rulestream.stream.batch import Batch
+from rulestream.stream.cluster import Cluster
 from rulestream.stream.edition import Edition
+from rulestream.stream.rejections import Rejections
 from rulestream.stream.routes import BY_KEY, Routes
-from rulestream.stream.runs import Run
+from rulestream.stream.runs import Outgoing, Run
 from rulestream.stream.set_aside import SetAside, unsettled
-from rulestream.stream.writer import Writer
+from rulestream.stream.topic_plans import TopicPlan
+from rulestream.stream.writer import RejectedError, Writer
 
 _REDRIVEN_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
 _BATCH = 500
@@ -52,6 +54,7 @@ class Redrive:
         self._pipeline = pipeline
         self._edition = Edition(pipeline, Registry(settings.registry) if settings.registry else None)
         self._routes = Routes(cluster, pipeline)
+        self._rejections = Rejections()
         # One id for every redrive of a pipeline: a second one fences the first before it reads the receipts.
         is_exact = settings.guarantee == "exactly_once"
         self._writer = Writer(
@@ -62,7 +65,7 @@ class Redrive:
         fates: Counter[Fate] = Counter()
         with closing(self._edition), ExitStack() as cleanup:
             cleanup.callback(self._writer.abort)
-            self._cluster.ensure({self._cluster.settings.redriven_topic: _REDRIVEN_PLAN})
+            self._cluster.ensure_internal({self._cluster.settings.redriven_topic: _REDRIVEN_PLAN})
             self._routes.prepare()
             self._edition.open(self._cluster, lambda _: None)
             self._writer.open()
@@ -74,8 +77,18 @@ class Redrive:
         return fates
 
     def _settle(self, records: list[SetAside]) -> list[tuple[SetAside, Fate, str]]:
-        outgoing: list[Outgoing] = []
-        judged = [(record, *self._judge(record, outgoing)) for record in records]
+        while True:
+            outgoing: list[Outgoing] = []
+            judged = [(record, *self._judge(record, outgoing)) for record in records]
+            try:
+                self._write(outgoing, judged)
+            except RejectedError:
+                self._writer.abort()
+                self._rejections.find(outgoing, self._writer.trial)
+            else:
+                return judged
+
+    def _write(self, outgoing: list[Outgoing], judged: list[tuple[SetAside, Fate, str]]) -> None:
         topic = self._cluster.settings.redriven_topic
         for record, fate, _ in judged:
             if fate not in _UNSETTLED:
@@ -86,14 +99,13 @@ class Redrive:
             self._writer.begin()
             self._writer.send(outgoing)
             self._writer.end()
-        return judged
 
     def _judge(self, record: SetAside, outgoing: list[Outgoing]) -> tuple[Fate, str]:
         if record.later:
             return Fate.SUPERSEDED, f"its key has a later change, at {record.later}"
         if record.original is None:
             return Fate.GONE, "the input no longer has it, so a later change of its key cannot be ruled out"
-        batch, route = Batch(), self._routes.of(record.source.topic)
+        batch, route = Batch(record.topic_id, rejections=self._rejections.of), self._routes.of(*record.source[:2])
         self._edition.annotator.add(batch, Run(record.source.topic, record.source.partition, [record.original]), route)
         if batch.dead_letters:
             return Fate.STILL_DEAD, batch.dead_letters[0].reason

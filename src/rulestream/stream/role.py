@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
@@ -41,6 +41,15 @@ class Loop(Protocol):
 
     def close(self) -> None:
         """Called last, in the loop's own thread."""
+
+
+@runtime_checkable
+class TopicLoop(Protocol):
+    """A `Loop` that goes on with its other topics while some are paused. It is unready meanwhile."""
+
+    @property
+    def problems(self) -> Mapping[str, OutageError | SetupError]:
+        """By topic."""
 
 
 class Role:
@@ -117,13 +126,20 @@ class Role:
             self._idle[part] = True
 
     def _turn_until_stopped(self, part: str, loop: Loop, until_idle: float | None) -> None:
-        outage = _Outage(part, self.health)
+        outage, reader = _Outage(part, self.health), loop if isinstance(loop, TopicLoop) else None
         while not self.signals.stopping:
             self.health.beat(part)
             try:
-                if loop.turn():
+                is_working = loop.turn()
+                is_idle = until_idle is not None and loop.is_idle(until_idle)
+                if problems := reader and reader.problems:
+                    words = "; ".join(f"{error} (topic {topic} is paused)" for topic, error in sorted(problems.items()))
+                    if is_idle and all(isinstance(each, SetupError | PausedError) for each in problems.values()):
+                        raise SetupError(words)
+                    outage.note(OutageError(words))
+                elif is_working:
                     outage.end()
-                self._idle[part] = until_idle is not None and loop.is_idle(until_idle)
+                self._idle[part] = is_idle and not problems
             except OutageError as error:
                 if until_idle is not None and isinstance(error, PausedError):
                     raise SetupError(str(error)) from None

@@ -2,18 +2,18 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rulestream.errors import SetupError
+from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.settings.topics import HOLE, checked_name, filled
-from rulestream.stream.cluster import Cluster, TopicPlan
+from rulestream.stream.cluster import Cluster
+from rulestream.stream.topic_plans import USUAL_MESSAGE_BYTES, TopicPlan, output_plan
 
 log = logging.getLogger(__name__)
 
 BY_KEY = -1
-_USUAL_LIMIT = 1_048_588
-_ROOM_FOR_RESULTS = 4 << 20
 _FRAMING = 1024  # what a batch's header and our own headers add to a record, at most
 _STALE_AFTER_SECONDS = 60
 
@@ -32,6 +32,7 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    input_partitions: int
     output: Target
     dead_letter: Target
     quarantine: Target | None = None
@@ -41,9 +42,16 @@ class Routes:
     def __init__(self, cluster: Cluster, pipeline: PipelineSettings) -> None:
         self._cluster = cluster
         self._pipeline = pipeline
-        self._known: dict[str, tuple[Route, float]] = {}
+        self._known: dict[str, Route] = {}
+        self._described: dict[str, TopicPlan] = {}
+        self._writable: set[str] = set()
+        self._failed: set[str] = set()
+        self._stale_at = 0.0
+        self._mirrors: set[tuple[str, str]] = set()
+        """The pairs of an input and a destination that have had the same number of partitions."""
         self._limits: dict[str, int] = {}
-        self._guesses: dict[str, int] = {}
+        self._guesses: dict[tuple[str, str | None], int] = {}
+        """By topic and its setting for the largest record, where the broker has rejected a smaller one."""
 
     def prepare(self) -> None:
         """Sees to it that every topic is there, as far as the inputs are known."""
@@ -53,74 +61,112 @@ class Routes:
             for topic in self._cluster.missing(named):
                 log.warning("the input %s is missing, so it is made with the broker's defaults", topic)
             self._cluster.ensure(named)
-        inputs = self._inputs()
-        self._cluster.ensure(named | {name: plan for topic in inputs for name, plan in self._plans(topic).items()})
-        for topic in inputs:
+        self.forget()
+        self._cluster.ensure(named | self.plans(named))
+        for topic in named:
             self.of(topic)
+        if matched := [topic for topic in self.inputs() if topic not in named]:
+            try:
+                self._cluster.ensure(self.plans(matched))
+            except SetupError as error:
+                # It pauses only the topics concerned, when their records come.
+                log.warning("%s", error, extra={"pipeline": pipeline.name})
 
-    def of(self, topic: str) -> Route:
-        """Looks again now and then, since a topic can gain partitions."""
-        route, expiry = self._known.get(topic, (None, 0))
-        if route is None or time.monotonic() > expiry:
-            names = {key: self._name(template, topic) for key, template in self._pipeline.destinations.items()}
-            if self._cluster.missing(names.values()):
-                self._cluster.ensure(self._plans(topic))
-            partitions = len(self._cluster.partitions(topic))
-            route = Route(**{key: self._target(name, partitions) for key, name in names.items()})
-            self._known[topic] = route, time.monotonic() + _STALE_AFTER_SECONDS
-        return route
+    def of(self, topic: str, partition: int = 0) -> Route:
+        """For a record of that partition. It looks at the topics again now and then."""
+        route = self._known.get(topic)
+        if time.monotonic() > self._stale_at or (route and partition >= route.input_partitions):
+            self.forget()
+        if topic not in self._known:
+            names = self.destinations(topic)
+            if any(self._describe(name).partitions < 0 for name in names.values()):
+                self._cluster.ensure(self.plans([topic]))
+            # The broker that answers may not have heard of a partition that another has already served.
+            partitions = max(len(self._cluster.partitions(topic)), partition + 1)
+            targets = {key: self._target(topic, partitions, name) for key, name in names.items()}
+            self._known[topic] = Route(partitions, **targets)
+        return self._known[topic]
 
-    @property
-    def least_room(self) -> int:
-        return min(self._limits.values(), default=_USUAL_LIMIT) - _FRAMING
-
-    def note_refusal(self, topic: str) -> None:
-        """The broker found a batch too large. Where its limit cannot be read, each refusal halves our guess."""
-        self._guesses[topic] = max(self._limits[topic] // 2, 2 * _FRAMING)
-
-    def forget(self) -> None:
-        self._known.clear()
-
-    def _target(self, topic: str, input_partitions: int) -> Target:
-        found, wanted = self._cluster.describe(topic), self._cluster.settings.kafka.get("message.max.bytes")
-        limit = int(found.config.get("max.message.bytes") or self._guesses.get(topic) or wanted or _USUAL_LIMIT)
-        self._limits[topic] = limit = min(limit, int(wanted or limit))
-        return Target(topic, found.partitions == input_partitions, limit - _FRAMING, found.is_compacted)
-
-    def _inputs(self) -> list[str]:
+    def inputs(self) -> list[str]:
         existing = self._cluster.topic_names() if self._pipeline.input_patterns else []
         return self._cluster.settings.topics(self._pipeline).among({*existing, *self._pipeline.named_inputs})
 
-    def _plans(self, topic: str) -> dict[str, TopicPlan]:
-        plans = {}
+    def destinations(self, topic: str) -> dict[str, str]:
+        """The topics that an input's records go to, by the setting that names each."""
+        names = {}
         for key, template in self._pipeline.destinations.items():
-            is_shared = HOLE not in template and (len(self._pipeline.input) > 1 or bool(self._pipeline.input_patterns))
-            sources = [self._cluster.describe(name) for name in ({topic, *self._inputs()} if is_shared else [topic])]
-            # Compaction would let one table's key remove another's, or one set-aside record remove the one before.
-            plans[self._name(template, topic)] = _plan(sources, may_compact=key == "output" and not is_shared)
+            try:
+                names[key] = checked_name(filled(template, topic))
+            except ValueError as error:
+                raise SetupError(f"{template} cannot be filled with {topic}: {error}") from None
+        return names
+
+    def plans(self, topics: Iterable[str]) -> dict[str, TopicPlan]:
+        """What the destinations of these inputs would be created with."""
+        pipeline, plans = self._pipeline, {}
+        has_several = len(pipeline.input) > 1 or bool(pipeline.input_patterns)
+        for topic in topics:
+            for key, name in self.destinations(topic).items():
+                if name not in plans:
+                    is_shared = has_several and HOLE not in pipeline.destinations[key]
+                    inputs = [self._describe(each) for each in ({topic, *self.inputs()} if is_shared else [topic])]
+                    # Compaction would let one table's key remove another's, or one dead letter remove the one before.
+                    may_compact = key == "output" and not is_shared
+                    plans[name] = output_plan(inputs, may_compact=may_compact, takes_any_time=key == "dead_letter")
         return plans
 
-    def _name(self, template: str, topic: str) -> str:
-        try:
-            return checked_name(filled(template, topic))
-        except ValueError as error:
-            raise SetupError(f"{template} cannot be filled with {topic}: {error}") from None
+    @property
+    def least_room(self) -> int:
+        return min(self._limits.values(), default=USUAL_MESSAGE_BYTES) - _FRAMING
 
+    def note_refusal(self, topic: str) -> None:
+        """The broker found a batch too large. Unless its setting turns out to have changed, that halves our guess."""
+        if topic in self._limits and topic in self._described:
+            setting = self._described[topic].config.get("max.message.bytes")
+            self._guesses[topic, setting] = max(self._limits[topic] // 2, 2 * _FRAMING)
 
-def _plan(sources: list[TopicPlan], may_compact: bool) -> TopicPlan:
-    def greatest(name: str, usual: int) -> int:
-        values = [int(source.config.get(name, usual)) for source in sources]
-        return -1 if -1 in values else max(values)
+    def note_failure(self, topics: Iterable[str]) -> None:
+        """Nothing more is routed to these until they look well: a write that fails holds up all topics for long."""
+        self._failed.update(topics)
 
-    config = {
-        "cleanup.policy": sources[0].config.get("cleanup.policy", "delete") if may_compact else "delete",
-        "max.message.bytes": str(min(greatest("max.message.bytes", _USUAL_LIMIT) + _ROOM_FOR_RESULTS, 2**31 - 1)),
-        "message.timestamp.type": "CreateTime",
-    }
-    if all(source.config for source in sources):
-        config |= {name: str(greatest(name, -1)) for name in ("retention.ms", "retention.bytes")}
-        config["delete.retention.ms"] = str(greatest("delete.retention.ms", 0))
-    if any(source.config.get("cleanup.policy") == "compact" for source in sources):
-        # Such an input keeps a record for ever, whatever its timestamp.
-        config |= {"retention.ms": "-1", "retention.bytes": "-1"}
-    return TopicPlan(max(each.partitions for each in sources), max(each.replication for each in sources), config)
+    def forget(self) -> None:
+        self._known.clear()
+        self._described.clear()
+        self._writable.clear()
+        self._stale_at = time.monotonic() + _STALE_AFTER_SECONDS
+
+    def _describe(self, topic: str) -> TopicPlan:
+        found = self._described.get(topic) or self._cluster.describe(topic)
+        if found.partitions > 0:
+            self._described[topic] = found
+        return found
+
+    def _target(self, source: str, input_partitions: int, topic: str) -> Target:
+        if topic not in self._writable:
+            if self._cluster.denied(topic, "Write"):
+                raise SetupError(f"our login may not write to {topic}; allow Write on that topic")
+            self._writable.add(topic)
+        found, wanted = self._describe(topic), self._cluster.settings.kafka.get("message.max.bytes")
+        if topic in self._failed and not self._cluster.describe(topic).takes_writes:
+            raise OutageError(f"a partition of {topic} has no leader, or fewer than min.insync.replicas in sync")
+        self._failed.discard(topic)
+        setting = found.config.get("max.message.bytes")
+        limit = int(self._guesses.get((topic, setting)) or setting or wanted or USUAL_MESSAGE_BYTES)
+        self._limits[topic] = limit = min(limit, int(wanted or limit))
+        keeps_partition = self._is_mirror(source, input_partitions, topic, found.partitions)
+        return Target(topic, keeps_partition, limit - _FRAMING, found.is_compacted)
+
+    def _is_mirror(self, source: str, input_partitions: int, topic: str, partitions: int) -> bool:
+        """A destination grows with its input: folding two partitions into one could reorder a key's changes."""
+        if partitions == input_partitions:
+            self._mirrors.add((source, topic))
+        elif (source, topic) in self._mirrors and partitions < input_partitions:
+            try:
+                if not self._cluster.settings.create_topics:
+                    raise SetupError("create_topics is false")
+                self._cluster.add_partitions(topic, input_partitions)
+            except SetupError as error:
+                self._mirrors.remove((source, topic))
+                words = "%s has gained partitions, so records are placed in %s by key until it has %d too: %s"
+                log.warning(words, source, topic, input_partitions, error, extra={"pipeline": self._pipeline.name})
+        return (source, topic) in self._mirrors

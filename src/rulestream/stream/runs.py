@@ -7,9 +7,13 @@ from typing import Any, TypeAlias, cast
 
 from confluent_kafka import Message, TopicPartition
 
+from rulestream.stream.headers import Headers
+
 Partition: TypeAlias = tuple[str, int]
 Offsets: TypeAlias = dict[Partition, int]
 """For each partition, the offset to read next."""
+Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, int, Headers]
+"""The arguments of the client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers."""
 
 
 @dataclass(slots=True)
@@ -38,6 +42,10 @@ def runs_of(polled: list[Any]) -> Iterator[Run]:
 
 def listed(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
     return [TopicPartition(topic, partition, offset) for (topic, partition), offset in offsets.items()]
+
+
+def by_topic(partitions: Iterable[Partition]) -> dict[str, list[Partition]]:
+    return {topic: list(ours) for topic, ours in groupby(sorted(partitions), lambda where: where[0])}
 
 
 def spelled(partitions: Iterable[Partition]) -> str:

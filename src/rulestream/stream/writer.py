@@ -3,19 +3,22 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import starmap
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from rulestream.errors import OutageError, SetupError
-from rulestream.stream.batch import Outgoing
 from rulestream.stream.clients import Clients, as_outage, reason
-from rulestream.stream.routes import Routes
-from rulestream.stream.runs import listed
+from rulestream.stream.group_positions import as_committed
+from rulestream.stream.offset_log import OffsetLog
+from rulestream.stream.rejections import BESIDE_A_BAD_RECORD, REJECTIONS
+from rulestream.stream.routes import BY_KEY, Routes
+from rulestream.stream.runs import Outgoing
 from rulestream.stream.subscription import Subscription
 
 _PATIENCE_SECONDS = 10.0
@@ -26,11 +29,24 @@ _PLAINLY = {
     KafkaError.UNKNOWN_MEMBER_ID: "the group has changed",
     KafkaError._FENCED: "its transaction timed out, or another process took over the transactional id",
 }
+_PURGED = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
 _FORBIDDEN = (KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
 
 
 class UnstoredOffsetsError(OutageError):
     """Written at least once, the records stand: there is nothing to do again, and the next commit covers them."""
+
+
+class RejectedError(OutageError):
+    """The broker will not take some of the records. `Rejections.find` tells which."""
+
+
+class TopicsFailedError(OutageError):
+    """These topics did not take their records. Others may be well."""
+
+    def __init__(self, message: str, topics: Iterable[str]) -> None:
+        super().__init__(message)
+        self.topics = frozenset(topics)
 
 
 class Writer:
@@ -91,7 +107,31 @@ class Writer:
                             "a record is larger than the client's queue; raise queue.buffering.max.kbytes"
                         ) from None
                     self._flush(producer)
+                except KafkaException:
+                    # A transaction that has failed takes no more records, and the reports say why it did.
+                    self._flush(producer)
+                    raise
             self._flush(producer)
+
+    def trial(self, outgoing: Sequence[Outgoing]) -> dict[int, KafkaError]:
+        """Sends records and aborts. Gives the errors by index. Without transactions, the rest stay written."""
+        errors: dict[int, KafkaError] = {}
+
+        def note(index: int, error: KafkaError, _: object) -> None:
+            errors[index] = error
+
+        self.begin()
+        with self._writing() as producer:
+            # After the first rejection, a transaction takes no more records.
+            with suppress(KafkaException):
+                for index, (topic, value, key, partition, _, _, timestamp, headers) in enumerate(outgoing):
+                    report = partial(note, index)
+                    while not _fits(producer, topic, value, key, partition, report, None, timestamp, headers):
+                        self._flush(producer)
+            self._flush(producer)
+            if self._transactional_id:
+                _retrying(lambda: producer.abort_transaction(_PATIENCE_SECONDS / 2))
+        return errors
 
     def commit(self, subscription: Subscription) -> None:
         offsets = subscription.offsets()
@@ -102,10 +142,16 @@ class Writer:
                 raise UnstoredOffsetsError(str(error)) from None
             return
         with self._writing() as producer:
-            member = subscription.group_metadata()
-            _retrying(lambda: producer.send_offsets_to_transaction(listed(offsets), member, _PATIENCE_SECONDS / 2))
+            committed, member = as_committed(subscription.positions(offsets)), subscription.group_metadata()
+            _retrying(lambda: producer.send_offsets_to_transaction(committed, member, _PATIENCE_SECONDS / 2))
         self.end()
         subscription.mark_stored(offsets)
+
+    def offset_copies(self, subscription: Subscription, offset_log: OffsetLog) -> list[Outgoing]:
+        """To be sent with the batch. Without a transaction, `commit` writes them after it."""
+        positions = subscription.positions(subscription.offsets()) if self._transactional_id else {}
+        records = offset_log.records(subscription.group, positions) if positions else []
+        return [(offset_log.topic, value, key, BY_KEY, None, None, 0, []) for key, value in records]
 
     def end(self) -> None:
         """Commits what was sent, with no offsets."""
@@ -129,6 +175,10 @@ class Writer:
         self._routes.forget()
         self.close()
 
+    def abandon_transaction(self, new_id: str) -> None:
+        """After `abort`, of one that was never asked to commit. It cannot end while one of its partitions is down."""
+        self._transactional_id = self._transactional_id and new_id
+
     def close(self) -> None:
         # The client's own close() would wait for ever for a broker that is down.
         if self._producer is not None:
@@ -149,12 +199,26 @@ class Writer:
         return self._clients.producer(fixed)
 
     def _flush(self, producer: Producer) -> None:
-        unsent = producer.flush(_PATIENCE_SECONDS)
-        if self._refusals:
-            error, topic = self._refusals[0]
-            raise OutageError(f"cannot write to {topic}: {error.str()}")
+        if unsent := producer.flush(_PATIENCE_SECONDS):
+            # The reports then name the topics that are holding things up.
+            producer.purge()
+            producer.flush(1)
+        failed = [(error, topic) for error, topic in self._refusals if error.code() not in _PURGED]
+        for error, topic in failed:
+            if error.code() in (*REJECTIONS, BESIDE_A_BAD_RECORD):
+                raise RejectedError(f"{topic} rejected a record")
+        if failed:
+            error, topic = failed[0]
+            raise TopicsFailedError(f"cannot write to {topic}: {error.str()}", (topic for _, topic in failed))
         if unsent:
-            raise OutageError(f"Kafka at {self._clients.address} took no records for {_PATIENCE_SECONDS:.0f} s")
+            topics = sorted({topic for _, topic in self._refusals})
+            raise TopicsFailedError(
+                f"Kafka at {self._clients.address} took no records for {_PATIENCE_SECONDS:.0f} s in "
+                f"{', '.join(topics) or 'any topic'}; check that the partitions have min.insync.replicas in sync",
+                topics,
+            )
+        if self._refusals:
+            raise OutageError("a batch was not committed, and will be done again: its transaction failed")
 
     @contextmanager
     def _writing(self) -> Iterator[Producer]:
@@ -168,6 +232,14 @@ class Writer:
                 ) from None
             why = _PLAINLY.get(error.args[0].code()) or reason(error)
             raise OutageError(f"a batch was not committed, and will be done again: {why}") from None
+
+
+def _fits(producer: Producer, *record: Any) -> bool:
+    try:
+        producer.produce(*record)
+    except BufferError:
+        return False
+    return True
 
 
 def _retrying(call: Callable[[], None]) -> None:

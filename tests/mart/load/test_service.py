@@ -96,17 +96,16 @@ def test_outputs_quarantine_and_findings_are_loaded_once(kafka, tmp_path, sqlite
     assert rows(sqlite, "SELECT value FROM fact_indicator ORDER BY time DESC")[0][0] == pytest.approx(34 / 37)
 
 
-def test_a_lost_offset_stops_the_loader_and_the_mend_that_it_names_works(kafka, tmp_path, sqlite):
+def test_a_lost_offset_stops_the_loader_and_the_remedy_that_it_names_works(kafka, tmp_path, sqlite):
     shop = shop_with_mart(kafka, tmp_path, "sqlite:///quality.db")
     kafka.publish(kafka.create_topic(shop.good), [Record(None, "k")] * 10)
     with sqlite.writing() as connection:
-        connection.execute(text(f"INSERT INTO offsets VALUES ('orders', '{shop.good}', 0, 2)"))
+        connection.execute(text(f"INSERT INTO offsets VALUES ('orders', '{shop.good}', 0, 2, NULL)"))
     [answer] = kafka.admin.delete_records([TopicPartition(shop.good, 0, 6)]).values()
     answer.result(30)
 
-    mend = load(shop, status=2).rpartition("run in the mart: ")[2]
-    with sqlite.writing() as connection:
-        connection.execute(text(mend))
+    assert "run `rulestream offsets reset CONFIG`" in load(shop, status=2)
+    assert "moved from 2 to 6" in rulestream("offsets", "reset", shop.file).stdout
     load(shop)
     assert loaded(sqlite) == 4
 

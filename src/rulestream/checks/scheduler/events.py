@@ -26,9 +26,19 @@ class EventLoop:
         self._reader = reader
         self._signals = signals
         self._listeners: dict[tuple[str, str], _Listener] = {}
+        self._stopped: dict[tuple[str, str], SetupError] = {}
+
+    @property
+    def problems(self) -> dict[str, OutageError | SetupError]:
+        paused = {
+            topic: error for each in self._listeners.values() for topic, error in each.subscription.problems.items()
+        }
+        return paused | {topic: error for (_, topic), error in self._stopped.items()}
 
     def turn(self) -> bool:
         groups = {(group.name, group.event.topic): group for group in self._jobs.groups().values() if group.event}
+        self._stopped = {key: error for key, error in self._stopped.items() if key in groups}
+        groups = {key: group for key, group in groups.items() if key not in self._stopped}
         for key in self._listeners.keys() - groups.keys():
             self._listeners.pop(key).subscription.close()
         for name, topic in groups.keys() - self._listeners.keys():
@@ -41,6 +51,9 @@ class EventLoop:
                 self._listeners[key].turn(group)
             except OutageError as error:
                 outages.append(error)
+            except SetupError as error:
+                # Other groups' events go on.
+                self._stopped[key] = error
         if outages:
             raise outages[0]
         self._signals.sleep(0 if groups else _POLL_SECONDS)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, record_error
 from rulestream.formats.framing import KEY_HEADER
 from rulestream.formats.json import exact
 from rulestream.formats.registry import Registry
@@ -85,8 +85,9 @@ class ArrivalReader:
                 self._take_result(arrival, value, message, labels)
             if arrival.op == "delete":
                 self._identify(arrival, message, labels)
-        except BadRecordError as error:
-            return Arrival(*_source(message, labels), milliseconds, False, status=UNREADABLE, trouble=str(error))
+        except Exception as error:
+            why = str(record_error(error))
+            return Arrival(*_source(message, labels), milliseconds, False, status=UNREADABLE, trouble=why)
         return arrival
 
     def _take_labels(self, arrival: Arrival, labels: dict[str, bytes]) -> None:

@@ -15,6 +15,7 @@ profile_watches = Table(
     Column("offsets", Json, nullable=False),
     # What has been deviating since a finding told of it.
     Column("reported", Json, nullable=False),
+    Column("topic_id", Words),
 )
 
 profile_references = Table(

@@ -49,6 +49,7 @@ offsets = Table(
     _key("topic", Words),
     _key("partition", Integer),
     _given("next_offset"),
+    Column("topic_id", Words),
 )
 
 streams = Table("streams", metadata, _key("id", Id), _given("pipeline", Words), _given("topic", Words))

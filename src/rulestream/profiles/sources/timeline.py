@@ -13,6 +13,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 from rulestream.errors import OutageError
 from rulestream.stream.clients import as_outage
 from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
+from rulestream.stream.positions import RecreatedError, is_recreated
 
 _POLL = 5000
 _MOST_WAITING = 20_000
@@ -22,14 +23,21 @@ _METADATA_SECONDS = 5
 class Timeline:
     """For one thread. Methods may raise OutageError, and go on from the same place when called again."""
 
-    def __init__(self, cluster: Cluster, topic: str, group: str, starts: Mapping[int, int]) -> None:
-        """A partition that is not among `starts`, or whose start is gone, is read from its earliest record."""
+    def __init__(
+        self, cluster: Cluster, topic: str, group: str, starts: Mapping[int, int], topic_id: str | None = None
+    ) -> None:
+        """A partition that is not among `starts`, or whose start is gone, is read from its earliest record.
+
+        `fetch` raises RecreatedError once the topic is no longer the one with that id, or the one that it began with.
+        """
+        self.topic_id = topic_id
         self._cluster, self._topic, self._starts = cluster, topic, starts
         self._consumer = cluster.clients.consumer(group, {"auto.offset.reset": "earliest"})
         self._waiting: dict[int, deque[Any]] = {}
         self._at_end: set[int] = set()
         self._paused: set[int] = set()
         self._metadata_due = 0.0
+        self._is_unchecked = False
 
     @property
     def is_caught_up(self) -> bool:
@@ -50,6 +58,7 @@ class Timeline:
             self._hold_back_those_ahead()
             messages: list[Any] = self._consumer.consume(_POLL, seconds)
         failure = None
+        self._is_unchecked |= bool(messages)
         for message in messages:
             if not (error := message.error()):
                 self._waiting[message.partition()].append(message)
@@ -58,6 +67,8 @@ class Timeline:
                 self._at_end.add(message.partition())
             else:
                 failure = error
+        if self._is_unchecked:
+            self._check_id()
         if failure:
             raise OutageError(f"cannot read {self._topic}: {failure.str()}")
 
@@ -71,6 +82,14 @@ class Timeline:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _check_id(self) -> None:
+        """After a fetch, an unchanged id proves that the records came from the topic that we know."""
+        if not (ids := self._cluster.topic_ids([self._topic])):
+            raise OutageError(f"there is no topic {self._topic}")
+        if is_recreated(self.topic_id, ids[self._topic]):
+            raise RecreatedError(self._topic)
+        self.topic_id, self._is_unchecked = ids[self._topic], False
 
     def _hold_back_those_ahead(self) -> None:
         """Only once they are far ahead, and until they are half drained: a pause discards what was fetched."""
@@ -89,6 +108,7 @@ class Timeline:
             return
         if not (partitions := self._cluster.partitions(self._topic)):
             raise OutageError(f"there is no topic {self._topic}")
+        self._check_id()
         if new := [number for number in partitions if number not in self._waiting]:
             starts = [TopicPartition(self._topic, number, self._starts.get(number, OFFSET_BEGINNING)) for number in new]
             self._consumer.incremental_assign(starts)

@@ -1,12 +1,15 @@
 """How far a watch has come. It is stored with each window, so that every record counts in exactly one."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, select
 
 from rulestream.errors import OutageError
-from rulestream.mart.database import lock, upsert
+from rulestream.mart.database import Mart, lock, upsert
 from rulestream.mart.tables.profiles import profile_watches
+from rulestream.stream.positions import Position, Positions
+from rulestream.stream.runs import Partition
 
 
 @dataclass
@@ -16,6 +19,7 @@ class Progress:
     windows: int = 0
     offsets: dict[int, int] = field(default_factory=dict)
     reported: list[str] = field(default_factory=list)
+    topic_id: str | None = None
 
     @classmethod
     def load(cls, connection: Connection, name: str, topic: str) -> "Progress":
@@ -23,7 +27,8 @@ class Progress:
         row = connection.execute(select(profile_watches).filter_by(name=name)).first()
         if row is None or row.topic != topic:
             return cls(name, topic, row.windows if row else 0)
-        return cls(name, topic, row.windows, {int(number): at for number, at in row.offsets.items()}, row.reported)
+        offsets = {int(number): at for number, at in row.offsets.items()}
+        return cls(name, topic, row.windows, offsets, row.reported, row.topic_id)
 
     def claim_next_window(self, connection: Connection) -> None:
         """Raises OutageError if another process has stored it."""
@@ -34,3 +39,23 @@ class Progress:
 
     def store(self, connection: Connection) -> None:
         upsert(connection, profile_watches, [vars(self)])
+
+
+class WatchPositions:
+    """A `PositionStore`."""
+
+    def __init__(self, mart: Mart, name: str) -> None:
+        self._mart, self._name = mart, name
+
+    def load(self, partitions: Collection[Partition]) -> Positions:
+        topic, _ = next(iter(partitions))
+        with self._mart.reading() as connection:
+            progress = Progress.load(connection, self._name, topic)
+        return {(topic, number): Position(offset, progress.topic_id) for number, offset in progress.offsets.items()}
+
+    def replace(self, topic: str, positions: Mapping[int, Position]) -> None:
+        with self._mart.writing() as connection:
+            progress = Progress.load(connection, self._name, topic)
+            progress.offsets = {number: position.offset for number, position in positions.items()}
+            progress.topic_id = next(iter(positions.values())).topic_id
+            progress.store(connection)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rulestream.engine.message_parts import timestamp_of
-from rulestream.errors import BadRecordError, OutageError
+from rulestream.errors import OutageError, record_error
 from rulestream.language.paths import Path
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import store_finding
@@ -63,6 +63,7 @@ class Watcher:
     def turn(self) -> bool:
         timeline = self._timeline or self._resume()
         timeline.fetch(0.1)
+        self._progress.topic_id = timeline.topic_id
         with self._starting_over_on_outage():
             for message in timeline.ready():
                 self._take(message)
@@ -108,7 +109,7 @@ class Watcher:
             if self._from_file:
                 References(connection, watch.name).adopt_file(masked(self._from_file, self._sensitive))
         group = cluster.settings.group("profile", watch.name)
-        self._timeline = Timeline(cluster, watch.topic, group, self._progress.offsets.copy())
+        self._timeline = Timeline(cluster, watch.topic, group, self._progress.offsets.copy(), self._progress.topic_id)
         return self._timeline
 
     def _take(self, message: Any) -> None:
@@ -120,7 +121,8 @@ class Watcher:
         try:
             if (row := self._rows.row(message)) is not None:
                 window.add(row, moment)
-        except BadRecordError as error:
+        except Exception as caught:
+            error = record_error(caught)
             if not window.unreadable:
                 log.warning("passed over %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
             window.unreadable += 1

@@ -1,0 +1,1 @@
+"""Commands for whoever operates a deployment: `offsets` and `doctor`."""

@@ -1,0 +1,141 @@
+"""Every reader's stored positions, held against the topics as they are now."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from confluent_kafka import ConsumerGroupTopicPartitions
+
+from rulestream.errors import SetupError
+from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import PipelineSettings
+from rulestream.settings.topics import TopicChoice
+from rulestream.stream.clients import as_outage
+from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
+from rulestream.stream.group_positions import GroupPositions
+from rulestream.stream.offset_log import offset_log
+from rulestream.stream.positions import (
+    OutOfRangeError,
+    Position,
+    PositionError,
+    PositionLostError,
+    PositionStore,
+    RecreatedError,
+    is_recreated,
+)
+
+End = Literal["earliest", "latest"]
+State = Literal["ok", "new", "recreated", "out of range", "lost"]
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    """That of its consumer group, even where the mart keeps its positions."""
+    store: PositionStore
+    topics: list[str]
+
+
+@dataclass(frozen=True)
+class TopicOffsets:
+    """Where one reader is in one topic."""
+
+    reader: Reader
+    topic: str
+    topic_id: str | None
+    spans: dict[int, range]
+    positions: dict[int, Position]
+    lost: PositionLostError | None = None
+
+    @classmethod
+    def read(cls, cluster: Cluster, reader: Reader, topic: str, topic_id: str | None) -> "TopicOffsets":
+        spans = cluster.spans([(topic, number) for number in cluster.partitions(topic)])
+        try:
+            stored, lost = reader.store.load(spans), None
+        except PositionLostError as error:
+            stored, lost = {}, error
+        positions = {number: position for (_, number), position in stored.items()}
+        return cls(reader, topic, topic_id, {number: span for (_, number), span in spans.items()}, positions, lost)
+
+    @property
+    def problem(self) -> PositionError | None:
+        if self._was_recreated:
+            return RecreatedError(self.topic)
+        astray = [number for number in self.spans if self.state(number) == "out of range"]
+        return OutOfRangeError((self.topic, astray[0])) if astray else self.lost
+
+    def state(self, partition: int) -> State:
+        position, span = self.positions.get(partition), self.spans[partition]
+        if position is None:
+            return "lost" if self.lost else "recreated" if self._was_recreated else "new"
+        if is_recreated(position.topic_id, self.topic_id):
+            return "recreated"
+        return "ok" if span.start <= position.offset <= span.stop else "out of range"
+
+    def after_reset(self, to: End | None) -> dict[int, Position]:
+        """Without `to`, a true position stays, and any other moves to the earliest record, which skips nothing."""
+        if self.lost and to is None:
+            raise SetupError(str(self.lost))
+        offsets = {number: span.stop if to == "latest" else span.start for number, span in self.spans.items()}
+        if to is None:
+            offsets |= {number: self.positions[number].offset for number in offsets if self.state(number) == "ok"}
+        return {number: Position(offset, self.topic_id) for number, offset in offsets.items()}
+
+    @property
+    def _was_recreated(self) -> bool:
+        return any(is_recreated(position.topic_id, self.topic_id) for position in self.positions.values())
+
+
+def offsets_of(cluster: Cluster, reader: Reader) -> list[TopicOffsets]:
+    return [TopicOffsets.read(cluster, reader, *each) for each in sorted(cluster.topic_ids(reader.topics).items())]
+
+
+def group_readers(cluster: Cluster) -> Iterator[Reader]:
+    """The pipelines, alert routes and check events. Each can be used until the next is asked for."""
+    settings, existing = cluster.settings, cluster.topic_names()
+    groups: dict[str, tuple[list[str], PipelineSettings | None]] = {
+        settings.group("run", each.name): (settings.topics(each).among(existing), each) for each in settings.pipelines
+    }
+    groups |= {group: (topics, None) for group, topics in _other_groups(cluster).items()}
+    for group, (topics, pipeline) in groups.items():
+        with closing(cluster.clients.consumer(group)) as consumer:
+            yield Reader(group, GroupPositions(cluster, group, consumer, pipeline), topics)
+
+
+def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[Reader]:
+    """The mart's loaders, and the watches. It needs the extras that they need."""
+    from rulestream.mart.database import Mart
+    from rulestream.mart.load.positions import LoaderPositions, loaded_topics
+
+    settings, existing = cluster.settings, cluster.topic_names()
+    with Mart.of(file) as mart:
+        for part, (pipeline, topics) in loaded_topics(settings).items():
+            yield Reader(settings.group("mart", part), LoaderPositions(mart, pipeline), topics.among(existing))
+        if file.has("profiles"):
+            from rulestream.profiles.watch.progress import WatchPositions
+            from rulestream.profiles.watch.settings import watch_settings
+
+            for watch in watch_settings(file):
+                topics = TopicChoice((watch.topic,))
+                yield Reader(
+                    settings.group("profile", watch.name), WatchPositions(mart, watch.name), topics.among(existing)
+                )
+
+
+def _other_groups(cluster: Cluster) -> dict[str, list[str]]:
+    """From the brokers and not from the settings, whose sections for alerts and checks need secrets of their own."""
+    prefixes = tuple(cluster.settings.group(role, "") for role in ("alert", "check"))
+    copies = offset_log(cluster).read()
+    groups = {}
+    with as_outage("list the consumer groups"):
+        listed = cluster.admin.list_consumer_groups(request_timeout=REQUEST_SECONDS).result().valid
+        for group in sorted(
+            name for name in {*copies, *(each.group_id for each in listed)} if name.startswith(prefixes)
+        ):
+            asked = [ConsumerGroupTopicPartitions(group)]
+            found = cluster.admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_SECONDS)[group].result()
+            groups[group] = sorted(
+                {*(each.topic for each in found.topic_partitions), *(t for t, _ in copies.get(group, ()))}
+            )
+    return groups

@@ -1,1 +1,0 @@
-from tests.support.mariadb import mariadb  # noqa: F401
