@@ -150,23 +150,19 @@ from_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 def to_json(value: Value) -> str:
     """Compact JSON, with numbers exact and without an exponent."""
-    match value:
-        case str() | bool() | None:
-            return msgspec.json.encode(value).decode()
-        case Decimal() if abs(value.adjusted()) < PLAIN_EXPONENT:
-            return f"{value:f}"
-        case dict():
-            members = {
-                key: member if type(member) is str else msgspec.Raw(to_json(member)) for key, member in value.items()
-            }
-            return msgspec.json.encode(members).decode()
-        case int() | Decimal():
-            number = Decimal(value)
-            return f"{number:f}" if abs(number.adjusted()) < PLAIN_EXPONENT else str(number)
-        case list():
-            return f"[{','.join(map(to_json, value))}]"
-        case date() | time() | timedelta() | bytes() | Opaque():
-            return to_json(to_text(value))
+    # `match` on classes takes several times as long, and this runs for every row of a lookup.
+    if isinstance(value, (str, bool)) or value is None:
+        return msgspec.json.encode(value).decode()
+    if isinstance(value, (Decimal, int)):
+        number = Decimal(value)
+        return f"{number:f}" if abs(number.adjusted()) < PLAIN_EXPONENT else str(number)
+    if isinstance(value, dict):
+        members = {key: each if type(each) is str else msgspec.Raw(to_json(each)) for key, each in value.items()}
+        return msgspec.json.encode(members).decode()
+    if isinstance(value, list):
+        return f"[{','.join(map(to_json, value))}]"
+    if isinstance(value, (date, time, timedelta, bytes, Opaque)):
+        return to_json(to_text(value))
     raise TypeError(f"{type(value).__name__} is not a kind of value that rules know")
 
 

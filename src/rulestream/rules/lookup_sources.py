@@ -82,7 +82,7 @@ def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, 
         elif key in lookup.entries:
             raise _repeated_key(file, key)
         own_key = row.get(lookup.key) if key is None else key
-        for name in types.keys() & row.keys() if isinstance(row, dict) else ():
+        for name in types.keys() & row.keys() if types and isinstance(row, dict) else ():
             try:
                 row[name] = types[name].fit(row[name])
             except EvaluationError as error:
