@@ -4,6 +4,7 @@ import subprocess
 import time
 from collections import Counter
 
+import pytest
 from confluent_kafka import TopicPartition
 
 from rulestream.stream.cluster import Cluster
@@ -153,3 +154,14 @@ def test_too_low_a_limit_on_open_files_is_reported_at_once_and_a_soft_one_is_rai
     assert "file descriptors, and the limit is 64; raise it to" in refused.stderr
     assert run("-S -n 64").returncode == 0
     assert len(shop.kafka.read(f"{shop.good}5")) == 1
+
+
+@pytest.mark.parametrize("grown", ["input", "output"])
+def test_an_output_still_mirrors_its_input_after_one_of_them_grew_while_the_pipeline_was_stopped(shop, grown):
+    shop.publish([Record({"n": 0}, "k", partition=0)], partitions=2)
+    shop.run()
+    shop.kafka.add_partitions(shop.raw if grown == "input" else shop.good, 3)
+    numbers = shop.kafka.partitions(shop.raw)
+    shop.publish([Record({"n": n}, "k", partition=n) for n in numbers])
+    shop.run()
+    assert [(record.partition, record.json["n"]) for record in shop.outputs()[1:]] == [(n, n) for n in numbers]

@@ -1,6 +1,7 @@
 """The topic `<name>.offsets`: a copy of each consumer group's positions that outlives the group.
 
-Kafka deletes a group's offsets when their topic is deleted, and after a week without members.
+Kafka deletes a group's offsets when their topic is deleted, and after a week without members. The topic also
+remembers which outputs mirror the partitions of an input, which their counts no longer show once one of them has grown.
 """
 
 import json
@@ -10,7 +11,7 @@ import time
 from collections.abc import Mapping
 from functools import cache
 
-from rulestream.errors import SetupError
+from rulestream.errors import OutageError, SetupError
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.positions import Position, Positions
 from rulestream.stream.reader import TopicReader
@@ -20,6 +21,7 @@ from rulestream.stream.topic_plans import TopicPlan
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+_MIRROR = b"mirror/"
 # Only closed segments are compacted, and all the rest has to be read. Hosted clusters allow no smaller ones.
 OFFSETS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact", "segment.bytes": str(50 << 20)})
 
@@ -34,6 +36,7 @@ class OffsetLog:
         self._is_usable: bool | None = None
         self._has_warned = False
         self._groups: dict[str, Positions] = {}
+        self._mirrors: set[bytes] = set()
         self._topic_id: str | None = None
         self._next: dict[int, int] = {}
         self._read_at = 0.0
@@ -62,12 +65,15 @@ class OffsetLog:
 
     def write(self, group: str, positions: Mapping[Partition, Position | None]) -> None:
         """Outside a transaction."""
-        if records := self.records(group, positions):
-            try:
-                self._cluster.publisher.publish_all(self.topic, records)
-            except Exception:
-                self.recheck()
-                raise
+        self._publish(self.records(group, positions))
+
+    def note_mirror(self, source: str, topic: str) -> None:
+        if self.prepare() and (key := self._mirror_key(source, topic)):
+            self._publish([(key, b'{"format":%d}' % FORMAT)])
+
+    def is_mirror(self, source: str, topic: str) -> bool:
+        self.read()
+        return self._mirror_key(source, topic) in self._mirrors
 
     def read(self) -> dict[str, Positions]:
         """By group. It creates nothing."""
@@ -79,6 +85,19 @@ class OffsetLog:
                 self._catch_up()
                 self._read_at = started
             return {group: positions.copy() for group, positions in self._groups.items()}
+
+    def _mirror_key(self, source: str, topic: str) -> bytes | None:
+        """By id, so that a topic that is recreated with another count starts afresh."""
+        ids = self._cluster.topic_ids({source, topic})
+        return _MIRROR + f"{ids[source]}/{ids[topic]}".encode() if ids.get(source) and ids.get(topic) else None
+
+    def _publish(self, records: list[tuple[bytes, bytes | None]]) -> None:
+        try:
+            if records:
+                self._cluster.publisher.publish_all(self.topic, records)
+        except OutageError:
+            self.recheck()
+            raise
 
     def _obstacle(self) -> str | None:
         cluster = self._cluster
@@ -112,6 +131,9 @@ class OffsetLog:
             self._next |= ends
 
     def _apply(self, key: bytes, value: bytes | None) -> None:
+        if key.startswith(_MIRROR):
+            self._mirrors.add(key)
+            return
         try:
             group, topic, number = key.decode().split("/")
             where, positions = (topic, int(number)), self._groups.setdefault(group, {})

@@ -9,6 +9,7 @@ from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.settings.topics import HOLE, checked_name, filled
 from rulestream.stream.cluster import Cluster
+from rulestream.stream.offset_log import offset_log
 from rulestream.stream.topic_plans import USUAL_MESSAGE_BYTES, TopicPlan, output_plan
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,8 @@ class Routes:
         self._writable: set[str] = set()
         self._failed: set[str] = set()
         self._stale_at = 0.0
-        self._mirrors: set[tuple[str, str]] = set()
-        """The pairs of an input and a destination that have had the same number of partitions."""
+        self._mirrors: dict[tuple[str, str], bool] = {}
+        """For an input and a destination: whether they have ever had the same number of partitions."""
         self._limits: dict[str, int] = {}
         self._guesses: dict[tuple[str, str | None], int] = {}
         """By topic and its setting for the largest record, where the broker has rejected a smaller one."""
@@ -158,15 +159,19 @@ class Routes:
 
     def _is_mirror(self, source: str, input_partitions: int, topic: str, partitions: int) -> bool:
         """A destination grows with its input: folding two partitions into one could reorder a key's changes."""
-        if partitions == input_partitions:
-            self._mirrors.add((source, topic))
-        elif (source, topic) in self._mirrors and partitions < input_partitions:
+        pair, log_of_offsets = (source, topic), offset_log(self._cluster)
+        if partitions == input_partitions and not self._mirrors.get(pair):
+            log_of_offsets.note_mirror(*pair)
+            self._mirrors[pair] = True
+        elif pair not in self._mirrors:
+            self._mirrors[pair] = log_of_offsets.is_mirror(*pair)
+        if self._mirrors[pair] and partitions < input_partitions:
             try:
                 if not self._cluster.settings.create_topics:
                     raise SetupError("create_topics is false")
                 self._cluster.add_partitions(topic, input_partitions)
             except SetupError as error:
-                self._mirrors.remove((source, topic))
+                self._mirrors[pair] = False
                 words = "%s has gained partitions, so records are placed in %s by key until it has %d too: %s"
                 log.warning(words, source, topic, input_partitions, error, extra={"pipeline": self._pipeline.name})
-        return (source, topic) in self._mirrors
+        return self._mirrors[pair]
