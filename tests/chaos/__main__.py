@@ -1,4 +1,4 @@
-"""The long chaos run, on a broker of its own. Needs a JDK and Maven."""
+"""The long chaos run, on three brokers of its own. Needs a JDK and Maven."""
 
 import argparse
 import random
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.chaos import faults
 from tests.chaos.trial import Plan, run_trial
-from tests.support.broker import Broker
+from tests.support.broker import three_brokers
 
 EXPECTED = {"exactly_once": set(), "at_least_once": {"doubled"}}
 """The second shows that the judge can tell the difference."""
@@ -18,7 +18,7 @@ EXPECTED = {"exactly_once": set(), "at_least_once": {"doubled"}}
 def shuffled_faults(seed):
     chosen = [faults.kill_mid_batch, faults.kill_at_random] * 10
     chosen += [faults.freeze_mid_batch, faults.freeze_at_random, faults.freeze_at_random]
-    chosen += [faults.restart_broker, faults.crash_broker]
+    chosen += [faults.restart_broker, faults.crash_broker, faults.recreate_input, faults.add_partitions]
     chosen += [faults.cut_off_registry, faults.swap_rules, faults.add_instance, faults.remove_instance] * 2
     random.Random(seed).shuffle(chosen)
     return [faults.add_instance, *chosen, faults.remove_instance]
@@ -31,8 +31,8 @@ def passes(guarantee, options):
         print(f"{time.monotonic() - started:5.0f} s  {words}", file=sys.stderr, flush=True)
 
     plan = Plan(guarantee, options.records, shuffled_faults(options.seed), options.seed, burst=200)
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder, "broker")) as broker:
-        report = run_trial(plan, broker, Path(folder), tell)
+    with tempfile.TemporaryDirectory() as folder, three_brokers(folder) as brokers:
+        report = run_trial(plan, brokers, Path(folder), tell)
     tell("judged")
     print(f"{guarantee}: {report.published:,} records in, {report.aborted:,} written and aborted")
     print(f"  by edition of the rules: {report.editions}")

@@ -17,7 +17,7 @@ from tests.support.registry import Registry
 class Stage:
     """All that a fault can reach."""
 
-    broker: Broker
+    brokers: list[Broker]
     registry: Registry
     source: Source
     fleet: Fleet
@@ -94,14 +94,28 @@ def remove_instance(stage):
 
 def restart_broker(stage):
     stage.wait_for_flow()
-    stage.broker.restart()
-    stage.wait_for_flow()
+    _while_one_is_down(stage, Broker.stop)
 
 
 def crash_broker(stage):
     stage.wait_for_flow()
-    stage.broker.kill()
-    stage.broker.start()
+    _while_one_is_down(stage, Broker.kill)
+
+
+def add_partitions(stage):
+    """With a backlog, and with keys that move to other partitions."""
+    stage.wait_for_flow()
+    stage.source.add_partitions(2)
+    stage.progress.start_over(more_partitions=2)
+    stage.wait_for_flow()
+
+
+def recreate_input(stage):
+    """Every instance has to stop and say why. Then the documented command lets them go on."""
+    stage.wait_for_flow()
+    stage.source.recreate(lambda: stage.fleet.wait_for(stage.progress.is_complete, "the old topic to be read"))
+    stage.progress.start_over()
+    stage.fleet.restart_after("was deleted and recreated", "offsets", "reset")
     stage.wait_for_flow()
 
 
@@ -125,6 +139,17 @@ def swap_rules(stage):
     workers = len(stage.fleet.holdings())
     stage.fleet.wait_for(lambda: stage.fleet.count_logged("using rules") >= starts + workers, "the new rules")
     stage.wait_for_flow()
+
+
+def _while_one_is_down(stage, end):
+    """Where there are others, records have to flow without it."""
+    broker = stage.chance.choice(stage.brokers)
+    end(broker)
+    if len(stage.brokers) > 1:
+        stage.wait_for_flow()
+    broker.start()
+    stage.wait_for_flow()
+    stage.fleet.wait_for(stage.progress.is_replicated, "the broker to catch up")
 
 
 def _wake_when_replaced(stage, worker, partitions):

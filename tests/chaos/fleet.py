@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
-from tests.support.command import Running, log_lines
+from tests.support.command import Running, log_lines, rulestream
 from tests.support.waiting import wait_until
 
 PATIENCE_SECONDS = 120
@@ -19,16 +19,31 @@ class Fleet(ExitStack):
         self.instances = []
         self._settings = settings
         self._ever = []
+        self._workers = {}
+        self._stopped = []
 
     def add(self, workers=1):
         instance = self.enter_context(Running("run", self._settings, "--workers", workers))
         self.instances.append(instance)
         self._ever.append(instance)
+        self._workers[instance] = workers
         return instance
 
     def remove(self, instance):
         self.instances.remove(instance)
         assert instance.stop() == 0, instance.log
+
+    def restart_after(self, complaint, *command):
+        """Once each instance has stopped by itself with that complaint, runs the command and starts them again."""
+        stopped, self.instances = self.instances, []
+        for instance in stopped:
+            assert instance.wait(PATIENCE_SECONDS) == 2, instance.log
+            assert complaint in instance.log, instance.log
+        self._stopped += stopped
+        # A worker that was killed just before keeps its place in the group for a session's length.
+        wait_until(lambda: rulestream(*command, self._settings).returncode == 0, " ".join(command))
+        for instance in stopped:
+            self.add(self._workers[instance])
 
     def kill(self, worker):
         """A supervisor replaces its worker. An instance without one is started again, as Kubernetes would."""
@@ -65,7 +80,7 @@ class Fleet(ExitStack):
     def check_logs(self):
         for instance in self._ever:
             assert "Traceback" not in instance.log, instance.log
-            assert not instance.logged("has stopped"), instance.log
+            assert instance in self._stopped or not instance.logged("has stopped"), instance.log
 
     def _last_words(self):
         return "\n\n".join(instance.log[-3000:] for instance in self.instances)

@@ -20,7 +20,7 @@ class Verdict:
     lost: list = field(default_factory=list)
     doubled: list = field(default_factory=list)
     out_of_order: list = field(default_factory=list)
-    """First seen after a later record of its key, or in another partition than its key's others."""
+    """First seen after a later record of its key and partition, or in another partition than it had in the input."""
     altered: list = field(default_factory=list)
     """Not what the rules make of it, or in the wrong topic."""
     invented: list = field(default_factory=list)
@@ -53,10 +53,10 @@ class Judge:
             verdict.doubled.append(number)
             return
         self._seen[number] = True
-        latest, home = self._latest.get((key, is_dead_letter), (-1, partition))
-        if number < latest or partition != home:
+        latest = self._latest.get((key, partition, is_dead_letter), -1)
+        if number < latest or partition != int(headers["partition"]):
             verdict.out_of_order.append(number)
-        self._latest[key, is_dead_letter] = max(number, latest), home
+        self._latest[key, partition, is_dead_letter] = max(number, latest)
 
     def verdict(self):
         self._verdict.lost = [number for number, seen in enumerate(self._seen) if not seen]

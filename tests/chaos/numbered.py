@@ -40,6 +40,11 @@ def key(number):
     return b"key-%d" % (number % KEYS)
 
 
+def partition(number, partitions):
+    """Not where murmur2 would put its key, so an output that is placed by key shows."""
+    return number % KEYS % partitions
+
+
 def row(number):
     return {"n": number, "status": " open", "qty": number % 10}
 

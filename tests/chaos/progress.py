@@ -8,9 +8,18 @@ class Progress:
         self._source = source
         self._output = output
         self.partitions = kafka.partitions(source)
+        self._kafka, self._group = kafka, group
+        self._consumer = self._new_consumer()
+
+    def start_over(self, more_partitions=0):
+        """After the input has been recreated, or has grown."""
+        self.close()
+        self.partitions, self._consumer = range(len(self.partitions) + more_partitions), self._new_consumer()
+
+    def _new_consumer(self):
         # It sees open transactions, and does not wait for them. It never joins the group.
-        self._consumer = kafka.consumer(
-            group_id=group,
+        return self._kafka.consumer(
+            group_id=self._group,
             isolation_level="read_uncommitted",
             enable_partition_eof=True,
             reconnect_backoff_max_ms=500,
@@ -26,6 +35,10 @@ class Progress:
 
     def is_complete(self):
         return all(offset == self._end(self._source, partition) for partition, offset in self.committed().items())
+
+    def is_replicated(self):
+        topics = self._kafka.admin.list_topics(timeout=30).topics.values()
+        return all(len(each.isrs) == len(each.replicas) for topic in topics for each in topic.partitions.values())
 
     def is_mid_batch(self, partition):
         """Whether the output ends in a record whose offset in the input has not been committed."""

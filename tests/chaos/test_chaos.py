@@ -29,10 +29,12 @@ def test_exactly_once_loses_doubles_and_reorders_nothing(broker, tmp_path):
         faults.add_instance,
         faults.cut_off_registry,
         faults.kill_at_random,
+        faults.add_partitions,
         faults.crash_broker,
+        faults.recreate_input,
         faults.remove_instance,
     ]
-    report = run_trial(Plan("exactly_once", 40_000, every_kind, instances=(2,), kafka=QUICK), broker, tmp_path)
+    report = run_trial(Plan("exactly_once", 40_000, every_kind, instances=(2,), kafka=QUICK), [broker], tmp_path)
     assert report.verdict.faults() == {}
     assert report.editions.keys() == {1, 2}
     assert report.aborted > 0
@@ -40,4 +42,4 @@ def test_exactly_once_loses_doubles_and_reorders_nothing(broker, tmp_path):
 
 def test_at_least_once_doubles_records_and_loses_none(broker, tmp_path):
     plan = Plan("at_least_once", 5_000, [faults.kill_mid_batch] * 2, instances=(2,), kafka=QUICK)
-    assert run_trial(plan, broker, tmp_path).verdict.faults().keys() == {"doubled"}
+    assert run_trial(plan, [broker], tmp_path).verdict.faults().keys() == {"doubled"}

@@ -11,7 +11,7 @@ FIRST, SECOND = 1, 1 + numbered.KEYS
 def output(number, partition=0, **changes):
     quality = {"status": "PASS", "version": "v1"}
     row = numbered.row(number) | {"status": "OPEN", "edition": 1, "_quality": quality} | changes
-    headers = {"n": b"%d" % number, "rulestream.version": b"v1", "rulestream.status": b"PASS"}
+    headers = {"n": b"%d" % number, "partition": b"0", "rulestream.version": b"v1", "rulestream.status": b"PASS"}
     return numbered.key(number), json.dumps(row).encode(), headers, partition
 
 

@@ -39,25 +39,29 @@ class Report:
     """Records that were written to the output and never committed."""
 
 
-def run_trial(plan, broker, folder, tell=lambda _: None):
-    kafka, name = Cluster(broker.bootstrap), unique("chaos")
-    raw, output, dead = kafka.create_topic(f"{name}.raw", PARTITIONS), f"{name}.good", f"{name}.good.dead"
+def run_trial(plan, brokers, folder, tell=lambda _: None):
+    """Every broker holds a replica of the input."""
+    kafka, name = Cluster(",".join(broker.bootstrap for broker in brokers)), unique("chaos")
+    raw, output, dead = f"{name}.raw", f"{name}.good", f"{name}.good.dead"
+    durability = {"replication": len(brokers), "config": {"min.insync.replicas": str(min(2, len(brokers)))}}
+    kafka.create_topic(raw, PARTITIONS, **durability)
     rules = folder / "rules.yaml"
     rules.write_text(numbered.RULES % 1)
     with Registry() as registry:
         settings = {
             "name": name,
             "guarantee": plan.guarantee,
-            "kafka": {"bootstrap.servers": broker.bootstrap} | plan.kafka,
+            "kafka": {"bootstrap.servers": kafka.bootstrap} | plan.kafka,
             "registry": {"url": registry.url},
             "pipelines": [{"name": "numbered", "input": raw, "output": output, "ruleset": rules.name}],
         }
         with (
             closing(Progress(kafka, f"{name}.run.numbered", raw, output)) as progress,
             Fleet(write_yaml(folder / "settings.yaml", settings)) as fleet,
-            Source(kafka, registry, raw, plan.burst) as source,
+            Source(kafka, registry, raw, plan.burst, durability) as source,
         ):
-            _play(plan, Stage(broker, registry, source, fleet, progress, rules, random.Random(plan.seed)), tell)
+            _play(plan, Stage(brokers, registry, source, fleet, progress, rules, random.Random(plan.seed)), tell)
+        assert {kafka.replicas(topic) for topic in (output, dead, f"{name}.offsets")} == {len(brokers)}
         return _judged(kafka, registry, output, dead, source.published)
 
 
