@@ -1,7 +1,9 @@
-"""Long decision tables and lookup files, held to their targets: `python -m benchmarks.growth`."""
+"""Long decision tables, long lookup files and many pipelines, held to their targets: `python -m benchmarks.growth`."""
 
 import json
+import re
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,9 +16,14 @@ from benchmarks.report import progress, table
 from benchmarks.timing import Job, microseconds
 from rulestream.engine.processor import Processor
 from rulestream.rules.loader import load_ruleset
+from tests.support.broker import Broker
+from tests.support.cluster import Cluster
+from tests.support.command import COMMAND
+from tests.support.shop import Shop, orders
 
 SHORT_TABLE, LONG_TABLE, LOOKUP_ROWS = 100, 10_000, 1_000_000
 TABLE_SECONDS, TABLE_MEGABYTES, TABLE_COST_RATIO, LOOKUP_MEGABYTES = 3, 250, 2, 400
+PIPELINES, DESCRIPTORS = 100, 1024
 _RECORDS = 20_000
 
 # For each kind of cell: the `if` cells of row n, and a record that matches only that row.
@@ -29,7 +36,7 @@ _CELLS = {
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = [case(Path(folder)) for case in (tables, lookups)]
+        verdicts = [case(Path(folder)) for case in (tables, lookups, pipelines)]
     sys.exit(0 if all(verdicts) else 1)
 
 
@@ -62,6 +69,31 @@ def lookups(folder):
         rows.append([kind, f"{seconds:.1f}", f"{megabytes:.0f}", megabytes < LOOKUP_MEGABYTES])
     title = f"A lookup file of {LOOKUP_ROWS:,} rows and five columns: under {LOOKUP_MEGABYTES} MB"
     return _report(title, ["File", "Seconds to load", "Peak MB"], rows)
+
+
+def pipelines(folder):
+    """Likewise. Needs a JDK and Maven."""
+    rows = []
+    with Broker(folder / "broker") as broker:
+        shop = Shop(Cluster(broker.bootstrap), folder)
+        shop.publish(orders(10))
+        shop.settings["pipelines"] = [
+            shop.pipeline | {"name": f"p{n}", "output": f"{shop.good}{n}"} for n in range(PIPELINES)
+        ]
+        for limit in ("-n", "-S -n"):
+            progress(f"{PIPELINES} pipelines under ulimit {limit} {DESCRIPTORS}")
+            limited = ["sh", "-c", f'ulimit {limit} {DESCRIPTORS} && exec "$@"', "sh"]
+            started = time.monotonic()
+            call = [*limited, *COMMAND, "run", shop.file, "--until-idle", "1"]
+            done = subprocess.run(call, capture_output=True, text=True, timeout=600)
+            seconds = f"{time.monotonic() - started:.1f}"
+            if remedy := re.search(r"raise it to \d+", done.stderr):
+                rows.append([f"ulimit {limit}", f"stops, and says: {remedy[0]}", seconds, True])
+            else:
+                whole = sum(len(shop.kafka.read(each["output"])) == 10 for each in shop.settings["pipelines"])
+                rows.append([f"ulimit {limit}", f"{whole} wrote all their records", seconds, whole == PIPELINES])
+    title = f"{PIPELINES} pipelines and {DESCRIPTORS:,} file descriptors: they run, or start-up says what to raise"
+    return _report(title, ["Limit", "Result", "Seconds"], rows)
 
 
 def _report(title, header, rows):

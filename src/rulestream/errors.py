@@ -28,7 +28,7 @@ def describe_unexpected(error: Exception) -> str:
     return f"unexpected {type(error).__name__}{place}; please report this"
 
 
-def record_error(error: Exception) -> BadRecordError:
+def as_bad_record(error: Exception) -> BadRecordError:
     """What an exception from the work on one record means for that record. Raises those that are not its own."""
     if isinstance(error, OutageError | SetupError):
         raise error

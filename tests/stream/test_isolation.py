@@ -147,6 +147,23 @@ def test_records_that_turn_slow_end_their_batch_early_and_lose_nothing(shop, mon
     assert role.metrics.get_sample_value("rulestream_batch_seconds_count", {"pipeline": "orders"}) == 12
 
 
+def test_a_record_that_outlasts_the_poll_interval_is_a_dead_letter_the_second_time(shop, monkeypatch):
+    shop.settings["kafka"] |= {"session.timeout.ms": 2000, "max.poll.interval.ms": 2000}
+    process = Processor.process
+
+    def slow(self, value, *rest):
+        until = time.thread_time() + 3 * (b'"n": 3,' in value)
+        while time.thread_time() < until:
+            pass
+        return process(self, value, *rest)
+
+    monkeypatch.setattr(Processor, "process", slow)
+    shop.publish(orders(6))
+    run_here(shop)
+    assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]
+    assert ["max.poll.interval.ms" in letter.header("rulestream.error") for letter in shop.dead_letters()] == [True]
+
+
 def test_a_topic_of_unreadable_records_trips_the_breaker_for_itself_alone(shop, start):
     shop.pipeline |= {"input": f"^{shop.name}.in", "output": f"{shop.name}.ok.{{topic}}", "breaker": {"window": 10}}
     xml, good = (shop.kafka.create_topic(f"{shop.name}.in.{name}") for name in ("xml", "good"))

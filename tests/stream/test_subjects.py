@@ -81,16 +81,21 @@ def test_binary_keys_flow_while_the_registry_is_down(shop, registry):
     assert len(shop.outputs()) == 100
 
 
-def test_a_rejected_key_schema_holds_the_output_but_not_the_dead_letters(java, shop, registry, start):
-    for topic in (shop.good, shop.dead):
-        registry.register(f"{topic}-key", '"boolean"')
-        registry.register(f"{topic}-value", '"boolean"')
-    shop.publish([Record(order(shop, registry)[:-1], key(shop, registry)), Record({"qty": 1}, key(shop, registry))])
-    running = start("run", shop.file)
-    assert "subject_strategy" in running.wait_for_log(f"{shop.good}-key")["message"]
-    assert (len(shop.dead_letters(at_least=1)), shop.outputs()) == (1, [])
-    del registry.subjects[f"{shop.good}-key"]
-    assert len(shop.outputs(at_least=1)) == 1
+@pytest.mark.parametrize("cause", ["incompatible", "denied"])
+def test_subjects_that_only_sinks_need_are_warned_of_and_hold_nothing_up(java, shop, registry, cause):
+    held = shop.pipeline["quarantine"] = f"{shop.name}.held"
+    records = [Record(order(shop, registry, qty), key(shop, registry)) for qty in (1, 0)]
+    shop.publish([Record(order(shop, registry)[:-1], key(shop, registry)), *records])
+    subjects = [f"{shop.good}-key", f"{held}-key", f"{held}-value", f"{shop.dead}-key", f"{shop.dead}-value"]
+    if cause == "denied":
+        registry.may_write = f"{shop.good}-value"
+    for subject in subjects if cause == "incompatible" else ():
+        registry.register(subject, '"boolean"')
+    log = shop.run()
+    assert all(subject in log for subject in subjects)
+    assert "a sink that looks up this subject fails" in log
+    [output], [quarantined] = shop.outputs(), shop.kafka.read(held)
+    assert (len(shop.dead_letters()), quarantined.value[:5]) == (1, output.value[:5])
 
 
 @pytest.mark.parametrize("strategy", ["record", "topic_record"])

@@ -7,7 +7,7 @@ from typing import Any
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.result_schemas import earlier_result, result_names
-from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.formats.debezium import Form, form_of_schema, row_of
 from rulestream.formats.schema import Record, Type
 from rulestream.formats.shapes import RecordShape, Schema
@@ -55,15 +55,6 @@ def not_an_object() -> BadRecordError:
 def unwritable(error: Exception) -> BadRecordError:
     reason = error.describe(masked=True) if isinstance(error, EvaluationError) else type(error).__name__
     return BadRecordError(f"a value that a rule wrote cannot be encoded: {reason}")
-
-
-def record_error(error: Exception) -> BadRecordError:
-    """Whatever went wrong with one record, as that record's error. Raises again what concerns all records."""
-    if isinstance(error, SetupError | OutageError):
-        raise error
-    if isinstance(error, BadRecordError):
-        return error
-    return BadRecordError(describe_unexpected(error))
 
 
 def _make_room_for_result(row: Record, pipeline: Pipeline) -> None:

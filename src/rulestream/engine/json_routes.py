@@ -4,12 +4,13 @@ from functools import lru_cache
 
 import msgspec
 
-from rulestream.engine.binding import bind, not_an_object, record_error, unwritable
+from rulestream.engine.binding import bind, not_an_object, unwritable
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Message, Processed
 from rulestream.engine.result_schemas import connect_fields, earlier_result, flat_names
 from rulestream.engine.results import json_encoder
+from rulestream.errors import as_bad_record
 from rulestream.formats.debezium import SIGNS, Form, form_of, form_of_row, table_of
 from rulestream.formats.json import exact
 from rulestream.formats.json.connect import ConnectSchema
@@ -70,7 +71,7 @@ class JsonRows:
         try:
             return self._spell(document, form, message)
         except Exception as error:  # caught here, so that the rest of an Avro block is still read
-            raise record_error(error) from None
+            raise as_bad_record(error) from None
 
     def _spell(self, document: Row, form: Form, message: Message) -> Processed:
         op, row, before = form.change(document)

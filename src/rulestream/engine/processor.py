@@ -61,7 +61,10 @@ class Processor(Intake[Processed]):
         old = value[:PREFIX_SIZE]
         if (new := self._redirected.get((old, topic))) is None:
             route = next(route for route in self._avro_routes().values() if route.prefixes.get(output) == old)
-            new = self._redirected[old, topic] = route.register(topic)
+            new = old
+            with self._pipeline.subjects.for_sinks_only():
+                new = route.register(topic)
+            self._redirected[old, topic] = new
         return value if new == old else new + value[PREFIX_SIZE:]
 
     def register_dead_letter(self, message: Message, value: bytes | None, topic: str) -> None:

@@ -3,7 +3,8 @@
 import json
 import logging
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -11,7 +12,13 @@ from rulestream.engine.options import Options
 from rulestream.errors import BadRecordError
 from rulestream.formats.framing import prefix_of
 from rulestream.formats.protobuf import message_name
-from rulestream.formats.registry import IncompatibleSchemaError, Registry, SchemaRefusedError, StoredSchema
+from rulestream.formats.registry import (
+    IncompatibleSchemaError,
+    Registry,
+    RegistryDeniedError,
+    SchemaRefusedError,
+    StoredSchema,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -74,6 +81,14 @@ class Subjects:
             f"consumers that look up schema id {schema_id} with the subject {subject} would not get its schema; "
             "end registry.url with /contexts/<the input's context>"
         )
+
+    @contextmanager
+    def for_sinks_only(self) -> Iterator[None]:
+        """Around registering a schema that has an id already. Its records can be read without, so they do not wait."""
+        try:
+            yield
+        except (IncompatibleSchemaError, RegistryDeniedError) as error:
+            _log.warning("%s. Records go on, but a sink that looks up this subject fails until it is registered", error)
 
     def _register(self, subject: str, schema: StoredSchema) -> int:
         try:

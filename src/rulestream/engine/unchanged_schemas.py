@@ -72,7 +72,8 @@ class UnchangedSchemas:
             self._put_off(outage)
             return
         subject = subject_of(self._subjects.strategy, topic, "key", name)
-        self._subjects.register_unchanged(subject, schema, schema_id_of(frame))
+        with self._subjects.for_sinks_only():
+            self._subjects.register_unchanged(subject, schema, schema_id_of(frame))
         if subject != (usual := f"{topic}-key"):
             # A sink has a strategy of its own for keys, which is seldom changed along with that for values.
             with self._optional(usual):

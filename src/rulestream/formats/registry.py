@@ -17,6 +17,7 @@ from rulestream.files.yaml import StrictModel
 _CONTEXT = re.compile(r":\.[^:]*:")
 _KEPT_SCHEMAS = 10_000
 _NOT_OFFERED = (400, 403, 404, 405, 422, 501)  # how registries without contexts answer a question about them
+_READ_ONLY = 42205
 _RIGHTS = "check registry.username and registry.password, or registry.token, and that user's rights"
 
 
@@ -38,6 +39,10 @@ class SchemaRefusedError(OutageError):
 
 class IncompatibleSchemaError(SchemaRefusedError):
     """It does not fit the earlier schemas of its subject."""
+
+
+class RegistryDeniedError(OutageError):
+    """Our login may not do this, or the registry is read-only."""
 
 
 class Reference(NamedTuple):
@@ -205,9 +210,13 @@ class Registry:
         except self._library.SchemaRegistryError as error:
             status, said = error.http_status_code, str(error.error_message)[:1000]
             if status in (401, 403):
-                raise OutageError(f"{self._name} does not allow us to {action} (HTTP {status}); {_RIGHTS}") from None
+                raise RegistryDeniedError(
+                    f"{self._name} does not allow us to {action} (HTTP {status}); {_RIGHTS}"
+                ) from None
+            if status == 405 or error.error_code == _READ_ONLY:
+                raise RegistryDeniedError(f"{self._name} refuses to {action} (HTTP {status}): {said}") from None
             if status == 404:
-                raise OutageError(
+                raise RegistryDeniedError(
                     f"{self._name} failed to {action} (HTTP 404): {said}; check registry.url, and since some "
                     f"registries hide what a user has no right to, {_RIGHTS}"
                 ) from None

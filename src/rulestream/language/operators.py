@@ -110,11 +110,18 @@ def _ordering(holds: Binary) -> Binary:
         if left is None or right is None:
             return None
         one, other = _comparable(left, right)
+        if {type(one), type(other)} == {time, timedelta}:
+            # A column of MySQL's TIME gives both.
+            return holds(_since_midnight(one), _since_midnight(other))
         if kind_of(one) is not kind_of(other) or kind_of(one) not in _ORDERED:
             raise EvaluationError("cannot put {} and {} in order", left, right)
         return holds(one, other)
 
     return compare
+
+
+def _since_midnight(value: time | timedelta) -> timedelta:
+    return datetime.combine(date.min, value) - datetime.min if isinstance(value, time) else value  # noqa: DTZ901
 
 
 def _comparable(left: Value, right: Value) -> tuple[Value, Value]:

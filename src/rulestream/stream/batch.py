@@ -10,7 +10,7 @@ from typing import Any
 
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Labels
-from rulestream.errors import BadRecordError, record_error
+from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.formats.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
 from rulestream.rules.outcome import Outcome, Status
 from rulestream.stream import headers
@@ -109,7 +109,7 @@ class Annotator:
                 ):
                     schemas.register_key(message, topic)
             except Exception as error:
-                self._set_aside(batch, message, route.dead_letter, record_error(error), rejection or None)
+                self._set_aside(batch, message, route.dead_letter, as_bad_record(error), rejection or None)
             else:
                 tally.append(outcome)
                 timestamp = message.timestamp()[1]

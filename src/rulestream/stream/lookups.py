@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError, SetupError, record_error
+from rulestream.errors import BadRecordError, SetupError, as_bad_record
 from rulestream.language.lookups import Lookup, key_text
 from rulestream.language.values import UNAVAILABLE, Opaque, Value
 from rulestream.stream.cluster import Cluster
@@ -70,7 +70,7 @@ class LookupFeed:
             headers_of([message])
             self._apply(message)
         except Exception as caught:
-            error = record_error(caught)
+            error = as_bad_record(caught)
             self._on_bad_record(self._lookup.name)
             self._faults += 1
             if self._faults <= _LOGGED_FAULTS:

@@ -13,6 +13,7 @@ from rulestream.settings.model import PipelineSettings
 from rulestream.stream.batch import Batch
 from rulestream.stream.breaker import Breaker, BreakerError
 from rulestream.stream.cluster import Cluster
+from rulestream.stream.headers import Source
 from rulestream.stream.live_rules import LiveRules
 from rulestream.stream.metrics import Catalogue, PipelineMetrics
 from rulestream.stream.offset_log import offset_log
@@ -54,6 +55,7 @@ class Pipeline:
         self._offset_log = offset_log(cluster)
         self._breakers: defaultdict[str, Breaker] = defaultdict(lambda: Breaker(settings.breaker))
         self._rejections = Rejections()
+        self._poll_seconds = int(cluster.settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
         self._batch_size = _FIRST_BATCH
         self._is_prepared = self._must_rewind = False
         self._lag_due = self._dead_letter_log_due = 0.0
@@ -142,12 +144,14 @@ class Pipeline:
 
     def _annotate_topic(self, topic: str, runs: list[Run], deadline: float) -> Batch:
         batch = Batch(self._subscription.topic_id(topic), deadline, self._rejections.of)
-        started, obstacle = monotonic(), None
+        started, processor_time, obstacle = monotonic(), time.thread_time(), None
         try:
             for run in runs:
                 self._rules.edition.annotator.add(batch, run, self._routes.of(topic, run.partition))
         except (OutageError, SetupError) as error:
             obstacle = error
+        if len(batch) and monotonic() - started > self._poll_seconds:
+            self._note_overrun(runs, batch, time.thread_time() - processor_time)
         try:
             self._breakers[topic].check(batch)
         except BreakerError as error:
@@ -157,6 +161,16 @@ class Pipeline:
         if obstacle:
             self._pause_topic((topic, rest[0].partition), obstacle, monotonic() - started)
         return batch
+
+    def _note_overrun(self, runs: list[Run], batch: Batch, processor_seconds: float) -> None:
+        """The group has given us up, so this batch will come again. Its last record must not take as long then."""
+        # A process that was frozen, or was waiting for the registry, has used little.
+        if processor_seconds > _LONGEST_WORK_SECONDS:
+            last, reason = _after(runs, len(batch) - 1)[0], "the rules take longer on it than max.poll.interval.ms"
+            source = Source(last.topic, last.partition, last.messages[0].offset())
+            self._rejections.note(
+                source, next((each.reason for each in batch.dead_letters if each.source == source), reason)
+            )
 
     def _pause_topic(self, where: Partition, error: OutageError | SetupError, spent_seconds: float) -> None:
         if isinstance(error, BreakerError) and not self._rejections.has_any(where[0]):

@@ -22,7 +22,7 @@ Trial = Callable[[Sequence[Outgoing]], dict[int, KafkaError]]
 @dataclass(slots=True)
 class Rejection:
     reason: str | None = None
-    """Why the record's output was rejected, if it was."""
+    """Why the record cannot go to the output, if it cannot."""
     dead_letters: int = 0
     """How often its dead letter was rejected: next it gets the present time, and then a key if it has none."""
 
@@ -38,6 +38,9 @@ class Rejections:
 
     def has_any(self, topic: str) -> bool:
         return any(where[0] == topic for where in self._known)
+
+    def note(self, source: Source, reason: str) -> None:
+        self._known.setdefault(source[:2], {}).setdefault(source.offset, Rejection()).reason = reason
 
     def find(self, outgoing: Sequence[Outgoing], trial: Trial) -> dict[Partition, SetupError]:
         """Notes some of those that the broker rejects. Gives the partitions with a record that no topic will take."""

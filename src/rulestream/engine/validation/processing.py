@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 
-from rulestream.engine.binding import record_error
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Processed
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.files.streams import NOT_UTF8
 from rulestream.files.text import is_utf8
 from rulestream.formats.records.items import AvroBlock, Item, Unreadable
@@ -22,12 +21,12 @@ def processed(items: Iterable[Item], processor: Processor) -> Iterator[tuple[int
             try:
                 result = process_json(item)
             except Exception as error:
-                result = Unreadable(str(record_error(error)) if is_utf8(item) else NOT_UTF8, item)
+                result = Unreadable(str(as_bad_record(error)) if is_utf8(item) else NOT_UTF8, item)
         elif isinstance(item, dict):
             try:
                 result = processor.process_row(item.copy())
             except Exception as error:
-                result = Unreadable(str(record_error(error)), to_json(item).encode())
+                result = Unreadable(str(as_bad_record(error)), to_json(item).encode())
         elif isinstance(item, AvroBlock):
             process_block = process_block or processor.avro_file(item.schema)
             data = item.data  # goes with the block's first unreadable record only
@@ -50,4 +49,4 @@ def _each_record(block: Iterator[Processed | BadRecordError], count: int) -> Ite
             yield each
             count -= 1
     except Exception as error:
-        yield from repeat(record_error(error), count)
+        yield from repeat(as_bad_record(error), count)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError, record_error
+from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.formats.framing import KEY_HEADER
 from rulestream.formats.json import exact
 from rulestream.formats.registry import Registry
@@ -86,7 +86,7 @@ class ArrivalReader:
             if arrival.op == "delete":
                 self._identify(arrival, message, labels)
         except Exception as error:
-            why = str(record_error(error))
+            why = str(as_bad_record(error))
             return Arrival(*_source(message, labels), milliseconds, False, status=UNREADABLE, trouble=why)
         return arrival
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rulestream.engine.message_parts import timestamp_of
-from rulestream.errors import OutageError, record_error
+from rulestream.errors import OutageError, as_bad_record
 from rulestream.language.paths import Path
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import store_finding
@@ -122,7 +122,7 @@ class Watcher:
             if (row := self._rows.row(message)) is not None:
                 window.add(row, moment)
         except Exception as caught:
-            error = record_error(caught)
+            error = as_bad_record(caught)
             if not window.unreadable:
                 log.warning("passed over %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
             window.unreadable += 1
