@@ -53,6 +53,12 @@ class Mart:
         with self._transaction() as connection:
             yield connection
 
+    @contextmanager
+    def inspecting(self) -> Iterator[Connection]:
+        """As `reading`, but the tables are neither created nor migrated."""
+        with self._transaction() as connection:
+            yield connection
+
     def migrate(self) -> None:
         """Creates or upgrades the tables, once. Any number of processes may do so at the same time."""
         if self._is_migrated:

@@ -1,0 +1,1 @@
+"""`rulestream doctor`: checks a deployment before it starts, and changes nothing."""

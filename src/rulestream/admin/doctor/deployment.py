@@ -1,0 +1,169 @@
+"""The settings file, read part by part, so that a part which cannot be loaded hides no other."""
+
+import importlib
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, warning
+from rulestream.alerts.settings import AlertSettings, RouteSettings, read_alerts
+from rulestream.files.diagnostics import FaultyFileError
+from rulestream.formats.registry import Registry
+from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import Settings
+from rulestream.stream.edition import Edition
+
+if TYPE_CHECKING:
+    from rulestream.checks.library import Library
+    from rulestream.databases.settings import Databases
+    from rulestream.mart.database import Mart
+    from rulestream.profiles.watch.settings import WatchSettings
+
+Part = TypeVar("Part")
+
+_NEED_SHARED_SECTIONS = ("kafka", "registry", "pipelines", "alerts", "profiles")
+_NEED_MART = ("mart", "checks", "profiles", "console")
+
+
+class Deployment:
+    """A part is None if the file does not have it, or if `errors` says why it cannot be loaded. Makes no request."""
+
+    def __init__(self, path: Path) -> None:
+        """Raises SetupError for a file that every role would reject, whatever its environment."""
+        self.path = path
+        self.errors: list[Diagnosis] = []
+        self._unfilled: list[str] = []
+        file = self.file()
+        file.refuse_if_faulty()
+        self.settings = self._shared_sections() if any(map(file.has, _NEED_SHARED_SECTIONS)) else None
+        self.registry = self._load("registry", self._registry)
+        self.editions = self._editions()
+        """By pipeline."""
+        self.alerts = self._load("alerts", self._alerts) if file.has("alerts") and self.settings else None
+        self.databases = self._load("databases", self._databases, "checks") if file.has("databases") else None
+        # Checks need no section of their own.
+        has_checks = file.has("checks") or (file.has("databases") and (file.folder / "checks").is_dir())
+        self.checks = self._load("checks", self._checks, "checks") if has_checks else None
+        self.mart = self._load("mart", self._mart, "mart") if has_checks or any(map(file.has, _NEED_MART)) else None
+        self.watches = self._load("profiles", self._watches, "profiles") if file.has("profiles") else None
+        self.has_console = file.has("console") and bool(self._load("console", self._console, "console"))
+
+    def file(self, without: Collection[str] = ()) -> SettingsFile:
+        """A new one each time, since a `SettingsFile` that has met an error repeats it for every section."""
+        return _PartialFile(self.path, [*self._unfilled, *without])
+
+    @property
+    def has_unfilled_sections(self) -> bool:
+        """Whether a shared section is left out, for want of a variable or a secret's file."""
+        return bool(self._unfilled)
+
+    @property
+    def routes(self) -> list[RouteSettings]:
+        return self.alerts.routes if self.alerts else []
+
+    @property
+    def has_loader(self) -> bool:
+        """Whether `mart load` is meant to run. Checks alone use a mart too, without this section."""
+        return bool(self.mart) and self.file().has("mart")
+
+    @property
+    def event_topics(self) -> dict[str, str]:
+        """By group of checks."""
+        groups = self.checks.groups.values() if self.checks else ()
+        return {group.name: group.event.topic for group in groups if group.event}
+
+    def _load(self, subject: str, load: Callable[[], Part], extra: str = "all") -> Part | None:
+        try:
+            return load()
+        except ModuleNotFoundError as error:
+            remedy = f"install rulestream with its extra [{extra}]"
+            self.errors.append(problem(subject, f"this needs the package {error.name}; {remedy}"))
+        except Exception as error:
+            self.errors += problems_of(subject, error)
+        return None
+
+    def _shared_sections(self) -> Settings | None:
+        for section in Settings.model_fields:
+            try:
+                _PartialFile(self.path).fill_in(section)
+            except FaultyFileError as error:
+                self.errors += problems_of(section, error)
+                self._unfilled.append(section)
+        if essential := [section for section in self._unfilled if section not in ("kafka", "registry", "http")]:
+            skipped = "rule sets, Kafka, the registry and alerts are not checked"
+            self.errors.append(warning("settings", f"{skipped}; fix {' and '.join(essential)} first"))
+            return None
+        return self.file().settings
+
+    def _registry(self) -> Registry | None:
+        section = self.settings.registry if self.settings else None
+        return Registry(section) if section and "registry" not in self._unfilled else None
+
+    def _editions(self) -> dict[str, Edition]:
+        editions = {}
+        for pipeline in self.settings.pipelines if self.settings else ():
+            if not self.registry:
+                # `format: avro` would fail for want of the registry, whose own error is reported already.
+                pipeline = pipeline.model_copy(update={"format": "auto"})
+            if edition := self._load(f"pipeline {pipeline.name}", partial(Edition, pipeline, self.registry)):
+                editions[pipeline.name] = edition
+        return editions
+
+    def _alerts(self) -> AlertSettings:
+        return read_alerts(self.file())
+
+    def _databases(self) -> "Databases":
+        from rulestream.databases.settings import Databases
+
+        return Databases.of(self.file())
+
+    def _checks(self) -> "Library":
+        from rulestream.checks.checks import Checks
+        from rulestream.mart.database import Mart
+        from rulestream.mart.settings import MartSettings
+
+        # Loading does not open the mart, and an error in the real one's settings should not hide the checks.
+        checks = Checks.of(self.file(), Mart(MartSettings().url))
+        checks.select()
+        return checks.library()
+
+    def _mart(self) -> "Mart":
+        from rulestream.mart.database import Mart
+
+        importlib.import_module("alembic")
+        return Mart.of(self.file())
+
+    def _watches(self) -> "list[WatchSettings]":
+        from rulestream.profiles.storage import read_profile
+        from rulestream.profiles.watch.settings import watch_settings
+
+        importlib.import_module("rulestream.profiles.watch.service")
+        watches = watch_settings(self.file())
+        for watch in watches:
+            if watch.reference:
+                self._load(f"watch {watch.name}", partial(read_profile, watch.reference))
+        return watches
+
+    def _console(self) -> object:
+        from rulestream.console.settings import ConsoleSettings
+
+        importlib.import_module("rulestream.console.server")
+        return self.file().section("console", ConsoleSettings)
+
+
+class _PartialFile(SettingsFile):
+    """Reads as if some sections were not there."""
+
+    def __init__(self, path: Path, without: Collection[str] = ()) -> None:
+        super().__init__(path)
+        registry = self._sections.get("registry")
+        self._sections = {name: node for name, node in self._sections.items() if name not in without}
+        if registry and "registry" in without:
+            # A pipeline with `format: avro` insists on the section. No client is made for this one.
+            self._sections["registry"] = replace(registry, value={"url": replace(registry, value="http://")})
+
+    def fill_in(self, section: str) -> None:
+        """Raises FaultyFileError if a variable or a secret's file is missing."""
+        self._only([section]).refuse_if_faulty()

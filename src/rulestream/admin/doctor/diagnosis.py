@@ -1,0 +1,49 @@
+"""What the doctor says about one thing, and how an error becomes that."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
+from rulestream.files.diagnostics import FaultyFileError
+
+Status = Literal["ok", "warning", "problem"]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    status: Status
+    subject: str
+    message: str
+    """Unless all is well, it holds the remedy."""
+
+
+def ok(subject: str, message: str) -> Diagnosis:
+    return Diagnosis("ok", subject, message)
+
+
+def warning(subject: str, message: str) -> Diagnosis:
+    return Diagnosis("warning", subject, message)
+
+
+def problem(subject: str, message: str) -> Diagnosis:
+    return Diagnosis("problem", subject, message)
+
+
+def guarded(subject: str, diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
+    """An exception from a generator of diagnoses becomes the subject's problem, so that it hides nothing else."""
+    try:
+        yield from diagnoses
+    except Exception as error:
+        yield from problems_of(subject, error)
+
+
+def problems_of(subject: str, error: BaseException) -> list[Diagnosis]:
+    if isinstance(error, FaultyFileError):
+        # Without the excerpts, since a line of the settings may hold a password.
+        return [problem(subject, f"{each.file}:{each.line}:{each.column}: {each.message}") for each in error.faults]
+    if isinstance(error, SetupError | OutageError | BadRecordError):
+        return [problem(subject, " ".join(str(error).split()))]
+    if isinstance(error, Exception):
+        return [problem(subject, describe_unexpected(error))]
+    raise error

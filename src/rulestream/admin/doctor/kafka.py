@@ -1,0 +1,144 @@
+"""The login, transactions, consumer groups and stored offsets."""
+
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+
+from confluent_kafka import KafkaError
+from confluent_kafka.admin import AclOperation  # type: ignore[attr-defined]
+
+from rulestream.admin.doctor.deployment import Deployment
+from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
+from rulestream.admin.offsets import Reader, group_readers, offsets_of
+from rulestream.errors import OutageError, SetupError
+from rulestream.settings.model import Settings
+from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
+from rulestream.stream.positions import OutOfRangeError
+from rulestream.stream.resources import reserve_descriptors
+from rulestream.stream.routes import Routes
+from rulestream.stream.writer import Writer
+
+_CLIENTS_A_READER = 2
+_COORDINATOR_NOT_READY = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
+
+
+def connect(settings: Settings) -> Cluster:
+    """A cluster whose questions make no broker create a topic. Never call its `ensure`."""
+    # Clients ask for topics to be made on first use when `create_topics` is false, or if the user says so.
+    kafka = settings.kafka | {"allow.auto.create.topics": "false"}
+    cluster = Cluster(settings.model_copy(update={"create_topics": True, "kafka": kafka}))
+    try:
+        cluster.topic_names()
+    except OutageError:  # the first answer is given little time
+        cluster.topic_names()
+    return cluster
+
+
+def check_login(cluster: Cluster, settings: Settings) -> Iterator[Diagnosis]:
+    user = f" as {settings.kafka['sasl.username']}" if "sasl.username" in settings.kafka else ""
+    yield ok("kafka", f"connected to {cluster.clients.address}{user}; brokers: {cluster.brokers}")
+    if not cluster.takes_admin_calls:
+        yield warning("kafka", "it takes no admin calls, so topics, transactions and offsets are not checked")
+        if settings.create_topics:
+            yield problem("kafka", "it cannot create topics; set create_topics: false")
+
+
+def check_descriptors(deployment: Deployment, settings: Settings, brokers: int) -> Iterator[Diagnosis]:
+    """Each role is a process of its own, so the one with most readers counts."""
+    readers = [len(settings.pipelines), sum(len(route.to) for route in deployment.routes), len(_loaders(deployment))]
+    clients = _CLIENTS_A_READER * max(readers)
+    reserve_descriptors(clients, brokers)
+    yield ok("file descriptors", f"the limit is enough for {clients} Kafka clients")
+
+
+def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
+    settings = cluster.settings
+    if settings.guarantee != "exactly_once" or not settings.pipelines:
+        return
+    # An id that no producer has, so none is fenced, and which the same ACLs cover as a pipeline's.
+    pipeline = settings.pipelines[0]
+    throwaway = f"{settings.group('run', pipeline.name)}.doctor-{uuid.uuid4().hex}"
+    writer = Writer(cluster.clients, Routes(cluster, pipeline), throwaway)
+    try:
+        try:
+            writer.open()
+        except OutageError:  # a cluster's first transaction waits for its log to be created
+            writer.open()
+    except SetupError as error:
+        remedy = f"allow Write on transactional ids with the prefix {settings.name}., or set guarantee: at_least_once"
+        yield problem("transactions", f"{error}; {remedy}")
+    else:
+        yield ok("transactions", "they can be started")
+    finally:
+        writer.close()
+
+
+def check_groups(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis]:
+    """Whether our login may join each group, and the offsets of those that keep theirs in Kafka."""
+    settings = cluster.settings
+    groups = [settings.group("run", each.name) for each in settings.pipelines]
+    groups += [settings.group("alert", f"{route.name}.{to}") for route in deployment.routes for to in route.to]
+    groups += [settings.group("check", name) for name in deployment.event_topics]
+    groups += [settings.group("mart", part) for part in _loaders(deployment)]
+    groups += [settings.group("profile", watch.name) for watch in deployment.watches or ()]
+    denied = [group for group in groups if not _may_join(cluster, group)]
+    for group in denied:
+        yield problem(
+            f"group {group}", f"our login may not join it; allow Read on groups with the prefix {settings.name}."
+        )
+    if groups and not denied:
+        yield ok("consumer groups", f"no ACL keeps our login out of any ({len(groups)} checked)")
+    # Asking for a forbidden group's offsets would only time out.
+    yield from check_offsets(cluster, (reader for reader in group_readers(cluster) if reader.name not in denied))
+
+
+def check_offsets(cluster: Cluster, readers: Iterable[Reader]) -> Iterator[Diagnosis]:
+    for reader in readers:
+        subject = f"offsets of {reader.name}"
+        yield from guarded(subject, _offsets(cluster, reader, subject))
+
+
+def _offsets(cluster: Cluster, reader: Reader, subject: str) -> Iterator[Diagnosis]:
+    try:
+        found = offsets_of(cluster, reader)
+    except OutageError as cause:
+        raise OutageError(f"{cause}; check that every broker is up, and that our login may read the topics") from None
+    errors = [each.problem for each in found if each.problem]
+    is_watch = reader.name.startswith(cluster.settings.group("profile", ""))
+    for error in errors:
+        if is_watch and isinstance(error, OutOfRangeError):
+            yield warning(subject, "records were removed before they were read; the watch goes on with what is left")
+        else:
+            yield problem(subject, str(error))
+    if not errors:
+        has_run = any(each.positions for each in found)
+        yield ok(subject, "it can go on from them" if has_run else "none yet; it starts at the earliest record")
+
+
+def _loaders(deployment: Deployment) -> list[str]:
+    if not (deployment.has_loader and deployment.settings):
+        return []
+    from rulestream.mart.load.positions import loaded_topics
+
+    return list(loaded_topics(deployment.settings))
+
+
+def _may_join(cluster: Cluster, group: str) -> bool:
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while True:
+        answer = cluster.admin.describe_consumer_groups(
+            [group], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
+        )[group]
+        if not (failure := answer.exception()):
+            allowed = answer.result().authorized_operations
+            return not allowed or AclOperation.READ in allowed
+        error = failure.args[0]
+        if error.code() in (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.GROUP_ID_NOT_FOUND):
+            return bool(error.code() == KafkaError.GROUP_ID_NOT_FOUND)
+        if error.code() not in _COORDINATOR_NOT_READY or time.monotonic() > deadline:
+            raise OutageError(f"cannot describe group {group}: {error.str()} ({error.name()})")
+        time.sleep(0.1)
