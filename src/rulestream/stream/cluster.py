@@ -242,7 +242,7 @@ class Cluster:
         why = cause.str().partition(" (after ")[0]
         if cause.code() == KafkaError._AUTHENTICATION and "Disconnected" not in why:
             if uses_msk_iam(self.settings.kafka):
-                return kind(f"{place} refused the IAM login; check that the role may use kafka-cluster:Connect: {why}")
+                return kind(f"{place} refused the login; check that the IAM role may use kafka-cluster:Connect: {why}")
             user = self.settings.kafka.get("sasl.username", "this client")
             return kind(
                 f"{place} refused the login of {user}; check sasl.username, sasl.password and sasl.mechanism: {why}"
