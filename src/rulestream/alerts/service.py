@@ -69,8 +69,7 @@ class _Sidecar:
 
     def prepare(self, routes: list[RouteSettings]) -> None:
         self._cluster.check_reachable()
-        # Each pair of route and channel has a reader of the outputs, and one of the rule sets.
-        reserve_descriptors(2 * sum(len(route.to) for route in routes), self._cluster.brokers)
+        reserve_descriptors(sum(len(route.to) for route in routes), self._cluster.brokers)
         offset_log(self._cluster).prepare()
         plans = {self._settings.undelivered_topic: UNDELIVERED_PLAN}
         if self._settings.pipelines:

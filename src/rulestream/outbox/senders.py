@@ -9,9 +9,8 @@ from rulestream.errors import SetupError
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 from rulestream.stream.cluster import Cluster
-from rulestream.stream.findings import Finding
+from rulestream.stream.findings import FINDINGS_PLAN, Finding
 from rulestream.stream.publisher import Publisher
-from rulestream.stream.topic_plans import TopicPlan
 
 
 class Sender(Protocol):
@@ -50,7 +49,7 @@ class TopicSender:
     @cached_property
     def _publisher(self) -> Publisher:
         cluster = Cluster(self._settings)
-        cluster.ensure_internal({self._settings.findings_topic: TopicPlan(partitions=1)})
+        cluster.ensure_internal({self._settings.findings_topic: FINDINGS_PLAN})
         return cluster.publisher
 
 

@@ -31,6 +31,11 @@ log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 5.0
 _PASSING = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NOT_CONTROLLER)
+_COORDINATOR_NOT_READY = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
 _UNSEEN = (
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
@@ -161,13 +166,33 @@ class Cluster:
 
     def member_count(self, group: str) -> int:
         with as_outage(f"ask who is in group {group}"):
+            found = self._group(group)
+        return len(found.members) if found else 0
+
+    def may_join(self, group: str) -> bool:
+        with as_outage(f"describe group {group}"):
             try:
-                answer = self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result()
+                found = self._group(group)
+            except KafkaException as error:
+                if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    return False
+                raise
+        return not (found and found.authorized_operations) or AclOperation.READ in found.authorized_operations
+
+    def _group(self, group: str) -> Any:
+        """None if there is none. A new cluster's coordinator takes a moment to be ready."""
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while True:
+            try:
+                return self.admin.describe_consumer_groups(
+                    [group], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
+                )[group].result()
             except KafkaException as error:
                 if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
-                    return 0
-                raise
-        return len(answer.members)
+                    return None
+                if error.args[0].code() not in _COORDINATOR_NOT_READY or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
 
     def _descriptions(self, topics: Collection[str], with_operations: bool = False) -> dict[str, Any]:
         if not topics:

@@ -10,8 +10,10 @@ import msgspec
 
 from rulestream.errors import BadRecordError
 from rulestream.rules.outcome import Status
+from rulestream.stream.topic_plans import TopicPlan
 
 FORMAT = 1
+FINDINGS_PLAN = TopicPlan(partitions=1)
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 

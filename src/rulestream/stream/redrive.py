@@ -18,7 +18,7 @@ from rulestream.stream.set_aside import SetAside, unsettled
 from rulestream.stream.topic_plans import TopicPlan
 from rulestream.stream.writer import RejectedError, Writer
 
-_REDRIVEN_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
+REDRIVEN_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
 _BATCH = 500
 
 
@@ -65,7 +65,7 @@ class Redrive:
         fates: Counter[Fate] = Counter()
         with closing(self._edition), ExitStack() as cleanup:
             cleanup.callback(self._writer.abort)
-            self._cluster.ensure_internal({self._cluster.settings.redriven_topic: _REDRIVEN_PLAN})
+            self._cluster.ensure_internal({self._cluster.settings.redriven_topic: REDRIVEN_PLAN})
             self._routes.prepare()
             self._edition.open(self._cluster, lambda _: None)
             self._writer.open()

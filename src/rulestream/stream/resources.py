@@ -14,12 +14,14 @@ _SHARED_CLIENTS = 3
 _OTHER_FILES = 32
 
 
-def reserve_descriptors(clients: int, brokers: int) -> None:
-    """Raises the soft limit as far as it goes. If so many clients cannot fit even then, raises SetupError."""
+def reserve_descriptors(readers: int, brokers: int) -> None:
+    """For so many pipelines, alert routes or loaders. Raises the soft limit, or else SetupError if they cannot fit."""
     if sys.platform == "win32":
         return
     import resource
 
+    # Beside its consumer, each has a producer or a reader of the rule sets.
+    clients = 2 * readers
     # A client keeps a pipe for each broker, its coordinator and itself, and a connection to most of them.
     least = (clients + _SHARED_CLIENTS) * (2 * (brokers + 2) + 2) + _OTHER_FILES
     ample = (clients + _SHARED_CLIENTS) * 4 * (brokers + 3) + 1024

@@ -12,14 +12,12 @@ from rulestream.stream.pipeline import Pipeline
 from rulestream.stream.resources import limit_arenas, reserve_descriptors
 from rulestream.stream.role import Role
 
-_CLIENTS_A_PIPELINE = 2
-
 
 def run_pipelines(settings: Settings, role: Role, until_idle: float | None = None) -> None:
     """Returns when the role is stopped or idle. A wrong rule set, login or topic is found before any record."""
     limit_arenas()
     cluster, catalogue = Cluster(settings), Catalogue(role.metrics)
-    reserve_descriptors(_CLIENTS_A_PIPELINE * len(settings.pipelines), brokers=1)
+    reserve_descriptors(len(settings.pipelines), brokers=1)
     pipelines = {each.name: Pipeline(cluster, each, catalogue, role.signals) for each in settings.pipelines}
     if role.patiently("start-up", lambda: _prepare_topics(cluster, pipelines)):
         # A batch makes many short-lived objects and no cycles; looking for cycles among them is wasted time.
@@ -31,7 +29,7 @@ def run_pipelines(settings: Settings, role: Role, until_idle: float | None = Non
 def _prepare_topics(cluster: Cluster, pipelines: dict[str, Pipeline]) -> None:
     """Tries them all, so that one message lists every topic to create."""
     cluster.check_reachable()
-    reserve_descriptors(_CLIENTS_A_PIPELINE * len(pipelines), cluster.brokers)
+    reserve_descriptors(len(pipelines), cluster.brokers)
     # A pipeline that feeds another goes first, so that their topic is made like its own input.
     ordered = cluster.settings.upstream_first()
     steps: list[Callable[[], None]] = [pipelines[each.name].prepare_topics for each in ordered]

@@ -1,29 +1,18 @@
 """The login, transactions, consumer groups and stored offsets."""
 
-import time
 import uuid
 from collections.abc import Iterable, Iterator
-
-from confluent_kafka import KafkaError
-from confluent_kafka.admin import AclOperation  # type: ignore[attr-defined]
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
 from rulestream.admin.offsets import Reader, group_readers, offsets_of
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
+from rulestream.stream.cluster import Cluster
 from rulestream.stream.positions import OutOfRangeError
 from rulestream.stream.resources import reserve_descriptors
 from rulestream.stream.routes import Routes
 from rulestream.stream.writer import Writer
-
-_CLIENTS_A_READER = 2
-_COORDINATOR_NOT_READY = (
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-    KafkaError.NOT_COORDINATOR,
-)
 
 
 def connect(settings: Settings) -> Cluster:
@@ -50,9 +39,8 @@ def check_login(cluster: Cluster, settings: Settings) -> Iterator[Diagnosis]:
 def check_descriptors(deployment: Deployment, settings: Settings, brokers: int) -> Iterator[Diagnosis]:
     """Each role is a process of its own, so the one with most readers counts."""
     readers = [len(settings.pipelines), sum(len(route.to) for route in deployment.routes), len(_loaders(deployment))]
-    clients = _CLIENTS_A_READER * max(readers)
-    reserve_descriptors(clients, brokers)
-    yield ok("file descriptors", f"the limit is enough for {clients} Kafka clients")
+    reserve_descriptors(max(readers), brokers)
+    yield ok("file descriptors", "the limit is enough")
 
 
 def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
@@ -85,7 +73,7 @@ def check_groups(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis
     groups += [settings.group("check", name) for name in deployment.event_topics]
     groups += [settings.group("mart", part) for part in _loaders(deployment)]
     groups += [settings.group("profile", watch.name) for watch in deployment.watches or ()]
-    denied = [group for group in groups if not _may_join(cluster, group)]
+    denied = [group for group in groups if not cluster.may_join(group)]
     for group in denied:
         yield problem(
             f"group {group}", f"our login may not join it; allow Read on groups with the prefix {settings.name}."
@@ -125,20 +113,3 @@ def _loaders(deployment: Deployment) -> list[str]:
     from rulestream.mart.load.positions import loaded_topics
 
     return list(loaded_topics(deployment.settings))
-
-
-def _may_join(cluster: Cluster, group: str) -> bool:
-    deadline = time.monotonic() + REQUEST_SECONDS
-    while True:
-        answer = cluster.admin.describe_consumer_groups(
-            [group], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
-        )[group]
-        if not (failure := answer.exception()):
-            allowed = answer.result().authorized_operations
-            return not allowed or AclOperation.READ in allowed
-        error = failure.args[0]
-        if error.code() in (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.GROUP_ID_NOT_FOUND):
-            return bool(error.code() == KafkaError.GROUP_ID_NOT_FOUND)
-        if error.code() not in _COORDINATOR_NOT_READY or time.monotonic() > deadline:
-            raise OutageError(f"cannot describe group {group}: {error.str()} ({error.name()})")
-        time.sleep(0.1)

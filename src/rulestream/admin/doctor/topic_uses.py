@@ -12,7 +12,9 @@ from rulestream.errors import SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.stream.archive import RULESETS_PLAN
 from rulestream.stream.cluster import Cluster
+from rulestream.stream.findings import FINDINGS_PLAN
 from rulestream.stream.offset_log import OFFSETS_PLAN
+from rulestream.stream.redrive import REDRIVEN_PLAN
 from rulestream.stream.routes import Routes
 from rulestream.stream.topic_plans import TopicPlan, replicated_like
 
@@ -95,12 +97,11 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
         yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_PLAN
     findings_rights = _READ if deployment.has_loader or any(route.takes_findings for route in routes) else ()
     if deployment.checks or deployment.watches:
-        yield settings.findings_topic, "findings", findings_rights + _WRITE, TopicPlan(1)
+        yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_PLAN
     elif findings_rights:
         yield settings.findings_topic, "findings", findings_rights, None
     if cluster.topic_ids([settings.redriven_topic]):
-        receipts = TopicPlan(1, config={"cleanup.policy": "compact"})
-        yield settings.redriven_topic, "receipts of redrive", _READ + _WRITE, receipts
+        yield settings.redriven_topic, "receipts of redrive", _READ + _WRITE, REDRIVEN_PLAN
 
 
 def _described(cluster: Cluster, topic: str) -> TopicPlan:

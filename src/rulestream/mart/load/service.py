@@ -26,8 +26,7 @@ def load_mart(file: SettingsFile, role: Role, until_idle: float | None = None) -
         if not (role.patiently("mart", mart.migrate) and role.patiently("start-up", cluster.check_reachable)):
             return
         loaders, pipelines = loaded_topics(shared), {each.name: each for each in shared.pipelines}
-        # Each loader also has a reader of the rule sets.
-        reserve_descriptors(2 * len(loaders), cluster.brokers)
+        reserve_descriptors(len(loaders), cluster.brokers)
         upkeep = Upkeep(cluster, mart, settings, metrics, role.signals)
         loops: dict[str, Loop] = {"upkeep": upkeep}
         for part, (name, topics) in loaders.items():
