@@ -80,6 +80,19 @@ def test_keyless_records_alone_or_together_take_no_neighbour_with_them(shop):
     assert [record.json["n"] for record in shop.outputs()] == [n for n in range(12_000) if n not in keyless]
 
 
+def test_rejections_in_several_partitions_and_topics_cause_no_time_out(shop):
+    held = shop.pipeline["quarantine"] = f"{shop.name}.held"
+    for topic in (shop.good, held):
+        shop.kafka.create_topic(topic, 2, {"message.timestamp.before.max.ms": str(HOUR)})
+    records, old = orders(300), [10, 20, 21, 33]
+    for number in old:
+        records[number].timestamp = now() - 3 * HOUR
+    shop.publish(records, partitions=2)
+    assert "is waiting" not in shop.run()
+    assert sorted(letter.json["n"] for letter in shop.dead_letters()) == old
+    assert len(shop.outputs()) + len(shop.kafka.read(held)) == 296
+
+
 def test_an_output_that_rejects_everything_trips_the_breaker_until_its_setting_is_corrected(shop, start):
     shop.kafka.create_topic(shop.good, 3)
     shop.publish(with_future_records(range(2000), 2000), partitions=3, config=LENIENT)

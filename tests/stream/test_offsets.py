@@ -180,3 +180,57 @@ def test_a_recreated_output_stops_the_mart_and_a_watch_until_one_reset(shop):
     with closing(sqlite3.connect(shop.folder / "quality.db")) as mart:
         assert mart.execute("SELECT sum(records) FROM fact_record_count").fetchone() == (400,)
         assert mart.execute("SELECT sum(records) FROM fact_profile_window").fetchone() == (300,)
+
+
+def test_to_moves_only_the_topic_whose_offsets_are_lost(shop):
+    without_the_offset_log(shop)
+    other = shop.kafka.create_topic(f"{shop.name}.other")
+    for topic in (f"{other}.ok", f"{shop.raw}.ok"):
+        shop.kafka.create_topic(topic)
+    shop.pipeline |= {"input": [shop.raw, other], "output": "{topic}.ok", "dead_letter": shop.dead}
+    shop.kafka.publish(other, orders(5))
+    shop.publish(orders(5))
+    shop.run()
+    shop.kafka.recreate_topic(shop.raw)
+    shop.publish(orders(8, 5))
+    assert "has run before" in shop.run(status=2)
+    offsets(shop, "reset", "--reader", shop.group, "--to", "earliest")
+    shop.run()
+    assert [len(shop.kafka.read(f"{topic}.ok")) for topic in (shop.raw, other)] == [8, 5]
+
+
+def test_without_a_copy_a_quiet_input_of_a_shared_output_is_not_replayed(shop):
+    without_the_offset_log(shop)
+    busy = shop.kafka.create_topic(f"{shop.name}.busy")
+    shop.pipeline["input"] = [shop.raw, busy]
+    shop.publish(orders(10))
+    shop.run()
+    shop.kafka.publish(busy, orders(300))
+    shop.run()
+    shop.kafka.delete_group(shop.group)
+    shop.run(status=2)
+    assert [state for *_, state in states(shop, status=1)] == ["lost", "lost"]
+    assert len(shop.outputs()) == 310
+
+
+def test_a_partition_that_the_copy_lacks_is_not_replayed(shop):
+    shop.publish([Record({"n": n}, partition=n % 2) for n in range(10)], partitions=2)
+    shop.run()
+    shop.kafka.delete_group(shop.group)
+    shop.kafka.publish(f"{shop.name}.offsets", [Record(None, f"{shop.group}/{shop.raw}/1")])
+    shop.run(status=2)
+    assert states(shop, status=1) == [(0, 5, 0, "ok"), (1, None, 5, "lost")]
+    offsets(shop, "reset", "--reader", "orders", "--to", "earliest")
+    assert states(shop) == [(0, 5, 0, "ok"), (1, 0, 5, "ok")]
+
+
+def test_deleted_topics_are_reported_and_the_rule_sets_published_again(shop, start):
+    shop.publish(orders(1))
+    running = start("run", shop.file)
+    [output] = shop.outputs(at_least=1)
+    for topic in (f"{shop.name}.rulesets", shop.raw):
+        shop.kafka.delete_topic(topic)
+    [definition] = shop.kafka.read(f"{shop.name}.rulesets", at_least=1)
+    assert definition.key.decode() == output.header("rulestream.version")
+    running.wait_for_log("reads nothing")
+    assert f"topic {shop.raw} has been deleted" in running.get("/readyz").json()["troubles"]["orders"]

@@ -165,3 +165,14 @@ def test_an_output_still_mirrors_its_input_after_one_of_them_grew_while_the_pipe
     shop.publish([Record({"n": n}, "k", partition=n) for n in numbers])
     shop.run()
     assert [(record.partition, record.json["n"]) for record in shop.outputs()[1:]] == [(n, n) for n in numbers]
+
+
+def test_an_output_that_inputs_share_does_not_grow(shop):
+    other = shop.kafka.create_topic(f"{shop.name}.other")
+    shop.pipeline["input"] = [shop.raw, other]
+    shop.publish(orders(10), partitions=3)
+    shop.run()
+    shop.kafka.add_partitions(shop.raw, 4)
+    shop.publish(orders(60, 10))
+    shop.run()
+    assert (len(shop.outputs()), len(shop.kafka.partitions(shop.good))) == (60, 3)

@@ -54,7 +54,7 @@ class TopicOffsets:
         try:
             stored, lost = reader.store.load(spans), None
         except PositionLostError as error:
-            stored, lost = {}, error
+            stored, lost = error.known, error
         positions = {number: position for (_, number), position in stored.items()}
         return cls(reader, topic, topic_id, {number: span for (_, number), span in spans.items()}, positions, lost)
 
@@ -74,11 +74,12 @@ class TopicOffsets:
         return "ok" if span.start <= position.offset <= span.stop else "out of range"
 
     def after_reset(self, to: End | None) -> dict[int, Position]:
-        """Without `to`, a true position stays, and any other moves to the earliest record, which skips nothing."""
-        if self.lost and to is None:
+        """Without `to`, false positions move to the earliest record, which skips nothing. With it, all move to that
+        end, unless some are lost: then it is meant for those."""
+        if isinstance(self.problem, PositionLostError) and to is None:
             raise SetupError(str(self.lost))
         offsets = {number: span.stop if to == "latest" else span.start for number, span in self.spans.items()}
-        if to is None:
+        if to is None or self.lost:
             offsets |= {number: self.positions[number].offset for number in offsets if self.state(number) == "ok"}
         return {number: Position(offset, self.topic_id) for number, offset in offsets.items()}
 

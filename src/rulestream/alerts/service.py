@@ -65,13 +65,14 @@ class _Sidecar:
         self._links = links
         self._metrics = AlertMetrics.register(role.metrics)
         self._publisher = cluster.publisher
+        self._plans = {self._settings.undelivered_topic: UNDELIVERED_PLAN}
         self._open_incidents: dict[str, set[str]] = {}
 
     def prepare(self, routes: list[RouteSettings]) -> None:
         self._cluster.check_reachable()
         reserve_descriptors(sum(len(route.to) for route in routes), self._cluster.brokers)
         offset_log(self._cluster).prepare()
-        plans = {self._settings.undelivered_topic: UNDELIVERED_PLAN}
+        plans = self._plans
         if self._settings.pipelines:
             plans[self._settings.rulesets_topic] = RULESETS_PLAN
         if has_incidents := any(route.threshold or route.quiet for route in routes):
@@ -101,10 +102,11 @@ class _Sidecar:
         return _AnyOf(names, tuple(pattern for part in parts for pattern in part.patterns), parts=tuple(parts))
 
     def _settle(self, channel: str, alert: Alert, refusal: RefusedError | None) -> None:
-        if refusal:
-            letter = {"format": 1, "channel": channel, "error": str(refusal), "alert": alert}
-            self._publisher.publish(self._settings.undelivered_topic, alert.id.encode(), msgspec.json.encode(letter))
-        note_incident(self._publisher, self._settings.incidents_topic, channel, alert)
+        with self._cluster.restoring(self._plans):
+            if refusal:
+                letter = msgspec.json.encode({"format": 1, "channel": channel, "error": str(refusal), "alert": alert})
+                self._publisher.publish(self._settings.undelivered_topic, alert.id.encode(), letter)
+            note_incident(self._publisher, self._settings.incidents_topic, channel, alert)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.findings import FINDINGS_PLAN, Finding
-from rulestream.stream.publisher import Publisher
 
 
 class Sender(Protocol):
@@ -36,10 +35,11 @@ class TopicSender:
         self._settings = settings
 
     def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
-        publisher, refusal = self._publisher, None
+        cluster, topic, refusal = self._cluster, self._settings.findings_topic, None
         for finding in findings:
             try:
-                publisher.publish(self._settings.findings_topic, finding.id.encode(), finding.encode())
+                with cluster.restoring({topic: FINDINGS_PLAN}):
+                    cluster.publisher.publish(topic, finding.id.encode(), finding.encode())
                 receipts.add(finding.id)
             except SetupError as too_large:
                 refusal = too_large
@@ -47,10 +47,10 @@ class TopicSender:
             raise refusal
 
     @cached_property
-    def _publisher(self) -> Publisher:
+    def _cluster(self) -> Cluster:
         cluster = Cluster(self._settings)
         cluster.ensure_internal({self._settings.findings_topic: FINDINGS_PLAN})
-        return cluster.publisher
+        return cluster
 
 
 class RouteSender:

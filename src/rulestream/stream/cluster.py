@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -151,6 +152,15 @@ class Cluster:
             inputs = {topic for each in self.settings.pipelines for topic in self.settings.topics(each).among(existing)}
             data = [self.describe(topic) for topic in sorted(inputs)]
             self.ensure({topic: replicated_like(data, plans[topic], self.brokers) for topic in missing})
+
+    @contextmanager
+    def restoring(self, plans: Mapping[str, TopicPlan]) -> Iterator[None]:
+        """Around writes to the service's own topics: if one fails for having been deleted, the next try finds it."""
+        try:
+            yield
+        except OutageError:
+            self.ensure_internal(plans)
+            raise
 
     def add_partitions(self, topic: str, total: int) -> None:
         """Raises SetupError if the brokers will not."""

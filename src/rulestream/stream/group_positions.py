@@ -40,16 +40,22 @@ class GroupPositions:
         if not (absent := [where for where in partitions if where not in committed]):
             return committed
         topic = absent[0][0]
-        copies = {where: each for where, each in self._log.read().get(self.group, {}).items() if where[0] == topic}
-        if self._pipeline and not (committed or copies):
-            self._check_outputs(self._pipeline, topic)
+        every_copy = self._log.read().get(self.group, {})
+        copies = {where: position for where, position in every_copy.items() if where[0] == topic}
+        if (
+            self._pipeline
+            and absent - copies.keys()
+            and (evidence := self._sign_of_loss(self._pipeline, topic, every_copy))
+        ):
+            raise PositionLostError(self.group, topic, evidence, copies | committed)
         if restored := copies.keys() & absent:
             # Another member may have committed there just now.
             committed |= self._committed(restored)
-        if lost := restored - committed.keys():
-            log.warning(
-                "group %s has lost its offsets in %s; %s has a copy", self.group, spelled(lost), self._log.topic
-            )
+            topic_id = self._cluster.topic_ids([topic]).get(topic)
+            if lost := [each for each in restored - committed.keys() if copies[each].topic_id == topic_id]:
+                log.warning(
+                    "group %s has lost its offsets in %s; %s has a copy", self.group, spelled(lost), self._log.topic
+                )
         return copies | committed
 
     def commit(self, positions: Positions) -> None:
@@ -75,16 +81,19 @@ class GroupPositions:
             _raise_first_error(found)
         return {(each.topic, each.partition): _position(each) for each in found if each.offset >= 0}
 
-    def _check_outputs(self, pipeline: PipelineSettings, topic: str) -> None:
-        """For a pipeline that ran without the offset log, and whose group has been deleted since."""
+    def _sign_of_loss(self, pipeline: PipelineSettings, topic: str, copies: Positions) -> str | None:
+        """An output for a partition that has no position. Where inputs share an output, one speaks for them all."""
         cluster = self._cluster
         if not cluster.takes_admin_calls:
-            return
+            return None
         for output in cluster.topic_ids({filled(template, topic) for template in pipeline.destinations.values()}):
-            source = None if cluster.denied(output, "Read") else _latest_source(cluster, output, pipeline.name, topic)
-            # Another worker may have written it just now, and then the group has an offset there.
-            if source and not self._committed([(topic, source.partition)]):
-                raise PositionLostError(self.group, topic, f"{output} holds its output for {source}")
+            sources = {} if cluster.denied(output, "Read") else _latest_sources(cluster, output, pipeline.name)
+            inputs = cluster.topic_ids({name for name, _ in sources.keys() - copies.keys()})
+            uncopied = {(name, number) for name in inputs for number in cluster.partitions(name)} - copies.keys()
+            # Asked only now, since another worker may have written those outputs a moment ago.
+            if (doubtful := sources.keys() & uncopied) and (lost := doubtful - self._committed(doubtful).keys()):
+                return f"{output} holds its output for {sources[min(lost)]}"
+        return None
 
 
 def as_committed(positions: Positions) -> list[TopicPartition]:
@@ -100,15 +109,14 @@ def _position(committed: TopicPartition) -> Position:
     return Position(committed.offset, metadata.removeprefix(_ID_PREFIX) if metadata.startswith(_ID_PREFIX) else None)
 
 
-def _latest_source(cluster: Cluster, output: str, pipeline: str, topic: str) -> headers.Source | None:
+def _latest_sources(cluster: Cluster, output: str, pipeline: str) -> dict[Partition, headers.Source]:
     spans = cluster.spans([(output, number) for number in cluster.partitions(output)])
-    latest = None
+    latest = {}
     if starts := {number: span[-_TAIL_OFFSETS:][0] for (_, number), span in spans.items() if span}:
         with TopicReader(cluster, output, starts) as reader:
             for message in reader.to_end():
-                source = headers.source_of(headers.texts(headers.headers_of([message])[0]), pipeline)
-                if source and source.topic == topic:
-                    latest = source
+                if source := headers.source_of(headers.texts(headers.headers_of([message])[0]), pipeline):
+                    latest[source[:2]] = source
     return latest
 
 

@@ -2,10 +2,12 @@
 
 import logging
 import time
+from contextlib import suppress
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.formats.registry import Registry
 from rulestream.settings.model import PipelineSettings
+from rulestream.stream.archive import publish_rulesets
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.edition import Edition
 from rulestream.stream.metrics import PipelineMetrics
@@ -16,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
 _RETRY_SECONDS = 5
+_PUBLISHED_SECONDS = 15
 
 
 class LiveRules:
@@ -30,12 +33,14 @@ class LiveRules:
         self._registry = Registry(cluster.settings.registry) if cluster.settings.registry else None
         self._watch, self._hangups = FileWatch(pipeline.ruleset_files), signals.hangups
         self.edition = self._read()
-        self._look_due = 0.0
+        self._look_due = self._published_due = 0.0
+        self._published_to: dict[str, str | None] = {}
         self._retry_due: float | None = None
         self._complaint: str | None = None
 
     def open(self) -> None:
         self.edition.open(self._cluster, self._metrics.note_bad_lookup_record)
+        self._published_to = self._rulesets_topic()
         self._announce()
 
     def refresh(self) -> bool:
@@ -45,11 +50,28 @@ class LiveRules:
         if now < self._look_due and not is_asked:
             return False
         self._look_due = now + _LOOK_SECONDS
+        if now > self._published_due:
+            self._publish_again_if_gone()
         if self._watch.has_changed() or is_asked:
             self._complaint = None
         elif self._retry_due is None or now < self._retry_due:
             return False
         return self._reload() or is_asked
+
+    def _publish_again_if_gone(self) -> None:
+        """Without their definitions, readers can neither explain results nor tell which fields are sensitive."""
+        # An outage is the loop's to report, and a topic that cannot be created is no reason to stop the records.
+        with suppress(OutageError, SetupError):
+            if (found := self._rulesets_topic()) != self._published_to:
+                self._log.warning(
+                    "%s was deleted, so the rule sets are published again", self._cluster.settings.rulesets_topic
+                )
+                publish_rulesets(self._cluster, self.edition.rulesets)
+                self._published_to = found or self._rulesets_topic()
+        self._published_due = time.monotonic() + _PUBLISHED_SECONDS
+
+    def _rulesets_topic(self) -> dict[str, str | None]:
+        return self._cluster.topic_ids([self._cluster.settings.rulesets_topic])
 
     def _read(self) -> Edition:
         started = time.time_ns()

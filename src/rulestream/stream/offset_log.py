@@ -32,7 +32,7 @@ class OffsetLog:
     def __init__(self, cluster: Cluster) -> None:
         self.topic = cluster.settings.offsets_topic
         self._cluster = cluster
-        self._lock = threading.RLock()
+        self._preparing, self._reading = threading.Lock(), threading.Lock()
         self._is_usable: bool | None = None
         self._has_warned = False
         self._groups: dict[str, Positions] = {}
@@ -43,14 +43,14 @@ class OffsetLog:
 
     def prepare(self) -> bool:
         """Creates the topic if need be, and says whether it can be used. Readers work without it, but know less."""
-        with self._lock:
-            if self._is_usable is None:
+        with self._preparing:
+            if (is_usable := self._is_usable) is None:
                 obstacle = self._obstacle()
-                self._is_usable = obstacle is None
+                is_usable = self._is_usable = obstacle is None
                 if obstacle and not self._has_warned:
                     self._has_warned = True
                     log.warning("positions are kept only in the consumer groups, which Kafka may delete: %s", obstacle)
-            return self._is_usable
+            return is_usable
 
     def recheck(self) -> None:
         """After a failed write: the topic may have been deleted."""
@@ -67,29 +67,24 @@ class OffsetLog:
         """Outside a transaction."""
         self._publish(self.records(group, positions))
 
-    def note_mirror(self, source: str, topic: str) -> None:
-        if self.prepare() and (key := self._mirror_key(source, topic)):
-            self._publish([(key, b'{"format":%d}' % FORMAT)])
+    def note_mirror(self, source_id: str, topic_id: str) -> None:
+        if self.prepare():
+            self._publish([(_mirror_key(source_id, topic_id), b'{"format":%d}' % FORMAT)])
 
-    def is_mirror(self, source: str, topic: str) -> bool:
+    def is_mirror(self, source_id: str, topic_id: str) -> bool:
         self.read()
-        return self._mirror_key(source, topic) in self._mirrors
+        return _mirror_key(source_id, topic_id) in self._mirrors
 
     def read(self) -> dict[str, Positions]:
         """By group. It creates nothing."""
         asked = time.monotonic()
-        with self._lock:
+        with self._reading:
             # Readers that ask while one of them is reading share the next read.
             if self._read_at <= asked:
                 started = time.monotonic()
                 self._catch_up()
                 self._read_at = started
             return {group: positions.copy() for group, positions in self._groups.items()}
-
-    def _mirror_key(self, source: str, topic: str) -> bytes | None:
-        """By id, so that a topic that is recreated with another count starts afresh."""
-        ids = self._cluster.topic_ids({source, topic})
-        return _MIRROR + f"{ids[source]}/{ids[topic]}".encode() if ids.get(source) and ids.get(topic) else None
 
     def _publish(self, records: list[tuple[bytes, bytes | None]]) -> None:
         try:
@@ -151,6 +146,10 @@ class OffsetLog:
 def offset_log(cluster: Cluster) -> OffsetLog:
     """The one that all readers of a process share."""
     return OffsetLog(cluster)
+
+
+def _mirror_key(source_id: str, topic_id: str) -> bytes:
+    return _MIRROR + f"{source_id}/{topic_id}".encode()
 
 
 def _encoded(position: Position) -> bytes:

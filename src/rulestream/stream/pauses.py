@@ -34,7 +34,8 @@ class TopicPauses:
         return topic in self._pauses and self._pauses[topic].retry_at is not None
 
     def add(self, where: Partition, offset: int, error: OutageError | SetupError, seconds: float) -> None:
-        self._pauses[where[0]] = _Pause(error, where, offset, time.monotonic() + seconds)
+        # The traceback would keep the whole batch in memory.
+        self._pauses[where[0]] = _Pause(error.with_traceback(None), where, offset, time.monotonic() + seconds)
 
     def hurry(self) -> None:
         for pause in self._pauses.values():

@@ -125,6 +125,7 @@ class Pipeline:
         # In this order: only once a transaction in doubt is settled do the stored offsets tell how far we got.
         self._writer.open()
         if self._must_rewind:
+            release_free_memory()
             self._subscription.rewind()
             self._must_rewind = False
 
@@ -192,11 +193,10 @@ class Pipeline:
         self._must_rewind = True
         self._metrics.aborts.inc()
         self._writer.abort()
-        release_free_memory()
         if isinstance(error, RejectedError):
             # With a full window in the next batch, a topic that rejects everything trips the breaker at once.
             self._batch_size = max(self._batch_size, min(self._settings.breaker.window, _LARGEST_BATCH))
-            self._find_rejected(outgoing)
+            self._find_rejected(runs, outgoing)
             return
         self._batch_size = max(1, self._batch_size // 4)
         self._offset_log.recheck()
@@ -213,14 +213,13 @@ class Pipeline:
         for run in stuck.values():
             self._pause_topic((run.topic, run.partition), error, spent_seconds)
 
-    def _find_rejected(self, outgoing: list[Outgoing]) -> None:
+    def _find_rejected(self, runs: list[Run], outgoing: list[Outgoing]) -> None:
         try:
             hopeless = self._rejections.find(outgoing, self._writer.trial)
         except (OutageError, SetupError):
             self._writer.abort()
             raise
-        self._subscription.rewind()
-        self._must_rewind = False
+        self._subscription.put_back(runs)
         for where, error in hopeless.items():
             self._pause_topic(where, error, 0)
 

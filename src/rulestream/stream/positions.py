@@ -55,9 +55,11 @@ class OutOfRangeError(PositionError):
 
 
 class PositionLostError(PositionError):
-    def __init__(self, group: str, topic: str, evidence: str) -> None:
+    def __init__(self, group: str, topic: str, evidence: str, known: Positions) -> None:
+        self.known = known
+        """The positions that are left."""
         super().__init__(
-            f"group {group} has no offsets in {topic}, but this pipeline has read it before: {evidence}. Starting from "
-            f"the beginning would write records twice. To choose where to start, {RESET} with `--reader {group}` "
+            f"group {group} has lost its offsets in {topic}, and this pipeline has run before: {evidence}. Starting "
+            f"from the beginning would write records twice. To choose where to start, {RESET} with `--reader {group}` "
             "and `--to earliest` or `--to latest`"
         )

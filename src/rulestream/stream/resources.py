@@ -1,6 +1,7 @@
 """What Kafka's clients take from the process: file descriptors, and memory that the allocator keeps."""
 
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -44,7 +45,8 @@ def limit_arenas() -> None:
 
 
 def release_free_memory() -> None:
-    """After a producer and its buffers have been given up."""
+    """After a batch and its producer have been given up. The exception's traceback holds them in a cycle."""
+    gc.collect()
     if libc := _glibc():
         libc.malloc_trim(0)
 

@@ -69,6 +69,8 @@ class Routes:
         if matched := [topic for topic in self.inputs() if topic not in named]:
             try:
                 self._cluster.ensure(self.plans(matched))
+                for topic in matched:
+                    self.of(topic)
             except SetupError as error:
                 # It pauses only the topics concerned, when their records come.
                 log.warning("%s", error, extra={"pipeline": pipeline.name})
@@ -84,7 +86,7 @@ class Routes:
                 self._cluster.ensure(self.plans([topic]))
             # The broker that answers may not have heard of a partition that another has already served.
             partitions = max(len(self._cluster.partitions(topic)), partition + 1)
-            targets = {key: self._target(topic, partitions, name) for key, name in names.items()}
+            targets = {key: self._target(topic, partitions, key, name) for key, name in names.items()}
             self._known[topic] = Route(partitions, **targets)
         return self._known[topic]
 
@@ -104,12 +106,11 @@ class Routes:
 
     def plans(self, topics: Iterable[str]) -> dict[str, TopicPlan]:
         """What the destinations of these inputs would be created with."""
-        pipeline, plans = self._pipeline, {}
-        has_several = len(pipeline.input) > 1 or bool(pipeline.input_patterns)
+        plans = {}
         for topic in topics:
             for key, name in self.destinations(topic).items():
                 if name not in plans:
-                    is_shared = has_several and HOLE not in pipeline.destinations[key]
+                    is_shared = self._is_shared(key)
                     inputs = [self._describe(each) for each in ({topic, *self.inputs()} if is_shared else [topic])]
                     # Compaction would let one table's key remove another's, or one dead letter remove the one before.
                     may_compact = key == "output" and not is_shared
@@ -136,13 +137,23 @@ class Routes:
         self._writable.clear()
         self._stale_at = time.monotonic() + _STALE_AFTER_SECONDS
 
+    def _is_shared(self, key: str) -> bool:
+        """Whether several inputs may feed the destination that this setting names."""
+        pipeline = self._pipeline
+        return HOLE not in pipeline.destinations[key] and (len(pipeline.input) > 1 or bool(pipeline.input_patterns))
+
+    def _has_other_writers(self, topic: str) -> bool:
+        settings = self._cluster.settings
+        others = [each for each in settings.pipelines if each.name != self._pipeline.name]
+        return any(topic in each.written(to) for each in others for to in each.destinations.values())
+
     def _describe(self, topic: str) -> TopicPlan:
         found = self._described.get(topic) or self._cluster.describe(topic)
         if found.partitions > 0:
             self._described[topic] = found
         return found
 
-    def _target(self, source: str, input_partitions: int, topic: str) -> Target:
+    def _target(self, source: str, input_partitions: int, key: str, topic: str) -> Target:
         if topic not in self._writable:
             if self._cluster.denied(topic, "Write"):
                 raise SetupError(f"our login may not write to {topic}; allow Write on that topic")
@@ -154,12 +165,18 @@ class Routes:
         setting = found.config.get("max.message.bytes")
         limit = int(self._guesses.get((topic, setting)) or setting or wanted or USUAL_MESSAGE_BYTES)
         self._limits[topic] = limit = min(limit, int(wanted or limit))
-        keeps_partition = self._is_mirror(source, input_partitions, topic, found.partitions)
+        # Growing a topic that others write to would move their keys.
+        if self._is_shared(key) or self._has_other_writers(topic):
+            keeps_partition = found.partitions == input_partitions
+        else:
+            keeps_partition = self._is_mirror(source, input_partitions, topic, found.partitions)
         return Target(topic, keeps_partition, limit - _FRAMING, found.is_compacted)
 
     def _is_mirror(self, source: str, input_partitions: int, topic: str, partitions: int) -> bool:
         """A destination grows with its input: folding two partitions into one could reorder a key's changes."""
-        pair, log_of_offsets = (source, topic), offset_log(self._cluster)
+        ids, log_of_offsets = self._cluster.topic_ids([source, topic]), offset_log(self._cluster)
+        # By id, so that a topic that is recreated with another count starts afresh.
+        pair = ids.get(source) or source, ids.get(topic) or topic
         if partitions == input_partitions and not self._mirrors.get(pair):
             log_of_offsets.note_mirror(*pair)
             self._mirrors[pair] = True

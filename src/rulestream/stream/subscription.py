@@ -87,8 +87,9 @@ class Subscription:
 
     @property
     def problems(self) -> dict[str, OutageError | SetupError]:
-        """Why each topic that is not flowing was paused."""
-        return self._pauses.problems
+        """Why each topic that is not flowing was paused, or is gone although it is named."""
+        gone = [topic for topic in self._choice.names if topic in self._topic_ids and topic not in self._topics]
+        return {topic: _missing(topic) for topic in gone} | self._pauses.problems
 
     @property
     def topic_count(self) -> int:
@@ -96,7 +97,9 @@ class Subscription:
 
     @property
     def is_caught_up(self) -> bool:
-        return (self._has_joined or not self._topics) and not self.problems and self._at_end >= self._next.keys()
+        return (
+            (self._has_joined or not self._topics) and not self._pauses.problems and self._at_end >= self._next.keys()
+        )
 
     def is_idle(self, seconds: float) -> bool:
         """Whether nothing has come for that long, and the whole group has caught up but for paused topics."""
@@ -336,7 +339,7 @@ class Subscription:
                 self._seek({where: self._next[where] for where in ours})
                 if not self._is_paused:
                     self._consumer.resume([TopicPartition(*where) for where in ours])
-        if self.problems and time.monotonic() > self._ends_due:
+        if self._pauses.problems and time.monotonic() > self._ends_due:
             self._refresh_ends([where for where in self._assigned if where[0] in self._pauses])
             self._ends_due = time.monotonic() + 2 * RETRY_SECONDS
 

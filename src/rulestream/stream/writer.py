@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -127,11 +127,16 @@ class Writer:
                 for index, (topic, value, key, partition, _, _, timestamp, headers) in enumerate(outgoing):
                     report = partial(note, index)
                     while not _fits(producer, topic, value, key, partition, report, None, timestamp, headers):
-                        self._flush(producer)
-            self._flush(producer)
-            if self._transactional_id:
+                        self._flush(producer, errors)
+            self._flush(producer, errors)
+            if self._transactional_id and not errors:
                 _retrying(lambda: producer.abort_transaction(_PATIENCE_SECONDS / 2))
-        return errors
+        # Giving up the producer adds reports that are of no interest.
+        found = errors.copy()
+        if found:
+            # After a rejection its sequence numbers no longer fit, and the next trial would time out.
+            self._drop_producer()
+        return found
 
     def commit(self, subscription: Subscription) -> None:
         offsets = subscription.offsets()
@@ -166,14 +171,11 @@ class Writer:
 
     def abort(self) -> None:
         """Gives up the producer too: a new one under the same id works whatever state this one is in."""
-        if self._producer is not None and self._transactional_id:
-            with suppress(KafkaException):
-                self._producer.abort_transaction(1)
         for error, topic in self._refusals:
             if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
                 self._routes.note_refusal(topic)
         self._routes.forget()
-        self.close()
+        self._drop_producer()
 
     def abandon_transaction(self, new_id: str) -> None:
         """After `abort`, of one that was never asked to commit. It cannot end while one of its partitions is down."""
@@ -185,6 +187,12 @@ class Writer:
             with suppress(KafkaException):
                 self._producer.purge(blocking=False)
         self._producer = None
+
+    def _drop_producer(self) -> None:
+        if self._producer is not None and self._transactional_id:
+            with suppress(KafkaException):
+                self._producer.abort_transaction(1)
+        self.close()
 
     def _make_producer(self, batch_bytes: int) -> Producer:
         refusals = self._refusals = []
@@ -198,8 +206,12 @@ class Writer:
             fixed["transactional.id"] = self._transactional_id
         return self._clients.producer(fixed)
 
-    def _flush(self, producer: Producer) -> None:
-        if unsent := producer.flush(_PATIENCE_SECONDS):
+    def _flush(self, producer: Producer, own_errors: Sized = ()) -> None:
+        """Waits only until the first error: records that follow a rejected one may be retried until they time out."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while (unsent := producer.flush(0.1)) and not (self._refusals or own_errors) and time.monotonic() < deadline:
+            pass
+        if unsent and not (self._refusals or own_errors):
             # The reports then name the topics that are holding things up.
             producer.purge()
             producer.flush(1)
@@ -210,7 +222,7 @@ class Writer:
         if failed:
             error, topic = failed[0]
             raise TopicsFailedError(f"cannot write to {topic}: {error.str()}", (topic for _, topic in failed))
-        if unsent:
+        if unsent and not own_errors:
             topics = sorted({topic for _, topic in self._refusals})
             raise TopicsFailedError(
                 f"Kafka at {self._clients.address} took no records for {_PATIENCE_SECONDS:.0f} s in "

@@ -29,7 +29,7 @@ def show(
 ) -> None:
     """Show each reader's offset and lag. Exit status 1 if one cannot go on from there."""
     errors: list[str] = []
-    found = list(_chosen(config, reader, topic, errors))
+    found = [each for topics in _chosen(config, reader, topic, errors) for each in topics]
     rows = [_row(each, number) for each in found for number in each.spans]
     if as_json:
         print("".join(json.dumps(row) + "\n" for row in rows), end="")
@@ -60,9 +60,7 @@ def reset(
         raise SetupError("--to repeats or skips records, so say for which reader with --reader")
     errors: list[str] = []
     changes = 0
-    for each in _chosen(config, reader, topic, errors):
-        if not (to or each.problem):
-            continue
+    for each in (each for found in _chosen(config, reader, topic, errors) for each in _to_reset(found, to)):
         try:
             positions = each.after_reset(to)
             if not dry_run:
@@ -72,7 +70,7 @@ def reset(
             continue
         changes += 1
         for number, position in positions.items():
-            if to or each.state(number) != "ok":
+            if position != each.positions.get(number):
                 was = each.positions[number].offset if number in each.positions else "none"
                 move = f"{'would move' if dry_run else 'moved'} from {was} to {position.offset}"
                 print(f"{each.reader.name}: {each.topic}/{number} ({each.state(number)}) {move}")
@@ -81,8 +79,14 @@ def reset(
     )
 
 
-def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[str]) -> Iterator[TopicOffsets]:
-    """A mart that cannot be used is added to `errors`, so that it does not hold up the pipelines' reset."""
+def _to_reset(found: list[TopicOffsets], to: End | None) -> list[TopicOffsets]:
+    """Where some of a reader's offsets are lost, `--to` is meant for those."""
+    lost = [each for each in found if each.lost]
+    return (lost or found) if to else [each for each in found if each.problem]
+
+
+def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[str]) -> Iterator[list[TopicOffsets]]:
+    """For each reader. A mart that cannot be used is added to `errors`, and holds up no other reader."""
     file = SettingsFile(config)
     file.require("kafka")
     cluster = Cluster(file.settings)
@@ -97,7 +101,7 @@ def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[
                 names.append(each.name)
                 if not wanted or each.name in wanted:
                     topics += each.topics
-                    yield from (found for found in offsets_of(cluster, each) if topic in (None, found.topic))
+                    yield [found for found in offsets_of(cluster, each) if topic in (None, found.topic)]
         except (SetupError, OutageError) as error:
             errors.append(str(error))
     if reader and wanted.isdisjoint(names) and not errors:
