@@ -1,9 +1,10 @@
 """One record's problem, or one topic's, is nobody else's."""
 
+import gc
 import time
 
 import pytest
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaError, Producer
 
 from rulestream.engine.processor import Processor
 from rulestream.stream.rejections import Rejections
@@ -91,6 +92,21 @@ def test_rejections_in_several_partitions_and_topics_cause_no_time_out(shop):
     assert "is waiting" not in shop.run()
     assert sorted(letter.json["n"] for letter in shop.dead_letters()) == old
     assert len(shop.outputs()) + len(shop.kafka.read(held)) == 296
+
+
+def test_producers_that_were_given_up_are_freed(shop):
+    def producers():
+        gc.collect()
+        return sum(type(each) is Producer for each in gc.get_objects())
+
+    shop.kafka.create_topic(shop.good, 2)
+    shop.publish(with_future_records(range(0, 9000, 1500), 9000), partitions=2, config=LENIENT)
+    shop.settings["kafka"]["queue.buffering.max.messages"] = 100
+    before = producers()
+    run_here(shop)
+    assert len(shop.dead_letters()) == 6
+    # The one that the process shares stays.
+    assert producers() <= before + 1
 
 
 def test_an_output_that_rejects_everything_trips_the_breaker_until_its_setting_is_corrected(shop, start):

@@ -17,6 +17,7 @@ from rulestream.stream.msk import MskLogin
 log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
+Failure = TypeVar("Failure", bound=Exception)
 
 _REPEAT_SECONDS = 30
 _COMMON = {"client.id": "rulestream", "socket.nagle.disable": True, "reconnect.backoff.max.ms": 2000, "log_level": 4}
@@ -123,6 +124,15 @@ class Clients:
 def reason(error: KafkaException) -> str:
     cause = error.args[0]
     return cause.str() if isinstance(cause, KafkaError) else str(cause)
+
+
+def detached(error: Failure) -> Failure:
+    """Without its traceback, whose frames hold a batch and its producer.
+
+    An exception that is being handled when the client raises one of its own is never freed.
+    """
+    error.__context__ = error.__cause__ = None
+    return error.with_traceback(None)
 
 
 @contextmanager

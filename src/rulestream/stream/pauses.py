@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.stream.clients import detached
 from rulestream.stream.runs import Partition
 
 UNTIL_ASKED = math.inf
@@ -34,8 +35,7 @@ class TopicPauses:
         return topic in self._pauses and self._pauses[topic].retry_at is not None
 
     def add(self, where: Partition, offset: int, error: OutageError | SetupError, seconds: float) -> None:
-        # The traceback would keep the whole batch in memory.
-        self._pauses[where[0]] = _Pause(error.with_traceback(None), where, offset, time.monotonic() + seconds)
+        self._pauses[where[0]] = _Pause(detached(error), where, offset, time.monotonic() + seconds)
 
     def hurry(self) -> None:
         for pause in self._pauses.values():

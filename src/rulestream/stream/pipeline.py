@@ -12,6 +12,7 @@ from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.stream.batch import Batch
 from rulestream.stream.breaker import Breaker, BreakerError
+from rulestream.stream.clients import detached
 from rulestream.stream.cluster import Cluster
 from rulestream.stream.headers import Source
 from rulestream.stream.live_rules import LiveRules
@@ -77,25 +78,25 @@ class Pipeline:
         batches = self._annotate(runs)
         self._batch_size = next_batch_size(self._batch_size, sum(map(len, batches.values())), monotonic() - started)
         outgoing = [record for batch in batches.values() for record in batch.outgoing]
-        unstored = None
-        if offsets := self._subscription.offsets():
-            try:
+        offsets, failure = self._subscription.offsets(), None
+        try:
+            if offsets:
                 # 3. Open a transaction.
                 self._writer.begin()
                 # 4. Write outputs, dead letters and a copy of the offsets, and wait until the brokers have them all.
                 self._writer.send(outgoing + self._writer.offset_copies(self._subscription, self._offset_log))
                 # 5. Add the input's offsets, and commit.
                 self._writer.commit(self._subscription)
-            except UnstoredOffsetsError as error:
-                unstored = error
-            except (OutageError, SetupError) as error:
-                self._give_up_batch(error, runs, outgoing, monotonic() - started)
-                return False
-            self._rejections.forget_before(offsets)
+        except (OutageError, SetupError) as error:
+            failure = detached(error)
+        if failure and not isinstance(failure, UnstoredOffsetsError):
+            self._give_up_batch(failure, runs, outgoing, monotonic() - started)
+            return False
         # 6. Count only what was committed.
+        self._rejections.forget_before(offsets)
         self._count(batches, runs, monotonic() - started)
-        if unstored:
-            raise unstored
+        if failure:
+            raise failure
         return bool(runs) or self._subscription.is_caught_up
 
     def wait(self, seconds: float) -> None:
@@ -216,12 +217,13 @@ class Pipeline:
     def _find_rejected(self, runs: list[Run], outgoing: list[Outgoing]) -> None:
         try:
             hopeless = self._rejections.find(outgoing, self._writer.trial)
-        except (OutageError, SetupError):
+        except (OutageError, SetupError) as error:
+            detached(error)
             self._writer.abort()
             raise
         self._subscription.put_back(runs)
-        for where, error in hopeless.items():
-            self._pause_topic(where, error, 0)
+        for where, problem in hopeless.items():
+            self._pause_topic(where, problem, 0)
 
     def _count(self, batches: dict[str, Batch], runs: list[Run], seconds: float) -> None:
         for topic, batch in batches.items():

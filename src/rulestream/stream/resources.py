@@ -45,7 +45,7 @@ def limit_arenas() -> None:
 
 
 def release_free_memory() -> None:
-    """After a batch and its producer have been given up. The exception's traceback holds them in a cycle."""
+    """After a batch and its producer have been given up. Python's collector is set to run seldom."""
     gc.collect()
     if libc := _glibc():
         libc.malloc_trim(0)

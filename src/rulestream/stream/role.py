@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.model import HttpSettings
+from rulestream.stream.clients import detached
 from rulestream.stream.endpoints import serving
 from rulestream.stream.health import Health
 from rulestream.stream.logs import log_as_json
@@ -144,7 +145,7 @@ class Role:
                 if until_idle is not None and isinstance(error, PausedError):
                     raise SetupError(str(error)) from None
                 self._idle[part] = False
-                loop.wait(outage.note(error))
+                loop.wait(outage.note(detached(error)))
 
 
 class _Outage:
