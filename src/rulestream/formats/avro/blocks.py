@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rulestream.errors import BadRecordError
-from rulestream.formats.avro.empty_values import ALWAYS_ALLOWED, EmptyValues, allowed_in
+from rulestream.formats.avro.empty_values import EmptyValues, allowed_in
 from rulestream.formats.avro.readers import reader
 from rulestream.formats.avro.reading import branch_of, wrong_length
 from rulestream.formats.avro.schema import AvroSchema
@@ -22,13 +22,7 @@ class BlockReader:
         self._readers = [reader(root, EVERYTHING, context, nesting, self._empties) for root in schema.alternatives]
 
     def records(self, block: bytes, count: int) -> Iterator[tuple[int, Value] | BadRecordError]:
-        """Each with the number of its alternative. Once one cannot be read, the rest are errors too.
-
-        A block whose count cannot be right gives just one error.
-        """
-        if count > len(block) + ALWAYS_ALLOWED:
-            yield BadRecordError(f"a block of {len(block):,} bytes claims to hold {count:,} records")
-            return
+        """Each with the number of its alternative. Once one cannot be read, the rest are errors too."""
         position, empties, allowed = 0, self._empties, allowed_in(block)
         for number in range(1, count + 1):
             empties.start(allowed)

@@ -17,12 +17,12 @@ import cramjam
 import fastavro
 
 from rulestream.errors import SetupError
+from rulestream.formats.avro.empty_values import ALWAYS_ALLOWED
 from rulestream.formats.records.items import AvroBlock, DamagedFileError, Item, Unreadable
 
 _LARGEST_BLOCK = 1 << 26
 _LARGEST_HEADER = 1 << 22
 _MOST_RECORDS = 1 << 22
-_MOST_EMPTY_RECORDS = 1 << 16
 _SYNC_SIZE = 16
 _METADATA = {"type": "map", "values": "bytes"}
 _DAMAGE = (zlib.error, lzma.LZMAError, cramjam.DecompressionError, OSError, ValueError, EOFError, IndexError)
@@ -137,10 +137,12 @@ def _block(piece: bytes, schema: Any, decompress: Callable[[bytes], bytes]) -> A
     stream, count = io.BytesIO(piece), 1
     try:
         stated: Any = [fastavro.schemaless_reader(stream, "long") for _ in ("count", "size")]
-        if 0 <= stated[0] <= _MOST_RECORDS:
-            count = stated[0]
-            if len(data := stream.read()) == stated[1] and count <= len(data := decompress(data)) + _MOST_EMPTY_RECORDS:
-                return AvroBlock(schema, data, count)
+        count = stated[0] if 0 <= stated[0] <= _MOST_RECORDS else 1
+        if stated[0] >= 0 and len(data := stream.read()) == stated[1]:
+            data = decompress(data)
+            if stated[0] > min(len(data) + ALWAYS_ALLOWED, _MOST_RECORDS):
+                return Unreadable(f"a block of {len(data):,} bytes claims to hold {stated[0]:,} records", piece)
+            return AvroBlock(schema, data, count)
     except (_TooLargeError, MemoryError):
         problem = f"a block of {count:,} records expands to over {_LARGEST_BLOCK >> 20} MiB; write smaller blocks"
         return Unreadable(problem, piece, max(count, 1))
