@@ -9,8 +9,8 @@ from pathlib import Path
 import fastavro
 
 from benchmarks.workload import RULESET, SCHEMA, as_avro, as_json, orders
+from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.processor import Processor
-from rulestream.formats.registry import Registry, RegistrySettings
 from rulestream.rules.loader import load_ruleset
 from tests.support.registry import Registry as RegistryStandIn
 

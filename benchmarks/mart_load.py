@@ -30,8 +30,8 @@ from rulestream.mart.read.overview import overview
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
+from rulestream.rules.masking import Mask
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream.masking import Mask
 from tests.support.broker import Broker
 from tests.support.cluster import Cluster, Record
 from tests.support.command import Running

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rulestream.language.values import copy_of
+from rulestream.expr.values import copy_of
 
 _TURNS = 7
 

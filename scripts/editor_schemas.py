@@ -6,7 +6,6 @@ from pydantic import BaseModel, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from rulestream.alerts.settings import AlertSettings
-from rulestream.authoring.testing.model import SuiteModel
 from rulestream.checks.model import ChecksFile, ChecksSettings
 from rulestream.console.settings import ConsoleSettings
 from rulestream.databases.settings import DatabasesSettings
@@ -15,6 +14,7 @@ from rulestream.profiles.watch.settings import ProfilesSettings
 from rulestream.rules.model import LibraryModel, RuleSetModel
 from rulestream.settings.file import ROLE_SECTIONS
 from rulestream.settings.model import Settings
+from rulestream.tools.testing.model import SuiteModel
 
 SECTIONS: dict[str, Any] = {
     "alerts": AlertSettings,

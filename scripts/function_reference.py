@@ -1,6 +1,6 @@
 """docs/functions.md, from each function's own signature, description and examples."""
 
-from rulestream.language.functions import SECTIONS
+from rulestream.expr.functions import SECTIONS
 
 _HEAD = """\
 # Functions

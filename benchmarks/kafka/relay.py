@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from benchmarks import plain_python
+from rulestream.kafka import headers
+from rulestream.kafka.clients import Clients
 from rulestream.settings.model import Settings
-from rulestream.stream import headers
-from rulestream.stream.clients import Clients
 
 
 def relay(job, send, batch_size):

@@ -10,9 +10,9 @@ from typing import Any
 
 from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError
-from rulestream.language.operators import same
-from rulestream.language.times import as_timestamp
-from rulestream.language.values import Row, Value, from_float, from_json, to_json
+from rulestream.expr.operators import same
+from rulestream.expr.times import as_timestamp
+from rulestream.expr.values import Row, Value, from_float, from_json, to_json
 from rulestream.rules.loader import load_ruleset
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from rulestream.admin.doctor.topic_settings import differences
 from rulestream.admin.doctor.topic_uses import TopicUse
-from rulestream.stream.topic_plans import TopicPlan
+from rulestream.kafka.topic_plans import TopicPlan
 from tests.admin.reports import Report
 from tests.support.command import rulestream
 from tests.support.shop import RULES, orders

@@ -17,12 +17,12 @@ from rulestream.alerts.pacing import paces_of
 from rulestream.alerts.settings import AlertSettings, RouteSettings
 from rulestream.alerts.sifter import Sifter
 from rulestream.alerts.tally import earliest
+from rulestream.codecs.registry import Registry
 from rulestream.engine.processor import Processor
-from rulestream.formats.registry import Registry
+from rulestream.findings.finding import Finding
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Status
 from rulestream.settings.model import Settings
-from rulestream.stream.findings import Finding
 
 SECRET = "whsec_" + "c2lnbmluZy1rZXktZm9yLXRlc3RzLW9ubHkh"
 CONSOLE = "https://dq.example.com"

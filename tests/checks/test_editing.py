@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from rulestream.checks.editing import NeedsSqlError, vet, with_check
+from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import FaultyFileError, Source
-from rulestream.files.yaml import Document
 
 TEXT = """\
 # Why we count.

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rulestream.checks.history import RunFilter, find_runs, points
-from rulestream.stream.findings import Finding
+from rulestream.findings.finding import Finding
 from tests.checks.support import sql_check
 from tests.support.cluster import unique
 from tests.support.waiting import free_port

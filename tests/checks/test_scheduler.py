@@ -10,9 +10,9 @@ from rulestream.checks.scheduler.clock import ClockLoop
 from rulestream.checks.scheduler.jobs import Jobs
 from rulestream.checks.scheduler.service import run_scheduler
 from rulestream.errors import SetupError
-from rulestream.outbox.outbox import Outbox
+from rulestream.findings.outbox import Outbox
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.role import Role
 from tests.checks.support import sql_check
 from tests.support.cluster import unique
 from tests.support.waiting import wait_until

@@ -5,8 +5,8 @@ import pytest
 from rulestream.checks import execution
 from rulestream.checks.scheduler.service import run_scheduler
 from rulestream.engine.reader import RecordReader
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.role import Role
 from tests.checks.support import sql_check
 from tests.checks.test_scheduler import Scheduler, at
 from tests.engine.support import envelope

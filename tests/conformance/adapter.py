@@ -6,11 +6,11 @@ Kafka messages and the interpreter have no public entry short of a broker. When 
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError
-from rulestream.formats.registry import Registry, RegistrySettings
 from rulestream.rules.loader import load_ruleset
 
 NOW = datetime(2024, 2, 29, 23, 30, tzinfo=UTC)

@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.console.web.definitions import as_rule, tidy
-from rulestream.language.parser import parse
+from rulestream.expr.parser import parse
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from ruamel.yaml import YAML
 from rulestream.alerts.metrics import AlertMetrics
 from rulestream.checks.scheduler.jobs import Jobs
 from rulestream.mart.load.metrics import Metrics
+from rulestream.pipeline.metrics import Catalogue
 from rulestream.profiles.watch.metrics import WatchMetrics
-from rulestream.stream.metrics import Catalogue
-from rulestream.stream.role import Role
-from rulestream.stream.workers import Supervisor
+from rulestream.runtime.role import Role
+from rulestream.runtime.workers import Supervisor
 from tests.support.command import write_yaml
 
 SUFFIXES = {"counter": ["_total"], "histogram": ["_bucket", "_count", "_sum"], "gauge": [""]}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import fastavro
 
+from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
-from rulestream.formats.registry import Registry, RegistrySettings
 from rulestream.rules.loader import load_ruleset
 from tests.support.registry import framed
 

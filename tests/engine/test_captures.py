@@ -10,7 +10,7 @@ import pytest
 from rulestream.engine.processor import Processor
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.records import PlainMessage
-from rulestream.language.values import to_text
+from rulestream.expr.values import to_text
 from tests.engine.support import PLACEHOLDER, loads, processor, ruleset, statuses
 
 CAPTURES = Path(__file__).parents[1] / "captures" / "debezium"

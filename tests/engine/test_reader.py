@@ -6,7 +6,7 @@ import pytest
 from rulestream.engine.reader import RecordReader, shape_of_file, shape_of_subject
 from rulestream.engine.records import PlainMessage
 from rulestream.errors import SetupError
-from rulestream.language.values import UNAVAILABLE
+from rulestream.expr.values import UNAVAILABLE
 from tests.engine.support import (
     PLACEHOLDER,
     avro_envelope,

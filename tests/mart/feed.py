@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import text
 
+from rulestream.codecs.registry import Registry
 from rulestream.engine.processor import Processor
-from rulestream.formats.registry import Registry
 from rulestream.mart.load.arrivals import ArrivalReader
 from rulestream.mart.load.batch import Batch
 from rulestream.mart.load.turns import loading

@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from rulestream.findings.finding import Finding
 from rulestream.mart.database import Mart
 from rulestream.rules.outcome import Status
-from rulestream.stream.findings import Finding
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

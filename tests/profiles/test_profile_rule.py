@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.language.paths import parse_path
+from rulestream.expr.paths import parse_path
 from rulestream.profiles.masking import masked
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Status

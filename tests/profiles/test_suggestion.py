@@ -3,8 +3,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulestream.files.diagnostics import Source
-from rulestream.files.yaml import Document
+from rulestream.config.diagnostics import Source
+from rulestream.config.yaml import Document
 from rulestream.profiles.suggestion import suggest
 from rulestream.rules.loader import build_ruleset
 from rulestream.rules.outcome import Status

@@ -4,8 +4,8 @@ import json
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from rulestream.language.context import Context
-from rulestream.language.values import UNAVAILABLE, from_float
+from rulestream.expr.context import Context
+from rulestream.expr.values import UNAVAILABLE, from_float
 
 # In a form, a capital letter after % stands for an expression: Boolean, Number, Text, List, Moment, Duration, Any.
 FORMS = {

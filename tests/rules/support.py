@@ -5,10 +5,10 @@ import textwrap
 from decimal import Decimal
 from pathlib import Path
 
-from rulestream.files.diagnostics import Source
-from rulestream.files.yaml import Document
-from rulestream.language.context import NO_CONTEXT
-from rulestream.language.values import copy_of
+from rulestream.config.diagnostics import Source
+from rulestream.config.yaml import Document
+from rulestream.expr.context import NO_CONTEXT
+from rulestream.expr.values import copy_of
 from rulestream.rules.loader import build_ruleset
 from rulestream.rules.program import Program
 

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.language.paths import value_at
-from rulestream.language.values import copy_of
+from rulestream.expr.paths import value_at
+from rulestream.expr.values import copy_of
 from rulestream.rules.program import Program
 from tests.rules import random_rules
 from tests.rules.support import from_text, run_program

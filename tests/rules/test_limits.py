@@ -8,10 +8,10 @@ import pytest
 from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.language.functions import FUNCTIONS
-from rulestream.language.interpreter import Interpreter
-from rulestream.language.parser import parse
-from rulestream.language.values import EvaluationError
+from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.parser import parse
+from rulestream.expr.values import EvaluationError
 from rulestream.rules.program import Program
 from tests.rules.support import results, ruleset_of, ruleset_text, run
 from tests.support.memory import capped_python, capped_rulestream

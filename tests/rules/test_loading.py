@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.language.paths import EACH
-from rulestream.language.values import Kind
+from rulestream.expr.paths import EACH
+from rulestream.expr.values import Kind
 from rulestream.rules.program import Program
 from tests.rules.support import from_text, ruleset_of, run
 

@@ -10,8 +10,8 @@ from random import Random
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.language.context import Context
-from rulestream.language.values import UNAVAILABLE, Kind, from_float
+from rulestream.expr.context import Context
+from rulestream.expr.values import UNAVAILABLE, Kind, from_float
 from rulestream.rules import lookup_sources, overlaps, table_index
 from rulestream.rules.cells import representatives
 from rulestream.rules.program import Program

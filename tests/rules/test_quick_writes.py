@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from rulestream.language.context import NO_CONTEXT
+from rulestream.expr.context import NO_CONTEXT
 from rulestream.rules.program import Program
 from tests.rules.support import ruleset_of, run, run_program
 

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from rulestream.language.context import Context
-from rulestream.language.values import UNAVAILABLE
+from rulestream.expr.context import Context
+from rulestream.expr.values import UNAVAILABLE
 from rulestream.rules.program import Program
 from tests.rules.support import results, ruleset_of, run
 

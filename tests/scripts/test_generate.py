@@ -6,15 +6,15 @@ from multiprocessing import get_context
 import jsonschema
 import pytest
 
-from rulestream.authoring.records import Raw, Workbench
-from rulestream.authoring.starter import example_project
-from rulestream.files.diagnostics import Source
-from rulestream.files.yaml import Document
-from rulestream.language.functions import FUNCTIONS
+from rulestream.config.diagnostics import Source
+from rulestream.config.yaml import Document
+from rulestream.expr.functions import FUNCTIONS
+from rulestream.tools.records import Raw, Workbench
+from rulestream.tools.starter import example_project
 from scripts.editor_schemas import SECTIONS
 from scripts.generate import ROOT, generated
-from tests.authoring.support import ruleset
 from tests.engine.support import compact, envelope
+from tests.tools.support import ruleset
 
 
 def faults(kind, text):

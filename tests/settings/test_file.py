@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
-from rulestream.files.yaml import StrictModel
 from rulestream.settings.file import SettingsFile
 
 HEAD = "name: shop\nkafka:\n  bootstrap.servers: localhost:9092\n"

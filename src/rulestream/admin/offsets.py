@@ -8,14 +8,11 @@ from typing import Literal
 from confluent_kafka import ConsumerGroupTopicPartitions
 
 from rulestream.errors import SetupError
-from rulestream.settings.file import SettingsFile
-from rulestream.settings.model import PipelineSettings
-from rulestream.settings.topics import TopicChoice
-from rulestream.stream.clients import as_outage
-from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
-from rulestream.stream.group_positions import GroupPositions
-from rulestream.stream.offset_log import offset_log
-from rulestream.stream.positions import (
+from rulestream.kafka.clients import as_outage
+from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
+from rulestream.kafka.group_positions import GroupPositions
+from rulestream.kafka.offset_log import offset_log
+from rulestream.kafka.positions import (
     OutOfRangeError,
     Position,
     PositionError,
@@ -24,6 +21,9 @@ from rulestream.stream.positions import (
     RecreatedError,
     is_recreated,
 )
+from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import PipelineSettings
+from rulestream.settings.topics import TopicChoice
 
 End = Literal["earliest", "latest"]
 State = Literal["ok", "new", "recreated", "out of range", "lost"]

@@ -13,15 +13,15 @@ from rulestream.alerts.links import Links
 from rulestream.alerts.settings import RouteSettings
 from rulestream.alerts.tally import Match
 from rulestream.errors import describe_unexpected
-from rulestream.language.context import as_arrived
-from rulestream.language.interpreter import Interpreter
-from rulestream.language.operators import truth
-from rulestream.language.parser import parse
-from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW
-from rulestream.language.times import clock
-from rulestream.language.values import EvaluationError, UnavailableError
+from rulestream.expr.context import as_arrived
+from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.operators import truth
+from rulestream.expr.parser import parse
+from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW
+from rulestream.expr.times import clock
+from rulestream.expr.values import EvaluationError, UnavailableError
+from rulestream.findings.finding import Finding
 from rulestream.rules.outcome import RANK, Status
-from rulestream.stream.findings import Finding
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.links import Links
 from rulestream.alerts.tally import Parcel, Sighting, Tally
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.language.times import clock
+from rulestream.expr.times import clock
 from rulestream.rules.outcome import RANK, Status
 
 log = logging.getLogger(__name__)

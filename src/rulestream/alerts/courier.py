@@ -14,7 +14,7 @@ from rulestream.alerts.channels.base import BusyError, Channel, RefusedError, se
 from rulestream.alerts.metrics import AlertMetrics
 from rulestream.alerts.tally import Parcel
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.stream.runs import Partition
+from rulestream.kafka.runs import Partition
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from rulestream.alerts.alert import Subject
 from rulestream.alerts.composer import Composer
 from rulestream.alerts.pace import Pace, Post
 from rulestream.alerts.tally import Sighting, Tally
-from rulestream.stream.runs import Offsets
+from rulestream.kafka.runs import Offsets
 
 
 @dataclass

@@ -12,8 +12,8 @@ from rulestream.alerts.pacing import plain_pace
 from rulestream.alerts.settings import RouteSettings, read_alerts
 from rulestream.alerts.tally import Parcel, Sighting
 from rulestream.errors import OutageError
+from rulestream.findings.finding import Finding
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.findings import Finding
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from rulestream.alerts.pace import Pace
 from rulestream.alerts.sifter import Sifter
 from rulestream.alerts.tally import earliest
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.stream.headers import Headers, headers_of
-from rulestream.stream.role import PausedError
-from rulestream.stream.runs import Offsets, Partition, Run
-from rulestream.stream.subscription import Subscription
+from rulestream.kafka.headers import Headers, headers_of
+from rulestream.kafka.runs import Offsets, Partition, Run
+from rulestream.kafka.subscription import Subscription
+from rulestream.runtime.role import PausedError
 
 log = logging.getLogger(__name__)
 

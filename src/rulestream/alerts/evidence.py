@@ -13,10 +13,10 @@ from rulestream.alerts.rulebook import Rulebook
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import Reading, RecordReader
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.language.paths import parse_place, value_at
-from rulestream.language.values import MASK, Value, to_json, to_text
+from rulestream.expr.paths import parse_place, value_at
+from rulestream.expr.values import MASK, Value, to_json, to_text
+from rulestream.kafka import headers
 from rulestream.rules.outcome import Status
-from rulestream.stream import headers
 
 Entry: TypeAlias = dict[str, Any]
 

@@ -3,10 +3,10 @@
 import json
 
 from rulestream.alerts.alert import Alert
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.publisher import Publisher
-from rulestream.stream.reader import TopicReader
-from rulestream.stream.topic_plans import TopicPlan
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.publisher import Publisher
+from rulestream.kafka.reader import TopicReader
+from rulestream.kafka.topic_plans import TopicPlan
 
 INCIDENTS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import TypeAlias
 
 from rulestream.alerts.tally import Parcel, Sighting
-from rulestream.stream.runs import Offsets
+from rulestream.kafka.runs import Offsets
 
 Post: TypeAlias = Callable[[Parcel], object]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rulestream.language.paths import Path, parse_path
-from rulestream.language.types import DeclaredType
-from rulestream.stream.masking import Mask
+from rulestream.expr.paths import Path, parse_path
+from rulestream.expr.types import DeclaredType
+from rulestream.rules.masking import Mask
 
 _HIDES_ALL = Mask(None)
 

@@ -22,15 +22,15 @@ from rulestream.alerts.pacing import paces_of
 from rulestream.alerts.settings import RouteSettings, read_alerts
 from rulestream.alerts.sifter import Sifter
 from rulestream.alerts.spelling import unknown_names
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.offset_log import offset_log
+from rulestream.kafka.resources import reserve_descriptors
+from rulestream.kafka.ruleset_store import RULESETS_PLAN, RulesetArchive
+from rulestream.kafka.subscription import Subscription
+from rulestream.kafka.topic_plans import TopicPlan
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.topics import TopicChoice
-from rulestream.stream.archive import RULESETS_PLAN, RulesetArchive
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.offset_log import offset_log
-from rulestream.stream.resources import reserve_descriptors
-from rulestream.stream.role import Role
-from rulestream.stream.subscription import Subscription
-from rulestream.stream.topic_plans import TopicPlan
 
 log = logging.getLogger(__name__)
 

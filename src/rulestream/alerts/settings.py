@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulestream.alerts.channels.settings import ChannelSettings, OneOrMore, Url
 from rulestream.alerts.durations import Seconds, seconds_in
-from rulestream.files.yaml import StrictModel
-from rulestream.language.parser import parse
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.syntax import ExpressionError
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.parser import parse
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.syntax import ExpressionError
 from rulestream.rules.outcome import Status
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings

@@ -13,14 +13,14 @@ from rulestream.alerts.links import Links
 from rulestream.alerts.rulebook import Rulebook
 from rulestream.alerts.settings import RouteSettings
 from rulestream.alerts.tally import Match, Sighting
+from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError
-from rulestream.formats.registry import Registry
-from rulestream.language.times import clock
+from rulestream.expr.times import clock
+from rulestream.findings.finding import Finding
+from rulestream.kafka import headers
 from rulestream.rules.outcome import Status
 from rulestream.settings.model import Settings
-from rulestream.stream import headers
-from rulestream.stream.findings import Finding
 
 log = logging.getLogger(__name__)
 

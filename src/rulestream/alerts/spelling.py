@@ -6,7 +6,7 @@ from pathlib import Path
 from rulestream.alerts.choice import is_named
 from rulestream.alerts.settings import RouteSettings
 from rulestream.errors import SetupError
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import Settings
 

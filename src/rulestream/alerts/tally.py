@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from rulestream.alerts.alert import Alert, Example, Subject
-from rulestream.language.values import Value
+from rulestream.expr.values import Value
+from rulestream.kafka.runs import Offsets, Partition
 from rulestream.rules.outcome import Status
-from rulestream.stream.runs import Offsets, Partition
 
 EXAMPLES = 3
 

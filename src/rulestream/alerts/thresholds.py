@@ -10,8 +10,8 @@ from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.pace import Pace, Post
 from rulestream.alerts.settings import RouteSettings
 from rulestream.alerts.tally import Sighting, Tally
+from rulestream.kafka.runs import Offsets
 from rulestream.rules.outcome import Status
-from rulestream.stream.runs import Offsets
 
 _SLICES = 60
 

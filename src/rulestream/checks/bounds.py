@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from rulestream.checks.formulas import Formula
 from rulestream.checks.results import Limit
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.values import Number, Row, to_json
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.values import Number, Row, to_json
 from rulestream.rules.outcome import RANK, Status
 from rulestream.rules.reading import Reading
 

@@ -14,11 +14,11 @@ from rulestream.checks.methods import METHODS
 from rulestream.checks.model import CheckModel, QueryModel, SlotModel, TemplateModel
 from rulestream.checks.templating import draft_of, syntax_faults
 from rulestream.checks.values import typed
+from rulestream.config.yaml_nodes import Node
 from rulestream.databases.settings import Databases
 from rulestream.databases.statements import for_sqlalchemy, parameters_in
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.values import Value
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.values import Value
 from rulestream.rules.reading import Reading, entries, items
 
 

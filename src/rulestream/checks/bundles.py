@@ -13,7 +13,7 @@ from rulestream.checks.editing import keep_definitions, vet
 from rulestream.checks.fits import fitted_for, store_fit
 from rulestream.checks.methods import METHODS
 from rulestream.errors import SetupError
-from rulestream.files.text import read_text
+from rulestream.io.text import read_text
 
 FORMAT = 1
 

@@ -11,9 +11,9 @@ from rulestream.checks.formulas import Formula
 from rulestream.checks.model import QueryModel, SlotModel, TemplateModel, ValueType
 from rulestream.checks.results import Call
 from rulestream.checks.values import digest_of, exact, typed
+from rulestream.config.yaml_nodes import Node
 from rulestream.databases.database import Database
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.values import Row, Value
+from rulestream.expr.values import Row, Value
 
 FORMAT = 1
 DAY = timedelta(days=1)

@@ -15,10 +15,10 @@ from rulestream.checks.fits import fitted_for
 from rulestream.checks.library import Library
 from rulestream.checks.query import verify
 from rulestream.checks.values import exact
+from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import FaultyFileError, Source
-from rulestream.files.yaml import Document
-from rulestream.language.values import to_json
+from rulestream.expr.values import to_json
 
 
 class NeedsSqlError(SetupError):

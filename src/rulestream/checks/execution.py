@@ -19,8 +19,8 @@ from rulestream.checks.results import Call, Run
 from rulestream.checks.tally import Tally, as_json
 from rulestream.checks.values import digest_of, exact
 from rulestream.errors import OutageError, SetupError
-from rulestream.language.times import clock
-from rulestream.language.values import to_json
+from rulestream.expr.times import clock
+from rulestream.expr.values import to_json
 from rulestream.mart.database import Mart
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.scores import Score

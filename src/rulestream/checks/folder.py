@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.files.text import read_text
-from rulestream.files.writing import write_whole
+from rulestream.io.text import read_text
+from rulestream.io.writing import write_whole
 
 _SUFFIXES = (".yaml", ".yml")
 _STEP = re.compile(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*")

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rulestream.checks.failure import CheckError
+from rulestream.config.diagnostics import Fault
+from rulestream.config.yaml_nodes import Node
 from rulestream.errors import describe_unexpected
-from rulestream.files.diagnostics import Fault
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.analysis import reads
-from rulestream.language.context import Change
-from rulestream.language.interpreter import Interpreter
-from rulestream.language.operators import truth
-from rulestream.language.parser import parse
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
-from rulestream.language.values import EvaluationError, Row, UnavailableError, Value
+from rulestream.expr.analysis import reads
+from rulestream.expr.context import Change
+from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.operators import truth
+from rulestream.expr.parser import parse
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
+from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value
 
 _UNKNOWN_HERE = {**dict.fromkeys(SPECIAL_NAMES), CHANGE: Change(None, None, None), INDEXES: ()}
 

@@ -13,11 +13,11 @@ from rulestream.checks.cron import checked_schedule
 from rulestream.checks.formulas import Formula
 from rulestream.checks.model import ChecksFile, EventModel
 from rulestream.checks.selection import named
+from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.yaml import Document
+from rulestream.config.yaml_nodes import Node
 from rulestream.databases.settings import Databases
-from rulestream.files.diagnostics import FaultyFileError, Source
-from rulestream.files.yaml import Document
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 from rulestream.rules.reading import Reading, entries, items
 from rulestream.settings.topics import checked_name as checked_topic
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rulestream.files.yaml import StrictModel
+from rulestream.config.yaml import StrictModel
 
 
 def checked_name(text: str) -> str:

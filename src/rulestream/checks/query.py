@@ -13,10 +13,10 @@ from rulestream.checks.formulas import Formula
 from rulestream.checks.methods import METHODS
 from rulestream.checks.methods.base import Method, Work
 from rulestream.checks.templating import sql_of
+from rulestream.config.diagnostics import Fault, FaultyFileError
 from rulestream.errors import OutageError, SetupError
-from rulestream.files.diagnostics import Fault, FaultyFileError
-from rulestream.language.times import clock
-from rulestream.language.values import Row
+from rulestream.expr.times import clock
+from rulestream.expr.values import Row
 
 _EARLIEST = date(1000, 1, 1)
 

@@ -9,12 +9,12 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 from rulestream.checks.history import find_run
 from rulestream.checks.results import Result, Run, shown
 from rulestream.checks.values import digest_of, exact
+from rulestream.findings.finding import Finding, finding_id
 from rulestream.mart.database import lock
 from rulestream.mart.findings import store_finding
 from rulestream.mart.scores import Score, store_score
 from rulestream.mart.tables.checks import check_results, check_runs
 from rulestream.rules.outcome import Status
-from rulestream.stream.findings import Finding, finding_id
 
 _IN_A_FINDING = 20
 _STORED_AS_THEY_ARE = (

@@ -6,8 +6,8 @@ from datetime import date, datetime
 from typing import Any
 
 from rulestream.checks.values import exact
-from rulestream.language.times import clock
-from rulestream.language.values import to_text
+from rulestream.expr.times import clock
+from rulestream.expr.values import to_text
 from rulestream.rules.outcome import Status
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from rulestream.checks.bounds import as_float
 from rulestream.checks.methods.base import Measurement
 from rulestream.checks.results import Limit, Result
-from rulestream.language.values import Number, Value, to_text
+from rulestream.expr.values import Number, Value, to_text
 from rulestream.rules.outcome import RANK, Status
 
 MOST_RESULTS = 10_000

@@ -12,10 +12,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from rulestream.checks.check import Check, Filled, Template
 from rulestream.checks.failure import CheckError
 from rulestream.checks.model import SlotModel
+from rulestream.config.diagnostics import Fault, FaultyFileError
 from rulestream.databases.catalogue import Column, Table
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Fault, FaultyFileError
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 
 _RESULT_COLUMNS = ("value", "total", "bad", "base1", "base2")
 

@@ -5,10 +5,10 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 from rulestream.checks.failure import CheckError
-from rulestream.language.numbers import number_from_text
-from rulestream.language.patterns import Pattern
-from rulestream.language.times import as_timestamp, parse_date, parse_timestamp
-from rulestream.language.values import EvaluationError, Number, Value, to_json, to_text
+from rulestream.expr.numbers import number_from_text
+from rulestream.expr.patterns import Pattern
+from rulestream.expr.times import as_timestamp, parse_date, parse_timestamp
+from rulestream.expr.values import EvaluationError, Number, Value, to_json, to_text
 
 _EXAMPLES = {"number": "12.5", "date": "2024-03-01", "timestamp": "2024-03-01T06:00:00Z"}
 

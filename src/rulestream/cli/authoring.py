@@ -9,15 +9,15 @@ from rulestream.cli.reading import tell
 from rulestream.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
-    from rulestream.authoring.topics import Topics
+    from rulestream.tools.topics import Topics
 
 RuleSetFile = Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")]
 
 
 def topics_of(config: Path) -> "Topics":
     # Imported here, so that work on files does not wait for the Kafka client to load.
-    from rulestream.authoring.topics import Topics
     from rulestream.settings.file import SettingsFile
+    from rulestream.tools.topics import Topics
 
     file = SettingsFile(config)
     file.require("kafka")

@@ -12,10 +12,10 @@ from typing import Annotated
 import typer
 
 from rulestream.errors import SetupError
-from rulestream.files.numerals import Mark
-from rulestream.formats.records.options import FileFormat, ReadOptions
-from rulestream.formats.records.source import STANDARD_INPUT, Source
-from rulestream.language.times import parse_date, parse_timestamp
+from rulestream.expr.times import parse_date, parse_timestamp
+from rulestream.io.numerals import Mark
+from rulestream.io.options import FileFormat, ReadOptions
+from rulestream.io.source import STANDARD_INPUT, Source
 
 _PANEL = "Reading files (found from each file unless given)"
 

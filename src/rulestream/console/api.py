@@ -15,7 +15,8 @@ from rulestream.console.pages.violations import NO_RECORD
 from rulestream.console.web.filters import Findings, Runs, Violations
 from rulestream.console.web.visit import RowId, Viewer, found
 from rulestream.errors import SetupError
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
+from rulestream.findings.finding import Finding
 from rulestream.mart.indicators.evaluation import Light, evaluate
 from rulestream.mart.read.counts import Tally, records_in, trend
 from rulestream.mart.read.findings import find_finding
@@ -25,7 +26,6 @@ from rulestream.mart.read.records import Record, find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import Page
 from rulestream.profiles.watch.history import FieldWindow, History, watched
-from rulestream.stream.findings import Finding
 
 
 @dataclass(frozen=True)

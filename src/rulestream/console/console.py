@@ -5,9 +5,9 @@ from pathlib import Path
 
 from rulestream.checks.checks import Checks
 from rulestream.console.settings import ConsoleSettings
+from rulestream.findings.outbox import Outbox
 from rulestream.mart.database import Mart
 from rulestream.mart.settings import MartSettings, mart_settings
-from rulestream.outbox.outbox import Outbox
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 

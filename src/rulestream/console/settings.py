@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from rulestream.files.yaml import StrictModel
+from rulestream.config.yaml import StrictModel
 from rulestream.settings.durations import Duration
 
 

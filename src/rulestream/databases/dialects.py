@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from rulestream.databases import mysql
-from rulestream.language.patterns import Pattern
-from rulestream.language.times import as_timestamp
+from rulestream.expr.patterns import Pattern
+from rulestream.expr.times import as_timestamp
 
 _IN_A_FILE = ("sqlite", "duckdb")
 _CONNECT_SECONDS = 10

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 
+from rulestream.config.yaml import StrictModel
 from rulestream.databases.database import Database
 from rulestream.databases.dialects import anchored
 from rulestream.errors import SetupError
-from rulestream.files.yaml import StrictModel
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import count
 from random import Random
 
-from rulestream.language.values import Row
+from rulestream.expr.values import Row
 
 _PRICES = {"PEN-01": "1.10", "PAD-A4": "2.45", "INK-BK": "12.00", "LAMP-3": "34.90"}
 _DIRTY_SHARE = 0.12

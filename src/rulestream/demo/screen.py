@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rulestream.demo.traffic import Passage
-from rulestream.language.values import Row, to_json
+from rulestream.expr.values import Row, to_json
 
 _COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "SKIP": "dim"}
 

@@ -12,9 +12,9 @@ from rulestream.demo.screen import Screen
 from rulestream.demo.traffic import Traffic
 from rulestream.demo.warehouse import Warehouse
 from rulestream.errors import OutageError
+from rulestream.kafka.embedded import embedded_broker
+from rulestream.runtime.signals import Signals
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.embedded import embedded_broker
-from rulestream.stream.signals import Signals
 
 _TICK_SECONDS = 0.1
 _ORDERS_A_TICK = 10

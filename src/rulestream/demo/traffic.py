@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rulestream.demo.orders import IN_CENTS, orders
-from rulestream.language.values import Row, from_json, to_json
+from rulestream.expr.values import Row, from_json, to_json
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.reader import TopicReader
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.reader import TopicReader
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from rulestream.language.values import Row
+from rulestream.expr.values import Row
 
 _FIRST_LOAD = 200
 _LOAD = 3000

@@ -4,6 +4,15 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from rulestream.codecs.avro.blocks import BlockReader
+from rulestream.codecs.avro.readers import reader
+from rulestream.codecs.avro.reading import branch_of, wrong_length
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.avro.splicing import RESULT, Slot, splice
+from rulestream.codecs.debezium import Form
+from rulestream.codecs.registry import StoredSchema
+from rulestream.codecs.schema import Record, Type, Union
+from rulestream.codecs.wanted import NOTHING
 from rulestream.engine.binding import Binding, bind, not_an_object, unwritable
 from rulestream.engine.json_routes import JsonRows, spelt
 from rulestream.engine.pipeline import Pipeline, skip_labels
@@ -11,17 +20,8 @@ from rulestream.engine.records import NO_MESSAGE, Message, Processed
 from rulestream.engine.result_schemas import avro_fields
 from rulestream.engine.results import avro_encoder
 from rulestream.errors import BadRecordError
-from rulestream.formats.avro.blocks import BlockReader
-from rulestream.formats.avro.readers import reader
-from rulestream.formats.avro.reading import branch_of, wrong_length
-from rulestream.formats.avro.schema import AvroSchema
-from rulestream.formats.avro.splicing import RESULT, Slot, splice
-from rulestream.formats.debezium import Form
-from rulestream.formats.registry import StoredSchema
-from rulestream.formats.schema import Record, Type, Union
-from rulestream.formats.wanted import NOTHING
-from rulestream.language.context import Context
-from rulestream.language.values import EvaluationError
+from rulestream.expr.context import Context
+from rulestream.expr.values import EvaluationError
 
 
 class AvroRoute:

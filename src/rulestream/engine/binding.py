@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rulestream.codecs.debezium import Form, form_of_schema, row_of
+from rulestream.codecs.schema import Record, Type
+from rulestream.codecs.shapes import RecordShape, Schema
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.result_schemas import earlier_result, result_names
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.debezium import Form, form_of_schema, row_of
-from rulestream.formats.schema import Record, Type
-from rulestream.formats.shapes import RecordShape, Schema
-from rulestream.language.values import EvaluationError
+from rulestream.expr.values import EvaluationError
 
 
 @dataclass(frozen=True)

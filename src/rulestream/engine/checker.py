@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
+from rulestream.codecs.debezium import ROW_OPS
+from rulestream.codecs.wanted import Wanted
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.options import Options
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message
 from rulestream.engine.result_schemas import flat_names
 from rulestream.errors import SetupError
-from rulestream.formats.debezium import ROW_OPS
-from rulestream.formats.wanted import Wanted
-from rulestream.language.context import Context
-from rulestream.language.paths import Place, value_at
-from rulestream.language.shapes import Shape
-from rulestream.language.values import UNAVAILABLE, Opaque, Row, Value
+from rulestream.expr.context import Context
+from rulestream.expr.paths import Place, value_at
+from rulestream.expr.shapes import Shape
+from rulestream.expr.values import UNAVAILABLE, Opaque, Row, Value
 from rulestream.rules.outcome import Outcome, Status
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
+from rulestream.codecs.avro.blocks import BlockReader
+from rulestream.codecs.avro.readers import reader
+from rulestream.codecs.avro.reading import read_long, wrong_length
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.debezium import Form, form_of, form_of_schema, row_of
+from rulestream.codecs.framing import VALUE_HEADER
+from rulestream.codecs.json.connect import ConnectSchema
+from rulestream.codecs.json.reading import converter, declared_record
+from rulestream.codecs.registry import Registry, StoredSchema
+from rulestream.codecs.schema import Record, Type
+from rulestream.codecs.shapes import RecordShape
+from rulestream.codecs.wanted import EVERYTHING
 from rulestream.engine.intake import Intake, OnConnect, OnFramed, UnsupportedFormatError
 from rulestream.engine.options import Options
 from rulestream.errors import BadRecordError
-from rulestream.formats.avro.blocks import BlockReader
-from rulestream.formats.avro.readers import reader
-from rulestream.formats.avro.reading import read_long, wrong_length
-from rulestream.formats.avro.schema import AvroSchema
-from rulestream.formats.debezium import Form, form_of, form_of_schema, row_of
-from rulestream.formats.framing import VALUE_HEADER
-from rulestream.formats.json.connect import ConnectSchema
-from rulestream.formats.json.reading import converter, declared_record
-from rulestream.formats.registry import Registry, StoredSchema
-from rulestream.formats.schema import Record, Type
-from rulestream.formats.shapes import RecordShape
-from rulestream.formats.wanted import EVERYTHING
-from rulestream.language.context import Context
-from rulestream.language.paths import Path
-from rulestream.language.shapes import Shape
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Value
+from rulestream.expr.context import Context
+from rulestream.expr.paths import Path
+from rulestream.expr.shapes import Shape
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Value
 
 Decoded: TypeAlias = tuple[Form, Value, Shape | None]
 """The shape is that of the rows, and the same object for every record of one schema."""

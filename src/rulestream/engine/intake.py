@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
+from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
+from rulestream.codecs.json import exact
+from rulestream.codecs.json.connect import KnownSchemas, is_connect
+from rulestream.codecs.registry import Registry, StoredSchema
 from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.engine.subjects import record_name
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
-from rulestream.formats.json import exact
-from rulestream.formats.json.connect import KnownSchemas, is_connect
-from rulestream.formats.registry import Registry, StoredSchema
-from rulestream.language.values import Value
+from rulestream.expr.values import Value
 
 K = TypeVar("K")
 R = TypeVar("R")

@@ -4,6 +4,13 @@ from functools import lru_cache
 
 import msgspec
 
+from rulestream.codecs.debezium import SIGNS, Form, form_of, form_of_row, table_of
+from rulestream.codecs.json import exact
+from rulestream.codecs.json.connect import ConnectSchema
+from rulestream.codecs.json.reading import converter, declared_record
+from rulestream.codecs.json.writing import RowWriter
+from rulestream.codecs.schema import Record, Type
+from rulestream.codecs.shapes import types_at
 from rulestream.engine.binding import bind, not_an_object, unwritable
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
@@ -11,14 +18,7 @@ from rulestream.engine.records import Message, Processed
 from rulestream.engine.result_schemas import connect_fields, earlier_result, flat_names
 from rulestream.engine.results import json_encoder
 from rulestream.errors import as_bad_record
-from rulestream.formats.debezium import SIGNS, Form, form_of, form_of_row, table_of
-from rulestream.formats.json import exact
-from rulestream.formats.json.connect import ConnectSchema
-from rulestream.formats.json.reading import converter, declared_record
-from rulestream.formats.json.writing import RowWriter
-from rulestream.formats.schema import Record, Type
-from rulestream.formats.shapes import types_at
-from rulestream.language.values import EvaluationError, Row, Value
+from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of
+from rulestream.codecs.meanings.times import Counted
+from rulestream.codecs.registry import Registry
 from rulestream.engine.decoder import Decoder
 from rulestream.engine.options import Options
 from rulestream.engine.records import Message
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.framing import KEY_HEADER, NUMBER_SIZES, frame_of
-from rulestream.formats.meanings.times import Counted
-from rulestream.formats.registry import Registry
-from rulestream.language.values import Kind, Value
+from rulestream.expr.values import Kind, Value
 
 _MILLISECONDS = Counted(Kind.TIMESTAMP, "ms")
 _KEPT_FRAMES = 100

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from rulestream.files.yaml import StrictModel
-from rulestream.language.limits import RECORD_STEPS
-from rulestream.language.values import UNAVAILABLE
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.limits import RECORD_STEPS
+from rulestream.expr.values import UNAVAILABLE
 from rulestream.rules.outcome import Results
 
 Layout = Literal["nested", "flat"]

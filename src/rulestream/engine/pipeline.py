@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 
+from rulestream.codecs.registry import Registry
+from rulestream.codecs.unavailable import Placeholder
 from rulestream.engine.message_parts import MessageParts
 from rulestream.engine.options import Options
 from rulestream.engine.records import Labels, Processed
 from rulestream.engine.subjects import Subjects
-from rulestream.formats.registry import Registry
-from rulestream.formats.unavailable import Placeholder
-from rulestream.language.shapes import Shape
-from rulestream.language.values import Row
+from rulestream.expr.shapes import Shape
+from rulestream.expr.values import Row
 from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
 

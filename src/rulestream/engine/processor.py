@@ -6,6 +6,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of
+from rulestream.codecs.json import exact
+from rulestream.codecs.registry import Registry, SchemaRefusedError, StoredSchema
 from rulestream.engine.avro_routes import AvroFileRoute, AvroRoute
 from rulestream.engine.intake import Intake
 from rulestream.engine.json_routes import ConnectRoute, PlainRoute
@@ -15,11 +18,8 @@ from rulestream.engine.protobuf_routes import ProtobufRoute
 from rulestream.engine.records import NO_MESSAGE, Message, Processed
 from rulestream.engine.unchanged_schemas import UnchangedSchemas
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.formats.framing import PREFIX_SIZE, VALUE_HEADER, frame_of
-from rulestream.formats.json import exact
-from rulestream.formats.registry import Registry, SchemaRefusedError, StoredSchema
-from rulestream.language.shapes import Shape
-from rulestream.language.values import Row, Value
+from rulestream.expr.shapes import Shape
+from rulestream.expr.values import Row, Value
 from rulestream.rules.ruleset import RuleSet
 
 

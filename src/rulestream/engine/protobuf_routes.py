@@ -1,13 +1,13 @@
 """Protobuf passes through where no rule set applies. Rules cannot read it."""
 
+from rulestream.codecs.framing import VALUE_HEADER, frame_of, schema_id_of, whole_header
+from rulestream.codecs.protobuf import message_indexes
+from rulestream.codecs.registry import StoredSchema
 from rulestream.engine.intake import UnsupportedFormatError
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message, Processed
 from rulestream.engine.subjects import record_name, subject_of
 from rulestream.errors import BadRecordError
-from rulestream.formats.framing import VALUE_HEADER, frame_of, schema_id_of, whole_header
-from rulestream.formats.protobuf import message_indexes
-from rulestream.formats.registry import StoredSchema
 from rulestream.rules.outcome import Status
 
 _PASSED = Labels(Status.SKIP, keeps_schema_header=True)

@@ -8,6 +8,13 @@ from typing import Any
 
 import msgspec
 
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.debezium import Form, form_of_row, form_of_schema, row_of
+from rulestream.codecs.json.connect import ConnectSchema, is_connect
+from rulestream.codecs.registry import Registry
+from rulestream.codecs.schema import Record, Type
+from rulestream.codecs.shapes import RecordShape
+from rulestream.codecs.unavailable import Placeholder
 from rulestream.engine.binding import not_an_object
 from rulestream.engine.decoder import BlockDecoder, Decoder
 from rulestream.engine.intake import UnsupportedFormatError
@@ -16,20 +23,13 @@ from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.engine.result_schemas import PARTS, flat_names
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.files.text import read_text
-from rulestream.formats.avro.schema import AvroSchema
-from rulestream.formats.debezium import Form, form_of_row, form_of_schema, row_of
-from rulestream.formats.json.connect import ConnectSchema, is_connect
-from rulestream.formats.records.items import AvroBlock
-from rulestream.formats.registry import Registry
-from rulestream.formats.schema import Record, Type
-from rulestream.formats.shapes import RecordShape
-from rulestream.formats.unavailable import Placeholder
-from rulestream.language.context import Context
-from rulestream.language.paths import Path
-from rulestream.language.shapes import Shape
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Row, Value
+from rulestream.expr.context import Context
+from rulestream.expr.paths import Path
+from rulestream.expr.shapes import Shape
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Row, Value
+from rulestream.io.items import AvroBlock
+from rulestream.io.text import read_text
 
 
 @dataclass(frozen=True, slots=True)

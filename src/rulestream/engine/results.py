@@ -7,11 +7,11 @@ their own, so an outcome that was never seen before costs one join.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
+from rulestream.codecs.avro.writing import NULL, PRESENT, write_bytes, write_long, write_text
+from rulestream.codecs.json import exact
 from rulestream.engine.options import Options
 from rulestream.engine.result_schemas import flat_names
 from rulestream.errors import BadRecordError
-from rulestream.formats.avro.writing import NULL, PRESENT, write_bytes, write_long, write_text
-from rulestream.formats.json import exact
 from rulestream.rules.outcome import Entry, Outcome, Status
 from rulestream.rules.ruleset import RuleSet
 

@@ -8,17 +8,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Literal
 
-from rulestream.engine.options import Options
-from rulestream.errors import BadRecordError
-from rulestream.formats.framing import prefix_of
-from rulestream.formats.protobuf import message_name
-from rulestream.formats.registry import (
+from rulestream.codecs.framing import prefix_of
+from rulestream.codecs.protobuf import message_name
+from rulestream.codecs.registry import (
     IncompatibleSchemaError,
     Registry,
     RegistryDeniedError,
     SchemaRefusedError,
     StoredSchema,
 )
+from rulestream.engine.options import Options
+from rulestream.errors import BadRecordError
 
 _log = logging.getLogger(__name__)
 

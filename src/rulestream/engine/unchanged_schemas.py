@@ -9,12 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from rulestream.engine.decoder import Decoder
-from rulestream.engine.options import Options
-from rulestream.engine.records import Message
-from rulestream.engine.subjects import Subjects, record_name, subject_of
-from rulestream.errors import BadRecordError, OutageError, SetupError
-from rulestream.formats.framing import (
+from rulestream.codecs.framing import (
     KEY_HEADER,
     NUMBER_SIZES,
     PREFIX_SIZE,
@@ -23,8 +18,13 @@ from rulestream.formats.framing import (
     schema_id_of,
     whole_header,
 )
-from rulestream.formats.protobuf import is_message, message_indexes
-from rulestream.formats.registry import SchemaRefusedError, StoredSchema
+from rulestream.codecs.protobuf import is_message, message_indexes
+from rulestream.codecs.registry import SchemaRefusedError, StoredSchema
+from rulestream.engine.decoder import Decoder
+from rulestream.engine.options import Options
+from rulestream.engine.records import Message
+from rulestream.engine.subjects import Subjects, record_name, subject_of
+from rulestream.errors import BadRecordError, OutageError, SetupError
 
 _log = logging.getLogger(__name__)
 

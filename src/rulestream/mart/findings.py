@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from rulestream.findings.finding import Finding
 from rulestream.mart.database import insert_into
 from rulestream.mart.tables.shared import findings
 from rulestream.rules.outcome import Status
-from rulestream.stream.findings import Finding
 
 
 def store_finding(connection: Connection, finding: Finding, *, is_sent: bool = False) -> bool:

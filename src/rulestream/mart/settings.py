@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
-from rulestream.files.yaml import StrictModel
-from rulestream.language.paths import EACH, parse_path
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.paths import EACH, parse_path
+from rulestream.expr.suggest import did_you_mean
 from rulestream.mart.engines import checked_url
 from rulestream.mart.indicators.model import Indicator
 from rulestream.settings.durations import Duration

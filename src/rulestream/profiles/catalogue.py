@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.files.text import read_text
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
+from rulestream.io.text import read_text
 from rulestream.profiles.judging.check import Checks
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.judging.report import rolled_up

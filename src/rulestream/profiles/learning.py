@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from rulestream.errors import SetupError
-from rulestream.language.paths import Path, parse_path
+from rulestream.expr.paths import Path, parse_path
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.judging.report import Report, TableReport
 from rulestream.profiles.masking import masked

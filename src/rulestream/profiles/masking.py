@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from rulestream.errors import SetupError
-from rulestream.language.paths import Path, parse_path, spell_field
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.values import MASK
+from rulestream.expr.paths import Path, parse_path, spell_field
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.values import MASK
 from rulestream.profiles.model import FieldProfile, Profile, Summary
 from rulestream.rules.sensitivity import Sensitivity
 

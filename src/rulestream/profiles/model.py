@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from rulestream.files.yaml import StrictModel
-from rulestream.language.paths import parse_path
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.paths import parse_path
 from rulestream.rules.profile_rule import FORMAT
 
 Role: TypeAlias = Literal["measure", "category", "text", "identifier", "time", "trend", "structure", "ignored"]

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from rulestream.config.diagnostics import Source
+from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Source
-from rulestream.files.text import cannot_open, read_text
-from rulestream.files.writing import write_whole
-from rulestream.files.yaml import Document
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
+from rulestream.io.text import cannot_open, read_text
+from rulestream.io.writing import write_whole
 from rulestream.profiles.model import DatabaseProfile, Profile
 from rulestream.rules.profile_rule import FORMAT, parse_profile
 

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rulestream.files.diagnostics import Fault, FaultyFileError
-from rulestream.language.analysis import kind_given, locate, reads
-from rulestream.language.paths import EACH, Path, spell_field
-from rulestream.language.shapes import Column, Shape
-from rulestream.language.syntax import CLEAR, Scope, value_of
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import EvaluationError, Kind, Value
+from rulestream.config.diagnostics import Fault, FaultyFileError
+from rulestream.expr.analysis import kind_given, locate, reads
+from rulestream.expr.paths import EACH, Path, spell_field
+from rulestream.expr.shapes import Column, Shape
+from rulestream.expr.syntax import CLEAR, Scope, value_of
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import EvaluationError, Kind, Value
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import RowWriter, Target
 from rulestream.rules.tree import Check, Rule, Table, TableRow, Write, writes_on_element

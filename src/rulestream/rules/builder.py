@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.parser import from_constant, parse, parse_written
-from rulestream.language.paths import EACH, Path, is_absolute, parse_field, parse_rule_path, spell_field
-from rulestream.language.syntax import Expression, Scope
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.parser import from_constant, parse, parse_written
+from rulestream.expr.paths import EACH, Path, is_absolute, parse_field, parse_rule_path, spell_field
+from rulestream.expr.syntax import Expression, Scope
 from rulestream.rules.declarations import Declarations
 from rulestream.rules.messages import parse_message
 from rulestream.rules.model import RuleModel, TableModel

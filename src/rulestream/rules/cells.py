@@ -8,10 +8,10 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import TypeAlias
 
-from rulestream.language.numbers import EXACT, number_from_text, plain
-from rulestream.language.syntax import constant
-from rulestream.language.times import parse_timestamp
-from rulestream.language.values import KINDS, Kind, Number, Value, to_json
+from rulestream.expr.numbers import EXACT, number_from_text, plain
+from rulestream.expr.syntax import constant
+from rulestream.expr.times import parse_timestamp
+from rulestream.expr.values import KINDS, Kind, Number, Value, to_json
 
 ReadNumber: TypeAlias = Callable[[str], Number | None]
 

@@ -4,12 +4,12 @@ import pathlib
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from rulestream.files.yaml import Document
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.lookups import Lookup
-from rulestream.language.paths import Path
-from rulestream.language.reach import Outside, is_within_reach, out_of_reach
-from rulestream.language.types import DeclaredType
+from rulestream.config.yaml import Document
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.paths import Path
+from rulestream.expr.reach import Outside, is_within_reach, out_of_reach
+from rulestream.expr.types import DeclaredType
 from rulestream.rules.lookup_sources import fill_lookup
 from rulestream.rules.model import LibraryModel, LookupModel, TemplateModel, TypeModel
 from rulestream.rules.reading import Reading, entries, items

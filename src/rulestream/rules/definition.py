@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rulestream.language.lookups import Lookup
-from rulestream.language.paths import Path, spell_field, spell_path
-from rulestream.language.syntax import Expression
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import to_json
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.paths import Path, spell_field, spell_path
+from rulestream.expr.syntax import Expression
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import to_json
 from rulestream.rules.tree import Check, Group, Rule, Stage, Table, TableRow, Write, walk
 
 FORMAT = 1

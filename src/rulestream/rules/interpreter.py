@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from rulestream.language.context import Context, as_arrived
-from rulestream.language.interpreter import Interpreter
-from rulestream.language.limits import SHORT_LIST, limited_text, spend
-from rulestream.language.operators import truth
-from rulestream.language.paths import EACH, Path, Place, parent_of, spell_field, spell_path, value_at, with_indexes
-from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
-from rulestream.language.times import clock
-from rulestream.language.values import MASK, Row, UnavailableError, Value
+from rulestream.expr.context import Context, as_arrived
+from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.limits import SHORT_LIST, limited_text, spend
+from rulestream.expr.operators import truth
+from rulestream.expr.paths import EACH, Path, Place, parent_of, spell_field, spell_path, value_at, with_indexes
+from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
+from rulestream.expr.times import clock
+from rulestream.expr.values import MASK, Row, UnavailableError, Value
 from rulestream.rules.binding import Binding
 from rulestream.rules.messages import UNAVAILABLE_PART, message_of
 from rulestream.rules.outcome import RANK, Entry, Status

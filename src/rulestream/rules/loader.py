@@ -2,9 +2,9 @@
 
 import pathlib
 
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.files.yaml import Document
-from rulestream.files.yaml_nodes import Node
+from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.yaml import Document
+from rulestream.config.yaml_nodes import Node
 from rulestream.rules.builder import RuleBuilder
 from rulestream.rules.declarations import Declarations
 from rulestream.rules.model import RuleSetModel, StageModel

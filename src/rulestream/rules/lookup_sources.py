@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rulestream.errors import SetupError
-from rulestream.files.tables import Table
-from rulestream.files.text import read_text
-from rulestream.language.lookups import Lookup, RowPacker, key_text
-from rulestream.language.operators import same
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import EvaluationError, Kind, Value
+from rulestream.expr.lookups import Lookup, RowPacker, key_text
+from rulestream.expr.operators import same
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import EvaluationError, Kind, Value
+from rulestream.io.tables import Table
+from rulestream.io.text import read_text
 
 Types = Mapping[str, DeclaredType]
 

@@ -2,10 +2,10 @@
 
 import re
 
-from rulestream.language.limits import SHORT_TEXT, reserve, spend
-from rulestream.language.parser import parse
-from rulestream.language.scanner import TEXT_CONSTANT
-from rulestream.language.syntax import Expression, ExpressionError, Scope
+from rulestream.expr.limits import SHORT_TEXT, reserve, spend
+from rulestream.expr.parser import parse
+from rulestream.expr.scanner import TEXT_CONSTANT
+from rulestream.expr.syntax import Expression, ExpressionError, Scope
 from rulestream.rules.tree import Message
 
 UNAVAILABLE_PART = "(unavailable)"

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field, SkipValidation
 
-from rulestream.files.yaml import StrictModel
-from rulestream.language.types import Encoding, Unit
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.types import Encoding, Unit
 
 FORMAT = 1
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
-from rulestream.language.paths import Place
+from rulestream.expr.paths import Place
 
 Detail: TypeAlias = Literal["message", "error", "was"]
 Results: TypeAlias = Literal["all", "violations", "none"]

@@ -8,11 +8,11 @@ from itertools import pairwise
 from operator import or_
 from typing import TypeAlias
 
-from rulestream.language.analysis import locate
-from rulestream.language.paths import Path
-from rulestream.language.syntax import Expression
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import KINDS, Kind, Value, to_json
+from rulestream.expr.analysis import locate
+from rulestream.expr.paths import Path
+from rulestream.expr.syntax import Expression
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import KINDS, Kind, Value, to_json
 from rulestream.rules.cells import Cell, OneOf, representatives
 from rulestream.rules.table_index import BLOCK_ROWS
 from rulestream.rules.tree import TableRow

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rulestream.files.diagnostics import Fault
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.analysis import Analysis
-from rulestream.language.syntax import Expression
+from rulestream.config.diagnostics import Fault
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.analysis import Analysis
+from rulestream.expr.syntax import Expression
 from rulestream.rules.reading import entries
 from rulestream.rules.tree import Check, Group, Rule, Table, TableRow, Write
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Final
 
+from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import FaultyFileError, Source
-from rulestream.files.text import read_text
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.numbers import EXACT, number_from_text, without_trailing_zeros
-from rulestream.language.paths import EACH, Path, parse_path, spell_field
-from rulestream.language.values import Number, Value, to_json
+from rulestream.expr.numbers import EXACT, number_from_text, without_trailing_zeros
+from rulestream.expr.paths import EACH, Path, parse_path, spell_field
+from rulestream.expr.values import Number, Value, to_json
+from rulestream.io.text import read_text
 from rulestream.rules.reading import Reading
 
 FORMAT: Final = 1

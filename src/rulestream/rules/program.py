@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from rulestream.language.context import NO_CONTEXT, Context
-from rulestream.language.limits import RECORD_STEPS, budget
-from rulestream.language.shapes import Shape
-from rulestream.language.values import Row
+from rulestream.expr.context import NO_CONTEXT, Context
+from rulestream.expr.limits import RECORD_STEPS, budget
+from rulestream.expr.shapes import Shape
+from rulestream.expr.values import Row
 from rulestream.rules.binding import Binding
 from rulestream.rules.compiler.stages import Apply, compile_unit, write_function
 from rulestream.rules.compiler.steps import Unit

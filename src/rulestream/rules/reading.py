@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from rulestream.config.diagnostics import Fault, FaultyFileError
+from rulestream.config.yaml import Model, check
+from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Fault, FaultyFileError
-from rulestream.files.yaml import Model, check
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.paths import Path, parse_path
-from rulestream.language.reach import Outside, is_within_reach, out_of_reach
-from rulestream.language.syntax import ExpressionError
+from rulestream.expr.paths import Path, parse_path
+from rulestream.expr.reach import Outside, is_within_reach, out_of_reach
+from rulestream.expr.syntax import ExpressionError
 
 Result = TypeVar("Result")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rulestream.language.analysis import Read, names_in
-from rulestream.language.lookups import Lookup
-from rulestream.language.paths import Path
-from rulestream.language.syntax import CHANGE, MESSAGE_NAMES
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Kind
+from rulestream.expr.analysis import Read, names_in
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.paths import Path
+from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Kind
 from rulestream.rules import definition, usage
 from rulestream.rules.sensitivity import Sensitivity
 from rulestream.rules.tree import Rule, Stage, walk

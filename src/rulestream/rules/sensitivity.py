@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rulestream.language.analysis import reads
-from rulestream.language.paths import EACH, Path, overlap
-from rulestream.language.syntax import Expression
+from rulestream.expr.analysis import reads
+from rulestream.expr.paths import EACH, Path, overlap
+from rulestream.expr.syntax import Expression
 from rulestream.rules.tree import Rule
 
 

@@ -13,9 +13,9 @@ from decimal import Decimal
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from rulestream.language.syntax import COMPARISONS, Expression, constant, value_of
-from rulestream.language.times import as_timestamp, parse_timestamp
-from rulestream.language.values import KINDS, Kind, Value
+from rulestream.expr.syntax import COMPARISONS, Expression, constant, value_of
+from rulestream.expr.times import as_timestamp, parse_timestamp
+from rulestream.expr.values import KINDS, Kind, Value
 from rulestream.rules.cells import AnyBut, Cell, Interval
 from rulestream.rules.tree import Table, TableRow
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations
 
+from rulestream.config.diagnostics import Source
+from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Source
-from rulestream.files.tables import Table as CsvTable
-from rulestream.files.tables import read_table
-from rulestream.files.text import read_text
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.parser import from_constant, parse
-from rulestream.language.paths import Path, overlap, parse_field, spell_field
-from rulestream.language.syntax import ExpressionError, Scope
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Kind, Value
+from rulestream.expr.parser import from_constant, parse
+from rulestream.expr.paths import Path, overlap, parse_field, spell_field
+from rulestream.expr.syntax import ExpressionError, Scope
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Kind, Value
+from rulestream.io.tables import Table as CsvTable
+from rulestream.io.tables import read_table
+from rulestream.io.text import read_text
 from rulestream.rules.cells import ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
 from rulestream.rules.model import RowModel, TableModel
 from rulestream.rules.outcome import Status

@@ -7,13 +7,13 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from rulestream.language.limits import SHORT_TEXT, spend_on_output
-from rulestream.language.numbers import NUMBER_TYPES, plain
-from rulestream.language.operators import same
-from rulestream.language.paths import Path, spell_field, value_at, with_indexes
-from rulestream.language.shapes import Column
-from rulestream.language.syntax import CLEAR
-from rulestream.language.values import (
+from rulestream.expr.limits import SHORT_TEXT, spend_on_output
+from rulestream.expr.numbers import NUMBER_TYPES, plain
+from rulestream.expr.operators import same
+from rulestream.expr.paths import Path, spell_field, value_at, with_indexes
+from rulestream.expr.shapes import Column
+from rulestream.expr.syntax import CLEAR
+from rulestream.expr.values import (
     MASK,
     UNAVAILABLE,
     EvaluationError,

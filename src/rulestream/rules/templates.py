@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from rulestream.files.diagnostics import FaultyFileError, Source
-from rulestream.files.yaml_nodes import MAX_COPIED_CHARACTERS, MAX_DEPTH, MAX_VALUES, Node
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.values import to_text
+from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.yaml_nodes import MAX_COPIED_CHARACTERS, MAX_DEPTH, MAX_VALUES, Node
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.values import to_text
 from rulestream.rules.reading import entries
 
 _PARAMETER = re.compile(r"(\$?)\$\{([\w-]+)\}")

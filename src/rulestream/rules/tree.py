@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.paths import Path
-from rulestream.language.syntax import Expression
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.paths import Path
+from rulestream.expr.syntax import Expression
 from rulestream.rules.cells import Cell
 from rulestream.rules.outcome import Status
 

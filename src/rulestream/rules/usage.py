@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rulestream.language.analysis import Read, kind_given, reads
-from rulestream.language.paths import EACH, Path
-from rulestream.language.values import Kind
+from rulestream.expr.analysis import Read, kind_given, reads
+from rulestream.expr.paths import EACH, Path
+from rulestream.expr.values import Kind
 from rulestream.rules.tree import Check, Rule, Write
 
 

@@ -2,10 +2,10 @@
 
 from enum import IntEnum
 
-from rulestream.language.costs import steps_of
-from rulestream.language.limits import evaluation_error
-from rulestream.language.paths import Path, spell_field
-from rulestream.language.values import EvaluationError, Value, kind_of, readable
+from rulestream.expr.costs import steps_of
+from rulestream.expr.limits import evaluation_error
+from rulestream.expr.paths import Path, spell_field
+from rulestream.expr.values import EvaluationError, Value, kind_of, readable
 from rulestream.rules.outcome import Status
 from rulestream.rules.tree import Rule, walk
 

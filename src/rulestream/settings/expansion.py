@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.files.text import read_text
+from rulestream.io.text import read_text
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^{}]*)\}|\$\{")
 _VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", re.DOTALL)

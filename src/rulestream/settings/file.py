@@ -6,9 +6,9 @@ from functools import cached_property
 from graphlib import CycleError
 from pathlib import Path
 
-from rulestream.files.yaml import Document, Model
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.suggest import did_you_mean
+from rulestream.config.yaml import Document, Model
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.suggest import did_you_mean
 from rulestream.settings.expansion import expand
 from rulestream.settings.kafka import objections
 from rulestream.settings.model import PipelineSettings, Settings

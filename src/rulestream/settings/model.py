@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rulestream.codecs.registry import RegistrySettings
+from rulestream.config.yaml import StrictModel
 from rulestream.engine.options import Options
-from rulestream.files.yaml import StrictModel
-from rulestream.formats.registry import RegistrySettings
 from rulestream.settings.topics import (
     HOLE,
     TopicChoice,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import fastavro
 import pytest
 
-from rulestream.formats.registry import RegistrySettings
+from rulestream.codecs.registry import RegistrySettings
 from rulestream.mart import tables
 from rulestream.mart.read.counts import Tally, records_in
 from rulestream.mart.read.records import find_record

@@ -4,12 +4,12 @@ from prometheus_client import Gauge
 from sqlalchemy import text
 
 from rulestream.errors import OutageError
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.subscription import Subscription
 from rulestream.mart.load.follower import Follower, Parcel
+from rulestream.runtime.signals import Signals
 from rulestream.settings.model import Settings
 from rulestream.settings.topics import TopicChoice
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.signals import Signals
-from rulestream.stream.subscription import Subscription
 from tests.mart.feed import rows
 from tests.support.cluster import unique
 from tests.support.waiting import wait_until

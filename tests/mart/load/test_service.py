@@ -9,14 +9,14 @@ import pytest
 from confluent_kafka import TopicPartition
 from sqlalchemy import text
 
+from rulestream.findings.finding import Finding
+from rulestream.kafka.embedded import embedded_broker
 from rulestream.mart.database import Mart
 from rulestream.mart.load.service import load_mart
 from rulestream.mart.read.findings import recent_findings
 from rulestream.rules.outcome import Status
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.embedded import embedded_broker
-from rulestream.stream.findings import Finding
-from rulestream.stream.role import Role
 from tests.mart.feed import rows
 from tests.support.cluster import Cluster, Record
 from tests.support.command import rulestream

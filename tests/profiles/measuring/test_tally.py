@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from rulestream.language.values import UNAVAILABLE, from_float
+from rulestream.expr.values import UNAVAILABLE, from_float
 from rulestream.profiles.measuring import tally
 from tests.profiles.support import exact, field_of, learned
 

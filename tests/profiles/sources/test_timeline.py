@@ -1,8 +1,8 @@
 from contextlib import closing
 
+from rulestream.kafka.cluster import Cluster
 from rulestream.profiles.sources.timeline import Timeline
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import Cluster
 from tests.support.cluster import Record, unique
 from tests.support.waiting import wait_until
 

@@ -5,8 +5,8 @@ import pytest
 from rulestream.mart.database import Mart
 from rulestream.profiles.watch.history import History
 from rulestream.profiles.watch.service import run_watches
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.role import Role
 from tests.support.cluster import unique
 from tests.support.command import write_yaml
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.kafka.embedded import embedded_broker
 from rulestream.mart.database import Mart
 from rulestream.profiles.learning import learn
 from rulestream.profiles.sources.opening import Opening, open_source
@@ -12,7 +13,6 @@ from rulestream.profiles.storage import spell_profiles
 from rulestream.profiles.watch.history import History, watched
 from rulestream.profiles.watch.progress import Progress
 from rulestream.profiles.watch.references import References, stored_profile
-from rulestream.stream.embedded import embedded_broker
 from tests.profiles.support import exact, learned, orders, refined, write_profile
 from tests.support.cluster import Cluster, Record
 from tests.support.command import write_yaml

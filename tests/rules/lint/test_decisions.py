@@ -8,7 +8,7 @@ import pytest
 
 from rulestream.rules.lint import lint
 from rulestream.rules.program import Program
-from tests.authoring.support import ruleset, unsaved
+from tests.tools.support import ruleset, unsaved
 
 
 def findings(rules, head=""):

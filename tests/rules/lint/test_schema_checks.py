@@ -2,12 +2,12 @@ import logging
 
 import pytest
 
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.shapes import RecordShape
 from rulestream.engine.processor import Processor
-from rulestream.formats.avro.schema import AvroSchema
-from rulestream.formats.shapes import RecordShape
 from rulestream.rules.lint import Knowledge, lint, log_schema_findings
-from tests.authoring.support import ruleset
 from tests.engine.support import connect, record, struct
+from tests.tools.support import ruleset
 
 ORDER = record(
     {

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, warning
 from rulestream.alerts.settings import AlertSettings, RouteSettings, read_alerts
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.formats.registry import Registry
+from rulestream.codecs.registry import Registry
+from rulestream.config.diagnostics import FaultyFileError
+from rulestream.pipeline.edition import Edition
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
-from rulestream.stream.edition import Edition
 
 if TYPE_CHECKING:
     from rulestream.checks.library import Library

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from rulestream.config.diagnostics import FaultyFileError
 from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
-from rulestream.files.diagnostics import FaultyFileError
 
 Status = Literal["ok", "warning", "problem"]
 

@@ -17,8 +17,8 @@ from rulestream.admin.offsets import mart_readers
 from rulestream.alerts.direct import check_channels
 from rulestream.alerts.spelling import unknown_names
 from rulestream.errors import OutageError
+from rulestream.kafka.cluster import Cluster
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import Cluster
 
 if TYPE_CHECKING:
     from rulestream.databases.database import Database

@@ -7,12 +7,12 @@ from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
 from rulestream.admin.offsets import Reader, group_readers, offsets_of
 from rulestream.errors import OutageError, SetupError
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.positions import OutOfRangeError
+from rulestream.kafka.resources import reserve_descriptors
+from rulestream.kafka.writer import Writer
+from rulestream.pipeline.routes import Routes
 from rulestream.settings.model import Settings
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.positions import OutOfRangeError
-from rulestream.stream.resources import reserve_descriptors
-from rulestream.stream.routes import Routes
-from rulestream.stream.writer import Writer
 
 
 def connect(settings: Settings) -> Cluster:

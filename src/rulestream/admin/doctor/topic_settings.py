@@ -5,7 +5,7 @@ from math import inf
 
 from rulestream.admin.doctor.diagnosis import Status
 from rulestream.admin.doctor.topic_uses import TopicUse
-from rulestream.stream.topic_plans import TopicPlan
+from rulestream.kafka.topic_plans import TopicPlan
 
 Remark = tuple[Status, str]
 

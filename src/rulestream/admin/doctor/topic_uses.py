@@ -9,14 +9,14 @@ from rulestream.admin.doctor.deployment import Deployment
 from rulestream.alerts.incidents import INCIDENTS_PLAN
 from rulestream.alerts.service import UNDELIVERED_PLAN
 from rulestream.errors import SetupError
+from rulestream.findings.finding import FINDINGS_PLAN
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.offset_log import OFFSETS_PLAN
+from rulestream.kafka.ruleset_store import RULESETS_PLAN
+from rulestream.kafka.topic_plans import TopicPlan, replicated_like
+from rulestream.pipeline.redrive import REDRIVEN_PLAN
+from rulestream.pipeline.routes import Routes
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream.archive import RULESETS_PLAN
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.findings import FINDINGS_PLAN
-from rulestream.stream.offset_log import OFFSETS_PLAN
-from rulestream.stream.redrive import REDRIVEN_PLAN
-from rulestream.stream.routes import Routes
-from rulestream.stream.topic_plans import TopicPlan, replicated_like
 
 Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal", "offsets"]
 

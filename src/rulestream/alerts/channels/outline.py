@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rulestream.alerts.alert import Alert, Example, clipped
-from rulestream.language.values import to_text
+from rulestream.expr.values import to_text
 from rulestream.rules.outcome import Status
 
 _EXAMPLES = 5

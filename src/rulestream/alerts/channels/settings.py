@@ -12,8 +12,8 @@ import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from rulestream.alerts.durations import Seconds
-from rulestream.files.yaml import StrictModel
-from rulestream.language.suggest import did_you_mean
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.suggest import did_you_mean
 
 Item = TypeVar("Item")
 

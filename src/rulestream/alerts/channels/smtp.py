@@ -17,7 +17,7 @@ from rulestream.alerts.channels.mail import mail_of
 from rulestream.alerts.channels.outline import one_line
 from rulestream.alerts.channels.settings import EmailSettings
 from rulestream.errors import OutageError
-from rulestream.stream.role import PausedError
+from rulestream.runtime.role import PausedError
 
 _LOGIN_NEEDED = (530, 534, 535, 538)
 # Some servers check the sender, its rights and its quota only when they have the whole mail.

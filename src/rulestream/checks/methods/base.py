@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from rulestream.checks.failure import CheckError
 from rulestream.checks.values import as_number, from_database
-from rulestream.files.yaml import StrictModel
-from rulestream.language.values import Number, Row
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.values import Number, Row
 
 Rows = Callable[[date | None, date | None], Iterator[dict[str, Any]]]
 """Runs the query; a daily one for the days from the first to the last."""

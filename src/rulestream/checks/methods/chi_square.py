@@ -10,8 +10,8 @@ from pydantic import Field
 from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.base import FitOptions, Measurement, Method, chi_square_limit, column_named
 from rulestream.checks.values import as_number, from_database
-from rulestream.files.yaml import StrictModel
-from rulestream.language.values import to_json
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.values import to_json
 
 MOST_CATEGORIES = 10_000
 

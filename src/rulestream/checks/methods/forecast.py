@@ -11,7 +11,7 @@ from rulestream.checks.check import DAY
 from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.base import FitOptions, Measurement, Method, Observed, column_named
 from rulestream.checks.values import as_number
-from rulestream.files.yaml import StrictModel
+from rulestream.config.yaml import StrictModel
 
 
 class Arima(StrictModel):

@@ -11,8 +11,8 @@ from pydantic import Field, FiniteFloat, model_validator
 from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.base import FitOptions, Measurement, Method, chi_square_limit
 from rulestream.checks.values import as_number, from_database
-from rulestream.files.yaml import StrictModel
-from rulestream.language.values import Number, Row
+from rulestream.config.yaml import StrictModel
+from rulestream.expr.values import Number, Row
 
 _BATCH = 5000
 

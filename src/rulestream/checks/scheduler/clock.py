@@ -11,11 +11,11 @@ from rulestream.checks.check import Group
 from rulestream.checks.cron import latest_due
 from rulestream.checks.results import Call
 from rulestream.checks.scheduler.jobs import Jobs
-from rulestream.language.times import clock
-from rulestream.language.values import to_text
+from rulestream.expr.times import clock
+from rulestream.expr.values import to_text
 from rulestream.mart.database import upsert
 from rulestream.mart.tables.checks import check_schedules
-from rulestream.stream.signals import Signals
+from rulestream.runtime.signals import Signals
 
 _RESEND_SECONDS = 60
 

@@ -10,11 +10,11 @@ from rulestream.checks.results import Call
 from rulestream.checks.scheduler.jobs import Jobs
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.runs import Offsets
+from rulestream.kafka.subscription import Subscription
+from rulestream.runtime.signals import Signals
 from rulestream.settings.topics import TopicChoice
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.runs import Offsets
-from rulestream.stream.signals import Signals
-from rulestream.stream.subscription import Subscription
 
 _POLL_SECONDS = 0.1
 

@@ -14,8 +14,8 @@ from rulestream.checks.execution import record_error
 from rulestream.checks.failure import CheckError
 from rulestream.checks.results import Call, Run
 from rulestream.errors import SetupError, describe_unexpected
-from rulestream.outbox.outbox import Outbox
-from rulestream.stream.role import Role
+from rulestream.findings.outbox import Outbox
+from rulestream.runtime.role import Role
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from rulestream.checks.checks import Checks
 from rulestream.checks.scheduler.clock import ClockLoop
 from rulestream.checks.scheduler.events import EventLoop
 from rulestream.checks.scheduler.jobs import Jobs
+from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
-from rulestream.formats.registry import Registry
+from rulestream.findings.outbox import Outbox
+from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
-from rulestream.outbox.outbox import Outbox
+from rulestream.runtime.role import Loop, Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.role import Loop, Role
 
 
 def run_scheduler(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:

@@ -6,8 +6,8 @@ import typer
 from rulestream.alerts.direct import send_samples
 from rulestream.alerts.service import run_alerts
 from rulestream.cli.roles import Config, UntilIdle
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.role import Role
 
 
 def command(

@@ -36,7 +36,7 @@ def run(
     from rulestream.checks import report
     from rulestream.checks.checks import vet_parameters
     from rulestream.checks.results import Call
-    from rulestream.outbox.outbox import Outbox
+    from rulestream.findings.outbox import Outbox
 
     with _opened(config) as (file, checks):
         chosen, call = checks.select(names or ()), Call(parameters=_pairs(parameters))
@@ -61,7 +61,7 @@ def list_checks(
     """List the checks with their schedules and last results."""
     from rulestream.checks import query, report
     from rulestream.checks.history import latest_runs
-    from rulestream.language.times import clock
+    from rulestream.expr.times import clock
 
     with _opened(config) as (_, checks):
         library = checks.library()
@@ -139,8 +139,8 @@ def schedule(
 ) -> None:
     """Keep running: each group when its schedule is due, or when its event comes."""
     from rulestream.checks.scheduler.service import run_scheduler
+    from rulestream.runtime.role import Role
     from rulestream.settings.file import SettingsFile
-    from rulestream.stream.role import Role
 
     file = SettingsFile(config)
     with Role("check").as_process(file.settings.http if file.has("http") else None) as role:

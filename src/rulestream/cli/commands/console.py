@@ -42,8 +42,8 @@ def command(
 def _serve(file: SettingsFile, host: str, port: int) -> None:
     from rulestream.console.accounts.users import Users
     from rulestream.console.server import serving
-    from rulestream.stream.logs import log_as_json
-    from rulestream.stream.signals import Signals
+    from rulestream.runtime.logs import log_as_json
+    from rulestream.runtime.signals import Signals
 
     log_as_json("console")
     signals = Signals()

@@ -11,17 +11,17 @@ from typing import Annotated
 
 import typer
 
-from rulestream.authoring.comparing import Comparison
-from rulestream.authoring.records import Raw, Workbench, raw_records
 from rulestream.cli import reading
 from rulestream.cli.authoring import counted, topics_of, warn_of_empty_lookups
-from rulestream.engine.validation.columns import columns_for
 from rulestream.errors import SetupError
-from rulestream.formats.records.cells import Columns
-from rulestream.formats.records.options import ReadOptions
-from rulestream.language.times import clock
+from rulestream.expr.times import clock
+from rulestream.io.cells import Columns
+from rulestream.io.options import ReadOptions
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
+from rulestream.tools.comparing import Comparison
+from rulestream.tools.records import Raw, Workbench, raw_records
+from rulestream.tools.validation.columns import columns_for
 
 _LAST = 1000
 

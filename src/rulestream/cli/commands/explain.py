@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from rulestream.authoring.explaining import explain
-from rulestream.authoring.records import Raw, Record, Workbench, raw_records
 from rulestream.cli import reading
 from rulestream.cli.authoring import RuleSetFile, topics_of, warn_of_empty_lookups
-from rulestream.engine.validation.columns import columns_for
 from rulestream.errors import SetupError
-from rulestream.formats.records.options import ReadOptions
+from rulestream.io.options import ReadOptions
 from rulestream.rules.loader import load_ruleset
+from rulestream.tools.explaining import explain
+from rulestream.tools.records import Raw, Record, Workbench, raw_records
+from rulestream.tools.validation.columns import columns_for
 
 _ADDRESS = re.compile(r"([\w.-]+)/([0-9]{1,9})/([0-9]{1,18})")
 _FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,18})")

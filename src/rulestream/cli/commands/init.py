@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from rulestream.authoring.starter import SETTINGS_FILE, drafted_project, example_project
 from rulestream.cli import reading
 from rulestream.errors import SetupError
-from rulestream.files.text import cannot_open
-from rulestream.formats.records.options import ReadOptions
+from rulestream.io.options import ReadOptions
+from rulestream.io.text import cannot_open
+from rulestream.tools.starter import SETTINGS_FILE, drafted_project, example_project
 
 
 def command(

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from rulestream.authoring.linting import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
-from rulestream.authoring.records import Workbench, raw_records
 from rulestream.cli import reading
 from rulestream.cli.authoring import RuleSetFile, counted
-from rulestream.engine.validation.columns import columns_for
+from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
-from rulestream.formats.records.options import ReadOptions
-from rulestream.formats.registry import Registry
-from rulestream.language.paths import parse_field
+from rulestream.expr.paths import parse_field
+from rulestream.io.options import ReadOptions
 from rulestream.rules.lint import Knowledge, lint
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
+from rulestream.tools.linting import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
+from rulestream.tools.records import Workbench, raw_records
+from rulestream.tools.validation.columns import columns_for
 
 
 def command(

@@ -23,7 +23,7 @@ def load(
 ) -> None:
     """Load results and findings from Kafka into the mart, each exactly once."""
     from rulestream.mart.load.service import load_mart
-    from rulestream.stream.role import Role
+    from rulestream.runtime.role import Role
 
     file = SettingsFile(config)
     file.require("kafka")

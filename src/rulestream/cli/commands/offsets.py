@@ -8,9 +8,9 @@ import typer
 from rulestream.admin.offsets import End, TopicOffsets, group_readers, mart_readers, offsets_of
 from rulestream.cli.roles import Config
 from rulestream.errors import OutageError, SetupError
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
+from rulestream.kafka.cluster import Cluster
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.cluster import Cluster
 
 command = typer.Typer(help="The positions that pipelines, alerts, checks, the mart and watches have stored.")
 

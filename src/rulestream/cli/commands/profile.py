@@ -9,7 +9,7 @@ import typer
 from rulestream.cli import reading
 from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
-from rulestream.formats.records.options import ReadOptions
+from rulestream.io.options import ReadOptions
 
 command = typer.Typer(help="Learn what data usually looks like, and say when it stops looking so.")
 
@@ -185,8 +185,8 @@ def watch(
 ) -> None:
     """Compare windows of topics with their references, and raise findings."""
     from rulestream.profiles.watch.service import run_watches
+    from rulestream.runtime.role import Role
     from rulestream.settings.file import SettingsFile
-    from rulestream.stream.role import Role
 
     file = SettingsFile(config)
     with Role("profile").as_process(file.settings.http) as role:

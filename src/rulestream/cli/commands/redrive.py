@@ -5,11 +5,11 @@ import typer
 
 from rulestream.cli.roles import Config
 from rulestream.errors import SetupError
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
+from rulestream.kafka.cluster import Cluster
+from rulestream.pipeline.redrive import Fate, Redrive, refuse_if_running
+from rulestream.pipeline.set_aside import SetAside
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.redrive import Fate, Redrive, refuse_if_running
-from rulestream.stream.set_aside import SetAside
 
 
 def command(

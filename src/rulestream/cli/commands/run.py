@@ -4,10 +4,10 @@ from typing import Annotated
 import typer
 
 from rulestream.cli.roles import Config, UntilIdle
+from rulestream.pipeline.service import run_pipelines
+from rulestream.runtime.role import Role
+from rulestream.runtime.workers import Supervisor
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.role import Role
-from rulestream.stream.service import run_pipelines
-from rulestream.stream.workers import Supervisor
 
 
 def command(

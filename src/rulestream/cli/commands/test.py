@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from rulestream.authoring.testing.junit import junit_xml
-from rulestream.authoring.testing.running import SuiteReport, run_suite
-from rulestream.authoring.testing.suites import find_suites, load_suite
 from rulestream.cli.authoring import counted
+from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
-from rulestream.files.text import cannot_open
-from rulestream.files.yaml import Document
+from rulestream.io.text import cannot_open
+from rulestream.tools.testing.junit import junit_xml
+from rulestream.tools.testing.running import SuiteReport, run_suite
+from rulestream.tools.testing.suites import find_suites, load_suite
 
 
 def command(

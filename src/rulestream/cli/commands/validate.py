@@ -8,17 +8,17 @@ import typer
 
 from rulestream.cli import reading
 from rulestream.engine.options import Layout, Options
-from rulestream.engine.validation.columns import columns_for
-from rulestream.engine.validation.rejects import Rejects
-from rulestream.engine.validation.validation import Validation
 from rulestream.errors import SetupError
-from rulestream.files.text import cannot_open
-from rulestream.formats.records.options import ReadOptions
-from rulestream.formats.records.source import Source
-from rulestream.formats.records.writers import CsvWriter, JsonLinesWriter, Writer
+from rulestream.io.options import ReadOptions
+from rulestream.io.source import Source
+from rulestream.io.text import cannot_open
+from rulestream.io.writers import CsvWriter, JsonLinesWriter, Writer
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Results
 from rulestream.rules.ruleset import RuleSet
+from rulestream.tools.validation.columns import columns_for
+from rulestream.tools.validation.rejects import Rejects
+from rulestream.tools.validation.validation import Validation
 
 
 def command(

@@ -6,10 +6,10 @@ from pathlib import Path
 from rulestream.checks import editing
 from rulestream.checks.checks import Checks
 from rulestream.checks.library import Library
+from rulestream.config.diagnostics import Fault
 from rulestream.console.accounts.users import User
 from rulestream.console.editing.reach import within_reach_of
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Fault
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Protocol
 
 from sqlalchemy import Connection, insert, select
 
+from rulestream.config.diagnostics import Fault
 from rulestream.console.accounts.users import User
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Fault
-from rulestream.files.text import cannot_open, read_text
-from rulestream.files.writing import is_writable, write_whole
+from rulestream.io.text import cannot_open, read_text
+from rulestream.io.writing import is_writable, write_whole
 from rulestream.mart.database import Mart, lock
 from rulestream.mart.tables.console import console_revisions
 

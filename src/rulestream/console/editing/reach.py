@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from rulestream.console.accounts.users import User
 from rulestream.errors import SetupError
-from rulestream.language.reach import Outside, reaching
+from rulestream.expr.reach import Outside, reaching
 
 
 @contextmanager

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from rulestream.config.diagnostics import Fault, Source
+from rulestream.config.yaml import Document
 from rulestream.console.accounts.users import User
 from rulestream.console.console import Console
 from rulestream.console.editing.reach import within_reach_of
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Fault, Source
-from rulestream.files.yaml import Document
-from rulestream.language.paths import Path as FieldPath
-from rulestream.language.paths import spell_field
+from rulestream.expr.paths import Path as FieldPath
+from rulestream.expr.paths import spell_field
 from rulestream.rules.lint import lint
 from rulestream.rules.loader import build_ruleset, load_ruleset
 from rulestream.rules.program import Program

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rulestream.authoring.comparing import Comparison, Difference
-from rulestream.authoring.explaining import Explanation, explain
-from rulestream.authoring.records import Raw, Workbench
-from rulestream.authoring.topics import Topics
 from rulestream.console.editing.rulesets import RulesetFile
 from rulestream.errors import SetupError
-from rulestream.language.paths import Path
-from rulestream.language.times import clock
+from rulestream.expr.paths import Path
+from rulestream.expr.times import clock
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.headers import Source
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.headers import Source
+from rulestream.tools.comparing import Comparison, Difference
+from rulestream.tools.explaining import Explanation, explain
+from rulestream.tools.records import Raw, Workbench
+from rulestream.tools.topics import Topics
 
 _RECENT = 1000
 # The very last may be a delete, on which no rules run.

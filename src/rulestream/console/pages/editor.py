@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, field_validator
 
+from rulestream.config.diagnostics import FaultyFileError
 from rulestream.console.editing.checks import ChecksFile
 from rulestream.console.editing.files import ConflictError, Editable, Revisions, changes, current_text, save, stamp_of
 from rulestream.console.editing.rulesets import RulesetFile, ruleset_files
@@ -14,8 +15,7 @@ from rulestream.console.web.exports import text_download
 from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import LARGEST_ID, Editor, Text, Visit, found
 from rulestream.errors import OutageError, SetupError
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.files.writing import is_writable
+from rulestream.io.writing import is_writable
 
 log = logging.getLogger(__name__)
 router = APIRouter()

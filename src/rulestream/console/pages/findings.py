@@ -6,8 +6,8 @@ from sqlalchemy import Connection
 from rulestream.console.web.exports import csv_download, every
 from rulestream.console.web.filters import Findings
 from rulestream.console.web.visit import Viewer, found
+from rulestream.findings.finding import Finding
 from rulestream.mart.read.findings import find_finding
-from rulestream.stream.findings import Finding
 
 router = APIRouter()
 

@@ -8,6 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 from rulestream.checks.check import Template
 from rulestream.checks.editing import with_check
 from rulestream.checks.templating import fitting_columns
+from rulestream.config.diagnostics import FaultyFileError
 from rulestream.console.editing.checks import ChecksFile
 from rulestream.console.editing.files import current_text, save, stamp_of
 from rulestream.console.pages.checks import WholeForm
@@ -16,9 +17,8 @@ from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import Editor, Visit, found
 from rulestream.databases.database import Database
 from rulestream.errors import OutageError, SetupError
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.files.writing import is_writable
-from rulestream.language.numbers import number_from_text
+from rulestream.expr.numbers import number_from_text
+from rulestream.io.writing import is_writable
 
 router = APIRouter(prefix="/checks/new")
 

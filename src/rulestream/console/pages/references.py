@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
+from rulestream.config.diagnostics import FaultyFileError
 from rulestream.console.web.spelling import link
 from rulestream.console.web.visit import Editor, Text, Visit, found
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.language.numbers import number_from_text
+from rulestream.expr.numbers import number_from_text
 from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import spell_profiles
 from rulestream.profiles.watch.references import References, Version, stored_profile

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from rulestream.checks.history import RunFilter
 from rulestream.console.web.visit import LARGEST_ID
+from rulestream.findings.finding import Finding
 from rulestream.mart.read.findings import recent_findings
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import Page, violations
 from rulestream.rules.outcome import Status
 from rulestream.settings.durations import parse_duration
-from rulestream.stream.findings import Finding
 
 PERIODS = {
     "now": "Invalid now",

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection, func, select
 
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 from rulestream.mart.grains import ago
 from rulestream.mart.indicators.model import Indicator, Limits
 from rulestream.mart.read.counts import records_in

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from rulestream.files.yaml import StrictModel
+from rulestream.config.yaml import StrictModel
 from rulestream.settings.durations import Duration
 
 Share = Annotated[float, Field(ge=0, le=1)]

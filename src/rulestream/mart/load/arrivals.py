@@ -8,20 +8,20 @@ from typing import Any
 
 import msgspec
 
+from rulestream.codecs.framing import KEY_HEADER
+from rulestream.codecs.json import exact
+from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, as_bad_record
-from rulestream.formats.framing import KEY_HEADER
-from rulestream.formats.json import exact
-from rulestream.formats.registry import Registry
-from rulestream.language.values import Row, Value, to_json, to_text
+from rulestream.expr.values import Row, Value, to_json, to_text
+from rulestream.kafka import headers
 from rulestream.mart.ids import id_of
 from rulestream.mart.load.attributes import Attributes, Segment, segment_of, shortened
 from rulestream.mart.load.results import Outcome, Outcomes
 from rulestream.mart.load.versions import Version, Versions
 from rulestream.mart.settings import MartSettings
+from rulestream.rules.masking import Mask
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream import headers
-from rulestream.stream.masking import Mask
 
 UNREADABLE = "UNREADABLE"
 """The status under which a record counts if its result cannot be read."""

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from sqlalchemy import Connection, select
 
-from rulestream.language.paths import parse_path
-from rulestream.language.values import MASK, UNAVAILABLE, Value, to_text
+from rulestream.expr.paths import parse_path
+from rulestream.expr.values import MASK, UNAVAILABLE, Value, to_text
 from rulestream.mart import bulk
 from rulestream.mart.columns import storable
 from rulestream.mart.ids import id_of

@@ -8,11 +8,11 @@ from prometheus_client import Gauge
 from sqlalchemy import Connection
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.kafka.runs import Run, spelled
+from rulestream.kafka.subscription import Subscription
 from rulestream.mart.database import Mart
 from rulestream.mart.load.positions import LoaderPositions
 from rulestream.mart.load.turns import loading
-from rulestream.stream.runs import Run, spelled
-from rulestream.stream.subscription import Subscription
 
 log = logging.getLogger(__name__)
 

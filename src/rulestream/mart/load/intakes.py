@@ -6,8 +6,13 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from rulestream.codecs.registry import Registry
 from rulestream.errors import BadRecordError
-from rulestream.formats.registry import Registry
+from rulestream.findings.finding import Finding
+from rulestream.kafka import headers
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.ruleset_store import RulesetArchive
+from rulestream.kafka.runs import Run
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import store_finding
 from rulestream.mart.load.arrivals import Arrival, ArrivalReader
@@ -17,11 +22,6 @@ from rulestream.mart.load.metrics import Metrics
 from rulestream.mart.load.versions import Versions
 from rulestream.mart.settings import MartSettings
 from rulestream.settings.model import PipelineSettings
-from rulestream.stream import headers
-from rulestream.stream.archive import RulesetArchive
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.findings import Finding
-from rulestream.stream.runs import Run
 
 log = logging.getLogger(__name__)
 

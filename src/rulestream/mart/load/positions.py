@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from confluent_kafka import OFFSET_BEGINNING
 from sqlalchemy import Connection, delete, select
 
+from rulestream.kafka.positions import Position, Positions
+from rulestream.kafka.runs import Offsets, Partition
 from rulestream.mart import bulk
 from rulestream.mart.database import Mart
 from rulestream.mart.load.turns import loading
 from rulestream.mart.tables.records import offsets
 from rulestream.settings.model import Settings
 from rulestream.settings.topics import TopicChoice
-from rulestream.stream.positions import Position, Positions
-from rulestream.stream.runs import Offsets, Partition
 
 
 def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicChoice]]:

@@ -2,6 +2,9 @@
 
 import gc
 
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.resources import reserve_descriptors
+from rulestream.kafka.subscription import Subscription
 from rulestream.mart.database import Mart
 from rulestream.mart.load.follower import Follower
 from rulestream.mart.load.intakes import FindingsIntake, OutputIntake
@@ -9,11 +12,8 @@ from rulestream.mart.load.metrics import Metrics
 from rulestream.mart.load.positions import loaded_topics
 from rulestream.mart.load.upkeep import Upkeep
 from rulestream.mart.settings import mart_settings
+from rulestream.runtime.role import Loop, Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.resources import reserve_descriptors
-from rulestream.stream.role import Loop, Role
-from rulestream.stream.subscription import Subscription
 
 
 def load_mart(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from time import monotonic
 
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.ruleset_store import RulesetArchive
 from rulestream.mart.database import Mart
 from rulestream.mart.indicators.history import record_indicators
 from rulestream.mart.load.metrics import Metrics
@@ -12,9 +14,7 @@ from rulestream.mart.load.turns import loading
 from rulestream.mart.load.versions import store_ruleset
 from rulestream.mart.retention import expire
 from rulestream.mart.settings import MartSettings
-from rulestream.stream.archive import RulesetArchive
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.signals import Signals
+from rulestream.runtime.signals import Signals
 
 _ROUND_SECONDS = 15
 _RETENTION_SECONDS = 3600

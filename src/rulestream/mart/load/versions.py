@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select, update
 
+from rulestream.codecs.registry import Registry
 from rulestream.engine.options import Options
 from rulestream.engine.reader import RecordReader
-from rulestream.formats.registry import Registry
-from rulestream.language.paths import parse_path
-from rulestream.language.types import DeclaredType
+from rulestream.expr.paths import parse_path
+from rulestream.expr.types import DeclaredType
+from rulestream.kafka.ruleset_store import RulesetArchive
 from rulestream.mart import bulk
 from rulestream.mart.database import Mart
 from rulestream.mart.definitions import RULESET, store_definition
@@ -19,8 +20,7 @@ from rulestream.mart.ids import id_of
 from rulestream.mart.load.turns import loading
 from rulestream.mart.tables.records import rule_versions, rules
 from rulestream.mart.tables.shared import definitions
-from rulestream.stream.archive import RulesetArchive
-from rulestream.stream.masking import Mask
+from rulestream.rules.masking import Mask
 
 log = logging.getLogger(__name__)
 

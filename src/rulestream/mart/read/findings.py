@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection, select, tuple_
 
+from rulestream.findings.finding import Finding
 from rulestream.mart.findings import finding_of
 from rulestream.mart.tables.shared import findings
-from rulestream.stream.findings import Finding
 
 
 def recent_findings(

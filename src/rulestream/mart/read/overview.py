@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from rulestream.findings.finding import Finding
 from rulestream.mart.indicators.evaluation import Reading, evaluate
 from rulestream.mart.indicators.model import Indicator
 from rulestream.mart.read.counts import Tally, Trend, records_in, trend
@@ -12,7 +13,6 @@ from rulestream.mart.read.findings import recent_findings
 from rulestream.mart.read.groups import RuleCount, worst_rules
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.tables.records import streams
-from rulestream.stream.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from rulestream.language.paths import spell_path
-from rulestream.language.values import Value, to_json
+from rulestream.expr.paths import spell_path
+from rulestream.expr.values import Value, to_json
 from rulestream.mart.definitions import RULESET, Definition, versions_of
 from rulestream.mart.load.attributes import read_segments
 from rulestream.mart.load.results import TEXTS

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from rulestream.language.values import to_text
+from rulestream.expr.values import to_text
 from rulestream.profiles.judging.check import Check
 from rulestream.profiles.judging.pair import Pair, share_check, worst
 from rulestream.profiles.measuring.counts import DISTINCT_ERROR

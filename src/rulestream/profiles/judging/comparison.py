@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal, TypeAlias
 
-from rulestream.language.paths import Path, parse_path
-from rulestream.language.values import UNAVAILABLE, Row
+from rulestream.expr.paths import Path, parse_path
+from rulestream.expr.values import UNAVAILABLE, Row
 from rulestream.profiles.judging.check import Checks
 from rulestream.profiles.judging.published import Published
 from rulestream.profiles.judging.report import TableReport

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from rulestream.language.values import Value, to_text
+from rulestream.expr.values import Value, to_text
 from rulestream.profiles.judging.check import Check, Checks
 from rulestream.profiles.measuring.columns import BASIC_TYPES, type_of
 from rulestream.profiles.model import FieldProfile, Profile

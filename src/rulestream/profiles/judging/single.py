@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from rulestream.language.operators import same
-from rulestream.language.values import Opaque, Value, to_json
+from rulestream.expr.operators import same
+from rulestream.expr.values import Opaque, Value, to_json
 from rulestream.profiles.judging.check import Check
 from rulestream.profiles.measuring.columns import BASIC_TYPES, type_of
 from rulestream.profiles.model import Profile

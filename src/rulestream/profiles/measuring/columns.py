@@ -6,9 +6,9 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain
 
-from rulestream.language.paths import EACH, Path
-from rulestream.language.times import parse_date, parse_time, parse_timestamp
-from rulestream.language.values import Value
+from rulestream.expr.paths import EACH, Path
+from rulestream.expr.times import parse_date, parse_time, parse_timestamp
+from rulestream.expr.values import Value
 from rulestream.profiles.model import BasicType, DataType
 
 BASIC_TYPES: dict[DataType, BasicType] = {

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.language.times import parse_timestamp
-from rulestream.language.values import UNAVAILABLE, Number, Value, to_text
+from rulestream.expr.times import parse_timestamp
+from rulestream.expr.values import UNAVAILABLE, Number, Value, to_text
 from rulestream.profiles.measuring.columns import BASIC_TYPES, type_of
 from rulestream.profiles.measuring.counts import DISTINCT_ERROR, ValueCounts
 from rulestream.profiles.measuring.dependence import dependence_of, effective_size, ranks

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rulestream.language.values import Number
+from rulestream.expr.values import Number
 from rulestream.profiles.model import Figure, Histogram, Summary
 
 Floats: TypeAlias = NDArray[np.float64]

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rulestream.language.paths import EACH, Path, spell_field
-from rulestream.language.values import Row
+from rulestream.expr.paths import EACH, Path, spell_field
+from rulestream.expr.values import Row
 from rulestream.profiles.measuring.columns import columns
 from rulestream.profiles.measuring.field_tally import FieldTally
 from rulestream.profiles.model import FieldProfile, Histogram, Origin, Profile

@@ -7,16 +7,16 @@ from pathlib import Path as FilePath
 
 from rulestream.engine.reader import Reading, RecordReader
 from rulestream.errors import BadRecordError
-from rulestream.files.numerals import is_numeral
-from rulestream.files.streams import Note
-from rulestream.formats.records.calendars import evident_layouts
-from rulestream.formats.records.cells import Columns
-from rulestream.formats.records.items import AvroBlock, Unreadable
-from rulestream.formats.records.options import ReadOptions
-from rulestream.formats.records.source import STANDARD_INPUT, Source
-from rulestream.language.paths import Path, parse_path
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Kind, Row
+from rulestream.expr.paths import Path, parse_path
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Kind, Row
+from rulestream.io.calendars import evident_layouts
+from rulestream.io.cells import Columns
+from rulestream.io.items import AvroBlock, Unreadable
+from rulestream.io.numerals import is_numeral
+from rulestream.io.options import ReadOptions
+from rulestream.io.source import STANDARD_INPUT, Source
+from rulestream.io.streams import Note
 from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.source import Table
 

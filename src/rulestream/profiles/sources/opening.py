@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.files.streams import Note
-from rulestream.formats.records.options import ReadOptions
+from rulestream.io.options import ReadOptions
+from rulestream.io.streams import Note
 from rulestream.profiles.sources.files import FileSource
 from rulestream.profiles.sources.source import RecordSource
 from rulestream.rules.loader import load_ruleset

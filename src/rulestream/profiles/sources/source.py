@@ -4,8 +4,8 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from rulestream.language.paths import Path
-from rulestream.language.values import Row
+from rulestream.expr.paths import Path
+from rulestream.expr.values import Row
 from rulestream.profiles.model import ForeignKey, Origin, Profile
 
 

@@ -12,9 +12,9 @@ from rulestream.databases import catalogue, dialects
 from rulestream.databases.database import Database
 from rulestream.databases.settings import DatabaseSettings
 from rulestream.errors import SetupError
-from rulestream.language.paths import Path, spell_field
-from rulestream.language.times import as_timestamp
-from rulestream.language.values import KINDS, Row, Value, from_float
+from rulestream.expr.paths import Path, spell_field
+from rulestream.expr.times import as_timestamp
+from rulestream.expr.values import KINDS, Row, Value, from_float
 from rulestream.profiles.model import ForeignKey, Origin, Profile
 from rulestream.profiles.sources.source import Table
 

@@ -11,9 +11,9 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from rulestream.errors import OutageError
-from rulestream.stream.clients import as_outage
-from rulestream.stream.cluster import REQUEST_SECONDS, Cluster
-from rulestream.stream.positions import RecreatedError, is_recreated
+from rulestream.kafka.clients import as_outage
+from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
+from rulestream.kafka.positions import RecreatedError, is_recreated
 
 _POLL = 5000
 _MOST_WAITING = 20_000

@@ -6,20 +6,20 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
+from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError
-from rulestream.formats.registry import Registry
-from rulestream.language.paths import Path
-from rulestream.language.suggest import did_you_mean
-from rulestream.language.values import Row
+from rulestream.expr.paths import Path
+from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.values import Row
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.ruleset_store import RulesetArchive
 from rulestream.profiles.masking import paths_of
 from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.source import Table
 from rulestream.profiles.sources.timeline import Timeline
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings, Settings
-from rulestream.stream.archive import RulesetArchive
-from rulestream.stream.cluster import Cluster
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, select
 
 from rulestream.errors import OutageError
+from rulestream.kafka.positions import Position, Positions
+from rulestream.kafka.runs import Partition
 from rulestream.mart.database import Mart, lock, upsert
 from rulestream.mart.tables.profiles import profile_watches
-from rulestream.stream.positions import Position, Positions
-from rulestream.stream.runs import Partition
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection, func, insert, select
 
+from rulestream.config.diagnostics import Source
 from rulestream.errors import SetupError
-from rulestream.files.diagnostics import Source
-from rulestream.language.suggest import did_you_mean
+from rulestream.expr.suggest import did_you_mean
 from rulestream.mart.database import lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.tables.profiles import profile_references as references

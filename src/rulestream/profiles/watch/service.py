@@ -1,14 +1,14 @@
 """`rulestream profile watch`: every watch of the settings, each in a thread."""
 
 from rulestream.errors import SetupError
+from rulestream.findings.outbox import Outbox
+from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
-from rulestream.outbox.outbox import Outbox
 from rulestream.profiles.watch.metrics import WatchMetrics
 from rulestream.profiles.watch.settings import WatchSettings, watch_settings
 from rulestream.profiles.watch.watcher import Surroundings, Watcher
+from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.role import Role
 
 
 def run_watches(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:

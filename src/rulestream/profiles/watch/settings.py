@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from rulestream.files.yaml import StrictModel
+from rulestream.config.yaml import StrictModel
 from rulestream.profiles.model import FieldPath
 from rulestream.settings.durations import parse_duration
 from rulestream.settings.file import SettingsFile

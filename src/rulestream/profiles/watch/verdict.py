@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, insert
 
-from rulestream.language.paths import parse_path
+from rulestream.expr.paths import parse_path
+from rulestream.findings.finding import Finding, finding_id
 from rulestream.mart.scores import Score, store_score
 from rulestream.mart.tables.profiles import profile_statistics, profile_windows
 from rulestream.profiles.judging.check import Checks, conformance, deviations
@@ -16,7 +17,6 @@ from rulestream.profiles.watch.settings import WatchSettings
 from rulestream.profiles.watch.window import Reference, Window
 from rulestream.profiles.wording import counted
 from rulestream.rules.outcome import Status
-from rulestream.stream.findings import Finding, finding_id
 
 _FIELDS_IN_WORDS = 5
 _FIELDS_IN_DETAILS = 100

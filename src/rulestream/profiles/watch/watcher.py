@@ -10,10 +10,11 @@ from typing import Any
 
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.errors import OutageError, as_bad_record
-from rulestream.language.paths import Path
+from rulestream.expr.paths import Path
+from rulestream.findings.outbox import Outbox
+from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import store_finding
-from rulestream.outbox.outbox import Outbox
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.masking import masked, paths_of
 from rulestream.profiles.model import Origin
@@ -26,8 +27,7 @@ from rulestream.profiles.watch.references import References, stored_profile, ver
 from rulestream.profiles.watch.settings import WatchSettings
 from rulestream.profiles.watch.verdict import Verdict
 from rulestream.profiles.watch.window import Reference, Season, Window
-from rulestream.stream.cluster import Cluster
-from rulestream.stream.signals import Signals
+from rulestream.runtime.signals import Signals
 
 log = logging.getLogger(__name__)
 

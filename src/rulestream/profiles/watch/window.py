@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from rulestream.language.values import Row
+from rulestream.expr.values import Row
 from rulestream.profiles.judging.check import Check, Checks
 from rulestream.profiles.judging.comparison import Comparison
 from rulestream.profiles.measuring.tally import Tally

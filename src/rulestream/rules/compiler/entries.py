@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from rulestream.language.paths import Path, spell_path, with_indexes
+from rulestream.expr.paths import Path, spell_path, with_indexes
 from rulestream.rules.outcome import Detail, Entry, Status
 
 _MAX_KEPT = 40_000

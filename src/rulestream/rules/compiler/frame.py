@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from rulestream.language.operands import Operand
-from rulestream.language.paths import Path
-from rulestream.language.values import Kind
+from rulestream.expr.operands import Operand
+from rulestream.expr.paths import Path
+from rulestream.expr.values import Kind
 from rulestream.rules.outcome import Status
 from rulestream.rules.tree import Rule
 from rulestream.rules.verdicts import Trial

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from rulestream.language.source import SourceWriter
+from rulestream.expr.source import SourceWriter
 from rulestream.rules.compiler.frame import Frame, Watcher
 from rulestream.rules.compiler.steps import Steps, Unit
 from rulestream.rules.outcome import RANK, Status

@@ -3,10 +3,10 @@
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
-from rulestream.language.limits import SHORT_LIST, spend
-from rulestream.language.operands import Operand
-from rulestream.language.paths import EACH
-from rulestream.language.values import Kind, UnavailableError
+from rulestream.expr.limits import SHORT_LIST, spend
+from rulestream.expr.operands import Operand
+from rulestream.expr.paths import EACH
+from rulestream.expr.values import Kind, UnavailableError
 from rulestream.rules.compiler.frame import Frame, Loop
 from rulestream.rules.compiler.groups import write_group
 from rulestream.rules.compiler.steps import Steps, Unit

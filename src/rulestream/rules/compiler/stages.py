@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from typing import TypeAlias
 
 from rulestream.errors import SetupError
-from rulestream.language.context import Context, as_arrived
-from rulestream.language.source import SourceWriter
-from rulestream.language.syntax import CHANGE, NOW
-from rulestream.language.times import clock
-from rulestream.language.values import Row
+from rulestream.expr.context import Context, as_arrived
+from rulestream.expr.source import SourceWriter
+from rulestream.expr.syntax import CHANGE, NOW
+from rulestream.expr.times import clock
+from rulestream.expr.values import Row
 from rulestream.rules.compiler.frame import Frame
 from rulestream.rules.compiler.groups import flag_at, skipped
 from rulestream.rules.compiler.rules import write_rule

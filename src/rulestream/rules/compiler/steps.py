@@ -5,13 +5,13 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from rulestream.language.costs import Costs
-from rulestream.language.emitter import Emitter
-from rulestream.language.limits import limited_text
-from rulestream.language.operands import Operand, guard, guarded
-from rulestream.language.source import SourceWriter
-from rulestream.language.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
-from rulestream.language.values import MASK, Kind, UnavailableError
+from rulestream.expr.costs import Costs
+from rulestream.expr.emitter import Emitter
+from rulestream.expr.limits import limited_text
+from rulestream.expr.operands import Operand, guard, guarded
+from rulestream.expr.source import SourceWriter
+from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
+from rulestream.expr.values import MASK, Kind, UnavailableError
 from rulestream.rules.binding import Binding
 from rulestream.rules.compiler.entries import Entries, EntryBudget, EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.frame import ROW, Frame

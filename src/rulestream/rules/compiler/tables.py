@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from rulestream.language.limits import WorkLimitError
+from rulestream.expr.limits import WorkLimitError
 from rulestream.rules.compiler.entries import EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.steps import Steps
 from rulestream.rules.outcome import Status

@@ -4,12 +4,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 
-from rulestream.language.limits import SHORT_TEXT, size_of
-from rulestream.language.numbers import EXACT
-from rulestream.language.operands import Operand, guard
-from rulestream.language.source import SourceWriter
-from rulestream.language.types import DeclaredType
-from rulestream.language.values import Kind
+from rulestream.expr.limits import SHORT_TEXT, size_of
+from rulestream.expr.numbers import EXACT
+from rulestream.expr.operands import Operand, guard
+from rulestream.expr.source import SourceWriter
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Kind
 from rulestream.rules.targets import ADDED, SAME, Target
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from rulestream.language.shapes import Shape
+from rulestream.expr.shapes import Shape
 from rulestream.rules.lint.decisions import faulty_decisions
 from rulestream.rules.lint.fields import unknown_fields
 from rulestream.rules.lint.findings import Finding

@@ -6,12 +6,12 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
 
-from rulestream.language.analysis import Location
-from rulestream.language.numbers import EXACT, rounded
-from rulestream.language.paths import Path
-from rulestream.language.shapes import Column
-from rulestream.language.times import parse_date, parse_timestamp
-from rulestream.language.values import KINDS, EvaluationError, Kind, Number, Value
+from rulestream.expr.analysis import Location
+from rulestream.expr.numbers import EXACT, rounded
+from rulestream.expr.paths import Path
+from rulestream.expr.shapes import Column
+from rulestream.expr.times import parse_date, parse_timestamp
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Number, Value
 from rulestream.rules.cells import OneOf, representatives
 
 _OPS = ["insert", "update", "snapshot"]

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.paths import Path
-from rulestream.language.syntax import CLEAR, Expression
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.paths import Path
+from rulestream.expr.syntax import CLEAR, Expression
 from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Check, Group, Rule, Table, Write, walk

@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from rulestream.language.analysis import Analysis, locate
-from rulestream.language.paths import Path, overlap
-from rulestream.language.shapes import Column
-from rulestream.language.syntax import COMPARISONS, Expression, value_of
-from rulestream.language.values import EvaluationError, Value
+from rulestream.expr.analysis import Analysis, locate
+from rulestream.expr.paths import Path, overlap
+from rulestream.expr.shapes import Column
+from rulestream.expr.syntax import COMPARISONS, Expression, value_of
+from rulestream.expr.values import EvaluationError, Value
 from rulestream.rules.lint.axes import Axis
 from rulestream.rules.lint.knowledge import is_written
 from rulestream.rules.lint.regions import Region, Space

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Iterator
 
-from rulestream.files.yaml_nodes import Node
-from rulestream.language.analysis import reads
-from rulestream.language.paths import overlap
+from rulestream.config.yaml_nodes import Node
+from rulestream.expr.analysis import reads
+from rulestream.expr.paths import overlap
 from rulestream.rules.lint.choices import Choice, Decision, Guard, decisions_in
 from rulestream.rules.lint.conditions import Conditions, Formula, Junction, axes_of
 from rulestream.rules.lint.findings import CheckName, Finding

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterator
 
-from rulestream.language.analysis import reads
-from rulestream.language.lookups import Lookup
-from rulestream.language.paths import EACH, Path, spell_field
-from rulestream.language.shapes import Shape
-from rulestream.language.suggest import did_you_mean, nearest
-from rulestream.language.syntax import SPECIAL_NAMES, value_of
-from rulestream.language.values import Kind
+from rulestream.expr.analysis import reads
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.paths import EACH, Path, spell_field
+from rulestream.expr.shapes import Shape
+from rulestream.expr.suggest import did_you_mean, nearest
+from rulestream.expr.syntax import SPECIAL_NAMES, value_of
+from rulestream.expr.values import Kind
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.knowledge import Knowledge, is_written
 from rulestream.rules.parts import Part, parts_of

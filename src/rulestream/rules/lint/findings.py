@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from rulestream.files.diagnostics import Fault
+from rulestream.config.diagnostics import Fault
 from rulestream.rules.tree import Rule
 
 CheckName: TypeAlias = Literal[

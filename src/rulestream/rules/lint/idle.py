@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 
-from rulestream.language.analysis import names_in
+from rulestream.expr.analysis import names_in
 from rulestream.rules.lint.conditions import Conditions
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.knowledge import Knowledge

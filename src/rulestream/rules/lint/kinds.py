@@ -9,13 +9,13 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
 
-from rulestream.files.diagnostics import Fault
-from rulestream.language.analysis import Analysis
-from rulestream.language.functions import FUNCTIONS
-from rulestream.language.operators import at_most, elements, is_in, negate, truth
-from rulestream.language.paths import Path
-from rulestream.language.syntax import ARITHMETIC, CLEAR, name_of, value_of
-from rulestream.language.values import KINDS, EvaluationError, Kind, Value, to_json
+from rulestream.config.diagnostics import Fault
+from rulestream.expr.analysis import Analysis
+from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.operators import at_most, elements, is_in, negate, truth
+from rulestream.expr.paths import Path
+from rulestream.expr.syntax import ARITHMETIC, CLEAR, name_of, value_of
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Value, to_json
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.knowledge import Knowledge, is_written
 from rulestream.rules.parts import Part, parts_of

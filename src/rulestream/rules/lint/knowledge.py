@@ -4,8 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
-from rulestream.language.paths import Path
-from rulestream.language.shapes import Column, Shape
+from rulestream.expr.paths import Path
+from rulestream.expr.shapes import Column, Shape
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ one: adding all ones to an axis carries into that bit unless the axis is empty.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from rulestream.language.values import Value, to_json
+from rulestream.expr.values import Value, to_json
 from rulestream.rules.lint.axes import Axis
 
 Box: TypeAlias = int

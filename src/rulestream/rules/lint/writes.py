@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from rulestream.files.diagnostics import FaultyFileError
-from rulestream.language.analysis import names_in, reads
-from rulestream.language.paths import overlap, spell_field
-from rulestream.language.shapes import Column
-from rulestream.language.syntax import CHANGE, CLEAR, value_of
-from rulestream.language.values import KINDS, EvaluationError, Kind, Value
+from rulestream.config.diagnostics import FaultyFileError
+from rulestream.expr.analysis import names_in, reads
+from rulestream.expr.paths import overlap, spell_field
+from rulestream.expr.shapes import Column
+from rulestream.expr.syntax import CHANGE, CLEAR, value_of
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
 from rulestream.rules.binding import Binding
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.kinds import Inference, a_kind, inferences

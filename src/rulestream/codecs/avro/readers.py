@@ -1,0 +1,280 @@
+"""Generates a Python function that reads datums of one schema.
+
+It builds only the values that are wanted, steps over the rest, and notes a slot wherever the output may differ.
+Names from the schema reach the source only through `repr`.
+"""
+
+import itertools
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from rulestream.codecs.avro import reading, splicing
+from rulestream.codecs.avro.empty_values import EmptyValues, allowed_in
+from rulestream.codecs.avro.splicing import Slot
+from rulestream.codecs.avro.writing import NULL, writer
+from rulestream.codecs.meanings.texts import CheckedText
+from rulestream.codecs.schema import (
+    Array,
+    Binary,
+    Enum,
+    Floating,
+    Integer,
+    Logical,
+    Map,
+    Record,
+    Type,
+    Union,
+    from_single,
+)
+from rulestream.codecs.wanted import EVERYTHING, NOTHING, Wanted
+from rulestream.expr.context import Context
+from rulestream.expr.values import Kind, Opaque, Value, from_float
+
+Read: TypeAlias = Callable[[bytes, int, list[Slot]], tuple[Value, int]]
+"""From the data and the datum's start to its value and its end, which may lie past the data. Fills the list."""
+
+_DEEPEST_INDENT = 14  # Python allows 20 nested blocks
+_FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struct("<d").unpack_from, from_float)}
+
+
+def reader(root: Type, wanted: Wanted, context: Context, nesting: int, empties: EmptyValues | None = None) -> Read:
+    """The function raises BadRecordError, and sets `context.opaque` when it gives an `Opaque`.
+
+    A caller whose data holds several datums gives `empties`, and starts it for each.
+    """
+    source = _Source(nesting, empties or EmptyValues())
+    names = {**vars(reading), **vars(splicing), "Opaque": Opaque, "context": context}
+    code = compile(source.of(root, wanted), "<avro reader>", "exec")
+    exec(code, names := names | source.constants)
+    read: Read = names["read"]
+    if empties or not source.has_empties:
+        return read
+
+    def read_within_limit(data: bytes, position: int, slots: list[Slot]) -> tuple[Value, int]:
+        source.empties.start(allowed_in(data))
+        return read(data, position, slots)
+
+    return read_within_limit
+
+
+class _Source:
+    """Each method writes the lines that read a value at `pos` into `target`, or step over it if that is None."""
+
+    def __init__(self, nesting: int, empties: EmptyValues) -> None:
+        self.constants: dict[str, Any] = {}
+        self.empties, self.has_empties = empties, False
+        self._nesting = nesting
+        self._lines: list[str] = []
+        self._indent = self._depth = 0
+        self._numbers = itertools.count(1)
+        self._inlined: set[tuple[Type, Wanted, bool]] = set()
+        self._functions: dict[tuple[Type, Wanted, bool], str] = {}
+        self._pending: list[tuple[Type, Wanted, bool]] = []
+
+    def of(self, root: Type, wanted: Wanted) -> str:
+        with self._block("def read(data, pos, slots, depth=0):"):
+            with self._block("try:"):
+                self._value(root, wanted, "value")
+            self._add("except FAULTS as fault:", "    raise unreadable(fault) from None", "return value, pos")
+        while self._pending:
+            of, wanted, is_kept = key = self._pending.pop()
+            with self._block(f"def {self._functions[key]}(data, pos, slots, depth):"):
+                complaint = f"records lie more than {self._nesting} deep (limits.nesting)"
+                self._add(f"if depth >= {self._nesting}:", f"    raise BadRecordError({complaint!r})", "value = None")
+                self._container(of, wanted, "value" if is_kept else None)
+                self._add("return value, pos")
+        return "\n".join(self._lines)
+
+    def _value(self, of: Type, wanted: Wanted, target: str | None) -> None:
+        if isinstance(of, Union):
+            self._union(of, wanted, target)
+        elif isinstance(of, Logical):
+            self._logical(of, target)
+        elif not isinstance(of, Record | Array | Map):
+            self._scalar(of, target)
+        elif (key := (of, wanted, target is not None)) not in self._inlined and self._indent < _DEEPEST_INDENT:
+            self._inlined.add(key)
+            self._container(of, wanted, target)
+        else:  # a type that is used again, or holds itself
+            if key not in self._functions:
+                self._functions[key] = self._name("read")
+                self._pending.append(key)
+            self._add(f"{target or '_'}, pos = {self._functions[key]}(data, pos, slots, depth + {self._depth})")
+
+    def _container(self, of: Type, wanted: Wanted, target: str | None) -> None:
+        holder = self._name("held") if target else "NOWHERE"
+        if target:
+            self._add(f"{target} = {holder} = {'[]' if isinstance(of, Array) else '{}'}")
+        self._depth += 1
+        if isinstance(of, Record):
+            self._record(of, wanted, holder)
+        elif isinstance(of, Array):
+            self._array(of, wanted, holder if target else None)
+        elif isinstance(of, Map):
+            self._map(of, wanted, holder if target else None)
+        self._depth -= 1
+
+    def _record(self, record: Record, wanted: Wanted, holder: str) -> None:
+        if empty := sum(self.empties.is_empty(member.type) for member in record.fields.values()):
+            self._count_empties(str(empty))
+        for name, member in record.fields.items():
+            beneath = wanted.field(name)
+            target = f"{holder}[{name!r}]" if beneath else None
+            if name in record.dropped:
+                start, mark = self._start(), self._mark()
+                self._value(member.type, beneath, target)
+                self._add(f"slots[{mark}:] = [({start}, pos, NOWHERE, None, NEW, {self._constant(_nothing)})]")
+            else:
+                self._member(member.type, beneath, target, (holder, repr(name)))
+        for name, member in record.added.items():
+            self._insertion(holder, name, writer(member.type))
+        for name in wanted.written_names():
+            if not record.member(name):
+                self._insertion(holder, name, splicing.refusing_writer(name, record.name))
+        if nulls := NULL * len(record.result):
+            self._insertion(holder, splicing.RESULT, lambda encoded: encoded or nulls)
+
+    def _array(self, array: Array, wanted: Wanted, holder: str | None) -> None:
+        with self._each_item(are_empty=self.empties.is_empty(array.items)):
+            item = self._name("item") if holder else None
+            self._member(array.items, wanted.element(), item, (holder, f"len({holder})"))
+            if holder:
+                self._add(f"{holder}.append({item})")
+
+    def _map(self, of: Map, wanted: Wanted, holder: str | None) -> None:
+        key = self._name("key") if holder else None
+        target = f"{holder}[{key}]" if holder else None
+        names = wanted.written_names()
+        with self._each_item():
+            self._sized(key, ".decode()")
+            for name in names:
+                with self._block(f"if {key} == {name!r}:"):
+                    self._member(of.values, wanted.field(name) | EVERYTHING, target, (holder, key))
+                    self._add("continue")
+            self._value(of.values, EVERYTHING if holder else NOTHING, target)
+        for name in names:
+            with self._block(f"if {name!r} not in {holder}:"):
+                self._insertion(holder, name, splicing.entry_writer(name, writer(of.values)), "pos - 1")
+
+    def _member(self, of: Type, wanted: Wanted, target: str | None, place: tuple[str | None, str | None]) -> None:
+        """A value within a container. It gets a slot if rules may write it, or may create it by writing into it."""
+        if not (wanted.is_written or (wanted.writes and of.nullable)):
+            self._value(of, wanted, target)
+            return
+        start = self._start()
+        has_slots = wanted.is_written and any(isinstance(branch, Record | Array | Map) for branch in of.branches)
+        mark = self._mark() if has_slots else None
+        self._value(of, wanted, target)
+        slot = f"({start}, pos, {place[0]}, {place[1]}, {target}, {self._constant(writer(of))})"
+        if has_slots:
+            self._add(f"enclose(data, slots, {mark}, {slot})")
+        elif wanted.is_written:
+            self._add(f"slots.append({slot})")
+        else:
+            self._add(f"if {target} is None:", f"    slots.append({slot})")
+
+    def _union(self, union: Union, wanted: Wanted, target: str | None) -> None:
+        if len(union.members) <= 64:
+            self._add("branch = data[pos]", "pos += 1")
+        else:
+            self._add("branch, pos = read_size(data, pos)", "branch *= 2")
+        for index, member in enumerate(union.members):
+            with self._block(f"{'elif' if index else 'if'} branch == {index * 2}:"):
+                self._value(member, wanted, target)
+        with self._block("else:" if union.members else "if True:"):
+            self._add("raise ValueError('a union has no such branch')")
+
+    def _logical(self, of: Logical, target: str | None) -> None:
+        if not target or isinstance(of.meaning, CheckedText):
+            self._value(of.wire, NOTHING, target)
+        else:
+            self._value(of.wire, EVERYTHING, "carried")
+            self._converted(target, f"{self._constant(of.meaning.decode)}(carried)")
+
+    def _scalar(self, of: Type, target: str | None) -> None:
+        match of:
+            case Integer() | Enum() if not target:
+                self._add("while data[pos] > 127:", "    pos += 1", "pos += 1")
+            case Integer():
+                self._number("ONE_BYTE", "read_long")
+                self._add(f"{target} = number")
+            case Enum(symbols=symbols):
+                self._number("ONE_BYTE_SIZES", "read_size")
+                self._add(f"{target} = {self._constant(symbols)}[number]")
+            case Floating(bits=bits):
+                if target:
+                    unpack, convert = map(self._constant, _FLOATS[bits])
+                    self._converted(target, f"{convert}({unpack}(data, pos)[0])")
+                self._add(f"pos += {bits // 8}")
+            case Binary(size=int(size)):
+                self._add(f"{target} = data[pos:(pos := pos + {size})]" if target else f"pos += {size}")
+            case _ if of.kind in (Kind.BYTES, Kind.TEXT):
+                self._sized(target, ".decode()" if of.kind is Kind.TEXT else "")
+            case _ if of.kind is Kind.BOOLEAN:
+                self._add(*[f"{target} = (False, True)[data[pos]]"] * bool(target), "pos += 1")
+            case _:
+                self._add(f"{target} = None" if target else "pass")
+
+    def _number(self, table: str, function: str) -> None:
+        self._add(f"number = {table}[data[pos]]", "if number is None:", f"    number, pos = {function}(data, pos)")
+        self._add("else:", "    pos += 1")
+
+    def _sized(self, target: str | None, conversion: str) -> None:
+        self._number("ONE_BYTE_SIZES", "read_size")
+        self._add(f"{target} = data[pos:(pos := pos + number)]{conversion}" if target else "pos += number")
+
+    def _converted(self, target: str, expression: str) -> None:
+        self._add(f"{target} = true = {expression}", "if type(true) is Opaque:", "    context.opaque = True")
+
+    def _count_empties(self, count: str) -> None:
+        self.has_empties = True
+        self._add(f"{self._constant(self.empties.add)}({count})")
+
+    def _insertion(self, holder: str | None, key: str, write: Any, at: str = "pos") -> None:
+        self._add(f"slots.append(({at}, {at}, {holder}, {key!r}, NEW, {self._constant(write)}))")
+
+    @contextmanager
+    def _each_item(self, are_empty: bool = False) -> Iterator[None]:
+        with self._block("while data[pos]:"):
+            header = self._start()
+            self._number("ONE_BYTE_SIZES", "read_count")
+            if are_empty:
+                self._count_empties("number")
+            with self._block("for _ in range(number):"):
+                yield
+            self._add(f"if data[{header}] & 1:", f"    resize(data, slots, {header}, pos)")
+        self._add("pos += 1")
+
+    @contextmanager
+    def _block(self, opening: str) -> Iterator[None]:
+        self._add(opening)
+        self._indent += 1
+        length = len(self._lines)
+        yield
+        if len(self._lines) == length:
+            self._add("pass")
+        self._indent -= 1
+
+    def _start(self) -> str:
+        self._add(f"{(name := self._name('start'))} = pos")
+        return name
+
+    def _mark(self) -> str:
+        self._add(f"{(name := self._name('mark'))} = len(slots)")
+        return name
+
+    def _add(self, *lines: str) -> None:
+        self._lines += ("    " * self._indent + line for line in lines)
+
+    def _name(self, stem: str) -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def _constant(self, value: Any) -> str:
+        self.constants[name := self._name("constant")] = value
+        return name
+
+
+def _nothing(_: Value) -> bytes:
+    return b""

@@ -1,0 +1,183 @@
+"""Avro schemas: parsing them, adding to them and spelling them again."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from rulestream.codecs.avro.big_decimal import BigDecimal
+from rulestream.codecs.meanings import VARIABLE_DECIMAL, avro_meaning
+from rulestream.codecs.registry import StoredSchema
+from rulestream.codecs.schema import (
+    Array,
+    Binary,
+    Enum,
+    Field,
+    Floating,
+    Integer,
+    Logical,
+    Map,
+    Plain,
+    Record,
+    Type,
+    Union,
+    with_meaning,
+)
+from rulestream.errors import SetupError
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import Kind
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PLAIN = {"null": Kind.NULL, "boolean": Kind.BOOLEAN, "string": Kind.TEXT}
+_NARROW_INTEGERS = {"int8": 8, "int16": 16}
+_UNSTATED_PRECISION = 100
+_TIMES: dict[tuple[str, str], dict[str, str]] = {
+    ("date", "days"): {"type": "int", "logicalType": "date"},
+    ("time", "ms"): {"type": "int", "logicalType": "time-millis"},
+    ("time", "us"): {"type": "long", "logicalType": "time-micros"},
+    ("time", "ns"): {"type": "long", "connect.name": "io.debezium.time.NanoTime"},
+    ("timestamp", "ms"): {"type": "long", "logicalType": "timestamp-millis"},
+    ("timestamp", "us"): {"type": "long", "logicalType": "timestamp-micros"},
+    ("timestamp", "ns"): {"type": "long", "logicalType": "timestamp-nanos"},
+}
+
+
+class AvroSchema:
+    def __init__(self, source: Any, referred: Iterable[Any] = ()) -> None:
+        """Takes parsed JSON: the schema, and those whose names it uses. Raises SetupError."""
+        self._named: dict[str, Type] = {}
+        try:
+            for other in referred:
+                self._parse(other, "")
+            self.root = self._parse(source, "")
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise SetupError(f"not a valid Avro schema: {error!r}") from None
+
+    @classmethod
+    def stored(cls, schema: StoredSchema) -> "AvroSchema":
+        try:
+            return cls(json.loads(schema.text), [json.loads(text) for text in schema.referred])
+        except ValueError as error:
+            raise SetupError(f"not a valid Avro schema: {error}") from None
+
+    @property
+    def alternatives(self) -> list[Type]:
+        """What a datum may be: the members of a union at the top, or else the one type."""
+        return self.root.members if isinstance(self.root, Union) else [self.root]
+
+    def field(self, source: Any) -> Field:
+        """The named types in it are new ones, even where the schema has their names already."""
+        known, self._named = self._named, {}
+        try:
+            return Field(self._parse(source["type"], ""), source)
+        finally:
+            self._named = known
+
+    def new_field(self, name: str, declared: DeclaredType | None, parent: Record) -> Field:
+        if not _NAME.fullmatch(name):
+            raise ValueError("a name in Avro has only letters, digits and _, and starts with no digit")
+        source = _source_of(declared) if declared else {"type": "record", "name": f"{parent.name}_{name}", "fields": []}
+        return self.field({"name": name, "type": ["null", source], "default": None})
+
+    def spell(self) -> str:
+        """With each named type defined where it is first used, so that the text needs no references."""
+        return json.dumps(_Speller().spell(self.root, ""), separators=(",", ":"))
+
+    def _parse(self, source: Any, namespace: str) -> Type:
+        if isinstance(source, list):
+            return Union([self._parse(member, namespace) for member in source])
+        details = source if isinstance(source, dict) else {"type": source}
+        kind = details["type"]
+        if isinstance(kind, list | dict):
+            return self._parse(kind, namespace)
+        if not isinstance(kind, str):
+            raise ValueError(f"{json.dumps(kind)} is no type; a type's name goes in quotes")
+        if kind in ("record", "error", "enum", "fixed"):
+            return self._define(details, namespace)
+        if (carrier := self._unnamed(details, namespace)) is None:
+            return self._named.get(f"{namespace}.{kind}") or self._named[kind]
+        carrier.source = source
+        is_big_decimal = details.get("logicalType") == "big-decimal"
+        return with_meaning(carrier, BigDecimal() if is_big_decimal else avro_meaning(details))
+
+    def _unnamed(self, details: dict[str, Any], namespace: str) -> Type | None:
+        match details["type"]:
+            case "int":
+                return Integer(bits=_NARROW_INTEGERS.get(details.get("connect.type", ""), 32))
+            case "long":
+                return Integer(bits=64)
+            case "float" | "double" as name:
+                return Floating(bits=32 if name == "float" else 64)
+            case "bytes":
+                return Binary()
+            case "array":
+                return Array(items=self._parse(details["items"], namespace))
+            case "map":
+                return Map(values=self._parse(details["values"], namespace))
+            case name:
+                return Plain(_PLAIN[name]) if name in _PLAIN else None
+
+    def _define(self, details: dict[str, Any], namespace: str) -> Type:
+        name, namespace = details["name"], details.get("namespace", namespace)
+        if "." not in name and namespace:
+            name = f"{namespace}.{name}"
+        if name in self._named:  # two references may each bring the same type
+            return self._named[name]
+        carrier: Type
+        if details["type"] == "enum":
+            carrier = Enum(name=name, symbols=list(details["symbols"]))
+        else:
+            carrier = Binary(name=name, size=int(details["size"])) if details["type"] == "fixed" else Record(name=name)
+        carrier.source = details
+        named = {"connect.name": name} if name == VARIABLE_DECIMAL else {}
+        self._named[name] = with_meaning(carrier, avro_meaning(named | details))
+        if isinstance(carrier, Record):
+            for member in details["fields"]:
+                carrier.fields[member["name"]] = Field(self._parse(member["type"], name.rpartition(".")[0]), member)
+        return self._named[name]
+
+
+class _Speller:
+    def __init__(self) -> None:
+        self._names: dict[Type, str] = {}
+
+    def spell(self, parsed: Type, namespace: str) -> Any:
+        match parsed:
+            case Union(members=members):
+                return [self.spell(member, namespace) for member in members]
+            case Logical(wire=wire):
+                return self.spell(wire, namespace)
+            case Array(items=items):
+                return parsed.source | {"items": self.spell(items, namespace)}
+            case Map(values=values):
+                return parsed.source | {"values": self.spell(values, namespace)}
+            case Record(name=name) | Enum(name=name) | Binary(name=name) if name:
+                return self._names.get(parsed) or self._define(parsed, name, namespace)
+        return parsed.source
+
+    def _define(self, parsed: Type, name: str, enclosing: str) -> Any:
+        while name in self._names.values():  # such as our result, beside an earlier one under another field
+            name += "_"
+        self._names[parsed] = name
+        namespace, _, short = name.rpartition(".")
+        source = parsed.source | {"name": name if "." in parsed.source["name"] else short}
+        if "." not in source["name"] and namespace != enclosing:
+            source["namespace"] = namespace
+        if isinstance(parsed, Record):
+            fields = parsed.written_fields()
+            source["fields"] = [member.source | {"type": self.spell(member.type, namespace)} for member in fields]
+        return source
+
+
+def _source_of(declared: DeclaredType) -> Any:
+    if declared.name in ("date", "time", "timestamp"):
+        return _TIMES[declared.name, declared.unit or ("days" if declared.name == "date" else "us")]
+    if declared.name != "decimal":
+        return declared.name
+    if declared.encoding == "string":
+        return "string"
+    if declared.scale is None:
+        parts = [{"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}]
+        return {"type": "record", "name": VARIABLE_DECIMAL, "fields": parts, "connect.name": VARIABLE_DECIMAL}
+    precision = declared.precision or _UNSTATED_PRECISION
+    return {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": declared.scale}

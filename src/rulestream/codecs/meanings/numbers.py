@@ -1,0 +1,118 @@
+"""Decimals in their several encodings, and strings of bits."""
+
+import decimal
+from decimal import Decimal
+
+from rulestream.codecs.meanings.base import Meaning
+from rulestream.expr.numbers import number_from_text, whole
+from rulestream.expr.values import EvaluationError, Kind, Number, Opaque, Value, to_json
+
+_UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+_multiply, _from_bytes = _UNROUNDED.multiply, int.from_bytes  # looking these up costs as much as calling them
+_LONGEST_BYTES = 2**16  # holds PostgreSQL's longest numeric; converting takes time in the square of the length
+_LONGEST_DIGITS = 150_000
+_NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "negative_infinity"})
+
+
+class ScaledDecimal(Meaning):
+    """An unscaled integer in big-endian two's complement, with the scale in the schema."""
+
+    kind, carrier = Kind.NUMBER, Kind.BYTES
+
+    def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
+        self._scale, self._precision, self._size = scale, precision, size
+        self._unit, self._units_in_one = _UNROUNDED.scaleb(1, -scale), _UNROUNDED.scaleb(1, scale)
+        self.always_encodes = size is None
+
+    def decode(self, carried: bytes) -> Value:
+        if 0 < len(carried) <= _LONGEST_BYTES:
+            return _multiply(_from_bytes(carried, signed=True), self._unit)
+        return Opaque(f"a decimal of {len(carried)} bytes", "cannot be read")
+
+    def fit(self, value: Value) -> Value:
+        return _multiply(self._unscaled(super().fit(value)), self._unit)
+
+    def encode(self, value: Number) -> bytes:
+        unscaled = self._unscaled(value)
+        size = (~unscaled if unscaled < 0 else unscaled).bit_length() // 8 + 1
+        return unscaled.to_bytes(max(size, self._size) if self._size else size, signed=True)
+
+    def _unscaled(self, value: Number) -> int:
+        unscaled = _multiply(value, self._units_in_one)
+        if unscaled.adjusted() >= (self._precision or _LONGEST_DIGITS) and unscaled:
+            raise EvaluationError("{} has more digits than the field's precision", value)
+        if unscaled != (digits := int(unscaled)):
+            raise EvaluationError(f"{{}} has more places than the field; write round(..., {self._scale})", value)
+        return digits
+
+
+class NegativeScale(ScaledDecimal):
+    """PostgreSQL's numeric(5,-2). Debezium reads the scale's 11 bits without their sign, and so sends 2046 places."""
+
+    SCALES = range(2**11 - 1000, 2**11)
+
+    def __init__(self, scale: int, precision: int) -> None:
+        super().__init__(scale)
+        self._column = ScaledDecimal(scale - 2**11, precision)
+
+    def decode(self, carried: bytes) -> Value:
+        number = super().decode(carried)
+        return int(number) if type(number) is Decimal and number == int(number) else number
+
+    def fit(self, value: Value) -> Value:
+        return int(self._column.fit(value))
+
+
+class VariableDecimal(Meaning):
+    """Debezium's struct of a scale and an unscaled integer."""
+
+    kind, carrier = Kind.NUMBER, Kind.OBJECT
+
+    def decode(self, carried: dict[str, Value]) -> Value:
+        scale, unscaled = carried.get("scale"), carried.get("value")
+        if type(scale) is not int or type(unscaled) is not bytes or abs(scale) > _LONGEST_DIGITS:
+            return Opaque("a decimal without a usable scale and value", "cannot be read")
+        return ScaledDecimal(scale).decode(unscaled)
+
+    def encode(self, value: Number) -> dict[str, Value]:
+        scale = min(max(0, -int(Decimal(value).as_tuple().exponent)), _LONGEST_DIGITS)
+        return {"scale": scale, "value": ScaledDecimal(scale).encode(value)}
+
+
+class DecimalText(Meaning):
+    kind, carrier = Kind.NUMBER, Kind.TEXT
+
+    def decode(self, carried: str) -> Value:
+        number = number_from_text(carried)
+        return not_finite(carried) if number is None else number
+
+    def encode(self, value: Number) -> str:
+        return to_json(value)
+
+
+class Bits(Meaning):
+    """Little-endian, and seen as a whole number."""
+
+    kind, carrier = Kind.NUMBER, Kind.BYTES
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+
+    def decode(self, carried: bytes) -> Value:
+        if len(carried) > _LONGEST_BYTES:
+            return Opaque(f"a string of {len(carried) * 8} bits", "is too long to be a number")
+        return int.from_bytes(carried, "little")
+
+    def fit(self, value: Value) -> Value:
+        return whole(super().fit(value))
+
+    def encode(self, value: int) -> bytes:
+        if value < 0 or value.bit_length() > self._length:
+            raise EvaluationError(f"{{}} does not fit a field of {self._length} bits", value)
+        bits = self._length if self._length <= _LONGEST_BYTES else value.bit_length()  # VARBIT states no real length
+        return value.to_bytes((bits + 7) // 8, "little")
+
+
+def not_finite(text: Value) -> Value:
+    """An `Opaque` for the texts that stand for NaN and the infinities; any other value as it is."""
+    return Opaque(text, "is not a finite number") if type(text) is str and text.lower() in _NOT_FINITE else text

@@ -1,0 +1,190 @@
+"""Dates, times, timestamps and durations, as counts of a unit and as text."""
+
+import re
+import struct
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+from rulestream.codecs.meanings.base import Meaning
+from rulestream.expr.times import microseconds, parse_date, parse_timestamp
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import EvaluationError, Kind, Opaque, Value, to_text
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY = timedelta(days=1)
+_MONTH = timedelta(days=30.4375)  # as Debezium counts it
+_UNITS = {"days": _DAY, "ms": timedelta(milliseconds=1), "us": timedelta.resolution, "ns": timedelta.resolution}
+_INFINITIES = {
+    9223372036825200000: "infinity",
+    -9223372036832400000: "-infinity",
+    9223372036825200: "infinity",
+    -9223372036832400: "-infinity",
+    -2147472692: "infinity",
+    -2147472691: "-infinity",
+    -622191234: "infinity",  # in an array of dates
+}
+_INTERVAL = re.compile(r"P{0}Y{0}M{0}DT{0}H{0}M(-?\d{{1,18}}(?:\.\d+)?)S".format(r"(-?\d{1,18})"))
+
+
+class _Temporal(Meaning):
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self._declared = None if kind is Kind.DURATION else DeclaredType(kind.value)
+
+    def fit(self, value: Value) -> Value:
+        return super().fit(self._declared.fit(value) if self._declared else value)
+
+    def _out_of_range(self, spelling: str) -> Opaque:
+        return Opaque(spelling, f"is not a {self.kind} that rules can work with")
+
+
+class Counted(_Temporal):
+    """A count of days or of parts of a second: since 1970, since midnight, or by itself."""
+
+    carrier = Kind.NUMBER
+
+    def __init__(self, kind: Kind, unit: str) -> None:
+        super().__init__(kind)
+        self._step = _UNITS[unit]
+        self._per_step = 1000 if unit == "ns" else 1
+        origins = {Kind.DATE: _EPOCH.date(), Kind.DURATION: timedelta()}
+        self._origin: Value = origins.get(kind, _EPOCH)
+        self._is_time = kind is Kind.TIME
+
+    def decode(self, carried: int) -> Value:
+        if self._per_step > 1 and carried in _INFINITIES and abs(carried) > 2**62:
+            return self._out_of_range(_INFINITIES[carried])
+        try:
+            span = self._step * (carried // self._per_step)
+            if not self._is_time:
+                return self._origin + span
+        except OverflowError:
+            return self._out_of_range(_INFINITIES.get(carried) or str(carried))
+        return self._out_of_range(_on_the_clock(span)) if span.days else (_EPOCH + span).time()
+
+    def encode(self, value: Value) -> int:
+        moment = datetime.combine(_EPOCH, value, UTC) if self._is_time else value
+        steps, rest = divmod(moment - self._origin, self._step)
+        if rest:
+            raise EvaluationError("{} is finer than the field's milliseconds", value)
+        return int(steps) * self._per_step
+
+
+class TimeOrDuration(Counted):
+    """A time of day, or a duration if it lies outside the day: MySQL's TIME holds up to 838 hours either way."""
+
+    _LIMIT = timedelta(hours=839)
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(Kind.TIME, unit)
+        self._as_duration = Counted(Kind.DURATION, unit)
+        self._day = self._as_duration.encode(_DAY)
+        self._limit = self._as_duration.encode(self._LIMIT)
+
+    def decode(self, carried: int) -> Value:
+        if 0 <= carried < self._day:
+            return (_EPOCH + self._step * (carried // self._per_step)).time()
+        return self._as_duration.decode(carried) if abs(carried) < self._limit else super().decode(carried)
+
+    def fit(self, value: Value) -> Value:
+        if type(value) is not timedelta:
+            return super().fit(value)
+        if abs(value) >= self._LIMIT:
+            raise EvaluationError("{} does not fit a time field, which holds less than 839 hours", value)
+        return value if value.days else (_EPOCH + value).time()
+
+    def encode(self, value: Value) -> int:
+        return self._as_duration.encode(value) if type(value) is timedelta else super().encode(value)
+
+
+class CappedDuration(Counted):
+    """For an interval too long for 64 bits, Debezium sends the nearest count that they hold."""
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(Kind.DURATION, unit)
+
+    def decode(self, carried: int) -> Value:
+        return self._out_of_range(str(carried)) if abs(carried) >= 2**63 - 1 else super().decode(carried)
+
+
+class IsoText(_Temporal):
+    """ISO 8601. `zoned` writes a Z after dates and times too; `lenient` leaves text that does not parse as text."""
+
+    carrier = Kind.TEXT
+
+    def __init__(self, kind: Kind, *, zoned: bool = False, lenient: bool = False) -> None:
+        super().__init__(kind)
+        self._suffix = "Z" if zoned and kind is not Kind.TIMESTAMP else ""
+        self._lenient = lenient
+        self._parse = {Kind.DATE: _parse_date, Kind.TIME: _parse_time, Kind.TIMESTAMP: parse_timestamp}[kind]
+
+    def decode(self, carried: str) -> Value:
+        if (value := self._parse(carried)) is not None:
+            return value
+        return carried if self._lenient and carried.lstrip("+-") != "infinity" else self._out_of_range(carried)
+
+    def encode(self, value: Value) -> str:
+        return to_text(value) + self._suffix
+
+
+class IntervalText(_Temporal):
+    """Debezium's `P1Y2M3DT4H5M6.78S`."""
+
+    carrier = Kind.TEXT
+
+    def __init__(self) -> None:
+        super().__init__(Kind.DURATION)
+
+    def decode(self, carried: str) -> Value:
+        if not (parts := _INTERVAL.fullmatch(carried)):
+            return self._out_of_range(carried)
+        years, months, days, hours, minutes = map(int, parts.groups()[:5])
+        try:
+            rest = timedelta(days, hours=hours, minutes=minutes, microseconds=int(Decimal(parts[6]).scaleb(6)))
+            return _MONTH * (years * 12 + months) + rest
+        except OverflowError:
+            return self._out_of_range(carried)
+
+    def encode(self, value: timedelta) -> str:
+        sign = -1 if value.days < 0 else 1
+        days, rest = divmod(abs(value), _DAY)
+        minutes, rest = divmod(rest, timedelta(minutes=1))
+        seconds = Decimal(sign * microseconds(rest)).scaleb(-6).normalize()
+        return f"P0Y0M{sign * days}DT{sign * (minutes // 60)}H{sign * (minutes % 60)}M{seconds:f}S"
+
+
+class AvroDuration(_Temporal):
+    """Months, days and milliseconds, each in four bytes."""
+
+    carrier = Kind.BYTES
+    _PARTS = struct.Struct("<3I")
+
+    def __init__(self) -> None:
+        super().__init__(Kind.DURATION)
+
+    def decode(self, carried: bytes) -> Value:
+        months, days, milliseconds = self._PARTS.unpack(carried)
+        try:
+            return _MONTH * months + timedelta(days, milliseconds=milliseconds)
+        except OverflowError:
+            return self._out_of_range(f"P{months}M{days}D")
+
+    def encode(self, value: timedelta) -> bytes:
+        if value.days < 0 or value.microseconds % 1000:
+            raise EvaluationError("{} is negative, or finer than the field's milliseconds", value)
+        return self._PARTS.pack(0, value.days, microseconds(value % _DAY) // 1000)
+
+
+def _parse_date(text: str) -> date | None:
+    return parse_date(text.removesuffix("Z"))
+
+
+def _parse_time(text: str) -> time | None:
+    moment = parse_timestamp(f"2000-01-01T{text}") if text[2:3] == ":" and text < "24" else None
+    return moment.time() if moment else None
+
+
+def _on_the_clock(span: timedelta) -> str:
+    """As a database shows a time outside the day, such as 24:00:00."""
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    return f"{'-' * (span.days < 0)}{hours:02}{to_text((_EPOCH + rest).time())[2:]}"

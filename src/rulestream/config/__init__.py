@@ -1,0 +1,1 @@
+"""YAML files held against models, with diagnostics that point at the place."""

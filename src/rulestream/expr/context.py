@@ -1,0 +1,40 @@
+"""What rules can know about a record besides its fields."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from rulestream.expr.values import Row, Value, copy_of
+
+
+@dataclass(slots=True)
+class Context:
+    """Rules only read it, so one context can serve many records."""
+
+    key: Value = None
+    headers: dict[str, Value] | None = None
+    topic: str | None = None
+    timestamp: datetime | None = None
+    op: str | None = None
+    """`insert`, `update` or `snapshot`."""
+    before: Value = None
+    """The row before an update; UNAVAILABLE if the update came without it."""
+    now: datetime | None = None
+    """What `now()` gives; None for the clock's time."""
+    opaque: bool = False
+    """Must be true if the row or `before` is, or holds, an `Opaque`. Only then does compiled code look for one."""
+
+
+NO_CONTEXT = Context()
+
+
+class Change(NamedTuple):
+    """A change record's rows as they arrived, before any write."""
+
+    op: str | None
+    before: Value
+    after: Value
+
+
+def as_arrived(row: Row, context: Context) -> Change:
+    return Change(context.op, context.before, copy_of(row) if context.op == "update" else None)

@@ -1,0 +1,293 @@
+"""Turns a checked expression into Python statements.
+
+Each operation is one line: Python's own operator where the operands' types allow it, and otherwise the function
+that the interpreter uses too. So the unusual cases, and every error's text, exist once.
+"""
+
+import ast
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+from rulestream.expr import limits, operators
+from rulestream.expr.costs import Costs
+from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.functions.definition import Function
+from rulestream.expr.numbers import EXACT
+from rulestream.expr.operands import Operand, constant_operand, guard, guarded
+from rulestream.expr.source import SourceWriter
+from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, name_of, value_of
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Opaque
+
+Names: TypeAlias = Mapping[str, Operand]
+
+_SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_ON_NUMBERS = {ast.Add: EXACT.add, ast.Sub: EXACT.subtract, ast.Mult: EXACT.multiply}
+_COMPARED_DIRECTLY = (Kind.NUMBER, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.DURATION)
+_FOLDING_STEPS = 2000
+_SHORT_OPERAND = 4 * limits.SHORT_TEXT
+
+
+class Emitter:
+    def __init__(self, source: SourceWriter, names: Names, costs: Costs, *, meets_opaque: bool) -> None:
+        self._source = source
+        self._names = names
+        self._costs = costs
+        self._meets_opaque = meets_opaque
+
+    def value(self, node: ast.expr) -> Operand:
+        operand = self._value(node)
+        if node in self._costs.repeated_reads:
+            self._source.line(self._general(limits.spend_on, operand))
+        return operand
+
+    def _value(self, node: ast.expr) -> Operand:
+        match node:
+            case ast.Constant():
+                return self._constant(value_of(node))
+            case ast.Name(name):
+                return self._readable(self._names[name])
+            case ast.Subscript(container, key):
+                return self._readable(self._member(self.value(container), self.value(key)))
+            case ast.List(members):
+                return self._list([self.value(member) for member in members])
+            case ast.UnaryOp(ast.Not(), operand):
+                truth = self.condition(operand)
+                return self._assign(f"None if {truth.code} is None else not {truth.code}", Kind.BOOLEAN)
+            case ast.UnaryOp(_, operand):
+                return self._assign(self._general(operators.negate, self.value(operand)))
+            case ast.BinOp(left, operator, right):
+                return self._arithmetic(self.value(left), operator, self.value(right))
+            case ast.BoolOp(connective, operands):
+                return self._decide(
+                    isinstance(connective, ast.Or), len(operands), lambda n: self.condition(operands[n])
+                )
+            case ast.Compare():
+                return self._chain(node)
+            case ast.IfExp():
+                return self._choice(node)
+            case ast.ListComp():
+                return self._comprehension(node)
+        assert isinstance(node, ast.Call)
+        return self._call(name_of(node.func), node.args)
+
+    def condition(self, node: ast.expr) -> Operand:
+        """True, False or None."""
+        operand = self.value(node)
+        if operand.is_boolean_or_null and not operand.is_constant:
+            return operand
+        general = self._general(operators.truth, operand)
+        return self._assign(guarded(operand.code, guard(self._source, Kind.BOOLEAN, operand), general), Kind.BOOLEAN)
+
+    def _member(self, container: Operand, key: Operand) -> Operand:
+        general = self._general(operators.member, container, key)
+        if type(key.value) is not str:
+            return self._assign(general)
+        code = guarded(f"{container.code}.get({key.code})", guard(self._source, Kind.OBJECT, container), general)
+        return self._assign(code, hint=key.value)
+
+    def _readable(self, operand: Operand) -> Operand:
+        if self._meets_opaque and operand.kind is None:
+            with self._source.block(f"if type({operand.code}) is {self._source.refer(Opaque)}"):
+                self._source.line(f"raise {operand.code}.refusal()")
+        return operand
+
+    def _list(self, members: list[Operand]) -> Operand:
+        if all(member.is_constant for member in members):
+            return self._constant([member.value for member in members])
+        code = f"{self._source.refer(limits.limited_list)}([{', '.join(member.code for member in members)}])"
+        return self._assign(code, Kind.LIST, nullable=False)
+
+    def _arithmetic(self, left: Operand, operator: ast.operator, right: Operand) -> Operand:
+        general = self._general(ARITHMETIC[type(operator)], left, right, hint=type(operator).__name__.lower())
+        kinds = {left.kind, right.kind}
+        if isinstance(operator, ast.Add) and Kind.TEXT in kinds:
+            if (conditions := guard(self._source, Kind.TEXT, left, right)) is not None:
+                conditions += [f"len({text.code}) < {_SHORT_OPERAND}" for text in (left, right) if not text.is_constant]
+            return self._assign(guarded(f"{left.code} + {right.code}", conditions, general), Kind.TEXT)
+        is_number = kinds == {Kind.NUMBER} or (Kind.NUMBER in kinds and isinstance(operator, ast.Add | ast.Sub))
+        if exact := _ON_NUMBERS.get(type(operator)):
+            fast = self._general(exact, left, right)
+            general = guarded(fast, guard(self._source, Kind.NUMBER, left, right), general)
+        return self._assign(general, Kind.NUMBER if is_number else None)
+
+    def _decide(self, decisive: bool, count: int, operand: Callable[[int], Operand]) -> Operand:
+        """`and` or `or`, with each operand worked out only while the verdict is open."""
+        verdict = self._assign(operand(0).code, Kind.BOOLEAN)
+        for position in range(1, count):
+            with self._source.block(f"if {verdict.code} is not {decisive}"):
+                self._weigh(verdict, operand(position), decisive)
+        return verdict
+
+    def _weigh(self, verdict: Operand, operand: Operand, decisive: bool) -> None:
+        with self._source.block(f"if {operand.code} is not {not decisive}"):
+            self._source.line(f"{verdict.code} = {operand.code}")
+
+    def _chain(self, node: ast.Compare) -> Operand:
+        operands = [self.value(node.left)]
+
+        def link(position: int) -> Operand:
+            operands.append(self.value(node.comparators[position]))
+            return self._compare(operands[-2], node.ops[position], operands[-1])
+
+        return link(0) if len(node.ops) == 1 else self._decide(False, len(node.ops), link)
+
+    def _compare(self, left: Operand, link: ast.cmpop, right: Operand) -> Operand:
+        if isinstance(link, ast.Is | ast.IsNot):
+            other = right if left.code == "None" else left
+            tested = self._assign(other.code).code if other.is_constant else other.code
+            return self._assign(f"{tested} is {'not ' * isinstance(link, ast.IsNot)}None", Kind.BOOLEAN, nullable=False)
+        general = self._general(COMPARISONS[type(link)], left, right, hint=type(link).__name__.lower())
+        if isinstance(link, ast.In | ast.NotIn):
+            return self._membership(left, "in" if isinstance(link, ast.In) else "not in", right, general)
+        fast = f"{left.code} {_SYMBOLS[type(link)]} {right.code}"
+        if left.kind is None and type(right.value) is int:
+            # Beside a decimal, Python would convert the integer at every comparison.
+            as_decimals = f"{left.code} {_SYMBOLS[type(link)]} {self._source.refer(Decimal(right.value))}"
+            for code, type_ in ((as_decimals, Decimal), (fast, int)):
+                general = guarded(code, [f"type({left.code}) is {self._source.refer(type_)}"], general)
+            return self._assign(general, Kind.BOOLEAN)
+        known = left.kind or right.kind
+        for kind in [known] if known else [Kind.TEXT, Kind.NUMBER]:
+            if kind in _COMPARED_DIRECTLY or (kind is Kind.BOOLEAN and isinstance(link, ast.Eq | ast.NotEq)):
+                general = guarded(fast, guard(self._source, kind, left, right), general)
+        return self._assign(general, Kind.BOOLEAN)
+
+    def _membership(self, value: Operand, symbol: str, container: Operand, general: str) -> Operand:
+        if type(container.value) is list:
+            members = [member for member in container.value if member is not None]
+            kinds = {KINDS[type(member)] for member in members}
+            if kinds in ({Kind.TEXT}, {Kind.NUMBER}):
+                fast = f"{value.code} {symbol} {self._source.refer(frozenset(members), 'members')}"
+                general = guarded(fast, guard(self._source, kinds.pop(), value), general)
+        else:
+            fast = f"{value.code} {symbol} {container.code}"
+            general = guarded(fast, guard(self._source, Kind.TEXT, value, container), general)
+        return self._assign(general, Kind.BOOLEAN)
+
+    def _choice(self, node: ast.IfExp) -> Operand:
+        chosen, branches = self._source.variable("chosen"), []
+        for header, branch in ((f"if {self.condition(node.test).code}", node.body), ("else", node.orelse)):
+            with self._source.block(header):
+                branches.append(self.value(branch))
+                self._source.line(f"{chosen} = {branches[-1].code}")
+        return _either(chosen, branches, any(branch.nullable for branch in branches))
+
+    def _coalesce(self, arguments: list[ast.expr]) -> Operand:
+        candidates = [self.value(arguments[0])]
+        first = self._assign(candidates[0].code).code
+        for argument in arguments[1:]:
+            with self._source.block(f"if {first} is None"):
+                candidates.append(self.value(argument))
+                self._source.line(f"{first} = {candidates[-1].code}")
+        return _either(first, candidates, all(candidate.nullable for candidate in candidates))
+
+    def _comprehension(self, node: ast.ListComp) -> Operand:
+        members = self._assign("[]", hint="members").code
+        result, source = self._assign(members, Kind.LIST), self._source
+        size = self._assign("0", hint="size") if node in self._costs.measured else None
+
+        def collect(inner: Emitter) -> None:
+            member = inner.value(node.elt)
+            if size:
+                source.line(f"{size.code} = {self._general(limits.size_with, size, member)}")
+            else:
+                with source.block(f"if len({members}) == {limits.MAX_MEMBERS}"):
+                    source.line(f"raise {self._general(limits.too_large)}")
+            source.line(f"{members}.append({member.code})")
+
+        self._loops(node.generators, collect, result)
+        return result
+
+    def _quantifier(self, decisive: bool, node: ast.ListComp) -> Operand:
+        verdict = self._assign(str(not decisive), Kind.BOOLEAN)
+
+        def weigh(inner: Emitter) -> None:
+            self._weigh(verdict, inner.condition(node.elt), decisive)
+
+        self._loops(node.generators, weigh, verdict, until=f"{verdict.code} is {decisive}")
+        return verdict
+
+    def _loops(
+        self, loops: list[ast.comprehension], body: Callable[["Emitter"], None], result: Operand, until: str = ""
+    ) -> None:
+        """A loop over null makes the result null."""
+        if not loops:
+            return body(self)
+        loop, source = loops[0], self._source
+        members, variable = self._assign(self.value(loop.iter).code).code, source.variable(name_of(loop.target))
+        names = {**self._names, name_of(loop.target): Operand(variable)}
+        inner = Emitter(source, names, self._costs, meets_opaque=self._meets_opaque)
+        turns = f"{source.refer(limits.counted)}({members}, {self._costs.turn_steps[loop]})"
+        if loop in self._costs.outermost:
+            turns = f"{members} if len({members}) <= {limits.SHORT_LIST} else {turns}"
+        with source.block(f"if type({members}) is not list"):
+            source.line(f"{result.code} = {source.refer(operators.elements)}({members})")
+        with source.block("else"), source.block(f"for {variable} in {turns}"):
+            for test in loop.ifs:
+                with source.block(f"if not {inner.condition(test).code}"):
+                    source.line("continue")
+            inner._loops(loops[1:], body, result, until)
+            if until:
+                with source.block(f"if {until}"):
+                    source.line("break")
+        return None
+
+    def _call(self, name: str, nodes: list[ast.expr]) -> Operand:
+        if name == "coalesce":
+            return self._coalesce(nodes)
+        if name in QUANTIFIERS and isinstance(nodes[0], ast.ListComp):
+            return self._quantifier(QUANTIFIERS[name], nodes[0])
+        function, arguments = FUNCTIONS[name], [self.value(node) for node in nodes]
+        if name != "lookup" and all(argument.is_constant for argument in arguments):
+            # An error is left for the run, where it becomes the rule's result. So is a large value.
+            with suppress(Exception), limits.limited_to(_FOLDING_STEPS):
+                return self._constant(function(*(argument.value for argument in arguments)))
+        if name == "matches" and not self._costs.repeated_reads.isdisjoint(ast.walk(nodes[0])):
+            function = replace(function, inline=None)  # its body counts the steps
+        code = self._general(function, *arguments, hint=name)
+        for kind in [*reversed(function.parameters[0].kinds)] or (None,):
+            code = self._direct_call(function, arguments, kind, code)
+        nullable = function.may_return_null or (not function.takes_null and any(a.nullable for a in arguments))
+        return self._assign(code, function.returns, nullable=nullable)
+
+    def _direct_call(self, function: Function, arguments: list[Operand], first_kind: Kind | None, general: str) -> str:
+        """Calls the body itself, or inlines it, when the first argument has this kind and the rest fit too."""
+        conditions, codes = [], []
+        for position, argument in enumerate(arguments):
+            parameter = function.parameter(position)
+            if parameter.from_text:
+                if type(argument.value) is not str:
+                    return general
+                try:
+                    codes.append(self._source.refer(parameter.from_text.prepare(argument.value), parameter.name))
+                except EvaluationError:
+                    return general
+                continue
+            codes.append(f"({argument.code})" if argument.code[0] in "-0123456789" else argument.code)
+            if kind := first_kind if position == 0 else next(iter(parameter.kinds), None):
+                if (needed := guard(self._source, kind, argument)) is None:
+                    return general
+                conditions += needed
+            elif argument.nullable and not function.takes_null:
+                conditions.append(f"{argument.code} is not None")
+        body = f"{self._source.refer(function.body, f'{function.name}_body')}({', '.join(codes)})"
+        return guarded(function.inline.format(*codes) if function.inline else body, conditions, general)
+
+    def _general(self, function: Any, *operands: Operand, hint: str | None = None) -> str:
+        return f"{self._source.refer(function, hint)}({', '.join(operand.code for operand in operands)})"
+
+    def _constant(self, value: Any) -> Operand:
+        return constant_operand(self._source, value)
+
+    def _assign(self, code: str, kind: Kind | None = None, *, nullable: bool = True, hint: str = "v") -> Operand:
+        variable = self._source.variable(hint)
+        self._source.line(f"{variable} = {code}")
+        return Operand(variable, kind, nullable)
+
+
+def _either(code: str, candidates: list[Operand], nullable: bool) -> Operand:
+    kinds = {candidate.kind for candidate in candidates} - {Kind.NULL}
+    return Operand(code, kinds.pop() if len(kinds) == 1 else None, nullable)

@@ -1,0 +1,109 @@
+"""Walks an expression's tree with simpleeval. Slow and plain: compiled code is tested against it."""
+
+import ast
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from simpleeval import SimpleEval
+
+from rulestream.expr import limits
+from rulestream.expr.costs import Costs
+from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.operators import decide, elements, logical_not, member, negate, truth
+from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, Expression, name_of
+from rulestream.expr.values import EvaluationError, Value, readable
+
+_NO_LIST = object()
+_COSTS: WeakKeyDictionary[Expression, Costs] = WeakKeyDictionary()
+
+
+class Interpreter(SimpleEval):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__({**ARITHMETIC, ast.USub: negate, ast.Not: logical_not}, FUNCTIONS, {})
+        self.names: Mapping[str, Value]
+        self._costs: Costs
+        self.nodes = {
+            ast.BinOp: self._eval_binop,
+            ast.UnaryOp: self._eval_unaryop,
+            ast.Constant: lambda node: node.value,
+            ast.Name: lambda node: readable(self.names[node.id]),
+            ast.Subscript: lambda node: readable(member(self._eval(node.value), self._eval(node.slice))),
+            ast.List: lambda node: limits.limited_list([self._eval(element) for element in node.elts]),
+            ast.BoolOp: lambda node: decide(isinstance(node.op, ast.Or), map(self._eval, node.values)),
+            ast.Compare: lambda node: decide(False, self._links(node)),
+            ast.IfExp: lambda node: self._eval(node.body if truth(self._eval(node.test)) else node.orelse),
+            ast.ListComp: self._comprehension,
+            ast.Call: self._call,
+        }
+
+    def evaluate(self, expression: Expression, names: Mapping[str, Value]) -> Value:
+        """Raises EvaluationError or UnavailableError. Within a record's own budget, WorkLimitError too."""
+        if limits.budget.steps is None:
+            try:
+                with limits.limited_to(limits.INTERPRETED_STEPS):
+                    return self.evaluate(expression, names)
+            except limits.WorkLimitError:
+                raise EvaluationError(f"it takes over {limits.INTERPRETED_STEPS:,} steps; simplify it") from None
+        self.names = names
+        self._costs = _COSTS.get(expression) or _COSTS.setdefault(expression, Costs(expression))
+        try:
+            return self.eval(expression.text, expression.tree)
+        except Exception as error:
+            raise limits.evaluation_error(error) from None
+
+    def _eval(self, node: ast.expr) -> Value:
+        value = self.nodes[type(node)](node)
+        if node in self._costs.repeated_reads:
+            limits.spend_on(value)
+        return value
+
+    def _check_disallowed_items(self, item: Any) -> None:
+        """Records hold only plain data, so simpleeval need not search each one for modules at every read."""
+
+    def _links(self, node: ast.Compare) -> Iterator[Value]:
+        left = self._eval(node.left)
+        for link, operand in zip(node.ops, node.comparators, strict=True):
+            right = self._eval(operand)
+            yield COMPARISONS[type(link)](left, right)
+            left = right
+
+    def _call(self, node: ast.Call) -> Value:
+        match name_of(node.func), node.args:
+            case "coalesce", arguments:
+                return next((value for value in map(self._eval, arguments) if value is not None), None)
+            case name, [ast.ListComp(element, loops)] if name in QUANTIFIERS:
+                members = self._members(element, loops, self.names)
+                return decide(QUANTIFIERS[name], (None if value is _NO_LIST else value for value in members))
+        return self._eval_call(node)
+
+    def _comprehension(self, node: ast.ListComp) -> Value:
+        members, size, is_null = [], 0, False
+        for value in self._members(node.elt, node.generators, self.names):
+            if value is _NO_LIST:
+                is_null = True
+            else:
+                size = limits.size_with(size, value if node in self._costs.measured else None)
+                members.append(value)
+        return None if is_null else members
+
+    def _members(self, element: ast.expr, loops: list[ast.comprehension], names: Mapping[str, Value]) -> Iterator[Any]:
+        if not loops:
+            yield self._with(names, element)
+            return
+        loop, *inner = loops
+        source = elements(self._with(names, loop.iter))
+        if source is None:
+            yield _NO_LIST
+        for value in limits.counted(source or [], self._costs.turn_steps[loop]):
+            bound = ChainMap({name_of(loop.target): value}, names)  # type: ignore[arg-type]
+            if all(truth(self._with(bound, test)) for test in loop.ifs):
+                yield from self._members(element, inner, bound)
+
+    def _with(self, names: Mapping[str, Value], node: ast.expr) -> Value:
+        outer, self.names = self.names, names
+        try:
+            return self._eval(node)
+        finally:
+            self.names = outer

@@ -1,0 +1,104 @@
+"""Reference data that `lookup()` reads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cached_property
+from typing import TypeAlias
+
+import msgspec
+
+from rulestream.expr.numbers import without_trailing_zeros
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Row, Value, from_json, to_text
+
+_Layout: TypeAlias = tuple[tuple[str, ...], tuple[type, ...]]
+
+_FROM_TEXT: dict[type, Callable[[str], Value]] = {kind: kind.fromisoformat for kind in (date, time, datetime)}
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def key_text(key: Value) -> str:
+    """Keys match by their text, so that 3, 3.0 and "3" are one key."""
+    if type(key) is str:
+        return key
+    if type(key) is int and key.bit_length() < 64:
+        return str(key)
+    if type(key) in (list, dict):
+        raise EvaluationError("{} cannot be a key", key)
+    return to_text(without_trailing_zeros(key) if type(key) is Decimal else key)
+
+
+class RowPacker:
+    """Rows as JSON arrays, which take a third of the memory of dicts and about a microsecond to read."""
+
+    def __init__(self) -> None:
+        self.layouts: dict[_Layout, int] = {}
+        self._readers: list[tuple[tuple[str, ...], list[tuple[str, Callable[[str], Value]]]]] = []
+
+    def pack(self, row: Row) -> bytes:
+        names, types = layout = _layout_of(row)
+        number = self.layouts.setdefault(layout, len(self._readers))
+        if number == len(self._readers):
+            times = [(name, _FROM_TEXT[of]) for name, of in zip(names, types, strict=True) if of in _FROM_TEXT]
+            self._readers.append((names, times))
+        return bytes(memoryview(_encode([*row.values(), number])))  # a copy, without the encoder's spare room
+
+    def unpack(self, packed: bytes) -> Row:
+        values = from_json(packed)
+        names, times = self._readers[values[-1]]
+        row = dict(zip(names, values, strict=False))
+        for name, from_text in times:
+            row[name] = from_text(row[name])
+        return row
+
+
+@dataclass(eq=False)
+class Lookup:
+    name: str
+    topic: str | None = None
+    """The compacted topic that fills it. Other lookups never change once loaded."""
+    key: str | None = None
+    """The field of a row that is its key."""
+    value: str | None = None
+    """The field of a row that is given in the row's place."""
+    entries: dict[str, Value] = field(default_factory=dict, repr=False)
+    packer: RowPacker | None = field(default=None, repr=False)
+    """Set while a long file is read. From then on, rows are put into `entries` packed."""
+
+    def put(self, key: Value, row: Value) -> None:
+        value = row.get(self.value) if self.value and type(row) is dict else row
+        self.entries[key_text(key)] = self.packer.pack(value) if self.packer and type(value) is dict else value
+
+    def remove(self, key: Value) -> None:
+        self.entries.pop(key_text(key), None)
+
+    def unpacked(self, entry: Value) -> Value:
+        return self.packer.unpack(entry) if self.packer and type(entry) is bytes else entry
+
+    def kind(self, column: str | None = None) -> Kind | None:
+        """The one kind of all its values, or of one column of its rows, if that is known at load."""
+        types = set(map(type, self._fixed_entries())) if column is None else self.columns.get(column, ())
+        kinds = {Kind.OBJECT if type_ is bytes else KINDS[type_] for type_ in types} - {Kind.NULL}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    @cached_property
+    def columns(self) -> dict[str, set[type]]:
+        """The types in each column of its rows, if that is known at load."""
+        layouts = {_layout_of(row) for row in self._fixed_entries() if type(row) is dict}
+        columns: dict[str, set[type]] = {}
+        for names, types in layouts.union(self.packer.layouts if self.packer else ()):
+            for name, type_ in zip(names, types, strict=True):
+                columns.setdefault(name, set()).add(type_)
+        return columns
+
+    def rows(self) -> Iterator[Row]:
+        """Those that are known at load."""
+        return (row for row in map(self.unpacked, self._fixed_entries()) if type(row) is dict)
+
+    def _fixed_entries(self) -> Iterator[Value]:
+        return iter(self.entries.values() if self.topic is None else ())
+
+
+def _layout_of(row: Row) -> _Layout:
+    return tuple(row), tuple(map(type, row.values()))

@@ -1,0 +1,121 @@
+"""Paths into a record: `items[*].qty`, `Unit Price`, `['a.b']`."""
+
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, TypeAlias
+
+from rulestream.expr.values import Value
+
+
+class Wildcard(Enum):
+    EACH = "[*]"
+
+    def __repr__(self) -> str:
+        return "EACH"
+
+
+EACH = Wildcard.EACH
+Path: TypeAlias = tuple[str | Wildcard, ...]
+"""Names and `[*]`: every place that a rule may touch."""
+Place: TypeAlias = tuple[str | int, ...]
+"""Names and indexes: one place in one record."""
+
+_STEP = re.compile(
+    r"""
+      (?P<each> \[\*\] )
+    | \.? \[ (?: '(?P<single> (?:[^'\\]|\\.)* )' | "(?P<double> (?:[^"\\]|\\.)* )" ) \]
+    | (?: ^ | \. ) (?P<bare> [^.\[\]]+ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTED_OR_INDEX = re.compile(r"""\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(-?[0-9]{1,9}))\]""")
+
+
+def is_absolute(text: str) -> bool:
+    return text == "$" or text.startswith(("$.", "$["))
+
+
+def parse_path(text: str) -> Path:
+    """Raises ValueError, with the mend, for anything but names and `[*]`. A leading `$` is passed over."""
+    steps: list[str | Wildcard] = []
+    position = int(is_absolute(text))
+    while position < len(text):
+        step = _STEP.match(text, position)
+        if step is None or step["bare"] == "*":
+            raise ValueError(f"a path holds only names and [*], not {text[position:]!r}; write an odd name as ['a.b']")
+        if step["each"]:
+            steps.append(EACH)
+        else:
+            steps.append(step["bare"] or re.sub(r"\\(.)", r"\1", step["single"] or step["double"] or ""))
+        position = step.end()
+    return tuple(steps)
+
+
+def parse_rule_path(text: str) -> Path:
+    """In a rule, `_root.a` is nearly always an expression's habit, and would quietly name a field `_root`."""
+    if name := re.match(r"_(?:root|item|parent)(?=[.\[])", text):
+        raise ValueError(f"{name[0]} is for expressions; a path starts at the current element, or at the record with $")
+    return parse_path(text)
+
+
+def parse_field(text: str, *, within_each: bool = False) -> Path:
+    """A path from the current element to one of its fields."""
+    path = parse_rule_path(text)
+    if EACH in path:
+        raise ValueError("a field is one place; put the part up to the last [*] in `each`")
+    if within_each and is_absolute(text):
+        raise ValueError("under `each`, a field starts at the element; drop the $")
+    return path
+
+
+def parse_place(text: str) -> Place:
+    """Raises ValueError. A `[*]` stays, as in the path of a rule that met no element."""
+    indexes = [int(step[1]) for step in _QUOTED_OR_INDEX.finditer(text) if step[1]]
+    return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
+
+
+def spell_path(steps: Iterable[str | int | Wildcard]) -> str:
+    """The JSONPath, as results show it."""
+    return "$" + "".join(map(_spell_step, steps))
+
+
+def spell_field(steps: Iterable[str | int | Wildcard]) -> str:
+    """The path as a rule author writes it, without `$`."""
+    return spell_path(steps)[1:].removeprefix(".")
+
+
+def overlap(one: Path, other: Path) -> bool:
+    """Whether one path is the other or lies within it."""
+    return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def with_indexes(path: Path, indexes: Iterable[int]) -> tuple[Any, ...]:
+    """Fills in each `[*]` from the left, as far as the indexes go. With enough of them it gives a `Place`."""
+    remaining = iter(indexes)
+    return tuple(next(remaining, EACH) if step is EACH else step for step in path)
+
+
+def parent_of(element: Path) -> Path:
+    """The object that holds an element's array."""
+    while element and element[-1] is EACH:
+        element = element[:-1]
+    return element[:-1]
+
+
+def value_at(value: Value, place: Place) -> Value:
+    """The value there, or None if there is no such place."""
+    for step in place:
+        try:
+            value = value[step] if type(value) in (dict, list) else None
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def _spell_step(step: str | int | Wildcard) -> str:
+    if not isinstance(step, str):
+        return "[*]" if step is EACH else f"[{step}]"
+    if step.isidentifier():
+        return f".{step}"
+    return "['" + step.replace("\\", "\\\\").replace("'", "\\'") + "']"

@@ -1,0 +1,67 @@
+"""Reading dates and times. UTC stands in for a missing offset, and midnight for a missing time."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from rulestream.expr.numbers import EXACT, rounded, whole
+from rulestream.expr.values import EvaluationError, Number
+
+# Python's readers take more than ISO 8601 does, such as any character between the date and the time.
+_TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
+_TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
+_LONGEST_FORMAT = 500
+_DIRECTIVES = frozenset("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
+
+
+def clock() -> datetime:
+    """In whole milliseconds, so that it fits the coarsest timestamp column."""
+    now = datetime.now(UTC)
+    return now.replace(microsecond=now.microsecond // 1000 * 1000)
+
+
+def as_timestamp(moment: date) -> datetime:
+    if not isinstance(moment, datetime):
+        return datetime.combine(moment, time.min, UTC)
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+def checked_format(layout: str) -> str:
+    """To `strptime` a bad format, such as Java's `yyyy-MM-dd`, only looks like a text that does not match."""
+    if len(layout) > _LONGEST_FORMAT:
+        raise EvaluationError(f"a strptime format has at most {_LONGEST_FORMAT} characters, unlike {{}}", layout)
+    used = [letter for letter in re.findall("%(.?)", layout, re.DOTALL) if letter != "%"]
+    if not used or len(_DIRECTIVES.intersection(used)) < len(used):
+        raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", layout)
+    return layout
+
+
+def parse_timestamp(text: str, layout: str | None = None) -> datetime | None:
+    """ISO 8601, or as a `strptime` format says. A date alone counts."""
+    try:
+        if layout is not None:
+            return as_timestamp(datetime.strptime(text, layout))  # noqa: DTZ007
+        return as_timestamp(datetime.fromisoformat(text)) if _TIMESTAMP.fullmatch(text) else None
+    except (ValueError, OverflowError, re.error):
+        return None
+
+
+def parse_date(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def parse_time(text: str) -> time | None:
+    try:
+        return time.fromisoformat(text.removesuffix("Z")) if _TIME.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def microseconds(duration: timedelta) -> int:
+    return duration // timedelta.resolution
+
+
+def scaled(duration: timedelta, factor: Number) -> timedelta:
+    return timedelta(microseconds=whole(rounded(EXACT.multiply(microseconds(duration), factor), 0)))

@@ -1,0 +1,93 @@
+"""Sends the findings that wait in the mart. Each is sent at least once, whatever crashes."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import func, select, update
+
+from rulestream.errors import OutageError, SetupError, describe_unexpected
+from rulestream.findings.finding import Finding
+from rulestream.findings.senders import Sender, sender_for
+from rulestream.mart.database import Mart
+from rulestream.mart.findings import finding_of
+from rulestream.mart.tables.shared import findings
+from rulestream.settings.file import SettingsFile
+
+CLAIM = timedelta(minutes=5)
+"""How long other processes leave a finding to the one that took it."""
+
+_BATCH = 100
+
+
+@dataclass(frozen=True)
+class Delivery:
+    sent: int
+    unsent: int
+    trouble: str | None = None
+    """Why some were not sent."""
+
+
+class Outbox:
+    def __init__(self, mart: Mart, sender: Sender) -> None:
+        self._mart = mart
+        self._sender = sender
+
+    @classmethod
+    def of(cls, file: SettingsFile, mart: Mart) -> "Outbox":
+        """Connects to nothing yet. Raises SetupError."""
+        return cls(mart, sender_for(file))
+
+    def send(self, now: datetime | None = None) -> Delivery:
+        """Tries each waiting finding once, oldest first. Raises only what the mart raises."""
+        started, sent = now or datetime.now(UTC), 0
+        trouble: Exception | None = None
+        while (claimed := self._claim(started))[0]:
+            batch, receipts = claimed
+            failure = self._try(batch, receipts)
+            # What has failed is due for any later call, and not for this one.
+            self._settle(batch, receipts, retry_from=started + timedelta.resolution)
+            sent += sum(finding.id in receipts for finding in batch)
+            trouble = trouble or failure
+            if isinstance(failure, OutageError) and self._sender.has_one_way:
+                break
+        with self._mart.reading() as connection:
+            unsent = connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
+        return Delivery(sent, unsent, str(trouble) if trouble else None)
+
+    def _try(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
+        try:
+            self._sender.send(batch, receipts)
+        except (OutageError, SetupError) as error:
+            return error
+        except Exception as error:
+            if len(batch) == 1:
+                return SetupError(f"the finding {batch[0].id} cannot be sent: {describe_unexpected(error)}")
+            return self._try_singly(batch, receipts)
+        receipts.update(finding.id for finding in batch)
+        return None
+
+    def _try_singly(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
+        """So that only the finding with the error is left waiting."""
+        trouble = None
+        for finding in batch:
+            failure = None if finding.id in receipts else self._try([finding], receipts)
+            if isinstance(failure, OutageError):
+                return failure
+            trouble = trouble or failure
+        return trouble
+
+    def _claim(self, started: datetime) -> tuple[list[Finding], set[str]]:
+        due = select(findings).where(findings.c.send_after <= started).order_by(findings.c.time, findings.c.id)
+        with self._mart.writing() as connection:
+            rows = connection.execute(due.limit(_BATCH).with_for_update(skip_locked=True)).all()
+            claimed = update(findings).where(findings.c.id.in_([row.id for row in rows]))
+            connection.execute(claimed.values(send_after=max(started, datetime.now(UTC)) + CLAIM))
+        return [finding_of(row) for row in rows], {receipt for row in rows for receipt in row.delivered or ()}
+
+    def _settle(self, batch: list[Finding], receipts: set[str], retry_from: datetime) -> None:
+        with self._mart.writing() as connection:
+            for finding in batch:
+                ways = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/"))
+                send_after, delivered = (None, None) if finding.id in receipts else (retry_from, ways)
+                still_unsent = update(findings).filter_by(id=finding.id).where(findings.c.send_after.is_not(None))
+                connection.execute(still_unsent.values(send_after=send_after, delivered=delivered))

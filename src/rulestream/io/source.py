@@ -1,0 +1,114 @@
+"""A file of records, or standard input: finds its format and reads it in constant memory."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rulestream.errors import SetupError
+from rulestream.io.chunks import CHUNK, peek, unpacked
+from rulestream.io.csv_files import csv_rows
+from rulestream.io.headers import meaning
+from rulestream.io.items import DamagedFileError, Item, Unreadable
+from rulestream.io.json_files import is_json_lines, json_documents, json_lines
+from rulestream.io.options import FileFormat, ReadOptions
+from rulestream.io.streams import EndlessLineError, Note, as_utf8
+from rulestream.io.text import cannot_open
+
+STANDARD_INPUT = Path("-")
+_STDIN = 0
+_AVRO = b"Obj\x01"
+_SUFFIXES: dict[str, FileFormat] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".avro": "avro",
+}
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a spreadsheet or a zip archive; save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
+    b"PAR1\x15": "Parquet, which is not supported; export it as JSON Lines, CSV or Avro",
+    b"\x28\xb5\x2f\xfd": "packed with zstd; pipe it through zstdcat",
+    b"\xfd7zXZ": "packed with xz; pipe it through xzcat",
+    b"BZh91AY": "packed with bzip2; pipe it through bzcat",
+}
+
+
+class Source:
+    """Raises SetupError for a file that cannot be read at all. A record that cannot be is an `Unreadable` item."""
+
+    def __init__(self, path: Path, options: ReadOptions, note: Note) -> None:
+        self.path = path
+        self.name = "<stdin>" if path == STANDARD_INPUT else str(path)
+        self.format: FileFormat | None = None
+        """Known once reading has begun."""
+        self._options = options
+        self._note: Note = lambda text: note(f"{self.name}: {text}")
+        try:
+            self._status = os.fstat(_STDIN) if path == STANDARD_INPUT else path.stat()
+        except OSError as error:
+            raise cannot_open(self.name, error) from None
+        if stat.S_ISDIR(self._status.st_mode):
+            raise SetupError(f"{self.name}: this is a folder; name the files in it, as in {path / '*'}")
+        self.size = self._status.st_size if stat.S_ISREG(self._status.st_mode) else None
+
+    def is_file(self, status: os.stat_result) -> bool:
+        return self.size is not None and os.path.samestat(status, self._status)
+
+    def items(self, before_reading: Callable[[int], None] = lambda _: None) -> Iterator[Item]:
+        """`before_reading` is called ahead of each read, which may wait, with the size of the one before."""
+        item: Item = (0, b"")
+        try:
+            for item in self._items(unpacked(self._chunks(before_reading))):
+                yield item
+        except (DamagedFileError, EndlessLineError) as error:
+            yield item[0] + 1, Unreadable(f"{error}; nothing more was read")
+
+    def _chunks(self, before_reading: Callable[[int], None]) -> Iterator[bytes]:
+        own = self.path != STANDARD_INPUT
+        try:
+            with open(self.path if own else _STDIN, "rb", buffering=0, closefd=own) as file:
+                while chunk := file.read(CHUNK):
+                    yield chunk
+                    before_reading(len(chunk))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise cannot_open(self.name, error) from None
+
+    def _items(self, chunks: Iterator[bytes]) -> Iterator[Item]:
+        head, chunks = peek(chunks, lambda head: b"\n" in head)
+        named = self._options.format or _SUFFIXES.get(Path(self.path.name.lower().removesuffix(".gz")).suffix)
+        if head.startswith(_AVRO):
+            # Imported here, as its libraries would slow every start.
+            from rulestream.io.avro_files import avro_blocks
+
+            self.format = "avro"
+            return avro_blocks(self.name, chunks)
+        for start, what in _OTHER_FORMATS.items():
+            if head.startswith(start):
+                raise SetupError(f"{self.name}: this is {what}")
+        if named == "avro":
+            raise SetupError(f"{self.name}: this is not an Avro container file, which starts with 'Obj'")
+        head, chunks = peek(as_utf8(chunks, self._options.encoding, self._note), lambda head: b"\n" in head.lstrip())
+        self.format = self._options.format or self._text_format(head, named)
+        if self.format == "csv":
+            return csv_rows(self.name, chunks, self._options, self._note)
+        if b"\r" in head.rstrip() and b"\n" not in head:
+            chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
+        return json_lines(chunks) if self.format == "jsonl" else json_documents(chunks)
+
+    def _text_format(self, head: bytes, named: FileFormat | None) -> FileFormat:
+        if named == "csv" or (named is None and self._looks_like_a_table(head)):
+            return "csv"
+        return "jsonl" if is_json_lines(head, named_so=named == "jsonl") else "json"
+
+    def _looks_like_a_table(self, head: bytes) -> bool:
+        if re.match(rb"\s*[\[{]", head) or re.search(rb'^\{\s*"', head, re.MULTILINE):
+            return False
+        first = head.lstrip().partition(b"\n")[0].decode(errors="replace").strip('"\r')
+        return bool(re.search(rb"[,;\t|]", head) or meaning(first, self._options.columns.kinds))

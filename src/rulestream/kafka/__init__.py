@@ -1,0 +1,1 @@
+"""Kafka clients: admin, consumers, producers and stored offsets."""

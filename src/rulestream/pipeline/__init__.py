@@ -1,0 +1,1 @@
+"""`rulestream run`: the loop from input topic to commit, routing, reloading and redrive."""

@@ -1,0 +1,169 @@
+"""Turns polled records into the records to write. Nothing here touches a broker."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from rulestream.codecs.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
+from rulestream.engine.processor import Processor
+from rulestream.engine.records import Labels
+from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.kafka import headers
+from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, Source
+from rulestream.kafka.rejections import Rejection
+from rulestream.kafka.runs import Outgoing, Partition, Run
+from rulestream.pipeline.routes import Route, Target
+from rulestream.rules.outcome import Outcome, Status
+
+_HEADER_FRAMING = 10
+_LONGEST_REASON = 500
+_OUR_HEADERS = NOT_COPIED - {VALUE_HEADER}
+
+
+class TooLargeError(BadRecordError):
+    """Its dead letter is only a pointer."""
+
+
+@dataclass(slots=True)
+class DeadLetter:
+    index: int
+    """Its place in the batch."""
+    source: Source
+    reason: str
+    is_pointer: bool
+
+
+@dataclass
+class Batch:
+    """Of one input topic."""
+
+    topic_id: str | None = None
+    deadline: float = math.inf
+    """By the monotonic clock: no further record is taken after it."""
+    rejections: Callable[[Partition], Mapping[int, Rejection] | None] = lambda _: None
+    outgoing: list[Outgoing] = field(default_factory=list)
+    outcomes: defaultdict[Labels, list[Outcome | None]] = field(default_factory=lambda: defaultdict(list))
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    dropped: int = 0
+    shortened: int = 0
+    tombstone: Labels | None = None
+    """The key in `outcomes` under which tombstones are counted."""
+
+    def __len__(self) -> int:
+        """How many records it has taken."""
+        return len(self.outgoing) + self.dropped
+
+
+class Annotator:
+    def __init__(self, pipeline: str, processor: Processor, tombstone: Labels) -> None:
+        self._pipeline = (headers.PIPELINE, pipeline.encode())
+        self._processor = processor
+        self._tombstone = tombstone
+        self._headers: dict[Labels, Headers] = {}
+
+    def add(self, batch: Batch, run: Run, route: Route) -> None:
+        """The hot loop. After an OutageError or a SetupError, the batch holds the records before the one in hand."""
+        process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
+        output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
+        labelled, batch.tombstone, schemas = None, self._tombstone, self._processor.unchanged_schemas
+        rejected, deadline = batch.rejections((run.topic, run.partition)), batch.deadline
+        for message, incoming in zip(run.messages, headers.headers_of(run.messages), strict=True):
+            if monotonic() > deadline and len(batch):
+                return
+            value, key, rejection = message.value(), message.key(), rejected and rejected.get(message.offset())
+            try:
+                if rejection and rejection.reason:
+                    raise BadRecordError(rejection.reason)
+                if value is None:
+                    outcome, labels = None, self._tombstone
+                else:
+                    value, outcome, labels = process(value, message, output)
+                    if value is None:
+                        batch.dropped += 1
+                        continue
+                if labels is not labelled:
+                    labelled, tally, ours = labels, outcomes[labels], self._headers_for(labels)
+                    target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
+                    topic, partition = target.topic, target.partition(run.partition)
+                    ours = [*ours, *_source_id(batch)] if target is route.quarantine else ours
+                    known_keys = schemas.done(run.topic, topic) if schemas else ()
+                if schemas and topic != output and value:
+                    value = self._processor.redirect(value, output, topic)
+                size = len(value or b"") + len(key or b"")
+                outgoing = [*ours, (SOURCE, source % message.offset())]
+                if incoming:
+                    outgoing[:0] = copied = _copied(incoming, labels)
+                    size += _size(copied)
+                if size > target.room:
+                    value = self._shortened(message, target, size - len(value or b""))
+                    batch.shortened += 1
+                if key is None and target.needs_key:
+                    raise BadRecordError(f"the record has no key, which the compacted topic {topic} needs")
+                if schemas and (
+                    (key and key < b"\2" and key[:PREFIX_SIZE] not in known_keys)
+                    or (incoming and KEY_HEADER in dict(incoming))
+                ):
+                    schemas.register_key(message, topic)
+            except Exception as error:
+                self._set_aside(batch, message, route.dead_letter, as_bad_record(error), rejection or None)
+            else:
+                tally.append(outcome)
+                timestamp = message.timestamp()[1]
+                send((topic, value, key, partition, None, None, timestamp if timestamp > 0 else 0, outgoing))
+
+    def _headers_for(self, labels: Labels) -> Headers:
+        if labels not in self._headers:
+            texts = {headers.STATUS: labels.status.value, headers.VERSION: labels.version, headers.OP: labels.op}
+            self._headers[labels] = [self._pipeline, *((name, text.encode()) for name, text in texts.items() if text)]
+        return self._headers[labels]
+
+    def _shortened(self, message: Any, target: Target, beside_value: int) -> bytes:
+        value = message.value() and self._processor.process_briefly(message.value(), message, target.topic)[0]
+        size = beside_value + len(value or b"")
+        if not value or size > target.room:
+            raise TooLargeError(
+                f"the output has {size} bytes even with violations only, and {target.topic} has room for "
+                f"{target.room}; raise its max.message.bytes"
+            )
+        return bytes(value)
+
+    def _set_aside(
+        self, batch: Batch, message: Any, target: Target, error: BadRecordError, rejection: Rejection | None
+    ) -> None:
+        tries = rejection.dead_letters if rejection else 0
+        source = Source(message.topic(), message.partition(), message.offset())
+        value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
+        kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
+        size = len(value or b"") + len(key or b"") + _size(kept) + len(reason)
+        if is_pointer := isinstance(error, TooLargeError) or size > target.room:
+            value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
+            key = key if len(key or b"") < target.room // 4 else None
+        if key is None and (target.needs_key or tries > 1):
+            key = str(source).encode()
+        self._processor.register_dead_letter(message, None if is_pointer else value, target.topic)
+        text = reason.decode(errors="ignore")
+        kept += [self._pipeline, (SOURCE, str(source).encode()), *_source_id(batch), (headers.ERROR, text.encode())]
+        batch.dead_letters.append(DeadLetter(len(batch), source, text, is_pointer))
+        timestamp = 0 if tries else max(message.timestamp()[1], 0)
+        batch.outgoing.append(
+            (target.topic, value, key, target.partition(source.partition), None, None, timestamp, kept)
+        )
+
+
+def _source_id(batch: Batch) -> Headers:
+    return [(headers.SOURCE_ID, batch.topic_id.encode())] if batch.topic_id else []
+
+
+def _copied(incoming: Headers, labels: Labels) -> Headers:
+    if incoming is UNREADABLE:
+        raise BadRecordError("a header's name is not UTF-8, so the headers cannot be copied")
+    left_out = _OUR_HEADERS if labels.keeps_schema_header else NOT_COPIED
+    return [header for header in incoming if header[0] not in left_out]
+
+
+def _size(pairs: Headers) -> int:
+    return sum([len(name.encode()) + len(value or b"") + _HEADER_FRAMING for name, value in pairs])

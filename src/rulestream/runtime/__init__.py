@@ -1,0 +1,1 @@
+"""What every long-running service shares: the runner, health, logs, metrics and workers."""

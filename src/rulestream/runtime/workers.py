@@ -1,0 +1,195 @@
+"""`--workers N`: processes that are restarted when they die, behind one set of metrics and health."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+
+from prometheus_client import CollectorRegistry
+from prometheus_client.metrics_core import CounterMetricFamily, Metric
+
+from rulestream.errors import SetupError
+from rulestream.runtime.endpoints import serving
+from rulestream.runtime.health import STUCK_AFTER_SECONDS, Troubles
+from rulestream.runtime.logs import log_as_json
+from rulestream.runtime.merging import merged
+from rulestream.runtime.role import Role
+from rulestream.runtime.signals import Signals
+from rulestream.settings.model import HttpSettings
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[Role], None]
+"""Must survive pickling, as a `functools.partial` of a module's function does."""
+
+_REPORT_SECONDS = 0.5
+_SILENT_AFTER_SECONDS = 10
+_GRACE_SECONDS = 25
+_LONGEST_BACKOFF_SECONDS = 30
+
+
+class Worker:
+    """The supervisor's view of one process."""
+
+    def __init__(self, role: str, work: Work, failures: int = 0) -> None:
+        self.failures = failures
+        self.metrics: list[Metric] = []
+        self.troubles = Troubles(unready={"role": "starting"})
+        self.refusal: str | None = None
+        self.started = self.heard = time.monotonic()
+        self.reports, theirs = multiprocessing.Pipe(duplex=False)
+        self.process = multiprocessing.get_context("spawn").Process(target=_work, args=(role, work, theirs))
+        self.process.start()
+        theirs.close()
+
+    def hear(self) -> None:
+        try:
+            self.metrics, self.troubles, self.refusal = self.reports.recv()
+            self.heard = time.monotonic()
+        except (EOFError, OSError):
+            self.reports.close()
+            self.process.join()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.reports.closed
+
+    @property
+    def has_crashed(self) -> bool:
+        return self.has_ended and self.process.exitcode != 0
+
+    def send(self, number: signal.Signals) -> None:
+        if not self.has_ended and self.process.pid:
+            os.kill(self.process.pid, number)
+
+
+class Supervisor:
+    def __init__(self, role: str, work: Work, count: int) -> None:
+        self._role = role
+        self._work = work
+        self._count = count
+        self._signals = Signals()
+        self._workers: list[Worker] = []
+        self._retired: list[Metric] = []
+        self._restarts = 0
+        self._hangups = 0
+        self._turn = threading.Lock()
+
+    def run(self, http: HttpSettings | None) -> None:
+        """Returns when stopped, or when every worker has ended by itself. One worker's SetupError ends them all."""
+        log_as_json(self._role)
+        self._signals.listen()
+        registry = CollectorRegistry()
+        registry.register(self)
+        with serving(http, self._role, registry, self._troubles):
+            try:
+                self._workers = [self._start() for _ in range(self._count)]
+                while not self._signals.stopping and not self._is_over():
+                    self._listen()
+                    self._pass_on_hangups()
+                    self._replace_the_crashed()
+            finally:
+                self._stop_all()
+        if refusal := next((worker.refusal for worker in self._workers if worker.refusal), None):
+            raise SetupError(refusal)
+
+    def collect(self) -> Iterator[Metric]:
+        with self._turn:
+            living = [worker.metrics for worker in self._workers if not worker.has_ended]
+            yield from merged(living, [self._retired, *(each.metrics for each in self._workers if each.has_ended)])
+        yield CounterMetricFamily("rulestream_worker_restarts", "Workers that died and were replaced.", self._restarts)
+
+    def _start(self, failures: int = 0) -> Worker:
+        worker = Worker(self._role, self._work, failures)
+        log.info("started worker %s", worker.process.pid, extra={"worker": worker.process.pid})
+        return worker
+
+    def _is_over(self) -> bool:
+        is_refused = any(worker.refusal for worker in self._workers)
+        return is_refused or all(worker.has_ended and not worker.has_crashed for worker in self._workers)
+
+    def _listen(self) -> None:
+        ready = wait([worker.reports for worker in self._workers if not worker.has_ended], 0.1)
+        for worker in self._workers:
+            if worker.reports in ready:
+                worker.hear()
+
+    def _pass_on_hangups(self) -> None:
+        if self._hangups != self._signals.hangups:
+            self._hangups = self._signals.hangups
+            # One that has not reported yet has no handler, and is about to read the rules anyway.
+            for worker in self._workers:
+                if worker.metrics:
+                    worker.send(signal.SIGHUP)
+
+    def _replace_the_crashed(self) -> None:
+        for number, worker in enumerate(self._workers):
+            failures = worker.failures + 1 if worker.heard - worker.started < _SILENT_AFTER_SECONDS else 0
+            backoff = min(0.1 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
+            if worker.has_crashed and not worker.refusal and time.monotonic() > worker.heard + backoff:
+                log.error("worker %s died with status %s", worker.process.pid, worker.process.exitcode)
+                replacement = self._start(failures)
+                with self._turn:
+                    self._retired = merged([], [self._retired, worker.metrics])
+                    self._workers[number] = replacement
+                    self._restarts += 1
+
+    def _stop_all(self) -> None:
+        for worker in self._workers:
+            worker.send(signal.SIGTERM)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while not all(worker.has_ended for worker in self._workers):
+            self._listen()
+            if time.monotonic() > deadline:
+                for worker in self._workers:
+                    worker.send(signal.SIGKILL)
+
+    def _troubles(self) -> Troubles:
+        troubles = Troubles(unready={} if self._workers else {"role": "starting"})
+        for number, worker in enumerate(self._workers, 1):
+            name, silence = f"worker {number}", time.monotonic() - worker.heard
+            if worker.has_crashed:
+                troubles.unready[name] = "died, and will be replaced"
+            elif not worker.has_ended:
+                troubles.stuck.update({f"{name}: {part}": why for part, why in worker.troubles.stuck.items()})
+                troubles.unready.update({f"{name}: {part}": why for part, why in worker.troubles.unready.items()})
+                if silence > _SILENT_AFTER_SECONDS:
+                    troubles.unready[name] = f"silent for {silence:.0f} s"
+                if silence > STUCK_AFTER_SECONDS:
+                    troubles.stuck[name] = troubles.unready[name]
+        return troubles
+
+
+def _work(name: str, work: Work, reports: Connection) -> None:
+    """A worker process's whole life."""
+    role, finished, refusal = Role(name), threading.Event(), None
+
+    def report() -> None:
+        reports.send((list(role.metrics.collect()), role.health.troubles(), refusal))
+
+    def keep_reporting() -> None:
+        with suppress(OSError):
+            while not finished.wait(_REPORT_SECONDS):
+                report()
+        # Either we are done, or the supervisor is gone and nobody would stop us.
+        role.signals.stop()
+
+    reporter = threading.Thread(target=keep_reporting)
+    with role.as_process(None):
+        reporter.start()
+        try:
+            work(role)
+        except SetupError as error:
+            refusal = str(error)
+        finally:
+            finished.set()
+            reporter.join()
+            with suppress(OSError):
+                report()
+    sys.exit(2 if refusal else 0)

@@ -1,1 +1,0 @@
-"""Kafka: the loop, transactions, workers, health and metrics."""

@@ -1,0 +1,176 @@
+"""What a change to a rule set does to records: which verdicts and values come out otherwise."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from rulestream.errors import BadRecordError, SetupError
+from rulestream.expr.paths import Place, parse_place, spell_field, value_at, with_indexes
+from rulestream.expr.values import Row, copy_of, to_json
+from rulestream.rules.outcome import Outcome
+from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.sensitivity import Sensitivity
+from rulestream.rules.usage import reads_of
+from rulestream.tools.places import is_one_place, path_of, shown_at
+from rulestream.tools.records import Raw, Record, Workbench
+
+FORMAT = 1
+ABSENT = "none"
+"""The status of an entry that only the other rule set gives."""
+
+_EXAMPLES = 3
+_FIELDS_SHOWN = 4
+
+
+@dataclass
+class RuleChanges:
+    transitions: Counter[str] = field(default_factory=Counter)
+    """Records, by how one of the rule's entries changed."""
+    values: int = 0
+    """Records in which what it writes comes out otherwise."""
+    examples: dict[str, list[str]] = field(default_factory=dict)
+    """A few for each transition, and for `value`."""
+
+
+@dataclass
+class Difference:
+    """Holds no sensitive value."""
+
+    records: int = 0
+    """That rules ran on."""
+    changed: int = 0
+    """Whose status or data differ."""
+    changed_data: int = 0
+    transitions: Counter[str] = field(default_factory=Counter)
+    rules: defaultdict[str, RuleChanges] = field(default_factory=lambda: defaultdict(RuleChanges))
+    skipped: int = 0
+    """Deletes, tombstones and notices."""
+    unreadable: int = 0
+    first_problem: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        counts = {name: getattr(self, name) for name in ("records", "changed", "changed_data", "skipped", "unreadable")}
+        rules = {name: vars(changes) for name, changes in self.rules.items()}
+        return {"format": FORMAT, **counts, "transitions": self.transitions, "rules": rules}
+
+    def lines(self) -> Iterator[str]:
+        for name, changes in self.rules.items():
+            yield name
+            for what, count in [
+                *changes.transitions.most_common(),
+                *[("value", changes.values)] * bool(changes.values),
+            ]:
+                yield f"  {what}: {count}"
+                yield from (f"      {example}" for example in changes.examples.get(what, ()))
+        share = f" ({self.changed / self.records:.2%})" if self.records else ""
+        parts = [f"{count} {transition}" for transition, count in self.transitions.most_common()]
+        parts += [f"{self.changed_data} with other data"] * bool(self.changed_data)
+        yield from [""] * bool(self.rules)
+        yield f"{self.changed} of {self.records} records change{share}" + (f": {', '.join(parts)}" if parts else "")
+
+
+class _Run(NamedTuple):
+    row: Row
+    outcome: Outcome
+
+
+class Comparison:
+    def __init__(self, old: RuleSet, new: RuleSet) -> None:
+        self.rulesets = old, new
+        self._found = Difference()
+        self._rules = {rule.name: rule for rule in (*old.rules, *new.rules)}
+        self._sensitivity = Sensitivity.spread(old.sensitive | new.sensitive, [*old.rules, *new.rules])
+        self._changed_entries = lru_cache(1000)(_changed_entries)
+
+    def add(self, benches: Sequence[Workbench], raws: Iterable[Iterable[Raw]]) -> None:
+        """Takes a workbench for the old and for the new rule set, and the same records for each."""
+        for pair in zip(*map(Workbench.records, benches, raws), strict=True):
+            self._add_record(benches, *pair)
+
+    def difference(self) -> Difference:
+        """Raises SetupError if there was no record, since a gate on none would always be open."""
+        if not self._found.records:
+            problem = self._found.first_problem
+            raise SetupError("there is no record to compare the rule sets on" + (f"; {problem}" if problem else ""))
+        return self._found
+
+    def _add_unreadable(self, record: Record, problem: str) -> None:
+        self._found.unreadable += 1
+        self._found.first_problem = self._found.first_problem or f"{record.place}: {problem}"
+
+    def _add_record(self, benches: Sequence[Workbench], as_old: Record, as_new: Record) -> None:
+        found = self._found
+        if problem := as_old.problem or as_new.problem:
+            self._add_unreadable(as_new, problem)
+            return
+        if as_old.row is None or as_new.row is None:
+            found.skipped += 1
+            return
+        try:
+            old, new = map(_run, benches, (as_old, as_new))
+        except BadRecordError as error:
+            self._add_unreadable(as_new, str(error))
+            return
+        for (rule, transition), path in self._changed_entries(old.outcome, new.outcome).items():
+            found.rules[rule].transitions[transition] += 1
+            if self._wants_example(rule, transition):
+                found.rules[rule].examples[transition].append(f"{as_new.place}  {self._inputs(rule, path, as_new)}")
+        differs = self._add_values(as_new.place, old, new)
+        if flag_differs := old.outcome.status is not new.outcome.status:
+            found.transitions[f"{old.outcome.status}->{new.outcome.status}"] += 1
+        found.records += 1
+        found.changed_data += differs
+        found.changed += differs or flag_differs
+
+    def _add_values(self, record: str, old: _Run, new: _Run) -> bool:
+        """A value is put down to the last rule that wrote it."""
+        places = [
+            place
+            for place in dict.fromkeys((*old.outcome.changes, *new.outcome.changes))
+            if to_json(value_at(old.row, place)) != to_json(value_at(new.row, place))
+        ]
+        entries = [*old.outcome.entries, *new.outcome.entries] if places else []
+        writers = {place: entry.rule for entry in entries for place in entry.changes}
+        for rule, place in {writers[place]: place for place in reversed(places)}.items():
+            self._found.rules[rule].values += 1
+            if self._wants_example(rule, "value"):
+                was, now = (shown_at(place, value_at(run.row, place), self._sensitivity) for run in (old, new))
+                self._found.rules[rule].examples["value"].append(f"{record}  {spell_field(place)}: {was} -> {now}")
+        return bool(places)
+
+    def _wants_example(self, rule: str, what: str) -> bool:
+        return len(self._found.rules[rule].examples.setdefault(what, [])) < _EXAMPLES
+
+    def _inputs(self, name: str, path: str, record: Record) -> str:
+        """The fields that the rule reads, as the record brought them."""
+        own, rule = parse_place(path), self._rules[name]
+        indexes = [step for step in own if isinstance(step, int)]
+        read = [found.location.path for found in reads_of(rule) if found.location.origin == "_root"]
+        shared = path_of(own)[: len(rule.element)]
+        places: list[Place] = [
+            own,
+            *(with_indexes(one, indexes if one[: len(shared)] == shared else ()) for one in read),
+        ]
+        shown = [place for place in dict.fromkeys(places) if place and is_one_place(place)][:_FIELDS_SHOWN]
+        return ", ".join(
+            f"{spell_field(place)} = {shown_at(place, value_at(record.row, place), self._sensitivity)}"
+            for place in shown
+        )
+
+
+def _run(bench: Workbench, record: Record) -> _Run:
+    row = copy_of(record.row)
+    return _Run(row, bench.program(record).run(row, record.context)[0])
+
+
+def _changed_entries(old: Outcome, new: Outcome) -> dict[tuple[str, str], str]:
+    """For each rule and transition, the first path that shows it. A skip on one side only is no change."""
+    before, after = ({(entry.rule, entry.path): entry.status for entry in one.entries} for one in (old, new))
+    found: dict[tuple[str, str], str] = {}
+    for rule, path in after | before:
+        was, now = before.get((rule, path), ABSENT), after.get((rule, path), ABSENT)
+        if was != now and {was, now} != {ABSENT, "SKIP"}:
+            found.setdefault((rule, f"{was}->{now}"), path)
+    return found

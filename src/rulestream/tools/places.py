@@ -1,0 +1,30 @@
+"""Places in one record, such as `items[0].qty`, and showing what stands there."""
+
+from collections.abc import Iterable
+
+from rulestream.expr.paths import EACH, Path, Place
+from rulestream.expr.values import MASK, UNAVAILABLE, Opaque, Value, to_json
+from rulestream.rules.messages import UNAVAILABLE_PART
+from rulestream.rules.sensitivity import Sensitivity
+
+_SHOWN_LENGTH = 120
+
+
+def is_one_place(steps: Iterable[object]) -> bool:
+    return EACH not in steps
+
+
+def path_of(place: Iterable[str | int]) -> Path:
+    return tuple(EACH if isinstance(step, int) else step for step in place)
+
+
+def shown(value: Value) -> str:
+    """As JSON, on one short line."""
+    if type(value) is Opaque:
+        return UNAVAILABLE_PART if value is UNAVAILABLE else value.spelling
+    text = to_json(value)
+    return text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "…"
+
+
+def shown_at(place: Place, value: Value, sensitivity: Sensitivity) -> str:
+    return MASK if sensitivity.covers(path_of(place)) else shown(value)

@@ -1,0 +1,40 @@
+import re
+from random import Random
+
+import pytest
+
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.shapes import RecordShape
+from rulestream.expr.values import copy_of
+from rulestream.rules.lint import Knowledge, lint
+from rulestream.tools.explaining import explain
+from rulestream.tools.records import Record, Workbench
+from rulestream.tools.sampling import Seen
+from tests.engine.support import record
+from tests.rules import random_rules
+from tests.rules.test_evaluators_agree import loadable_ruleset
+
+ITEM = record({"n": "int", "s": ["null", "string"]}, "Item")
+SHAPE = RecordShape(AvroSchema(record({"s": "string", "n": "double", "items": {"type": "array", "items": ITEM}})).root)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_explain_gives_the_compiled_verdicts_and_what_lint_calls_dead_never_happens(seed):
+    random, dead = Random(seed), 0
+    for _ in range(15):
+        text, ruleset = loadable_ruleset(random)
+        bench, records = Workbench(ruleset), [Record("", *random_rules.record_and_context(random)) for _ in range(8)]
+        lint(ruleset, Knowledge(SHAPE, has_changes=True))
+        findings = lint(ruleset, Knowledge(Seen.of(records), "sample"))
+        rows = {
+            (f.rule, int(n[1])) for f in findings if (n := re.match(r"row (\d+) (is never|matches)", f.fault.message))
+        }
+        idle = {f.rule for f in findings if re.search("the rule never (runs|passes)", f.fault.message)}
+        idle -= {rule.name for rule in ruleset.rules if rule.severity == "PASS"}
+        dead += len(rows) + len(idle)
+        for each in records:
+            entries = bench.program().run(copy_of(each.row), each.context)[0].entries
+            steps = [step for step in explain(bench, each).steps if step.status]
+            assert [(s.rule, s.path, s.status) for s in steps] == [(e.rule, e.path, e.status) for e in entries], text
+            assert not [e for e in entries if (e.rule, e.row) in rows or (e.rule in idle and e.status == "PASS")], text
+    assert dead > 2
