@@ -14,7 +14,7 @@ from statistics import median
 import psycopg
 
 from benchmarks.report import progress, table
-from rulestream.mart.tables import declared
+from rulestream.mart.tables import metadata
 from tests.console.site import Site, links
 from tests.support.postgres import Postgres, _programs
 
@@ -148,7 +148,7 @@ def refill(url, name, rows):
     indexes = dict(execute(url, "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = %s", [name]))
     for statement in (
         *(f"DROP INDEX {index}" for index in indexes),
-        f"INSERT INTO {name} ({', '.join(declared().tables[name].c.keys())}) {rows}",
+        f"INSERT INTO {name} ({', '.join(metadata.tables[name].c.keys())}) {rows}",
         f"ALTER TABLE {name} ADD CONSTRAINT {key} {columns}",
         *indexes.values(),
         f"VACUUM ANALYZE {name}",

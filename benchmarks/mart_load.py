@@ -16,20 +16,16 @@ from sqlalchemy import text
 from benchmarks.report import progress, table
 from benchmarks.workload import RULESET, as_json, orders
 from rulestream.engine.reader import RecordReader
-from rulestream.mart.database import Mart
-from rulestream.mart.indicators.model import Indicator
-from rulestream.mart.load.arrivals import Arrival
-from rulestream.mart.load.attributes import segment_of
-from rulestream.mart.load.batch import Batch
-from rulestream.mart.load.results import Outcomes
-from rulestream.mart.load.turns import loading
-from rulestream.mart.load.versions import Version, store_ruleset
-from rulestream.mart.read.counts import records_in, trend
-from rulestream.mart.read.groups import group_violations
+from rulestream.mart.database import Mart, write_lock
+from rulestream.mart.load.batch import OutputBatch
+from rulestream.mart.load.parser import ParsedOutput, PatternCache, RuleSetVersion, store_ruleset
+from rulestream.mart.read.counts import group_violations, records_in, trend
 from rulestream.mart.read.overview import overview
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
+from rulestream.mart.segments import segment_of
+from rulestream.mart.settings import IndicatorSettings
 from rulestream.rules.masking import Mask
 from rulestream.settings.model import PipelineSettings
 from tests.support.broker import Broker
@@ -70,23 +66,23 @@ def load(cluster, url, folder, count):
 def fill(mart, count):
     """Stores that many violations as the loader does: two a record, half of them of one rule, over 30 days."""
     pipeline, dice = PipelineSettings(name="filled", input="raw", output="good", ruleset="-"), random.Random(5)
-    with loading(mart) as connection:
-        version = Version(
+    with write_lock(mart) as connection:
+        version = RuleSetVersion(
             store_ruleset(connection, "filled", "v1", {}), "filled", Mask({}), RecordReader(), frozenset()
         )
-    outcomes = [Outcomes().split(_result(second)) for second in range(1, _RULES)]
+    outcomes = [PatternCache().split(_result(second)) for second in range(1, _RULES)]
     records, now = count // 2, time.time() * 1000
     for start in range(0, records, _BATCH):
         arrivals = []
         for number in range(start, min(start + _BATCH, records)):
-            arrival = Arrival("raw", 0, number, int(now - _DAYS * 86_400_000 * (1 - number / records)), False)
+            arrival = ParsedOutput("raw", 0, number, int(now - _DAYS * 86_400_000 * (1 - number / records)), False)
             arrival.outcome, arrival.texts = dice.choice(outcomes)
             arrival.status, arrival.version, arrival.key_id, arrival.key = "FAIL", version, number, f"order-{number}"
             values = tuple((name, f"{name}-{dice.randrange(size)}") for name, size in ATTRIBUTES.items())
             arrival.segment = segment_of(values)
             arrivals.append(arrival)
-        with loading(mart) as connection:
-            Batch(pipeline, arrivals).store(connection)
+        with write_lock(mart) as connection:
+            OutputBatch(pipeline, arrivals).store(connection)
         if not start % (25 * _BATCH):
             progress(f"{2 * start:,} violations")
     with mart.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
@@ -106,7 +102,7 @@ def read(mart):
     worst = replace(month, ruleset="filled", rule="rule-0")
     now = replace(worst, current=True)
     channel, product = {"channel": "channel-1"}, {"product": "product-7"}
-    lights = [Indicator(pipeline="filled", rule="rule-0"), Indicator(pipeline="filled", window="7d")]
+    lights = [IndicatorSettings(pipeline="filled", rule="rule-0"), IndicatorSettings(pipeline="filled", window="7d")]
     questions = {
         "overview": (overview, month, lights),
         "the worst rule's trend": (trend, worst),

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from confluent_kafka import Message
 
+from rulestream.alerts.alert import ConsoleLinks
 from rulestream.alerts.channels import open_channels
-from rulestream.alerts.choice import Choice
-from rulestream.alerts.composer import Composer
-from rulestream.alerts.links import Links
-from rulestream.alerts.pacing import paces_of
+from rulestream.alerts.classifier import EventClassifier
+from rulestream.alerts.composer import AlertComposer
+from rulestream.alerts.events import earliest
+from rulestream.alerts.matcher import RouteMatcher
+from rulestream.alerts.policies import route_policies
 from rulestream.alerts.settings import AlertSettings, RouteSettings
-from rulestream.alerts.sifter import Sifter
-from rulestream.alerts.tally import earliest
 from rulestream.codecs.registry import Registry
 from rulestream.engine.processor import Processor
 from rulestream.findings.finding import Finding
+from rulestream.results.result import Status
 from rulestream.rules.loader import load_ruleset
-from rulestream.rules.outcome import Status
 from rulestream.settings.model import Settings
 
 SECRET = "whsec_" + "c2lnbmluZy1rZXktZm9yLXRlc3RzLW9ubHkh"
@@ -69,14 +69,14 @@ class Bench:
     def __init__(self, rules=RULES, options=None, registry=None, incidents=(), **route):
         pipeline = {"name": "orders", "input": "raw", "output": "good", "ruleset": "rules.yaml", **(options or {})}
         settings = Settings(name="shop", pipelines=[pipeline], registry=registry and {"url": registry.url})
-        route, links = RouteSettings(**{"name": "failures", "to": "hook", **route}), Links(CONSOLE)
+        route, links = RouteSettings(**{"name": "failures", "to": "hook", **route}), ConsoleLinks(CONSOLE)
         self.ruleset = ruleset_of(rules)
         self.definitions = {self.ruleset.version: json.loads(json.dumps(self.ruleset.definition()))}
         self.now = self.offset = self.doubts = 0
         self.parcels = []
         self._processor = Processor(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
-        self._sifter = Sifter(settings, route, Choice(route, self._doubt), self, links)
-        self.paces = paces_of(route, settings, Composer("shop", route.name, links), self.parcels.append)
+        self._sifter = EventClassifier(settings, route, RouteMatcher(route, self._doubt), self, links)
+        self.paces = route_policies(route, settings, AlertComposer("shop", route.name, links), self.parcels.append)
         for pace in self.paces:
             pace.take_up(set(incidents), self.now)
 

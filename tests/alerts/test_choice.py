@@ -1,6 +1,6 @@
 import pytest
 
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from tests.alerts.support import Bench, finding
 from tests.engine.support import connect, envelope, publish, record, struct
 

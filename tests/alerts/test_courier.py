@@ -6,8 +6,7 @@ import msgspec
 import pytest
 from prometheus_client import CollectorRegistry
 
-from rulestream.alerts.courier import Courier, Destination
-from rulestream.alerts.metrics import AlertMetrics
+from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
 from rulestream.errors import OutageError
 from tests.alerts.support import Bench, channel
 
@@ -16,7 +15,7 @@ from tests.alerts.support import Bench, channel
 def rig(receiver):
     def courier(count):
         metrics = AlertMetrics.register(CollectorRegistry()).of("route", "hook")
-        made = Courier(destination, lambda *settled: rig.settle(settled), metrics, lambda: rig.now)
+        made = AlertSender(destination, lambda *settled: rig.settle(settled), metrics, lambda: rig.now)
         made.parcels += Bench(digest="none").send(*[{"qty": 0}] * count).parcels
         return made
 
@@ -32,7 +31,7 @@ def rig(receiver):
         return times
 
     with channel(type="webhook", url=receiver.url) as hook:
-        destination, settled = Destination("hook", hook), []
+        destination, settled = SharedChannel("hook", hook), []
         rig = SimpleNamespace(now=0, courier=courier, attempts=attempts, settled=settled, settle=settled.append)
         yield rig
 

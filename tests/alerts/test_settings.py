@@ -1,7 +1,7 @@
 import pytest
 
-from rulestream.alerts.settings import read_alerts
-from rulestream.alerts.spelling import unknown_names
+from rulestream.alerts.service import unknown_names
+from rulestream.alerts.settings import alert_settings
 from rulestream.errors import SetupError
 from rulestream.settings.file import SettingsFile
 from tests.alerts.support import RULES
@@ -26,7 +26,7 @@ def written(tmp_path):
 
 def refusal(file):
     with pytest.raises(SetupError) as raised:
-        read_alerts(file)
+        alert_settings(file)
     return str(raised.value)
 
 
@@ -88,7 +88,7 @@ def test_a_route_by_tag_needs_outputs_that_list_results(written):
 
 def test_a_misspelt_rule_or_tag_is_warned_of(written):
     file = written("name: a, to: hook, rule: [price, quantaty], tag: [money, stok]")
-    assert list(unknown_names(read_alerts(file).routes, file.settings)) == [
+    assert list(unknown_names(alert_settings(file).routes, file.settings)) == [
         "route a: no rule set has the rule quantaty; did you mean quantity?",
         "route a: no rule has the tag stok; did you mean stock?",
     ]

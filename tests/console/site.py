@@ -11,11 +11,10 @@ import httpx
 
 from rulestream.checks.checks import Checks
 from rulestream.checks.results import Call
-from rulestream.console.accounts.keys import Keys, digest_of
-from rulestream.console.accounts.users import Role, User, Users, hash_of
+from rulestream.console.accounts import Credentials, User, UserRole, Users, digest_of, hash_password
 from rulestream.console.server import serving
-from rulestream.mart.findings import store_finding
-from rulestream.mart.indicators.history import record_indicators
+from rulestream.findings.store import store_finding
+from rulestream.mart.indicators import record_indicators
 from rulestream.mart.settings import mart_settings
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.measuring.tally import Tally
@@ -81,7 +80,7 @@ class Site(ExitStack):
 
     def add_user(self, name, role, password=None):
         with self.mart.writing() as connection:
-            Users(connection).add(User(name, Role(role)), password and hash_of(password))
+            Users(connection).add(User(name, UserRole(role)), password and hash_password(password))
 
     def stranger(self):
         return self.enter_context(Client(base_url=self.url, trust_env=False, timeout=60, verify=False))
@@ -90,7 +89,7 @@ class Site(ExitStack):
         """A new user with a session, named after the role unless given."""
         self.add_user(name or role, role)
         with self.mart.writing() as connection:
-            secret = Keys(connection, "session").issue(name or role, timedelta(hours=1))
+            secret = Credentials(connection, "session").issue(name or role, timedelta(hours=1))
         client = self.stranger()
         client.cookies.set("rulestream_session", secret, "127.0.0.1")
         return client

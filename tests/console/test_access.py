@@ -5,7 +5,7 @@ import re
 import pytest
 
 from rulestream.console import api
-from rulestream.console.app import PAGES
+from rulestream.console.server import PAGES
 from tests.console.site import Site, field
 
 ROLES = ["viewer", "editor", "administrator"]

@@ -4,8 +4,8 @@ import httpx
 import pytest
 from sqlalchemy import select, update
 
-from rulestream.console.accounts import attempts
-from rulestream.mart.tables.console import console_attempts, console_keys, console_users
+from rulestream.console import accounts as attempts
+from rulestream.mart.tables import console_attempts, console_keys, console_users
 from tests.console.site import PASSWORD, Site, words
 from tests.support.command import rulestream
 from tests.support.waiting import free_port

@@ -2,19 +2,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulestream.console.charts import Band, Sample, history_chart, trend_chart
-from rulestream.console.web.spelling import share
-from rulestream.mart.read.counts import Tally, Trend
+from rulestream.console.charts import Band, ChartPoint, history_chart, trend_chart
+from rulestream.console.rendering import share
+from rulestream.mart.read.counts import StatusCounts, Trend
 
 NOON, HOUR = datetime(2025, 1, 1, 12, tzinfo=UTC), timedelta(hours=1)
 
 
 def samples(values, **bands):
-    return [Sample(NOON + number * HOUR, value, "pass", bands) for number, value in enumerate(values)]
+    return [ChartPoint(NOON + number * HOUR, value, "pass", bands) for number, value in enumerate(values)]
 
 
 def test_bars_stack_from_the_failures_up():
-    chart = trend_chart(Trend(HOUR, {NOON: Tally(passed=70, warned=10, failed=20), NOON + HOUR: Tally()}))
+    chart = trend_chart(Trend(HOUR, {NOON: StatusCounts(passed=70, warned=10, failed=20), NOON + HOUR: StatusCounts()}))
     assert [(bar.tone, bar.y, bar.height) for bar in chart.bars] == [
         ("fail", 80, 20),
         ("warn", 70, 10),

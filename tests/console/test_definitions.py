@@ -1,6 +1,6 @@
 import pytest
 
-from rulestream.console.web.definitions import as_rule, tidy
+from rulestream.console.rendering import as_rule, tidy
 from rulestream.expr.parser import parse
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulestream.alerts.links import Links
-from rulestream.console import breakdown
-from rulestream.console.web.exports import as_text
+from rulestream.alerts.alert import ConsoleLinks
+from rulestream.console.exports import as_text
+from rulestream.console.pages import violations as breakdown
 from tests.console.site import Site, links, words
 from tests.mart.feed import RULES, order
 from tests.mart.support import mart_url  # noqa: F401
@@ -74,7 +74,7 @@ def test_the_overview_counts_keys_by_their_latest_record(site):
 
 def test_an_alerts_links_show_the_rule_as_it_stood_then_and_no_sensitive_value(site):
     rules = RULES.replace("{name: note,", "{name: text, all: [{name: note,").replace("[style]}", "[style]}]}")
-    feed, client, to = site.serve().feed(), site.client("viewer"), Links(site.url)
+    feed, client, to = site.serve().feed(), site.client("viewer"), ConsoleLinks(site.url)
     feed.use(rules)
     feed.send(order(note="far too long", customer={"email": "jo at example"}), "a")
     feed.use(rules.replace("< 10", "< 11"))

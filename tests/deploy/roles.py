@@ -2,7 +2,7 @@
 
 from typer.testing import CliRunner
 
-from rulestream.alerts.settings import read_alerts
+from rulestream.alerts.settings import alert_settings
 from rulestream.checks.checks import Checks
 from rulestream.cli.main import _application
 from rulestream.mart.settings import mart_settings
@@ -21,7 +21,7 @@ def _checks(file):
 
 _READS = {
     "run": [_rules],
-    "alert": [read_alerts],
+    "alert": [alert_settings],
     "mart": [mart_settings],
     "profile": [mart_settings, watch_settings],
     "check": [mart_settings, _checks],

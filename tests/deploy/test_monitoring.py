@@ -5,9 +5,9 @@ from unittest.mock import MagicMock
 import pytest
 from ruamel.yaml import YAML
 
-from rulestream.alerts.metrics import AlertMetrics
+from rulestream.alerts.sender import AlertMetrics
 from rulestream.checks.scheduler.jobs import Jobs
-from rulestream.mart.load.metrics import Metrics
+from rulestream.mart.load.loader import LoaderMetrics
 from rulestream.pipeline.metrics import Catalogue
 from rulestream.profiles.watch.metrics import WatchMetrics
 from rulestream.runtime.role import Role
@@ -31,7 +31,7 @@ def queries(root):
 
 def served_metrics():
     role = Role("every")
-    for register in (Catalogue, AlertMetrics.register, Metrics, WatchMetrics):
+    for register in (Catalogue, AlertMetrics.register, LoaderMetrics, WatchMetrics):
         register(role.metrics)
     Jobs(MagicMock(), None, role)
     families = [*role.metrics.collect(), *Supervisor("run", None, 2).collect()]

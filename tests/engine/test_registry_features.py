@@ -6,7 +6,7 @@ from rulestream.engine.processor import Processor
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError, OutageError, SetupError
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from tests.engine.support import client_of, consume, processor, record, ruleset
 from tests.support.registry import RefusalError, framed
 

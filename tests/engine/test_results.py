@@ -9,7 +9,8 @@ from rulestream.engine.options import Options
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.result_schemas import avro_schema, json_schema, published
 from rulestream.engine.results import json_encoder
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
 from rulestream.rules.program import Program
 from tests.engine.support import (
     client_of,

@@ -8,8 +8,8 @@ import pytest
 
 from rulestream.errors import BadRecordError
 from rulestream.findings.finding import Finding
-from rulestream.findings.outbox import CLAIM, Delivery, Outbox
-from rulestream.mart.findings import store_finding
+from rulestream.findings.outbox import CLAIM, DeliveryReport, Outbox
+from rulestream.findings.store import store_finding
 from rulestream.settings.file import SettingsFile
 from tests.mart.support import finding
 from tests.support.cluster import unique
@@ -54,9 +54,9 @@ def test_without_kafka_a_dead_channel_is_tried_on_the_next_run_and_the_others_ge
         assert outbox(mart, tmp_path, alerts=alerts).send().unsent == 150
         assert sum(alert["count"] for alert in well.alerts) == 150
         ill.status = 200
-        assert outbox(mart, tmp_path, alerts=alerts).send() == Delivery(150, 0)
+        assert outbox(mart, tmp_path, alerts=alerts).send() == DeliveryReport(150, 0)
         store(mart, finding(0))
-        assert outbox(mart, tmp_path, alerts=alerts).send() == Delivery(0, 0)
+        assert outbox(mart, tmp_path, alerts=alerts).send() == DeliveryReport(0, 0)
         assert [sum(alert["count"] for alert in each.alerts) for each in (well, ill)] == [150, 150]
 
 
@@ -68,8 +68,8 @@ def test_what_a_sender_took_and_died_with_is_left_alone_until_its_claim_ends(mar
     store(mart, finding())
     with pytest.raises(SystemExit):
         Outbox(mart, Dying()).send()
-    assert outbox(mart, tmp_path).send() == Delivery(0, 1)
-    assert outbox(mart, tmp_path).send(datetime.now(UTC) + CLAIM) == Delivery(1, 0)
+    assert outbox(mart, tmp_path).send() == DeliveryReport(0, 1)
+    assert outbox(mart, tmp_path).send(datetime.now(UTC) + CLAIM) == DeliveryReport(1, 0)
 
 
 @pytest.mark.parametrize(

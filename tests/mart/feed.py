@@ -9,10 +9,9 @@ from sqlalchemy import text
 
 from rulestream.codecs.registry import Registry
 from rulestream.engine.processor import Processor
-from rulestream.mart.load.arrivals import ArrivalReader
-from rulestream.mart.load.batch import Batch
-from rulestream.mart.load.turns import loading
-from rulestream.mart.load.versions import Versions
+from rulestream.mart.database import write_lock
+from rulestream.mart.load.batch import OutputBatch
+from rulestream.mart.load.parser import OutputParser, VersionCache
 from rulestream.mart.settings import MartSettings
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings
@@ -85,8 +84,8 @@ class Feed:
         pipeline = {"name": "orders", "input": "raw", "output": "good", "ruleset": "orders.yaml"} | pipeline
         self._pipeline = PipelineSettings(**pipeline)
         settings = MartSettings(**{"attributes": {"channel": "channel"}} | (settings or {}))
-        versions = Versions(mart, self, self._pipeline, self._registry)
-        self._reader = ArrivalReader(self._pipeline, settings, versions, self._registry)
+        versions = VersionCache(mart, self, self._pipeline, self._registry)
+        self._reader = OutputParser(self._pipeline, settings, versions, self._registry)
         self.use(rules)
 
     def use(self, rules, **options):
@@ -118,8 +117,8 @@ class Feed:
     def load(self, *outputs):
         """As one batch."""
         arrivals = [self._reader.read(each, each.labels, each.is_quarantined) for each in outputs]
-        batch = Batch(self._pipeline, arrivals)
-        with loading(self.mart) as connection:
+        batch = OutputBatch(self._pipeline, arrivals)
+        with write_lock(self.mart) as connection:
             batch.store(connection)
 
     def send(self, *arguments, **options):

@@ -4,7 +4,7 @@ import pytest
 
 from rulestream.findings.finding import Finding
 from rulestream.mart.database import Mart
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

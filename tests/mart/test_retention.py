@@ -1,9 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
+from rulestream.findings.store import store_finding
 from rulestream.mart import retention
-from rulestream.mart.findings import store_finding
-from rulestream.mart.read.counts import Tally, records_in
-from rulestream.mart.read.groups import count_violations
+from rulestream.mart.read.counts import StatusCounts, count_violations, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
@@ -31,7 +30,7 @@ def test_old_history_goes_and_what_still_stands_or_is_unsent_stays(feed, monkeyp
 
     list(retention.expire(feed.mart, 7 * DAY, NOW))
 
-    assert feed.ask(records_in, Selection()) == Tally(passed=1, failed=1)
+    assert feed.ask(records_in, Selection()) == StatusCounts(passed=1, failed=1)
     assert [each.key for each in feed.ask(violations, Selection()).violations] == ["new"]
     assert feed.ask(count_violations, Selection()).total == 1
     assert [each.key for each in feed.ask(violations, Selection(current=True)).violations] == ["new", "broken"]
@@ -47,11 +46,11 @@ def test_without_retention_only_the_minutes_go(sqlite, tmp_path):
     feed = Feed(sqlite, tmp_path)
     feed.send(order(qty=0))
     assert {table for table, _ in retention.expire(sqlite, None, NOW + 999 * DAY)} == {"record_counts", "rule_counts"}
-    assert feed.ask(records_in, Selection()) == Tally(failed=1)
+    assert feed.ask(records_in, Selection()) == StatusCounts(failed=1)
 
 
 def test_the_command_prunes(sqlite, tmp_path):
     feed = Feed(sqlite, tmp_path)
     feed.send(order(qty=0), at=NOW - 9 * DAY)
     assert rulestream("mart", "prune", write_yaml(tmp_path / "s.yaml", {"mart": {"retention": "7d"}})).returncode == 0
-    assert feed.ask(records_in, Selection()) == Tally()
+    assert feed.ask(records_in, Selection()) == StatusCounts()

@@ -12,8 +12,8 @@ def test_the_migrations_give_exactly_the_declared_tables(mart):
 def assert_as_declared(mart):
     with mart.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
-        assert compare_metadata(context, tables.declared()) == []
-        for name, table in tables.declared().tables.items():
+        assert compare_metadata(context, tables.metadata) == []
+        for name, table in tables.metadata.tables.items():
             assert (
                 inspect(connection).get_pk_constraint(name)["constrained_columns"] == table.primary_key.columns.keys()
             )

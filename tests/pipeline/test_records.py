@@ -9,7 +9,7 @@ from confluent_kafka import cimpl
 
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.embedded import embedded_broker
-from rulestream.kafka.ruleset_store import RulesetArchive
+from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.settings.file import SettingsFile
 from tests.support import cluster
 from tests.support.cluster import Record
@@ -113,7 +113,7 @@ def test_each_version_of_the_rules_can_be_read_back(shop):
         shop.publish(orders(1))
         shop.run()
     old, new = (record.header("rulestream.version") for record in shop.outputs())
-    archive = RulesetArchive(Cluster(SettingsFile(shop.file).settings))
+    archive = RuleSetStore(Cluster(SettingsFile(shop.file).settings))
     assert "Sold by the box" in str(archive.definition(new))
     assert "quantity" in str(archive.definition(old))
     assert "Sold by the box" not in str(archive.definition(old))

@@ -3,8 +3,8 @@ import pytest
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_path
 from rulestream.profiles.masking import masked
+from rulestream.results.result import Status
 from rulestream.rules.loader import load_ruleset
-from rulestream.rules.outcome import Status
 from rulestream.rules.program import Program
 from tests.profiles.support import exact, learned, orders, refined, write_profile
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from rulestream.config.diagnostics import Source
 from rulestream.config.yaml import Document
 from rulestream.profiles.suggestion import suggest
+from rulestream.results.result import Status
 from rulestream.rules.loader import build_ruleset
-from rulestream.rules.outcome import Status
 from rulestream.rules.program import Program
 from tests.profiles.support import exact, learned, orders
 

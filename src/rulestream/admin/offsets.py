@@ -107,7 +107,7 @@ def group_readers(cluster: Cluster) -> Iterator[Reader]:
 def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[Reader]:
     """The mart's loaders, and the watches. It needs the extras that they need."""
     from rulestream.mart.database import Mart
-    from rulestream.mart.load.positions import LoaderPositions, loaded_topics
+    from rulestream.mart.load.loader import LoaderPositions, loaded_topics
 
     settings, existing = cluster.settings, cluster.topic_names()
     with Mart.of(file) as mart:

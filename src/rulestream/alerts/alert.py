@@ -2,19 +2,21 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
+from urllib.parse import quote
 
 import msgspec
 
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 FORMAT = 1
 
-Event: TypeAlias = Literal["first", "digest", "record", "threshold", "resolved", "quiet", "resumed", "test"]
+AlertType: TypeAlias = Literal["first", "digest", "record", "threshold", "resolved", "quiet", "resumed", "test"]
 
 
-class Subject(NamedTuple):
+class AlertSubject(NamedTuple):
     """What one digest is about."""
 
     kind: str
@@ -54,7 +56,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     """The same whenever the same thing is reported."""
     incident: str
     """Shared by the alerts about one trouble, and by the one that says that it is over."""
-    event: Event
+    event: AlertType
     time: datetime
     service: str
     route: str
@@ -82,5 +84,27 @@ def stable_id(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
 
 
-def clipped(text: str, length: int) -> str:
+def truncate(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+@dataclass(frozen=True)
+class ConsoleLinks:
+    """Each is None where no console is set."""
+
+    console: str | None = None
+
+    def home(self) -> str | None:
+        return self._page("")
+
+    def record(self, pipeline: str, source: str) -> str | None:
+        return self._page(f"records/{pipeline}/{source}")
+
+    def rule(self, pipeline: str, rule: str) -> str | None:
+        return self._page(f"rules/{pipeline}/{rule}")
+
+    def finding(self, finding: str) -> str | None:
+        return self._page(f"findings/{finding}")
+
+    def _page(self, path: str) -> str | None:
+        return self.console and f"{self.console.rstrip('/')}/{quote(path)}"

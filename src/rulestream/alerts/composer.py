@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulestream.alerts.alert import Alert, Event, Example, Subject, stable_id
+from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example, stable_id
 from rulestream.alerts.durations import spell_seconds
-from rulestream.alerts.links import Links
-from rulestream.alerts.tally import Parcel, Sighting, Tally
+from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
-from rulestream.rules.outcome import RANK, Status
+from rulestream.results.result import RANK, Status
 
 log = logging.getLogger(__name__)
 
@@ -20,31 +19,31 @@ _RECORD_EXAMPLES = 50
 
 
 @dataclass(frozen=True)
-class Composer:
+class AlertComposer:
     service: str
     route: str
-    links: Links
+    links: ConsoleLinks
 
     def incident(self, *about: object) -> str:
         return stable_id(self.service, self.route, *about)
 
-    def first(self, subject: Subject, tally: Tally, window: float) -> Parcel:
+    def first(self, subject: AlertSubject, tally: AlertGroup, window: float) -> PendingAlert:
         summary = f"Any more will come as one message every {spell_seconds(window)}."
         return self._or_fallback(
             "first", tally, lambda: self._on_subject("first", subject, tally, _headline(subject), summary)
         )
 
-    def digest(self, subject: Subject, tally: Tally) -> Parcel:
+    def digest(self, subject: AlertSubject, tally: AlertGroup) -> PendingAlert:
         count = tally.counts.total()
         summary = f"{_counted(count, subject)} since the previous message."
         title = f"{_headline(subject)}: {count:,} more"
         return self._or_fallback("digest", tally, lambda: self._on_subject("digest", subject, tally, title, summary))
 
-    def record(self, sighting: Sighting) -> Parcel:
-        tally = Tally().add(sighting, sighting.matches, _RECORD_EXAMPLES)
+    def record(self, sighting: RouteEvent) -> PendingAlert:
+        tally = AlertGroup().add(sighting, sighting.matches, _RECORD_EXAMPLES)
         return self._or_fallback("record", tally, lambda: self._on_record(sighting, tally))
 
-    def threshold(self, event: Event, pipeline: str, tally: Tally, measure: str) -> Parcel:
+    def threshold(self, event: AlertType, pipeline: str, tally: AlertGroup, measure: str) -> PendingAlert:
         """For each step of a breach: `threshold`, then `digest`, then `resolved`."""
         status = Status.PASS if event == "resolved" else _worst(tally).status if tally.counts else Status.FAIL
         state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[event]
@@ -54,7 +53,7 @@ class Composer:
             event, tally, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline
         )
 
-    def silence(self, event: Event, pipeline: str, topic: str, limit: float) -> Parcel:
+    def silence(self, event: AlertType, pipeline: str, topic: str, limit: float) -> PendingAlert:
         if event == "quiet":
             status, title = Status.FAIL, f"{topic} has gone quiet"
             summary = (
@@ -65,7 +64,7 @@ class Composer:
             status, title, summary = Status.PASS, f"{topic} has records again", None
         incident = self.incident("quiet", pipeline, topic)
         return self._parcel(
-            event, Tally(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
+            event, AlertGroup(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
         )
 
     def sample(self) -> Alert:
@@ -83,9 +82,9 @@ class Composer:
         )
         title, summary = "A test of this channel", "Nothing is wrong. This is how a violation will look."
         fields = {"title": title, "summary": summary, "status": Status.PASS, "examples": [example]}
-        return self._parcel("test", Tally(), incident=self.incident("test"), **fields).alert
+        return self._parcel("test", AlertGroup(), incident=self.incident("test"), **fields).alert
 
-    def _or_fallback(self, event: Event, tally: Tally, compose: Callable[[], Parcel]) -> Parcel:
+    def _or_fallback(self, event: AlertType, tally: AlertGroup, compose: Callable[[], PendingAlert]) -> PendingAlert:
         """After an unexpected exception, the counts still go out, with nothing from the records."""
         try:
             return compose()
@@ -100,7 +99,7 @@ class Composer:
         parcel = self._parcel(event, replace(tally, examples=[]), **fields, **subject._asdict())
         return parcel._replace(is_fallback=True)
 
-    def _on_record(self, sighting: Sighting, tally: Tally) -> Parcel:
+    def _on_record(self, sighting: RouteEvent, tally: AlertGroup) -> PendingAlert:
         subject = _worst(tally)
         is_single = len(tally.counts) == 1
         identity = self.incident("record", sighting.identity)
@@ -117,7 +116,9 @@ class Composer:
             **subject._asdict() | {"rule": subject.rule if is_single else None},
         )
 
-    def _on_subject(self, event: Event, subject: Subject, tally: Tally, title: str, summary: str) -> Parcel:
+    def _on_subject(
+        self, event: AlertType, subject: AlertSubject, tally: AlertGroup, title: str, summary: str
+    ) -> PendingAlert:
         example = tally.examples[0]
         return self._parcel(
             event,
@@ -130,7 +131,7 @@ class Composer:
             **subject._asdict(),
         )
 
-    def _parcel(self, event: Event, tally: Tally, **fields: Any) -> Parcel:
+    def _parcel(self, event: AlertType, tally: AlertGroup, **fields: Any) -> PendingAlert:
         now, count = clock(), tally.counts.total()
         by_rule: Counter[str] = Counter()
         for subject, times in tally.counts.items():
@@ -143,14 +144,14 @@ class Composer:
             "link": self.links.home(),
         }
         alert = Alert(event=event, time=now, service=self.service, route=self.route, count=count, **usual | fields)
-        return Parcel(alert, tally.held)
+        return PendingAlert(alert, tally.held)
 
 
-def _worst(tally: Tally) -> Subject:
+def _worst(tally: AlertGroup) -> AlertSubject:
     return max(tally.counts, key=lambda subject: RANK[subject.status])
 
 
-def _headline(subject: Subject) -> str:
+def _headline(subject: AlertSubject) -> str:
     if subject.kind == "dead_letter":
         return f"Dead letter in {subject.pipeline}"
     if subject.kind == "result":
@@ -158,7 +159,7 @@ def _headline(subject: Subject) -> str:
     return f"{subject.status} {subject.kind} {subject.rule}"
 
 
-def _noun(subject: Subject) -> str:
+def _noun(subject: AlertSubject) -> str:
     if subject.kind != "result":
         return "dead letter" if subject.kind == "dead_letter" else "finding"
     if subject.rule is None:
@@ -166,5 +167,5 @@ def _noun(subject: Subject) -> str:
     return "violation" if subject.status in (Status.WARN, Status.FAIL) else "result"
 
 
-def _counted(count: int, subject: Subject) -> str:
+def _counted(count: int, subject: AlertSubject) -> str:
     return f"{count:,} {_noun(subject)}{'s' * (count != 1)}"

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator, MutableSet, Sequence
 
+from rulestream.alerts.alert import ConsoleLinks
 from rulestream.alerts.channels import open_channels
-from rulestream.alerts.channels.base import Channel, RefusedError, send_alert
-from rulestream.alerts.choice import Choice
-from rulestream.alerts.composer import Composer
-from rulestream.alerts.links import Links
-from rulestream.alerts.pacing import plain_pace
-from rulestream.alerts.settings import RouteSettings, read_alerts
-from rulestream.alerts.tally import Parcel, Sighting
+from rulestream.alerts.channels.base import AlertRejectedError, Channel, send_alert
+from rulestream.alerts.composer import AlertComposer
+from rulestream.alerts.events import PendingAlert, RouteEvent
+from rulestream.alerts.matcher import RouteMatcher
+from rulestream.alerts.policies import record_policy
+from rulestream.alerts.settings import RouteSettings, alert_settings
 from rulestream.errors import OutageError
 from rulestream.findings.finding import Finding
 from rulestream.settings.file import SettingsFile
@@ -24,7 +24,7 @@ class DirectSender:
     def __init__(self, file: SettingsFile, delivered: MutableSet[str] | None = None) -> None:
         """`delivered` gains `<finding>/<route>/<channel>` for what has arrived, which a retry then passes over."""
         self._file = file
-        self._alerts = read_alerts(file) if file.has("alerts") else None
+        self._alerts = alert_settings(file) if file.has("alerts") else None
         self._delivered = set() if delivered is None else delivered
         self._is_our_set = delivered is None
 
@@ -51,28 +51,28 @@ class DirectSender:
         for parcel in self._parcels(route, due):
             try:
                 send_alert(channel, parcel.alert)
-            except RefusedError as error:
+            except AlertRejectedError as error:
                 # Trying again would hold up every later finding, and the mart keeps this one.
                 log.error("%s refused the alert %r for good: %s", name, parcel.alert.title, error)
             for receipt, _ in parcel.held:
                 self._delivered.add(receipt)
 
-    def _parcels(self, route: RouteSettings, due: dict[str, Finding]) -> list[Parcel]:
+    def _parcels(self, route: RouteSettings, due: dict[str, Finding]) -> list[PendingAlert]:
         """Each finding stands in a partition of its own, named by its receipt, so a parcel holds its receipts."""
         assert self._alerts
-        links, choice = Links(self._alerts.console), Choice(route)
-        parcels: list[Parcel] = []
-        pace = plain_pace(Composer(self._file.settings.name, route.name, links), parcels.append, route.digest)
+        links, choice = ConsoleLinks(self._alerts.console), RouteMatcher(route)
+        parcels: list[PendingAlert] = []
+        pace = record_policy(AlertComposer(self._file.settings.name, route.name, links), parcels.append, route.digest)
         for receipt, finding in due.items():
             matches = choice.of_finding(finding, links)
-            pace.add(Sighting((receipt, 0), 0, finding.status, None, finding.id, (finding.id,), matches), 0)
+            pace.add(RouteEvent((receipt, 0), 0, finding.status, None, finding.id, (finding.id,), matches), 0)
         pace.flush(0)
         return parcels
 
 
 def send_samples(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
     """Gives each channel's name, and what went wrong there if anything did."""
-    composer = Composer(file.settings.name, "test", Links(read_alerts(file).console))
+    composer = AlertComposer(file.settings.name, "test", ConsoleLinks(alert_settings(file).console))
     return _try_each(file, lambda channel: send_alert(channel, composer.sample()))
 
 
@@ -82,11 +82,11 @@ def check_channels(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
 
 
 def _try_each(file: SettingsFile, attempt: Callable[[Channel], None]) -> Iterator[tuple[str, str | None]]:
-    with open_channels(read_alerts(file).channels, file.folder) as channels:
+    with open_channels(alert_settings(file).channels, file.folder) as channels:
         for name, channel in channels.items():
             try:
                 attempt(channel)
-            except (OutageError, RefusedError) as error:
+            except (OutageError, AlertRejectedError) as error:
                 yield name, str(error)
             else:
                 yield name, None

@@ -1,38 +1,231 @@
-"""`rulestream alert`: a loop for each pair of route and channel, each in a thread."""
+"""Which breaches and silences are open, kept in a topic so that a restart neither repeats nor forgets them."""
 
+import json
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from rulestream.alerts.alert import Alert
+from rulestream.alerts.alert import Alert, ConsoleLinks
 from rulestream.alerts.channels import open_channels
-from rulestream.alerts.channels.base import RefusedError
-from rulestream.alerts.choice import Choice
-from rulestream.alerts.composer import Composer
-from rulestream.alerts.courier import Courier, Destination
-from rulestream.alerts.dispatch import Dispatch
-from rulestream.alerts.incidents import INCIDENTS_PLAN, note_incident, open_incidents
-from rulestream.alerts.links import Links
-from rulestream.alerts.metrics import AlertMetrics
-from rulestream.alerts.pacing import paces_of
-from rulestream.alerts.settings import RouteSettings, read_alerts
-from rulestream.alerts.sifter import Sifter
-from rulestream.alerts.spelling import unknown_names
+from rulestream.alerts.channels.base import AlertRejectedError
+from rulestream.alerts.classifier import EventClassifier
+from rulestream.alerts.composer import AlertComposer
+from rulestream.alerts.events import earliest
+from rulestream.alerts.matcher import RouteMatcher, is_named, place_of
+from rulestream.alerts.policies import NotificationPolicy, route_policies
+from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
+from rulestream.alerts.settings import RouteSettings, alert_settings
+from rulestream.errors import OutageError, SetupError, describe_unexpected
+from rulestream.expr.suggest import did_you_mean
 from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.headers import Headers, headers_of
 from rulestream.kafka.offset_log import offset_log
+from rulestream.kafka.publisher import Publisher
+from rulestream.kafka.reader import TopicReader
 from rulestream.kafka.resources import reserve_descriptors
-from rulestream.kafka.ruleset_store import RULESETS_PLAN, RulesetArchive
+from rulestream.kafka.ruleset_store import RULESETS_PLAN, RuleSetStore
+from rulestream.kafka.runs import Offsets, Partition, Run
 from rulestream.kafka.subscription import Subscription
 from rulestream.kafka.topic_plans import TopicPlan
-from rulestream.runtime.role import Role
+from rulestream.rules.loader import load_ruleset
+from rulestream.runtime.role import PausedError, Role
 from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import Settings
 from rulestream.settings.topics import TopicChoice
 
+INCIDENTS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
+
+
+def open_incidents(cluster: Cluster) -> dict[str, set[str]]:
+    """By the channel that was told of them. May raise OutageError."""
+    with TopicReader(cluster, cluster.settings.incidents_topic) as reader:
+        latest = {message.key(): message.value() for message in reader.to_end()}
+    found: dict[str, set[str]] = {}
+    for key, value in latest.items():
+        if key and value:
+            channel, _, incident = key.decode(errors="replace").partition("/")
+            found.setdefault(channel, set()).add(incident)
+    return found
+
+
+def note_incident(publisher: Publisher, topic: str, channel: str, alert: Alert) -> None:
+    """For an alert that has been delivered. Does nothing unless it opens or closes one."""
+    if alert.is_all_clear or alert.event in ("threshold", "quiet"):
+        state = json.dumps({"format": 1, "title": alert.title, "since": alert.time.isoformat()}).encode()
+        publisher.publish(topic, f"{channel}/{alert.incident}".encode(), b"" if alert.is_all_clear else state)
+
+
 log = logging.getLogger(__name__)
+
+_BATCH = 1000
+_GATHER_SECONDS = 0.05
+_SEND_SECONDS = 1.0
+_COMMIT_SECONDS = 0.5
+_REFETCH_SECONDS = 2.0
+_GRACE_SECONDS = 10.0
+
+
+class RouteLoop:
+    """A `Loop`. It stops reading while messages wait to be sent, which bounds its memory."""
+
+    def __init__(
+        self,
+        subscription: Subscription,
+        sifter: EventClassifier,
+        paces: list[NotificationPolicy],
+        courier: AlertSender,
+        metrics: AlertMetrics,
+    ) -> None:
+        self._subscription = subscription
+        self._sifter = sifter
+        self._paces = paces
+        self._courier = courier
+        self._metrics = metrics
+        self._committed: Offsets = {}
+        self._is_paused = self._has_backlog = self._is_closing = False
+        self._commit_due = self._trusted_from = 0.0
+        subscription.on_revoke = self._hand_over
+
+    @property
+    def problems(self) -> Mapping[str, OutageError | SetupError]:
+        return self._subscription.problems
+
+    def turn(self) -> bool:
+        # 1. Read a batch, and let the route count or post what it chooses.
+        try:
+            self._read()
+        except OutageError:
+            self._distrust()
+            # What is already known can be told without Kafka.
+            self._speak()
+            raise
+        self._speak()
+        return self._subscription.is_caught_up or bool(self._subscription.offsets())
+
+    def wait(self, seconds: float) -> None:
+        self._subscription.wait(seconds)
+        self._is_paused = False
+        self._distrust()
+        self._metrics.lag.set(self._subscription.lag())
+
+    def is_idle(self, seconds: float) -> bool:
+        if self._courier.parcels or not self._is_trusted or not self._subscription.is_idle(seconds):
+            return False
+        self._flush()
+        for pace in self._paces:
+            pace.forget()
+        return not self._courier.parcels
+
+    def close(self) -> None:
+        self._is_closing = True
+        try:
+            self._send_the_rest()
+        finally:
+            self._subscription.close()
+            self._sifter.close()
+
+    def _speak(self) -> None:
+        # 2. Post what has fallen due.
+        for pace in self._paces:
+            pace.tick(time.monotonic(), self._is_trusted and self._subscription.is_caught_up)
+        waiting = len(self._courier.parcels)
+        try:
+            # 3. Send it.
+            self._courier.deliver(_SEND_SECONDS)
+        finally:
+            self._has_backlog = bool(self._courier.parcels)
+            # 4. Move the position up to the first record that no delivered message has counted.
+            if len(self._courier.parcels) < waiting or time.monotonic() > self._commit_due:
+                self._commit()
+
+    def _read(self) -> None:
+        if self._is_paused != self._has_backlog:
+            self._is_paused = self._has_backlog
+            (self._subscription.pause if self._is_paused else self._subscription.resume)()
+        if self._is_paused:
+            self._distrust()
+        runs = self._subscription.poll(_BATCH, 0 if self._is_paused else _GATHER_SECONDS)
+        now = time.monotonic()
+        for number, run in enumerate(runs):
+            for done, (message, found) in enumerate(zip(run.messages, headers_of(run.messages), strict=True)):
+                try:
+                    self._take(message, found, now)
+                except BaseException:
+                    # Whatever went wrong, the last commit must not pass the records that were not looked at.
+                    rest = Run(run.topic, run.partition, run.messages[done:])
+                    self._subscription.put_back([rest, *runs[number + 1 :]])
+                    raise
+
+    def _take(self, message: Any, found: Headers | None, now: float) -> None:
+        try:
+            if sighting := self._sifter.sift(message, found):
+                for pace in self._paces:
+                    pace.add(sighting, now)
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            self._metrics.doubts.inc()
+            group, why = self._subscription.group, describe_unexpected(error)
+            log.error("%s cannot handle %s: %s", group, place_of(message), why, extra={"group": group})
+
+    @property
+    def _is_trusted(self) -> bool:
+        return time.monotonic() >= self._trusted_from
+
+    def _distrust(self) -> None:
+        """After a pause, a partition looks caught up until the client has fetched from it again."""
+        self._trusted_from = time.monotonic() + _REFETCH_SECONDS
+
+    def _commit(self) -> None:
+        read = self._subscription.offsets()
+        held = [*(parcel.held for parcel in self._courier.parcels), *(h for pace in self._paces for h in pace.held())]
+        safe = earliest([read, *held])
+        self._commit_due = time.monotonic() + _COMMIT_SECONDS
+        if moved := {where: safe[where] for where in read if safe[where] != self._committed.get(where)}:
+            self._subscription.commit(moved)
+            self._committed |= moved
+        self._metrics.lag.set(self._subscription.lag())
+
+    def _flush(self) -> None:
+        for pace in self._paces:
+            pace.flush(time.monotonic())
+
+    def _hand_over(self, partitions: list[Partition]) -> None:
+        """Whoever gets the partitions next would count again what we have not reported."""
+        if not self._is_closing:
+            self._flush()
+            try:
+                self._courier.deliver(_SEND_SECONDS)
+            finally:
+                self._commit()
+                self._committed.clear()
+                self._courier.withdraw(partitions)
+
+    def _send_the_rest(self) -> None:
+        self._flush()
+        self._courier.hurry()
+        deadline, trouble = time.monotonic() + _GRACE_SECONDS, "there was no time"
+        while self._courier.parcels and (left := deadline - time.monotonic()) > 0:
+            try:
+                self._courier.deliver(left)
+            except OutageError as error:
+                trouble = str(error)
+                if isinstance(error, PausedError):
+                    break
+                time.sleep(0.1)
+        if unsent := len(self._courier.parcels):
+            group = self._subscription.group
+            log.warning("%s leaves %d messages for its next start: %s", group, unsent, trouble, extra={"group": group})
+        with suppress(OutageError, SetupError):
+            self._commit()
+
 
 UNDELIVERED_PLAN = TopicPlan(
     1, config={"cleanup.policy": "delete", "retention.ms": "-1", "max.message.bytes": str(8 << 20)}
@@ -41,15 +234,15 @@ UNDELIVERED_PLAN = TopicPlan(
 
 def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:
     """Returns when the role is stopped or idle. A wrong setting, login or topic is found before any record."""
-    alerts = read_alerts(file)
+    alerts = alert_settings(file)
     if not alerts.routes:
         file.fault(("alerts",), "there is nothing to do without routes; add one such as {name: failures, to: CHANNEL}")
         file.refuse_if_faulty()
     for warning in unknown_names(alerts.routes, file.settings):
         log.warning("%s", warning)
-    sidecar = _Sidecar(Cluster(file.settings), role, Links(alerts.console))
+    sidecar = _Sidecar(Cluster(file.settings), role, ConsoleLinks(alerts.console))
     with open_channels(alerts.channels, file.folder) as channels:
-        destinations = {name: Destination(name, channel) for name, channel in channels.items()}
+        destinations = {name: SharedChannel(name, channel) for name, channel in channels.items()}
         if role.patiently("start-up", partial(sidecar.prepare, alerts.routes)):
             pairs = [(route, destinations[name]) for route in alerts.routes for name in route.to]
             role.run({f"{route.name}.{to.name}": sidecar.dispatch(route, to) for route, to in pairs}, until_idle)
@@ -58,7 +251,7 @@ def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) 
 class _Sidecar:
     """What the loops share."""
 
-    def __init__(self, cluster: Cluster, role: Role, links: Links) -> None:
+    def __init__(self, cluster: Cluster, role: Role, links: ConsoleLinks) -> None:
         self._cluster = cluster
         self._settings = cluster.settings
         self._signals = role.signals
@@ -81,18 +274,18 @@ class _Sidecar:
         if has_incidents:
             self._open_incidents = open_incidents(self._cluster)
 
-    def dispatch(self, route: RouteSettings, to: Destination) -> Dispatch:
+    def dispatch(self, route: RouteSettings, to: SharedChannel) -> RouteLoop:
         metrics = self._metrics.of(route.name, to.name)
-        courier = Courier(to, partial(self._settle, to.name), metrics)
-        choice = Choice(route, metrics.doubts.inc)
-        composer = Composer(self._settings.name, route.name, self._links)
-        paces = paces_of(route, self._settings, composer, courier.parcels.append)
+        courier = AlertSender(to, partial(self._settle, to.name), metrics)
+        choice = RouteMatcher(route, metrics.doubts.inc)
+        composer = AlertComposer(self._settings.name, route.name, self._links)
+        paces = route_policies(route, self._settings, composer, courier.parcels.append)
         for pace in paces:
             pace.take_up(self._open_incidents.get(to.name, ()), time.monotonic())
         group = self._settings.group("alert", f"{route.name}.{to.name}")
         subscription = Subscription(self._cluster, group, self._topics(route), self._signals)
-        sifter = Sifter(self._settings, route, choice, RulesetArchive(self._cluster), self._links)
-        return Dispatch(subscription, sifter, paces, courier, metrics)
+        sifter = EventClassifier(self._settings, route, choice, RuleSetStore(self._cluster), self._links)
+        return RouteLoop(subscription, sifter, paces, courier, metrics)
 
     def _topics(self, route: RouteSettings) -> TopicChoice:
         settings = self._settings
@@ -101,7 +294,7 @@ class _Sidecar:
         names = tuple(name for part in parts for name in part.names)
         return _AnyOf(names, tuple(pattern for part in parts for pattern in part.patterns), parts=tuple(parts))
 
-    def _settle(self, channel: str, alert: Alert, refusal: RefusedError | None) -> None:
+    def _settle(self, channel: str, alert: Alert, refusal: AlertRejectedError | None) -> None:
         with self._cluster.restoring(self._plans):
             if refusal:
                 letter = msgspec.json.encode({"format": 1, "channel": channel, "error": str(refusal), "alert": alert})
@@ -116,3 +309,21 @@ class _AnyOf(TopicChoice):
     def among(self, existing: Iterable[str]) -> list[str]:
         known = list(existing)
         return sorted({topic for part in self.parts for topic in part.among(known)})
+
+
+def unknown_names(routes: list[RouteSettings], settings: Settings) -> Iterator[str]:
+    """Only warnings: the name may be a finding's or an older version's, and the sidecar need not have the files."""
+    for route in routes:
+        named = [each.ruleset for each in route.pipelines(settings) if route.rule or route.tag]
+        paths = {path for each in named for path in ([each] if isinstance(each, Path) else each.values())}
+        try:
+            rules = [rule for path in paths for rule in load_ruleset(path).rules]
+        except SetupError:
+            continue
+        names, tags = [rule.name for rule in rules], {tag for rule in rules for tag in rule.tags}
+        for pattern in route.rule if rules else ():
+            if not any(is_named(name, [pattern]) for name in names):
+                yield f"route {route.name}: no rule set has the rule {pattern}{did_you_mean(pattern, names)}"
+        for tag in route.tag if rules else ():
+            if tag not in tags:
+                yield f"route {route.name}: no rule has the tag {tag}{did_you_mean(tag, tags)}"

@@ -11,7 +11,7 @@ from rulestream.config.yaml import StrictModel
 from rulestream.expr.parser import parse
 from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.syntax import ExpressionError
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 
@@ -114,7 +114,7 @@ class AlertSettings(StrictModel):
     """The console's address as readers of alerts reach it, for links."""
 
 
-def read_alerts(file: SettingsFile) -> AlertSettings:
+def alert_settings(file: SettingsFile) -> AlertSettings:
     """Raises SetupError, listing each fault with its line."""
     alerts = file.section("alerts", AlertSettings)
     for number, route in enumerate(alerts.routes):

@@ -9,7 +9,7 @@ from rulestream.checks.formulas import Formula
 from rulestream.checks.results import Limit
 from rulestream.config.yaml_nodes import Node
 from rulestream.expr.values import Number, Row, to_json
-from rulestream.rules.outcome import RANK, Status
+from rulestream.results.result import RANK, Status
 from rulestream.rules.reading import Reading
 
 

@@ -23,8 +23,8 @@ from rulestream.expr.times import clock
 from rulestream.expr.values import to_json
 from rulestream.mart.database import Mart
 from rulestream.mart.definitions import store_definition
-from rulestream.mart.scores import Score
-from rulestream.rules.outcome import Status
+from rulestream.mart.indicators import QualityScore
+from rulestream.results.result import Status
 
 
 def keep_definition(connection: Connection, check: Check, fitted: dict[str, Any] | None) -> tuple[int, str]:
@@ -172,13 +172,13 @@ class _Execution:
         blank = _blank_run(self._check, self._call, started)
         return replace(blank, version=self._version, parameters=self._parameters, day=day)
 
-    def _score(self, run: Run, good: float, total: float) -> Score:
+    def _score(self, run: Run, good: float, total: float) -> QualityScore:
         is_slice = self._check.is_daily or self._check.model.incremental
         if not total and run.status in (Status.WARN, Status.FAIL):
             good, total = 0, 1
         elif not total and not is_slice and run.status is Status.PASS:
             good, total = 1, 1
-        return Score(
+        return QualityScore(
             kind="check",
             name=run.check,
             version=run.version,

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 from rulestream.checks.check import Check
 from rulestream.checks.methods.base import Observed
 from rulestream.mart.database import upsert
-from rulestream.mart.tables.checks import check_fits, check_residuals
+from rulestream.mart.tables import check_fits, check_residuals
 
 
 def fitted_for(connection: Connection, check: Check) -> dict[str, Any] | None:

@@ -9,9 +9,8 @@ from sqlalchemy import Connection, Row, Select, func, select
 
 from rulestream.checks.results import Limit, Result, Run
 from rulestream.checks.selection import named
-from rulestream.mart.tables.checks import check_results, check_runs
-from rulestream.mart.tables.shared import definitions
-from rulestream.rules.outcome import Status
+from rulestream.mart.tables import check_results, check_runs, definitions
+from rulestream.results.result import Status
 
 
 @dataclass(frozen=True, kw_only=True)

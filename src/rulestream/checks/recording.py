@@ -10,11 +10,11 @@ from rulestream.checks.history import find_run
 from rulestream.checks.results import Result, Run, shown
 from rulestream.checks.values import digest_of, exact
 from rulestream.findings.finding import Finding, finding_id
+from rulestream.findings.store import store_finding
 from rulestream.mart.database import lock
-from rulestream.mart.findings import store_finding
-from rulestream.mart.scores import Score, store_score
-from rulestream.mart.tables.checks import check_results, check_runs
-from rulestream.rules.outcome import Status
+from rulestream.mart.indicators import QualityScore, store_score
+from rulestream.mart.tables import check_results, check_runs
+from rulestream.results.result import Status
 
 _IN_A_FINDING = 20
 _STORED_AS_THEY_ARE = (
@@ -23,7 +23,7 @@ _STORED_AS_THEY_ARE = (
 )
 
 
-def record(connection: Connection, run: Run, definition_id: int, score: Score) -> tuple[Run, bool]:
+def record(connection: Connection, run: Run, definition_id: int, score: QualityScore) -> tuple[Run, bool]:
     """Gives the run as the mart has it, and whether it is new. A day with the same outcome as before is not."""
     lock(connection, f"check {run.check}")
     digest, same_slice = _digest(run), _same_slice(run)

@@ -10,7 +10,7 @@ import msgspec
 from rulestream.checks.check import Check, Group, Template
 from rulestream.checks.cron import in_words, next_due
 from rulestream.checks.results import Result, Run, as_pairs, shown
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
 

@@ -8,7 +8,7 @@ from typing import Any
 from rulestream.checks.values import exact
 from rulestream.expr.times import clock
 from rulestream.expr.values import to_text
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from rulestream.checks.bounds import as_float
 from rulestream.checks.methods.base import Measurement
 from rulestream.checks.results import Limit, Result
 from rulestream.expr.values import Number, Value, to_text
-from rulestream.rules.outcome import RANK, Status
+from rulestream.results.result import RANK, Status
 
 MOST_RESULTS = 10_000
 

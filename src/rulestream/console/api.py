@@ -8,33 +8,40 @@ from fastapi.security import HTTPBearer
 
 from rulestream.checks.history import find_run, find_runs
 from rulestream.checks.results import Run
+from rulestream.console.context import RowId, Viewer, found
+from rulestream.console.filters import Findings, Runs, Violations
 from rulestream.console.pages.checks import NO_RUN
 from rulestream.console.pages.findings import NO_FINDING
 from rulestream.console.pages.profiles import NO_WATCH
 from rulestream.console.pages.violations import NO_RECORD
-from rulestream.console.web.filters import Findings, Runs, Violations
-from rulestream.console.web.visit import RowId, Viewer, found
 from rulestream.errors import SetupError
 from rulestream.expr.suggest import did_you_mean
 from rulestream.findings.finding import Finding
-from rulestream.mart.indicators.evaluation import Light, evaluate
-from rulestream.mart.read.counts import Tally, records_in, trend
-from rulestream.mart.read.findings import find_finding
-from rulestream.mart.read.groups import Grouping, RuleCount, group_violations, worst_rules
-from rulestream.mart.read.overview import pipelines
-from rulestream.mart.read.records import Record, find_record
+from rulestream.findings.store import find_finding
+from rulestream.mart.indicators import Light, evaluate
+from rulestream.mart.read.counts import (
+    Grouping,
+    RuleCount,
+    StatusCounts,
+    group_violations,
+    pipelines,
+    records_in,
+    trend,
+    worst_rules,
+)
+from rulestream.mart.read.records import StoredRecord, find_record
 from rulestream.mart.read.selection import Selection
-from rulestream.mart.read.violations import Page
+from rulestream.mart.read.violations import ViolationPage
 from rulestream.profiles.watch.history import FieldWindow, History, watched
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ErrorResponse:
     detail: str
 
 
 @dataclass(frozen=True)
-class Indicator:
+class IndicatorResponse:
     path: str
     value: float | None
     light: Light
@@ -42,20 +49,20 @@ class Indicator:
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class PipelineResponse:
     name: str
-    keys: Tally
+    keys: StatusCounts
 
 
 @dataclass(frozen=True)
-class Step:
+class TrendStepResponse:
     start: datetime
     seconds: int
-    counts: Tally
+    counts: StatusCounts
 
 
 @dataclass(frozen=True)
-class Watch:
+class WatchResponse:
     name: str | None
     topic: str
     conformance: float | None
@@ -66,33 +73,35 @@ router = APIRouter(
     prefix="/api/v1",
     # The gate has judged the token by now. This only puts the scheme into the document.
     dependencies=[Depends(HTTPBearer(auto_error=False))],
-    responses={status: {"model": Trouble} for status in (401, 404, 422, 503)},
+    responses={status: {"model": ErrorResponse} for status in (401, 404, 422, 503)},
     generate_unique_id_function=lambda route: route.name,
 )
 
 
 @router.get("/indicators")
-def list_indicators(visit: Viewer) -> list[Indicator]:
+def list_indicators(visit: Viewer) -> list[IndicatorResponse]:
     """Every indicator as it is now, each before its parts."""
     with visit.mart.reading() as connection:
         roots = evaluate(connection, visit.console.mart_settings.indicators)
-    return [Indicator(each.path, each.value, each.light, each.note) for root in roots for each in root.walk()]
+    return [IndicatorResponse(each.path, each.value, each.light, each.note) for root in roots for each in root.walk()]
 
 
 @router.get("/pipelines")
-def list_pipelines(visit: Viewer) -> list[Pipeline]:
+def list_pipelines(visit: Viewer) -> list[PipelineResponse]:
     """Each pipeline's keys by their latest status."""
     with visit.mart.reading() as connection:
         names = pipelines(connection)
-        return [Pipeline(name, records_in(connection, Selection(pipeline=name, current=True))) for name in names]
+        return [
+            PipelineResponse(name, records_in(connection, Selection(pipeline=name, current=True))) for name in names
+        ]
 
 
 @router.get("/trend")
-def get_trend(visit: Viewer, query: Violations) -> list[Step]:
+def get_trend(visit: Viewer, query: Violations) -> list[TrendStepResponse]:
     """Records by status over time or, given a rule, its results. `key` and `where` do not narrow it."""
     with visit.mart.reading() as connection:
         seen = trend(connection, query.selection)
-    return [Step(start, int(seen.step.total_seconds()), tally) for start, tally in seen.points.items()]
+    return [TrendStepResponse(start, int(seen.step.total_seconds()), tally) for start, tally in seen.points.items()]
 
 
 @router.get("/rules")
@@ -103,7 +112,7 @@ def list_violated_rules(visit: Viewer, query: Violations) -> list[RuleCount]:
 
 
 @router.get("/violations")
-def list_violations(visit: Viewer, query: Violations) -> Page:
+def list_violations(visit: Viewer, query: Violations) -> ViolationPage:
     """A page of violations, newest first."""
     with visit.mart.reading() as connection:
         return query.page(connection)
@@ -120,7 +129,7 @@ def list_groups(visit: Viewer, query: Violations) -> Grouping:
 
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
-def get_record(visit: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> Record:
+def get_record(visit: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord:
     """A record that warned or failed, with each result and its rule as it stood then."""
     with visit.mart.reading() as connection:
         return found(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
@@ -155,12 +164,14 @@ def get_run(visit: Viewer, run_id: RowId) -> Run:
 
 
 @router.get("/profiles")
-def list_watches(visit: Viewer) -> list[Watch]:
+def list_watches(visit: Viewer) -> list[WatchResponse]:
     """Each watch, with each field's conformance in the latest window."""
     with visit.mart.reading() as connection:
         entries = watched(connection)
     return [
-        Watch(each.watch, each.profile.table, each.conformance, dict.fromkeys(each.profile.fields) | dict(each.scores))
+        WatchResponse(
+            each.watch, each.profile.table, each.conformance, dict.fromkeys(each.profile.fields) | dict(each.scores)
+        )
         for each in entries
     ]
 

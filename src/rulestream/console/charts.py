@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from rulestream.console.web.spelling import moment, number
+from rulestream.console.rendering import moment, number
 from rulestream.mart.read.counts import Trend
 
 _TICKS = 4
@@ -39,7 +39,7 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class ChartPoint:
     time: datetime
     value: float | None
     tone: str
@@ -104,7 +104,7 @@ def trend_chart(trend: Trend, tones: Sequence[str] = ("fail", "warn", "pass")) -
     return Chart(_time_ticks(list(counts)), axis.ticks(_short), bars=bars)
 
 
-def history_chart(samples: Sequence[Sample], spell: Callable[[float], str] | None = None) -> Chart | None:
+def history_chart(samples: Sequence[ChartPoint], spell: Callable[[float], str] | None = None) -> Chart | None:
     """A line over its bands, with an equal step for each sample. None without a value."""
     values = [sample.value for sample in samples if sample.value is not None]
     if not values:
@@ -128,7 +128,7 @@ def history_chart(samples: Sequence[Sample], spell: Callable[[float], str] | Non
     return Chart(x_ticks, axis.ticks(spell or _short), dots=list(dots.values()), paths=paths)
 
 
-def _band_paths(samples: Sequence[Sample], tone: str, axis: _Axis) -> Iterator[tuple[str, str]]:
+def _band_paths(samples: Sequence[ChartPoint], tone: str, axis: _Axis) -> Iterator[tuple[str, str]]:
     slot, start, area, edges = 100 / len(samples), 0.0, "", ""
     for band, alike in groupby(sample.bands.get(tone) for sample in samples):
         left, right = round(start, 3), round(start := start + slot * len(list(alike)), 3)

@@ -14,7 +14,8 @@ from rulestream.expr.context import Context
 from rulestream.expr.paths import Place, value_at
 from rulestream.expr.shapes import Shape
 from rulestream.expr.values import UNAVAILABLE, Opaque, Row, Value
-from rulestream.rules.outcome import Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Outcome
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
 

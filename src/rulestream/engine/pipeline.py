@@ -15,7 +15,7 @@ from rulestream.engine.records import Labels, Processed
 from rulestream.engine.subjects import Subjects
 from rulestream.expr.shapes import Shape
 from rulestream.expr.values import Row
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.rules.ruleset import RuleSet
 
 _log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message, Processed
 from rulestream.engine.subjects import record_name, subject_of
 from rulestream.errors import BadRecordError
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 _PASSED = Labels(Status.SKIP, keeps_schema_header=True)
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from rulestream.rules.outcome import Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Outcome
 
 
 class Message(Protocol):

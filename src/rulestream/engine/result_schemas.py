@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rulestream.engine.options import Options
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 
 class _Part(NamedTuple):

@@ -12,7 +12,8 @@ from rulestream.codecs.json import exact
 from rulestream.engine.options import Options
 from rulestream.engine.result_schemas import flat_names
 from rulestream.errors import BadRecordError
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
 from rulestream.rules.ruleset import RuleSet
 
 _SWALLOWED = b"%.0b"  # takes a detail of an entry that is not kept, and writes nothing

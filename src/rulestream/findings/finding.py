@@ -10,7 +10,7 @@ import msgspec
 
 from rulestream.errors import BadRecordError
 from rulestream.kafka.topic_plans import TopicPlan
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 FORMAT = 1
 FINDINGS_PLAN = TopicPlan(partitions=1)

@@ -1,17 +1,76 @@
-"""Sends the findings that wait in the mart. Each is sent at least once, whatever crashes."""
+"""Where findings go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Protocol
 
 from sqlalchemy import func, select, update
 
+from rulestream.alerts.direct import DirectSender
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.findings.finding import Finding
-from rulestream.findings.senders import Sender, sender_for
+from rulestream.findings.finding import FINDINGS_PLAN, Finding
+from rulestream.findings.store import finding_of
+from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
-from rulestream.mart.findings import finding_of
-from rulestream.mart.tables.shared import findings
+from rulestream.mart.tables import findings
 from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import Settings
+
+
+class FindingSender(Protocol):
+    has_one_way: bool
+    """If so, after one outage there is no use in trying the remaining findings."""
+
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        """Raises OutageError or SetupError unless all went out.
+
+        Adds to `receipts` a finding's id once it has gone, or `<id>/<where>` for each of several ways that it goes.
+        Repeats no delivery that is in there.
+        """
+
+
+def sender_for(file: SettingsFile) -> FindingSender:
+    return TopicSender(file.settings) if file.has("kafka") and file.settings.kafka else RouteSender(file)
+
+
+class TopicSender:
+    has_one_way = True
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        cluster, topic, refusal = self._cluster, self._settings.findings_topic, None
+        for finding in findings:
+            try:
+                with cluster.restoring({topic: FINDINGS_PLAN}):
+                    cluster.publisher.publish(topic, finding.id.encode(), finding.encode())
+                receipts.add(finding.id)
+            except SetupError as too_large:
+                refusal = too_large
+        if refusal:
+            raise refusal
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        cluster = Cluster(self._settings)
+        cluster.ensure_internal({self._settings.findings_topic: FINDINGS_PLAN})
+        return cluster
+
+
+class RouteSender:
+    has_one_way = False
+
+    def __init__(self, file: SettingsFile) -> None:
+        self._file = file
+        # A faulty `alerts` section should stop a command before it runs anything.
+        DirectSender(file)
+
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        DirectSender(self._file, receipts)(findings)
+
 
 CLAIM = timedelta(minutes=5)
 """How long other processes leave a finding to the one that took it."""
@@ -20,7 +79,7 @@ _BATCH = 100
 
 
 @dataclass(frozen=True)
-class Delivery:
+class DeliveryReport:
     sent: int
     unsent: int
     trouble: str | None = None
@@ -28,7 +87,7 @@ class Delivery:
 
 
 class Outbox:
-    def __init__(self, mart: Mart, sender: Sender) -> None:
+    def __init__(self, mart: Mart, sender: FindingSender) -> None:
         self._mart = mart
         self._sender = sender
 
@@ -37,7 +96,7 @@ class Outbox:
         """Connects to nothing yet. Raises SetupError."""
         return cls(mart, sender_for(file))
 
-    def send(self, now: datetime | None = None) -> Delivery:
+    def send(self, now: datetime | None = None) -> DeliveryReport:
         """Tries each waiting finding once, oldest first. Raises only what the mart raises."""
         started, sent = now or datetime.now(UTC), 0
         trouble: Exception | None = None
@@ -52,7 +111,7 @@ class Outbox:
                 break
         with self._mart.reading() as connection:
             unsent = connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
-        return Delivery(sent, unsent, str(trouble) if trouble else None)
+        return DeliveryReport(sent, unsent, str(trouble) if trouble else None)
 
     def _try(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
         try:

@@ -21,7 +21,7 @@ def publish_rulesets(cluster: Cluster, rulesets: Iterable[RuleSet]) -> None:
         publisher.publish(topic, ruleset.version.encode(), json.dumps(ruleset.definition()).encode())
 
 
-class RulesetArchive:
+class RuleSetStore:
     """For one thread."""
 
     def __init__(self, cluster: Cluster) -> None:

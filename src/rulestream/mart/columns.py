@@ -19,7 +19,7 @@ def storable(text: str) -> str:
     return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 
 
-class Words(TypeDecorator[str]):
+class SafeText(TypeDecorator[str]):
     """Text from anywhere."""
 
     impl = Text
@@ -29,7 +29,7 @@ class Words(TypeDecorator[str]):
         return value and storable(value)
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """Takes a time with any zone, and gives it back in UTC."""
 
     impl = DateTime(timezone=True)
@@ -44,7 +44,7 @@ class Moment(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-class Json(TypeDecorator[Any]):
+class JsonText(TypeDecorator[Any]):
     """Kept as text, so that the order of keys and every digit survive. Fractions come back as floats."""
 
     impl = Text

@@ -7,13 +7,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from rulestream.mart.database import insert_into
-from rulestream.mart.tables.shared import definitions
+from rulestream.mart.tables import definitions
 
 RULESET = "ruleset"
 
 
 @dataclass(frozen=True)
-class Definition:
+class StoredDefinition:
     id: int
     kind: str
     name: str
@@ -32,7 +32,7 @@ def store_definition(connection: Connection, kind: str, name: str, version: str,
     return int(connection.execute(find).scalar_one())
 
 
-def versions_of(connection: Connection, kind: str, name: str) -> list[Definition]:
+def versions_of(connection: Connection, kind: str, name: str) -> list[StoredDefinition]:
     """Newest first."""
     query = select(definitions).filter_by(kind=kind, name=name).order_by(definitions.c.id.desc())
-    return [Definition(*row) for row in connection.execute(query)]
+    return [StoredDefinition(*row) for row in connection.execute(query)]

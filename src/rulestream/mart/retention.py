@@ -6,11 +6,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 
 from rulestream.mart import tables
-from rulestream.mart.database import Mart
+from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.grains import DAY, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.load.turns import loading
-from rulestream.mart.tables.records import current_violations, outcomes, record_counts, records, rule_counts
-from rulestream.mart.tables.shared import findings
+from rulestream.mart.tables import current_violations, findings, outcomes, record_counts, records, rule_counts
 
 _STEP_ROWS = 20_000
 
@@ -21,7 +19,7 @@ def expire(mart: Mart, retention: timedelta | None, now: datetime) -> Iterator[t
         some = select(*table.primary_key).where(is_expired).limit(_STEP_ROWS)
         removed = _STEP_ROWS
         while removed == _STEP_ROWS:
-            with loading(mart) as connection:
+            with write_lock(mart) as connection:
                 removed = connection.execute(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount
             if removed:
                 yield table.name, removed
@@ -34,7 +32,7 @@ def _expired(retention: timedelta | None, now: datetime) -> Iterator[tuple[Table
         return
     # Whole days go, so that daily and hourly counts and the violations themselves still agree.
     cutoff = floor(now - retention, DAY)
-    for table in tables.declared().sorted_tables:
+    for table in tables.metadata.sorted_tables:
         if column := table.info.get("expires_by"):
             yield table, table.c[column] < cutoff
     yield findings, (findings.c.time < cutoff) & findings.c.send_after.is_(None)

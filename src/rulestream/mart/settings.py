@@ -1,19 +1,71 @@
-"""The `mart` section of the settings file."""
+"""An indicator as the settings give it."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, parse_path
 from rulestream.expr.suggest import did_you_mean
 from rulestream.mart.engines import checked_url
-from rulestream.mart.indicators.model import Indicator
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class IndicatorLimits(StrictModel):
+    green: Share = 0.99
+    """The light is green from this value up."""
+    yellow: Share = 0.95
+    """It is yellow from this value up, and red below."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.yellow > self.green:
+            raise ValueError(f"yellow ({self.yellow}) cannot be above green ({self.green}); give both limits")
+        return self
+
+
+class IndicatorSettings(StrictModel):
+    name: Name | None = None
+    """Needed with `of`. Otherwise it is the rule's, pipeline's, check's or profile's."""
+    description: str | None = None
+    weight: float = Field(default=1, gt=0, le=1e9)
+    """Against the other parts of the same indicator."""
+    limits: IndicatorLimits | None = None
+    """Those of the indicator above it, unless given."""
+    of: list["IndicatorSettings"] = Field(default_factory=list)
+    """The parts whose weighted mean it is."""
+    pipeline: Name | None = None
+    """The share of this pipeline's records that do not fail."""
+    rule: Name | None = None
+    """With `pipeline`: the share of its records that do not violate this rule or group."""
+    check: Name | None = None
+    """The share that was good in this check's latest run, or in all runs of an incremental check."""
+    profile: Name | None = None
+    """The latest conformance to this profile."""
+    window: Duration | None = None
+    """Looks only this far back. A pipeline's records of that time then count, instead of each key's latest."""
+
+    @model_validator(mode="after")
+    def _measures_one_thing(self) -> Self:
+        if self.rule and not self.pipeline:
+            raise ValueError("a rule needs its `pipeline`")
+        if sum(map(bool, (self.of, self.pipeline, self.check, self.profile))) != 1:
+            raise ValueError("an indicator has exactly one of `of`, `pipeline`, `check` and `profile`")
+        if self.of and not self.name:
+            raise ValueError("an indicator with parts needs a `name`")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.rule or self.pipeline or self.check or self.profile or ""
+
 
 At = tuple[str | int, ...]
 
@@ -58,7 +110,7 @@ class MartSettings(StrictModel):
     """Whether a record with violations is kept whole, masked, for the console to show."""
     retention: Annotated[Duration, AfterValidator(_checked_retention)] | None = None
     """How long history is kept, such as 90d. Without it nothing is removed."""
-    indicators: list[Indicator] = Field(default_factory=list)
+    indicators: list[IndicatorSettings] = Field(default_factory=list)
 
 
 def mart_settings(file: SettingsFile) -> MartSettings:
@@ -70,7 +122,7 @@ def mart_settings(file: SettingsFile) -> MartSettings:
     return settings
 
 
-def _indicator_faults(file: SettingsFile, siblings: Sequence[Indicator], at: At) -> Iterator[tuple[At, str]]:
+def _indicator_faults(file: SettingsFile, siblings: Sequence[IndicatorSettings], at: At) -> Iterator[tuple[At, str]]:
     for number, indicator in enumerate(siblings):
         if any(indicator.label == earlier.label for earlier in siblings[:number]):
             yield (*at, number), f"another indicator here is named {indicator.label}; give this one a name of its own"

@@ -17,7 +17,8 @@ from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, So
 from rulestream.kafka.rejections import Rejection
 from rulestream.kafka.runs import Outgoing, Partition, Run
 from rulestream.pipeline.routes import Route, Target
-from rulestream.rules.outcome import Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Outcome
 
 _HEADER_FRAMING = 10
 _LONGEST_REASON = 500

@@ -12,9 +12,9 @@ from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.ruleset_store import publish_rulesets
 from rulestream.pipeline.batch import Annotator
 from rulestream.pipeline.lookups import LookupFeed
+from rulestream.results.result import Status
 from rulestream.rules.lint import log_schema_findings
 from rulestream.rules.loader import load_ruleset
-from rulestream.rules.outcome import Status
 from rulestream.settings.model import PipelineSettings
 
 

@@ -9,7 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from rulestream.kafka.runs import Run
 from rulestream.pipeline.batch import Batch
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
 from rulestream.rules.ruleset import RuleSet
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 60, 600, 3600)

@@ -7,10 +7,10 @@ from rulestream.config.yaml_nodes import Node
 from rulestream.expr.parser import from_constant, parse, parse_written
 from rulestream.expr.paths import EACH, Path, is_absolute, parse_field, parse_rule_path, spell_field
 from rulestream.expr.syntax import Expression, Scope
+from rulestream.results.result import Status
 from rulestream.rules.declarations import Declarations
 from rulestream.rules.messages import parse_message
 from rulestream.rules.model import RuleModel, TableModel
-from rulestream.rules.outcome import Status
 from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.reading import items
 from rulestream.rules.table_rows import RowReader

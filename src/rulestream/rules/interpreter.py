@@ -12,9 +12,10 @@ from rulestream.expr.paths import EACH, Path, Place, parent_of, spell_field, spe
 from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.expr.times import clock
 from rulestream.expr.values import MASK, Row, UnavailableError, Value
+from rulestream.results.result import RANK, Status
 from rulestream.rules.binding import Binding
 from rulestream.rules.messages import UNAVAILABLE_PART, message_of
-from rulestream.rules.outcome import RANK, Entry, Status
+from rulestream.rules.outcome import Entry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import SAME
 from rulestream.rules.tree import Check, Group, Rule, Table, Write

@@ -5,10 +5,10 @@ import pathlib
 from rulestream.config.diagnostics import FaultyFileError
 from rulestream.config.yaml import Document
 from rulestream.config.yaml_nodes import Node
+from rulestream.results.result import Status
 from rulestream.rules.builder import RuleBuilder
 from rulestream.rules.declarations import Declarations
 from rulestream.rules.model import RuleSetModel, StageModel
-from rulestream.rules.outcome import Status
 from rulestream.rules.reading import Reading, items
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Stage

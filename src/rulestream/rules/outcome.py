@@ -7,23 +7,13 @@ encoded bytes, can then be kept and used again.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
 from rulestream.expr.paths import Place
+from rulestream.results.result import Status
 
 Detail: TypeAlias = Literal["message", "error", "was"]
 Results: TypeAlias = Literal["all", "violations", "none"]
-
-
-class Status(StrEnum):
-    SKIP = "SKIP"
-    PASS = "PASS"
-    WARN = "WARN"
-    FAIL = "FAIL"
-
-
-RANK = {status: rank for rank, status in enumerate(Status)}
 
 
 @dataclass(slots=True, eq=False)

@@ -16,9 +16,9 @@ from rulestream.expr.values import Kind, Value
 from rulestream.io.tables import Table as CsvTable
 from rulestream.io.tables import read_table
 from rulestream.io.text import read_text
+from rulestream.results.result import Status
 from rulestream.rules.cells import ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
 from rulestream.rules.model import RowModel, TableModel
-from rulestream.rules.outcome import Status
 from rulestream.rules.overlaps import declared_type, overlaps
 from rulestream.rules.reading import Reading, entries, items
 from rulestream.rules.tree import Condition, TableRow, Write

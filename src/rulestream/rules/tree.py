@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 from rulestream.config.yaml_nodes import Node
 from rulestream.expr.paths import Path
 from rulestream.expr.syntax import Expression
+from rulestream.results.result import Status
 from rulestream.rules.cells import Cell
-from rulestream.rules.outcome import Status
 
 Message: TypeAlias = tuple[str | Expression, ...]
 

@@ -6,7 +6,7 @@ from rulestream.expr.costs import steps_of
 from rulestream.expr.limits import evaluation_error
 from rulestream.expr.paths import Path, spell_field
 from rulestream.expr.values import EvaluationError, Value, kind_of, readable
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.rules.tree import Rule, walk
 
 _RESULT_STEPS = 50

@@ -8,9 +8,10 @@ from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.expr.paths import spell_field, spell_path, value_at, with_indexes
 from rulestream.expr.syntax import Expression
 from rulestream.expr.values import MASK, Row, Value, copy_of, to_json
+from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import At, Run
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.rules.outcome import Entry, Outcome
 from rulestream.rules.parts import Part, parts_of
 from rulestream.rules.tree import Check, Group, Rule, Table, walk
 from rulestream.tools.places import shown_at

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from rulestream.alerts.channels.base import RefusedError
+from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
 from rulestream.runtime.role import PausedError
 from tests.alerts.support import CONSOLE, Bench, alert_about, channel, email_to, finding, send
@@ -83,7 +83,7 @@ def test_a_missing_or_wrong_login_holds_the_mail(login, code):
         send(alert_about(), **email_to(server, **login, starttls=False))
 
 
-@pytest.mark.parametrize(("answer", "kind"), [("451 Try later", OutageError), ("554 Spam", RefusedError)])
+@pytest.mark.parametrize(("answer", "kind"), [("451 Try later", OutageError), ("554 Spam", AlertRejectedError)])
 def test_the_answer_to_a_mail_says_whether_the_fault_may_pass(mail_server, answer, kind):
     mail_server.script["DATA"].append(answer)
     with pytest.raises(kind, match=answer) as raised:
@@ -103,7 +103,7 @@ def test_only_the_mailbox_that_was_busy_gets_the_retry(mail_server):
 
 def test_a_mailbox_that_is_gone_is_told_of_and_the_others_get_the_mail(mail_server):
     mail_server.script["a@example.com"].append("550 No such user")
-    with pytest.raises(RefusedError, match=r"550 No such user \(for a@example.com\)"):
+    with pytest.raises(AlertRejectedError, match=r"550 No such user \(for a@example.com\)"):
         send(alert_about(), **email_to(mail_server, to=TEAM))
     assert [mail.recipients for mail in mail_server.mails] == [["b@example.com"]]
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from rulestream.alerts.channels.base import RefusedError
+from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
 from tests.alerts.support import CONSOLE, Bench, alert_about, send
 
@@ -82,7 +82,7 @@ def test_a_record_s_text_is_no_mark_up_in_teams(posted):
     assert all(each["url"].startswith(CONSOLE) for each in objects_in(message) if "url" in each)
 
 
-@pytest.mark.parametrize(("status", "kind"), [(429, OutageError), (413, RefusedError)])
+@pytest.mark.parametrize(("status", "kind"), [(429, OutageError), (413, AlertRejectedError)])
 def test_a_failure_that_teams_answers_with_200_is_a_failure(posted, receiver, status, kind):
     receiver.script.append((200, {}, f"Microsoft Teams endpoint returned HTTP error {status} with ContextId 1"))
     with pytest.raises(kind):

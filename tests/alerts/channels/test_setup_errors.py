@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.alerts.channels.base import RefusedError
+from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
 from rulestream.runtime.role import PausedError
 from tests.alerts.support import SECRET, alert_about, channel, email_to, send
@@ -59,7 +59,7 @@ def test_a_wrong_setup_is_waited_out_and_names_its_setting(receiver, kind, statu
 )
 def test_a_bad_alert_is_rejected(receiver, kind, status, answer):
     receiver.script.append((status, {}, answer))
-    with pytest.raises(RefusedError):
+    with pytest.raises(AlertRejectedError):
         send(alert_about(), **endpoint(kind, receiver))
 
 

@@ -4,7 +4,7 @@ from email.utils import formatdate
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from rulestream.alerts.channels.base import BusyError, RefusedError
+from rulestream.alerts.channels.base import AlertRejectedError, RateLimitedError
 from rulestream.errors import OutageError
 from rulestream.runtime.role import PausedError
 from tests.alerts.support import SECRET, alert_about, send
@@ -12,7 +12,7 @@ from tests.support.receiver import Receiver
 
 
 def failure(url, **settings):
-    with pytest.raises((OutageError, RefusedError)) as raised:
+    with pytest.raises((OutageError, AlertRejectedError)) as raised:
         send(alert_about(), type="webhook", url=url, **settings)
     assert "/hook" not in str(raised.value)
     return raised.value
@@ -33,7 +33,7 @@ def test_the_standard_webhooks_library_verifies_the_signature(receiver, secret):
 
 @pytest.mark.parametrize(
     ("statuses", "kind"),
-    [((408, 429, 500, 503), OutageError), ((301, 401, 404, 410), PausedError), ((400, 413, 422), RefusedError)],
+    [((408, 429, 500, 503), OutageError), ((301, 401, 404, 410), PausedError), ((400, 413, 422), AlertRejectedError)],
 )
 def test_an_answer_says_whether_the_fault_may_pass(receiver, statuses, kind):
     receiver.script += statuses
@@ -45,7 +45,7 @@ def test_retry_after_is_read_as_seconds_or_as_a_date(receiver):
     seconds, date, nonsense = (failure(receiver.url) for _ in range(3))
     assert seconds.seconds == 120
     assert 800 < date.seconds <= 900
-    assert not isinstance(nonsense, BusyError)
+    assert not isinstance(nonsense, RateLimitedError)
 
 
 def test_a_receiver_that_hangs_or_is_down_is_an_outage(receiver):

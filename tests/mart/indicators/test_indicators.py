@@ -3,11 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulestream.mart.indicators.evaluation import evaluate
-from rulestream.mart.indicators.history import history, record_indicators
-from rulestream.mart.indicators.model import Indicator
+from rulestream.mart.indicators import QualityScore, evaluate, indicator_history, record_indicators, store_score
 from rulestream.mart.read.violations import violations
-from rulestream.mart.scores import Score, store_score
+from rulestream.mart.settings import IndicatorSettings
 from tests.mart.feed import Feed, order, rows
 from tests.support.command import rulestream, write_yaml
 
@@ -16,7 +14,7 @@ DAY = timedelta(days=1)
 
 
 def score(mart, good, total, days_ago=0, **fields):
-    run = Score(
+    run = QualityScore(
         **{"kind": "check", "name": "nulls", "version": "1"} | fields, time=NOW - days_ago * DAY, good=good, total=total
     )
     with mart.writing() as connection:
@@ -25,7 +23,7 @@ def score(mart, good, total, days_ago=0, **fields):
 
 def reading(mart, **indicator):
     with mart.reading() as connection:
-        return evaluate(connection, [Indicator(**indicator)])[0]
+        return evaluate(connection, [IndicatorSettings(**indicator)])[0]
 
 
 def test_a_tree_is_the_weighted_mean_of_the_parts_that_have_data(feed):
@@ -73,10 +71,17 @@ def test_an_incremental_check_adds_up_over_its_runs_and_a_repeated_run_counts_on
 def test_history_keeps_each_value_with_its_definition_and_thinning_keeps_the_worst(mart):
     for minute, good in enumerate([10, 2, 10, 9]):
         score(mart, good, 10)
-        record_indicators(mart, [Indicator(check="nulls", weight=1 + minute // 2)], NOW + timedelta(minutes=minute))
+        record_indicators(
+            mart, [IndicatorSettings(check="nulls", weight=1 + minute // 2)], NOW + timedelta(minutes=minute)
+        )
     with mart.reading() as connection:
-        assert [each.light for each in history(connection, "nulls", NOW - DAY)] == ["green", "red", "green", "red"]
-        assert [each.value for each in history(connection, "nulls", NOW - DAY, points=2)] == [0.2, 0.9]
+        assert [each.light for each in indicator_history(connection, "nulls", NOW - DAY)] == [
+            "green",
+            "red",
+            "green",
+            "red",
+        ]
+        assert [each.value for each in indicator_history(connection, "nulls", NOW - DAY, points=2)] == [0.2, 0.9]
     assert rows(
         mart, "SELECT COUNT(DISTINCT version) FROM fact_indicator JOIN dim_definition USING (definition_id)"
     ) == [(2,)]

@@ -7,7 +7,7 @@ import pytest
 
 from rulestream.codecs.registry import RegistrySettings
 from rulestream.mart import tables
-from rulestream.mart.read.counts import Tally, records_in
+from rulestream.mart.read.counts import StatusCounts, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
@@ -19,7 +19,7 @@ FIELDS = {"channel": "string", "qty": "int32"}
 
 
 def everything(feed):
-    return repr([feed.sql(f"SELECT * FROM {name}") for name in tables.declared().tables]).casefold()
+    return repr([feed.sql(f"SELECT * FROM {name}") for name in tables.metadata.tables]).casefold()
 
 
 def as_connect(row, _):
@@ -62,7 +62,7 @@ def test_sensitive_values_reach_no_table(sqlite, tmp_path, key):
     assert SECRET not in everything(feed)
     feed.send(None, key)
     assert SECRET not in everything(feed)
-    assert feed.ask(records_in, Selection(current=True)) == Tally(passed=1)
+    assert feed.ask(records_in, Selection(current=True)) == StatusCounts(passed=1)
 
 
 @pytest.mark.parametrize("results", ["all", "none"])
@@ -109,7 +109,7 @@ def test_odd_texts_keys_and_times_do_not_stop_the_loader(feed):
         feed.output(order(qty=0), "", at=datetime(9999, 12, 31, 23, tzinfo=UTC)),
     )
     feed.send(order(qty=odd, channel=odd), odd)
-    assert feed.ask(records_in, Selection(current=True)) == Tally(failed=3)
+    assert feed.ask(records_in, Selection(current=True)) == StatusCounts(failed=3)
     assert json.loads(feed.ask(find_record, "orders", "raw", 0, 0).content)["qty"] == odd
     assert max(len(each.key) for each in feed.ask(violations, Selection()).violations) == 201
 
@@ -119,4 +119,4 @@ def test_what_is_no_output_counts_as_unreadable(sqlite, tmp_path, labels):
     feed = Feed(sqlite, tmp_path)
     values = [b"", b"\xff", b"[1]", b'{"a":1}', b'{"_quality":{"status":1}}', b"[" * 9000, b'{"after":{"after":3}}']
     feed.load(*(Output(value, b"k", 0, labels) for value in values), feed.output(order(), "k"))
-    assert feed.ask(records_in, Selection()) == Tally(passed=1, unreadable=len(values))
+    assert feed.ask(records_in, Selection()) == StatusCounts(passed=1, unreadable=len(values))

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from rulestream.mart.read.counts import Tally, records_in
+from rulestream.mart.read.counts import StatusCounts, records_in
 from rulestream.mart.read.selection import Selection
 from tests.mart.feed import RULES, Feed, order
 
@@ -49,8 +49,8 @@ def test_counts_say_when_entries_were_left_out(mart, tmp_path, written, setting,
     feed = Feed(mart, tmp_path, results=setting)
     feed.use(RULES, results=written)
     feed.load(feed.output(order(), "a"), feed.output(order(qty=0), "b"))
-    assert feed.ask(records_in, Selection()) == Tally(passed=1, failed=1, partial=partial)
-    assert feed.ask(records_in, Selection(current=True)) == Tally(passed=1, failed=1)
+    assert feed.ask(records_in, Selection()) == StatusCounts(passed=1, failed=1, partial=partial)
+    assert feed.ask(records_in, Selection(current=True)) == StatusCounts(passed=1, failed=1)
     flags = {bool(flag) for (flag,) in feed.sql("SELECT is_partial FROM fact_rule_count")}
     assert flags == (set() if written == "none" else {bool(partial)})
 
@@ -58,4 +58,4 @@ def test_counts_say_when_entries_were_left_out(mart, tmp_path, written, setting,
 def test_a_record_that_fails_every_rule_is_not_taken_for_a_partial_one(sqlite, tmp_path):
     feed = Feed(sqlite, tmp_path, "ruleset: r\nstages: [{name: s, rules: [{name: q, test: qty > 0}]}]")
     feed.send(order(qty=0))
-    assert feed.ask(records_in, Selection()) == Tally(failed=1)
+    assert feed.ask(records_in, Selection()) == StatusCounts(failed=1)

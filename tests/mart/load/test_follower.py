@@ -6,7 +6,7 @@ from sqlalchemy import text
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.subscription import Subscription
-from rulestream.mart.load.follower import Follower, Parcel
+from rulestream.mart.load.loader import MartLoader, PreparedBatch
 from rulestream.runtime.signals import Signals
 from rulestream.settings.model import Settings
 from rulestream.settings.topics import TopicChoice
@@ -24,7 +24,7 @@ class Copier:
         self._meanwhile = meanwhile
         cluster = Cluster(Settings(name="shop", kafka={"bootstrap.servers": kafka.bootstrap}))
         subscription = Subscription(cluster, unique(), TopicChoice((topic,)), Signals())
-        self.follower = Follower(mart, subscription, self, Gauge("lag", "", registry=None))
+        self.follower = MartLoader(mart, subscription, self, Gauge("lag", "", registry=None))
         with mart.writing() as connection:
             connection.execute(text("CREATE TABLE IF NOT EXISTS copied (n INTEGER)"))
 
@@ -33,7 +33,7 @@ class Copier:
             self._meanwhile = None
             meanwhile()
         values = [{"n": int(message.value())} for run in runs for message in run.messages]
-        return Parcel(
+        return PreparedBatch(
             lambda connection: values and connection.execute(text("INSERT INTO copied VALUES (:n)"), values),
             lambda: None,
         )

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from rulestream.mart.read.counts import Tally, records_in
+from rulestream.mart.read.counts import StatusCounts, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from tests.mart.feed import UNAVAILABLE, Feed, change, order
@@ -33,7 +33,7 @@ def test_a_delete_clears_a_key(sqlite, tmp_path, delete):
     feed.send(change("c", order(qty=0)), {"id": 1})
     feed.send(delete, {"id": 1})
     assert (statuses(feed), standing(feed)) == ({}, [])
-    assert feed.ask(records_in, Selection(current=True)) == Tally()
+    assert feed.ask(records_in, Selection(current=True)) == StatusCounts()
 
 
 def test_an_unavailable_value_keeps_the_earlier_verdict_until_it_is_seen_again(feed):
@@ -62,7 +62,7 @@ def test_a_truncate_clears_earlier_keys_of_every_partition_even_if_they_are_load
     feed.load(early, beside, truncate, feed.output(change("c", order(qty=0)), "new"))
     feed.load(late)
     assert statuses(feed) == {"new": "FAIL"}
-    assert feed.ask(records_in, Selection(current=True)) == Tally(failed=1)
+    assert feed.ask(records_in, Selection(current=True)) == StatusCounts(failed=1)
 
 
 def test_a_key_is_the_same_however_it_is_spelt(sqlite, tmp_path):

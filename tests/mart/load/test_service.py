@@ -10,11 +10,11 @@ from confluent_kafka import TopicPartition
 from sqlalchemy import text
 
 from rulestream.findings.finding import Finding
+from rulestream.findings.store import recent_findings
 from rulestream.kafka.embedded import embedded_broker
 from rulestream.mart.database import Mart
 from rulestream.mart.load.service import load_mart
-from rulestream.mart.read.findings import recent_findings
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.runtime.role import Role
 from rulestream.settings.file import SettingsFile
 from tests.mart.feed import rows

@@ -7,8 +7,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulestream.mart.read.counts import Tally, records_in, trend
-from rulestream.mart.read.groups import Count, count_violations, group_violations, worst_rules
+from rulestream.mart.read.counts import (
+    StatusCounts,
+    ViolationCount,
+    count_violations,
+    group_violations,
+    records_in,
+    trend,
+    worst_rules,
+)
 from rulestream.mart.read.overview import overview
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import every_violation, violations
@@ -73,7 +80,9 @@ def test_lists_counts_and_groups_agree_for_any_selection(mart, tmp_path):
         with mart.reading() as connection:
             listed = [(each.offset, each.rule) for each in every_violation(mart, selection)]
             assert listed == [(each["offset"], each["rule"]) for each in wanted], selection
-            assert count_violations(connection, selection) == Count(statuses["WARN"], statuses["FAIL"]), selection
+            assert count_violations(connection, selection) == ViolationCount(statuses["WARN"], statuses["FAIL"]), (
+                selection
+            )
             by_rule = {each.rule: each.total for each in worst_rules(connection, selection)}
             assert by_rule == Counter(each["rule"] for each in wanted), selection
             by_country = {each.value: each.total for each in group_violations(connection, selection, "country").groups}
@@ -112,9 +121,9 @@ def test_a_trend_has_a_point_for_every_step(feed, hours, step):
 
 
 def test_the_overview_empty_and_full(feed):
-    assert feed.ask(overview, Selection()).records == Tally()
+    assert feed.ask(overview, Selection()).records == StatusCounts()
     feed.load(feed.output(order(qty=0), "a"), feed.output(order(), "a"), feed.output(order(note="x" * 10), "b"))
     found = feed.ask(overview, Selection())
-    assert (found.records, found.keys) == (Tally(1, 1, 1), {"orders": Tally(1, 1)})
+    assert (found.records, found.keys) == (StatusCounts(1, 1, 1), {"orders": StatusCounts(1, 1)})
     assert [each.rule for each in found.worst_rules] == ["quantity", "note"]
-    assert feed.ask(records_in, Selection(pipeline="other")) == Tally()
+    assert feed.ask(records_in, Selection(pipeline="other")) == StatusCounts()

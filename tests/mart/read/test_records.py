@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
-from rulestream.mart.findings import store_finding
-from rulestream.mart.read.findings import find_finding, recent_findings
+from rulestream.findings.store import find_finding, recent_findings, store_finding
 from rulestream.mart.read.records import find_record, rule_history
 from tests.mart.feed import RULES, order
 from tests.mart.support import finding

@@ -1,4 +1,5 @@
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
 from rulestream.tools.validation.summary import Summary
 
 

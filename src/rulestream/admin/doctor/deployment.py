@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, warning
-from rulestream.alerts.settings import AlertSettings, RouteSettings, read_alerts
+from rulestream.alerts.settings import AlertSettings, RouteSettings, alert_settings
 from rulestream.codecs.registry import Registry
 from rulestream.config.diagnostics import FaultyFileError
 from rulestream.pipeline.edition import Edition
@@ -112,7 +112,7 @@ class Deployment:
         return editions
 
     def _alerts(self) -> AlertSettings:
-        return read_alerts(self.file())
+        return alert_settings(self.file())
 
     def _databases(self) -> "Databases":
         from rulestream.databases.settings import Databases

@@ -15,7 +15,7 @@ from rulestream.admin.doctor.schemas import check_registry
 from rulestream.admin.doctor.topics import check_topics
 from rulestream.admin.offsets import mart_readers
 from rulestream.alerts.direct import check_channels
-from rulestream.alerts.spelling import unknown_names
+from rulestream.alerts.service import unknown_names
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
 from rulestream.settings.model import Settings

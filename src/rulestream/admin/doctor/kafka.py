@@ -110,6 +110,6 @@ def _offsets(cluster: Cluster, reader: Reader, subject: str) -> Iterator[Diagnos
 def _loaders(deployment: Deployment) -> list[str]:
     if not (deployment.has_loader and deployment.settings):
         return []
-    from rulestream.mart.load.positions import loaded_topics
+    from rulestream.mart.load.loader import loaded_topics
 
     return list(loaded_topics(deployment.settings))

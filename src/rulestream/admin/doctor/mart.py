@@ -12,7 +12,7 @@ from rulestream.admin.doctor.diagnosis import Diagnosis, ok, problem, warning
 from rulestream.errors import SetupError
 from rulestream.mart import schema
 from rulestream.mart.database import Mart
-from rulestream.mart.tables import declared
+from rulestream.mart.tables import metadata
 
 _UNWRITABLE = text("""
     SELECT DISTINCT name FROM unnest(CAST(:tables AS text[])) name,
@@ -53,7 +53,7 @@ def _state(connection: Connection, mart: Mart) -> tuple[bool, Diagnosis]:
     if schema.VERSION_TABLE in existing:
         remedy = "earlier releases cannot use it then, so back it up and upgrade all roles together"
         return False, warning("mart", f"{mart.place} will be migrated by the first role that starts; {remedy}")
-    if taken := sorted(declared().tables.keys() & existing):
+    if taken := sorted(metadata.tables.keys() & existing):
         return False, problem("mart", f"{mart.place} already has a table {taken[0]}; give it a database of its own")
     return False, _new(mart)
 
@@ -82,7 +82,7 @@ def _inspect_sqlite(mart: Mart) -> tuple[bool, Diagnosis, list[str]]:
 def _missing_privileges(connection: Connection, is_current: bool) -> list[str]:
     if connection.scalar(text("SHOW transaction_read_only")) == "on":
         return ["it is read-only; name the primary server in mart.url, and turn default_transaction_read_only off"]
-    tables, obstacles = {"tables": list(declared().tables)}, []
+    tables, obstacles = {"tables": list(metadata.tables)}, []
     remedies = {
         _UNWRITABLE: "grant this user SELECT, INSERT, UPDATE and DELETE on",
         _UNUSABLE_SEQUENCES: "grant this user USAGE on",

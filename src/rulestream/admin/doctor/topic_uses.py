@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rulestream.admin.doctor.deployment import Deployment
-from rulestream.alerts.incidents import INCIDENTS_PLAN
-from rulestream.alerts.service import UNDELIVERED_PLAN
+from rulestream.alerts.service import INCIDENTS_PLAN, UNDELIVERED_PLAN
 from rulestream.errors import SetupError
 from rulestream.findings.finding import FINDINGS_PLAN
 from rulestream.kafka.cluster import Cluster

@@ -5,12 +5,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rulestream.alerts.channels.base import Channel
-from rulestream.alerts.channels.pagerduty import PagerDuty
+from rulestream.alerts.channels.email import EmailChannel
+from rulestream.alerts.channels.pagerduty import PagerDutyChannel
 from rulestream.alerts.channels.settings import ChannelSettings, EmailSettings, PagerDutySettings, WebhookSettings
-from rulestream.alerts.channels.slack import Slack
-from rulestream.alerts.channels.smtp import Email
-from rulestream.alerts.channels.teams import Teams
-from rulestream.alerts.channels.webhook import Webhook
+from rulestream.alerts.channels.slack import SlackChannel
+from rulestream.alerts.channels.teams import TeamsChannel
+from rulestream.alerts.channels.webhook import WebhookChannel
 
 
 @contextmanager
@@ -25,9 +25,9 @@ def _channel(settings: ChannelSettings, folder: Path) -> Channel:
         settings = settings.model_copy(update={"ca_file": folder / settings.ca_file})
     match settings:
         case EmailSettings():
-            return Email(settings)
+            return EmailChannel(settings)
         case WebhookSettings():
-            return Webhook(settings)
+            return WebhookChannel(settings)
         case PagerDutySettings():
-            return PagerDuty(settings)
-    return Slack(settings) if settings.type == "slack" else Teams(settings)
+            return PagerDutyChannel(settings)
+    return SlackChannel(settings) if settings.type == "slack" else TeamsChannel(settings)

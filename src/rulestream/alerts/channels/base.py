@@ -6,11 +6,11 @@ from rulestream.alerts.alert import Alert
 from rulestream.errors import OutageError, describe_unexpected
 
 
-class RefusedError(Exception):
+class AlertRejectedError(Exception):
     """The channel will never take this message, though it may take the next."""
 
 
-class BusyError(OutageError):
+class RateLimitedError(OutageError):
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
         self.seconds = seconds
@@ -34,7 +34,7 @@ def send_alert(channel: Channel, alert: Alert) -> None:
     """As `Channel.send`, but an unexpected exception is a RefusedError, so that it fails only this alert."""
     try:
         channel.send(alert)
-    except (RefusedError, OutageError):
+    except (AlertRejectedError, OutageError):
         raise
     except Exception as error:
-        raise RefusedError(describe_unexpected(error)) from None
+        raise AlertRejectedError(describe_unexpected(error)) from None

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import httpx
 
-from rulestream.alerts.channels.base import BusyError, RefusedError
+from rulestream.alerts.channels.base import AlertRejectedError, RateLimitedError
 from rulestream.alerts.channels.outline import one_line
 from rulestream.alerts.channels.settings import Endpoint
 from rulestream.errors import OutageError
@@ -51,7 +51,7 @@ class HttpChannel:
         said = f"{self._place} answered {status}"
         if status in _PASSING or status >= 500:
             seconds = _seconds_to_wait(retry_after)
-            raise OutageError(said) if seconds is None else BusyError(said, seconds)
+            raise OutageError(said) if seconds is None else RateLimitedError(said, seconds)
         if 300 <= status < 400:
             raise PausedError(f"{said}, a redirect, which is not followed; put the final address in url")
         if status < 400:
@@ -62,7 +62,7 @@ class HttpChannel:
             raise self.setup_error(f"{status} ({known[0]})")
         if status in _WRONG_SETUP:
             raise self.setup_error(str(status))
-        raise RefusedError(f"{said}: {one_line(answer, 200)}".removesuffix(": "))
+        raise AlertRejectedError(f"{said}: {one_line(answer, 200)}".removesuffix(": "))
 
     def setup_error(self, answer: str) -> PausedError:
         return PausedError(f"{self._place} answered {answer}; {self.setup_hint}")

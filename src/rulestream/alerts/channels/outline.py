@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rulestream.alerts.alert import Alert, Example, clipped
+from rulestream.alerts.alert import Alert, Example, truncate
 from rulestream.expr.values import to_text
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 _EXAMPLES = 5
 _RULES = 10
@@ -24,7 +24,7 @@ class Fact(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
+class ExampleOutline:
     facts: list[Fact]
     link: str | None
     link_text: str
@@ -35,7 +35,7 @@ class Outline:
     title: str
     status: Status
     paragraphs: list[str]
-    cases: list[Case]
+    cases: list[ExampleOutline]
     link: str | None
     footer: str
 
@@ -57,7 +57,7 @@ class Outline:
 
 def one_line(text: str, length: int) -> str:
     """Spells out the characters that would break a line, or turn the text around."""
-    return clipped("".join(ascii(char)[1:-1] if _is_unsafe(char) else char for char in text[: length + 1]), length)
+    return truncate("".join(ascii(char)[1:-1] if _is_unsafe(char) else char for char in text[: length + 1]), length)
 
 
 def _is_unsafe(char: str) -> bool:
@@ -72,7 +72,7 @@ def _by_rule(alert: Alert) -> str | None:
     return ", ".join(counts[:_RULES] + rest)
 
 
-def _case(example: Example, alert: Alert) -> Case:
+def _case(example: Example, alert: Alert) -> ExampleOutline:
     is_own_rule = example.rule is not None and example.rule != alert.rule
     facts = {
         "Rule": f"{example.rule} ({example.status})" if is_own_rule else None,
@@ -89,4 +89,4 @@ def _case(example: Example, alert: Alert) -> Case:
         "Rule set" if example.ruleset else "Version": " ".join(filter(None, (example.ruleset, example.version))),
     }
     shown = [Fact(label, one_line(text, _LONGEST_FACT)) for label, text in facts.items() if text]
-    return Case(shown, example.link, "Open the finding" if example.finding else "Open the record")
+    return ExampleOutline(shown, example.link, "Open the finding" if example.finding else "Open the record")

@@ -8,14 +8,14 @@ from rulestream.alerts.alert import Alert
 from rulestream.alerts.channels.http import HttpChannel
 from rulestream.alerts.channels.outline import Outline, one_line
 from rulestream.alerts.channels.settings import PagerDutySettings
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.runtime.role import PausedError
 
 _MOST_BYTES = 512_000
 _SEVERITIES = {Status.FAIL: "error", Status.WARN: "warning", Status.PASS: "info", Status.SKIP: "info"}
 
 
-class PagerDuty(HttpChannel):
+class PagerDutyChannel(HttpChannel):
     setup_hint = (
         "check that the channel's routing_key is that of an Events API v2 integration, and its url the region's"
     )

@@ -16,7 +16,7 @@ _MOST_BYTES = 12_000
 _API_FAILURE = re.compile(r'"ok"\s*:\s*false')
 
 
-class Slack(HttpChannel):
+class SlackChannel(HttpChannel):
     setup_hint = "check that the channel's url is an active incoming webhook, and its Slack channel not archived"
     setup_errors = re.compile(
         r"\b(channel_is_archived|(channel|user)_not_found|action_prohibited|posting_to_general_channel_denied"

@@ -5,8 +5,8 @@ from typing import Any
 
 from rulestream.alerts.alert import Alert
 from rulestream.alerts.channels.http import HttpChannel
-from rulestream.alerts.channels.outline import Case, Outline
-from rulestream.rules.outcome import Status
+from rulestream.alerts.channels.outline import ExampleOutline, Outline
+from rulestream.results.result import Status
 
 # The limit is 28 KB, and Teams may count two bytes for each character.
 _MOST_BYTES = 13_500
@@ -14,7 +14,7 @@ _COLOURS = {Status.FAIL: "attention", Status.WARN: "warning", Status.PASS: "good
 _FAILURE_IN_ANSWER = re.compile(r"endpoint returned HTTP error ([45][0-9][0-9])")
 
 
-class Teams(HttpChannel):
+class TeamsChannel(HttpChannel):
     setup_hint = "check the channel's url, and that its workflow is turned on and its Teams channel still exists"
     setup_errors = re.compile(
         r"WorkflowTriggerIsNotEnabled|Workflow(Trigger)?NotFound|TriggerInputSchemaMismatch|(Invalid|Missing)ApiVersion"
@@ -50,7 +50,7 @@ def _message(outline: Outline) -> dict[str, Any]:
     return {"type": "message", "attachments": [attachment]}
 
 
-def _container(case: Case) -> dict[str, Any]:
+def _container(case: ExampleOutline) -> dict[str, Any]:
     items = [_line(_run(f"{label}: ", weight="bolder"), _run(text), spacing="none") for label, text in case.facts]
     if case.link:
         items.append({"type": "ActionSet", "actions": [_opening(case.link, case.link_text)]})

@@ -12,7 +12,7 @@ from rulestream.alerts.channels.http import HttpChannel
 from rulestream.alerts.channels.settings import WebhookSettings, signing_key
 
 
-class Webhook(HttpChannel):
+class WebhookChannel(HttpChannel):
     # Receivers often answer 400 with the words of the library that verifies the signature.
     setup_errors = re.compile(
         r"(invalid|no matching) (webhook )?signature|signature (mismatch|verification failed)|missing required headers",

@@ -14,7 +14,7 @@ from rulestream.checks.scheduler.jobs import Jobs
 from rulestream.expr.times import clock
 from rulestream.expr.values import to_text
 from rulestream.mart.database import upsert
-from rulestream.mart.tables.checks import check_schedules
+from rulestream.mart.tables import check_schedules
 from rulestream.runtime.signals import Signals
 
 _RESEND_SECONDS = 60

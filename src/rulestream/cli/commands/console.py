@@ -40,7 +40,7 @@ def command(
 
 
 def _serve(file: SettingsFile, host: str, port: int) -> None:
-    from rulestream.console.accounts.users import Users
+    from rulestream.console.accounts import Users
     from rulestream.console.server import serving
     from rulestream.runtime.logs import log_as_json
     from rulestream.runtime.signals import Signals
@@ -63,16 +63,16 @@ def _serve(file: SettingsFile, host: str, port: int) -> None:
 
 
 def _keep_user(file: SettingsFile, name: str, new_role: str | None) -> None:
-    from rulestream.console.accounts.users import Role, User, Users, hash_of, plain_name
+    from rulestream.console.accounts import User, UserRole, Users, hash_password, normalize_name
     from rulestream.mart.database import Mart
 
-    name = plain_name(name)
+    name = normalize_name(name)
     with Mart.of(file) as mart:
         mart.migrate()
-        password_hash = hash_of(_password(name))
+        password_hash = hash_password(_password(name))
         with mart.writing() as connection:
             if new_role:
-                Users(connection).add(User(name, Role(new_role)), password_hash)
+                Users(connection).add(User(name, UserRole(new_role)), password_hash)
             else:
                 Users(connection).set_password(name, password_hash)
     typer.echo(f"added the {new_role} {name}" if new_role else f"{name} has a new password", err=True)

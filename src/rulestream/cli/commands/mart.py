@@ -9,7 +9,7 @@ from rulestream.cli.roles import Config, UntilIdle
 from rulestream.settings.file import SettingsFile
 
 if TYPE_CHECKING:
-    from rulestream.mart.indicators.evaluation import Reading
+    from rulestream.mart.indicators import IndicatorValue
 
 command = typer.Typer(help="The quality mart: counts, violations and indicators in a database.")
 
@@ -37,7 +37,7 @@ def indicators(
 ) -> None:
     """Show the indicators, and add them to their history. Exits with 1 if one at the top is red."""
     from rulestream.mart.database import Mart
-    from rulestream.mart.indicators.history import record_indicators
+    from rulestream.mart.indicators import record_indicators
     from rulestream.mart.settings import mart_settings
 
     file = SettingsFile(config)
@@ -70,7 +70,7 @@ def prune(config: Config) -> None:
     typer.echo(f"rows removed: {removed:,}", err=True)
 
 
-def _show(readings: "list[Reading]", depth: int = 0) -> None:
+def _show(readings: "list[IndicatorValue]", depth: int = 0) -> None:
     for each in readings:
         # Rounded down, so that anything short of whole never shows as 100%.
         value = "" if each.value is None else f"{math.floor(round(each.value * 10_000, 6)) / 100:.2f}%"

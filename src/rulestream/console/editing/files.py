@@ -2,23 +2,40 @@
 
 import difflib
 import hashlib
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from sqlalchemy import Connection, insert, select
 
-from rulestream.config.diagnostics import Fault
-from rulestream.console.accounts.users import User
+from rulestream.checks import editing
+from rulestream.checks.checks import Checks
+from rulestream.checks.library import Library
+from rulestream.config.diagnostics import Fault, Source
+from rulestream.config.yaml import Document
+from rulestream.console.accounts import User
+from rulestream.console.context import Console
 from rulestream.errors import SetupError
+from rulestream.expr.paths import Path as FieldPath
+from rulestream.expr.paths import spell_field
+from rulestream.expr.reach import Outside, reaching
 from rulestream.io.text import cannot_open, read_text
 from rulestream.io.writing import is_writable, write_whole
 from rulestream.mart.database import Mart, lock
-from rulestream.mart.tables.console import console_revisions
+from rulestream.mart.tables import console_revisions
+from rulestream.rules.lint import lint
+from rulestream.rules.loader import build_ruleset, load_ruleset
+from rulestream.rules.program import Program
+from rulestream.rules.ruleset import RuleSet
+from rulestream.settings.model import PipelineSettings, Settings
 
 
-class Editable(Protocol):
+class EditableFile(Protocol):
     @property
     def kind(self) -> str: ...
 
@@ -51,7 +68,7 @@ class Revision:
 class Revisions:
     """Of one file, within the caller's transaction."""
 
-    def __init__(self, connection: Connection, file: Editable) -> None:
+    def __init__(self, connection: Connection, file: EditableFile) -> None:
         self._connection, self._file = connection, {"kind": file.kind, "file": file.name}
         self._all = select(*(console_revisions.c[name] for name in Revision.__dataclass_fields__))
         self._all = self._all.filter_by(**self._file)
@@ -71,7 +88,7 @@ class Revisions:
             self._connection.execute(insert(console_revisions).values(self._file | row))
 
 
-def current_text(file: Editable) -> str | None:
+def current_text(file: EditableFile) -> str | None:
     try:
         return read_text(file.path) if file.path.exists() else None
     except OSError as error:
@@ -82,7 +99,7 @@ def stamp_of(text: str | None) -> str:
     return "none" if text is None else hashlib.sha256(text.encode()).hexdigest()
 
 
-def save(mart: Mart, file: Editable, text: str, *, base: str, author: str, note: str) -> None:
+def save(mart: Mart, file: EditableFile, text: str, *, base: str, author: str, note: str) -> None:
     """For a vetted text. `base` is the stamp of the one that its author started from."""
     if not is_writable(file.path):
         raise SetupError(f"{file.name} is read-only here; download your text, and put it where the file is kept")
@@ -103,3 +120,108 @@ def save(mart: Mart, file: Editable, text: str, *, base: str, author: str, note:
 def changes(old: str, new: str) -> list[str]:
     """As the lines of a unified diff."""
     return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))[2:]
+
+
+@contextmanager
+def access_policy(author: User, saved: Iterable[Callable[[], object]]) -> Iterator[None]:
+    """Each of `saved` loads what is on disk. The loader itself says what it touches, so no spelling gets past."""
+    if author.is_administrator:
+        yield
+        return
+    used: set[Outside] = set()
+
+    def note(thing: Outside) -> bool:
+        used.add(thing)
+        return True
+
+    for load in saved:
+        with reaching(note), suppress(SetupError):
+            load()
+    with reaching(used.__contains__):
+        yield
+
+
+@dataclass(frozen=True)
+class EditableRuleSet:
+    name: str
+    path: Path
+    settings: Settings
+    kind = "rules"
+
+    @property
+    def pipelines(self) -> list[PipelineSettings]:
+        return [each for each in self.settings.pipelines if self.path in each.ruleset_files]
+
+    def vet(self, text: str, author: User) -> list[Fault]:
+        ruleset = self.draft(text, author)
+        Program(ruleset)
+        return [
+            replace(each.fault, message=f"{each.rule}: {each.fault.message} [{each.check}]") for each in lint(ruleset)
+        ]
+
+    def draft(self, text: str, author: User) -> RuleSet:
+        """Raises SetupError."""
+        document = Document.parse(Source(self.path, text))
+        saved = {path for pipeline in self.settings.pipelines for path in pipeline.ruleset_files}
+        with access_policy(author, (partial(load_ruleset, path) for path in saved)):
+            ruleset = build_ruleset(document)
+        if not author.is_administrator:
+            for path in self._sensitive_as_saved() - ruleset.declared_sensitive:
+                document.fault(("sensitive",), f"only an administrator may take {spell_field(path)} out of sensitive")
+            document.refuse_if_faulty()
+        return ruleset
+
+    def _sensitive_as_saved(self) -> frozenset[FieldPath]:
+        try:
+            return load_ruleset(self.path).declared_sensitive
+        except SetupError:
+            raise SetupError(
+                f"{self.name} does not load as it is saved; an administrator has to mend it first"
+            ) from None
+
+
+def ruleset_files(console: Console) -> dict[str, EditableRuleSet]:
+    """Those that pipelines use, by name. No other file can be opened."""
+    if not (settings := console.stream):
+        return {}
+    paths = [path for pipeline in settings.pipelines for path in pipeline.ruleset_files]
+    # A browser would resolve `..` in an address.
+    names = {Path(os.path.relpath(path, console.folder)).as_posix().replace("../", "~/"): path for path in paths}
+    return {name: EditableRuleSet(name, path, settings) for name, path in names.items()}
+
+
+@dataclass(frozen=True)
+class EditableChecks:
+    checks: Checks
+    name: str
+    kind = "checks"
+
+    @classmethod
+    def typed(cls, checks: Checks, name: str) -> "EditableChecks":
+        """By a name that may lack its ending."""
+        return cls(checks, name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
+
+    @property
+    def path(self) -> Path:
+        """Raises SetupError for a name that leads out of the folder."""
+        return self.checks.folder.file(self.name)
+
+    def vet(self, text: str, author: User) -> list[Fault]:
+        with access_policy(author, [self.checks.library]):
+            library = editing.vet(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
+        # A run shows its parameters, so an event would let its author read any topic.
+        if not author.is_administrator and _events(library) - _events(self.checks.library()):
+            raise SetupError("only an administrator may add or change an event")
+        return []
+
+
+def _events(library: Library) -> set[tuple[object, ...]]:
+    events = (group.event for group in library.groups.values() if group.event)
+    return {
+        (
+            event.topic,
+            event.when and event.when.expression.canonical,
+            *sorted((name, formula.expression.canonical) for name, formula in event.parameters.items()),
+        )
+        for event in events
+    }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rulestream.console.editing.rulesets import RulesetFile
+from rulestream.console.editing.files import EditableRuleSet
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path
 from rulestream.expr.times import clock
@@ -26,7 +26,7 @@ _CANDIDATES = 20
 class Trial:
     """Methods raise SetupError or OutageError."""
 
-    file: RulesetFile
+    file: EditableRuleSet
     draft: RuleSet
     pasted: str
     source: str

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from rulestream.console.accounts.attempts import is_right_password
-from rulestream.console.accounts.keys import Keys
-from rulestream.console.accounts.users import SHORTEST_PASSWORD, Users, hash_of
+from rulestream.console.accounts import SHORTEST_PASSWORD, Credentials, Users, hash_password, is_right_password
+from rulestream.console.context import RequestContext, Text, Viewer
 from rulestream.console.pages.login import start_session
-from rulestream.console.web.visit import Text, Viewer, Visit
 from rulestream.errors import SetupError
 
 router = APIRouter(prefix="/account")
@@ -26,7 +24,7 @@ def change_password(visit: Viewer, old: Text = "", new: Text = "") -> Response:
     if not is_right_password(visit.mart, name, old, visit.client):
         return _page(visit, problem="The current password is wrong.")
     try:
-        password_hash = hash_of(new)
+        password_hash = hash_password(new)
     except SetupError as error:
         return _page(visit, problem=str(error))
     with visit.mart.writing() as connection:
@@ -41,20 +39,20 @@ def add_token(
     visit: Viewer, label: Annotated[str, Form(max_length=100)], days: Annotated[int, Form(ge=0, le=3650)] = 90
 ) -> Response:
     with visit.mart.writing() as connection:
-        token = Keys(connection, "token").issue(visit.user.name, timedelta(days=days), label)
+        token = Credentials(connection, "token").issue(visit.user.name, timedelta(days=days), label)
     return _page(visit, token=token)
 
 
 @router.post("/tokens/revoke")
 def revoke_token(visit: Viewer, digest: Text) -> Response:
     with visit.mart.writing() as connection:
-        Keys(connection, "token").revoke(visit.user.name, digest)
+        Credentials(connection, "token").revoke(visit.user.name, digest)
     return visit.go("/account", "The token is revoked.")
 
 
-def _page(visit: Visit, problem: str = "", token: str = "") -> Response:
+def _page(visit: RequestContext, problem: str = "", token: str = "") -> Response:
     with visit.mart.reading() as connection:
-        tokens = Keys(connection, "token").of(visit.user.name)
+        tokens = Credentials(connection, "token").of(visit.user.name)
     routes = {path: each["get"] for path, each in visit.request.app.openapi()["paths"].items()}
     values = {"tokens": tokens, "token": token, "routes": routes, "shortest": SHORTEST_PASSWORD}
     return visit.page("account", 422 if problem else 200, problem=problem, **values)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from rulestream.console.accounts.users import SHORTEST_PASSWORD, Role, User, Users, hash_of, plain_name
-from rulestream.console.web.visit import Administrator, Text, Visit
+from rulestream.console.accounts import SHORTEST_PASSWORD, User, UserRole, Users, hash_password, normalize_name
+from rulestream.console.context import Administrator, RequestContext, Text
 from rulestream.errors import OutageError, SetupError
 from rulestream.profiles.wording import counted
 
@@ -20,10 +20,10 @@ def users(visit: Administrator) -> Response:
 
 
 @router.post("/users")
-def add_user(visit: Administrator, name: Text, role: Annotated[Role, Form()], password: Text = "") -> Response:
-    user = User(plain_name(name), role)
+def add_user(visit: Administrator, name: Text, role: Annotated[UserRole, Form()], password: Text = "") -> Response:
+    user = User(normalize_name(name), role)
     try:
-        password_hash = hash_of(password)
+        password_hash = hash_password(password)
         with visit.mart.writing() as connection:
             Users(connection).add(user, password_hash)
     except SetupError as error:
@@ -32,7 +32,7 @@ def add_user(visit: Administrator, name: Text, role: Annotated[Role, Form()], pa
 
 
 @router.post("/users/{name}/role")
-def set_role(visit: Administrator, name: str, role: Annotated[Role, Form()]) -> Response:
+def set_role(visit: Administrator, name: str, role: Annotated[UserRole, Form()]) -> Response:
     with visit.mart.writing() as connection:
         Users(connection).set_role(_another(visit, name), role)
     return _done(visit, f"gave {name} the role {role}")
@@ -40,7 +40,7 @@ def set_role(visit: Administrator, name: str, role: Annotated[Role, Form()]) -> 
 
 @router.post("/users/{name}/password")
 def set_password(visit: Administrator, name: str, password: Text = "") -> Response:
-    password_hash = hash_of(password)
+    password_hash = hash_password(password)
     with visit.mart.writing() as connection:
         Users(connection).set_password(_another(visit, name), password_hash)
     return _done(visit, f"gave {name} a new password")
@@ -68,20 +68,20 @@ def try_connection(visit: Administrator, name: Text) -> Response:
     return visit.page("connections", tested={name: outcome})
 
 
-def _another(visit: Visit, name: str) -> str:
+def _another(visit: RequestContext, name: str) -> str:
     """So that an administrator is always left."""
     if name == visit.user.name:
         raise SetupError("ask another administrator to change your own account")
     return name
 
 
-def _done(visit: Visit, deed: str) -> Response:
+def _done(visit: RequestContext, deed: str) -> Response:
     log.info("%s %s", visit.user.name, deed)
     return visit.go("/users", f"You {deed}.")
 
 
-def _users_page(visit: Visit, problem: str = "") -> Response:
+def _users_page(visit: RequestContext, problem: str = "") -> Response:
     with visit.mart.reading() as connection:
         known = Users(connection).all()
     status = 422 if problem else 200
-    return visit.page("users", status, users=known, roles=list(Role), problem=problem, shortest=SHORTEST_PASSWORD)
+    return visit.page("users", status, users=known, roles=list(UserRole), problem=problem, shortest=SHORTEST_PASSWORD)

@@ -15,13 +15,13 @@ from rulestream.checks.history import Point, RunFilter, find_run, find_runs, lat
 from rulestream.checks.library import Library, parameter_names
 from rulestream.checks.methods.base import FitOptions
 from rulestream.checks.results import Call, Result, Run
-from rulestream.console.charts import Band, Sample, history_chart
-from rulestream.console.web.exports import csv_download, every
-from rulestream.console.web.filters import Runs
-from rulestream.console.web.spelling import link
-from rulestream.console.web.visit import Editor, RowId, Text, Viewer, Visit, found
+from rulestream.console.charts import Band, ChartPoint, history_chart
+from rulestream.console.context import Editor, RequestContext, RowId, Text, Viewer, found
+from rulestream.console.exports import csv_download, every
+from rulestream.console.filters import Runs
+from rulestream.console.rendering import link
 from rulestream.errors import SetupError
-from rulestream.mart.indicators.history import record_indicators
+from rulestream.mart.indicators import record_indicators
 
 router = APIRouter(prefix="/checks")
 
@@ -152,7 +152,7 @@ def history(visit: Viewer, name: str, dimension: str = "") -> Response:
     )
 
 
-def _library(visit: Visit) -> tuple[Library, str]:
+def _library(visit: RequestContext) -> tuple[Library, str]:
     """Faulty files must not hide the runs."""
     try:
         return visit.console.checks.library(), ""
@@ -160,7 +160,7 @@ def _library(visit: Visit) -> tuple[Library, str]:
         return Library({}, {}), str(error) if visit.user.may_edit else "The checks files have faults."
 
 
-def _run(visit: Visit, run_id: int) -> Run:
+def _run(visit: RequestContext, run_id: int) -> Run:
     with visit.mart.reading() as connection:
         return found(find_run(connection, run_id), NO_RUN)
 
@@ -176,7 +176,7 @@ def _parsed(dimension: str) -> dict[str, Any]:
         raise SetupError("the dimension has to be a JSON object") from None
 
 
-def _sample(point: Point) -> Sample:
+def _sample(point: Point) -> ChartPoint:
     when = datetime.combine(point.day, time(), UTC) if point.day else point.time
     bands: dict[str, Band] = {}
     for limit in point.result.limits:
@@ -184,4 +184,6 @@ def _sample(point: Point) -> Sample:
         low = max((end for end in (limit.min, other.low) if end is not None), default=None)
         high = min((end for end in (limit.max, other.high) if end is not None), default=None)
         bands[tone] = Band(low, high)
-    return Sample(when, point.result.value, point.result.status.lower(), bands, link("checks", "runs", point.run_id))
+    return ChartPoint(
+        when, point.result.value, point.result.status.lower(), bands, link("checks", "runs", point.run_id)
+    )

@@ -7,13 +7,22 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, field_validator
 
 from rulestream.config.diagnostics import FaultyFileError
-from rulestream.console.editing.checks import ChecksFile
-from rulestream.console.editing.files import ConflictError, Editable, Revisions, changes, current_text, save, stamp_of
-from rulestream.console.editing.rulesets import RulesetFile, ruleset_files
+from rulestream.console.context import LARGEST_ID, Editor, RequestContext, Text, found
+from rulestream.console.editing.files import (
+    ConflictError,
+    EditableChecks,
+    EditableFile,
+    EditableRuleSet,
+    Revisions,
+    changes,
+    current_text,
+    ruleset_files,
+    save,
+    stamp_of,
+)
 from rulestream.console.editing.trials import Trial
-from rulestream.console.web.exports import text_download
-from rulestream.console.web.spelling import link
-from rulestream.console.web.visit import LARGEST_ID, Editor, Text, Visit, found
+from rulestream.console.exports import text_download
+from rulestream.console.rendering import link
 from rulestream.errors import OutageError, SetupError
 from rulestream.io.writing import is_writable
 
@@ -25,7 +34,7 @@ Kind = Literal["rules", "checks"]
 _NEW_FILE = {"rules": "ruleset: new\nstages: []\n", "checks": "# schedule: 30 6 * * 1-5\nchecks: []\n"}
 
 
-class Draft(BaseModel):
+class EditorForm(BaseModel):
     action: Literal["lint", "explain", "diff", "save", "download"] = "lint"
     text: str = ""
     base: str = ""
@@ -43,7 +52,7 @@ class Draft(BaseModel):
 
 @router.get("/edit/checks")
 def open_checks_file(visit: Editor, name: str) -> Response:
-    return visit.go(link("edit", "checks", ChecksFile.typed(visit.console.checks, name).name))
+    return visit.go(link("edit", "checks", EditableChecks.typed(visit.console.checks, name).name))
 
 
 @router.get("/edit/{kind}/{name:path}")
@@ -51,12 +60,12 @@ def editor(visit: Editor, kind: Kind, name: str, source: str = "") -> Response:
     file = _file(visit, kind, name)
     text = current_text(file)
     return show_draft(
-        visit, file, Draft(text=_NEW_FILE[kind] if text is None else text, base=stamp_of(text), source=source)
+        visit, file, EditorForm(text=_NEW_FILE[kind] if text is None else text, base=stamp_of(text), source=source)
     )
 
 
 @router.post("/edit/{kind}/{name:path}")
-def submit(visit: Editor, kind: Kind, name: str, draft: Annotated[Draft, Form()]) -> Response:
+def submit(visit: Editor, kind: Kind, name: str, draft: Annotated[EditorForm, Form()]) -> Response:
     file = _file(visit, kind, name)
     if draft.action == "download":
         return text_download(file.path.name, draft.text)
@@ -80,10 +89,12 @@ def roll_back(
     file = _file(visit, kind, name)
     with visit.mart.reading() as connection:
         old = found(Revisions(connection, file).find(revision), "This file has no such revision.")
-    return show_draft(visit, file, Draft(action="save", text=old.text, base=base, note=f"Back to revision {old.id}"))
+    return show_draft(
+        visit, file, EditorForm(action="save", text=old.text, base=base, note=f"Back to revision {old.id}")
+    )
 
 
-def show_draft(visit: Visit, file: Editable, draft: Draft) -> Response:
+def show_draft(visit: RequestContext, file: EditableFile, draft: EditorForm) -> Response:
     """Does what the draft asks. Whatever goes wrong, the author gets their text back."""
     shown: dict[str, Any] = dict.fromkeys(("faults", "warnings", "problem", "theirs", "explanation", "difference"))
     status = 200
@@ -104,14 +115,14 @@ def show_draft(visit: Visit, file: Editable, draft: Draft) -> Response:
     return visit.page("editor", status, file=file, draft=draft, is_writable=is_writable(file.path), **shown)
 
 
-def _tried(visit: Visit, file: Editable, draft: Draft) -> dict[str, object]:
-    if draft.action == "lint" or not isinstance(file, RulesetFile):
+def _tried(visit: RequestContext, file: EditableFile, draft: EditorForm) -> dict[str, object]:
+    if draft.action == "lint" or not isinstance(file, EditableRuleSet):
         return {}
     trial = Trial(file, file.draft(draft.text, visit.user), draft.pasted.strip(), draft.source.strip())
     return {"explanation": trial.explanation()} if draft.action == "explain" else {"difference": trial.difference()}
 
 
-def _file(visit: Visit, kind: Kind, name: str) -> Editable:
+def _file(visit: RequestContext, kind: Kind, name: str) -> EditableFile:
     if kind == "checks":
-        return ChecksFile(visit.console.checks, name)
+        return EditableChecks(visit.console.checks, name)
     return found(ruleset_files(visit.console).get(name), "No pipeline uses this rule set.")

@@ -3,17 +3,17 @@
 from fastapi import APIRouter, Response
 from sqlalchemy import Connection
 
-from rulestream.console.web.exports import csv_download, every
-from rulestream.console.web.filters import Findings
-from rulestream.console.web.visit import Viewer, found
+from rulestream.console.context import Viewer, found
+from rulestream.console.exports import csv_download, every
+from rulestream.console.filters import Findings
 from rulestream.findings.finding import Finding
-from rulestream.mart.read.findings import find_finding
+from rulestream.findings.store import find_finding
 
 router = APIRouter()
 
 NO_FINDING = "The mart does not have this finding. It may not be loaded yet, or may have expired."
 
-_COLUMNS = ("time", "kind", "name", "version", "status", "message", "id")
+_FINDING_COLUMNS = ("time", "kind", "name", "version", "status", "message", "id")
 
 
 @router.get("/findings")
@@ -23,12 +23,12 @@ def findings(visit: Viewer, query: Findings) -> Response:
 
 
 @router.get("/findings.csv")
-def export(visit: Viewer, query: Findings) -> Response:
+def export_findings(visit: Viewer, query: Findings) -> Response:
     def following(connection: Connection, last: Finding | None) -> list[Finding]:
         return query.model_copy(update={"after": last and last.id, "limit": 1000}).page(connection)
 
-    rows = ([getattr(each, column) for column in _COLUMNS] for each in every(visit.mart, following))
-    return csv_download("findings.csv", _COLUMNS, rows)
+    rows = ([getattr(each, column) for column in _FINDING_COLUMNS] for each in every(visit.mart, following))
+    return csv_download("findings.csv", _FINDING_COLUMNS, rows)
 
 
 @router.get("/findings/{finding_id:path}")

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from sqlalchemy import select
 
-from rulestream.console.web.visit import Visit
+from rulestream.console.context import RequestContext
 
 router = APIRouter()
 
@@ -16,6 +16,6 @@ async def alive() -> Response:
 
 @router.get("/readyz")
 def ready(request: Request) -> Response:
-    with Visit(request).mart.reading() as connection:
+    with RequestContext(request).mart.reading() as connection:
         connection.execute(select(1))
     return PlainTextResponse("ok\n")

@@ -6,10 +6,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rulestream.console.accounts.attempts import TooManyAttemptsError, is_right_password
-from rulestream.console.accounts.keys import Keys, digest_of, new_secret
-from rulestream.console.accounts.users import Users, plain_name
-from rulestream.console.web.visit import SESSION_COOKIE, Text, Viewer, Visit
+from rulestream.console.accounts import (
+    Credentials,
+    TooManyAttemptsError,
+    Users,
+    digest_of,
+    is_right_password,
+    new_secret,
+    normalize_name,
+)
+from rulestream.console.context import SESSION_COOKIE, RequestContext, Text, Viewer
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -22,11 +28,11 @@ _OWN_PAGE = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 @router.get("/login")
 def login_page(request: Request, wanted: Wanted = "/", key: str = "") -> Response:
-    visit = Visit(request)
+    visit = RequestContext(request)
     if not key:
         return _form(visit)
     with visit.mart.writing() as connection:
-        user = Keys(connection, "link").use_up(key)
+        user = Credentials(connection, "link").use_up(key)
     if user is None:
         return _form(visit, 401, "This link has been used, or has expired.")
     return start_session(visit, user.name, wanted)
@@ -34,7 +40,7 @@ def login_page(request: Request, wanted: Wanted = "/", key: str = "") -> Respons
 
 @router.post("/login")
 def log_in(request: Request, wanted: Wanted = "/", name: Text = "", password: Text = "") -> Response:
-    visit, name = Visit(request), plain_name(name)
+    visit, name = RequestContext(request), normalize_name(name)
     try:
         if is_right_password(visit.mart, name, password, visit.client):
             return start_session(visit, name, wanted)
@@ -47,23 +53,23 @@ def log_in(request: Request, wanted: Wanted = "/", name: Text = "", password: Te
 @router.post("/logout")
 def log_out(visit: Viewer) -> Response:
     with visit.mart.writing() as connection:
-        Keys(connection, "session").revoke(visit.user.name, digest_of(visit.secret))
+        Credentials(connection, "session").revoke(visit.user.name, digest_of(visit.secret))
     response = visit.go("/login")
     response.delete_cookie(SESSION_COOKIE)
     return response
 
 
-def start_session(visit: Visit, name: str, page: str, notice: str = "") -> Response:
+def start_session(visit: RequestContext, name: str, page: str, notice: str = "") -> Response:
     lasts = visit.console.settings.session
     with visit.mart.writing() as connection:
-        secret = Keys(connection, "session").issue(name, lasts)
+        secret = Credentials(connection, "session").issue(name, lasts)
     log.info("%s logged in from %s", name, visit.client)
     response = visit.go(page if _OWN_PAGE.fullmatch(page) else "/", notice)
     visit.set_cookie(response, SESSION_COOKIE, secret, int(lasts.total_seconds()))
     return response
 
 
-def _form(visit: Visit, status: int = 200, problem: str = "", name: str = "") -> Response:
+def _form(visit: RequestContext, status: int = 200, problem: str = "", name: str = "") -> Response:
     with visit.mart.reading() as connection:
         has_users = bool(Users(connection).all())
     # A cookie that stands for nobody gives the form its token.

@@ -9,12 +9,11 @@ from rulestream.checks.check import Template
 from rulestream.checks.editing import with_check
 from rulestream.checks.templating import fitting_columns
 from rulestream.config.diagnostics import FaultyFileError
-from rulestream.console.editing.checks import ChecksFile
-from rulestream.console.editing.files import current_text, save, stamp_of
+from rulestream.console.context import Editor, RequestContext, found
+from rulestream.console.editing.files import EditableChecks, current_text, save, stamp_of
 from rulestream.console.pages.checks import WholeForm
-from rulestream.console.pages.editor import Draft, show_draft
-from rulestream.console.web.spelling import link
-from rulestream.console.web.visit import Editor, Visit, found
+from rulestream.console.pages.editor import EditorForm, show_draft
+from rulestream.console.rendering import link
 from rulestream.databases.database import Database
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.numbers import number_from_text
@@ -48,13 +47,13 @@ def create(visit: Editor, name: str, answers: WholeForm) -> Response:
         return _form(visit, template, answers, str(error))
 
 
-def _add(visit: Visit, template: Template, answers: Answers) -> Response:
-    file, entry = ChecksFile.typed(visit.console.checks, _answer(answers, "file")), _entry(template, answers)
+def _add(visit: RequestContext, template: Template, answers: Answers) -> Response:
+    file, entry = EditableChecks.typed(visit.console.checks, _answer(answers, "file")), _entry(template, answers)
     old, note = current_text(file), f"Add the check {entry['name']}"
     text = with_check(old, entry)
     file.vet(text, visit.user)
     if not is_writable(file.path):
-        return show_draft(visit, file, Draft(text=text, base=stamp_of(old), note=note))
+        return show_draft(visit, file, EditorForm(text=text, base=stamp_of(old), note=note))
     save(visit.mart, file, text, base=stamp_of(old), author=visit.user.name, note=note)
     return visit.go(link("checks", "history", entry["name"]), f"The check is saved in {file.name}.")
 
@@ -78,7 +77,7 @@ def _limit(text: str) -> object:
     return number if type(number) is int else float(text) if number and repr(float(number)) == text else text
 
 
-def _form(visit: Visit, template: Template, answers: Answers, problem: str = "") -> Response:
+def _form(visit: RequestContext, template: Template, answers: Answers, problem: str = "") -> Response:
     checks, choices = visit.console.checks, {}
     names = [database.name for database in checks.databases]
     chosen = _answer(answers, "database") or next(iter(names), None)
@@ -102,7 +101,7 @@ def _choices(database: Database, template: Template, answers: Answers) -> dict[s
     return choices
 
 
-def _template(visit: Visit, name: str) -> Template:
+def _template(visit: RequestContext, name: str) -> Template:
     return found(visit.console.checks.library().templates.get(name), "There is no such template.")
 
 

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 
-from rulestream.console.charts import Band, Sample, history_chart, trend_chart
-from rulestream.console.web.filters import PERIODS, Violations
-from rulestream.console.web.spelling import link, share
-from rulestream.console.web.visit import Viewer, found
-from rulestream.mart.indicators.evaluation import Reading, evaluate
-from rulestream.mart.indicators.history import history
-from rulestream.mart.read.overview import overview, pipelines
+from rulestream.console.charts import Band, ChartPoint, history_chart, trend_chart
+from rulestream.console.context import Viewer, found
+from rulestream.console.filters import PERIODS, Violations
+from rulestream.console.rendering import link, share
+from rulestream.mart.indicators import IndicatorValue, evaluate, indicator_history
+from rulestream.mart.read.counts import pipelines
+from rulestream.mart.read.overview import overview
 from rulestream.mart.read.selection import Selection
 
 router = APIRouter()
@@ -36,13 +36,13 @@ def indicator(visit: Viewer, query: Violations) -> Response:
             each for root in evaluate(connection, visit.console.mart_settings.indicators) for each in root.walk()
         )
         reading = found(next((each for each in readings if each.path == path), None), "There is no such indicator.")
-        points = history(connection, reading.path, query.selection.since or datetime.now(UTC), 240)
+        points = indicator_history(connection, reading.path, query.selection.since or datetime.now(UTC), 240)
     bands = {"warn": Band(reading.limits.green, None), "fail": Band(reading.limits.yellow, None)}
-    chart = history_chart([Sample(point.time, point.value, point.light, bands) for point in points], share)
+    chart = history_chart([ChartPoint(point.time, point.value, point.light, bands) for point in points], share)
     return visit.page("indicator", reading=reading, chart=chart, query=query, periods=_SPANS, behind=behind)
 
 
-def behind(reading: Reading) -> str:
+def behind(reading: IndicatorValue) -> str:
     """The page that shows why an indicator has its value."""
     if selection := reading.selection:
         since = selection.hours[0]

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from rulestream.console.charts import Band, Chart, Sample, history_chart
-from rulestream.console.web.spelling import link, share
-from rulestream.console.web.visit import Viewer, found
+from rulestream.console.charts import Band, Chart, ChartPoint, history_chart
+from rulestream.console.context import Viewer, found
+from rulestream.console.rendering import link, share
 from rulestream.profiles.catalogue import Entry, catalogue
 from rulestream.profiles.storage import read_profiles
 from rulestream.profiles.watch.history import FieldWindow, History, watched
@@ -31,7 +31,9 @@ def watch(visit: Viewer, name: str) -> Response:
         history = History(connection, name)
         entry, windows = found(history.entry(), NO_WATCH), history.windows(_WINDOWS)
         versions = References(connection, name).versions()
-    chart = history_chart([Sample(each.ended, each.conformance, _tone(not each.deviates)) for each in windows], share)
+    chart = history_chart(
+        [ChartPoint(each.ended, each.conformance, _tone(not each.deviates)) for each in windows], share
+    )
     return visit.page("watch", name=name, entry=entry, chart=chart, versions=versions)
 
 
@@ -62,7 +64,7 @@ def one_field(visit: Viewer, name: str, field: str, window: int | None = None) -
 
 def _chart(name: str, field: str, statistic: str, seen: list[FieldWindow]) -> Chart | None:
     samples = [
-        Sample(
+        ChartPoint(
             each.window.ended,
             check.value,
             _tone(check.passed),

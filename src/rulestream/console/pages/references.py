@@ -7,8 +7,8 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
 from rulestream.config.diagnostics import FaultyFileError
-from rulestream.console.web.spelling import link
-from rulestream.console.web.visit import Editor, Text, Visit, found
+from rulestream.console.context import Editor, RequestContext, Text, found
+from rulestream.console.rendering import link
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import number_from_text
 from rulestream.profiles.model import Profile
@@ -74,19 +74,19 @@ def refine_field(visit: Editor, name: str, given: Annotated[Refinement, Form()])
         raise SetupError("\n".join(fault.message for fault in error.faults)) from None
 
 
-def _refine(visit: Visit, version: Version, text: str, page: str) -> Response:
+def _refine(visit: RequestContext, version: Version, text: str, page: str) -> Response:
     with visit.mart.writing() as connection:
         new = References(connection, version.name).refine(version, text, visit.user.name)
     return visit.go(page, f"Saved as version {new.number}. The watcher uses it from its next window.")
 
 
-def _version(visit: Visit, name: str, season: str, number: int) -> Version:
+def _version(visit: RequestContext, name: str, season: str, number: int) -> Version:
     with visit.mart.reading() as connection:
         versions = {(each.season, each.number): each for each in References(connection, name).versions()}
     return found(versions.get((season, number)), "This watch has no such version.")
 
 
-def _stored(visit: Visit, name: str, season: str, number: int) -> tuple[Version, Profile]:
+def _stored(visit: RequestContext, name: str, season: str, number: int) -> tuple[Version, Profile]:
     version = _version(visit, name, season, number)
     with visit.mart.reading() as connection:
         return version, stored_profile(connection, found(version.definition_id, "This version is yet to be learned."))

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from rulestream.console.editing.rulesets import RulesetFile, ruleset_files
-from rulestream.console.web.visit import Viewer
+from rulestream.console.context import Viewer
+from rulestream.console.editing.files import EditableRuleSet, ruleset_files
 from rulestream.errors import SetupError
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
@@ -16,7 +16,7 @@ def rulesets(visit: Viewer) -> Response:
     return visit.page("rulesets", files=[(file, _loaded(file)) for file in ruleset_files(visit.console).values()])
 
 
-def _loaded(file: RulesetFile) -> RuleSet | None:
+def _loaded(file: EditableRuleSet) -> RuleSet | None:
     try:
         return load_ruleset(file.path)
     except SetupError:

@@ -3,19 +3,30 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from sqlalchemy import Connection, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, literal, select
 
 from rulestream.mart.grains import DAY, HOUR, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.read.selection import Selection, total
-from rulestream.mart.tables.records import NO_ATTRIBUTE, NO_RULE, current_counts, record_counts, rule_counts
+from rulestream.mart.read.selection import Selection, matching, narrowed, table_of, total
+from rulestream.mart.tables import (
+    NO_ATTRIBUTE,
+    NO_RULE,
+    current_counts,
+    record_counts,
+    rule_counts,
+    rules,
+    segments,
+    streams,
+    violation_counts,
+)
 
 _FIELDS = {"PASS": "passed", "WARN": "warned", "FAIL": "failed", "SKIP": "skipped", "UNREADABLE": "unreadable"}
 _LONGEST_TREND_DAYS = 4000
 
 
 @dataclass(frozen=True)
-class Tally:
+class StatusCounts:
     passed: int = 0
     warned: int = 0
     failed: int = 0
@@ -30,18 +41,18 @@ class Tally:
         return self.passed + self.warned + self.failed
 
     @classmethod
-    def of(cls, by_status: dict[str, int], partial: int = 0) -> "Tally":
+    def of(cls, by_status: dict[str, int], partial: int = 0) -> "StatusCounts":
         return cls(**{_FIELDS[status]: count for status, count in by_status.items()}, partial=partial)
 
 
 @dataclass(frozen=True)
 class Trend:
     step: timedelta
-    points: dict[datetime, Tally]
+    points: dict[datetime, StatusCounts]
     """By each step's start, in order and without gaps."""
 
 
-def records_in(connection: Connection, selection: Selection) -> Tally:
+def records_in(connection: Connection, selection: Selection) -> StatusCounts:
     """A pipeline's records within a period, or with `current` its keys by their latest status."""
     selection = replace(selection, ruleset=None, rule=None)
     if selection.current:
@@ -53,7 +64,7 @@ def records_in(connection: Connection, selection: Selection) -> Tally:
         query = select(counts.status, total(counts.records), total(counts.partial_records))
         query = query.where(selection.where(record_counts))
     rows = connection.execute(query.group_by(counts.status)).all()
-    return Tally.of({status: records for status, records, _ in rows}, sum(row[2] for row in rows))
+    return StatusCounts.of({status: records for status, records, _ in rows}, sum(row[2] for row in rows))
 
 
 def trend(connection: Connection, selection: Selection) -> Trend:
@@ -73,4 +84,137 @@ def trend(connection: Connection, selection: Selection) -> Trend:
     partial = dict(connection.execute(lacking.where(selection.where(record_counts, grain))).all())
     first, step = floor(since, grain), timedelta(seconds=grain)
     starts = [first + number * step for number in range(-((first - until) // step))]
-    return Trend(step, {start: Tally.of(counts[start], partial.get(start, 0)) for start in starts})
+    return Trend(step, {start: StatusCounts.of(counts[start], partial.get(start, 0)) for start in starts})
+
+
+def pipelines(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(streams.c.pipeline).distinct().order_by(streams.c.pipeline)))
+
+
+@dataclass(frozen=True)
+class ViolationCount:
+    warned: int
+    failed: int
+
+    @property
+    def total(self) -> int:
+        return self.warned + self.failed
+
+
+@dataclass(frozen=True)
+class RuleCount(ViolationCount):
+    pipeline: str
+    ruleset: str
+    rule: str
+
+
+@dataclass(frozen=True)
+class ValueCount(ViolationCount):
+    value: str | None
+    """None for the records that have none."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: list[ValueCount]
+    """The largest, largest first."""
+    others: int
+    """How many violations the remaining groups have."""
+
+
+def count_violations(connection: Connection, selection: Selection) -> ViolationCount:
+    if list(selection.attributes.values()) != [None] or not _may_use_counts(selection):
+        return _count(connection, _counted(connection, selection))
+    [attribute] = selection.attributes
+    whole, valued = (
+        _count(connection, _kept(connection, selection, each).subquery()) for each in (NO_ATTRIBUTE, attribute)
+    )
+    return ViolationCount(whole.warned - valued.warned, whole.failed - valued.failed)
+
+
+def is_summed(selection: Selection) -> bool:
+    """Whether its counts by rule are kept ready. They are for one attribute's value at a time."""
+    return _may_use_counts(selection) and len(selection.attributes) <= 1 and None not in selection.attributes.values()
+
+
+def newest_part(connection: Connection, selection: Selection, most: int) -> Selection:
+    """The selection, cut short where counting it would mean reading more than `most` violations."""
+    table = table_of(selection)
+    newest = select(table.c.time).where(narrowed(connection, selection, table)).order_by(table.c.time.desc())
+    return replace(selection, newest_from=connection.scalar(newest.offset(most).limit(1)))
+
+
+def worst_rules(connection: Connection, selection: Selection, limit: int = 10) -> list[RuleCount]:
+    """Those with the most failures first, then by warnings."""
+    counted = _counted(connection, selection)
+    warned, failed = _by_status(counted)
+    names = streams.c.pipeline, rules.c.ruleset, rules.c.name
+    query = (
+        select(warned, failed, *names)
+        .join_from(counted, rules, rules.c.id == counted.c.rule_id)
+        .join(streams, streams.c.id == counted.c.stream_id)
+        .group_by(*names)
+        .order_by(failed.desc(), warned.desc(), *names)
+    )
+    return [RuleCount(*row) for row in connection.execute(query.limit(limit))]
+
+
+def group_violations(connection: Connection, selection: Selection, attribute: str, limit: int = 20) -> Grouping:
+    is_kept = _may_use_counts(selection) and not selection.attributes and attribute != NO_ATTRIBUTE
+    counted = _kept(connection, selection, attribute).subquery() if is_kept else _read(connection, selection, attribute)
+    warned, failed = _by_status(counted)
+    sums = func.sum(warned).over(), func.sum(failed).over()
+    query = select(warned, failed, counted.c.value, *sums).group_by(counted.c.value)
+    rows = connection.execute(query.order_by((warned + failed).desc(), counted.c.value).limit(limit)).all()
+    groups, summed = (
+        [ValueCount(*row[:3]) for row in rows],
+        ViolationCount(*map(int, rows[0][3:])) if rows else ViolationCount(0, 0),
+    )
+    # The kept counts have no row for the records without a value.
+    whole = count_violations(connection, selection) if is_kept else summed
+    if whole.total > summed.total:
+        groups.append(ValueCount(whole.warned - summed.warned, whole.failed - summed.failed, None))
+    groups = sorted(groups, key=lambda group: -group.total)[:limit]
+    return Grouping(groups, whole.total - sum(group.total for group in groups))
+
+
+def _may_use_counts(selection: Selection) -> bool:
+    return selection.key is None and selection.newest_from is None
+
+
+def _count(connection: Connection, counted: Subquery) -> ViolationCount:
+    return ViolationCount(*connection.execute(select(*_by_status(counted))).one())
+
+
+def _by_status(counted: Subquery) -> tuple[ColumnElement[int], ColumnElement[int]]:
+    return total(counted.c.violations, counted.c.status == "WARN"), total(
+        counted.c.violations, counted.c.status == "FAIL"
+    )
+
+
+def _counted(connection: Connection, selection: Selection) -> Subquery:
+    """Rows of rule_id, stream_id, status and violations."""
+    attribute, value = next(iter(selection.attributes.items()), (NO_ATTRIBUTE, ""))
+    if is_summed(selection):
+        kept = _kept(connection, selection, attribute)
+        return kept.where(kept.selected_columns.value == value).subquery()
+    column = table_of(selection).c
+    by = column.rule_id, column.stream_id, column.status
+    return select(*by, func.count().label("violations")).where(matching(connection, selection)).group_by(*by).subquery()
+
+
+def _read(connection: Connection, selection: Selection, attribute: str) -> Subquery:
+    """Rows of value, status and violations, from the violations themselves."""
+    column = table_of(selection).c
+    by = column.segment_id, column.status
+    counted = (
+        select(*by, func.count().label("violations")).where(matching(connection, selection)).group_by(*by).subquery()
+    )
+    is_its_value = (segments.c.id == counted.c.segment_id) & (segments.c.attribute == attribute)
+    return select(segments.c.value, counted).outerjoin_from(counted, segments, is_its_value).subquery()
+
+
+def _kept(connection: Connection, selection: Selection, attribute: str) -> Select[Any]:
+    table = current_counts if selection.current else violation_counts
+    is_counted = (table.c.attribute == attribute) & (table.c.rule_id != NO_RULE) & (table.c.violations > 0)
+    return select(table).where(is_counted, narrowed(connection, selection, table))

@@ -3,30 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from rulestream.findings.finding import Finding
-from rulestream.mart.indicators.evaluation import Reading, evaluate
-from rulestream.mart.indicators.model import Indicator
-from rulestream.mart.read.counts import Tally, Trend, records_in, trend
-from rulestream.mart.read.findings import recent_findings
-from rulestream.mart.read.groups import RuleCount, worst_rules
+from rulestream.findings.store import recent_findings
+from rulestream.mart.indicators import IndicatorValue, evaluate
+from rulestream.mart.read.counts import RuleCount, StatusCounts, Trend, pipelines, records_in, trend, worst_rules
 from rulestream.mart.read.selection import Selection
-from rulestream.mart.tables.records import streams
+from rulestream.mart.settings import IndicatorSettings
 
 
 @dataclass(frozen=True)
 class Overview:
-    indicators: list[Reading]
-    keys: dict[str, Tally]
+    indicators: list[IndicatorValue]
+    keys: dict[str, StatusCounts]
     """For each pipeline, its keys by their status now."""
-    records: Tally
+    records: StatusCounts
     trend: Trend
     worst_rules: list[RuleCount]
     findings: list[Finding]
 
 
-def overview(connection: Connection, selection: Selection, indicators: Sequence[Indicator] = ()) -> Overview:
+def overview(connection: Connection, selection: Selection, indicators: Sequence[IndicatorSettings] = ()) -> Overview:
     """Give the selection a `since`."""
     shown = [name for name in pipelines(connection) if selection.pipeline in (None, name)]
     return Overview(
@@ -37,7 +35,3 @@ def overview(connection: Connection, selection: Selection, indicators: Sequence[
         worst_rules(connection, selection),
         recent_findings(connection, limit=10),
     )
-
-
-def pipelines(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(streams.c.pipeline).distinct().order_by(streams.c.pipeline)))

@@ -11,16 +11,15 @@ from sqlalchemy import Connection, select
 
 from rulestream.expr.paths import spell_path
 from rulestream.expr.values import Value, to_json
-from rulestream.mart.definitions import RULESET, Definition, versions_of
-from rulestream.mart.load.attributes import read_segments
-from rulestream.mart.load.results import TEXTS
+from rulestream.mart.definitions import RULESET, StoredDefinition, versions_of
+from rulestream.mart.load.parser import TEXTS
 from rulestream.mart.read.selection import Selection
-from rulestream.mart.tables.records import current_violations, outcomes, record_counts, records, rules, streams
-from rulestream.mart.tables.shared import definitions
+from rulestream.mart.segments import read_segments
+from rulestream.mart.tables import current_violations, definitions, outcomes, record_counts, records, rules, streams
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class StoredEntry:
     rule: str
     path: str
     status: str
@@ -40,7 +39,7 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class StoredRecord:
     pipeline: str
     topic: str
     partition: int
@@ -49,15 +48,15 @@ class Record:
     key: str | None
     op: str | None
     status: str
-    ruleset: Definition
+    ruleset: StoredDefinition
     attributes: dict[str, str]
     content: str | None
     """The row as JSON, masked. None if it was too large, or the settings keep none."""
     is_partial: bool
-    results: list[Result]
+    results: list[StoredEntry]
 
 
-def find_record(connection: Connection, pipeline: str, topic: str, partition: int, offset: int) -> Record | None:
+def find_record(connection: Connection, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord | None:
     """By its place in the pipeline's input. Only records that warned or failed are kept."""
     if not (0 <= partition < 2**31 and 0 <= offset < 2**63):
         return None
@@ -66,12 +65,12 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
     query = query.join(outcomes, outcomes.c.id == records.c.outcome_id).add_columns(outcomes.c.entries)
     if not (row := max(connection.execute(query), key=lambda row: row.id, default=None)):
         return None
-    ruleset = Definition(*connection.execute(select(definitions).filter_by(id=row.definition_id)).one())
+    ruleset = StoredDefinition(*connection.execute(select(definitions).filter_by(id=row.definition_id)).one())
     standing = set(connection.scalars(select(current_violations.c.number).filter_by(record_id=row.id)))
     forms, texts = rules_in(ruleset), iter(json.loads(row.details))
     values = dict(_places(json.loads(row.content, parse_float=Decimal))) if row.content else {}
     results = [
-        Result(
+        StoredEntry(
             **entry | {name: next(texts) for name in TEXTS if name in entry},
             value=to_json(values[entry["path"]]) if entry["path"] in values else None,
             stands=number in standing,
@@ -79,7 +78,7 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
         )
         for number, entry in enumerate(json.loads(row.entries))
     ]
-    return Record(
+    return StoredRecord(
         pipeline=pipeline,
         topic=topic,
         partition=partition,
@@ -96,16 +95,16 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
     )
 
 
-def rules_in(ruleset: Definition) -> dict[str, dict[str, Any]]:
+def rules_in(ruleset: StoredDefinition) -> dict[str, dict[str, Any]]:
     """Each rule, group and member by its full name: its stage, its tags and what the file said of it."""
     index = ruleset.content.get("rules", {})
     found = (rule for stage in ruleset.content.get("stages", ()) for rule in _with_members(stage["rules"]))
     return {rule["name"]: rule | index.get(rule["name"], {}) for rule in found}
 
 
-def rule_history(connection: Connection, ruleset: str, rule: str) -> list[tuple[Definition, dict[str, Any]]]:
+def rule_history(connection: Connection, ruleset: str, rule: str) -> list[tuple[StoredDefinition, dict[str, Any]]]:
     """Each form that a rule has had, newest first, with the first version that had it."""
-    forms: list[tuple[Definition, dict[str, Any]]] = []
+    forms: list[tuple[StoredDefinition, dict[str, Any]]] = []
     for version in reversed(versions_of(connection, RULESET, ruleset)):
         if (form := rules_in(version).get(rule)) and (not forms or form != forms[-1][1]):
             forms.append((version, form))

@@ -1,16 +1,16 @@
 """Which part of the mart a question is about."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Select, Table, and_, cast, func, or_, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Table, and_, cast, exists, func, or_, select, true
 
 from rulestream.mart.grains import DAY, HOUR, ceiling, floor
-from rulestream.mart.tables.records import rules, streams
+from rulestream.mart.tables import current_violations, records, rules, segments, streams, violations
 
-Condition = ColumnElement[bool]
+SqlCondition = ColumnElement[bool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +40,11 @@ class Selection:
             return None, None
         return self.since and floor(self.since, HOUR), self.until and ceiling(self.until, HOUR)
 
-    def where(self, table: Table, grain: int | None = None) -> Condition:
+    def where(self, table: Table, grain: int | None = None) -> SqlCondition:
         """What is not only for violations, as far as the table has the columns. Without `grain`, the coarsest serve."""
         return and_(true(), *self._conditions(table.c, grain))
 
-    def _conditions(self, column: Any, grain: int | None) -> Iterator[Condition]:
+    def _conditions(self, column: Any, grain: int | None) -> Iterator[SqlCondition]:
         if self.pipeline is not None:
             yield column.stream_id.in_(select(streams.c.id).filter_by(pipeline=self.pipeline))
         if "rule_id" in column and (self.ruleset, self.rule) != (None, None):
@@ -66,20 +66,49 @@ class Selection:
         return query.where((rules.c.name == self.rule) | is_member)
 
 
-def total(amount: ColumnElement[Any], only: Condition | None = None) -> ColumnElement[int]:
+def total(amount: ColumnElement[Any], only: SqlCondition | None = None) -> ColumnElement[int]:
     """A sum that is 0 over no rows."""
     summed = func.sum(amount) if only is None else func.sum(amount).filter(only)
     return cast(func.coalesce(summed, 0), BigInteger)
 
 
-def _between(time: ColumnElement[datetime], since: datetime | None, until: datetime | None) -> Condition:
+def _between(time: ColumnElement[datetime], since: datetime | None, until: datetime | None) -> SqlCondition:
     return and_(time >= since if since else true(), time < until if until else true())
 
 
-def _covering(column: Any, since: datetime | None, until: datetime | None) -> Condition:
+def _covering(column: Any, since: datetime | None, until: datetime | None) -> SqlCondition:
     """Whole days from the daily counts, and what is left at either end from the hourly ones."""
     first, last = since and ceiling(since, DAY), until and floor(until, DAY)
     if first and last and first >= last:
         return and_(column.grain == HOUR, _between(column.time, since, until))
     parts = [(DAY, first, last), *((HOUR, *edge) for edge in ((since, first), (last, until)) if edge[0] != edge[1])]
     return or_(*(and_(column.grain == grain, _between(column.time, *ends)) for grain, *ends in parts))
+
+
+def table_of(selection: Selection) -> Table:
+    return current_violations if selection.current else violations
+
+
+def narrowed(connection: Connection, selection: Selection, table: Table) -> SqlCondition:
+    """`Selection.where` with the rules' ids themselves, which an index can use and the planner has statistics of."""
+    if (selection.ruleset, selection.rule) == (None, None):
+        return selection.where(table)
+    rule_ids = connection.scalars(selection.rule_ids()).all()
+    return replace(selection, ruleset=None, rule=None).where(table) & table.c.rule_id.in_(rule_ids)
+
+
+def matching(connection: Connection, selection: Selection) -> SqlCondition:
+    table = table_of(selection)
+    conditions = [narrowed(connection, selection, table)]
+    if selection.newest_from:
+        conditions.append(table.c.time >= selection.newest_from)
+    if selection.key is not None:
+        conditions.append(table.c.record_id.in_(select(records.c.id).filter_by(record_key=selection.key)))
+    for attribute, value in selection.attributes.items():
+        if value is None:
+            conditions.append(
+                ~exists().where(segments.c.attribute == attribute, segments.c.id == table.c.segment_id).correlate(table)
+            )
+        else:
+            conditions.append(table.c.segment_id.in_(select(segments.c.id).filter_by(attribute=attribute, value=value)))
+    return and_(*conditions)

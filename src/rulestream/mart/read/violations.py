@@ -7,18 +7,16 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, literal, select, tuple_
 
 from rulestream.mart.database import Mart
-from rulestream.mart.load.attributes import read_segments
-from rulestream.mart.read.facts import matching, table_of
-from rulestream.mart.read.selection import Selection
-from rulestream.mart.tables.records import records, rules, streams
-from rulestream.mart.tables.shared import definitions
+from rulestream.mart.read.selection import Selection, matching, table_of
+from rulestream.mart.segments import read_segments
+from rulestream.mart.tables import definitions, records, rules, streams
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
-class Violation:
+class StoredViolation:
     time: datetime
     pipeline: str
     topic: str
@@ -37,14 +35,16 @@ class Violation:
 
 
 @dataclass(frozen=True)
-class Page:
-    violations: list[Violation]
+class ViolationPage:
+    violations: list[StoredViolation]
     """Newest first."""
     next: str | None
     """Give it as `after` for the following page."""
 
 
-def violations(connection: Connection, selection: Selection, after: str | None = None, limit: int = 50) -> Page:
+def violations(
+    connection: Connection, selection: Selection, after: str | None = None, limit: int = 50
+) -> ViolationPage:
     """Any page costs as little as the first. Raises ValueError if `after` is not from a page."""
     table = table_of(selection)
     order = table.c.time, table.c.record_id, table.c.number
@@ -66,16 +66,16 @@ def violations(connection: Connection, selection: Selection, after: str | None =
     )
     rows = connection.execute(query.order_by(*newest_first)).all()
     segments = read_segments(connection, {row.segment_id for row in rows})
-    found = [Violation(*row[:-3], attributes=dict(segments[row.segment_id].values)) for row in rows[:limit]]
+    found = [StoredViolation(*row[:-3], attributes=dict(segments[row.segment_id].values)) for row in rows[:limit]]
     if len(rows) <= limit:
-        return Page(found, None)
+        return ViolationPage(found, None)
     last = rows[limit - 1]
-    return Page(found, f"{(last.time - _EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
+    return ViolationPage(found, f"{(last.time - _EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
 
 
-def every_violation(mart: Mart, selection: Selection) -> Iterator[Violation]:
+def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolation]:
     """For an export of any size. Each page has its own transaction, so a slow reader holds none open."""
-    page = Page([], "")
+    page = ViolationPage([], "")
     while page.next is not None:
         with mart.reading() as connection:
             page = violations(connection, selection, page.next, 2000)

@@ -13,7 +13,7 @@ from rulestream.expr.paths import Path
 from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.values import Row
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.ruleset_store import RulesetArchive
+from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.profiles.masking import paths_of
 from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.source import Table
@@ -54,7 +54,7 @@ class TopicRows:
     def _learn_of(self, version: str) -> None:
         definition = None
         if self._cluster.partitions(self._cluster.settings.rulesets_topic):
-            with closing(RulesetArchive(self._cluster)) as archive:
+            with closing(RuleSetStore(self._cluster)) as archive:
                 definition = archive.definition(version)
         if definition is None:
             log.warning("rule set %s was never published here, so name its sensitive paths yourself", version)

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, select
 
-from rulestream.mart.tables.profiles import profile_references
-from rulestream.mart.tables.profiles import profile_statistics as statistics
-from rulestream.mart.tables.profiles import profile_windows as windows
+from rulestream.mart.tables import profile_references
+from rulestream.mart.tables import profile_statistics as statistics
+from rulestream.mart.tables import profile_windows as windows
 from rulestream.profiles.catalogue import Entry
 from rulestream.profiles.judging.check import Check
 from rulestream.profiles.watch.references import References, stored_profile

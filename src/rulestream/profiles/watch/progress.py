@@ -9,7 +9,7 @@ from rulestream.errors import OutageError
 from rulestream.kafka.positions import Position, Positions
 from rulestream.kafka.runs import Partition
 from rulestream.mart.database import Mart, lock, upsert
-from rulestream.mart.tables.profiles import profile_watches
+from rulestream.mart.tables import profile_watches
 
 
 @dataclass

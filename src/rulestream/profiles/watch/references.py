@@ -12,8 +12,8 @@ from rulestream.errors import SetupError
 from rulestream.expr.suggest import did_you_mean
 from rulestream.mart.database import lock
 from rulestream.mart.definitions import store_definition
-from rulestream.mart.tables.profiles import profile_references as references
-from rulestream.mart.tables.shared import definitions
+from rulestream.mart.tables import definitions
+from rulestream.mart.tables import profile_references as references
 from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import parse_profiles
 from rulestream.rules.definition import digest

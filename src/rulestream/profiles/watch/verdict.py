@@ -8,15 +8,15 @@ from sqlalchemy import Connection, insert
 
 from rulestream.expr.paths import parse_path
 from rulestream.findings.finding import Finding, finding_id
-from rulestream.mart.scores import Score, store_score
-from rulestream.mart.tables.profiles import profile_statistics, profile_windows
+from rulestream.mart.indicators import QualityScore, store_score
+from rulestream.mart.tables import profile_statistics, profile_windows
 from rulestream.profiles.judging.check import Checks, conformance, deviations
 from rulestream.profiles.judging.report import rolled_up
 from rulestream.profiles.model import Profile
 from rulestream.profiles.watch.settings import WatchSettings
 from rulestream.profiles.watch.window import Reference, Window
 from rulestream.profiles.wording import counted
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 
 _FIELDS_IN_WORDS = 5
 _FIELDS_IN_DETAILS = 100
@@ -99,7 +99,7 @@ class Verdict:
         if statistics := [self._statistics(name) | {"window_id": window_id} for name in fields]:
             connection.execute(insert(profile_statistics), statistics)
         name, version = self.watch.name, self.reference.version
-        score = Score(kind="profile", name=name, version=version, time=now, good=self.conformance, total=1)
+        score = QualityScore(kind="profile", name=name, version=version, time=now, good=self.conformance, total=1)
         store_score(connection, score)
 
     def _statistics(self, name: str) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from rulestream.engine.message_parts import timestamp_of
 from rulestream.errors import OutageError, as_bad_record
 from rulestream.expr.paths import Path
 from rulestream.findings.outbox import Outbox
+from rulestream.findings.store import store_finding
 from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
-from rulestream.mart.findings import store_finding
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.masking import masked, paths_of
 from rulestream.profiles.model import Origin

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from rulestream.expr.paths import Path, spell_path, with_indexes
-from rulestream.rules.outcome import Detail, Entry, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Detail, Entry
 
 _MAX_KEPT = 40_000
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from rulestream.expr.operands import Operand
 from rulestream.expr.paths import Path
 from rulestream.expr.values import Kind
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.rules.tree import Rule
 from rulestream.rules.verdicts import Trial
 

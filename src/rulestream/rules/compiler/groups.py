@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from rulestream.expr.source import SourceWriter
+from rulestream.results.result import RANK, Status
 from rulestream.rules.compiler.frame import Frame, Watcher
 from rulestream.rules.compiler.steps import Steps, Unit
-from rulestream.rules.outcome import RANK, Status
 from rulestream.rules.tree import Group, Rule
 from rulestream.rules.verdicts import ENDS_TRYING, Trial, trial_of
 

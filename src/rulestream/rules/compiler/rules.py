@@ -7,11 +7,11 @@ from rulestream.expr.limits import SHORT_LIST, spend
 from rulestream.expr.operands import Operand
 from rulestream.expr.paths import EACH
 from rulestream.expr.values import Kind, UnavailableError
+from rulestream.results.result import Status
 from rulestream.rules.compiler.frame import Frame, Loop
 from rulestream.rules.compiler.groups import write_group
 from rulestream.rules.compiler.steps import Steps, Unit
 from rulestream.rules.compiler.tables import write_table
-from rulestream.rules.outcome import Status
 from rulestream.rules.tree import Check, Group, Rule, Table
 from rulestream.rules.verdicts import Trial, not_passable, trial_of, turn_steps
 

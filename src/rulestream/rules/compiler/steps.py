@@ -12,12 +12,12 @@ from rulestream.expr.operands import Operand, guard, guarded
 from rulestream.expr.source import SourceWriter
 from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.expr.values import MASK, Kind, UnavailableError
+from rulestream.results.result import Status
 from rulestream.rules.binding import Binding
 from rulestream.rules.compiler.entries import Entries, EntryBudget, EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.frame import ROW, Frame
 from rulestream.rules.compiler.writes import Put
 from rulestream.rules.messages import UNAVAILABLE_PART, message_of
-from rulestream.rules.outcome import Status
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.targets import ADDED, SAME, hold_places
 from rulestream.rules.tree import Group, Rule, Write

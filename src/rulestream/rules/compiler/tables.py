@@ -4,9 +4,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from rulestream.expr.limits import WorkLimitError
+from rulestream.results.result import Status
 from rulestream.rules.compiler.entries import EntryPlan, PartlyWrittenEntries
 from rulestream.rules.compiler.steps import Steps
-from rulestream.rules.outcome import Status
 from rulestream.rules.table_index import index_of
 from rulestream.rules.targets import RowWriter
 from rulestream.rules.tree import Table, TableRow

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rulestream.config.yaml_nodes import Node
 from rulestream.expr.paths import Path
 from rulestream.expr.syntax import CLEAR, Expression
-from rulestream.rules.outcome import Status
+from rulestream.results.result import Status
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Check, Group, Rule, Table, Write, walk
 

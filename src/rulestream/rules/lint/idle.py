@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from rulestream.expr.analysis import names_in
+from rulestream.results.result import Status
 from rulestream.rules.lint.conditions import Conditions
 from rulestream.rules.lint.findings import Finding
 from rulestream.rules.lint.knowledge import Knowledge
 from rulestream.rules.lint.regions import TooLargeError
-from rulestream.rules.outcome import Status
 from rulestream.rules.parts import Part, parts_of
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Check, Group, Rule

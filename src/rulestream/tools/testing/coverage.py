@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from rulestream.rules.outcome import Entry, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Check, Group, Rule, Table
 

@@ -7,7 +7,7 @@ from rulestream.expr.operators import same
 from rulestream.expr.paths import Place, parse_place, spell_field, value_at
 from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value, to_json
-from rulestream.rules.outcome import RANK, Status
+from rulestream.results.result import RANK, Status
 from rulestream.tools.places import shown
 from rulestream.tools.testing.model import CaseModel, ExpectedEntry
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rulestream.rules.outcome import Entry, Outcome, Status
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
 
 _COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
 _MOST_OUTCOMES = 256

@@ -1,0 +1,131 @@
+"""All that the pages draw on."""
+
+import pathlib
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Depends, Form, HTTPException, Path, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from rulestream.checks.checks import Checks
+from rulestream.console.accounts import User, digest_of
+from rulestream.console.rendering import render
+from rulestream.console.settings import ConsoleSettings
+from rulestream.findings.outbox import Outbox
+from rulestream.mart.database import Mart
+from rulestream.mart.settings import MartSettings, mart_settings
+from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Console:
+    folder: pathlib.Path
+    settings: ConsoleSettings
+    stream: Settings | None
+    """None where there are no pipelines."""
+    mart: Mart
+    mart_settings: MartSettings
+    checks: Checks
+    outbox: Outbox
+
+    @classmethod
+    def of(cls, file: SettingsFile, mart: Mart) -> "Console":
+        """Connects to nothing. Raises SetupError."""
+        return cls(
+            folder=file.folder,
+            settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),
+            stream=file.settings if file.has("pipelines") else None,
+            mart=mart,
+            mart_settings=mart_settings(file),
+            checks=Checks.of(file, mart),
+            outbox=Outbox.of(file, mart),
+        )
+
+
+SESSION_COOKIE = "rulestream_session"
+LARGEST_ID = 2**63 - 1
+
+_NOTICE_COOKIE = "rulestream_notice"
+_LONGEST_NOTICE = 300
+
+Found = TypeVar("Found")
+RowId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
+Text = Annotated[str, Form()]
+
+
+class RequestContext:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.console: Console = request.app.state.console
+        self.mart = self.console.mart
+        self.secret = request.cookies.get(SESSION_COOKIE, "")
+
+    @property
+    def is_known(self) -> bool:
+        return self.request.state.user is not None
+
+    @property
+    def user(self) -> User:
+        user: User = self.request.state.user
+        return user
+
+    @property
+    def csrf(self) -> str:
+        return digest_of(f"csrf {self.secret}")
+
+    @property
+    def client(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    @property
+    def address(self) -> str:
+        return self.here()
+
+    def here(self, path: str | None = None, **changes: object) -> str:
+        """This page's address, or another's, with this query but for the changes. None takes a key out."""
+        kept = [(key, value) for key, value in self.request.query_params.multi_items() if key not in changes and value]
+        query = urlencode(kept + [(key, value) for key, value in changes.items() if value is not None], doseq=True)
+        return (path or quote(self.request.scope["path"])) + (f"?{query}" if query else "")
+
+    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
+        response = HTMLResponse(render(template, visit=self, notice=notice, **values), status)
+        if notice:
+            response.delete_cookie(_NOTICE_COOKIE)
+        return response
+
+    def go(self, address: str, notice: str = "") -> Response:
+        """The next page shows the notice."""
+        response = RedirectResponse(address, 303)
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:_LONGEST_NOTICE], safe=""), 60)
+        return response
+
+    def set_cookie(self, response: Response, name: str, value: str, seconds: int | None = None) -> None:
+        # Lax, not strict, so that a link in an alert opens without another login.
+        response.set_cookie(name, value, seconds, httponly=True, samesite="lax", secure=self.request.url.is_secure)
+
+
+def found(thing: Found | None, lack: str) -> Found:
+    if thing is None:
+        raise HTTPException(404, lack)
+    return thing
+
+
+def _editor(visit: Annotated[RequestContext, Depends()]) -> RequestContext:
+    if not visit.user.may_edit:
+        raise HTTPException(403, "This is for editors and administrators. Ask an administrator for that role.")
+    return visit
+
+
+def _administrator(visit: Annotated[RequestContext, Depends()]) -> RequestContext:
+    if not visit.user.is_administrator:
+        raise HTTPException(403, "This is for administrators.")
+    return visit
+
+
+Viewer = Annotated[RequestContext, Depends()]
+Editor = Annotated[RequestContext, Depends(_editor)]
+Administrator = Annotated[RequestContext, Depends(_administrator)]

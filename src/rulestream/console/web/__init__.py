@@ -1,1 +1,0 @@
-"""What every page shares: the gate, the request, filters, rendering and exports."""

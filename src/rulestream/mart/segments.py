@@ -1,0 +1,81 @@
+"""A record's business attributes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from sqlalchemy import Connection, select
+
+from rulestream.expr.paths import parse_path
+from rulestream.expr.values import MASK, UNAVAILABLE, Value, to_text
+from rulestream.mart import bulk
+from rulestream.mart.columns import storable
+from rulestream.mart.tables import NO_ATTRIBUTE, id_of, segments
+
+Pairs: TypeAlias = tuple[tuple[str, str], ...]
+
+LONGEST_TEXT = 200
+
+
+class Segment(NamedTuple):
+    id: int
+    values: Pairs
+    """By name. An attribute without a value is left out."""
+
+    @property
+    def groups(self) -> Pairs:
+        """Where it counts."""
+        return ((NO_ATTRIBUTE, ""), *self.values)
+
+
+@lru_cache(maxsize=50_000)
+def segment_of(values: Pairs) -> Segment:
+    values = tuple(sorted((name, shortened(value)) for name, value in values))
+    return Segment(id_of(*(text for pair in values for text in pair)), values)
+
+
+def shortened(text: str) -> str:
+    """Short enough for an index."""
+    return storable(text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…")
+
+
+class Attributes:
+    def __init__(self, fields: Mapping[str, Sequence[str]]) -> None:
+        self._paths = [(name, [*map(parse_path, choices)]) for name, choices in fields.items()]
+        self.fields = frozenset(str(path[0]) for _, paths in self._paths for path in paths)
+        """The row's own fields that they come from."""
+
+    def of(self, masked_row: Value) -> tuple[Segment, tuple[str, ...]]:
+        """Also gives the names of those whose value is unavailable."""
+        values, unavailable = [], []
+        for name, paths in self._paths:
+            for path in paths:
+                if (value := _value_at(masked_row, path)) is UNAVAILABLE:
+                    unavailable.append(name)
+                    break
+                if value is not None:
+                    values.append((name, value if type(value) is str else to_text(value)))
+                    break
+        return segment_of(tuple(values)), tuple(unavailable)
+
+
+def _value_at(value: Value, path: Iterable[object]) -> Value:
+    for step in path:
+        if type(value) is not dict:
+            return value if value is UNAVAILABLE or value is MASK else None
+        value = value.get(step)
+    return value
+
+
+def store_segments(connection: Connection, used: Iterable[Segment]) -> None:
+    distinct = {segment.id: segment for segment in used}.values()
+    bulk.add_missing(connection, segments, [(segment.id, *pair) for segment in distinct for pair in segment.values])
+
+
+def read_segments(connection: Connection, ids: Collection[int]) -> dict[int, Segment]:
+    found: dict[int, list[tuple[str, str]]] = {segment_id: [] for segment_id in ids}
+    for segment_id, attribute, value in connection.execute(
+        select(segments).where(bulk.among(connection, segments.c.id, ids))
+    ):
+        found[segment_id].append((attribute, value))
+    return {segment_id: Segment(segment_id, tuple(sorted(values))) for segment_id, values in found.items()}
