@@ -14,7 +14,7 @@ from rulestream.profiles.watch.settings import ProfilesSettings
 from rulestream.rules.model import LibraryModel, RuleSetModel
 from rulestream.settings.file import ROLE_SECTIONS
 from rulestream.settings.model import Settings
-from rulestream.tools.testing.model import SuiteModel
+from rulestream.tools.suites import SuiteModel
 
 SECTIONS: dict[str, Any] = {
     "alerts": AlertSettings,

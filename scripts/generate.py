@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from rulestream.engine import result_schemas
+from rulestream.codecs import result_schemas
 from rulestream.profiles import storage
 from scripts.editor_schemas import editor_schemas
 from scripts.function_reference import function_reference

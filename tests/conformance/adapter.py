@@ -6,8 +6,8 @@ Kafka messages and the interpreter have no public entry short of a broker. When 
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
-from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError
@@ -29,7 +29,7 @@ def pipeline(rules_file, options=None, registry_url=None, *, now=NOW, interprete
     """A function that does to one message what `rulestream run` does. `options` are a pipeline's settings."""
     registry = registry_url and Registry(RegistrySettings(url=registry_url))
     processor = Processor(
-        load_ruleset(rules_file), Options(**options or {}), registry, now=now, interpreted=interpreted
+        load_ruleset(rules_file), RecordOptions(**options or {}), registry, now=now, interpreted=interpreted
     )
 
     def process(value, key=None, headers=None):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import fastavro
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
-from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
 from rulestream.rules.loader import load_ruleset
 from tests.support.registry import framed
@@ -29,7 +29,7 @@ def ruleset(rules, types=None, name="test"):
 
 
 def processor(rules, types=None, registry=None, **options):
-    return Processor(ruleset(rules, types), Options(**options), registry and client_of(registry))
+    return Processor(ruleset(rules, types), RecordOptions(**options), registry and client_of(registry))
 
 
 def client_of(registry, **settings):

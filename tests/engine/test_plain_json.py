@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from rulestream.engine.options import Limits, Options
+from rulestream.codecs.options import Limits, RecordOptions
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError
@@ -178,6 +178,6 @@ def test_a_record_can_be_redone_with_violations_only():
 
 def test_a_row_of_true_values_is_written_as_json():
     seen = []
-    rules = Processor(ruleset(SHOUT), Options(), watch=lambda _, row: seen.append(dict(row)))
+    rules = Processor(ruleset(SHOUT), RecordOptions(), watch=lambda _, row: seen.append(dict(row)))
     assert without_result(rules.process_row({"s": "a", "n": loads("1e-7")})[0]) == b'{"s":"A","n":0.0000001}'
     assert seen == [{"s": "a", "n": loads("1e-7")}]

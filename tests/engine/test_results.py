@@ -5,10 +5,10 @@ import fastavro
 import jsonschema
 import pytest
 
-from rulestream.engine.options import Options
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.result_encoders import json_encoder
+from rulestream.codecs.result_schemas import avro_schema, json_schema, published
 from rulestream.engine.reader import RecordReader
-from rulestream.engine.result_schemas import avro_schema, json_schema, published
-from rulestream.engine.results import json_encoder
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Entry, Outcome
 from rulestream.rules.program import Program
@@ -46,7 +46,7 @@ STRUCT = struct({"n": "int32", "s": "string", "list": {"type": "array", "items":
 @pytest.mark.parametrize("results", ["all", "violations", "none"])
 def test_every_format_carries_the_same_result(registry, layout, results):
     rules = processor(RULES, registry=registry, layout=layout, results=results)
-    reader = RecordReader(Options(), client_of(registry))
+    reader = RecordReader(RecordOptions(), client_of(registry))
     outcome, details = Program(loaded := ruleset(RULES)).run(dict(ROW))
     expected = {"status": "FAIL", "ruleset": "test", "version": loaded.version}
     expected["results"] = outcome.results(details, results)
@@ -72,13 +72,13 @@ def test_the_flat_layout_is_four_texts():
 
 def test_half_a_surrogate_pair_in_a_message_is_escaped():
     outcome = Outcome([Entry("a", "$", Status.FAIL, details=("message",))])
-    result = json_encoder(ruleset("- {name: a}"), Options()).encode(outcome, ["\ud800"])
+    result = json_encoder(ruleset("- {name: a}"), RecordOptions()).encode(outcome, ["\ud800"])
     assert loads(b"{" + result[1:])["_quality"]["results"][0]["message"] == "\\ud800"
 
 
 @pytest.mark.parametrize("name", published())
 def test_the_published_schemas_are_current(name):
-    mend = "run: python -m rulestream.engine.result_schemas schemas"
+    mend = "run: python -m rulestream.codecs.result_schemas schemas"
     assert (Path(__file__).parents[2] / "schemas" / name).read_text() == published()[name], mend
 
 

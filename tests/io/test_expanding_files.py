@@ -11,7 +11,7 @@ import cramjam
 import fastavro
 import pytest
 
-from rulestream.codecs.avro.writing import write_bytes, write_long
+from rulestream.codecs.avro.binary import write_bytes, write_long
 from rulestream.io.items import Unreadable
 from tests.rules.support import ruleset_text
 from tests.support.memory import capped_rulestream

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from rulestream.engine.options import Options
+from rulestream.codecs.options import RecordOptions
 from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.functions import FUNCTIONS
@@ -105,7 +105,9 @@ def test_large_ordinary_records_are_within_the_limits():
     ids=str,
 )
 def test_a_record_that_takes_too_much_work_is_rejected_and_the_next_is_not(rule, interpreted):
-    processor = Processor(ruleset_of(one_rule(**rule)), Options(limits={"work": 100_000}), interpreted=interpreted)
+    processor = Processor(
+        ruleset_of(one_rule(**rule)), RecordOptions(limits={"work": 100_000}), interpreted=interpreted
+    )
     record = {
         "ns": [*range(500)],
         "few": [*range(12)],
@@ -132,7 +134,7 @@ def test_many_large_values_are_rejected_by_the_default_limit(rule, tmp_path):
 
 
 def test_searches_that_each_read_the_whole_text_count_as_work():
-    record, options = json.dumps({"s": "a" * 100_000}).encode(), Options(limits={"work": 6_000_000})
+    record, options = json.dumps({"s": "a" * 100_000}).encode(), RecordOptions(limits={"work": 6_000_000})
     linear, quadratic = (one_rule(field="s", set=f"regex_replace(s, '{pattern}', 'x')") for pattern in ("a", "a*b|a"))
     assert Processor(ruleset_of(linear), options).process(record)[0]
     with pytest.raises(BadRecordError, match="too many steps"):

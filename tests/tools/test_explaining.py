@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rulestream.rules.loader import load_ruleset
-from rulestream.tools.explaining import explain
+from rulestream.tools.explain import explain
 from rulestream.tools.records import Raw, Workbench
 from tests.engine.support import PLACEHOLDER, connect, envelope, struct
 from tests.tools.support import ROOT, call, ruleset, ruleset_text, unsaved

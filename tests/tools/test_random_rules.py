@@ -4,12 +4,12 @@ from random import Random
 import pytest
 
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.shapes import RecordShape
+from rulestream.codecs.types import RecordShape
 from rulestream.expr.values import copy_of
 from rulestream.rules.lint import Knowledge, lint
-from rulestream.tools.explaining import explain
+from rulestream.tools.explain import explain
+from rulestream.tools.lint import ObservedShape
 from rulestream.tools.records import Record, Workbench
-from rulestream.tools.sampling import Seen
 from tests.engine.support import record
 from tests.rules import random_rules
 from tests.rules.test_evaluators_agree import loadable_ruleset
@@ -25,7 +25,7 @@ def test_explain_gives_the_compiled_verdicts_and_what_lint_calls_dead_never_happ
         text, ruleset = loadable_ruleset(random)
         bench, records = Workbench(ruleset), [Record("", *random_rules.record_and_context(random)) for _ in range(8)]
         lint(ruleset, Knowledge(SHAPE, has_changes=True))
-        findings = lint(ruleset, Knowledge(Seen.of(records), "sample"))
+        findings = lint(ruleset, Knowledge(ObservedShape.of(records), "sample"))
         rows = {
             (f.rule, int(n[1])) for f in findings if (n := re.match(r"row (\d+) (is never|matches)", f.fault.message))
         }

@@ -14,7 +14,7 @@ from rulestream.alerts.events import RouteMatch
 from rulestream.alerts.rulebook import Rulebook
 from rulestream.alerts.settings import RouteSettings
 from rulestream.engine.message_parts import timestamp_of
-from rulestream.engine.reader import Reading, RecordReader
+from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError, SetupError, describe_unexpected
 from rulestream.expr.context import as_arrived
 from rulestream.expr.interpreter import Interpreter
@@ -50,7 +50,7 @@ class OutputRecord:
     """Why it is a dead letter, or why the output cannot be read."""
 
     @cached_property
-    def reading(self) -> Reading | None:
+    def reading(self) -> ParsedRecord | None:
         if self.problem is not None:
             return None
         try:

@@ -1,13 +1,18 @@
-"""Telling Debezium's records apart: envelopes, flattened rows, and the notices that are neither."""
+"""Debezium's change records: envelopes, flattened rows, metadata events and the unavailable-value placeholder."""
 
-from collections.abc import Collection
+import base64
+import hashlib
+import uuid
+from collections.abc import Collection, Iterable
+from decimal import Decimal
 from enum import Enum, auto
 from typing import Literal, TypeAlias
 
-from rulestream.codecs.schema import Record
-from rulestream.codecs.wanted import Wanted
+from rulestream.codecs.logical.times import UnitCount
+from rulestream.codecs.projection import Projection
+from rulestream.codecs.types import RecordType
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.values import UNAVAILABLE, Row, Value
+from rulestream.expr.values import UNAVAILABLE, Kind, Row, Value, to_json
 
 Envelope: TypeAlias = Literal["auto", "debezium", "none"]
 Change: TypeAlias = tuple[str | None, Row | None, Value]
@@ -18,8 +23,8 @@ ROW_OPS = frozenset({"insert", "update", "snapshot"})
 SIGNS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections"})
 """An object with none of these fields is a plain row."""
 
-_MARKERS = Wanted(reads=frozenset({("__op",), ("__deleted",)}))
-_OP = Wanted(reads=frozenset({("op",)}))
+_MARKERS = Projection(reads=frozenset({("__op",), ("__deleted",)}))
+_OP = Projection(reads=frozenset({("op",)}))
 _ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
 _NOTICE_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
@@ -29,101 +34,101 @@ _MONGODB = (
 )
 
 
-class Form(Enum):
+class RecordForm(Enum):
     ROW = auto()
     FLATTENED = auto()
     ENVELOPE = auto()
     NOTICE = auto()
     """A heartbeat, a schema change or a transaction's boundary."""
 
-    def wanted(self, of_row: Wanted, *, with_before: bool) -> Wanted:
+    def wanted(self, of_row: Projection, *, with_before: bool) -> Projection:
         """What to read of a whole record, given what is wanted of its row."""
-        if self is not Form.ENVELOPE:
-            return of_row | _MARKERS if self is Form.FLATTENED else of_row
+        if self is not RecordForm.ENVELOPE:
+            return of_row | _MARKERS if self is RecordForm.FLATTENED else of_row
         # Rules that read no field still need a row to run on.
-        wanted = _OP | of_row.within("after") | Wanted(reads=frozenset({("after", "")}))
-        return wanted | Wanted(of_row.reads, of_row.arrays).within("before") if with_before else wanted
+        wanted = _OP | of_row.within("after") | Projection(reads=frozenset({("after", "")}))
+        return wanted | Projection(of_row.reads, of_row.arrays).within("before") if with_before else wanted
 
     def change(self, record: Row) -> Change:
-        if self is Form.ENVELOPE:
+        if self is RecordForm.ENVELOPE:
             return _enveloped(record)
-        if self is Form.FLATTENED:
+        if self is RecordForm.FLATTENED:
             return _flattened(record)
-        return None, record if self is Form.ROW else None, None
+        return None, record if self is RecordForm.ROW else None, None
 
 
-def form_of(document: Row, envelope: Envelope) -> Form:
+def form_of(document: Row, envelope: Envelope) -> RecordForm:
     """For JSON without a schema. Raises SetupError for MongoDB."""
     if envelope == "none":
-        return Form.ROW
+        return RecordForm.ROW
     op, source = document.get("op"), document.get("source")
     if type(op) is str:
         has_rows = "after" in document or "before" in document
         if type(source) is dict and (has_rows or op in ("t", "m")):
             if source.get("connector") == "mongodb" or any(map(_is_document, map(document.get, ("before", "after")))):
                 raise SetupError(_MONGODB)
-            return Form.ENVELOPE
+            return RecordForm.ENVELOPE
         is_plausible = envelope == "debezium" or (op in OPS and _has_both_rows(document))
         if has_rows and is_plausible and not _only_shares_names(document):
-            return Form.ENVELOPE
+            return RecordForm.ENVELOPE
     return _form_without_op(document, envelope, may_be_notice=type(source) is dict or "source" not in document)
 
 
-def form_of_row(row: Row, envelope: Envelope) -> Form:
+def form_of_row(row: Row, envelope: Envelope) -> RecordForm:
     """For a row of true values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
     if type(row.get("after")) is dict or type(row.get("before")) is dict:
         return form_of(row, envelope)
-    return Form.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else Form.ROW
+    return RecordForm.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else RecordForm.ROW
 
 
-def form_of_schema(record: Record, envelope: Envelope) -> Form:
+def form_of_schema(record: RecordType, envelope: Envelope) -> RecordForm:
     if envelope == "none":
-        return Form.ROW
+        return RecordForm.ROW
     names = record.fields
     if record.name.endswith(_NOTICE_NAMES):
-        return Form.NOTICE
+        return RecordForm.NOTICE
     if {"op", "source", "message"} <= names.keys() and record.name.endswith(".MessageValue"):
-        return Form.ENVELOPE
+        return RecordForm.ENVELOPE
     if "op" in names and "after" in names:
         is_named = record.name.endswith("Envelope")
-        if row_of(record, Form.ENVELOPE) and (
+        if row_of(record, RecordForm.ENVELOPE) and (
             is_named or envelope == "debezium" or "source" in names or "before" in names
         ):
-            return Form.ENVELOPE
+            return RecordForm.ENVELOPE
         if is_named and "source" in names:
             raise SetupError(_MONGODB)
     if record.name.endswith(".Value"):  # Debezium's name for a table's row
-        return Form.FLATTENED
+        return RecordForm.FLATTENED
     return _form_without_op(names, envelope, may_be_notice=True)
 
 
-def row_of(record: Record, form: Form) -> Record | None:
+def row_of(record: RecordType, form: RecordForm) -> RecordType | None:
     """The type that rules run on; None for records that never have a row."""
-    if form is not Form.ENVELOPE:
-        return None if form is Form.NOTICE else record
+    if form is not RecordForm.ENVELOPE:
+        return None if form is RecordForm.NOTICE else record
     after = record.fields.get("after")
-    return next((row for row in after.type.branches if isinstance(row, Record)), None) if after else None
+    return next((row for row in after.type.branches if isinstance(row, RecordType)), None) if after else None
 
 
-def table_of(document: Row, form: Form) -> str | None:
+def table_of(document: Row, form: RecordForm) -> str | None:
     """The table's name, with as much of its database and schema as the record gives."""
     source = document.get("source")
-    if form is Form.ENVELOPE and type(source) is dict:
+    if form is RecordForm.ENVELOPE and type(source) is dict:
         parts = [source.get(name) for name in ("db", "schema", "table")]
     else:
         parts = [document.get(f"__{name}") or document.get(f"__source_{name}") for name in ("db", "schema", "table")]
     return ".".join(part for part in parts if part and type(part) is str) if type(parts[-1]) is str else None
 
 
-def _form_without_op(names: Collection[str], envelope: Envelope, *, may_be_notice: bool) -> Form:
+def _form_without_op(names: Collection[str], envelope: Envelope, *, may_be_notice: bool) -> RecordForm:
     if "__deleted" in names or "__op" in names:
-        return Form.FLATTENED
+        return RecordForm.FLATTENED
     is_heartbeat = len(names) == 1 and "ts_ms" in names
     is_schema_change = "source" in names and ("tableChanges" in names or ("ddl" in names and "databaseName" in names))
     is_transaction = "data_collections" in names and _TRANSACTION.issubset(names)
     if may_be_notice and (is_heartbeat or is_schema_change or is_transaction):
-        return Form.NOTICE
-    return Form.FLATTENED if envelope == "debezium" else Form.ROW
+        return RecordForm.NOTICE
+    return RecordForm.FLATTENED if envelope == "debezium" else RecordForm.ROW
 
 
 def _enveloped(envelope: Row) -> Change:
@@ -164,3 +169,44 @@ def _only_shares_names(document: Row) -> bool:
 
 def _is_document(row: Value) -> bool:
     return type(row) is str and row.startswith("{")
+
+
+_COUNTS = [(Kind.DATE, "days"), (Kind.DURATION, "us")] + [
+    (kind, unit) for kind in (Kind.TIME, Kind.TIMESTAMP) for unit in ("ms", "us")
+]
+
+
+class Placeholder:
+    def __init__(self, setting: str) -> None:
+        try:
+            self.data = bytes.fromhex(setting[4:]) if setting.startswith("hex:") else setting.encode()
+        except ValueError:
+            raise SetupError(
+                "unavailable_placeholder: `hex:` must be followed by pairs of hexadecimal digits"
+            ) from None
+        self.text = text = self.data.decode(errors="replace")
+        encoded = (base64.b64encode(self.data), base64.urlsafe_b64encode(self.data))
+        as_uuid = uuid.UUID(bytes=hashlib.md5(self.data, usedforsecurity=False).digest(), version=3)
+        self._texts = {text, self.data.hex(), str(as_uuid), to_json({text: text}), *(form.decode() for form in encoded)}
+        numbers = [byte - 256 * (byte > 127) for byte in self.data]
+        self._arrays = [numbers] + [list(map(UnitCount(*count).decode, numbers)) for count in _COUNTS]
+        self._digits = Decimal(int.from_bytes(self.data, signed=True)).as_tuple().digits
+
+    def hide(self, row: Row, names: Iterable[str] | None = None) -> Row:
+        """Puts UNAVAILABLE wherever one of these columns holds the placeholder, and gives what they held."""
+        hidden = {name: row[name] for name in (row if names is None else names) if self._is_in(row.get(name))}
+        for name in hidden:
+            row[name] = UNAVAILABLE
+        return hidden
+
+    def _is_in(self, value: Value) -> bool:
+        kind = type(value)
+        if kind is str:
+            return value in self._texts
+        if kind is Decimal:
+            return bool(value.adjusted() > 30 and value.as_tuple().digits == self._digits)
+        if kind is list:
+            return self._is_in(value[0]) if len(value) == 1 else value in self._arrays
+        if kind is dict:
+            return len(value) == 1 and value.get(self.text) == self.text
+        return kind is bytes and value == self.data

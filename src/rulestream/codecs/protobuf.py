@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rulestream.codecs.avro.reading import FAULTS, read_size
+from rulestream.codecs.avro.binary import DECODE_ERRORS, read_size
 from rulestream.errors import BadRecordError
 
 _COMMENTS_AND_STRINGS = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL)
@@ -22,7 +22,7 @@ def message_indexes(data: bytes, position: int) -> tuple[tuple[int, ...], int]:
         for _ in range(min(count, _DEEPEST_MESSAGE)):
             index, position = read_size(data, position)
             indexes.append(index)
-    except FAULTS:
+    except DECODE_ERRORS:
         raise BadRecordError("its schema is Protobuf, but no message indexes follow the schema id") from None
     return tuple(indexes) or (0,), position
 

@@ -33,11 +33,11 @@ class RegistrySettings(StrictModel):
     timeout_seconds: float = Field(default=3, gt=0, description="How long one request may take.")
 
 
-class SchemaRefusedError(OutageError):
+class SchemaRejectedError(OutageError):
     """The registry will not take a schema. Someone has to change the subject's compatibility, or the rules."""
 
 
-class IncompatibleSchemaError(SchemaRefusedError):
+class IncompatibleSchemaError(SchemaRejectedError):
     """It does not fit the earlier schemas of its subject."""
 
 
@@ -221,7 +221,7 @@ class Registry:
                     f"registries hide what a user has no right to, {_RIGHTS}"
                 ) from None
             if status in (409, 422):
-                kind = IncompatibleSchemaError if status == 409 else SchemaRefusedError
+                kind = IncompatibleSchemaError if status == 409 else SchemaRejectedError
                 raise kind(f"{self._name} refuses to {action} (HTTP {status}): {said}") from None
             raise OutageError(f"{self._name} failed to {action} (HTTP {status}): {said}") from None
         except Exception as error:  # the client lets through whatever its transport or an odd answer raises

@@ -4,21 +4,21 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from rulestream.codecs.avro.binary import branch_of, wrong_length
 from rulestream.codecs.avro.blocks import BlockReader
 from rulestream.codecs.avro.readers import reader
-from rulestream.codecs.avro.reading import branch_of, wrong_length
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.avro.splicing import RESULT, Slot, splice
-from rulestream.codecs.debezium import Form
+from rulestream.codecs.debezium import RecordForm
+from rulestream.codecs.projection import NOTHING
 from rulestream.codecs.registry import StoredSchema
-from rulestream.codecs.schema import Record, Type, Union
-from rulestream.codecs.wanted import NOTHING
+from rulestream.codecs.result_encoders import avro_encoder
+from rulestream.codecs.result_schemas import avro_fields
+from rulestream.codecs.types import RecordType, SchemaType, UnionType
 from rulestream.engine.binding import Binding, bind, not_an_object, unwritable
 from rulestream.engine.json_routes import JsonRows, spelt
 from rulestream.engine.pipeline import Pipeline, skip_labels
 from rulestream.engine.records import NO_MESSAGE, Message, Processed
-from rulestream.engine.result_schemas import avro_fields
-from rulestream.engine.results import avro_encoder
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.values import EvaluationError
@@ -32,7 +32,7 @@ class AvroRoute:
         self.prefixes: dict[str, bytes] = {}
         """For each output topic, the id that its subject gave the derived schema."""
         schema = AvroSchema.stored(stored)
-        self._is_union = isinstance(schema.root, Union)
+        self._is_union = isinstance(schema.root, UnionType)
         roots = schema.alternatives
         # Records may share types, so each has to have grown before any reader is made.
         bindings = [bind(root, schema, pipeline, avro_fields(pipeline.options)) for root in roots]
@@ -46,10 +46,10 @@ class AvroRoute:
         record, end = branch.read(data, position, slots)
         if end != len(data):
             raise wrong_length(data, end)
-        if branch.form is Form.ROW and (checker := branch.checker):
+        if branch.form is RecordForm.ROW and (checker := branch.checker):
             op, row, before = None, record, None
             may_lack_values = branch.is_from_connect or data.find(branch.placeholder) >= 0
-        elif branch.is_object or branch.form is Form.NOTICE:
+        elif branch.is_object or branch.form is RecordForm.NOTICE:
             (op, row, before), checker, may_lack_values = branch.form.change(record), branch.checker, True
         else:
             raise not_an_object()
@@ -72,9 +72,9 @@ class AvroRoute:
 
 
 class _Branch:
-    def __init__(self, root: Type, binding: Binding, pipeline: Pipeline) -> None:
+    def __init__(self, root: SchemaType, binding: Binding, pipeline: Pipeline) -> None:
         self.form, self.checker = binding.form, binding.checker
-        self.is_object = isinstance(root, Record)
+        self.is_object = isinstance(root, RecordType)
         self.is_from_connect = self.is_object and "connect.name" in root.source
         self.placeholder = pipeline.placeholder.data
         if checker := self.checker:
@@ -93,7 +93,7 @@ class AvroFileRoute:
         self._blocks = BlockReader(schema, self._context, pipeline.options.limits.nesting)
         bindings = [bind(root, schema, pipeline, None) for root in schema.alternatives]
         self._routes = [
-            (one.form, JsonRows(one.checker, Record(), pipeline) if one.checker else None) for one in bindings
+            (one.form, JsonRows(one.checker, RecordType(), pipeline) if one.checker else None) for one in bindings
         ]
 
     def __call__(self, block: bytes, count: int) -> Iterator[Processed | BadRecordError]:
@@ -103,11 +103,11 @@ class AvroFileRoute:
             except BadRecordError as error:
                 yield error
 
-    def _annotate(self, record: Any, form: Form, rows: JsonRows | None) -> Processed:
+    def _annotate(self, record: Any, form: RecordForm, rows: JsonRows | None) -> Processed:
         is_opaque, self._context.opaque = self._context.opaque, False
         if rows:
             rows.checker.context.opaque = is_opaque
             return rows.spell(record, form, NO_MESSAGE)
-        if form is Form.ROW and self._pipeline.only_ruleset:
+        if form is RecordForm.ROW and self._pipeline.only_ruleset:
             raise not_an_object()
         return self._pipeline.unchecked(spelt(record), None, form.change(record)[0])

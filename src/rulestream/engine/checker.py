@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from rulestream.codecs.debezium import ROW_OPS
-from rulestream.codecs.wanted import Wanted
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.projection import Projection
+from rulestream.codecs.result_schemas import flat_names
 from rulestream.engine.message_parts import timestamp_of
-from rulestream.engine.options import Options
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message
-from rulestream.engine.result_schemas import flat_names
 from rulestream.errors import SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Place, value_at
@@ -29,7 +29,7 @@ class Checker:
         self.program = Program(ruleset, shape, pipeline.interpreted, pipeline.options.limits.steps)
         self.context = Context(now=pipeline.now)
         """Whoever decodes a row sets `opaque` here; `run` clears it."""
-        self.wanted = Wanted(ruleset.reads, ruleset.arrays, ruleset.writes)
+        self.wanted = Projection(ruleset.reads, ruleset.arrays, ruleset.writes)
         self.uses_before = "_before" in ruleset.uses
         self.labels = {
             op: {status: Labels(status, ruleset.name, ruleset.version, op) for status in Status}
@@ -97,7 +97,7 @@ class Checker:
         return outcome, details
 
 
-def _refuse_writes_to_the_result(ruleset: RuleSet, options: Options) -> None:
+def _refuse_writes_to_the_result(ruleset: RuleSet, options: RecordOptions) -> None:
     for name in flat_names(options.result_field) if options.layout == "flat" else [options.result_field]:
         if any(path[0] == name for path in ruleset.writes):
             raise SetupError(

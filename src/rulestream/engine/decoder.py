@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
+from rulestream.codecs.avro.binary import read_long, wrong_length
 from rulestream.codecs.avro.blocks import BlockReader
 from rulestream.codecs.avro.readers import reader
-from rulestream.codecs.avro.reading import read_long, wrong_length
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.debezium import Form, form_of, form_of_schema, row_of
+from rulestream.codecs.debezium import RecordForm, form_of, form_of_schema, row_of
 from rulestream.codecs.framing import VALUE_HEADER
 from rulestream.codecs.json.connect import ConnectSchema
-from rulestream.codecs.json.reading import converter, declared_record
+from rulestream.codecs.json.values import converter, declared_record
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.projection import EVERYTHING
 from rulestream.codecs.registry import Registry, StoredSchema
-from rulestream.codecs.schema import Record, Type
-from rulestream.codecs.shapes import RecordShape
-from rulestream.codecs.wanted import EVERYTHING
+from rulestream.codecs.types import RecordShape, RecordType, SchemaType
 from rulestream.engine.intake import Intake, OnConnect, OnFramed, UnsupportedFormatError
-from rulestream.engine.options import Options
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Path
@@ -24,7 +23,7 @@ from rulestream.expr.shapes import Shape
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Value
 
-Decoded: TypeAlias = tuple[Form, Value, Shape | None]
+Decoded: TypeAlias = tuple[RecordForm, Value, Shape | None]
 """The shape is that of the rows, and the same object for every record of one schema."""
 BlockDecoder: TypeAlias = Callable[[bytes, int], Iterator[Decoded | BadRecordError]]
 
@@ -32,7 +31,7 @@ BlockDecoder: TypeAlias = Callable[[bytes, int], Iterator[Decoded | BadRecordErr
 class Decoder(Intake[Decoded]):
     def __init__(
         self,
-        options: Options,
+        options: RecordOptions,
         registry: Registry | None,
         types: Mapping[Path, DeclaredType] | None = None,
         header: str = VALUE_HEADER,
@@ -58,10 +57,10 @@ class Decoder(Intake[Decoded]):
         return decode
 
     def _without_schema(self, data: bytes, document: Value, *_: object) -> Decoded:
-        form = form_of(document, self._envelope) if type(document) is dict else Form.ROW
+        form = form_of(document, self._envelope) if type(document) is dict else RecordForm.ROW
         if self._convert is None:
             return form, document, None
-        if form is Form.ENVELOPE:
+        if form is RecordForm.ENVELOPE:
             return form, document | {name: self._convert(document.get(name)) for name in ("before", "after")}, None
         return form, self._convert(document), None
 
@@ -95,9 +94,9 @@ class Decoder(Intake[Decoded]):
 
         return reject
 
-    def _prepare(self, root: Type) -> tuple[Form, Shape | None]:
-        if not isinstance(root, Record):
-            return Form.ROW, None
+    def _prepare(self, root: SchemaType) -> tuple[RecordForm, Shape | None]:
+        if not isinstance(root, RecordType):
+            return RecordForm.ROW, None
         form = form_of_schema(root, self._envelope)
         if (row := row_of(root, form)) is None:
             return form, None

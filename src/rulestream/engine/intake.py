@@ -8,10 +8,10 @@ from typing import Generic, TypeAlias, TypeVar
 from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import KnownSchemas, is_connect
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, StoredSchema
-from rulestream.engine.options import Options
+from rulestream.codecs.subjects import record_name
 from rulestream.engine.records import NO_MESSAGE, Message
-from rulestream.engine.subjects import record_name
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import Value
 
@@ -34,7 +34,7 @@ class UnsupportedFormatError(SetupError):
 
 class Intake(ABC, Generic[R]):
     def __init__(
-        self, options: Options, registry: Registry | None, plain: OnPlain[R], header: str = VALUE_HEADER
+        self, options: RecordOptions, registry: Registry | None, plain: OnPlain[R], header: str = VALUE_HEADER
     ) -> None:
         if options.format == "avro" and registry is None:
             raise SetupError("`format: avro` needs a schema registry: add `registry: {url: ...}` to the settings")

@@ -4,19 +4,17 @@ from functools import lru_cache
 
 import msgspec
 
-from rulestream.codecs.debezium import SIGNS, Form, form_of, form_of_row, table_of
+from rulestream.codecs.debezium import SIGNS, RecordForm, form_of, form_of_row, table_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import ConnectSchema
-from rulestream.codecs.json.reading import converter, declared_record
-from rulestream.codecs.json.writing import RowWriter
-from rulestream.codecs.schema import Record, Type
-from rulestream.codecs.shapes import types_at
+from rulestream.codecs.json.values import RowUpdater, converter, declared_record
+from rulestream.codecs.result_encoders import json_encoder
+from rulestream.codecs.result_schemas import connect_fields, earlier_result, flat_names
+from rulestream.codecs.types import RecordType, SchemaType, types_at
 from rulestream.engine.binding import bind, not_an_object, unwritable
 from rulestream.engine.checker import Checker
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Message, Processed
-from rulestream.engine.result_schemas import connect_fields, earlier_result, flat_names
-from rulestream.engine.results import json_encoder
 from rulestream.errors import as_bad_record
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
@@ -26,10 +24,10 @@ from rulestream.rules.ruleset import RuleSet
 class JsonRows:
     """One rule set on rows of one type."""
 
-    def __init__(self, checker: Checker, row_type: Record, pipeline: Pipeline) -> None:
+    def __init__(self, checker: Checker, row_type: RecordType, pipeline: Pipeline) -> None:
         self.checker, self._row_type, self._pipeline = checker, row_type, pipeline
         self._convert = converter(row_type, checker.wanted, checker.context)
-        self._write = RowWriter(row_type).write
+        self._write = RowUpdater(row_type).write
         self._results = json_encoder(checker.ruleset, pipeline.options)
         self._placeholder = exact.encode(pipeline.placeholder.text)[1:-1]
         self._result_field = pipeline.options.result_field
@@ -47,7 +45,7 @@ class JsonRows:
         result = self._results.encode(outcome, details)
         return _with_result(data, row, result), outcome, checker.labels[None][outcome.status]
 
-    def annotate(self, data: bytes, document: Row, is_faithful: bool, form: Form, message: Message) -> Processed:
+    def annotate(self, data: bytes, document: Row, is_faithful: bool, form: RecordForm, message: Message) -> Processed:
         checker, convert = self.checker, self._convert
         op, row, before = form.change(document)
         if row is None:
@@ -66,14 +64,14 @@ class JsonRows:
             data = exact.encode(envelope | {"after": msgspec.Raw(data)})
         return data, outcome, checker.labels[op][outcome.status]
 
-    def spell(self, document: Row, form: Form, message: Message) -> Processed:
+    def spell(self, document: Row, form: RecordForm, message: Message) -> Processed:
         """For a record of true values, which came in another format."""
         try:
             return self._spell(document, form, message)
         except Exception as error:  # caught here, so that the rest of an Avro block is still read
             raise as_bad_record(error) from None
 
-    def _spell(self, document: Row, form: Form, message: Message) -> Processed:
+    def _spell(self, document: Row, form: RecordForm, message: Message) -> Processed:
         op, row, before = form.change(document)
         if row is None:
             return self._pipeline.unchecked(spelt(document), self.checker.ruleset, op)
@@ -136,8 +134,8 @@ class PlainRoute:
             return rows.spell(row, form, message)
         return self._pipeline.unchecked(spelt(row), None, form.change(row)[0])
 
-    def _rows_for(self, document: Row, form: Form, title: str | None, message: Message) -> JsonRows | None:
-        if form is Form.NOTICE:
+    def _rows_for(self, document: Row, form: RecordForm, title: str | None, message: Message) -> JsonRows | None:
+        if form is RecordForm.NOTICE:
             return None
         return self._only or self._rows_named(title, table_of(document, form), message.topic())
 
@@ -150,7 +148,7 @@ class ConnectRoute:
 
     def __init__(self, source: Value, pipeline: Pipeline, plain: PlainRoute) -> None:
         self._pipeline, self._plain = pipeline, plain
-        self._form: Form | None = None
+        self._form: RecordForm | None = None
         self._rows: JsonRows | None = None
         self._opening = b'{"schema":null,"payload":'
         self._dropped: set[str] = set()
@@ -166,7 +164,7 @@ class ConnectRoute:
                 self._sides = [side for side in ("before", "after") if binding.row in _types_of(schema.root, side)]
 
     def __call__(self, data: bytes, payload: bytes, document: Value, is_faithful: bool, message: Message) -> Processed:
-        if document is None or self._form is Form.NOTICE:
+        if document is None or self._form is RecordForm.NOTICE:
             return self._pipeline.unchecked(data, None, None)
         if type(document) is not dict:
             raise not_an_object()
@@ -174,7 +172,7 @@ class ConnectRoute:
             output, outcome, labels = self._plain.annotate(payload, document, is_faithful, message, None)
         elif self._rows:
             output, outcome, labels = self._rows.annotate(payload, document, is_faithful, self._form, message)
-        elif self._form is Form.ROW and self._pipeline.only_ruleset:
+        elif self._form is RecordForm.ROW and self._pipeline.only_ruleset:
             raise not_an_object()  # a map: an object in JSON, but not one that can gain a field
         else:
             return self._pipeline.unchecked(data, None, self._form.change(document)[0])
@@ -184,7 +182,7 @@ class ConnectRoute:
 
     def _without_earlier_results(self, payload: bytes, document: Row, *, is_checked: bool) -> bytes:
         """For the rows that no rules ran on: their schema now describes our result, which may have another type."""
-        if self._form is not Form.ENVELOPE:
+        if self._form is not RecordForm.ENVELOPE:
             is_stale = not is_checked and not self._dropped.isdisjoint(document)
             return exact.patch(payload, document, (), self._dropped) if is_stale else payload
         for side in self._sides:
@@ -203,7 +201,7 @@ def spelt(document: Value) -> bytes:
         raise unwritable(error) from None
 
 
-def _types_of(root: Type, field: str) -> list[Type]:
+def _types_of(root: SchemaType, field: str) -> list[SchemaType]:
     return [branch for found in types_at(root, [field]) for branch in found.branches]
 
 

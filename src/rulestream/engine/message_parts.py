@@ -5,21 +5,21 @@ from contextlib import suppress
 from datetime import datetime
 
 from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of
-from rulestream.codecs.meanings.times import Counted
+from rulestream.codecs.logical.times import UnitCount
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.engine.decoder import Decoder
-from rulestream.engine.options import Options
 from rulestream.engine.records import Message
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import Kind, Value
 
-_MILLISECONDS = Counted(Kind.TIMESTAMP, "ms")
+_MILLISECONDS = UnitCount(Kind.TIMESTAMP, "ms")
 _KEPT_FRAMES = 100
 
 
 class MessageParts:
-    def __init__(self, options: Options, registry: Registry | None) -> None:
-        as_it_comes = Options(envelope="none", limits=options.limits)
+    def __init__(self, options: RecordOptions, registry: Registry | None) -> None:
+        as_it_comes = RecordOptions(envelope="none", limits=options.limits)
         self._keys = Decoder(as_it_comes, registry, header=KEY_HEADER)
         self._headers = Decoder(as_it_comes, None)
         self._registry = registry

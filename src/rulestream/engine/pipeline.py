@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 
+from rulestream.codecs.debezium import Placeholder
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.codecs.unavailable import Placeholder
+from rulestream.codecs.subjects import Subjects
 from rulestream.engine.message_parts import MessageParts
-from rulestream.engine.options import Options
 from rulestream.engine.records import Labels, Processed
-from rulestream.engine.subjects import Subjects
 from rulestream.expr.shapes import Shape
 from rulestream.expr.values import Row
 from rulestream.results.result import Status
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Pipeline:
     rulesets: RuleSet | Mapping[str, RuleSet]
-    options: Options
+    options: RecordOptions
     registry: Registry | None
     now: datetime | None
     interpreted: bool

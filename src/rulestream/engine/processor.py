@@ -8,11 +8,11 @@ from typing import Any
 
 from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of
 from rulestream.codecs.json import exact
-from rulestream.codecs.registry import Registry, SchemaRefusedError, StoredSchema
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.registry import Registry, SchemaRejectedError, StoredSchema
 from rulestream.engine.avro_routes import AvroFileRoute, AvroRoute
 from rulestream.engine.intake import Intake
 from rulestream.engine.json_routes import ConnectRoute, PlainRoute
-from rulestream.engine.options import Options
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.protobuf_routes import ProtobufRoute
 from rulestream.engine.records import NO_MESSAGE, Message, Processed
@@ -32,7 +32,7 @@ class Processor(Intake[Processed]):
     def __init__(
         self,
         rulesets: RuleSet | Mapping[str, RuleSet],
-        options: Options | None = None,
+        options: RecordOptions | None = None,
         registry: Registry | None = None,
         *,
         now: datetime | None = None,
@@ -44,7 +44,7 @@ class Processor(Intake[Processed]):
 
         `watch` is shown each row before its rules run, and `on_schema` each new schema's shape and name.
         """
-        self._pipeline = Pipeline(rulesets, options or Options(), registry, now, interpreted, watch, on_schema)
+        self._pipeline = Pipeline(rulesets, options or RecordOptions(), registry, now, interpreted, watch, on_schema)
         self._plain_route = PlainRoute(self._pipeline)
         super().__init__(self._pipeline.options, registry, self._plain_route.annotate)
         self.unchanged_schemas = UnchangedSchemas(self._pipeline.subjects, self._pipeline.options) if registry else None
@@ -96,7 +96,7 @@ class Processor(Intake[Processed]):
             for route in dict.fromkeys(routes.values()):
                 for output in route.prefixes:
                     successors[route.stored].register(output)
-        except SchemaRefusedError as refusal:
+        except SchemaRejectedError as refusal:
             raise SetupError(str(refusal)) from None
         self._routes.update(successors)
         self._framed.update({frame: successors[route.stored] for frame, route in routes.items()})

@@ -3,10 +3,10 @@
 from rulestream.codecs.framing import VALUE_HEADER, frame_of, schema_id_of, whole_header
 from rulestream.codecs.protobuf import message_indexes
 from rulestream.codecs.registry import StoredSchema
+from rulestream.codecs.subjects import record_name, subject_of
 from rulestream.engine.intake import UnsupportedFormatError
 from rulestream.engine.pipeline import Pipeline
 from rulestream.engine.records import Labels, Message, Processed
-from rulestream.engine.subjects import record_name, subject_of
 from rulestream.errors import BadRecordError
 from rulestream.results.result import Status
 

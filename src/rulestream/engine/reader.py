@@ -9,19 +9,17 @@ from typing import Any
 import msgspec
 
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.debezium import Form, form_of_row, form_of_schema, row_of
+from rulestream.codecs.debezium import Placeholder, RecordForm, form_of_row, form_of_schema, row_of
 from rulestream.codecs.json.connect import ConnectSchema, is_connect
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.codecs.schema import Record, Type
-from rulestream.codecs.shapes import RecordShape
-from rulestream.codecs.unavailable import Placeholder
+from rulestream.codecs.result_schemas import PARTS, flat_names
+from rulestream.codecs.types import RecordShape, RecordType, SchemaType
 from rulestream.engine.binding import not_an_object
 from rulestream.engine.decoder import BlockDecoder, Decoder
 from rulestream.engine.intake import UnsupportedFormatError
 from rulestream.engine.message_parts import MessageParts, timestamp_of
-from rulestream.engine.options import Options
 from rulestream.engine.records import NO_MESSAGE, Message
-from rulestream.engine.result_schemas import PARTS, flat_names
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Path
@@ -33,7 +31,7 @@ from rulestream.io.text import read_text
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ParsedRecord:
     row: Row | None
     """What rules would run on, without its result. None for a tombstone, a delete, a heartbeat and the like."""
     op: str | None = None
@@ -51,32 +49,32 @@ class RecordReader:
 
     def __init__(
         self,
-        options: Options | None = None,
+        options: RecordOptions | None = None,
         registry: Registry | None = None,
         types: Mapping[Path, DeclaredType] | None = None,
     ) -> None:
         """`types` is a rule set's, for records without a schema."""
-        self._options = options = options or Options()
+        self._options = options = options or RecordOptions()
         self._decoder = Decoder(options, registry, types)
         self._parts = MessageParts(options, registry)
         self._placeholder = Placeholder(options.unavailable_placeholder)
         self._flat_names = flat_names(options.result_field)
         self._avro_file: tuple[Value, BlockDecoder] | None = None
 
-    def read(self, value: bytes | None, message: Message = NO_MESSAGE) -> Reading:
+    def read(self, value: bytes | None, message: Message = NO_MESSAGE) -> ParsedRecord:
         try:
-            return Reading(None) if value is None else self._reading(*self._decoder.process(value, message))
+            return ParsedRecord(None) if value is None else self._reading(*self._decoder.process(value, message))
         except UnsupportedFormatError:
             # What a pipeline passed through or dead-lettered lies among records that can be read.
             if any(name.startswith("rulestream.") for name, _ in message.headers() or ()):
-                return Reading(None)
+                return ParsedRecord(None)
             raise
 
-    def read_row(self, row: Row) -> Reading:
+    def read_row(self, row: Row) -> ParsedRecord:
         """For a row of true values, such as a line of a table. Changes it in place."""
         return self._reading(form_of_row(row, self._options.envelope), row, None)
 
-    def read_block(self, block: AvroBlock) -> Iterator[Reading | BadRecordError]:
+    def read_block(self, block: AvroBlock) -> Iterator[ParsedRecord | BadRecordError]:
         """One for each record in a block of a container file."""
         if self._avro_file is None or self._avro_file[0] is not block.schema:
             self._avro_file = block.schema, self._decoder.avro_file(block.schema)
@@ -94,22 +92,22 @@ class RecordReader:
         """As `_key` shows it."""
         return self._parts.key(message)
 
-    def context(self, reading: Reading, message: Message = NO_MESSAGE) -> Context:
+    def context(self, reading: ParsedRecord, message: Message = NO_MESSAGE) -> Context:
         """For working out an expression on the row."""
         key, headers = self._parts.key(message), self._parts.headers(message)
         return Context(key, headers, message.topic(), timestamp_of(message), reading.op, reading.before, opaque=True)
 
-    def _reading(self, form: Form, document: Value, shape: Shape | None) -> Reading:
+    def _reading(self, form: RecordForm, document: Value, shape: Shape | None) -> ParsedRecord:
         if document is None:
-            return Reading(None)
+            return ParsedRecord(None)
         if type(document) is not dict:
             raise not_an_object()
         op, row, before = form.change(document)
         if op == "delete":
-            before = document.get("before") if form is Form.ENVELOPE else document
+            before = document.get("before") if form is RecordForm.ENVELOPE else document
         if type(before) is dict:
             self._take_result(before)
-        return Reading(row, op, before, None if row is None else self._take_result(row), shape)
+        return ParsedRecord(row, op, before, None if row is None else self._take_result(row), shape)
 
     def _take_result(self, row: Row) -> dict[str, Any] | None:
         """Also marks the row's unavailable values."""
@@ -145,8 +143,8 @@ def shape_of_subject(registry: Registry, subject: str) -> Shape:
     return _shape_of(AvroSchema.stored(schema).root, subject)
 
 
-def _shape_of(root: Type, origin: str) -> Shape:
-    row = row_of(root, form_of_schema(root, "auto")) if isinstance(root, Record) else None
+def _shape_of(root: SchemaType, origin: str) -> Shape:
+    row = row_of(root, form_of_schema(root, "auto")) if isinstance(root, RecordType) else None
     if row is None:
         raise SetupError(f"{origin}: the schema describes no rows; it must be a record, a struct or a change envelope")
     return RecordShape(row)

@@ -18,12 +18,12 @@ from rulestream.codecs.framing import (
     schema_id_of,
     whole_header,
 )
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.protobuf import is_message, message_indexes
-from rulestream.codecs.registry import SchemaRefusedError, StoredSchema
+from rulestream.codecs.registry import SchemaRejectedError, StoredSchema
+from rulestream.codecs.subjects import Subjects, record_name, subject_of
 from rulestream.engine.decoder import Decoder
-from rulestream.engine.options import Options
 from rulestream.engine.records import Message
-from rulestream.engine.subjects import Subjects, record_name, subject_of
 from rulestream.errors import BadRecordError, OutageError, SetupError
 
 _log = logging.getLogger(__name__)
@@ -34,9 +34,9 @@ _RETRY_SECONDS = 60
 
 
 class UnchangedSchemas:
-    def __init__(self, subjects: Subjects, options: Options) -> None:
+    def __init__(self, subjects: Subjects, options: RecordOptions) -> None:
         self._subjects, self._registry = subjects, subjects.registry
-        self._keys = Decoder(Options(envelope="none", limits=options.limits), self._registry, header=KEY_HEADER)
+        self._keys = Decoder(RecordOptions(envelope="none", limits=options.limits), self._registry, header=KEY_HEADER)
         self._done: defaultdict[tuple[str | None, str], set[bytes]] = defaultdict(lambda: {_SMALL_NUMBER})
         self._misses: Counter[tuple[str | None, int]] = Counter()
         """For each topic and key size, how many keys only looked as if they had a schema."""
@@ -118,7 +118,7 @@ class UnchangedSchemas:
         try:
             yield
         except (OutageError, BadRecordError) as error:
-            level = logging.INFO if isinstance(error, SchemaRefusedError) else logging.WARNING
+            level = logging.INFO if isinstance(error, SchemaRejectedError) else logging.WARNING
             _log.log(level, "going on without a schema under %s: %s", subject, error)
             self._put_off(attempt)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.engine.options import Options
 from rulestream.engine.processor import Processor
 from rulestream.engine.reader import RecordReader
 from rulestream.engine.records import Labels
@@ -32,7 +32,7 @@ class Edition:
             Labels(Status.SKIP) if isinstance(chosen, dict) else Labels(Status.SKIP, chosen.name, chosen.version)
         )
         self.annotator = Annotator(pipeline.name, self.processor, tombstone)
-        options = Options(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
+        options = RecordOptions(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
         self._lookup_records = RecordReader(options, registry)
         self._feeds: list[LookupFeed] | None = None
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import RegistrySettings
 from rulestream.config.yaml import StrictModel
-from rulestream.engine.options import Options
 from rulestream.settings.topics import (
     HOLE,
     TopicChoice,
@@ -41,7 +41,7 @@ class BreakerSettings(StrictModel):
     """The pipeline pauses when more than this share of the window are dead letters; 1 never pauses."""
 
 
-class PipelineSettings(Options):
+class PipelineSettings(RecordOptions):
     name: Name
     input: Annotated[
         list[Input], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=str | list[str])

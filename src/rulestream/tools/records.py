@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.codecs.shapes import RecordShape
-from rulestream.engine.options import Options
-from rulestream.engine.reader import Reading, RecordReader
+from rulestream.codecs.types import RecordShape
+from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.context import Context
@@ -55,7 +55,7 @@ class Workbench:
     def __init__(
         self,
         ruleset: RuleSet,
-        options: Options | None = None,
+        options: RecordOptions | None = None,
         registry: Registry | None = None,
         now: datetime | None = None,
     ) -> None:
@@ -88,7 +88,7 @@ class Workbench:
             self._programs[id(shape)] = shape, program
         return self._programs[id(shape)][1]
 
-    def _readings(self, raw: Raw) -> Iterable[Reading | BadRecordError]:
+    def _readings(self, raw: Raw) -> Iterable[ParsedRecord | BadRecordError]:
         try:
             match raw.content:
                 case Unreadable(reason, _, count):

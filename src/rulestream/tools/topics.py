@@ -8,8 +8,8 @@ from typing import Any
 
 from confluent_kafka import TopicPartition
 
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.engine.options import Options
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import SetupError
 from rulestream.expr.suggest import did_you_mean
@@ -80,7 +80,7 @@ class Topics:
                 for number in self._cluster.partitions(topic)
             }
 
-    def _options(self, topic: str) -> Options | None:
+    def _options(self, topic: str) -> RecordOptions | None:
         settings = self._settings
         reading = [each for each in settings.pipelines if settings.topics(each).among([topic])]
         writing = [

@@ -9,8 +9,8 @@ import pytest
 from rulestream.codecs.avro.readers import reader
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.avro.splicing import splice
-from rulestream.codecs.shapes import RecordShape
-from rulestream.codecs.wanted import EVERYTHING, NOTHING, Wanted
+from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
+from rulestream.codecs.types import RecordShape
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import EACH, value_at
@@ -62,7 +62,7 @@ def test_reads_the_wanted_places():
     for seed, chance, avro, data in cases(300):
         whole = decode(avro.schema, data)
         chosen = chance.choices(list(places(whole)), k=2)
-        value, end = read(avro.schema, data, Wanted(reads=frozenset(map(path_of, chosen))))
+        value, end = read(avro.schema, data, Projection(reads=frozenset(map(path_of, chosen))))
         assert end == len(data), seed
         assert value.keys() == {place[0] for place in chosen}, seed
         for place in chosen:
@@ -85,7 +85,7 @@ def test_splices_writes_and_new_fields_anywhere():
         targets = sorted({new, *chance.choices(existing, k=3)}, key=lambda place: (-len(place), str(place)))
         shape.add({path_of(new): DeclaredType("string")}, schema)
         paths = frozenset(map(path_of, targets))
-        row, end = reader(schema.root, Wanted(paths, writes=paths), Context(), 100)(data, 0, slots := [])
+        row, end = reader(schema.root, Projection(paths, writes=paths), Context(), 100)(data, 0, slots := [])
         derived = json.loads(schema.spell())
         assert comparable(decode(derived, splice(b"", data, slots, 0, end))) == comparable(expected), seed
 
@@ -108,7 +108,9 @@ def test_splices_writes_and_new_fields_anywhere():
 def test_what_no_rule_wrote_keeps_its_bytes():
     for seed, chance, avro, data in cases(200):
         paths = frozenset(map(path_of, chance.choices(list(places(decode(avro.schema, data))), k=3)))
-        _, end = reader(AvroSchema(avro.schema).root, Wanted(paths, writes=paths), Context(), 100)(data, 0, slots := [])
+        _, end = reader(AvroSchema(avro.schema).root, Projection(paths, writes=paths), Context(), 100)(
+            data, 0, slots := []
+        )
         assert splice(b"", data, slots, 0, end) == data, seed
 
 
@@ -140,7 +142,7 @@ def test_a_sized_block_states_its_new_size():
     schema = record({"items": {"type": "array", "items": "string"}})
     paths = frozenset({("items", EACH)})
     data = encode("long", -2) + encode("long", 4) + b"\2a\2b\0"
-    row, end = reader(AvroSchema(schema).root, Wanted(paths, writes=paths), Context(), 100)(data, 0, slots := [])
+    row, end = reader(AvroSchema(schema).root, Projection(paths, writes=paths), Context(), 100)(data, 0, slots := [])
     row["items"][0] = "long"
     assert splice(b"", data, slots, 0, end) == encode("long", -2) + encode("long", 7) + b"\x08long\2b\0"
 

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.shapes import RecordShape
+from rulestream.codecs.types import RecordShape
 from rulestream.engine.processor import Processor
 from rulestream.rules.lint import Knowledge, lint, log_schema_findings
 from tests.engine.support import connect, record, struct

@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.expr.paths import parse_path
-from rulestream.tools.validation.absent import AbsentFields
+from rulestream.tools.validate import AbsentFields
 
 
 def warnings(fields, rows):

@@ -2,7 +2,7 @@ import pytest
 
 from rulestream.engine.processor import Processor
 from rulestream.io.items import AvroBlock, Unreadable
-from rulestream.tools.validation.processing import processed
+from rulestream.tools.validate import processed
 from tests.engine.support import ruleset
 
 SCHEMA = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}

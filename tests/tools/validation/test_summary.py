@@ -1,10 +1,10 @@
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Entry, Outcome
-from rulestream.tools.validation.summary import Summary
+from rulestream.tools.validate import ValidationSummary
 
 
 def test_skips_and_errors_stand_apart_from_passes_and_failures():
-    summary = Summary()
+    summary = ValidationSummary()
     entries = [
         Entry("qty", "$", Status.PASS),
         Entry("qty", "$", Status.SKIP),
@@ -22,7 +22,7 @@ def test_skips_and_errors_stand_apart_from_passes_and_failures():
 
 
 def test_an_alternative_that_was_not_met_is_no_failure():
-    summary = Summary()
+    summary = ValidationSummary()
     tried = [Entry("size/low", "$", Status.FAIL, counted=False), Entry("size/high", "$", Status.PASS, counted=False)]
     outcome = Outcome([*tried, Entry("size", "$", Status.PASS)])
     for line in (1, 2):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
 from rulestream.codecs.registry import Registry, StoredSchema
+from rulestream.codecs.subjects import record_name, subject_of
 from rulestream.engine.processor import Processor
-from rulestream.engine.subjects import record_name, subject_of
 from rulestream.errors import SetupError
 from rulestream.settings.model import PipelineSettings
 from rulestream.settings.topics import filled

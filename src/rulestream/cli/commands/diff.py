@@ -11,17 +11,17 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli import reading
-from rulestream.cli.authoring import counted, topics_of, warn_of_empty_lookups
+from rulestream.cli import common
+from rulestream.cli.common import counted, topics_of, warn_of_empty_lookups
 from rulestream.errors import SetupError
 from rulestream.expr.times import clock
 from rulestream.io.cells import Columns
 from rulestream.io.options import ReadOptions
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.comparing import Comparison
+from rulestream.tools.columns import columns_for
+from rulestream.tools.diff import RuleSetDiff
 from rulestream.tools.records import Raw, Workbench, raw_records
-from rulestream.tools.validation.columns import columns_for
 
 _LAST = 1000
 
@@ -47,16 +47,16 @@ def command(
     max_changed: Annotated[
         str | None, typer.Option(parser=_limit, metavar="LIMIT", help="Exit 1 if more records change: 1% or 20.")
     ] = None,
-    now: reading.Now = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    now: common.Now = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Show how many verdicts and values a new version of a rule set would change, by rule, with examples."""
     rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
-    comparison = Comparison(*rulesets)
+    comparison = RuleSetDiff(*rulesets)
     how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     if config:
         _compare_with_kafka(comparison, config, data or [], last or _LAST, how, now)
@@ -69,16 +69,16 @@ def command(
     found = comparison.difference()
     print(json.dumps(found.as_dict(), indent=2) if as_json else "\n".join(found.lines()), flush=True)
     if found.unreadable:
-        reading.tell(f"warning: {counted(found.unreadable, 'record')} could not be read, first {found.first_problem}")
+        common.tell(f"warning: {counted(found.unreadable, 'record')} could not be read, first {found.first_problem}")
     if max_changed:
         allowed = Decimal(max_changed[:-1]) * found.records / 100 if "%" in max_changed else int(max_changed)
         if found.changed > allowed:
-            reading.tell(f"{found.changed} of {found.records} records change, which is over {max_changed}")
+            common.tell(f"{found.changed} of {found.records} records change, which is over {max_changed}")
             raise typer.Exit(1)
 
 
 def _compare_with_kafka(
-    comparison: Comparison, config: Path, data: list[str], last: int, how: ReadOptions, now: datetime
+    comparison: RuleSetDiff, config: Path, data: list[str], last: int, how: ReadOptions, now: datetime
 ) -> None:
     if not data:
         raise SetupError("name the topics to compare the rule sets on")
@@ -94,8 +94,8 @@ def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet)
     """Read once, unless the rule sets take a column of a table for different kinds."""
     ours, theirs = columns_for(old), columns_for(new)
     both = Columns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
-    as_new = reading.sources(paths, replace(how, columns=both))
+    as_new = common.sources(paths, replace(how, columns=both))
     old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
     if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):
         return tee(raw_records(as_new))
-    return raw_records(reading.sources(paths, replace(how, columns=old_columns))), raw_records(as_new)
+    return raw_records(common.sources(paths, replace(how, columns=old_columns))), raw_records(as_new)

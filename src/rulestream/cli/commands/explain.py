@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli import reading
-from rulestream.cli.authoring import RuleSetFile, topics_of, warn_of_empty_lookups
+from rulestream.cli import common
+from rulestream.cli.common import RuleSetFile, topics_of, warn_of_empty_lookups
 from rulestream.errors import SetupError
 from rulestream.io.options import ReadOptions
 from rulestream.rules.loader import load_ruleset
-from rulestream.tools.explaining import explain
+from rulestream.tools.columns import columns_for
+from rulestream.tools.explain import explain
 from rulestream.tools.records import Raw, Record, Workbench, raw_records
-from rulestream.tools.validation.columns import columns_for
 
 _ADDRESS = re.compile(r"([\w.-]+)/([0-9]{1,9})/([0-9]{1,18})")
 _FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,18})")
@@ -29,12 +29,12 @@ def command(
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name Kafka.")] = None,
     source: Annotated[bool, typer.Option("--source", help="Print the generated Python instead.")] = False,
-    now: reading.Now = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    now: common.Now = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Show what each rule made of one record: the values that it saw, why it was skipped, and what it wrote."""
     rules = load_ruleset(ruleset)
@@ -65,12 +65,12 @@ def command(
 
 def _in_file(text: str, bench: Workbench, how: ReadOptions) -> Record:
     with_line = None if os.path.lexists(text) else _FILE_AND_LINE.fullmatch(text)
-    [file] = reading.sources([Path(with_line[1] if with_line else text)], how)
+    [file] = common.sources([Path(with_line[1] if with_line else text)], how)
     records: Iterator[Record] = bench.records(raw_records([file]))
     if with_line:
         records = (record for record in records if record.place == f"{file.name}:{int(with_line[2])}")
     if (first := next(records, None)) is None:
         raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")
     if not with_line and (second := next(records, None)):
-        reading.tell(f"this is the first record of several; name another as {second.place}")
+        common.tell(f"this is the first record of several; name another as {second.place}")
     return first

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli import reading
+from rulestream.cli import common
 from rulestream.errors import SetupError
 from rulestream.io.options import ReadOptions
 from rulestream.io.text import cannot_open
@@ -15,16 +15,16 @@ def command(
     sample: Annotated[
         Path | None, typer.Option("--from", metavar="SAMPLE", help="Draft the rules from these records.")
     ] = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    header_line: reading.HeaderLine = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Write a working settings file, rule set and tests. Overwrites nothing."""
     if sample is None:
         files = example_project()
     else:
-        [source] = reading.sources([sample], ReadOptions(input_format, encoding, delimiter, None, header_line))
+        [source] = common.sources([sample], ReadOptions(input_format, encoding, delimiter, None, header_line))
         files = drafted_project(source)
     if taken := [name for name in files if (folder / name).exists() and name != SETTINGS_FILE]:
         raise SetupError(f"{folder / taken[0]} is there already; name another folder, as in: rulestream init FOLDER")
@@ -32,10 +32,10 @@ def command(
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             if (folder / name).exists():
-                reading.tell(f"left {folder / name} as it is; add a pipeline for the new rule set")
+                common.tell(f"left {folder / name} as it is; add a pipeline for the new rule set")
             else:
                 (folder / name).write_text(text, encoding="utf-8")
-                reading.tell(f"wrote {folder / name}")
+                common.tell(f"wrote {folder / name}")
     except OSError as error:
         raise cannot_open(error.filename or folder, error) from None
-    reading.tell("next: rulestream test" + ("" if folder == Path() else f" {folder}"))
+    common.tell("next: rulestream test" + ("" if folder == Path() else f" {folder}"))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli import reading
-from rulestream.cli.authoring import RuleSetFile, counted
+from rulestream.cli import common
+from rulestream.cli.common import RuleSetFile, counted
 from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_field
@@ -14,9 +14,9 @@ from rulestream.io.options import ReadOptions
 from rulestream.rules.lint import Knowledge, lint
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.linting import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
+from rulestream.tools.columns import columns_for
+from rulestream.tools.lint import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
 from rulestream.tools.records import Workbench, raw_records
-from rulestream.tools.validation.columns import columns_for
 
 
 def command(
@@ -28,11 +28,11 @@ def command(
     sample: Annotated[Path | None, typer.Option(metavar="FILE", help="Records, as validate reads them.")] = None,
     key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name the registry.")] = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Find mistakes in a rule set: unknown fields, wrong types, idle rules, and gaps and overlaps in decisions.
 
@@ -42,7 +42,7 @@ def command(
     knowledge = Knowledge() if schema is None else _of_schema(rules, schema, config)
     if sample:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-        seen = knowledge_of_sample(Workbench(rules), raw_records(reading.sources([sample], how)))
+        seen = knowledge_of_sample(Workbench(rules), raw_records(common.sources([sample], how)))
         knowledge = replace(knowledge, has_changes=knowledge.has_changes or seen.has_changes) if schema else seen
     try:
         knowledge = replace(knowledge, keys=knowledge.keys.union(map(parse_field, key or ())))
@@ -52,7 +52,7 @@ def command(
     for finding in findings:
         print(finding, flush=True)
     advice = "" if knowledge.shape else "; --schema or --sample would have the fields' names and types checked too"
-    reading.tell(f"{ruleset}: {counted(len(findings), 'finding')}{advice}")
+    common.tell(f"{ruleset}: {counted(len(findings), 'finding')}{advice}")
     raise typer.Exit(int(bool(findings)))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rulestream.cli import reading
+from rulestream.cli import common
 from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
 from rulestream.io.options import ReadOptions
@@ -42,11 +42,11 @@ def learn(
     ruleset: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Learn a reference profile from a source's first records."""
     from rulestream.profiles import description, learning, masking, storage
@@ -54,16 +54,16 @@ def learn(
 
     _refuse_to_overwrite(output, Path(source), config, ruleset)
     how = Opening(
-        reading.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
     records, paths = open_source(source, how), masking.paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
     masking.refuse_unused(paths, profiles)
     _write(output, storage.spell_profiles(profiles))
     for each in profiles:
-        reading.tell(description.headline(each))
+        common.tell(description.headline(each))
         for caution in description.cautions(each):
-            reading.tell(f"note: {caution}")
+            common.tell(f"note: {caution}")
     _end(records.unreadable, deviates=False)
 
 
@@ -91,11 +91,11 @@ def compare(
     ruleset: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Report how far a source conforms to a profile. Exits 1 on a deviation."""
     from rulestream.profiles import learning, storage
@@ -106,7 +106,7 @@ def compare(
     if len(references) == 1 == len(tables or ()):
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
     how = Opening(
-        reading.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
     chosen = storage.chosen(references, tables or (), str(profile))
     report = learning.compare(chosen, open_source(source, how), Options(method, threshold, batch))
@@ -202,7 +202,7 @@ def relearn(config: Config, name: Annotated[str, typer.Argument(help="The watch.
 
     with Mart.of(SettingsFile(config)) as mart, mart.writing() as connection:
         References(connection, name).relearn(author=None)
-    reading.tell(f"{name} will learn from the records that follow its open window")
+    common.tell(f"{name} will learn from the records that follow its open window")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -231,5 +231,5 @@ def _write(output: Path | None, text: str) -> None:
 
 def _end(unreadable: int, *, deviates: bool) -> None:
     if unreadable:
-        reading.tell(f"unreadable records, which were passed over: {unreadable:,}")
+        common.tell(f"unreadable records, which were passed over: {unreadable:,}")
     raise typer.Exit(int(deviates or bool(unreadable)))

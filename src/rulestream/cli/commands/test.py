@@ -3,13 +3,12 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli.authoring import counted
+from rulestream.cli.common import counted
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 from rulestream.io.text import cannot_open
-from rulestream.tools.testing.junit import junit_xml
-from rulestream.tools.testing.running import SuiteReport, run_suite
-from rulestream.tools.testing.suites import find_suites, load_suite
+from rulestream.tools.suite_runner import SuiteReport, junit_xml, run_suite
+from rulestream.tools.suites import find_suites, load_suite
 
 
 def command(

@@ -6,8 +6,8 @@ from typing import Annotated, BinaryIO, Literal
 
 import typer
 
-from rulestream.cli import reading
-from rulestream.engine.options import Layout, Options
+from rulestream.cli import common
+from rulestream.codecs.options import Layout, RecordOptions
 from rulestream.errors import SetupError
 from rulestream.io.options import ReadOptions
 from rulestream.io.source import Source
@@ -16,9 +16,8 @@ from rulestream.io.writers import CsvWriter, JsonLinesWriter, Writer
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Results
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.validation.columns import columns_for
-from rulestream.tools.validation.rejects import Rejects
-from rulestream.tools.validation.validation import Validation
+from rulestream.tools.columns import columns_for
+from rulestream.tools.validate import Rejects, Validation
 
 
 def command(
@@ -33,15 +32,15 @@ def command(
     ] = None,
     output_format: Annotated[Literal["jsonl", "csv"], typer.Option(help="What goes to standard output.")] = "jsonl",
     rejects: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep unreadable records here.")] = None,
-    now: reading.Now = None,
+    now: common.Now = None,
     envelope: Annotated[
         Literal["auto", "debezium", "none"], typer.Option(help="Whether records are change records.")
     ] = "auto",
-    input_format: reading.InputFormat = None,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    decimal_mark: reading.DecimalMark = None,
-    header_line: reading.HeaderLine = None,
+    input_format: common.InputFormat = None,
+    encoding: common.Encoding = None,
+    delimiter: common.Delimiter = None,
+    decimal_mark: common.DecimalMark = None,
+    header_line: common.HeaderLine = None,
 ) -> None:
     """Run a rule set over files or standard input.
 
@@ -49,9 +48,9 @@ def command(
     """
     rules = load_ruleset(ruleset)
     how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-    sources = reading.sources(files, how)
+    sources = common.sources(files, how)
     as_csv = output_format == "csv"
-    options = Options(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
+    options = RecordOptions(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
     validation = Validation(rules, options, now)
     for source in sources:
         if source.is_file(os.fstat(sys.stdout.fileno())):
@@ -61,9 +60,9 @@ def command(
     )
     try:
         with ExitStack() as stack:
-            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, reading.tell)
+            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, common.tell)
             stack.enter_context(closing(writer))
-            advance = stack.enter_context(reading.progress_bar(sources, shown=not sys.stdout.isatty()))
+            advance = stack.enter_context(common.progress_bar(sources, shown=not sys.stdout.isatty()))
             for source in sources:
                 validation.run(source, writer, kept, advance)
     except BrokenPipeError:
@@ -71,10 +70,10 @@ def command(
     except OSError as error:
         raise cannot_open("cannot write the output", error) from None
     for line in validation.summary.table():
-        reading.tell(line)
+        common.tell(line)
     for warning in validation.absent.warnings():
-        reading.tell(f"warning: {warning}")
-    reading.tell(validation.summary.totals())
+        common.tell(f"warning: {warning}")
+    common.tell(validation.summary.totals())
     raise typer.Exit(int(validation.summary.failed))
 
 

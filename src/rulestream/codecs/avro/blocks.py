@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from rulestream.codecs.avro.empty_values import EmptyValues, allowed_in
-from rulestream.codecs.avro.readers import reader
-from rulestream.codecs.avro.reading import branch_of, wrong_length
+from rulestream.codecs.avro.binary import branch_of, wrong_length
+from rulestream.codecs.avro.readers import EmptyValues, allowed_in, reader
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.schema import Union
-from rulestream.codecs.wanted import EVERYTHING
+from rulestream.codecs.projection import EVERYTHING
+from rulestream.codecs.types import UnionType
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.values import Value
@@ -17,7 +16,7 @@ class BlockReader:
     """Reads records whole, as the schema's types are when it is made. Sets `context.opaque`."""
 
     def __init__(self, schema: AvroSchema, context: Context, nesting: int) -> None:
-        self._is_union = isinstance(schema.root, Union)
+        self._is_union = isinstance(schema.root, UnionType)
         self._empties = EmptyValues()
         self._readers = [reader(root, EVERYTHING, context, nesting, self._empties) for root in schema.alternatives]
 

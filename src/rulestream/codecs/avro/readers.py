@@ -1,8 +1,4 @@
-"""Generates a Python function that reads datums of one schema.
-
-It builds only the values that are wanted, steps over the rest, and notes a slot wherever the output may differ.
-Names from the schema reach the source only through `repr`.
-"""
+"""Generates a Python function that decodes the datums of one schema."""
 
 import itertools
 import struct
@@ -10,27 +6,66 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from rulestream.codecs.avro import reading, splicing
-from rulestream.codecs.avro.empty_values import EmptyValues, allowed_in
+from rulestream.codecs.avro import binary, splicing
+from rulestream.codecs.avro.binary import NULL, writer
 from rulestream.codecs.avro.splicing import Slot
-from rulestream.codecs.avro.writing import NULL, writer
-from rulestream.codecs.meanings.texts import CheckedText
-from rulestream.codecs.schema import (
-    Array,
-    Binary,
-    Enum,
-    Floating,
-    Integer,
-    Logical,
-    Map,
-    Record,
-    Type,
-    Union,
+from rulestream.codecs.logical.conversions import CheckedText
+from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
+from rulestream.codecs.types import (
+    ArrayType,
+    BytesType,
+    EnumType,
+    FloatType,
+    IntegerType,
+    LogicalType,
+    MapType,
+    RecordType,
+    SchemaType,
+    SimpleType,
+    UnionType,
     from_single,
 )
-from rulestream.codecs.wanted import EVERYTHING, NOTHING, Wanted
+from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
+from rulestream.expr.limits import EMPTY_VALUES
 from rulestream.expr.values import Kind, Opaque, Value, from_float
+
+MOST_IN_A_RECORD = 1_000_000
+_FOR_EACH_BYTE = 100
+
+
+def allowed_in(data: bytes) -> int:
+    return EMPTY_VALUES + _FOR_EACH_BYTE * len(data)
+
+
+class EmptyValues:
+    """Counts those of one record at a time."""
+
+    def __init__(self) -> None:
+        self.count = self._limit = 0
+        self._is_empty: dict[SchemaType, bool] = {}
+
+    def is_empty(self, of: SchemaType) -> bool:
+        if isinstance(of, LogicalType):
+            return self.is_empty(of.wire)
+        if not isinstance(of, RecordType):
+            return of.size == 0 if isinstance(of, BytesType) else isinstance(of, SimpleType) and of.kind is Kind.NULL
+        if of not in self._is_empty:
+            self._is_empty[of] = False  # one that holds itself has no end, and meets the limit on nesting
+            self._is_empty[of] = all(self.is_empty(member.type) for member in of.fields.values())
+        return self._is_empty[of]
+
+    def start(self, allowed: int) -> None:
+        self.count, self._limit = 0, min(allowed, MOST_IN_A_RECORD)
+
+    def add(self, count: int) -> None:
+        self.count += count
+        if self.count > self._limit:
+            raise BadRecordError(
+                f"it holds too many values that take no bytes, such as nulls in an array; the limit is "
+                f"{EMPTY_VALUES:,} and {_FOR_EACH_BYTE} more for each byte, up to {MOST_IN_A_RECORD:,}"
+            )
+
 
 Read: TypeAlias = Callable[[bytes, int, list[Slot]], tuple[Value, int]]
 """From the data and the datum's start to its value and its end, which may lie past the data. Fills the list."""
@@ -39,13 +74,15 @@ _DEEPEST_INDENT = 14  # Python allows 20 nested blocks
 _FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struct("<d").unpack_from, from_float)}
 
 
-def reader(root: Type, wanted: Wanted, context: Context, nesting: int, empties: EmptyValues | None = None) -> Read:
+def reader(
+    root: SchemaType, wanted: Projection, context: Context, nesting: int, empties: EmptyValues | None = None
+) -> Read:
     """The function raises BadRecordError, and sets `context.opaque` when it gives an `Opaque`.
 
     A caller whose data holds several datums gives `empties`, and starts it for each.
     """
     source = _Source(nesting, empties or EmptyValues())
-    names = {**vars(reading), **vars(splicing), "Opaque": Opaque, "context": context}
+    names = {**vars(binary), **vars(splicing), "Opaque": Opaque, "context": context}
     code = compile(source.of(root, wanted), "<avro reader>", "exec")
     exec(code, names := names | source.constants)
     read: Read = names["read"]
@@ -69,11 +106,11 @@ class _Source:
         self._lines: list[str] = []
         self._indent = self._depth = 0
         self._numbers = itertools.count(1)
-        self._inlined: set[tuple[Type, Wanted, bool]] = set()
-        self._functions: dict[tuple[Type, Wanted, bool], str] = {}
-        self._pending: list[tuple[Type, Wanted, bool]] = []
+        self._inlined: set[tuple[SchemaType, Projection, bool]] = set()
+        self._functions: dict[tuple[SchemaType, Projection, bool], str] = {}
+        self._pending: list[tuple[SchemaType, Projection, bool]] = []
 
-    def of(self, root: Type, wanted: Wanted) -> str:
+    def of(self, root: SchemaType, wanted: Projection) -> str:
         with self._block("def read(data, pos, slots, depth=0):"):
             with self._block("try:"):
                 self._value(root, wanted, "value")
@@ -87,12 +124,12 @@ class _Source:
                 self._add("return value, pos")
         return "\n".join(self._lines)
 
-    def _value(self, of: Type, wanted: Wanted, target: str | None) -> None:
-        if isinstance(of, Union):
+    def _value(self, of: SchemaType, wanted: Projection, target: str | None) -> None:
+        if isinstance(of, UnionType):
             self._union(of, wanted, target)
-        elif isinstance(of, Logical):
+        elif isinstance(of, LogicalType):
             self._logical(of, target)
-        elif not isinstance(of, Record | Array | Map):
+        elif not isinstance(of, RecordType | ArrayType | MapType):
             self._scalar(of, target)
         elif (key := (of, wanted, target is not None)) not in self._inlined and self._indent < _DEEPEST_INDENT:
             self._inlined.add(key)
@@ -103,20 +140,20 @@ class _Source:
                 self._pending.append(key)
             self._add(f"{target or '_'}, pos = {self._functions[key]}(data, pos, slots, depth + {self._depth})")
 
-    def _container(self, of: Type, wanted: Wanted, target: str | None) -> None:
+    def _container(self, of: SchemaType, wanted: Projection, target: str | None) -> None:
         holder = self._name("held") if target else "NOWHERE"
         if target:
-            self._add(f"{target} = {holder} = {'[]' if isinstance(of, Array) else '{}'}")
+            self._add(f"{target} = {holder} = {'[]' if isinstance(of, ArrayType) else '{}'}")
         self._depth += 1
-        if isinstance(of, Record):
+        if isinstance(of, RecordType):
             self._record(of, wanted, holder)
-        elif isinstance(of, Array):
+        elif isinstance(of, ArrayType):
             self._array(of, wanted, holder if target else None)
-        elif isinstance(of, Map):
+        elif isinstance(of, MapType):
             self._map(of, wanted, holder if target else None)
         self._depth -= 1
 
-    def _record(self, record: Record, wanted: Wanted, holder: str) -> None:
+    def _record(self, record: RecordType, wanted: Projection, holder: str) -> None:
         if empty := sum(self.empties.is_empty(member.type) for member in record.fields.values()):
             self._count_empties(str(empty))
         for name, member in record.fields.items():
@@ -132,18 +169,18 @@ class _Source:
             self._insertion(holder, name, writer(member.type))
         for name in wanted.written_names():
             if not record.member(name):
-                self._insertion(holder, name, splicing.refusing_writer(name, record.name))
+                self._insertion(holder, name, splicing.rejecting_writer(name, record.name))
         if nulls := NULL * len(record.result):
             self._insertion(holder, splicing.RESULT, lambda encoded: encoded or nulls)
 
-    def _array(self, array: Array, wanted: Wanted, holder: str | None) -> None:
+    def _array(self, array: ArrayType, wanted: Projection, holder: str | None) -> None:
         with self._each_item(are_empty=self.empties.is_empty(array.items)):
             item = self._name("item") if holder else None
             self._member(array.items, wanted.element(), item, (holder, f"len({holder})"))
             if holder:
                 self._add(f"{holder}.append({item})")
 
-    def _map(self, of: Map, wanted: Wanted, holder: str | None) -> None:
+    def _map(self, of: MapType, wanted: Projection, holder: str | None) -> None:
         key = self._name("key") if holder else None
         target = f"{holder}[{key}]" if holder else None
         names = wanted.written_names()
@@ -158,13 +195,17 @@ class _Source:
             with self._block(f"if {name!r} not in {holder}:"):
                 self._insertion(holder, name, splicing.entry_writer(name, writer(of.values)), "pos - 1")
 
-    def _member(self, of: Type, wanted: Wanted, target: str | None, place: tuple[str | None, str | None]) -> None:
+    def _member(
+        self, of: SchemaType, wanted: Projection, target: str | None, place: tuple[str | None, str | None]
+    ) -> None:
         """A value within a container. It gets a slot if rules may write it, or may create it by writing into it."""
         if not (wanted.is_written or (wanted.writes and of.nullable)):
             self._value(of, wanted, target)
             return
         start = self._start()
-        has_slots = wanted.is_written and any(isinstance(branch, Record | Array | Map) for branch in of.branches)
+        has_slots = wanted.is_written and any(
+            isinstance(branch, RecordType | ArrayType | MapType) for branch in of.branches
+        )
         mark = self._mark() if has_slots else None
         self._value(of, wanted, target)
         slot = f"({start}, pos, {place[0]}, {place[1]}, {target}, {self._constant(writer(of))})"
@@ -175,7 +216,7 @@ class _Source:
         else:
             self._add(f"if {target} is None:", f"    slots.append({slot})")
 
-    def _union(self, union: Union, wanted: Wanted, target: str | None) -> None:
+    def _union(self, union: UnionType, wanted: Projection, target: str | None) -> None:
         if len(union.members) <= 64:
             self._add("branch = data[pos]", "pos += 1")
         else:
@@ -186,29 +227,29 @@ class _Source:
         with self._block("else:" if union.members else "if True:"):
             self._add("raise ValueError('a union has no such branch')")
 
-    def _logical(self, of: Logical, target: str | None) -> None:
+    def _logical(self, of: LogicalType, target: str | None) -> None:
         if not target or isinstance(of.meaning, CheckedText):
             self._value(of.wire, NOTHING, target)
         else:
             self._value(of.wire, EVERYTHING, "carried")
             self._converted(target, f"{self._constant(of.meaning.decode)}(carried)")
 
-    def _scalar(self, of: Type, target: str | None) -> None:
+    def _scalar(self, of: SchemaType, target: str | None) -> None:
         match of:
-            case Integer() | Enum() if not target:
+            case IntegerType() | EnumType() if not target:
                 self._add("while data[pos] > 127:", "    pos += 1", "pos += 1")
-            case Integer():
+            case IntegerType():
                 self._number("ONE_BYTE", "read_long")
                 self._add(f"{target} = number")
-            case Enum(symbols=symbols):
+            case EnumType(symbols=symbols):
                 self._number("ONE_BYTE_SIZES", "read_size")
                 self._add(f"{target} = {self._constant(symbols)}[number]")
-            case Floating(bits=bits):
+            case FloatType(bits=bits):
                 if target:
                     unpack, convert = map(self._constant, _FLOATS[bits])
                     self._converted(target, f"{convert}({unpack}(data, pos)[0])")
                 self._add(f"pos += {bits // 8}")
-            case Binary(size=int(size)):
+            case BytesType(size=int(size)):
                 self._add(f"{target} = data[pos:(pos := pos + {size})]" if target else f"pos += {size}")
             case _ if of.kind in (Kind.BYTES, Kind.TEXT):
                 self._sized(target, ".decode()" if of.kind is Kind.TEXT else "")

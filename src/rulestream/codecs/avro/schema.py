@@ -5,23 +5,23 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from rulestream.codecs.avro.big_decimal import BigDecimal
-from rulestream.codecs.meanings import VARIABLE_DECIMAL, avro_meaning
+from rulestream.codecs.avro.binary import BigDecimal
+from rulestream.codecs.logical import VARIABLE_DECIMAL, avro_conversion
 from rulestream.codecs.registry import StoredSchema
-from rulestream.codecs.schema import (
-    Array,
-    Binary,
-    Enum,
-    Field,
-    Floating,
-    Integer,
-    Logical,
-    Map,
-    Plain,
-    Record,
-    Type,
-    Union,
-    with_meaning,
+from rulestream.codecs.types import (
+    ArrayType,
+    BytesType,
+    EnumType,
+    FloatType,
+    IntegerType,
+    LogicalType,
+    MapType,
+    RecordType,
+    SchemaField,
+    SchemaType,
+    SimpleType,
+    UnionType,
+    with_conversion,
 )
 from rulestream.errors import SetupError
 from rulestream.expr.types import DeclaredType
@@ -45,7 +45,7 @@ _TIMES: dict[tuple[str, str], dict[str, str]] = {
 class AvroSchema:
     def __init__(self, source: Any, referred: Iterable[Any] = ()) -> None:
         """Takes parsed JSON: the schema, and those whose names it uses. Raises SetupError."""
-        self._named: dict[str, Type] = {}
+        self._named: dict[str, SchemaType] = {}
         try:
             for other in referred:
                 self._parse(other, "")
@@ -61,19 +61,19 @@ class AvroSchema:
             raise SetupError(f"not a valid Avro schema: {error}") from None
 
     @property
-    def alternatives(self) -> list[Type]:
+    def alternatives(self) -> list[SchemaType]:
         """What a datum may be: the members of a union at the top, or else the one type."""
-        return self.root.members if isinstance(self.root, Union) else [self.root]
+        return self.root.members if isinstance(self.root, UnionType) else [self.root]
 
-    def field(self, source: Any) -> Field:
+    def field(self, source: Any) -> SchemaField:
         """The named types in it are new ones, even where the schema has their names already."""
         known, self._named = self._named, {}
         try:
-            return Field(self._parse(source["type"], ""), source)
+            return SchemaField(self._parse(source["type"], ""), source)
         finally:
             self._named = known
 
-    def new_field(self, name: str, declared: DeclaredType | None, parent: Record) -> Field:
+    def new_field(self, name: str, declared: DeclaredType | None, parent: RecordType) -> SchemaField:
         if not _NAME.fullmatch(name):
             raise ValueError("a name in Avro has only letters, digits and _, and starts with no digit")
         source = _source_of(declared) if declared else {"type": "record", "name": f"{parent.name}_{name}", "fields": []}
@@ -83,9 +83,9 @@ class AvroSchema:
         """With each named type defined where it is first used, so that the text needs no references."""
         return json.dumps(_Speller().spell(self.root, ""), separators=(",", ":"))
 
-    def _parse(self, source: Any, namespace: str) -> Type:
+    def _parse(self, source: Any, namespace: str) -> SchemaType:
         if isinstance(source, list):
-            return Union([self._parse(member, namespace) for member in source])
+            return UnionType([self._parse(member, namespace) for member in source])
         details = source if isinstance(source, dict) else {"type": source}
         kind = details["type"]
         if isinstance(kind, list | dict):
@@ -98,64 +98,68 @@ class AvroSchema:
             return self._named.get(f"{namespace}.{kind}") or self._named[kind]
         carrier.source = source
         is_big_decimal = details.get("logicalType") == "big-decimal"
-        return with_meaning(carrier, BigDecimal() if is_big_decimal else avro_meaning(details))
+        return with_conversion(carrier, BigDecimal() if is_big_decimal else avro_conversion(details))
 
-    def _unnamed(self, details: dict[str, Any], namespace: str) -> Type | None:
+    def _unnamed(self, details: dict[str, Any], namespace: str) -> SchemaType | None:
         match details["type"]:
             case "int":
-                return Integer(bits=_NARROW_INTEGERS.get(details.get("connect.type", ""), 32))
+                return IntegerType(bits=_NARROW_INTEGERS.get(details.get("connect.type", ""), 32))
             case "long":
-                return Integer(bits=64)
+                return IntegerType(bits=64)
             case "float" | "double" as name:
-                return Floating(bits=32 if name == "float" else 64)
+                return FloatType(bits=32 if name == "float" else 64)
             case "bytes":
-                return Binary()
+                return BytesType()
             case "array":
-                return Array(items=self._parse(details["items"], namespace))
+                return ArrayType(items=self._parse(details["items"], namespace))
             case "map":
-                return Map(values=self._parse(details["values"], namespace))
+                return MapType(values=self._parse(details["values"], namespace))
             case name:
-                return Plain(_PLAIN[name]) if name in _PLAIN else None
+                return SimpleType(_PLAIN[name]) if name in _PLAIN else None
 
-    def _define(self, details: dict[str, Any], namespace: str) -> Type:
+    def _define(self, details: dict[str, Any], namespace: str) -> SchemaType:
         name, namespace = details["name"], details.get("namespace", namespace)
         if "." not in name and namespace:
             name = f"{namespace}.{name}"
         if name in self._named:  # two references may each bring the same type
             return self._named[name]
-        carrier: Type
+        carrier: SchemaType
         if details["type"] == "enum":
-            carrier = Enum(name=name, symbols=list(details["symbols"]))
+            carrier = EnumType(name=name, symbols=list(details["symbols"]))
         else:
-            carrier = Binary(name=name, size=int(details["size"])) if details["type"] == "fixed" else Record(name=name)
+            carrier = (
+                BytesType(name=name, size=int(details["size"])) if details["type"] == "fixed" else RecordType(name=name)
+            )
         carrier.source = details
         named = {"connect.name": name} if name == VARIABLE_DECIMAL else {}
-        self._named[name] = with_meaning(carrier, avro_meaning(named | details))
-        if isinstance(carrier, Record):
+        self._named[name] = with_conversion(carrier, avro_conversion(named | details))
+        if isinstance(carrier, RecordType):
             for member in details["fields"]:
-                carrier.fields[member["name"]] = Field(self._parse(member["type"], name.rpartition(".")[0]), member)
+                carrier.fields[member["name"]] = SchemaField(
+                    self._parse(member["type"], name.rpartition(".")[0]), member
+                )
         return self._named[name]
 
 
 class _Speller:
     def __init__(self) -> None:
-        self._names: dict[Type, str] = {}
+        self._names: dict[SchemaType, str] = {}
 
-    def spell(self, parsed: Type, namespace: str) -> Any:
+    def spell(self, parsed: SchemaType, namespace: str) -> Any:
         match parsed:
-            case Union(members=members):
+            case UnionType(members=members):
                 return [self.spell(member, namespace) for member in members]
-            case Logical(wire=wire):
+            case LogicalType(wire=wire):
                 return self.spell(wire, namespace)
-            case Array(items=items):
+            case ArrayType(items=items):
                 return parsed.source | {"items": self.spell(items, namespace)}
-            case Map(values=values):
+            case MapType(values=values):
                 return parsed.source | {"values": self.spell(values, namespace)}
-            case Record(name=name) | Enum(name=name) | Binary(name=name) if name:
+            case RecordType(name=name) | EnumType(name=name) | BytesType(name=name) if name:
                 return self._names.get(parsed) or self._define(parsed, name, namespace)
         return parsed.source
 
-    def _define(self, parsed: Type, name: str, enclosing: str) -> Any:
+    def _define(self, parsed: SchemaType, name: str, enclosing: str) -> Any:
         while name in self._names.values():  # such as our result, beside an earlier one under another field
             name += "_"
         self._names[parsed] = name
@@ -163,7 +167,7 @@ class _Speller:
         source = parsed.source | {"name": name if "." in parsed.source["name"] else short}
         if "." not in source["name"] and namespace != enclosing:
             source["namespace"] = namespace
-        if isinstance(parsed, Record):
+        if isinstance(parsed, RecordType):
             fields = parsed.written_fields()
             source["fields"] = [member.source | {"type": self.spell(member.type, namespace)} for member in fields]
         return source

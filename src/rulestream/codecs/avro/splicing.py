@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from rulestream.codecs.avro.writing import Write, write_long, write_text
+from rulestream.codecs.avro.binary import Write, write_long, write_text
 from rulestream.errors import BadRecordError
 from rulestream.expr.values import Value
 
@@ -60,7 +60,7 @@ def entry_writer(key: str, write: Write) -> Write:
     return lambda value: b"" if value is None else write_long(1) + write_text(key) + write(value)
 
 
-def refusing_writer(name: str, record: str) -> Write:
+def rejecting_writer(name: str, record: str) -> Write:
     """For a field that another record of the same union has, and this one lacks."""
 
     def refuse(value: Value) -> bytes:

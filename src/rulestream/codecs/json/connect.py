@@ -4,20 +4,20 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from rulestream.codecs.json import exact
-from rulestream.codecs.meanings import CONNECT_DECIMAL, VARIABLE_DECIMAL, connect_meaning
-from rulestream.codecs.schema import (
-    Array,
-    Binary,
-    Field,
-    Floating,
-    Integer,
-    Map,
-    Pair,
-    Plain,
-    Record,
-    Type,
+from rulestream.codecs.logical import CONNECT_DECIMAL, VARIABLE_DECIMAL, connect_conversion
+from rulestream.codecs.types import (
+    ArrayType,
+    BytesType,
+    FloatType,
+    IntegerType,
+    MapType,
+    PairType,
+    RecordType,
+    SchemaField,
+    SchemaType,
+    SimpleType,
     optional,
-    with_meaning,
+    with_conversion,
 )
 from rulestream.errors import BadRecordError
 from rulestream.expr.types import DeclaredType
@@ -44,50 +44,50 @@ _TIMES = {
 class ConnectSchema:
     def __init__(self, source: Value) -> None:
         self._source = source
-        self._structs: dict[bytes, Record] = {}
+        self._structs: dict[bytes, RecordType] = {}
         try:
             self.root = self._parse(source).branches[0]
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
             raise BadRecordError("its `schema` is not one that Kafka Connect would write") from None
 
-    def field(self, source: Any) -> Field:
-        return Field(self._parse(source), source)
+    def field(self, source: Any) -> SchemaField:
+        return SchemaField(self._parse(source), source)
 
-    def new_field(self, name: str, declared: DeclaredType | None, parent: Record) -> Field:
+    def new_field(self, name: str, declared: DeclaredType | None, parent: RecordType) -> SchemaField:
         source = _source_of(declared) if declared else {"type": "struct", "fields": []}
         return self.field({**source, "optional": True, "field": name})
 
     def spell(self) -> bytes:
         return exact.encode(_spell(self.root, self._source))
 
-    def _parse(self, source: Any) -> Type:
-        meaning = connect_meaning(source.get("name"), source.get("parameters") or {})
-        parsed = with_meaning(self._carrier(source), meaning)
+    def _parse(self, source: Any) -> SchemaType:
+        meaning = connect_conversion(source.get("name"), source.get("parameters") or {})
+        parsed = with_conversion(self._carrier(source), meaning)
         return optional(parsed) if source.get("optional") else parsed
 
-    def _carrier(self, source: Any) -> Type:
+    def _carrier(self, source: Any) -> SchemaType:
         match source["type"]:
             case "struct":
                 return self._struct(source)
             case "array":
-                return Array(items=self._parse(source["items"]))
+                return ArrayType(items=self._parse(source["items"]))
             case "map" if source["keys"]["type"] == "string":
-                return Map(values=self._parse(source["values"]))
+                return MapType(values=self._parse(source["values"]))
             case "map":
-                return Array(items=Pair(parts=(self._parse(source["keys"]), self._parse(source["values"]))))
+                return ArrayType(items=PairType(parts=(self._parse(source["keys"]), self._parse(source["values"]))))
             case "string":
-                return Plain(Kind.TEXT)
+                return SimpleType(Kind.TEXT)
             case "boolean":
-                return Plain(Kind.BOOLEAN)
+                return SimpleType(Kind.BOOLEAN)
             case "bytes":
-                return Binary()
+                return BytesType()
             case name:
-                return Floating(bits=_FLOATS[name]) if name in _FLOATS else Integer(bits=_INTEGERS[name])
+                return FloatType(bits=_FLOATS[name]) if name in _FLOATS else IntegerType(bits=_INTEGERS[name])
 
-    def _struct(self, source: Any) -> Record:
+    def _struct(self, source: Any) -> RecordType:
         """Structs of one name and definition are one type, as `before` and `after` are."""
         fields = {member["field"]: self.field(member) for member in source["fields"]}
-        record = Record(name=str(source.get("name") or ""), fields=fields)
+        record = RecordType(name=str(source.get("name") or ""), fields=fields)
         if not record.name:
             return record
         definition = exact.encode({key: value for key, value in source.items() if key not in _OF_ONE_USE})
@@ -168,14 +168,14 @@ def _source_of(declared: DeclaredType) -> dict[str, Any]:
     }
 
 
-def _spell(parsed: Type, source: Any) -> Any:
+def _spell(parsed: SchemaType, source: Any) -> Any:
     match parsed.branches[0]:
-        case Record() as record:
+        case RecordType() as record:
             return {**source, "fields": [_spell(member.type, member.source) for member in record.written_fields()]}
-        case Array(items=Pair(parts=(keys, values))):
+        case ArrayType(items=PairType(parts=(keys, values))):
             return {**source, "keys": _spell(keys, source["keys"]), "values": _spell(values, source["values"])}
-        case Array(items=items):
+        case ArrayType(items=items):
             return {**source, "items": _spell(items, source["items"])}
-        case Map(values=values):
+        case MapType(values=values):
             return {**source, "values": _spell(values, source["values"])}
     return source

@@ -17,7 +17,7 @@ members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 """An object's members, each still in its own bytes."""
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
-SPELT_ALIKE = frozenset({str, bool, int, type(None)})
+NATIVE_TYPES = frozenset({str, bool, int, type(None)})
 """The types that `encode` spells as `to_json` does."""
 
 _SPACE = b" \t\r\n"
@@ -52,10 +52,10 @@ def parse(data: bytes, nesting: int) -> tuple[Value, bool]:
 def encodable(value: Value) -> Value:
     """A true value in a form that `encode` spells as `to_json` would, only sooner."""
     if type(value) is dict:
-        return {key: member if type(member) in SPELT_ALIKE else encodable(member) for key, member in value.items()}
+        return {key: member if type(member) in NATIVE_TYPES else encodable(member) for key, member in value.items()}
     if type(value) is list:
-        return [item if type(item) in SPELT_ALIKE else encodable(item) for item in value]
-    return value if type(value) in SPELT_ALIKE else msgspec.Raw(to_json(value))
+        return [item if type(item) in NATIVE_TYPES else encodable(item) for item in value]
+    return value if type(value) in NATIVE_TYPES else msgspec.Raw(to_json(value))
 
 
 def patch(data: bytes, row: Row, places: Iterable[Place], removed: Iterable[str]) -> bytes:

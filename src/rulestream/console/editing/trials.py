@@ -12,8 +12,8 @@ from rulestream.kafka.headers import Source
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings
-from rulestream.tools.comparing import Comparison, Difference
-from rulestream.tools.explaining import Explanation, explain
+from rulestream.tools.diff import DiffReport, RuleSetDiff
+from rulestream.tools.explain import Explanation, explain
 from rulestream.tools.records import Raw, Workbench
 from rulestream.tools.topics import Topics
 
@@ -37,9 +37,9 @@ class Trial:
         records = list(bench.records(self._pasted() or self._named() or self._recent(_CANDIDATES)))
         return explain(bench, next((each for each in reversed(records) if each.row is not None), records[-1]))
 
-    def difference(self) -> Difference:
+    def difference(self) -> DiffReport:
         benches, raws = self._benches(load_ruleset(self.file.path), self.draft), self._pasted() or self._recent(_RECENT)
-        comparison = Comparison(*(bench.ruleset for bench in benches))
+        comparison = RuleSetDiff(*(bench.ruleset for bench in benches))
         comparison.add(benches, [raws, raws])
         return comparison.difference()
 

@@ -16,8 +16,8 @@ from sqlalchemy import Connection, select, update
 
 from rulestream.codecs.framing import KEY_HEADER
 from rulestream.codecs.json import exact
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.engine.options import Options
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.expr.paths import parse_path
@@ -143,7 +143,7 @@ class RuleSetVersion:
 class VersionCache:
     """For one thread. May raise OutageError."""
 
-    def __init__(self, mart: Mart, archive: RuleSetStore, options: Options, registry: Registry | None) -> None:
+    def __init__(self, mart: Mart, archive: RuleSetStore, options: RecordOptions, registry: Registry | None) -> None:
         self._mart = mart
         self._archive = archive
         self._options = options

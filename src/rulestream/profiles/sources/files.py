@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path as FilePath
 
-from rulestream.engine.reader import Reading, RecordReader
+from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path, parse_path
 from rulestream.expr.types import DeclaredType
@@ -53,7 +53,7 @@ class FileSource:
                 elif reading.row is not None:
                     yield reading.row
 
-    def _readings(self, item: bytes | Row | AvroBlock | Unreadable) -> Iterator[Reading | Unreadable]:
+    def _readings(self, item: bytes | Row | AvroBlock | Unreadable) -> Iterator[ParsedRecord | Unreadable]:
         try:
             match item:
                 case bytes():
@@ -62,7 +62,7 @@ class FileSource:
                     yield self._reader.read_row(item)
                 case AvroBlock():
                     for each in self._reader.read_block(item):
-                        yield each if isinstance(each, Reading) else Unreadable(str(each))
+                        yield each if isinstance(each, ParsedRecord) else Unreadable(str(each))
                 case _:
                     yield item
         except BadRecordError as error:

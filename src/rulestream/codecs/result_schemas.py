@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulestream.engine.options import Options
+from rulestream.codecs.options import RecordOptions
 from rulestream.results.result import Status
 
 
@@ -42,11 +42,11 @@ def flat_names(result_field: str) -> list[str]:
     return [f"{result_field}_{part}" for part in PARTS]
 
 
-def result_names(options: Options) -> list[str]:
+def result_names(options: RecordOptions) -> list[str]:
     return flat_names(options.result_field) if options.layout == "flat" else [options.result_field]
 
 
-def earlier_result(names: Collection[str], nested_parts: Collection[str], options: Options) -> list[str]:
+def earlier_result(names: Collection[str], nested_parts: Collection[str], options: RecordOptions) -> list[str]:
     """The fields that make way for ours. In the other layout only a whole result does, lest a real column be lost."""
     found = [name for name in result_names(options) if name in names]
     if options.layout == "flat":
@@ -55,12 +55,12 @@ def earlier_result(names: Collection[str], nested_parts: Collection[str], option
     return found + flat if all(name in names for name in flat) else found
 
 
-def avro_fields(options: Options) -> list[dict[str, Any]]:
+def avro_fields(options: RecordOptions) -> list[dict[str, Any]]:
     of = "string" if options.layout == "flat" else avro_schema()
     return [{"name": name, "type": ["null", of], "default": None} for name in result_names(options)]
 
 
-def connect_fields(options: Options) -> list[dict[str, Any]]:
+def connect_fields(options: RecordOptions) -> list[dict[str, Any]]:
     """Without docs, since every record repeats its schema."""
 
     def struct(name: str, parts: tuple[_Part, ...], *more: dict[str, Any]) -> dict[str, Any]:

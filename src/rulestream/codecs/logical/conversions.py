@@ -1,11 +1,41 @@
-"""Decimals in their several encodings, and strings of bits."""
+"""Conversions between logical types and their physical types: decimals, bit strings and constrained text."""
 
 import decimal
+import re
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from decimal import Decimal
 
-from rulestream.codecs.meanings.base import Meaning
+import msgspec
+
 from rulestream.expr.numbers import number_from_text, whole
-from rulestream.expr.values import EvaluationError, Kind, Number, Opaque, Value, to_json
+from rulestream.expr.values import EvaluationError, Kind, Number, Opaque, Value, kind_of, to_json
+
+
+class Conversion(ABC):
+    kind: Kind
+    """What rules see."""
+    carrier: Kind
+    """What is on the wire."""
+    always_encodes = False
+    """Whether the carrier is sure to hold whatever passes `fit`."""
+
+    @abstractmethod
+    def decode(self, carried: Value) -> Value:
+        """Never raises: gives an `Opaque` for what rules cannot be shown."""
+
+    @abstractmethod
+    def encode(self, value: Value) -> Value:
+        """Takes what `fit` gave. Raises EvaluationError rather than lose anything."""
+
+    def fit(self, value: Value) -> Value:
+        if kind_of(value) is not self.kind:
+            raise EvaluationError(
+                f"{{}} does not fit a {self.kind} field{' that is required' * (value is None)}", value
+            )
+        return value
+
 
 _UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 _multiply, _from_bytes = _UNROUNDED.multiply, int.from_bytes  # looking these up costs as much as calling them
@@ -14,7 +44,7 @@ _LONGEST_DIGITS = 150_000
 _NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "negative_infinity"})
 
 
-class ScaledDecimal(Meaning):
+class ScaledDecimal(Conversion):
     """An unscaled integer in big-endian two's complement, with the scale in the schema."""
 
     kind, carrier = Kind.NUMBER, Kind.BYTES
@@ -63,7 +93,7 @@ class NegativeScale(ScaledDecimal):
         return int(self._column.fit(value))
 
 
-class VariableDecimal(Meaning):
+class VariableDecimal(Conversion):
     """Debezium's struct of a scale and an unscaled integer."""
 
     kind, carrier = Kind.NUMBER, Kind.OBJECT
@@ -79,7 +109,7 @@ class VariableDecimal(Meaning):
         return {"scale": scale, "value": ScaledDecimal(scale).encode(value)}
 
 
-class DecimalText(Meaning):
+class DecimalText(Conversion):
     kind, carrier = Kind.NUMBER, Kind.TEXT
 
     def decode(self, carried: str) -> Value:
@@ -90,7 +120,7 @@ class DecimalText(Meaning):
         return to_json(value)
 
 
-class Bits(Meaning):
+class Bits(Conversion):
     """Little-endian, and seen as a whole number."""
 
     kind, carrier = Kind.NUMBER, Kind.BYTES
@@ -116,3 +146,55 @@ class Bits(Meaning):
 def not_finite(text: Value) -> Value:
     """An `Opaque` for the texts that stand for NaN and the infinities; any other value as it is."""
     return Opaque(text, "is not a finite number") if type(text) is str and text.lower() in _NOT_FINITE else text
+
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
+
+class CheckedText(Conversion):
+    kind = carrier = Kind.TEXT
+
+    def __init__(self, wanted: str, accepts: Callable[[str], object]) -> None:
+        self._wanted, self._accepts = wanted, accepts
+
+    def decode(self, carried: str) -> str:
+        return carried
+
+    def encode(self, value: str) -> str:
+        if not self._accepts(value):
+            raise EvaluationError(f"{{}} is not {self._wanted}", value)
+        return value
+
+
+class UuidBytes(Conversion):
+    kind, carrier = Kind.TEXT, Kind.BYTES
+
+    def decode(self, carried: bytes) -> str:
+        return str(uuid.UUID(bytes=carried))
+
+    def encode(self, value: str) -> bytes:
+        return uuid.UUID(UUID_TEXT.encode(value)).bytes
+
+
+def one_of(allowed: str, *, several: bool) -> CheckedText:
+    """Debezium lists an enum's values with commas between them.
+
+    A comma within one has a backslash before it, but not from PostgreSQL: there only a space after it tells.
+    """
+    if several:  # a set's members hold no commas
+        members = set(allowed.split(","))
+        return CheckedText("a set of the column's values", lambda text: not text or set(text.split(",")) <= members)
+    labels = {label.replace("\\,", ",") for label in re.split(r"(?<!\\),(?! )", allowed)}
+    return CheckedText("one of the column's values", labels.__contains__)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return False
+    return True
+
+
+UUID_TEXT = CheckedText("a UUID", _UUID.fullmatch)
+JSON_TEXT = CheckedText("JSON", _is_json)

@@ -9,15 +9,15 @@ from dataclasses import replace
 from typing import Literal
 
 from rulestream.codecs.framing import prefix_of
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.protobuf import message_name
 from rulestream.codecs.registry import (
     IncompatibleSchemaError,
     Registry,
     RegistryDeniedError,
-    SchemaRefusedError,
+    SchemaRejectedError,
     StoredSchema,
 )
-from rulestream.engine.options import Options
 from rulestream.errors import BadRecordError
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def subject_of(strategy: str, topic: str, part: Literal["key", "value"], name: s
 class Subjects:
     """Every method that registers raises OutageError, which may be a SchemaRefusedError."""
 
-    def __init__(self, registry: Registry, options: Options) -> None:
+    def __init__(self, registry: Registry, options: RecordOptions) -> None:
         self.registry = registry
         self.strategy = options.subject_strategy
         self.registrations = 0
@@ -77,7 +77,7 @@ class Subjects:
         with suppress(BadRecordError):
             if replace(self.registry.schema(schema_id, subject), context=schema.context) == schema:
                 return
-        raise SchemaRefusedError(
+        raise SchemaRejectedError(
             f"consumers that look up schema id {schema_id} with the subject {subject} would not get its schema; "
             "end registry.url with /contexts/<the input's context>"
         )

@@ -1,4 +1,4 @@
-"""What the commands that read files of records share: their options, notes and progress bar."""
+"""The options, notes and progress bar that the commands on rule sets and record files share."""
 
 import codecs
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,7 @@ from rulestream.expr.times import parse_date, parse_timestamp
 from rulestream.io.numerals import Mark
 from rulestream.io.options import FileFormat, ReadOptions
 from rulestream.io.source import STANDARD_INPUT, Source
+from rulestream.rules.ruleset import RuleSet
 
 _PANEL = "Reading files (found from each file unless given)"
 
@@ -84,3 +85,28 @@ def progress_bar(files: Sequence[Source], *, shown: bool = True) -> Iterator[Cal
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=sum(sizes) if len(sizes) == len(files) else None)
         yield lambda size: bar.advance(task, size)
+
+
+if TYPE_CHECKING:
+    from rulestream.tools.topics import Topics
+
+RuleSetFile = Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")]
+
+
+def topics_of(config: Path) -> "Topics":
+    # Imported here, so that work on files does not wait for the Kafka client to load.
+    from rulestream.settings.file import SettingsFile
+    from rulestream.tools.topics import Topics
+
+    file = SettingsFile(config)
+    file.require("kafka")
+    return Topics(file.settings)
+
+
+def warn_of_empty_lookups(*rulesets: RuleSet) -> None:
+    for name in sorted({lookup.name for ruleset in rulesets for lookup in ruleset.lookups.values() if lookup.topic}):
+        tell(f"warning: a topic fills the lookup {name}, so without --config it is empty")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'s' * (number != 1)}"

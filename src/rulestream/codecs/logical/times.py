@@ -5,7 +5,7 @@ import struct
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from rulestream.codecs.meanings.base import Meaning
+from rulestream.codecs.logical.conversions import Conversion
 from rulestream.expr.times import microseconds, parse_date, parse_timestamp
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, Opaque, Value, to_text
@@ -26,7 +26,7 @@ _INFINITIES = {
 _INTERVAL = re.compile(r"P{0}Y{0}M{0}DT{0}H{0}M(-?\d{{1,18}}(?:\.\d+)?)S".format(r"(-?\d{1,18})"))
 
 
-class _Temporal(Meaning):
+class _Temporal(Conversion):
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
         self._declared = None if kind is Kind.DURATION else DeclaredType(kind.value)
@@ -38,7 +38,7 @@ class _Temporal(Meaning):
         return Opaque(spelling, f"is not a {self.kind} that rules can work with")
 
 
-class Counted(_Temporal):
+class UnitCount(_Temporal):
     """A count of days or of parts of a second: since 1970, since midnight, or by itself."""
 
     carrier = Kind.NUMBER
@@ -70,14 +70,14 @@ class Counted(_Temporal):
         return int(steps) * self._per_step
 
 
-class TimeOrDuration(Counted):
+class TimeOrDuration(UnitCount):
     """A time of day, or a duration if it lies outside the day: MySQL's TIME holds up to 838 hours either way."""
 
     _LIMIT = timedelta(hours=839)
 
     def __init__(self, unit: str) -> None:
         super().__init__(Kind.TIME, unit)
-        self._as_duration = Counted(Kind.DURATION, unit)
+        self._as_duration = UnitCount(Kind.DURATION, unit)
         self._day = self._as_duration.encode(_DAY)
         self._limit = self._as_duration.encode(self._LIMIT)
 
@@ -97,7 +97,7 @@ class TimeOrDuration(Counted):
         return self._as_duration.encode(value) if type(value) is timedelta else super().encode(value)
 
 
-class CappedDuration(Counted):
+class CappedDuration(UnitCount):
     """For an interval too long for 64 bits, Debezium sends the nearest count that they hold."""
 
     def __init__(self, unit: str) -> None:

@@ -1,25 +1,97 @@
-"""Finding and loading files of tests."""
+"""The files of a rule set's tests: their model, and finding and loading them."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
 
-from rulestream.config.yaml import Document
+from pydantic import BeforeValidator, Field
+
+from rulestream.config.yaml import Document, StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_place
 from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.times import parse_timestamp
 from rulestream.rules.loader import load_ruleset
+from rulestream.rules.model import FORMAT, Format
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.places import is_one_place
-from rulestream.tools.testing.model import CaseModel, ExpectedEntry, SuiteModel
+
+EntryStatus: TypeAlias = Literal["PASS", "WARN", "FAIL", "SKIP"]
+
+
+def _moment(text: Any) -> Any:
+    if not (isinstance(text, str) and (moment := parse_timestamp(text))):
+        raise ValueError("write a time like 2024-01-31 or 2024-01-31T17:30:00Z")
+    return moment
+
+
+def _as_mapping(value: Any) -> Any:
+    return {"status": value} if isinstance(value, str) else value
+
+
+Moment: TypeAlias = Annotated[Any, BeforeValidator(_moment, json_schema_input_type=str)]
+
+
+class ExpectedEntry(StrictModel):
+    """What is left out is not looked at, except that an error has to be expected."""
+
+    status: EntryStatus | None = None
+    path: str | None = None
+    row: int | None = None
+    message: str | None = None
+    error: str | None = None
+    """Some words of it."""
+    reason: Literal["null", "unavailable"] | None = None
+
+
+Expected: TypeAlias = Annotated[
+    ExpectedEntry, BeforeValidator(_as_mapping, json_schema_input_type=EntryStatus | ExpectedEntry)
+]
+
+
+class CaseModel(StrictModel):
+    name: str
+    record: dict[str, Any]
+    """As JSON would bring it."""
+    op: Literal["insert", "update", "snapshot"] | None = None
+    """Makes it a change record. An update without `before` is one that came without its old row."""
+    before: dict[str, Any] | None = None
+    """The row before an update."""
+    key: Any = None
+    headers: dict[str, str | None] | None = None
+    topic: str | None = None
+    timestamp: Moment = None
+    now: Moment = None
+    """What now() gives."""
+    status: Literal["PASS", "WARN", "FAIL"] | None = None
+    """The record's."""
+    results: dict[str, Expected | list[Expected]] = Field(default_factory=dict)
+    """By a rule's full name: its worst entry, or a list of all its entries."""
+    fields: dict[str, Any] = Field(default_factory=dict)
+    """By place, as in items[0].qty: the value after the rules."""
+
+
+class SuiteModel(StrictModel):
+    """The tests of a rulestream rule set."""
+
+    format: Format = FORMAT
+    ruleset: str | None = None
+    """Its file, if that is not this one's name without `.test`."""
+    now: Moment = None
+    """What now() gives, unless a test says otherwise."""
+    lookups: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """The entries of lookups that a topic would fill."""
+    tests: list[CaseModel] = Field(min_length=1)
+
 
 _TEST_ENDING = re.compile(r"\.test(?=\.ya?ml$)")
 _NOT_OURS = ("node_modules", "site-packages")
 
 
 @dataclass(frozen=True)
-class Suite:
+class RuleTestSuite:
     document: Document
     model: SuiteModel
     ruleset: RuleSet
@@ -30,7 +102,7 @@ def find_suites(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(found for path in paths for found in _suites_at(path)))
 
 
-def load_suite(document: Document) -> Suite:
+def load_suite(document: Document) -> RuleTestSuite:
     """Raises SetupError."""
     model = document.validate(SuiteModel)
     file = document.path.parent / (model.ruleset or _TEST_ENDING.sub("", document.path.name)).replace("\\", "/")
@@ -47,7 +119,7 @@ def load_suite(document: Document) -> Suite:
         for at, problem in _faults(case, ruleset):
             document.fault(("tests", number, *at), problem)
     document.refuse_if_faulty()
-    return Suite(document, model, ruleset)
+    return RuleTestSuite(document, model, ruleset)
 
 
 def _suites_at(path: Path) -> list[Path]:

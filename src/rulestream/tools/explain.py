@@ -1,29 +1,113 @@
-"""One record's way through a rule set, step by step."""
+"""What `rulestream explain` shows: each rule's inputs, result and writes for one record."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from rulestream.errors import SetupError
+from rulestream.expr.analysis import Analysis
+from rulestream.expr.interpreter import Interpreter
 from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.expr.paths import spell_field, spell_path, value_at, with_indexes
-from rulestream.expr.syntax import Expression
-from rulestream.expr.values import MASK, Row, Value, copy_of, to_json
+from rulestream.expr.syntax import CLEAR, Expression, name_of
+from rulestream.expr.values import MASK, UNAVAILABLE, Row, UnavailableError, Value, copy_of, to_json
 from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import At, Run
 from rulestream.rules.outcome import Entry, Outcome
-from rulestream.rules.parts import Part, parts_of
+from rulestream.rules.parts import Part, nodes_of, parts_of
+from rulestream.rules.sensitivity import Sensitivity
 from rulestream.rules.tree import Check, Group, Rule, Table, walk
-from rulestream.tools.places import shown_at
+from rulestream.tools.places import shown, shown_at
 from rulestream.tools.records import Record, Workbench
-from rulestream.tools.tracing import Term, TracingInterpreter, spelt, terms_of
+
+_MOST_VALUES = 10
+
+
+@dataclass
+class Term:
+    """A part of an expression. Within a comprehension it has a value for each element."""
+
+    text: str
+    values: list[str] = field(default_factory=list)
+    more: int = 0
+
+
+class TracingInterpreter(Interpreter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: dict[ast.expr, list[Value]] = {}
+        """What each node gave since this was last cleared, inner nodes first."""
+
+    def _eval(self, node: ast.expr) -> Value:
+        try:
+            value = super()._eval(node)
+        except UnavailableError:
+            if not any(values[-1] is UNAVAILABLE for values in self.values.values()):
+                self.values.setdefault(node, []).append(UNAVAILABLE)
+            raise
+        self.values.setdefault(node, []).append(value)
+        return value
+
+
+def spelt(value: Value) -> str:
+    return shown(None if value is CLEAR else value)
+
+
+def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], sensitivity: Sensitivity) -> list[Term]:
+    """Without the whole, constants, and the objects on the way to a field."""
+    nodes = dict(nodes_of(expression.tree, Analysis(expression.scope)))
+    on_the_way = {node.value for node in nodes if isinstance(node, ast.Subscript) and nodes[node].locate(node)}
+    hidden = _sensitive_nodes(nodes, sensitivity)
+    terms: dict[str, Term] = {}
+    for node, found in values.items():
+        is_whole = node is expression.tree and (not nodes[node].locate(node) or found[-1] is not UNAVAILABLE)
+        terms |= {term.text: term for term in _both_rows(node, values, sensitivity)}
+        if is_whole or _is_constant(node) or (node in on_the_way and found[-1] is not UNAVAILABLE):
+            continue
+        if text := " ".join(expression.text_of(node).split()):
+            spellings = [MASK if node in hidden and value is not UNAVAILABLE else spelt(value) for value in found]
+            terms.setdefault(text, Term(text, spellings[:_MOST_VALUES], max(0, len(found) - _MOST_VALUES)))
+    return list(terms.values())
+
+
+def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], sensitivity: Sensitivity) -> Iterator[Term]:
+    """What `changed` compared."""
+    if isinstance(node, ast.Call) and name_of(node.func) == "changed":
+        change, indexes, path = (values[argument][-1] for argument in node.args)
+        place = with_indexes(path, indexes)
+        for root, row in ((("_before",), change.before), ((), change.after)) if change.op == "update" else ():
+            value = row if row is UNAVAILABLE else value_at(row, place)
+            yield Term(
+                spell_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, sensitivity)]
+            )
+
+
+def _is_constant(node: ast.expr) -> bool:
+    if isinstance(node, ast.List):
+        return all(map(_is_constant, node.elts))
+    return isinstance(node, ast.Constant) or not hasattr(node, "col_offset")
+
+
+def _sensitive_nodes(nodes: dict[ast.expr, Analysis], sensitivity: Sensitivity) -> set[ast.expr]:
+    hidden = {
+        node
+        for node, analysis in nodes.items()
+        if any(sensitivity.covers(read.location.path) for read in analysis.reads(node) if read.is_whole)
+    }
+    # A loop over what was worked out from a sensitive value hands its pieces to a variable.
+    for outer in [node for node in hidden if isinstance(node, ast.ListComp)]:
+        if any(loop.iter in hidden and not nodes[loop.iter].locate(loop.iter) for loop in outer.generators):
+            hidden.update(node for node in ast.walk(outer) if isinstance(node, ast.expr))
+    return hidden
+
 
 _MOST_WORKINGS = 20
 _MOST_STEPS = 4 * INTERPRETED_STEPS
 
 
 @dataclass(frozen=True)
-class Working:
+class Evaluation:
     """One expression as it was worked out."""
 
     key: str
@@ -34,7 +118,7 @@ class Working:
 
 
 @dataclass
-class Step:
+class ExplainedStep:
     """One rule on one element."""
 
     stage: str
@@ -43,7 +127,7 @@ class Step:
     status: Status | None = None
     """None for a group's `when`."""
     counted: bool = True
-    workings: list[Working] = field(default_factory=list)
+    workings: list[Evaluation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Why it was skipped, the row that matched, its message or error, and what it wrote."""
 
@@ -56,7 +140,7 @@ class Explanation:
     ruleset: str
     version: str
     status: Status
-    steps: list[Step]
+    steps: list[ExplainedStep]
 
     def lines(self) -> Iterator[str]:
         stage = None
@@ -96,11 +180,11 @@ class _TracedRun(Run):
         ruleset = bench.ruleset
         super().__init__(ruleset, bench.program(record).binding, row, record.context)
         self.interpreter = self._tracer = TracingInterpreter()
-        self.steps: list[Step] = []
+        self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}
         self._parts = {part.expression: part for rule in ruleset.rules for part in parts_of(rule)}
         self._earlier = copy_of(row)
-        self._workings: list[Working] = []
+        self._workings: list[Evaluation] = []
         self._skips: dict[Rule, str] = {}
 
     def evaluate(self, expression: Expression, at: At) -> Value:
@@ -116,7 +200,7 @@ class _TracedRun(Run):
         finally:
             terms = terms_of(expression, self._tracer.values, sensitivity)
             if part.key != "message":
-                self._workings.append(Working(_key(part), _text(part), result, terms))
+                self._workings.append(Evaluation(_key(part), _text(part), result, terms))
             if isinstance(at.rule, Group) and part.key == "when":
                 self._step(at.rule, spell_path(with_indexes(at.rule.element, at.indexes)))
 
@@ -143,15 +227,15 @@ class _TracedRun(Run):
     def _rows(self) -> tuple[Row, Row]:
         return self._earlier, self._row
 
-    def _step(self, rule: Rule, path: str) -> Step:
-        self.steps.append(Step(self._stage_of[rule], rule.name, path, workings=_abridged(self._workings)))
+    def _step(self, rule: Rule, path: str) -> ExplainedStep:
+        self.steps.append(ExplainedStep(self._stage_of[rule], rule.name, path, workings=_abridged(self._workings)))
         if (left_out := len(self._workings) - _MOST_WORKINGS) > 0:
             self.steps[-1].notes.append(f"{left_out} earlier comparisons are not shown")
         self._workings = []
         return self.steps[-1]
 
 
-def _abridged(workings: list[Working]) -> list[Working]:
+def _abridged(workings: list[Evaluation]) -> list[Evaluation]:
     """The last of a long table's, and each term only once."""
     kept, told = [], set()
     for working in workings[-_MOST_WORKINGS:]:

@@ -35,7 +35,7 @@ class RuleChanges:
 
 
 @dataclass
-class Difference:
+class DiffReport:
     """Holds no sensitive value."""
 
     records: int = 0
@@ -76,10 +76,10 @@ class _Run(NamedTuple):
     outcome: Outcome
 
 
-class Comparison:
+class RuleSetDiff:
     def __init__(self, old: RuleSet, new: RuleSet) -> None:
         self.rulesets = old, new
-        self._found = Difference()
+        self._found = DiffReport()
         self._rules = {rule.name: rule for rule in (*old.rules, *new.rules)}
         self._sensitivity = Sensitivity.spread(old.sensitive | new.sensitive, [*old.rules, *new.rules])
         self._changed_entries = lru_cache(1000)(_changed_entries)
@@ -89,7 +89,7 @@ class Comparison:
         for pair in zip(*map(Workbench.records, benches, raws), strict=True):
             self._add_record(benches, *pair)
 
-    def difference(self) -> Difference:
+    def difference(self) -> DiffReport:
         """Raises SetupError if there was no record, since a gate on none would always be open."""
         if not self._found.records:
             problem = self._found.first_problem

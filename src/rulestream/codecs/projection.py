@@ -9,7 +9,7 @@ _HERE: frozenset[Path] = frozenset({()})
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Projection:
     """Paths from one place in the record downwards. False if nothing there is wanted."""
 
     reads: frozenset[Path] = frozenset()
@@ -21,8 +21,8 @@ class Wanted:
     def __bool__(self) -> bool:
         return bool(self.reads or self.arrays or self.writes)
 
-    def __or__(self, other: "Wanted") -> "Wanted":
-        return Wanted(self.reads | other.reads, self.arrays | other.arrays, self.writes | other.writes)
+    def __or__(self, other: "Projection") -> "Projection":
+        return Projection(self.reads | other.reads, self.arrays | other.arrays, self.writes | other.writes)
 
     @property
     def is_written(self) -> bool:
@@ -40,27 +40,27 @@ class Wanted:
     def written_names(self) -> list[str]:
         return sorted({path[0] for path in self.writes if path and isinstance(path[0], str)})
 
-    def field(self, name: str) -> "Wanted":
+    def field(self, name: str) -> "Projection":
         writes = _beneath(self.writes, name)
         if self.is_whole or () in self.arrays:
-            return Wanted(_HERE, writes=writes)
-        return Wanted(_beneath(self.reads, name, EACH), _beneath(self.arrays, name, EACH), writes)
+            return Projection(_HERE, writes=writes)
+        return Projection(_beneath(self.reads, name, EACH), _beneath(self.arrays, name, EACH), writes)
 
-    def element(self) -> "Wanted":
+    def element(self) -> "Projection":
         writes = _beneath(self.writes, EACH)
         # Asking an array for a field is an error, whose text shows the array.
         if self.is_whole or any(path and path[0] is not EACH for path in self.reads | self.arrays):
-            return Wanted(_HERE, writes=writes)
-        return Wanted(_beneath(self.reads, EACH), _beneath(self.arrays, EACH), writes)
+            return Projection(_HERE, writes=writes)
+        return Projection(_beneath(self.reads, EACH), _beneath(self.arrays, EACH), writes)
 
-    def within(self, name: str) -> "Wanted":
+    def within(self, name: str) -> "Projection":
         """The same, as seen from an object that holds this place under that name."""
         reads, arrays, writes = ({(name, *path) for path in paths} for paths in (self.reads, self.arrays, self.writes))
-        return Wanted(frozenset(reads), frozenset(arrays), frozenset(writes))
+        return Projection(frozenset(reads), frozenset(arrays), frozenset(writes))
 
 
-EVERYTHING = Wanted(_HERE)
-NOTHING = Wanted()
+EVERYTHING = Projection(_HERE)
+NOTHING = Projection()
 
 
 def _beneath(paths: Iterable[Path], *steps: str | Wildcard) -> frozenset[Path]:

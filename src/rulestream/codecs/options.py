@@ -31,7 +31,7 @@ class Limits(StrictModel):
         return self.work or max(RECORD_STEPS, 100 * self.results)
 
 
-class Options(StrictModel):
+class RecordOptions(StrictModel):
     format: Literal["auto", "json", "avro", "connect"] = Field(
         default="auto", description="Plain JSON, Avro with a schema id, or Kafka Connect's JSON with its schema."
     )

@@ -3,16 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rulestream.codecs.meanings.base import Meaning
-from rulestream.codecs.meanings.numbers import Bits, DecimalText, NegativeScale, ScaledDecimal, VariableDecimal
-from rulestream.codecs.meanings.texts import JSON_TEXT, UUID_TEXT, UuidBytes, one_of
-from rulestream.codecs.meanings.times import (
+from rulestream.codecs.logical.conversions import (
+    JSON_TEXT,
+    UUID_TEXT,
+    Bits,
+    Conversion,
+    DecimalText,
+    NegativeScale,
+    ScaledDecimal,
+    UuidBytes,
+    VariableDecimal,
+    one_of,
+)
+from rulestream.codecs.logical.times import (
     AvroDuration,
     CappedDuration,
-    Counted,
     IntervalText,
     IsoText,
     TimeOrDuration,
+    UnitCount,
 )
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
@@ -22,14 +31,14 @@ __all__ = ["CONNECT_DECIMAL", "VARIABLE_DECIMAL", "Meaning", "avro_meaning", "co
 CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
-_CONNECT: dict[str, Meaning] = {
-    "io.debezium.time.Date": Counted(Kind.DATE, "days"),
+_CONNECT: dict[str, Conversion] = {
+    "io.debezium.time.Date": UnitCount(Kind.DATE, "days"),
     "io.debezium.time.Time": TimeOrDuration("ms"),
     "io.debezium.time.MicroTime": TimeOrDuration("us"),
     "io.debezium.time.NanoTime": TimeOrDuration("ns"),
-    "io.debezium.time.Timestamp": Counted(Kind.TIMESTAMP, "ms"),
-    "io.debezium.time.MicroTimestamp": Counted(Kind.TIMESTAMP, "us"),
-    "io.debezium.time.NanoTimestamp": Counted(Kind.TIMESTAMP, "ns"),
+    "io.debezium.time.Timestamp": UnitCount(Kind.TIMESTAMP, "ms"),
+    "io.debezium.time.MicroTimestamp": UnitCount(Kind.TIMESTAMP, "us"),
+    "io.debezium.time.NanoTimestamp": UnitCount(Kind.TIMESTAMP, "ns"),
     "io.debezium.time.ZonedTimestamp": IsoText(Kind.TIMESTAMP),
     "io.debezium.time.ZonedTime": IsoText(Kind.TIME, zoned=True),
     "io.debezium.time.IsoDate": IsoText(Kind.DATE, zoned=True),
@@ -40,22 +49,22 @@ _CONNECT: dict[str, Meaning] = {
     "io.debezium.time.Interval": IntervalText(),
     "io.debezium.data.Uuid": UUID_TEXT,
     "io.debezium.data.Json": JSON_TEXT,
-    "org.apache.kafka.connect.data.Date": Counted(Kind.DATE, "days"),
-    "org.apache.kafka.connect.data.Time": Counted(Kind.TIME, "ms"),
-    "org.apache.kafka.connect.data.Timestamp": Counted(Kind.TIMESTAMP, "ms"),
+    "org.apache.kafka.connect.data.Date": UnitCount(Kind.DATE, "days"),
+    "org.apache.kafka.connect.data.Time": UnitCount(Kind.TIME, "ms"),
+    "org.apache.kafka.connect.data.Timestamp": UnitCount(Kind.TIMESTAMP, "ms"),
     VARIABLE_DECIMAL: VariableDecimal(),
 }
-_AVRO: dict[str, Meaning] = {
-    "date": Counted(Kind.DATE, "days"),
-    "time-millis": Counted(Kind.TIME, "ms"),
-    "time-micros": Counted(Kind.TIME, "us"),
-    "timestamp-millis": Counted(Kind.TIMESTAMP, "ms"),
-    "timestamp-micros": Counted(Kind.TIMESTAMP, "us"),
-    "timestamp-nanos": Counted(Kind.TIMESTAMP, "ns"),
+_AVRO: dict[str, Conversion] = {
+    "date": UnitCount(Kind.DATE, "days"),
+    "time-millis": UnitCount(Kind.TIME, "ms"),
+    "time-micros": UnitCount(Kind.TIME, "us"),
+    "timestamp-millis": UnitCount(Kind.TIMESTAMP, "ms"),
+    "timestamp-micros": UnitCount(Kind.TIMESTAMP, "us"),
+    "timestamp-nanos": UnitCount(Kind.TIMESTAMP, "ns"),
 }
 
 
-def connect_meaning(name: str | None, parameters: Mapping[str, str]) -> Meaning | None:
+def connect_conversion(name: str | None, parameters: Mapping[str, str]) -> Conversion | None:
     if name == CONNECT_DECIMAL and "scale" in parameters:
         scale, precision = int(parameters["scale"]), parameters.get("connect.decimal.precision")
         if precision and scale in NegativeScale.SCALES and scale > int(precision):
@@ -68,7 +77,7 @@ def connect_meaning(name: str | None, parameters: Mapping[str, str]) -> Meaning 
     return _CONNECT.get(name or "")
 
 
-def avro_meaning(schema: Mapping[str, Any]) -> Meaning | None:
+def avro_conversion(schema: Mapping[str, Any]) -> Conversion | None:
     logical, size = str(schema.get("logicalType")), schema.get("size")
     if logical == "decimal":
         scale, precision = schema.get("scale", 0), schema.get("precision")
@@ -78,16 +87,16 @@ def avro_meaning(schema: Mapping[str, Any]) -> Meaning | None:
         return UuidBytes() if size == 16 else UUID_TEXT
     if logical == "duration" and size == 12:
         return AvroDuration()
-    by_name = None if size else connect_meaning(schema.get("connect.name"), schema.get("connect.parameters") or {})
+    by_name = None if size else connect_conversion(schema.get("connect.name"), schema.get("connect.parameters") or {})
     return by_name or _AVRO.get(logical.removeprefix("local-"))
 
 
-def declared_meaning(declared: DeclaredType) -> Meaning | None:
+def declared_conversion(declared: DeclaredType) -> Conversion | None:
     """How a line of `types` says that a value is carried. None if it is carried as it is."""
     if declared.kind is Kind.TIME and declared.unit:
         return TimeOrDuration(declared.unit)
     if declared.kind in (Kind.DATE, Kind.TIME, Kind.TIMESTAMP):
-        return Counted(declared.kind, declared.unit) if declared.unit else IsoText(declared.kind, lenient=True)
+        return UnitCount(declared.kind, declared.unit) if declared.unit else IsoText(declared.kind, lenient=True)
     if declared.encoding == "base64":
         return VariableDecimal() if declared.scale is None else ScaledDecimal(declared.scale, declared.precision)
     return DecimalText() if declared.encoding == "string" else None

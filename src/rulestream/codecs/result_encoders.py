@@ -7,10 +7,10 @@ their own, so an outcome that was never seen before costs one join.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from rulestream.codecs.avro.writing import NULL, PRESENT, write_bytes, write_long, write_text
+from rulestream.codecs.avro.binary import NULL, PRESENT, write_bytes, write_long, write_text
 from rulestream.codecs.json import exact
-from rulestream.engine.options import Options
-from rulestream.engine.result_schemas import flat_names
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.result_schemas import flat_names
 from rulestream.errors import BadRecordError
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Entry, Outcome
@@ -22,7 +22,7 @@ _SWALLOWED = b"%.0b"  # takes a detail of an entry that is not kept, and writes 
 class ResultEncoder(ABC):
     _detail: Callable[[str], bytes]
 
-    def __init__(self, ruleset: RuleSet, options: Options) -> None:
+    def __init__(self, ruleset: RuleSet, options: RecordOptions) -> None:
         self._options = options
         self._heads = {status: _literal(self._head(status, ruleset.name, ruleset.version)) for status in Status}
 
@@ -124,7 +124,7 @@ class _NestedAvro(ResultEncoder):
 
 
 class _FlatAvro(_JsonEntries):
-    def __init__(self, ruleset: RuleSet, options: Options) -> None:
+    def __init__(self, ruleset: RuleSet, options: RecordOptions) -> None:
         super().__init__(ruleset, options)
         self._columns = {
             status: b"".join(PRESENT + write_text(text) for text in (status, ruleset.name, ruleset.version)) + PRESENT
@@ -135,12 +135,12 @@ class _FlatAvro(_JsonEntries):
         return self._columns[outcome.status] + write_bytes(super().encode(outcome, details))
 
 
-def json_encoder(ruleset: RuleSet, options: Options) -> ResultEncoder:
+def json_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
     """Gives the end of an object: a comma, the result's members and the closing brace."""
     return (_FlatJson if options.layout == "flat" else _NestedJson)(ruleset, options)
 
 
-def avro_encoder(ruleset: RuleSet, options: Options) -> ResultEncoder:
+def avro_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
     return (_FlatAvro if options.layout == "flat" else _NestedAvro)(ruleset, options)
 
 

@@ -1,0 +1,187 @@
+"""What `rulestream lint` can learn about records from a schema file, a registry subject or a sample."""
+
+import json
+import pathlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rulestream.codecs.registry import Registry
+from rulestream.codecs.types import RecordShape
+from rulestream.engine.reader import shape_of_file, shape_of_subject
+from rulestream.errors import SetupError
+from rulestream.expr.paths import EACH, Path, Wildcard
+from rulestream.expr.shapes import Shape
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
+from rulestream.io.text import read_text
+from rulestream.rules.lint import Knowledge
+from rulestream.rules.lint.axes import places_of
+from rulestream.rules.ruleset import RuleSet
+from rulestream.tools.records import Raw, Record, Workbench
+
+_MOST_FIELDS = 1000
+
+
+@dataclass
+class ObservedShape:
+    """All that stood at one path. For the whole record it is a `Shape`, and for a field a `Column`."""
+
+    kinds: set[Kind] = field(default_factory=set)
+    places: int = 0
+    """The most decimals in a number."""
+    within: dict[str | Wildcard, "ObservedShape"] = field(default_factory=dict)
+    takes_any_name: bool = False
+    nullable = True
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "ObservedShape":
+        seen = cls()
+        for record in records:
+            seen.add(record.row)
+        return seen
+
+    def add(self, value: Value) -> None:
+        if (kind := KINDS.get(type(value), Kind.NULL)) is Kind.NULL:
+            return
+        self.kinds.add(kind)
+        self.places = max(self.places, places_of(value))
+        if kind is Kind.LIST:
+            elements = self.within.setdefault(EACH, ObservedShape())
+            for element in value:
+                elements.add(element)
+        for name, member in value.items() if kind is Kind.OBJECT else ():
+            # So many names are data, not fields.
+            self.takes_any_name = len(self.within) >= _MOST_FIELDS
+            if name in self.within or not self.takes_any_name:
+                self.within.setdefault(name, ObservedShape()).add(member)
+
+    @property
+    def kind(self) -> Kind | None:
+        return next(iter(self.kinds)) if len(self.kinds) == 1 else None
+
+    def fit(self, value: Value) -> Value:
+        if places_of(value) > self.places:
+            raise EvaluationError("{} is finer than any in the sample", value)
+        return value
+
+    def column(self, path: Path) -> "ObservedShape | None":
+        if not path:
+            return self
+        if inner := self.within.get(path[0]):
+            return inner.column(path[1:])
+        return ObservedShape() if self.takes_any_name else None
+
+    def names(self, path: Path) -> Sequence[str]:
+        found = self.column(path)
+        return [name for name in found.within if isinstance(name, str)] if found else []
+
+
+_KINDS = {
+    "object": Kind.OBJECT,
+    "array": Kind.LIST,
+    "string": Kind.TEXT,
+    "boolean": Kind.BOOLEAN,
+    "integer": Kind.NUMBER,
+    "number": Kind.NUMBER,
+}
+_ANY_PLACES = 100
+_MOST_PARTS = 100_000
+
+
+def is_json_schema(source: Any) -> bool:
+    return isinstance(source, dict) and ("$schema" in source or source.get("type") == "object")
+
+
+def shape_of_json_schema(source: dict[str, Any]) -> ObservedShape:
+    """Of a change envelope, the row's."""
+    root = ObservedShape()
+    _Walk(source).add(root, source, ())
+    return root.within["after"] if {"op", "before", "after"} <= root.within.keys() else root
+
+
+class _Walk:
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+        self._parts = 0
+
+    def add(self, seen: ObservedShape, schema: Any, references: tuple[str, ...]) -> None:
+        self._parts += 1
+        if not isinstance(schema, dict) or self._parts > _MOST_PARTS:
+            seen.kinds.update(Kind)
+            seen.takes_any_name = True
+            return
+        if isinstance(reference := schema.get("$ref"), str):
+            self.add(seen, None if reference in references else self._target(reference), (*references, reference))
+        branches = [branch for key in ("allOf", "anyOf", "oneOf") for branch in _listed(schema.get(key))]
+        for branch in [*branches, *(schema[key] for key in ("then", "else") if key in schema)]:
+            self.add(seen, branch, references)
+        types = _listed(schema.get("type"))
+        seen.kinds.update(_KINDS[name] for name in map(str, types) if name in _KINDS)
+        seen.places = _ANY_PLACES if "number" in types else seen.places
+        if "array" in types or "items" in schema:
+            self.add(seen.within.setdefault(EACH, ObservedShape()), schema.get("items"), references)
+        properties = schema.get("properties")
+        for name, member in properties.items() if isinstance(properties, dict) else ():
+            self.add(seen.within.setdefault(name, ObservedShape()), member, references)
+        # JSON Schema allows other names unless it is told not to, but few who list the properties mean that.
+        is_unlisted = "object" in types and not seen.within
+        seen.takes_any_name |= is_unlisted or bool(schema.get("additionalProperties")) or "patternProperties" in schema
+
+    def _target(self, reference: str) -> Any:
+        found: Any = self._document if reference.startswith("#") else None
+        for name in reference.split("/")[1:]:
+            found = found.get(name) if isinstance(found, dict) else None
+        return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> Knowledge:
+    return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
+
+
+def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> Knowledge:
+    """The key's columns come from the `-key` subject beside it, if there is one."""
+    if knowledge := _of_json_schema(registry.latest(subject).text):
+        return knowledge
+    shape, keys = shape_of_subject(registry, subject), frozenset[Path]()
+    if subject.endswith("-value"):
+        try:
+            names = shape_of_subject(registry, subject.removesuffix("-value") + "-key").names(())
+        except SetupError:
+            names = []  # there is none, or the key is a single value
+        keys = frozenset((name,) for name in names)
+    return _of_schema(ruleset, shape, keys)
+
+
+def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> Knowledge:
+    """Records that bring a schema tell more by it than by their values; the last one's counts."""
+    last: list[Record] = []
+
+    def with_rows() -> Iterator[Record]:
+        for record in bench.records(raws):
+            if record.row is not None:
+                last[:] = [record]
+                yield record
+
+    seen = ObservedShape.of(with_rows())
+    if not last:
+        raise SetupError("the sample has no record that rules would run on")
+    has_changes = last[0].context.op is not None
+    return Knowledge(last[0].shape or seen, "schema" if last[0].shape else "sample", has_changes=has_changes)
+
+
+def _of_json_schema(text: str) -> Knowledge | None:
+    try:
+        source = json.loads(text)
+        return Knowledge(shape_of_json_schema(source), "JSON Schema") if is_json_schema(source) else None
+    except (ValueError, RecursionError):
+        return None  # the reader of the other kinds says what is wrong
+
+
+def _of_schema(ruleset: RuleSet, shape: Shape, keys: frozenset[Path] = frozenset()) -> Knowledge:
+    assert isinstance(shape, RecordShape)
+    shape.declare(ruleset.types)
+    return Knowledge(shape, keys=keys, has_changes=shape.record.name.endswith(".Value"))

@@ -1,1 +1,0 @@
-"""A rule set's tests: records, and what should become of them."""

@@ -1,0 +1,250 @@
+"""What `rulestream validate` does: one rule set over files, with a summary, warnings and rejected records."""
+
+import base64
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import repeat
+from typing import BinaryIO
+
+import msgspec
+
+from rulestream.codecs.options import RecordOptions
+from rulestream.engine.processor import Processor
+from rulestream.engine.records import Processed
+from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.expr.paths import EACH, Path, spell_field
+from rulestream.expr.suggest import nearest
+from rulestream.expr.values import Row, Value, to_json
+from rulestream.io.items import AvroBlock, Item, Unreadable
+from rulestream.io.source import Source
+from rulestream.io.streams import NOT_UTF8, Note
+from rulestream.io.text import is_utf8
+from rulestream.io.writers import Writer
+from rulestream.results.result import Status
+from rulestream.rules.outcome import Entry, Outcome
+from rulestream.rules.ruleset import RuleSet
+
+_MOST_NEIGHBOURS = 1000
+
+
+@dataclass(slots=True)
+class _Search:
+    depth: int = 0
+    """How many steps of the path some record had."""
+    neighbours: set[str] = field(default_factory=set)
+    """The names that stood where the next step should have."""
+
+
+class AbsentFields:
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._searches = {path: _Search() for path in paths if path}
+        self._has_looked = False
+
+    def look_at(self, _ruleset: object, row: Row) -> None:
+        if self._searches:
+            self._has_looked = True
+            for path in [path for path, search in self._searches.items() if _has(row, path, 0, search)]:
+                del self._searches[path]
+
+    def warnings(self) -> list[str]:
+        if not self._has_looked:
+            return []
+        # Of fields beneath a missing one, only that one is worth a word.
+        return sorted({_warning(path[: search.depth + 1], search) for path, search in self._searches.items()})
+
+
+def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
+    if depth == len(path):
+        return True
+    if depth > search.depth:
+        search.depth, search.neighbours = depth, set()
+    step = path[depth]
+    if step is EACH:
+        members = value if type(value) is list else value.values() if type(value) is dict else ()
+        return depth + 1 == len(path) or any(_has(member, path, depth + 1, search) for member in members)
+    if type(value) is not dict:
+        return False
+    if step in value:
+        return _has(value[step], path, depth + 1, search)
+    if depth == search.depth and len(search.neighbours) < _MOST_NEIGHBOURS:
+        search.neighbours.update(value)
+    return False
+
+
+def _warning(path: Path, search: _Search) -> str:
+    *parents, name = path
+    if name is EACH:
+        return f"rules read the elements of {spell_field(parents)}, and no record had any"
+    near = nearest(name, sorted(search.neighbours))
+    mend = f"; did you mean {spell_field([*parents, near])}?" if near else ""
+    return f"rules read {spell_field(path)}, and no record had it{mend}"
+
+
+_COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
+_MOST_OUTCOMES = 256
+
+
+@dataclass(slots=True)
+class RuleCounts:
+    counts: Counter[str] = field(default_factory=Counter)
+    first_violation: str = ""
+
+
+class ValidationSummary:
+    def __init__(self) -> None:
+        self.unreadable = 0
+        self._records: Counter[Status] = Counter()
+        self._rules: dict[str, RuleCounts] = {}
+        # Most records share a few outcomes, whose entries are gone through only once in a while.
+        self._outcomes: dict[Outcome | None, int] = {}
+        self._first_places: dict[Outcome | None, str] = {}
+
+    def count(self, outcome: Outcome | None, file: str, line: int) -> None:
+        if outcome in self._outcomes:
+            self._outcomes[outcome] += 1
+            return
+        if len(self._outcomes) >= _MOST_OUTCOMES:
+            self._settle()
+        self._outcomes[outcome] = 1
+        self._first_places[outcome] = f"{file}:{line}"
+
+    @property
+    def failed(self) -> bool:
+        self._settle()
+        return bool(self._records[Status.FAIL] or self.unreadable)
+
+    def table(self) -> list[str]:
+        self._settle()
+        if not self._rules:
+            return []
+        rows = [["rule", *_COLUMNS, "first at" * any(rule.first_violation for rule in self._rules.values())]]
+        for name, rule in self._rules.items():
+            counts = [f"{rule.counts[column]:,}" if rule.counts[column] else "-" for column in _COLUMNS]
+            rows.append([name, *counts, rule.first_violation])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, counts, widths[1:]), place]).rstrip()
+            for name, *counts, place in rows
+        ]
+
+    def totals(self) -> str:
+        self._settle()
+        total = self._records.total() + self.unreadable
+        parts = [f"{self._records[status]:,} {status}" for status in (Status.PASS, Status.WARN, Status.FAIL)]
+        if self._records[Status.SKIP]:
+            parts.append(f"{self._records[Status.SKIP]:,} passed through unchecked")
+        if self.unreadable:
+            parts.append(f"{self.unreadable:,} unreadable")
+        return f"{total:,} record{'s' * (total != 1)}: {', '.join(parts)}"
+
+    def _settle(self) -> None:
+        for outcome, times in self._outcomes.items():
+            self._records[outcome.status if outcome else Status.SKIP] += times
+            for entry in outcome.entries if outcome else ():
+                self._add(entry, times, self._first_places[outcome])
+        self._outcomes.clear()
+        self._first_places.clear()
+
+    def _add(self, entry: Entry, times: int, place: str) -> None:
+        rule = self._rules.get(entry.rule) or self._rules.setdefault(entry.rule, RuleCounts())
+        if entry.changes:
+            rule.counts["changed"] += times
+        # An alternative that was not met is no violation: its group's own line tells that.
+        if entry.counted or entry.status is Status.PASS:
+            rule.counts["error" if "error" in entry.details else entry.status] += times
+            if not rule.first_violation and entry.status in (Status.WARN, Status.FAIL):
+                rule.first_violation = place
+
+
+_TOLD_WHEN_KEPT = 10
+
+
+class Rejects:
+    """Without a file, the message is all that is left of a record, so every one is told."""
+
+    def __init__(self, file: BinaryIO | None, tell: Note) -> None:
+        self._file, self._tell = file, tell
+        self._count = 0
+
+    def add(self, source: Source, line: int, record: Unreadable) -> None:
+        self._count += 1
+        is_avro = source.format == "avro"
+        if self._file is None or self._count <= _TOLD_WHEN_KEPT:
+            self._tell(f"{source.name}:{' record ' * is_avro}{line}: unreadable: {record.reason}")
+        elif self._count == _TOLD_WHEN_KEPT + 1:
+            self._tell(f"more are unreadable: see {self._file.name}")
+        if self._file is not None:
+            name = source.name.encode(errors="replace").decode()
+            reject = {"format": 1, "file": name, "number" if is_avro else "line": line, "error": record.reason}
+            if is_utf8(record.data) and not is_avro:
+                reject["record"] = record.data.decode()
+            else:
+                reject["base64"] = base64.b64encode(record.data).decode()
+            self._file.write(msgspec.json.encode(reject) + b"\n")
+
+
+def processed(items: Iterable[Item], processor: Processor) -> Iterator[tuple[int, Processed | Unreadable]]:
+    """One for each record of one file, with its line (in Avro, its number)."""
+    process_json, process_block = processor.process_json, None
+    for line, item in items:
+        result: Processed | Unreadable
+        if isinstance(item, bytes):
+            try:
+                result = process_json(item)
+            except Exception as error:
+                result = Unreadable(str(as_bad_record(error)) if is_utf8(item) else NOT_UTF8, item)
+        elif isinstance(item, dict):
+            try:
+                result = processor.process_row(item.copy())
+            except Exception as error:
+                result = Unreadable(str(as_bad_record(error)), to_json(item).encode())
+        elif isinstance(item, AvroBlock):
+            process_block = process_block or processor.avro_file(item.schema)
+            data = item.data  # goes with the block's first unreadable record only
+            for number, each in enumerate(_each_record(process_block(item.data, item.count), item.count), line):
+                if isinstance(each, BadRecordError):
+                    yield number, Unreadable(str(each), data)
+                    data = b""
+                else:
+                    yield number, each
+            continue
+        else:
+            result = item
+        yield line, result
+
+
+def _each_record(block: Iterator[Processed | BadRecordError], count: int) -> Iterator[Processed | BadRecordError]:
+    """If reading itself breaks down, nothing tells where the block's next record starts."""
+    try:
+        for each in block:
+            yield each
+            count -= 1
+    except Exception as error:
+        yield from repeat(as_bad_record(error), count)
+
+
+class Validation:
+    def __init__(self, ruleset: RuleSet, options: RecordOptions, now: datetime | None = None) -> None:
+        self.summary = ValidationSummary()
+        self.absent = AbsentFields(ruleset.inputs)
+        self._processor = Processor(ruleset, options, now=now, watch=self.absent.look_at)
+
+    def run(self, source: Source, writer: Writer, rejects: Rejects, advance: Callable[[int], None]) -> None:
+        """`advance` is told how many more bytes of the file are done."""
+
+        def before_reading(size: int) -> None:
+            writer.flush()
+            advance(size)
+
+        write, count, name = writer.write, self.summary.count, source.name
+        for line, result in processed(source.items(before_reading), self._processor):
+            if isinstance(result, Unreadable):
+                self.summary.unreadable += result.count
+                rejects.add(source, line, result)
+                continue
+            document, outcome, _ = result
+            count(outcome, name, line)
+            if document is not None:
+                write(document, source.format == "csv")

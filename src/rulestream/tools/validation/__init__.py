@@ -1,1 +1,0 @@
-"""Rules over files: what `validate` does, in parts that other commands can use."""
