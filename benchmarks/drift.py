@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.drift_streams import FAULTS, WINDOW, Stream, rows_of
 from benchmarks.report import progress, table
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.profiles.judging.check import deviations
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.measuring.tally import Tally

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from rulestream.checks.editing import NeedsSqlError, vet, with_check
-from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 
@@ -66,9 +66,9 @@ def test_an_editor_cannot_write_sql_or_point_it_elsewhere(site, checks, text):
     ],
 )
 def test_the_syntax_check_asks_the_database_and_nothing_faulty_is_saved(checks, old, new, line, message):
-    with pytest.raises(FaultyFileError) as failure:
+    with pytest.raises(InvalidFileError) as failure:
         save(checks, "shop.yaml", TEXT.replace(old, new), may_write_sql=True)
-    [fault] = failure.value.faults
+    [fault] = failure.value.diagnostics
     assert fault.line == line
     assert message in fault.message
     assert checks.folder.texts() == {"shop.yaml": TEXT}
@@ -78,7 +78,7 @@ def test_a_change_to_a_template_is_checked_in_the_files_that_use_it(site, checks
     template = "templates: {mine: {sql: SELECT 1 AS value, bounds: []}}"
     site.write(template, "templates.yaml")
     site.use("mine")
-    with pytest.raises(FaultyFileError, match=r"shop\.yaml.*no such table"):
+    with pytest.raises(InvalidFileError, match=r"shop\.yaml.*no such table"):
         vet(checks, {"templates.yaml": template.replace("value", "value FROM nowhere")}, may_write_sql=True)
 
 
@@ -99,7 +99,7 @@ def test_only_checks_files_within_the_folder_are_written(checks, name):
 )
 def test_a_check_is_added_whatever_the_files_layout(text):
     def data(text):
-        return Document.parse(Source(Path(), text)).data
+        return Document.parse(SourceFile(Path(), text)).data
 
     entry = FROM_A_FORM | {"description": "a: #b\nsql: SELECT 1", "bounds": [{"max": 0.5}]}
     after = data(with_check(text, entry))

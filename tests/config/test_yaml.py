@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document, StrictModel
 
 
 def read(text):
-    document = Document.parse(Source(Path("a.yaml"), text))
-    document.refuse_if_faulty()
+    document = Document.parse(SourceFile(Path("a.yaml"), text))
+    document.raise_if_invalid()
     return document
 
 
@@ -69,16 +69,16 @@ def test_aliases_and_merges_are_expanded():
     ids=lambda value: value[:20],
 )
 def test_what_would_mislead_is_refused_at_its_place(text, place, words):
-    with pytest.raises(FaultyFileError) as refusal:
+    with pytest.raises(InvalidFileError) as refusal:
         read(text)
-    first = refusal.value.faults[0]
+    first = refusal.value.diagnostics[0]
     assert words in first.message
     assert f"{first.line}:{first.column}" == place
 
 
 def test_aliases_cannot_expand_without_bound():
     levels = [f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 10)}]" for n in range(12)]
-    with pytest.raises(FaultyFileError, match="over 1,000,000 values"):
+    with pytest.raises(InvalidFileError, match="over 1,000,000 values"):
         read("\n".join(["l0: &l0 x", *levels]))
 
 
@@ -90,7 +90,7 @@ def test_a_model_names_every_fault_with_a_caret():
     class Settings(StrictModel):
         servers: list[Server]
 
-    with pytest.raises(FaultyFileError) as refusal:
+    with pytest.raises(InvalidFileError) as refusal:
         read("servers:\n  - {host: a, prot: 1}\n  - {host: [b]}").validate(Settings)
     assert str(refusal.value).splitlines() == [
         "a.yaml:2:15: unknown key prot; did you mean port?",

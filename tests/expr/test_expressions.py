@@ -25,7 +25,9 @@ RECORD = {
     "huge": Decimal("1e999999"),
     "nan": from_float(float("nan")),
 }
-CONTEXT = Context(key={"id": 1}, headers={"a": "b"}, topic="t", now=datetime(2024, 3, 1, 23, tzinfo=UTC), opaque=True)
+CONTEXT = Context(
+    key={"id": 1}, headers={"a": "b"}, topic="t", now=datetime(2024, 3, 1, 23, tzinfo=UTC), has_unreadable=True
+)
 
 
 def entry_for(test):

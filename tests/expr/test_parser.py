@@ -60,7 +60,7 @@ SCOPE = Scope(lookups={"rates": Lookup("rates")})
 def test_a_refusal_points_at_the_fault_and_names_the_mend(text, offset, words):
     with pytest.raises(ExpressionError) as refusal:
         parse(text, SCOPE)
-    [(found_at, message)] = refusal.value.faults
+    [(found_at, message)] = refusal.value.diagnostics
     assert words in message
     assert found_at == offset
 
@@ -68,7 +68,7 @@ def test_a_refusal_points_at_the_fault_and_names_the_mend(text, offset, words):
 def test_every_fault_in_an_expression_is_named():
     with pytest.raises(ExpressionError) as refusal:
         parse("uper(s) == lowr(s)")
-    assert [offset for offset, _ in refusal.value.faults] == [0, 11]
+    assert [offset for offset, _ in refusal.value.diagnostics] == [0, 11]
 
 
 @pytest.mark.parametrize("text", ["UNKNOWN", "(none)", "Low Volume", "?", "N/A"])

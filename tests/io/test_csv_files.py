@@ -6,10 +6,10 @@ import pytest
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Kind
-from rulestream.io.cells import Columns
+from rulestream.io.cells import ExpectedColumns
 from rulestream.io.items import Unreadable
 
-COLUMNS = Columns({"name": Kind.TEXT, "zip": Kind.TEXT, "price": Kind.NUMBER, "paid": Kind.BOOLEAN})
+COLUMNS = ExpectedColumns({"name": Kind.TEXT, "zip": Kind.TEXT, "price": Kind.NUMBER, "paid": Kind.BOOLEAN})
 CLEAN = 'name,zip,price,paid\nZoë Müller,01234,1234.50,true\n"Smith, ""J""",,0.5,false\nBo,99999,,true\n'
 GERMAN = 'name;zip;price;paid\nZoë Müller;01234;1234,50;true\n"Smith, ""J""";;0,5;false\nBo;99999;;true\n'
 ROWS = [
@@ -63,7 +63,7 @@ def test_text_keeps_its_spaces_for_rules_to_see(rows):
 
 
 def test_a_cell_that_does_not_parse_stays_text_and_is_noted_once(rows, notes):
-    columns = Columns({"price": Kind.NUMBER, "day": Kind.DATE})
+    columns = ExpectedColumns({"price": Kind.NUMBER, "day": Kind.DATE})
     assert rows("price,day\n1.5,2024-01-31\nn/a,01/02/2024\n$3,\n", columns) == [
         {"price": Decimal("1.5"), "day": date(2024, 1, 31)},
         {"price": "n/a", "day": "01/02/2024"},
@@ -95,7 +95,8 @@ def test_a_number_with_two_readings_needs_the_option(rows, text):
 def test_dates_are_read_in_the_one_order_that_their_column_allows(rows, days):
     cells = days.split("|")
     found = rows(
-        "day,at\n" + "".join(f"{day},{day} 17:30\n" for day in cells), Columns({"day": Kind.DATE, "at": Kind.TIMESTAMP})
+        "day,at\n" + "".join(f"{day},{day} 17:30\n" for day in cells),
+        ExpectedColumns({"day": Kind.DATE, "at": Kind.TIMESTAMP}),
     )
     assert [row["day"] for row in found] == [date(2024, 2, 1), date(2024, 3, 31)]
     assert found[0]["at"] == datetime(2024, 2, 1, 17, 30, tzinfo=UTC)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulestream.io.streams import as_utf8, line_batches
+from rulestream.io.text import as_utf8, line_batches
 
 
 def cut(data, size):

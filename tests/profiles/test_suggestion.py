@@ -3,7 +3,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.profiles.suggestion import suggest
 from rulestream.results.result import Status
@@ -24,7 +24,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.di
 
 
 def program_for(records):
-    return Program(build_ruleset(Document.parse(Source(Path("suggested.yaml"), suggest(learned(records))))))
+    return Program(build_ruleset(Document.parse(SourceFile(Path("suggested.yaml"), suggest(learned(records))))))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)

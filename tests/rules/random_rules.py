@@ -151,5 +151,5 @@ def record_and_context(random):
     before = (
         None if op != "update" else UNAVAILABLE if opaque and random.random() < 0.3 else record(random, 1, oddities)
     )
-    context = Context(key="a", op=op, before=before, now=datetime(2024, 3, 1, tzinfo=UTC), opaque=opaque)
+    context = Context(key="a", op=op, before=before, now=datetime(2024, 3, 1, tzinfo=UTC), has_unreadable=opaque)
     return record(random, 0, oddities), context

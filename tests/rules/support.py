@@ -5,7 +5,7 @@ import textwrap
 from decimal import Decimal
 from pathlib import Path
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.expr.context import NO_CONTEXT
 from rulestream.expr.values import copy_of
@@ -19,7 +19,7 @@ def ruleset_text(rules, head=""):
 
 
 def from_text(text, folder=Path()):
-    return build_ruleset(Document.parse(Source(folder / "rules.yaml", text)))
+    return build_ruleset(Document.parse(SourceFile(folder / "rules.yaml", text)))
 
 
 def ruleset_of(rules, head="", folder=Path()):

@@ -12,7 +12,8 @@ import pytest
 from rulestream.errors import SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.values import UNAVAILABLE, Kind, from_float
-from rulestream.rules import lookup_sources, overlaps, table_index
+from rulestream.rules import lookup_files as lookup_sources
+from rulestream.rules import overlaps, table_index
 from rulestream.rules.cells import representatives
 from rulestream.rules.program import Program
 from tests.rules.support import ruleset_of, run, run_program
@@ -77,7 +78,9 @@ def test_the_index_gives_what_trying_each_row_gives(seed, monkeypatch):
         assert "first_match" in compiled.source
         for _ in range(15):
             record = {"items": [{name: random.choice(VALUES) for name in "abcx"} for _ in range(10)]}
-            got, wanted = (run_program(program, record, Context(opaque=True)) for program in (compiled, interpreted))
+            got, wanted = (
+                run_program(program, record, Context(has_unreadable=True)) for program in (compiled, interpreted)
+            )
             assert repr(got) == repr(wanted), f"{rules}\n{record}"
             seen.update(key for entry in got[1] for key in (entry.get("reason"), *entry))
     assert min(seen[key] for key in ("row", "error", "was", "message", "unavailable")) > 10

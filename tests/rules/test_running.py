@@ -9,7 +9,7 @@ from rulestream.expr.values import UNAVAILABLE
 from rulestream.rules.program import Program
 from tests.rules.support import results, ruleset_of, run
 
-UPDATE = Context(op="update", before=UNAVAILABLE, opaque=True)
+UPDATE = Context(op="update", before=UNAVAILABLE, has_unreadable=True)
 
 
 def mended(rules, record, head="", context=UPDATE):
@@ -179,5 +179,5 @@ def test_the_parts_of_a_written_object_have_to_fit_their_types(written, outcome)
 )
 def test_a_copy_of_an_unavailable_text_gets_the_placeholder(keys, is_text):
     record = {"notes": UNAVAILABLE, "title": "a", "n": 1}
-    row, _ = run(ruleset_of(f"- {{name: a, field: new, {keys}}}"), record, Context(opaque=True))
+    row, _ = run(ruleset_of(f"- {{name: a, field: new, {keys}}}"), record, Context(has_unreadable=True))
     assert row.get("new") is (UNAVAILABLE if is_text else None)

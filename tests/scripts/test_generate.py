@@ -6,7 +6,7 @@ from multiprocessing import get_context
 import jsonschema
 import pytest
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.tools.records import Raw, Workbench
@@ -20,7 +20,7 @@ from tests.tools.support import ruleset
 def faults(kind, text):
     schema = json.loads((ROOT / f"schemas/{kind}.schema.json").read_text())
     jsonschema.Draft202012Validator.check_schema(schema)
-    data = json.loads(json.dumps(Document.parse(Source(ROOT, text)).data, default=float))
+    data = json.loads(json.dumps(Document.parse(SourceFile(ROOT, text)).data, default=float))
     return [error.message for error in jsonschema.Draft202012Validator(schema).iter_errors(data)]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from rulestream.cli.main import _application
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 from rulestream.rules.loader import build_ruleset
@@ -21,7 +21,7 @@ def ruleset_text(rules, head=""):
 
 
 def unsaved(text):
-    return build_ruleset(Document.parse(Source(Path("rules.yaml"), text)))
+    return build_ruleset(Document.parse(SourceFile(Path("rules.yaml"), text)))
 
 
 def ruleset(rules, head=""):

@@ -6,7 +6,7 @@ import pytest
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.types import RecordShape
 from rulestream.expr.values import copy_of
-from rulestream.rules.lint import Knowledge, lint
+from rulestream.rules.lint import LintContext, lint
 from rulestream.tools.explain import explain
 from rulestream.tools.lint import ObservedShape
 from rulestream.tools.records import Record, Workbench
@@ -24,12 +24,14 @@ def test_explain_gives_the_compiled_verdicts_and_what_lint_calls_dead_never_happ
     for _ in range(15):
         text, ruleset = loadable_ruleset(random)
         bench, records = Workbench(ruleset), [Record("", *random_rules.record_and_context(random)) for _ in range(8)]
-        lint(ruleset, Knowledge(SHAPE, has_changes=True))
-        findings = lint(ruleset, Knowledge(ObservedShape.of(records), "sample"))
+        lint(ruleset, LintContext(SHAPE, has_changes=True))
+        findings = lint(ruleset, LintContext(ObservedShape.of(records), "sample"))
         rows = {
-            (f.rule, int(n[1])) for f in findings if (n := re.match(r"row (\d+) (is never|matches)", f.fault.message))
+            (f.rule, int(n[1]))
+            for f in findings
+            if (n := re.match(r"row (\d+) (is never|matches)", f.diagnostic.message))
         }
-        idle = {f.rule for f in findings if re.search("the rule never (runs|passes)", f.fault.message)}
+        idle = {f.rule for f in findings if re.search("the rule never (runs|passes)", f.diagnostic.message)}
         idle -= {rule.name for rule in ruleset.rules if rule.severity == "PASS"}
         dead += len(rows) + len(idle)
         for each in records:

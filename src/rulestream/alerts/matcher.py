@@ -17,7 +17,7 @@ from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError, SetupError, describe_unexpected
 from rulestream.expr.context import as_arrived
-from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.operators import truth
 from rulestream.expr.parser import parse
 from rulestream.expr.paths import parse_place, value_at
@@ -147,7 +147,7 @@ class RouteMatcher:
         self._has_doubted = False
         self._logged_errors: set[str] = set()
         self._when = parse(route.when) if route.when else None
-        self._interpreter = Interpreter()
+        self._interpreter = Evaluator()
         self._is_by_rule = bool(route.rule or route.tag)
         self._statuses = frozenset(route.status if self._is_by_rule else _VIOLATIONS.intersection(route.status))
         self._is_named = lru_cache(10_000)(partial(is_named, patterns=route.rule))

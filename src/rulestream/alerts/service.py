@@ -23,7 +23,7 @@ from rulestream.alerts.policies import NotificationPolicy, route_policies
 from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
 from rulestream.alerts.settings import RouteSettings, alert_settings
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.headers import Headers, headers_of
 from rulestream.kafka.offset_log import offset_log
@@ -236,8 +236,8 @@ def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) 
     """Returns when the role is stopped or idle. A wrong setting, login or topic is found before any record."""
     alerts = alert_settings(file)
     if not alerts.routes:
-        file.fault(("alerts",), "there is nothing to do without routes; add one such as {name: failures, to: CHANNEL}")
-        file.refuse_if_faulty()
+        file.report(("alerts",), "there is nothing to do without routes; add one such as {name: failures, to: CHANNEL}")
+        file.raise_if_invalid()
     for warning in unknown_names(alerts.routes, file.settings):
         log.warning("%s", warning)
     sidecar = _Sidecar(Cluster(file.settings), role, ConsoleLinks(alerts.console))

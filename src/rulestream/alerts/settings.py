@@ -9,8 +9,8 @@ from rulestream.alerts.channels.settings import ChannelSettings, OneOrMore, Url
 from rulestream.alerts.durations import Seconds, seconds_in
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.parser import parse
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.syntax import ExpressionError
+from rulestream.formatting import did_you_mean
 from rulestream.results.result import Status
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
@@ -119,13 +119,13 @@ def alert_settings(file: SettingsFile) -> AlertSettings:
     alerts = file.section("alerts", AlertSettings)
     for number, route in enumerate(alerts.routes):
         for at, message in (*_wrong_names(route, alerts, file.settings), *_contradictions(route, file.settings)):
-            file.fault(("alerts", "routes", number, *at), message)
+            file.report(("alerts", "routes", number, *at), message)
         if any(route.name == earlier.name for earlier in alerts.routes[:number]):
-            file.fault(("alerts", "routes", number, "name"), f"another route is named {route.name}")
+            file.report(("alerts", "routes", number, "name"), f"another route is named {route.name}")
     for name, channel in alerts.channels.items():
         if problem := channel.ca_file_problem(file.folder):
-            file.fault(("alerts", "channels", name, "ca_file"), problem)
-    file.refuse_if_faulty()
+            file.report(("alerts", "channels", name, "ca_file"), problem)
+    file.raise_if_invalid()
     return alerts
 
 

@@ -7,10 +7,10 @@ from decimal import Decimal
 
 from rulestream.checks.formulas import Formula
 from rulestream.checks.results import Limit
+from rulestream.config.yaml import LoadContext
 from rulestream.config.yaml_nodes import Node
 from rulestream.expr.values import Number, Row, to_json
 from rulestream.results.result import RANK, Status
-from rulestream.rules.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Bound:
         return Limit(self.severity, as_float(low), as_float(high), not is_kept)
 
 
-def read_bound(node: Node, reading: Reading) -> Bound:
+def read_bound(node: Node, reading: LoadContext) -> Bound:
     def part(key: str) -> Number | Formula | None:
         child = node.child(key)
         if child and isinstance(child.value, str):
@@ -47,11 +47,11 @@ def read_bound(node: Node, reading: Reading) -> Bound:
     is_otherwise = given.get("when") == "otherwise"
     low, high, when = part("min"), part("max"), None if is_otherwise else part("when")
     if given.get("min") is None and given.get("max") is None:
-        reading.fault(node, "a bound needs min, max or both")
+        reading.report(node, "a bound needs min, max or both")
     if isinstance(low, int | Decimal) and isinstance(high, int | Decimal) and low > high:
-        reading.fault(node, "min is above max, so no value could pass")
+        reading.report(node, "min is above max, so no value could pass")
     if isinstance(when, int | Decimal):
-        reading.fault(node["when"], "when needs a condition, such as country == 'DE'")
+        reading.report(node["when"], "when needs a condition, such as country == 'DE'")
     severity = Status(given.get("severity", "FAIL").upper())
     return Bound(severity, low, high, when if isinstance(when, Formula) else None, is_otherwise)
 

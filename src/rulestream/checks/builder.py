@@ -14,27 +14,27 @@ from rulestream.checks.methods import METHODS
 from rulestream.checks.model import CheckModel, QueryModel, SlotModel, TemplateModel
 from rulestream.checks.templating import draft_of, syntax_faults
 from rulestream.checks.values import typed
+from rulestream.config.yaml import LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
 from rulestream.databases.settings import Databases
 from rulestream.databases.statements import for_sqlalchemy, parameters_in
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.values import Value
-from rulestream.rules.reading import Reading, entries, items
+from rulestream.formatting import did_you_mean
 
 
-def read_template(name: str, model: TemplateModel, node: Node, reading: Reading) -> Template:
-    bounds = tuple(read_bound(bound, reading) for bound in items(node, "bounds"))
+def read_template(name: str, model: TemplateModel, node: Node, reading: LoadContext) -> Template:
+    bounds = tuple(read_bound(bound, reading) for bound in list_at(node, "bounds"))
     template = Template(name, model, bounds, _parameters(model, node, reading), node)
-    reading.faults += syntax_faults(template)
+    reading.diagnostics += syntax_faults(template)
     tables = [name for name, slot in model.takes.items() if slot.kind == "table"]
     for name, slot in model.takes.items():
         place = node["takes"][name]
         if slot.kind in ("column", "columns") and template.table_slot(slot) not in tables:
-            reading.fault(place, "a column needs a table: take one with kind: table, and name it under of")
+            reading.report(place, "a column needs a table: take one with kind: table, and name it under of")
         if slot.like and slot.like not in model.takes:
-            reading.fault(place["like"], f"the template takes no {slot.like}{did_you_mean(slot.like, model.takes)}")
+            reading.report(place["like"], f"the template takes no {slot.like}{did_you_mean(slot.like, model.takes)}")
         if name == "dialect" or (not slot.is_name and name in (*model.parameters, *DAY_PARAMETERS)):
-            reading.fault(place.key or place, f"{name} means something else already; choose another name")
+            reading.report(place.key or place, f"{name} means something else already; choose another name")
     return template
 
 
@@ -42,23 +42,23 @@ def read_template(name: str, model: TemplateModel, node: Node, reading: Reading)
 class CheckBuilder:
     """For the checks of one file."""
 
-    reading: Reading
+    reading: LoadContext
     templates: Mapping[str, Template]
     databases: Databases
     file: Node
 
     def checks(self, model: CheckModel, node: Node, group: str, zone: ZoneInfo) -> Iterator[Check]:
-        faults_before = len(self.reading.faults)
+        faults_before = len(self.reading.diagnostics)
         template = self._template(model, node)
         named = node.child("database") or self.file.child("database")
         database = self.reading.attempt(named or node, lambda: self.databases.named(named.value if named else None))
-        own_bounds = tuple(read_bound(bound, self.reading) for bound in items(node, "bounds"))
+        own_bounds = tuple(read_bound(bound, self.reading) for bound in list_at(node, "bounds"))
         parameters = _parameters(model, node, self.reading)
-        if not database or len(self.reading.faults) > faults_before:
+        if not database or len(self.reading.diagnostics) > faults_before:
             return
         merged = _merged(model, template)
         if merged.bounds is None:
-            self.reading.fault(node, "a check needs bounds, as in bounds: [{max: 0}]; [] only records its values")
+            self.reading.report(node, "a check needs bounds, as in bounds: [{max: 0}]; [] only records its values")
         fitted = self._fitted(merged, node)
         for suffix, filling in self._fillings(template, node):
             check = Check(
@@ -79,21 +79,21 @@ class CheckBuilder:
 
     def _template(self, model: CheckModel, node: Node) -> Template | None:
         if model.template is None and model.sql is None:
-            self.reading.fault(node, "a check needs either template or sql")
+            self.reading.report(node, "a check needs either template or sql")
         for key in ("with", "for_each") if model.template is None else ("sql", "method", "bases"):
             if child := node.child(key):
                 reason = "needs a template" if model.template is None else "is the template's to give; remove it"
-                self.reading.fault(child.key or child, f"{key} {reason}")
+                self.reading.report(child.key or child, f"{key} {reason}")
         if model.template is not None and model.template not in self.templates:
             mend = did_you_mean(model.template, self.templates) or f"; there are {', '.join(self.templates)}"
-            self.reading.fault(node["template"], f"there is no template {model.template}{mend}")
+            self.reading.report(node["template"], f"there is no template {model.template}{mend}")
         return self.templates.get(model.template or "")
 
     def _fitted(self, model: QueryModel, node: Node) -> dict[str, Any] | None:
         if not (given := node.child("fitted")) or given.value is None:
             return None
         if not (form := METHODS[model.method].fitted_form):
-            self.reading.fault(given, "this check has no model to fit; remove fitted")
+            self.reading.report(given, "this check has no model to fit; remove fitted")
             return None
         fitted = self.reading.check(form, given)
         return fitted.model_dump(mode="json") if fitted else None
@@ -102,30 +102,30 @@ class CheckBuilder:
         if not template:
             yield "", {}
             return
-        varied = entries(node, "for_each")
-        for name in varied.keys() & entries(node, "with").keys():
-            self.reading.fault(varied[name].key or node, f"{name} is under with already; keep one of the two")
+        varied = mapping_at(node, "for_each")
+        for name in varied.keys() & mapping_at(node, "with").keys():
+            self.reading.report(varied[name].key or node, f"{name} is under with already; keep one of the two")
         for choice in product(*(values.value for values in varied.values())):
             chosen = {name: replace(value, key=varied[name].key) for name, value in zip(varied, choice, strict=True)}
-            faults_before = len(self.reading.faults)
-            filling = self._filling(template, entries(node, "with") | chosen, node)
-            if len(self.reading.faults) == faults_before:
+            faults_before = len(self.reading.diagnostics)
+            filling = self._filling(template, mapping_at(node, "with") | chosen, node)
+            if len(self.reading.diagnostics) == faults_before:
                 yield "".join(f".{value.value}" for value in choice), filling
 
     def _filling(self, template: Template, given: dict[str, Node], node: Node) -> dict[str, Filled]:
         takes, filling = template.model.takes, {}
         for name in given.keys() - takes.keys():
             mend = did_you_mean(name, takes) or f"; it takes {', '.join(takes)}"
-            self.reading.fault(given[name].key or node, f"{template.name} takes no {name}{mend}")
+            self.reading.report(given[name].key or node, f"{template.name} takes no {name}{mend}")
         for name, slot in takes.items():
             place = given.get(name) or template.node["takes"][name].child("default")
             if place and place.value not in (None, []):
                 filling[name] = Filled(self.reading.attempt(place, partial(_slot_value, slot, place)), place)
             elif not slot.optional:
-                self.reading.fault(node.child("with") or node, f"{template.name} needs {name}; give it under with")
+                self.reading.report(node.child("with") or node, f"{template.name} needs {name}; give it under with")
         for name, slot in takes.items():
             if slot.like and _count(filling.get(name)) != _count(filling.get(slot.like)):
-                self.reading.fault(node.child("with") or node, f"{name} and {slot.like} go together, one for one")
+                self.reading.report(node.child("with") or node, f"{name} and {slot.like} go together, one for one")
         return filling
 
     def _with_its_sql_vetted(self, check: Check) -> Check:
@@ -136,14 +136,14 @@ class CheckBuilder:
         for name in set(used) - set(known):
             mend = did_you_mean(name, known) or "; add it under parameters"
             offset = max((check.model.sql or "").find(f":{name}"), 0)
-            self.reading.faults.append(check.sql_node.fault(f"there is no parameter {name}{mend}", offset))
+            self.reading.diagnostics.append(check.sql_node.diagnostic(f"there is no parameter {name}{mend}", offset))
         for name in (name for name in known if f"':{name}'" in sql):
-            self.reading.fault(check.sql_node, f"{name} is bound as a parameter; remove the quotes around it")
+            self.reading.report(check.sql_node, f"{name} is bound as a parameter; remove the quotes around it")
         is_daily = any(name in used for name in DAY_PARAMETERS)
         if check.model.method == "forecast" and not set(DAY_PARAMETERS) <= set(used):
             raise ValueError("a forecast's query has to give every day from :day to before :next_day")
         if check.model.incremental and not (is_daily or check.parameters):
-            self.reading.fault(check.node, "an incremental check needs parameters that pick its slice of the data")
+            self.reading.report(check.node, "an incremental check needs parameters that pick its slice of the data")
         return replace(check, is_daily=is_daily)
 
 
@@ -156,16 +156,16 @@ def _merged(model: CheckModel, template: Template | None) -> QueryModel:
     return QueryModel.model_validate(inherited | own | {"parameters": template.model.parameters | model.parameters})
 
 
-def _parameters(model: QueryModel, node: Node, reading: Reading) -> dict[str, Parameter]:
+def _parameters(model: QueryModel, node: Node, reading: LoadContext) -> dict[str, Parameter]:
     parameters = {}
     for name, parameter in model.parameters.items():
         place, default = node["parameters"][name], None
         if name in DAY_PARAMETERS:
-            reading.fault(place.key or place, f":{name} is there without being declared; remove it")
+            reading.report(place.key or place, f":{name} is there without being declared; remove it")
         if parameter.default is not None:
             default = reading.attempt(place["default"], partial(_default, place["default"], parameter.type))
         if isinstance(default, Formula):
-            reading.faults += default.unknown_names(())
+            reading.diagnostics += default.unknown_names(())
         parameters[name] = Parameter(parameter.type, default)
     return parameters
 

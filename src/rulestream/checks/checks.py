@@ -11,7 +11,7 @@ from rulestream.checks.model import ChecksSettings
 from rulestream.checks.results import Call, Run
 from rulestream.databases.settings import Databases
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.mart.database import Mart
 from rulestream.settings.file import SettingsFile
 

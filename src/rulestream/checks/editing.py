@@ -15,7 +15,7 @@ from rulestream.checks.fits import fitted_for
 from rulestream.checks.library import Library
 from rulestream.checks.query import verify
 from rulestream.checks.values import exact
-from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 from rulestream.expr.values import to_json
@@ -52,7 +52,7 @@ def keep_definitions(checks: Checks, library: Library) -> None:
 def with_check(text: str | None, entry: Mapping[str, Any]) -> str:
     """A file's text with one more check, and the rest as it was typed. The entry is plain data, as a form gives it."""
     text = text.removesuffix("\n") + "\n" if text else ""
-    root = Document.parse(Source(Path("the file"), text)).root if text else None
+    root = Document.parse(SourceFile(Path("the file"), text)).root if text else None
     if not root or not (listed := root.child("checks")):
         return f"{text}checks:\n{_as_item(entry, '  ')}"
     if text.startswith("[", listed.start):
@@ -73,7 +73,7 @@ def _as_item(entry: Mapping[str, Any], indent: str) -> str:
 def _refuse_new_sql(checks: Checks, library: Library) -> None:
     try:
         before = checks.library()
-    except FaultyFileError:
+    except InvalidFileError:
         raise NeedsSqlError("the checks files have faults, which an administrator has to mend first") from None
     if _statements(library) - _statements(before) or _templates(library) != _templates(before):
         raise NeedsSqlError("only an administrator may write or change SQL; use a template")

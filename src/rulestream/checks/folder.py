@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rulestream.errors import SetupError
 from rulestream.io.text import read_text
-from rulestream.io.writing import write_whole
+from rulestream.io.writers import write_atomically
 
 _SUFFIXES = (".yaml", ".yml")
 _STEP = re.compile(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*")
@@ -27,7 +27,7 @@ class Folder:
         return self.path / name
 
     def write(self, name: str, text: str) -> None:
-        write_whole(self.file(name), text, make_folders=True)
+        write_atomically(self.file(name), text, make_folders=True)
 
 
 def _is_checks_file(name: str) -> bool:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rulestream.checks.failure import CheckError
-from rulestream.config.diagnostics import Fault
+from rulestream.config.diagnostics import Diagnostic
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import describe_unexpected
-from rulestream.expr.analysis import reads
+from rulestream.expr.checker import reads
 from rulestream.expr.context import Change
-from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.operators import truth
 from rulestream.expr.parser import parse
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
 from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value
+from rulestream.formatting import did_you_mean
 
 _UNKNOWN_HERE = {**dict.fromkeys(SPECIAL_NAMES), CHANGE: Change(None, None, None), INDEXES: ()}
 
@@ -33,7 +33,7 @@ class Formula:
     def value(self, row: Row, now: datetime, **special: Value) -> Value:
         try:
             names = {**_UNKNOWN_HERE, "_item": row, "_root": row, NOW: now, **special}
-            return Interpreter().evaluate(self.expression, names)
+            return Evaluator().evaluate(self.expression, names)
         except EvaluationError as error:
             raise self.refusal(error) from None
         except UnavailableError:
@@ -47,12 +47,12 @@ class Formula:
         except EvaluationError as error:
             raise self.refusal(error) from None
 
-    def unknown_names(self, known: Collection[str]) -> Iterator[Fault]:
+    def unknown_names(self, known: Collection[str]) -> Iterator[Diagnostic]:
         """A misspelt name would be null, and switch its bound off unseen."""
         for read in reads(self.expression):
             if read.location.path and (name := str(read.location.path[0])) not in known:
                 mend = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
-                yield self.node.fault(f"there is no {name}{mend}", read.node.col_offset)
+                yield self.node.diagnostic(f"there is no {name}{mend}", read.node.col_offset)
 
     def refusal(self, reason: object) -> CheckError:
         return CheckError(f"{self.node.source.file}:{self.node.line}: in `{self.expression.text}`: {reason}")

@@ -13,12 +13,11 @@ from rulestream.checks.cron import checked_schedule
 from rulestream.checks.formulas import Formula
 from rulestream.checks.model import ChecksFile, EventModel
 from rulestream.checks.selection import named
-from rulestream.config.diagnostics import FaultyFileError, Source
-from rulestream.config.yaml import Document
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
+from rulestream.config.yaml import Document, LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
 from rulestream.databases.settings import Databases
-from rulestream.expr.suggest import did_you_mean
-from rulestream.rules.reading import Reading, entries, items
+from rulestream.formatting import did_you_mean
 from rulestream.settings.topics import checked_name as checked_topic
 
 
@@ -40,8 +39,8 @@ class Library:
 
 def load_library(folder: Path, texts: Mapping[str, str], databases: Databases) -> Library:
     """Connects to no database. Raises FaultyFileError with the faults of every file."""
-    reading = Reading()
-    files = {name: file for name, text in texts.items() if (file := _parsed(Source(folder / name, text), reading))}
+    reading = LoadContext()
+    files = {name: file for name, text in texts.items() if (file := _parsed(SourceFile(folder / name, text), reading))}
     own: dict[str, Template] = {}
     places: dict[str, Node] = {}
     for model, root in files.values():
@@ -49,8 +48,8 @@ def load_library(folder: Path, texts: Mapping[str, str], databases: Databases) -
             _claim(f"the template {name}", template.node.key or root, places, reading)
             own[name] = template
     # Checks that use a faulty template, or one from a file that cannot be read, would only add noise.
-    if reading.faults:
-        raise FaultyFileError(reading.faults)
+    if reading.diagnostics:
+        raise InvalidFileError(reading.diagnostics)
     library = Library({}, shipped_templates() | own)
     for name, (model, root) in files.items():
         if model.checks:
@@ -59,35 +58,35 @@ def load_library(folder: Path, texts: Mapping[str, str], databases: Databases) -
             for check in group.checks:
                 _claim(f"the check {check.name}", check.node["name"], places, reading)
             library.groups[group.name] = group
-    if reading.faults:
-        raise FaultyFileError(reading.faults)
+    if reading.diagnostics:
+        raise InvalidFileError(reading.diagnostics)
     return library
 
 
 @cache
 def shipped_templates() -> dict[str, Template]:
-    document, reading = Document.read(Path(__file__).with_name("shipped.yaml")), Reading()
+    document, reading = Document.read(Path(__file__).with_name("shipped.yaml")), LoadContext()
     templates = _templates(document.validate(ChecksFile), document.root, reading)
-    assert not reading.faults, FaultyFileError(reading.faults)
+    assert not reading.diagnostics, InvalidFileError(reading.diagnostics)
     return templates
 
 
-def _parsed(source: Source, reading: Reading) -> tuple[ChecksFile, Node] | None:
+def _parsed(source: SourceFile, reading: LoadContext) -> tuple[ChecksFile, Node] | None:
     try:
         document = Document.parse(source)
         return document.validate(ChecksFile), document.root
-    except FaultyFileError as error:
-        reading.faults += error.faults
+    except InvalidFileError as error:
+        reading.diagnostics += error.diagnostics
         return None
 
 
-def _templates(model: ChecksFile, root: Node, reading: Reading) -> dict[str, Template]:
+def _templates(model: ChecksFile, root: Node, reading: LoadContext) -> dict[str, Template]:
     return {name: read_template(name, each, root["templates"][name], reading) for name, each in model.templates.items()}
 
 
-def _claim(name: str, node: Node, places: dict[str, Node], reading: Reading) -> None:
+def _claim(name: str, node: Node, places: dict[str, Node], reading: LoadContext) -> None:
     if first := places.get(name):
-        reading.fault(node, f"{name} is defined at {first.source.file}:{first.line} too; rename one")
+        reading.report(node, f"{name} is defined at {first.source.file}:{first.line} too; rename one")
     places[name] = node
 
 
@@ -95,10 +94,10 @@ def _group(file: str, model: ChecksFile, builder: CheckBuilder) -> Group:
     reading, root = builder.reading, builder.file
     name = model.group or re.sub(r"[^\w-]", "_", Path(file).stem)
     zone = reading.attempt(root.child("timezone") or root, partial(_zone, model.timezone)) or ZoneInfo("UTC")
-    faults_before = len(reading.faults)
-    listed = zip(model.checks, items(root, "checks"), strict=True)
+    faults_before = len(reading.diagnostics)
+    listed = zip(model.checks, list_at(root, "checks"), strict=True)
     checks = tuple(check for entry, node in listed for check in builder.checks(entry, node, name, zone))
-    is_complete = len(reading.faults) == faults_before
+    is_complete = len(reading.diagnostics) == faults_before
     event = _event(model.event, root["event"], checks if is_complete else (), reading) if model.event else None
     if model.schedule is not None:
         reading.attempt(root["schedule"], partial(checked_schedule, model.schedule))
@@ -122,24 +121,24 @@ def _zone(name: str) -> ZoneInfo:
         raise ValueError(f"there is no time zone {name}{mend}") from None
 
 
-def _event(model: EventModel, node: Node, checks: tuple[Check, ...], reading: Reading) -> Event:
+def _event(model: EventModel, node: Node, checks: tuple[Check, ...], reading: LoadContext) -> Event:
     def formula(place: Node) -> Formula | None:
         return reading.attempt(place, partial(Formula.at, place))
 
     reading.attempt(node["topic"], partial(checked_topic, model.topic))
-    given, known = entries(node, "parameters"), parameter_names(checks)
+    given, known = mapping_at(node, "parameters"), parameter_names(checks)
     for name in given.keys() - known if checks else ():
-        reading.fault(given[name].key or node, f"no check here has the parameter {name}{did_you_mean(name, known)}")
+        reading.report(given[name].key or node, f"no check here has the parameter {name}{did_you_mean(name, known)}")
     _require_defaults(checks, given, node, reading)
     parameters = {name: found for name, place in given.items() if (found := formula(place))}
     return Event(model.topic, formula(node["when"]) if model.when is not None else None, parameters)
 
 
-def _require_defaults(checks: Iterable[Check], given: Iterable[str], node: Node, reading: Reading) -> None:
+def _require_defaults(checks: Iterable[Check], given: Iterable[str], node: Node, reading: LoadContext) -> None:
     for check in checks:
         for name, parameter in check.parameters.items():
             if parameter.default is None and name not in given:
-                reading.fault(node, f"nothing here gives {check.name} its parameter {name}; give that a default")
+                reading.report(node, f"nothing here gives {check.name} its parameter {name}; give that a default")
 
 
 def parameter_names(checks: Iterable[Check]) -> set[str]:

@@ -13,7 +13,7 @@ from rulestream.checks.formulas import Formula
 from rulestream.checks.methods import METHODS
 from rulestream.checks.methods.base import Method, Work
 from rulestream.checks.templating import sql_of
-from rulestream.config.diagnostics import Fault, FaultyFileError
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.times import clock
 from rulestream.expr.values import Row
@@ -35,18 +35,18 @@ class Query:
         """What the SQL and the bounds can use, besides the data."""
         return self._values | (self._span(day, day) if self._check.is_daily else {})
 
-    def unknown_names(self, known: list[str]) -> list[Fault]:
+    def unknown_names(self, known: list[str]) -> list[Diagnostic]:
         known = [*known, *self.names(None)]
         return [fault for bound in self._check.bounds for part in bound.formulas for fault in part.unknown_names(known)]
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[Diagnostic]:
         """What the catalogue and the database say against the check. No row is read. Raises OutageError."""
         try:
             return self.unknown_names(self.method().names(self._check.database.columns_of(self._sql, self.names(None))))
-        except FaultyFileError as error:
-            return error.faults
+        except InvalidFileError as error:
+            return error.diagnostics
         except SetupError as error:
-            return [(self._check.node.child("sql") or self._check.node["template"]).fault(str(error))]
+            return [(self._check.node.child("sql") or self._check.node["template"]).diagnostic(str(error))]
 
     @cached_property
     def _sql(self) -> str:
@@ -75,10 +75,10 @@ def verify(checks: list[Check]) -> None:
         }
         faults += Query(check, arguments, now).faults()
     if faults:
-        raise FaultyFileError(faults)
+        raise InvalidFileError(faults)
 
 
-def without_excerpts(faults: list[Fault]) -> CheckError:
+def without_excerpts(faults: list[Diagnostic]) -> CheckError:
     return CheckError("; ".join(f"{fault.file}:{fault.line}: {fault.message}" for fault in faults))
 
 
@@ -87,7 +87,7 @@ def _as_check_error() -> Iterator[None]:
     """So that trouble with a checked database is not taken for trouble with the mart."""
     try:
         yield
-    except FaultyFileError as error:
-        raise without_excerpts(error.faults) from None
+    except InvalidFileError as error:
+        raise without_excerpts(error.diagnostics) from None
     except (SetupError, OutageError) as error:
         raise CheckError(str(error)) from None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 
 
 def named(names: Iterable[str], checks_and_groups: list[tuple[str, str]], lack: str) -> set[str]:

@@ -12,10 +12,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from rulestream.checks.check import Check, Filled, Template
 from rulestream.checks.failure import CheckError
 from rulestream.checks.model import SlotModel
-from rulestream.config.diagnostics import Fault, FaultyFileError
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError
 from rulestream.databases.catalogue import Column, Table
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 
 _RESULT_COLUMNS = ("value", "total", "bad", "base1", "base2")
 
@@ -54,17 +54,17 @@ def draft_of(check: Check) -> str:
     return _render(check, names)
 
 
-def syntax_faults(template: Template) -> Iterator[Fault]:
+def syntax_faults(template: Template) -> Iterator[Diagnostic]:
     sql, node = template.model.sql, template.node["sql"]
     try:
         used = meta.find_undeclared_variables(_environment().parse(sql))
     except jinja2.TemplateSyntaxError as error:
         line_start = sum(map(len, sql.splitlines(keepends=True)[: error.lineno - 1]))
-        yield node.fault(f"this is not valid Jinja: {error.message}", len(sql) - len(sql[line_start:].lstrip()))
+        yield node.diagnostic(f"this is not valid Jinja: {error.message}", len(sql) - len(sql[line_start:].lstrip()))
         return
     for name in used - {*template.model.takes, "dialect"}:
         mend = did_you_mean(name, template.model.takes) or "; add it under takes"
-        yield node.fault(f"the template takes no {name}{mend}", max(sql.find(f" {name} ") + 1, 0))
+        yield node.diagnostic(f"the template takes no {name}{mend}", max(sql.find(f" {name} ") + 1, 0))
 
 
 def fitting_columns(table: Table, slot: SlotModel, dialect: str) -> list[Column]:
@@ -112,7 +112,7 @@ class _Catalogue:
         self._filling = check.filling
         self._tables: dict[str | None, Table] = {}
         self._columns: dict[str | None, list[Column]] = {}
-        self._faults: list[Fault] = []
+        self._faults: list[Diagnostic] = []
 
     def names(self) -> dict[str, object]:
         slots = {name: slot for name, slot in self._template.model.takes.items() if name in self._filling}
@@ -122,14 +122,14 @@ class _Catalogue:
                 self._tables[name] = self._database.table(self._filling[name].value)
                 names[name] = self._database.quoted(self._tables[name].name)
             except SetupError as error:
-                self._faults.append(self._filling[name].node.fault(str(error)))
+                self._faults.append(self._filling[name].node.diagnostic(str(error)))
         for name, slot in slots.items():
             if slot.kind in ("column", "columns") and (table := self._tables.get(self._template.table_slot(slot))):
                 self._columns[name] = list(self._find(table, slot, self._filling[name]))
                 quoted = _Columns(map(self._quoted, self._columns[name]))
                 names[name] = quoted if slot.kind == "columns" else next(iter(quoted), None)
         if self._faults or self._compare(slots):
-            raise FaultyFileError(self._faults)
+            raise InvalidFileError(self._faults)
         return names
 
     def _find(self, table: Table, slot: SlotModel, filled: Filled) -> Iterator[Column]:
@@ -140,14 +140,14 @@ class _Catalogue:
                     raise SetupError(f"{column.name} is {column.type}; a {' or '.join(slot.type)} column is needed")
                 yield column
             except SetupError as error:
-                self._faults.append((filled.node.child(number) or filled.node).fault(str(error)))
+                self._faults.append((filled.node.child(number) or filled.node).diagnostic(str(error)))
 
-    def _compare(self, slots: dict[str, SlotModel]) -> list[Fault]:
+    def _compare(self, slots: dict[str, SlotModel]) -> list[Diagnostic]:
         for name, slot in slots.items():
             for one, other in zip(self._columns.get(name, ()), self._columns.get(slot.like, ()), strict=False):
                 if one.kind != other.kind and "unknown" not in (one.kind, other.kind):
                     message = f"{one.name} is {one.type}, and cannot be compared with {other.name}, {other.type}"
-                    self._faults.append(self._filling[name].node.fault(message))
+                    self._faults.append(self._filling[name].node.diagnostic(message))
         return self._faults
 
     def _quoted(self, column: Column) -> _Quoted:

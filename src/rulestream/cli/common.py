@@ -13,9 +13,9 @@ import typer
 
 from rulestream.errors import SetupError
 from rulestream.expr.times import parse_date, parse_timestamp
-from rulestream.io.numerals import Mark
-from rulestream.io.options import FileFormat, ReadOptions
-from rulestream.io.source import STANDARD_INPUT, Source
+from rulestream.io.cells import DecimalSeparator
+from rulestream.io.items import FileFormat, ReadOptions
+from rulestream.io.records import STANDARD_INPUT, RecordFile
 from rulestream.rules.ruleset import RuleSet
 
 _PANEL = "Reading files (found from each file unless given)"
@@ -51,7 +51,9 @@ Encoding = Annotated[
 Delimiter = Annotated[
     str | None, typer.Option(parser=_delimiter, metavar="CHAR", help="Between cells, or tab.", rich_help_panel=_PANEL)
 ]
-DecimalMark = Annotated[Mark | None, typer.Option(help="Before a number's decimals.", rich_help_panel=_PANEL)]
+DecimalMark = Annotated[
+    DecimalSeparator | None, typer.Option(help="Before a number's decimals.", rich_help_panel=_PANEL)
+]
 HeaderLine = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The line of the column names.", rich_help_panel=_PANEL)
 ]
@@ -64,15 +66,15 @@ def tell(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[Source]:
+def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[RecordFile]:
     """Standard input if no file is named. A missing file stops the command before any is read."""
     if not paths and os.isatty(0):
         raise SetupError("name the files to read, or pipe records in; - reads what you type")
-    return [Source(path, options, tell) for path in paths or [STANDARD_INPUT]]
+    return [RecordFile(path, options, tell) for path in paths or [STANDARD_INPUT]]
 
 
 @contextmanager
-def progress_bar(files: Sequence[Source], *, shown: bool = True) -> Iterator[Callable[[int], None]]:
+def progress_bar(files: Sequence[RecordFile], *, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each number of bytes done. Draws only on a terminal."""
     if not (shown and sys.stderr.isatty()):
         yield lambda _: None

@@ -42,7 +42,7 @@ class RecordOptions(StrictModel):
     layout: Layout = Field(default="nested", description="The result as one nested field, or as four text fields.")
     result_field: str = Field(default="_quality", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="The result's name.")
     unavailable_placeholder: str = Field(
-        default=UNAVAILABLE.spelling, min_length=1, description="The connector's unavailable.value.placeholder."
+        default=UNAVAILABLE.text, min_length=1, description="The connector's unavailable.value.placeholder."
     )
     truncates: Literal["forward", "drop"] = Field(default="forward", description="What becomes of a truncate.")
     other_ops: Literal["forward", "drop"] = Field(

@@ -12,10 +12,9 @@ from rulestream.codecs.logical import declared_conversion
 from rulestream.codecs.logical.conversions import Conversion
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import whole
-from rulestream.expr.paths import EACH, Path, Wildcard, spell_field
-from rulestream.expr.shapes import Column
-from rulestream.expr.types import DeclaredType
-from rulestream.expr.values import KINDS, EvaluationError, Kind, Opaque, Value, from_float, readable
+from rulestream.expr.paths import EACH, Path, Wildcard, format_field
+from rulestream.expr.types import DeclaredType, FieldType
+from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue, Value, from_float, readable
 
 _DOUBLE = DeclaredType("double")
 _SINGLE = struct.Struct("<f")
@@ -271,7 +270,7 @@ def with_conversion(wire: SchemaType, meaning: Conversion | None) -> SchemaType:
     return LogicalType(wire, meaning)
 
 
-def from_single(number: float) -> Decimal | Opaque:
+def from_single(number: float) -> Decimal | UnreadableValue:
     """A 32-bit float counts as its shortest decimal spelling, as a double does."""
     for digits in range(6, 10):
         shorter = float(f"{number:.{digits}g}")
@@ -299,7 +298,7 @@ class RecordShape:
     is_open: bool = False
     """Whether a field that the schema lacks can hold anything, as when the output is plain JSON."""
 
-    def column(self, path: Path) -> Column | None:
+    def column(self, path: Path) -> FieldType | None:
         found = types_at(self.record, path)
         if len(found) > 1:
             return _EveryOf(found)
@@ -324,7 +323,7 @@ class RecordShape:
                 other, earlier = added.setdefault(member, (path, declared))
                 if earlier != declared:
                     raise SetupError(
-                        f"{spell_field(path)} and {spell_field(other)} are one field of a type that the schema shares; "
+                        f"{format_field(path)} and {format_field(other)} are one field of a type that the schema shares; "
                         "give them the same line in `types`, or different names"
                     )
 
@@ -340,7 +339,7 @@ class RecordShape:
                     try:
                         record.added[name] = schema.new_field(name, declared if is_last else None, record)
                     except ValueError as error:
-                        raise SetupError(f"the new field {spell_field(path)} cannot be written: {error}") from None
+                        raise SetupError(f"the new field {format_field(path)} cannot be written: {error}") from None
             members = [record.added[name] for record in records if name in record.added]
         return members
 

@@ -13,7 +13,7 @@ _CONTEXT = 80  # characters of a long line that are shown on each side of the ca
 
 
 @dataclass(frozen=True, order=True)
-class Fault:
+class Diagnostic:
     file: Path
     line: int
     column: int
@@ -27,7 +27,7 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourceFile:
     file: Path
     text: str
 
@@ -41,15 +41,15 @@ class Source:
     def start_of(self, line: int) -> int:
         return self._line_starts[line - 1]
 
-    def fault(self, offset: int, message: str) -> Fault:
+    def diagnostic(self, offset: int, message: str) -> Diagnostic:
         line = self.line_of(offset)
         start = self.start_of(line)
         end = self.text.find("\n", start)
         excerpt = self.text[start:] if end < 0 else self.text[start:end]
-        return Fault(self.file, line, offset - start + 1, message, excerpt)
+        return Diagnostic(self.file, line, offset - start + 1, message, excerpt)
 
 
-class FaultyFileError(SetupError):
-    def __init__(self, faults: Iterable[Fault]) -> None:
-        self.faults = sorted(set(faults))
-        super().__init__("\n".join(map(str, self.faults)))
+class InvalidFileError(SetupError):
+    def __init__(self, faults: Iterable[Diagnostic]) -> None:
+        self.diagnostics = sorted(set(faults))
+        super().__init__("\n".join(map(str, self.diagnostics)))

@@ -1,4 +1,4 @@
-"""A YAML file held against a model, with every fault gathered and pointed at."""
+"""Validates a YAML file against a model, and collects a diagnostic for every error."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,9 +8,14 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, RootModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from rulestream.config.diagnostics import Fault, FaultyFileError, Source
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError, SourceFile
 from rulestream.config.yaml_nodes import Node, parse_yaml
-from rulestream.expr.suggest import did_you_mean
+from rulestream.errors import SetupError
+from rulestream.expr.paths import Path as FieldPath
+from rulestream.expr.paths import parse_path
+from rulestream.expr.resources import ExternalResource, denial, is_allowed
+from rulestream.expr.syntax import ExpressionError
+from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -34,16 +39,16 @@ class StrictModel(BaseModel):
 @dataclass
 class Document:
     root: Node
-    faults: list[Fault] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path, expand: Callable[[str], str] | None = None) -> "Document":
         """`expand` gets every text value; a ValueError from it is a fault at that place."""
-        return cls.parse(Source(path, read_text(path)), expand)
+        return cls.parse(SourceFile(path, read_text(path)), expand)
 
     @classmethod
-    def parse(cls, source: Source, expand: Callable[[str], str] | None = None) -> "Document":
-        faults: list[Fault] = []
+    def parse(cls, source: SourceFile, expand: Callable[[str], str] | None = None) -> "Document":
+        faults: list[Diagnostic] = []
         return cls(parse_yaml(source, faults, expand), faults)
 
     @property
@@ -58,20 +63,20 @@ class Document:
         """The document, or the part of it at `at`, as a model. Raises FaultyFileError with every fault so far."""
         node, absent = _descend(self.root, at)
         if absent:
-            self.faults.append(node.fault(f"the key {absent[0]} is missing"))
-        elif (checked := check(model, node, self.faults)) and not self.faults:
+            self.diagnostics.append(node.diagnostic(f"the key {absent[0]} is missing"))
+        elif (checked := check(model, node, self.diagnostics)) and not self.diagnostics:
             return checked
-        raise FaultyFileError(self.faults)
+        raise InvalidFileError(self.diagnostics)
 
-    def fault(self, at: Sequence[str | int], message: str) -> None:
-        self.faults.append(_descend(self.root, at)[0].fault(message))
+    def report(self, at: Sequence[str | int], message: str) -> None:
+        self.diagnostics.append(_descend(self.root, at)[0].diagnostic(message))
 
-    def refuse_if_faulty(self) -> None:
-        if self.faults:
-            raise FaultyFileError(self.faults)
+    def raise_if_invalid(self) -> None:
+        if self.diagnostics:
+            raise InvalidFileError(self.diagnostics)
 
 
-def check(model: type[Model], node: Node, faults: list[Fault]) -> Model | None:
+def check(model: type[Model], node: Node, faults: list[Diagnostic]) -> Model | None:
     """Adds the node's faults. Gives the model without the faulty keys if it can, so that checking can go on."""
     data = node.plain()
     try:
@@ -116,22 +121,24 @@ def _without_other_union_branches(root: Node, errors: list[ErrorDetails]) -> Ite
             yield error
 
 
-def _fault(model: type[BaseModel], root: Node, error: ErrorDetails) -> Fault:
+def _fault(model: type[BaseModel], root: Node, error: ErrorDetails) -> Diagnostic:
     node, _ = _descend(root, error["loc"])
     name = node.key.value if node.key else "this"
     match error["type"]:
         case "missing":
-            return node.fault(f"the key {error['loc'][-1]} is missing here")
+            return node.diagnostic(f"the key {error['loc'][-1]} is missing here")
         case "extra_forbidden":
             keys = _keys_at(model, error["loc"][:-1])
             mend = did_you_mean(str(name), keys) or f"; the keys here are {', '.join(keys)}"
-            return (node.key or node).fault(f"unknown key {name}{mend}")
+            return (node.key or node).diagnostic(f"unknown key {name}{mend}")
         case "value_error" | "assertion_error":
-            return node.fault(str(error["ctx"]["error"]))
+            return node.diagnostic(str(error["ctx"]["error"]))
         case kind if kind in _EXPECTED:
-            return node.fault(f"{name} should be {_EXPECTED[kind]}")
+            return node.diagnostic(f"{name} should be {_EXPECTED[kind]}")
     message = error["msg"]
-    return node.fault(name + message.removeprefix("Input") if message.startswith("Input") else f"{name}: {message}")
+    return node.diagnostic(
+        name + message.removeprefix("Input") if message.startswith("Input") else f"{name}: {message}"
+    )
 
 
 def _keys_at(model: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
@@ -154,3 +161,55 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(annotation.model_fields["root"].annotation)
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
+
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class LoadContext:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+
+    def report(self, node: Node, message: str) -> None:
+        self.diagnostics.append(node.diagnostic(message))
+
+    def check(self, model: type[Model], node: Node) -> Model | None:
+        return check(model, node, self.diagnostics)
+
+    def attempt(self, node: Node, work: Callable[[], Result]) -> Result | None:
+        """Gives None if the work fails, and notes why at the node."""
+        try:
+            return work()
+        except ExpressionError as error:
+            # What YAML has already mangled would only add noise.
+            if not node.is_mangled:
+                self.diagnostics += [node.diagnostic(message, offset) for offset, message in error.diagnostics]
+        except InvalidFileError as error:
+            self.diagnostics += error.diagnostics
+        except (ValueError, SetupError) as error:
+            self.report(node, str(error))
+        return None
+
+    def path(self, node: Node) -> FieldPath | None:
+        return self.attempt(node, lambda: parse_path(str(node.value)))
+
+    def file(self, node: Node) -> Path:
+        """The file that the node names, which is relative to the node's own. Either slash will do."""
+        file = node.source.file.parent / str(node.value).replace("\\", "/")
+        if not is_allowed(wanted := ExternalResource("file", str(file))):
+            raise InvalidFileError([*self.diagnostics, node.diagnostic(denial(wanted))])
+        self.files.append(file)
+        return file
+
+
+def mapping_at(node: Node, key: str) -> dict[str, Node]:
+    """The mapping under a key; empty if there is none, which the model has reported if it matters."""
+    child = node.child(key)
+    return child.value if child and isinstance(child.value, dict) else {}
+
+
+def list_at(node: Node, key: str) -> list[Node]:
+    """The list under a key, likewise."""
+    child = node.child(key)
+    return child.value if child and isinstance(child.value, list) else []

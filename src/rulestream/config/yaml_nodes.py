@@ -10,7 +10,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from rulestream.config.diagnostics import Fault, FaultyFileError, Source
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError, SourceFile
 from rulestream.expr.numbers import number_from_text, without_trailing_zeros
 from rulestream.expr.values import to_text
 
@@ -43,7 +43,7 @@ _COMMENT_IN_MESSAGE = re.compile(r"[ \t]+#\{")
 class Node:
     value: Any
     """A scalar, a list of nodes, or a dict from text to nodes."""
-    source: Source
+    source: SourceFile
     start: int
     end: int
     key: "Node | None" = None
@@ -81,10 +81,10 @@ class Node:
             return self.value[step]  # type: ignore[no-any-return]
         return self.value.get(step) if isinstance(self.value, dict) else None
 
-    def fault(self, message: str, offset: int | None = None) -> Fault:
+    def diagnostic(self, message: str, offset: int | None = None) -> Diagnostic:
         """At this value, or at an offset within its text."""
         position = self.start if offset is None else self._position_of(offset)
-        return self.source.fault(position, message + self.note)
+        return self.source.diagnostic(position, message + self.note)
 
     def _position_of(self, offset: int) -> int:
         """Quotes, escapes and folded lines only add to the source, so the text's characters stand there in order."""
@@ -103,29 +103,29 @@ class Node:
         return found if offset < len(f"{self.value}") else position
 
 
-def parse_yaml(source: Source, faults: list[Fault], expand: Callable[[str], str] | None = None) -> Node:
+def parse_yaml(source: SourceFile, faults: list[Diagnostic], expand: Callable[[str], str] | None = None) -> Node:
     """Adds to `faults` what it can read past, and raises FaultyFileError on the rest."""
     if pasted := [
-        source.fault(found.start(1), mend)
+        source.diagnostic(found.start(1), mend)
         for pattern, mend in _PASTED.items()
         for found in re.finditer(pattern, source.text, re.MULTILINE)
     ]:
-        raise FaultyFileError(pasted[:10])
+        raise InvalidFileError(pasted[:10])
     try:
         return _TreeBuilder(source, faults, expand).document()
     except MarkedYAMLError as error:
-        raise FaultyFileError([*faults, _syntax_fault(source, error)]) from None
+        raise InvalidFileError([*faults, _syntax_fault(source, error)]) from None
     except ReaderError as error:
-        fault = source.fault(error.position, "YAML does not allow this control character; remove it")
-        raise FaultyFileError([fault]) from None
+        fault = source.diagnostic(error.position, "YAML does not allow this control character; remove it")
+        raise InvalidFileError([fault]) from None
 
 
-def _syntax_fault(source: Source, error: Any) -> Fault:
+def _syntax_fault(source: SourceFile, error: Any) -> Diagnostic:
     # After `[1..5)`, YAML looks for the closing bracket and gives up only lines later.
     if "flow sequence" in (error.context or "") and _RANGE.match(source.text, error.context_mark.index + 1):
-        return source.fault(error.context_mark.index, _RANGE_AS_LIST)
+        return source.diagnostic(error.context_mark.index, _RANGE_AS_LIST)
     position = (error.problem_mark or error.context_mark).index
-    fault = source.fault(position, "")
+    fault = source.diagnostic(position, "")
     if "\t" in fault.excerpt[: fault.column]:
         mend = "use spaces, not tabs"
     elif "double-quoted" in (error.context or ""):
@@ -138,7 +138,7 @@ def _syntax_fault(source: Source, error: Any) -> Fault:
 
 
 class _TreeBuilder:
-    def __init__(self, source: Source, faults: list[Fault], expand: Callable[[str], str] | None) -> None:
+    def __init__(self, source: SourceFile, faults: list[Diagnostic], expand: Callable[[str], str] | None) -> None:
         self._source = source
         self._faults = faults
         self._expand = expand
@@ -272,10 +272,10 @@ class _TreeBuilder:
             raise self._refusal(position, f"the file is nested over {MAX_DEPTH} levels deep")
 
     def _fault(self, position: int, message: str) -> None:
-        self._faults.append(self._source.fault(position, message))
+        self._faults.append(self._source.diagnostic(position, message))
 
-    def _refusal(self, position: int, message: str) -> FaultyFileError:
-        return FaultyFileError([*self._faults, self._source.fault(position, message)])
+    def _refusal(self, position: int, message: str) -> InvalidFileError:
+        return InvalidFileError([*self._faults, self._source.diagnostic(position, message)])
 
 
 def _is_empty(event: Any) -> bool:

@@ -15,9 +15,9 @@ from rulestream.console.pages.findings import NO_FINDING
 from rulestream.console.pages.profiles import NO_WATCH
 from rulestream.console.pages.violations import NO_RECORD
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
 from rulestream.findings.finding import Finding
 from rulestream.findings.store import find_finding
+from rulestream.formatting import did_you_mean
 from rulestream.mart.indicators import Light, evaluate
 from rulestream.mart.read.counts import (
     Grouping,

@@ -9,7 +9,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 
 ColumnKind = Literal["number", "text", "time", "boolean", "other", "unknown"]
 

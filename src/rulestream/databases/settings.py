@@ -11,7 +11,7 @@ from rulestream.config.yaml import StrictModel
 from rulestream.databases.database import Database
 from rulestream.databases.dialects import anchored
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 

@@ -104,9 +104,9 @@ class AvroFileRoute:
                 yield error
 
     def _annotate(self, record: Any, form: RecordForm, rows: JsonRows | None) -> Processed:
-        is_opaque, self._context.opaque = self._context.opaque, False
+        is_opaque, self._context.has_unreadable = self._context.has_unreadable, False
         if rows:
-            rows.checker.context.opaque = is_opaque
+            rows.checker.context.has_unreadable = is_opaque
             return rows.spell(record, form, NO_MESSAGE)
         if form is RecordForm.ROW and self._pipeline.only_ruleset:
             raise not_an_object()

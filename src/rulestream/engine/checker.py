@@ -12,8 +12,8 @@ from rulestream.engine.records import Labels, Message
 from rulestream.errors import SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Place, value_at
-from rulestream.expr.shapes import Shape
-from rulestream.expr.values import UNAVAILABLE, Opaque, Row, Value
+from rulestream.expr.types import Shape
+from rulestream.expr.values import UNAVAILABLE, Row, UnreadableValue, Value
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.program import Program
@@ -50,7 +50,7 @@ class Checker:
             context.before = before
         if self._looks_around:
             self._look_around(row, message)
-        if may_lack_values or context.opaque:
+        if may_lack_values or context.has_unreadable:
             return self._run_with_care(row)
         return self.program.run(row, context)
 
@@ -73,7 +73,7 @@ class Checker:
         if "_timestamp" in uses:
             context.timestamp = timestamp_of(message)
         if _holds_opaque(context.key) or _holds_opaque(context.headers):
-            context.opaque = True
+            context.has_unreadable = True
         if pipeline.watch:
             pipeline.watch(self.ruleset, row)
 
@@ -83,12 +83,14 @@ class Checker:
         if self._pipeline.options.envelope != "none":
             hidden = placeholder.hide(row, self._columns)
             lacks_before = placeholder.hide(context.before, self._columns) if type(context.before) is dict else None
-            context.opaque = bool(context.opaque or hidden or lacks_before or context.before is UNAVAILABLE)
-        is_opaque = context.opaque
+            context.has_unreadable = bool(
+                context.has_unreadable or hidden or lacks_before or context.before is UNAVAILABLE
+            )
+        is_opaque = context.has_unreadable
         try:
             outcome, details = self.program.run(row, context)
         finally:
-            context.opaque = False
+            context.has_unreadable = False
         if is_opaque:
             row.update({name: value for name, value in hidden.items() if row.get(name) is UNAVAILABLE})
             for place in outcome.changes:
@@ -109,4 +111,4 @@ def _refuse_writes_to_the_result(ruleset: RuleSet, options: RecordOptions) -> No
 def _holds_opaque(value: Value) -> bool:
     if type(value) in (dict, list):
         return any(map(_holds_opaque, value.values() if type(value) is dict else value))
-    return type(value) is Opaque
+    return type(value) is UnreadableValue

@@ -19,8 +19,7 @@ from rulestream.engine.intake import Intake, OnConnect, OnFramed, UnsupportedFor
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Path
-from rulestream.expr.shapes import Shape
-from rulestream.expr.types import DeclaredType
+from rulestream.expr.types import DeclaredType, Shape
 from rulestream.expr.values import Value
 
 Decoded: TypeAlias = tuple[RecordForm, Value, Shape | None]

@@ -13,7 +13,7 @@ from rulestream.codecs.registry import Registry
 from rulestream.codecs.subjects import Subjects
 from rulestream.engine.message_parts import MessageParts
 from rulestream.engine.records import Labels, Processed
-from rulestream.expr.shapes import Shape
+from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.results.result import Status
 from rulestream.rules.ruleset import RuleSet

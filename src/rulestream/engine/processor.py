@@ -18,7 +18,7 @@ from rulestream.engine.protobuf_routes import ProtobufRoute
 from rulestream.engine.records import NO_MESSAGE, Message, Processed
 from rulestream.engine.unchanged_schemas import UnchangedSchemas
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.shapes import Shape
+from rulestream.expr.types import Shape
 from rulestream.expr.values import Row, Value
 from rulestream.rules.ruleset import RuleSet
 

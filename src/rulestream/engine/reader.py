@@ -23,8 +23,7 @@ from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Path
-from rulestream.expr.shapes import Shape
-from rulestream.expr.types import DeclaredType
+from rulestream.expr.types import DeclaredType, Shape
 from rulestream.expr.values import Row, Value
 from rulestream.io.items import AvroBlock
 from rulestream.io.text import read_text
@@ -95,7 +94,9 @@ class RecordReader:
     def context(self, reading: ParsedRecord, message: Message = NO_MESSAGE) -> Context:
         """For working out an expression on the row."""
         key, headers = self._parts.key(message), self._parts.headers(message)
-        return Context(key, headers, message.topic(), timestamp_of(message), reading.op, reading.before, opaque=True)
+        return Context(
+            key, headers, message.topic(), timestamp_of(message), reading.op, reading.before, has_unreadable=True
+        )
 
     def _reading(self, form: RecordForm, document: Value, shape: Shape | None) -> ParsedRecord:
         if document is None:

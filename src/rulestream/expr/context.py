@@ -21,8 +21,8 @@ class Context:
     """The row before an update; UNAVAILABLE if the update came without it."""
     now: datetime | None = None
     """What `now()` gives; None for the clock's time."""
-    opaque: bool = False
-    """Must be true if the row or `before` is, or holds, an `Opaque`. Only then does compiled code look for one."""
+    has_unreadable: bool = False
+    """Must be true if the row or `before` holds an `UnreadableValue`. Only then does compiled code check."""
 
 
 NO_CONTEXT = Context()

@@ -4,13 +4,12 @@ import ast
 import re
 from decimal import Decimal
 
-from rulestream.expr.analysis import locate
+from rulestream.expr.checker import locate
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.expr.functions.definition import Function, Parameter
+from rulestream.expr.lexer import control_escape, scan, unquote
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.paths import Path
-from rulestream.expr.scanner import control_escape, scan, unquote
-from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.signatures import Function, FunctionParameter
 from rulestream.expr.syntax import (
     ARITHMETIC,
     CHANGE,
@@ -26,6 +25,7 @@ from rulestream.expr.syntax import (
     value_of,
 )
 from rulestream.expr.values import EvaluationError, Value, to_json
+from rulestream.formatting import did_you_mean
 
 MAX_DEPTH = 60
 MAX_LOOPS = 6
@@ -64,7 +64,7 @@ def parse_written(text: str, scope: Scope) -> Expression:
         parser = _Parser(text, scope)
     except ExpressionError as error:
         mend = "" if re.search(r"[('\"]", text) else f"; for text, write {{value: {to_json(text)}}}"
-        raise ExpressionError(*((offset, message + mend) for offset, message in error.faults)) from None
+        raise ExpressionError(*((offset, message + mend) for offset, message in error.diagnostics)) from None
     expression = parser.expression()
     _mark_clearing(expression.tree)
     return expression
@@ -227,7 +227,7 @@ class _Parser:
                 self._refuse(arguments[2], str(error))
         return arguments
 
-    def _prepared(self, parameter: Parameter, argument: ast.expr) -> Value:
+    def _prepared(self, parameter: FunctionParameter, argument: ast.expr) -> Value:
         if parameter.from_text is None:
             return None
         if not (isinstance(argument, ast.Constant) and isinstance(argument.value, str)):
@@ -271,7 +271,7 @@ def _field(path: Path) -> ast.expr:
     return node
 
 
-def _in_order(call: ast.Call, parameters: tuple[Parameter, ...]) -> list[ast.expr] | None:
+def _in_order(call: ast.Call, parameters: tuple[FunctionParameter, ...]) -> list[ast.expr] | None:
     """The arguments by position; None if they do not fit the parameters."""
     arguments = list(call.args)
     named = {keyword.arg: keyword.value for keyword in call.keywords}

@@ -1,7 +1,7 @@
 """Paths into a record: `items[*].qty`, `Unit Price`, `['a.b']`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -75,19 +75,24 @@ def parse_place(text: str) -> Place:
     return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
 
 
-def spell_path(steps: Iterable[str | int | Wildcard]) -> str:
+def format_path(steps: Iterable[str | int | Wildcard]) -> str:
     """The JSONPath, as results show it."""
     return "$" + "".join(map(_spell_step, steps))
 
 
-def spell_field(steps: Iterable[str | int | Wildcard]) -> str:
+def format_field(steps: Iterable[str | int | Wildcard]) -> str:
     """The path as a rule author writes it, without `$`."""
-    return spell_path(steps)[1:].removeprefix(".")
+    return format_path(steps)[1:].removeprefix(".")
 
 
 def overlap(one: Path, other: Path) -> bool:
     """Whether one path is the other or lies within it."""
     return all(a == b for a, b in zip(one, other, strict=False))
+
+
+def is_written(path: Path, writes: Container[Path]) -> bool:
+    """Whether one of the writes replaces the value at this path."""
+    return any(path[:length] in writes for length in range(1, len(path) + 1))
 
 
 def with_indexes(path: Path, indexes: Iterable[int]) -> tuple[Any, ...]:

@@ -82,7 +82,7 @@ class ExpressionError(Exception):
 
     def __init__(self, *faults: tuple[int, str]) -> None:
         super().__init__("; ".join(message for _, message in faults))
-        self.faults = faults
+        self.diagnostics = faults
 
 
 def constant(value: Any) -> ast.Constant:

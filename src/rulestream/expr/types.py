@@ -1,15 +1,40 @@
-"""The types that a rule set can declare, and whether a value fits one."""
+"""The types of fields: what a schema tells rules, and what a rule set can declare."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from rulestream.expr.numbers import EXACT, rounded, whole
-from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.paths import Path
 from rulestream.expr.times import as_timestamp, parse_date, parse_time, parse_timestamp
 from rulestream.expr.values import EvaluationError, Kind, Number, Value, from_float, kind_of, readable
+from rulestream.formatting import did_you_mean
+
+
+class FieldType(Protocol):
+    """The type of one field, at any depth."""
+
+    @property
+    def kind(self) -> Kind | None:
+        """The kind of its values other than null; None if there are several."""
+
+    @property
+    def nullable(self) -> bool: ...
+
+    def fit(self, value: Value) -> Value:
+        """The value as the field would hold it. Raises EvaluationError unless it can be encoded without loss."""
+
+
+class Shape(Protocol):
+    def column(self, path: Path) -> FieldType | None:
+        """None if the schema has no such field, so that a write there makes a new one."""
+
+    def names(self, path: Path) -> Sequence[str]:
+        """The fields of the object at this path; none if it is no object."""
+
 
 Unit: TypeAlias = Literal["days", "ms", "us", "ns"]
 Encoding: TypeAlias = Literal["base64", "string"]

@@ -1,7 +1,7 @@
 """The values that rules see, their kinds and their spelling.
 
 A value is None, a bool, an int or Decimal (never a float), a str, bytes, a date, a time, a datetime in UTC,
-a timedelta, a list, a dict with text keys, or an `Opaque`. Types are exact: no subclasses.
+a timedelta, a list, a dict with text keys, or an `UnreadableValue`. Types are exact: no subclasses.
 """
 
 import base64
@@ -74,43 +74,43 @@ class UnavailableError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Opaque:
+class UnreadableValue:
     """Stands in for a value that rules cannot see. It troubles only the rules that read it."""
 
-    spelling: str
+    text: str
     problem: str | None = None
     """Why it cannot be read, such as "is not a finite number". None if it is unavailable."""
 
-    def refusal(self) -> Exception:
+    def error(self) -> Exception:
         return UnavailableError() if self.problem is None else EvaluationError(f"{{}} {self.problem}", self)
 
 
-UNAVAILABLE = Opaque("__debezium_unavailable_value")
+UNAVAILABLE = UnreadableValue("__debezium_unavailable_value")
 
 
 def kind_of(value: Value) -> Kind:
-    if type(value) is Opaque:
-        raise value.refusal()
+    if type(value) is UnreadableValue:
+        raise value.error()
     return KINDS[type(value)]
 
 
 def readable(value: Value) -> Value:
-    if type(value) is Opaque:
-        raise value.refusal()
+    if type(value) is UnreadableValue:
+        raise value.error()
     return value
 
 
-def refuse_opaque_members(value: Value) -> None:
+def require_readable(value: Value) -> None:
     if type(readable(value)) in (list, dict):
         for member in value.values() if type(value) is dict else value:
-            refuse_opaque_members(member)
+            require_readable(member)
 
 
-def from_float(number: float) -> Decimal | Opaque:
+def from_float(number: float) -> Decimal | UnreadableValue:
     """The decimal with the fewest digits that reads back as this double."""
     if math.isfinite(number):
         return Decimal(repr(number))
-    return Opaque(str(Decimal(number)), "is not a finite number")
+    return UnreadableValue(str(Decimal(number)), "is not a finite number")
 
 
 def copy_of(value: Value) -> Value:
@@ -139,8 +139,8 @@ def to_text(value: Value) -> str:
             return f"{'-' * (value.days < 0)}PT{f'{seconds:f}'.rstrip('0').rstrip('.')}S"
         case bytes():
             return base64.b64encode(value).decode()
-        case Opaque():
-            return value.spelling
+        case UnreadableValue():
+            return value.text
     return to_json(value)
 
 
@@ -161,7 +161,7 @@ def to_json(value: Value) -> str:
         return msgspec.json.encode(members).decode()
     if isinstance(value, list):
         return f"[{','.join(map(to_json, value))}]"
-    if isinstance(value, (date, time, timedelta, bytes, Opaque)):
+    if isinstance(value, (date, time, timedelta, bytes, UnreadableValue)):
         return to_json(to_text(value))
     raise TypeError(f"{type(value).__name__} is not a kind of value that rules know")
 
@@ -179,4 +179,4 @@ def _show(value: Value, masked: bool) -> str:
     text = MASK if masked else to_json(value) if type(value) is str else to_text(value)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "…"
-    return text if type(value) is Opaque else f"the {KINDS[type(value)]} {text}"
+    return text if type(value) is UnreadableValue else f"the {KINDS[type(value)]} {text}"

@@ -1,14 +1,88 @@
-"""Gives the cells of a CSV column the kind of value that the rules expect."""
+"""Parses CSV cells as spreadsheets format them: 1,234.5 and 1.234,5; 31.01.2024 and 1/31/2024."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import partial
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from rulestream.expr.times import parse_date, parse_time, parse_timestamp
-from rulestream.expr.values import Kind, Value
-from rulestream.io.calendars import evident_layouts
-from rulestream.io.numerals import Mark, read_number
+from rulestream.expr.values import Kind, Number, Value
+
+DecimalSeparator: TypeAlias = Literal[".", ","]
+"""What stands before the decimals."""
+
+_SPACES = " \u00a0\u202f'\u2019"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)}  # as East Asian keyboards type them
+_LONGEST = 1000
+_MARKED_DIGIT = re.compile(r"[.,][0-9]")
+
+
+def _numeral(mark: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands}{_SPACES}])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    return re.compile(rf"[-+\u2212]?(?:(?:\d+|{grouped})(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
+
+
+_NUMERALS: dict[DecimalSeparator, re.Pattern[str]] = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+_TO_PLAIN = {
+    mark: str.maketrans({**dict.fromkeys(thousands + _SPACES), mark: ".", "\u2212": "-"})
+    for mark, thousands in (".,", ",.")
+}
+
+
+class AmbiguousNumberError(ValueError):
+    """The cell is one number with a decimal point and another with a decimal comma."""
+
+
+def read_number(cell: str, mark: DecimalSeparator | None) -> Number | None:
+    """None if the cell is no number. Without a mark, the cell has to show its own."""
+    cell = cell.strip()
+    if len(cell) > _LONGEST:
+        return None
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
+    elif cell.isdigit():
+        return int(cell)
+    if mark is None:
+        point, comma = read_number(cell, "."), read_number(cell, ",")
+        if None not in (point, comma) and point != comma:
+            raise AmbiguousNumberError(f"{point} or {comma}")
+        return comma if point is None else point
+    if not _NUMERALS[mark].fullmatch(cell):
+        return None
+    plain = cell.translate(_TO_PLAIN[mark])
+    return int(plain) if plain.lstrip("+-").isdigit() else Decimal(plain)
+
+
+def is_numeral(cell: str) -> bool:
+    return bool(_marks_for(cell))
+
+
+def evident_mark(cells: Iterable[str]) -> DecimalSeparator | None:
+    """The mark of most of the cells that can be read in one way only."""
+    shown = Counter(marks[0] for marks in map(_marks_for, filter(_MARKED_DIGIT.search, cells)) if len(marks) == 1)
+    return None if shown["."] == shown[","] else max(shown, key=shown.__getitem__)
+
+
+def _marks_for(cell: str) -> list[DecimalSeparator]:
+    return [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip())]
+
+
+_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
+_CLOCK = re.compile(r" +[0-9]+:.*")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+def evident_layouts(cells: Sequence[str], *, with_clock: bool) -> list[str]:
+    """The `strptime` formats of a column. None at all if its cells could be read either way, as 01/02/2024 can."""
+    others = {cell for cell in map(str.strip, cells) if cell and parse_timestamp(cell) is None}
+    days = {_CLOCK.sub("", cell) for cell in others}
+    fitting = {layout: sum(parse_timestamp(day, layout) is not None for day in days) for layout in _DAYS}
+    best = [layout for layout, count in fitting.items() if count == max(fitting.values())]
+    return [best[0] + clock for clock in (_CLOCKS if with_clock else [""])] if len(best) == 1 else []
+
 
 Parser: TypeAlias = Callable[[str], Value]
 """Gives None for a cell that is no such value."""
@@ -30,7 +104,7 @@ SPELLINGS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class ExpectedColumns:
     """What the reader's caller expects of a table."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
@@ -43,7 +117,7 @@ class Columns:
     """The kind of a column that is not among `kinds`, from its first cells."""
 
 
-def parser_for(kind: Kind, sample: Sequence[str], mark: Mark | None) -> Parser:
+def parser_for(kind: Kind, sample: Sequence[str], mark: DecimalSeparator | None) -> Parser:
     """`sample` holds the column's first cells, and `mark` is the decimal mark, if it is known."""
     if kind is Kind.NUMBER:
         return partial(read_number, mark=mark)

@@ -5,15 +5,19 @@ from collections.abc import Iterator
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Kind, Value
-from rulestream.io.calendars import evident_layouts
-from rulestream.io.cells import SPELLINGS, Columns, parser_for
-from rulestream.io.headers import meaning
-from rulestream.io.items import Item, Unreadable
-from rulestream.io.numerals import AmbiguousNumberError, Mark, evident_mark, is_numeral
-from rulestream.io.options import ReadOptions
-from rulestream.io.rows import LONGEST_ROW, Row
-from rulestream.io.streams import NOT_UTF8, Note, line_batches
-from rulestream.io.tables import TableHints, TableReader
+from rulestream.io.cells import (
+    SPELLINGS,
+    AmbiguousNumberError,
+    DecimalSeparator,
+    ExpectedColumns,
+    evident_layouts,
+    evident_mark,
+    is_numeral,
+    parser_for,
+)
+from rulestream.io.items import Item, ReadOptions, Unreadable
+from rulestream.io.tables import LONGEST_ROW, CsvRow, TableHints, TableReader, matching_name
+from rulestream.io.text import NOT_UTF8, Note, line_batches
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\W*", re.IGNORECASE)
@@ -65,7 +69,7 @@ class _Cells:
                 (column, parser_for(kind, sample, options.decimal_mark or evident_mark(sample) or mark))
             )
 
-    def read(self, row: Row) -> dict[str, Value]:
+    def read(self, row: CsvRow) -> dict[str, Value]:
         record: dict[str, Value] = dict(zip(self._names, row.cells, strict=True))
         if "" in row.cells:
             record = {column: cell or None for column, cell in record.items()}
@@ -87,8 +91,8 @@ class _Cells:
         return record
 
 
-def _field_names(headers: list[str], columns: Columns) -> list[str]:
-    wanted = {meaning(name, headers): name for name in sorted(columns.kinds)}
+def _field_names(headers: list[str], columns: ExpectedColumns) -> list[str]:
+    wanted = {matching_name(name, headers): name for name in sorted(columns.kinds)}
     return [header if header in columns.kinds else wanted.get(header, header) for header in headers]
 
 
@@ -99,7 +103,7 @@ def _apparent_type(sample: list[str]) -> str | None:
     return "date or timestamp" if evident_layouts(cells, with_clock=True) else None
 
 
-def _mark(table: TableReader, numeric: list[str]) -> Mark | None:
+def _mark(table: TableReader, numeric: list[str]) -> DecimalSeparator | None:
     """Where the numbers do not show it: a file with commas between its cells comes from a land of decimal points."""
     if mark := table.decimal_mark(numeric):
         return mark

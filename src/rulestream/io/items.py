@@ -1,9 +1,10 @@
-"""What reading a file gives."""
+"""What reading a file of records takes and yields."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from rulestream.expr.values import Row
+from rulestream.io.cells import DecimalSeparator, ExpectedColumns
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,3 +29,16 @@ Item: TypeAlias = tuple[int, bytes | Row | AvroBlock | Unreadable]
 
 class DamagedFileError(Exception):
     """The rest of the file cannot be read."""
+
+
+FileFormat: TypeAlias = Literal["jsonl", "json", "csv", "avro"]
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    format: FileFormat | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal_mark: DecimalSeparator | None = None
+    header_line: int | None = None
+    columns: ExpectedColumns = field(default_factory=ExpectedColumns)

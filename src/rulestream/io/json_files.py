@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rulestream.io.items import DamagedFileError, Item, Unreadable
-from rulestream.io.streams import line_batches
+from rulestream.io.text import line_batches
 
 _LONGEST_DOCUMENT = 1 << 26
 _MOST_BRACKETS = 4_000_000

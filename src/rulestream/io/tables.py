@@ -1,18 +1,189 @@
-"""CSV and TSV as people save them: a row at a time, or a small file whole."""
+"""Splits CSV and TSV text into rows of cells, and detects the delimiter and the header."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+import csv
+import re
+import unicodedata
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Number
-from rulestream.io.headers import declared_delimiter, find_dialect, find_header, meaning
-from rulestream.io.numerals import AmbiguousNumberError, Mark, evident_mark, read_number
-from rulestream.io.rows import Row, split_rows
+from rulestream.io.cells import AmbiguousNumberError, DecimalSeparator, evident_mark, is_numeral, read_number
 from rulestream.io.text import read_text
+
+LONGEST_ROW = 1 << 24
+_MOST_CELLS = 100_000
+_MOST_LINES = 250_000
+_FEW_LINES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class CsvDialect:
+    delimiter: str
+    spaced: bool = False
+    """Whether a space after the delimiter is part of it."""
+
+
+class CsvRow(NamedTuple):
+    line: int
+    text: str
+    cells: list[str]
+    problem: str | None = None
+
+    @property
+    def filled(self) -> set[int]:
+        return {place for place, cell in enumerate(self.cells) if cell.strip()}
+
+
+def split_rows(lines: Iterable[tuple[int, str]], dialect: CsvDialect, width: int | None = None) -> Iterator[CsvRow]:
+    """Rows with something in them. Lines are joined inside quotes only if that gives a row of the width, if given."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+    source = iter(lines)
+    put_back: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+    joins_from = 0
+
+    def take() -> Iterator[str]:
+        size = 0
+        while line := put_back.popleft() if put_back else next(source, None):
+            taken.append(line)
+            size += len(line[1])
+            if size > LONGEST_ROW or len(taken) > _MOST_LINES:
+                return
+            yield line[1] + "\n"
+            if line[0] < joins_from:
+                return
+
+    while first := put_back.popleft() if put_back else next(source, None):
+        number, text = first
+        if len(text) > LONGEST_ROW:
+            yield CsvRow(number, "", [], f"the row is longer than {LONGEST_ROW >> 20} MiB")
+            continue
+        if '"' not in text and not dialect.spaced:
+            cells: list[str] | None = text.split(dialect.delimiter, _MOST_CELLS)
+        else:
+            put_back.appendleft(first)
+            taken.clear()
+            cells = _quoted_row(take(), dialect)
+            if cells is None or (len(taken) > 1 and width not in (None, len(cells))):
+                if len(taken) > _FEW_LINES:  # a quote left open in any of these lines would run on just as far
+                    joins_from = taken[-1][0]
+                put_back.extendleft(reversed(taken[1:]))
+                yield CsvRow(number, text, [], 'a quote is left open or out of place; inside quotes, write " as ""')
+                continue
+            text = "\n".join(line for _, line in taken)
+        if cells and len(cells) > _MOST_CELLS:
+            yield CsvRow(number, text, [], f"the row has over {_MOST_CELLS:,} cells")
+        elif cells and (cells[0].strip() or "".join(cells).strip()):
+            yield CsvRow(number, text, cells)
+
+
+def _quoted_row(lines: Iterator[str], dialect: CsvDialect) -> list[str] | None:
+    try:
+        return next(csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, strict=True))
+    except csv.Error:
+        return None
+
+
+_DELIMITERS = "\t;|,"  # a comma loses a tie: the others are seldom part of a value, and it often is
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}\b.*")
+_MOST_TITLE_ROWS = 30
+_LONGEST_NAME = 10_000
+
+
+def folded(name: str) -> str:
+    """What is left of a name without its letter case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def matching_name(name: str, among: Iterable[str]) -> str | None:
+    """The one of them that is this name, exactly or but for case and spaces."""
+    alike = [other for other in among if folded(other) == folded(name)]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+def declared_delimiter(first_line: str) -> str | None:
+    """Excel's `sep=;`."""
+    found = _SEP_LINE.fullmatch(first_line)
+    return found[1] if found else None
+
+
+def find_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, names: Collection[str]) -> CsvDialect:
+    """The dialect that finds most of the expected names, and then most rows of one width."""
+    dialects = [CsvDialect(each, spaced) for each in delimiter or _DELIMITERS for spaced in (False, True)]
+    wanted = set(map(folded, names))
+
+    def merit(dialect: CsvDialect) -> tuple[int, int, bool]:
+        rows = [row for row in split_rows(lines, dialect) if row.cells]
+        named = max((_named(row, wanted) for row in rows[:_MOST_TITLE_ROWS]), default=0)
+        alike = max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)
+        if dialect.spaced and not _is_spaced(rows, dialect.delimiter):
+            return -1, 0, False
+        return named, alike if alike * 2 >= len(rows) or named > 1 else 0, dialect.spaced
+
+    merits = {dialect: merit(dialect) for dialect in dialects}
+    best = max(merits, key=merits.__getitem__)
+    if merits[best][1] or delimiter:
+        return best
+    # No width prevails: there is one column, or the rows are ragged and the first line has to tell.
+    first = next((text for _, text in lines if text.strip()), "")
+    return CsvDialect(max(reversed(_DELIMITERS), key=first.count))
+
+
+def find_header(rows: Sequence[CsvRow], names: Collection[str]) -> CsvRow | None:
+    """The row of column names, below any titles; None if two rows could be it."""
+    top = rows[:_MOST_TITLE_ROWS]
+    full = _first_full(rows)
+    candidates = [row for row in top if row.line <= full.line]
+    if len(full.filled) == 2 and (full.cells[0].rstrip().endswith(":") or _holds_data(full)):
+        # Export details are as wide as a narrow table, but an empty line sets them off.
+        set_off = [row for above, row in pairwise(top) if row.line > full.line and _has_gap(above, row)]
+        if set_off and not _holds_data(set_off[0]):
+            full = set_off[0]
+            candidates.append(full)
+    wanted = set(map(folded, names))
+    best = max(reversed(candidates), key=lambda row: _named(row, wanted))
+    if _named(best, wanted) or full is rows[0]:
+        return best
+    above = rows[rows.index(full) - 1]
+    if _has_gap(above, full) or (len(above.cells) < len(full.cells) and not is_numeral(full.cells[0])):
+        return full
+    if _holds_data(full):
+        return above
+    return full if len(above.filled) == 1 or any(map(_holds_data, rows)) else None
+
+
+def _first_full(rows: Sequence[CsvRow]) -> CsvRow:
+    """The first row with something in each column that most rows use. An exported index has no name, so is spared."""
+    uses = Counter(place for row in rows for place in row.filled)
+    used = {place for place, count in uses.items() if place and count * 2 > len(rows)}
+    return next((row for row in rows[:_MOST_TITLE_ROWS] if used <= row.filled), rows[0])
+
+
+def _named(row: CsvRow, wanted: set[str]) -> int:
+    return len(wanted.intersection(folded(cell) for cell in row.cells if len(cell) < _LONGEST_NAME))
+
+
+def _has_gap(above: CsvRow, row: CsvRow) -> bool:
+    return row.line > above.line + above.text.count("\n") + 1
+
+
+def _holds_data(row: CsvRow) -> bool:
+    return any(is_numeral(cell) or _DATE.fullmatch(cell.strip()) for cell in row.cells)
+
+
+def _is_spaced(rows: Sequence[CsvRow], delimiter: str) -> bool:
+    """Whether most rows, the widest at the top among them, have a space after every delimiter."""
+    width = max((len(row.cells) for row in rows), default=0)
+    spaced = [row.text.count(delimiter + " ") >= width - 1 > 0 for row in rows if len(row.cells) == width]
+    return bool(spaced) and spaced[0] and sum(spaced) * 2 > len(spaced)
+
 
 _SAMPLE_LINES = 200
 _SAMPLE_SIZE = 1 << 22
@@ -52,7 +223,7 @@ class TableReader:
         below = header.line + header.text.count("\n")
         self._lines = chain((line for line in head if line[0] > below), numbered)
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[CsvRow]:
         width = len(self.columns) if len(self.columns) == self._width else -1
         for row in split_rows(self._lines, self.dialect, self._width):
             yield row if len(row.cells) == width or row.problem else self._fitted(row)
@@ -61,11 +232,11 @@ class TableReader:
         place = self._place_of[column]
         return [row.cells[place] for row in self.sample if place < len(row.cells)]
 
-    def decimal_mark(self, columns: Iterable[str]) -> Mark | None:
+    def decimal_mark(self, columns: Iterable[str]) -> DecimalSeparator | None:
         """What the first rows of these columns show."""
         return evident_mark(chain.from_iterable(map(self.sample_of, columns)))
 
-    def _fitted(self, row: Row) -> Row:
+    def _fitted(self, row: CsvRow) -> CsvRow:
         if len(row.cells) > self._places[-1] and row.filled.issubset(self._places):
             return row._replace(cells=[row.cells[place] for place in self._places])
         count = len(row.cells)
@@ -75,7 +246,7 @@ class TableReader:
         return row._replace(problem=problem)
 
 
-def _header(name: str, rows: list[Row], hints: TableHints) -> Row:
+def _header(name: str, rows: list[CsvRow], hints: TableHints) -> CsvRow:
     if not rows:
         where = f" from line {hints.header_line} on" if hints.header_line else ""
         raise SetupError(f"{name}: there is no row of column names; the file is empty{where}")
@@ -87,7 +258,7 @@ def _header(name: str, rows: list[Row], hints: TableHints) -> Row:
     return header
 
 
-def _columns(name: str, header: Row, sample: list[Row]) -> tuple[list[int], list[str]]:
+def _columns(name: str, header: CsvRow, sample: list[CsvRow]) -> tuple[list[int], list[str]]:
     """Where each column is, and its name. A column with neither a name nor values is none."""
     used = header.filled.union(*(row.filled for row in sample if len(row.cells) == len(header.cells)))
     places = sorted(used)
@@ -97,7 +268,7 @@ def _columns(name: str, header: Row, sample: list[Row]) -> tuple[list[int], list
     return places, columns
 
 
-class Table:
+class CsvTable:
     """A file's table. A long one is gone through, since its rows take ten times the memory of its text."""
 
     def __init__(self, path: Path, names: Collection[str] = ()) -> None:
@@ -123,13 +294,13 @@ class Table:
             raise SetupError("\n".join(problems))
 
     @cached_property
-    def mark(self) -> Mark | None:
+    def mark(self) -> DecimalSeparator | None:
         mark = evident_mark(chain.from_iterable(row.cells for row in self._reader()))
         return mark or ("." if self._delimiter == "," else None)
 
     def column(self, name: str) -> str | None:
         """The header that means `name`, whatever its case or stray spaces."""
-        return meaning(name, self.columns)
+        return matching_name(name, self.columns)
 
     def number(self, cell: str) -> Number | None:
         """None if the cell is no number. Raises SetupError if it could be two."""
@@ -143,9 +314,9 @@ class Table:
         return TableReader(str(self.path), _lines(self._text), self._hints)
 
 
-def read_table(path: Path, names: Collection[str] = ()) -> Table:
+def read_table(path: Path, names: Collection[str] = ()) -> CsvTable:
     """A short table, with all its rows."""
-    table = Table(path, names)
+    table = CsvTable(path, names)
     table.rows += table
     return table
 

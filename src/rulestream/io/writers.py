@@ -1,21 +1,27 @@
-"""Where JSON documents go: JSON Lines, or CSV that a spreadsheet can open safely."""
+"""Writes records as JSON Lines or CSV, and replaces files atomically."""
 
+import contextlib
 import csv
 import io
+import os
 import re
+import secrets
+import shutil
 import tempfile
+from pathlib import Path
 from typing import BinaryIO, Protocol
 
 import msgspec
 
-from rulestream.io.chunks import CHUNK
+from rulestream.errors import SetupError
 
+_BUFFER_SIZE = 1 << 16
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
 
-class Writer(Protocol):
+class DocumentWriter(Protocol):
     def write(self, document: bytes, from_table: bool, /) -> None:
         """`from_table` tells that a text may be a number which no rule asked for."""
 
@@ -33,7 +39,7 @@ class JsonLinesWriter:
     def write(self, document: bytes, _: bool, /) -> None:
         self._waiting += document
         self._waiting += b"\n"
-        if len(self._waiting) > CHUNK:
+        if len(self._waiting) > _BUFFER_SIZE:
             self.flush()
 
     def flush(self) -> None:
@@ -86,3 +92,32 @@ def _cell(value: bytes, from_table: bool) -> str:
 
 def _harmless(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def write_atomically(path: Path, text: str, *, make_folders: bool = False) -> None:
+    """All or nothing. The file keeps its mode, and a link stays a link."""
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.new")
+    try:
+        if make_folders:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("x", encoding="utf-8", newline="\n") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise SetupError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from None
+
+
+def is_writable(path: Path) -> bool:
+    """Whether `write_whole` may write it, once any missing folders are made. A file marked read-only is left alone."""
+    target = path.resolve()
+    folder = next(parent for parent in target.parents if parent.exists())
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        return False
+    return os.access(folder, os.W_OK)

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection, func, select
 
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.mart.database import Mart, upsert, write_lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.grains import MINUTE, ago, floor

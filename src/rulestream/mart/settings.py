@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, parse_path
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.mart.engines import checked_url
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
@@ -117,8 +117,8 @@ def mart_settings(file: SettingsFile) -> MartSettings:
     """Raises SetupError."""
     settings = file.section("mart", MartSettings) if file.has("mart") else MartSettings()
     for at, message in _indicator_faults(file, settings.indicators, ("mart", "indicators")):
-        file.fault(at, message)
-    file.refuse_if_faulty()
+        file.report(at, message)
+    file.raise_if_invalid()
     return settings
 
 

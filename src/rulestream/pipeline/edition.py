@@ -13,7 +13,7 @@ from rulestream.kafka.ruleset_store import publish_rulesets
 from rulestream.pipeline.batch import Annotator
 from rulestream.pipeline.lookups import LookupFeed
 from rulestream.results.result import Status
-from rulestream.rules.lint import log_schema_findings
+from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings
 
@@ -27,7 +27,7 @@ class Edition:
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
         chosen = loaded[named] if isinstance(named, Path) else {name: loaded[path] for name, path in named.items()}
-        self.processor = Processor(chosen, pipeline, registry, on_schema=log_schema_findings)
+        self.processor = Processor(chosen, pipeline, registry, on_schema=log_schema_warnings)
         tombstone = (
             Labels(Status.SKIP) if isinstance(chosen, dict) else Labels(Status.SKIP, chosen.name, chosen.version)
         )

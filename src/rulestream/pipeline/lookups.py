@@ -7,7 +7,7 @@ from typing import Any
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, SetupError, as_bad_record
 from rulestream.expr.lookups import Lookup, key_text
-from rulestream.expr.values import UNAVAILABLE, Opaque, Value
+from rulestream.expr.values import UNAVAILABLE, UnreadableValue, Value
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.headers import Source, headers_of
 from rulestream.kafka.reader import TopicReader
@@ -124,14 +124,14 @@ class LookupFeed:
 def _entry_key(key: Value) -> str:
     if type(key) is dict and len(key) == 1:
         [key] = key.values()
-    if key is None or isinstance(key, dict | list | bytes | Opaque):
+    if key is None or isinstance(key, dict | list | bytes | UnreadableValue):
         raise BadRecordError("it has no key that is one text or number; name the row's field in the lookup's `key`")
     return key_text(key)
 
 
 def _known(value: Value, earlier: Value) -> Value:
     """An unchanged TOAST column keeps its earlier value. What rules cannot work with, such as NaN, is null."""
-    if isinstance(value, Opaque):
+    if isinstance(value, UnreadableValue):
         return earlier if value is UNAVAILABLE else None
     if type(value) is dict:
         before = earlier if type(earlier) is dict else {}

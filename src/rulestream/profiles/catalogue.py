@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
 from rulestream.profiles.judging.check import Checks
 from rulestream.profiles.judging.comparison import Comparison, Options

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from rulestream.errors import SetupError
-from rulestream.expr.paths import Path, parse_path, spell_field
-from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.paths import Path, format_field, parse_path
 from rulestream.expr.values import MASK
+from rulestream.formatting import did_you_mean
 from rulestream.profiles.model import FieldProfile, Profile, Summary
 from rulestream.rules.sensitivity import Sensitivity
 
@@ -30,7 +30,7 @@ def refuse_unused(sensitive: frozenset[Path], profiles: Sequence[Profile]) -> No
     fields = {name: field for profile in profiles for name, field in profile.fields.items()}
     leaves = [parse_path(name) for name, field in fields.items() if field.role != "structure"]
     for path in sensitive:
-        if (name := spell_field(path)) not in fields and not any(map(Sensitivity(frozenset([path])).covers, leaves)):
+        if (name := format_field(path)) not in fields and not any(map(Sensitivity(frozenset([path])).covers, leaves)):
             raise SetupError(f"no record has the sensitive field {name}{did_you_mean(name, list(fields))}")
 
 

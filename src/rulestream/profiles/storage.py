@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.io.text import cannot_open, read_text
-from rulestream.io.writing import write_whole
+from rulestream.io.writers import write_atomically
 from rulestream.profiles.model import DatabaseProfile, Profile
 from rulestream.rules.profile_rule import FORMAT, parse_profile
 
@@ -21,7 +21,7 @@ _WIDTH = 100
 
 def read_profiles(path: Path) -> list[Profile]:
     """One for each table in the file. Raises SetupError."""
-    return parse_profiles(Source(path, read_text(path)))
+    return parse_profiles(SourceFile(path, read_text(path)))
 
 
 def read_profile(path: Path, table: str | None = None) -> Profile:
@@ -45,7 +45,7 @@ def chosen(profiles: Sequence[Profile], tables: Sequence[str], where: str) -> li
     return [known[table] for table in tables or known]
 
 
-def parse_profiles(source: Source) -> list[Profile]:
+def parse_profiles(source: SourceFile) -> list[Profile]:
     data = parse_profile(source)
     model = DatabaseProfile if "tables" in data else Profile
     try:
@@ -75,7 +75,7 @@ def write_text(path: Path, text: str) -> None:
         if path.exists() and not path.is_file():
             path.write_text(text, encoding="utf-8")
         else:
-            write_whole(path, text)
+            write_atomically(path, text)
     except OSError as error:
         raise cannot_open(path, error) from None
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.paths import Path, spell_field, spell_path
+from rulestream.expr.paths import Path, format_field, format_path
 from rulestream.expr.syntax import Expression
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import to_json
-from rulestream.rules.tree import Check, Group, Rule, Stage, Table, TableRow, Write, walk
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write, walk
 
 FORMAT = 1
 
@@ -39,11 +39,11 @@ def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
 
 
 def of_paths(paths: Iterable[Path]) -> list[str]:
-    return sorted(map(spell_path, paths))
+    return sorted(map(format_path, paths))
 
 
 def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
-    return {spell_path(path): _given(dataclasses.asdict(declared)) for path, declared in types.items()}
+    return {format_path(path): _given(dataclasses.asdict(declared)) for path, declared in types.items()}
 
 
 def of_lookup(lookup: Lookup) -> dict[str, Any]:
@@ -72,19 +72,19 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
         "name": rule.name,
         "description": rule.description,
         "tags": [*rule.tags] or None,
-        "each": rule.each and (spell_path if rule.each.from_root else spell_field)(rule.each.steps),
-        "field": spell_field(rule.field) or None,
+        "each": rule.each and (format_path if rule.each.from_root else format_field)(rule.each.steps),
+        "field": format_field(rule.field) or None,
         "when": _text(rule.when),
         "severity": rule.severity,
         "message": rule.message and "".join(map(_message_part, rule.message)),
     }
     match rule:
-        case Check():
+        case SimpleRule():
             on_null = "fail" if rule.null_fails else None
             content |= {"test": _text(rule.test), "on_null": on_null, "set": _text(rule.set), "fix": _text(rule.fix)}
-        case Group():
+        case RuleGroup():
             content |= {rule.mode: [_of_rule(member) for member in rule.members], "fix": _text(rule.fix)}
-        case Table():
+        case DecisionTable():
             content["table"] = {"hit": rule.hit, "rows": [_of_row(row) for row in rule.rows]}
     return _given(content)
 
@@ -92,7 +92,7 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
 def _of_row(row: TableRow) -> dict[str, Any]:
     return {
         "if": [[condition.key.canonical, str(condition.cell)] for condition in row.conditions],
-        "then": [[spell_path(write.path), _text(write)] for write in row.then],
+        "then": [[format_path(write.path), _text(write)] for write in row.then],
         "status": row.status,
     }
 

@@ -5,21 +5,29 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from rulestream.expr.context import Context, as_arrived
-from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.limits import SHORT_LIST, limited_text, spend
 from rulestream.expr.operators import truth
-from rulestream.expr.paths import EACH, Path, Place, parent_of, spell_field, spell_path, value_at, with_indexes
+from rulestream.expr.paths import EACH, Path, Place, format_field, format_path, parent_of, value_at, with_indexes
 from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW, Expression
 from rulestream.expr.times import clock
 from rulestream.expr.values import MASK, Row, UnavailableError, Value
 from rulestream.results.result import RANK, Status
-from rulestream.rules.binding import Binding
-from rulestream.rules.messages import UNAVAILABLE_PART, message_of
-from rulestream.rules.outcome import Entry
+from rulestream.rules.effects import (
+    FINAL_ATTEMPTS,
+    SAME,
+    UNAVAILABLE_PART,
+    Attempt,
+    attempt_of,
+    describe_error,
+    element_steps,
+    message_of,
+    not_iterable,
+)
+from rulestream.rules.outcome import ResultEntry
+from rulestream.rules.plan import Binding
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.targets import SAME
-from rulestream.rules.tree import Check, Group, Rule, Table, Write
-from rulestream.rules.verdicts import ENDS_TRYING, Trial, describe, not_passable, trial_of, turn_steps
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Write
 
 Indexes = tuple[int, ...]
 
@@ -28,12 +36,12 @@ class Verdict(NamedTuple):
     """What the group around a rule learns of one of its entries."""
 
     status: Status
-    trial: Trial
+    trial: Attempt
     error: str | None = None
 
 
 @dataclass(frozen=True)
-class At:
+class RuleSite:
     """One rule on one element."""
 
     rule: Rule
@@ -42,16 +50,16 @@ class At:
     """For the entry, where that is not the rule's own."""
 
 
-class Run:
+class Interpreter:
     """One record's way through a rule set."""
 
     def __init__(self, ruleset: RuleSet, binding: Binding, row: Row, context: Context) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[ResultEntry] = []
         self.details: list[str] = []
         self._ruleset = ruleset
         self._binding = binding
         self._row = row
-        self.interpreter = Interpreter()
+        self.interpreter = Evaluator()
         self._names = {name: getattr(context, name[1:]) for name in MESSAGE_NAMES}
         self._names |= {"_root": row, NOW: context.now or clock(), CHANGE: as_arrived(row, context)}
 
@@ -67,10 +75,10 @@ class Run:
     def skipping(self, rule: Rule, why: str) -> None:
         """For a subclass to watch: the next entries of this rule and its members are skips."""
 
-    def noted(self, at: At, entry: Entry, details: list[str]) -> None:
+    def noted(self, at: RuleSite, entry: ResultEntry, details: list[str]) -> None:
         """For a subclass to watch: a rule has ended, and made its writes."""
 
-    def evaluate(self, expression: Expression, at: At) -> Value:
+    def evaluate(self, expression: Expression, at: RuleSite) -> Value:
         element = at.rule.element
         names = self._names | {
             "_item": value_at(self._row, with_indexes(element, at.indexes)),
@@ -82,72 +90,72 @@ class Run:
 
     def _rule(self, rule: Rule, outer: Indexes) -> list[Verdict]:
         if rule.each is None:
-            return self._on_element(At(rule, outer))
+            return self._on_element(RuleSite(rule, outer))
         indexes = () if rule.each.from_root else outer
         verdicts = list(self._each(rule, indexes, len(rule.element) - len(rule.each.steps)))
-        return verdicts or self._pass_over(rule, outer, f"{spell_field(rule.element)} has no elements")
+        return verdicts or self._pass_over(rule, outer, f"{format_field(rule.element)} has no elements")
 
     def _each(self, rule: Rule, indexes: Indexes, depth: int) -> Iterator[Verdict]:
         if depth == len(rule.element):
-            yield from self._on_element(At(rule, indexes))
+            yield from self._on_element(RuleSite(rule, indexes))
             return
         value, is_array = value_at(self._row, with_indexes(rule.element[:depth], indexes)), rule.element[depth] is EACH
         if type(value) is (list if is_array else dict):
             if is_array and (indexes or len(value) > SHORT_LIST):
-                spend(len(value) * turn_steps(rule))
+                spend(len(value) * element_steps(rule))
             for inner in [(*indexes, index) for index in range(len(value))] if is_array else [indexes]:
                 yield from self._each(rule, inner, depth + 1)
         elif value is not None:
-            at = At(rule, indexes, rule.element[:depth])
+            at = RuleSite(rule, indexes, rule.element[:depth])
             try:
                 yield self._error(
-                    at, str(not_passable(value, rule.element[:depth], "an array" if is_array else "an object"))
+                    at, str(not_iterable(value, rule.element[:depth], "an array" if is_array else "an object"))
                 )
             except UnavailableError:
                 yield from self._skip_on_element(rule, indexes, "unavailable")
 
-    def _on_element(self, at: At) -> list[Verdict]:
+    def _on_element(self, at: RuleSite) -> list[Verdict]:
         rule = at.rule
         try:
             if rule.when and truth(self.evaluate(rule.when, at)) is not True:
                 self.skipping(rule, f"the when of {rule.name} is not true")
                 return self._skip_on_element(rule, at.indexes)
-            if isinstance(rule, Group):
+            if isinstance(rule, RuleGroup):
                 return self._group(rule, at)
-            return [self._check(rule, at) if isinstance(rule, Check) else self._table(at)]
+            return [self._check(rule, at) if isinstance(rule, SimpleRule) else self._table(at)]
         except UnavailableError:
             return self._unavailable(at)
         except Exception as trouble:
-            return [self._error(at, describe(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
+            return [self._error(at, describe_error(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
 
-    def _check(self, rule: Check, at: At) -> Verdict:
+    def _check(self, rule: SimpleRule, at: RuleSite) -> Verdict:
         valid = truth(self.evaluate(rule.test, at)) if rule.test else True
         if valid is None and not rule.null_fails:
-            return self._note(at, Status.SKIP, Trial.NULL, reason="null")
+            return self._note(at, Status.SKIP, Attempt.NULL, reason="null")
         if not valid:
-            trial = Trial.UNMET if rule.is_alternative else trial_of(rule.severity)
+            trial = Attempt.UNMET if rule.is_alternative else attempt_of(rule.severity)
             return self._note(
                 at, rule.severity, trial, **self._message(at, rule.severity), **self._write(rule.fix, at) or {}
             )
         written = self._write(rule.set, at)
         if written is None and rule.test is None:
-            return self._note(at, Status.SKIP, Trial.NULL, reason="null")
-        return self._note(at, Status.PASS, Trial.MET, **written or {})
+            return self._note(at, Status.SKIP, Attempt.NULL, reason="null")
+        return self._note(at, Status.PASS, Attempt.MET, **written or {})
 
-    def _table(self, at: At) -> Verdict:
+    def _table(self, at: RuleSite) -> Verdict:
         table = at.rule
-        assert isinstance(table, Table)
+        assert isinstance(table, DecisionTable)
         for row in table.rows:
             if all(self.evaluate(condition.test, at) for condition in row.conditions):
                 found = self._message(at, row.status)
                 changed, was = self._binding.row_writer(table, row).write(self._row, at.indexes)
                 changes = [write.path for position, write in enumerate(row.then) if changed >> position & 1]
                 return self._note(
-                    at, row.status, trial_of(row.status), row=row.number, changes=changes, was=was, **found
+                    at, row.status, attempt_of(row.status), row=row.number, changes=changes, was=was, **found
                 )
-        return self._note(at, table.severity, trial_of(table.severity), **self._message(at, table.severity))
+        return self._note(at, table.severity, attempt_of(table.severity), **self._message(at, table.severity))
 
-    def _group(self, group: Group, at: At) -> list[Verdict]:
+    def _group(self, group: RuleGroup, at: RuleSite) -> list[Verdict]:
         if group.mode == "until_pass":
             return self._until_pass(group, at)
         verdicts: list[Verdict] = []
@@ -159,40 +167,42 @@ class Run:
                 verdicts += self._rule(member, at.indexes)
         return verdicts
 
-    def _until_pass(self, group: Group, at: At) -> list[Verdict]:
-        best = Verdict(Status.SKIP, Trial.SKIPPED)
+    def _until_pass(self, group: RuleGroup, at: RuleSite) -> list[Verdict]:
+        best = Verdict(Status.SKIP, Attempt.SKIPPED)
         for member in group.members:
-            if best.trial in ENDS_TRYING:
-                ending = "was met" if best.trial is Trial.MET else "could not be worked out"
+            if best.trial in FINAL_ATTEMPTS:
+                ending = "was met" if best.trial is Attempt.MET else "could not be worked out"
                 self.skipping(member, f"an earlier alternative {ending}")
-                self._skip(member, at.indexes, "unavailable" if best.trial is Trial.UNAVAILABLE else None)
+                self._skip(member, at.indexes, "unavailable" if best.trial is Attempt.UNAVAILABLE else None)
             else:
                 verdict = max(self._rule(member, at.indexes), key=lambda verdict: verdict.trial)
-                best = verdict if verdict.trial in ENDS_TRYING or verdict.trial > best.trial else best
+                best = verdict if verdict.trial in FINAL_ATTEMPTS or verdict.trial > best.trial else best
         try:
             return [self._own_entry(group, at, best)]
         except UnavailableError:
-            return [self._note(at, Status.SKIP, Trial.UNAVAILABLE, reason="unavailable", changes=self._hold_places(at))]
+            return [
+                self._note(at, Status.SKIP, Attempt.UNAVAILABLE, reason="unavailable", changes=self._hold_places(at))
+            ]
 
-    def _own_entry(self, group: Group, at: At, best: Verdict) -> Verdict:
+    def _own_entry(self, group: RuleGroup, at: RuleSite, best: Verdict) -> Verdict:
         match best.trial:
-            case Trial.MET:
-                return self._note(at, Status.PASS, Trial.MET)
-            case Trial.ERROR:
+            case Attempt.MET:
+                return self._note(at, Status.PASS, Attempt.MET)
+            case Attempt.ERROR:
                 return self._error(at, str(best.error))
-            case Trial.UNAVAILABLE:
+            case Attempt.UNAVAILABLE:
                 raise UnavailableError
-            case Trial.UNMET:
+            case Attempt.UNMET:
                 found = self._message(at, group.severity) | (self._write(group.fix, at) or {})
-                return self._note(at, group.severity, trial_of(group.severity), **found)
-        return self._note(at, Status.SKIP, best.trial, reason="null" if best.trial is Trial.NULL else None)
+                return self._note(at, group.severity, attempt_of(group.severity), **found)
+        return self._note(at, Status.SKIP, best.trial, reason="null" if best.trial is Attempt.NULL else None)
 
-    def _message(self, at: At, status: Status) -> dict[str, Any]:
+    def _message(self, at: RuleSite, status: Status) -> dict[str, Any]:
         if at.rule.message is None or status is Status.PASS:
             return {}
         return {"message": message_of([self._message_part(part, at) for part in at.rule.message])}
 
-    def _message_part(self, part: str | Expression, at: At) -> str:
+    def _message_part(self, part: str | Expression, at: RuleSite) -> str:
         if isinstance(part, str):
             return part
         try:
@@ -200,7 +210,7 @@ class Run:
         except UnavailableError:
             return UNAVAILABLE_PART
 
-    def _write(self, write: Write | None, at: At) -> dict[str, Any] | None:
+    def _write(self, write: Write | None, at: RuleSite) -> dict[str, Any] | None:
         """What the write adds to the entry; None if its value was worked out as null."""
         if write is None:
             return {}
@@ -211,13 +221,13 @@ class Run:
             {} if written is SAME else {"changes": [write.path], "was": written if isinstance(written, str) else None}
         )
 
-    def _unavailable(self, at: At) -> list[Verdict]:
+    def _unavailable(self, at: RuleSite) -> list[Verdict]:
         changes = self._hold_places(at)
         verdicts = self._skip_on_element(at.rule, at.indexes, "unavailable")
         self.entries[-1] = replace(self.entries[-1], changes=_places(changes, at.indexes))
         return verdicts
 
-    def _hold_places(self, at: At) -> list[Path]:
+    def _hold_places(self, at: RuleSite) -> list[Path]:
         return [
             target.path for target in self._binding.text_targets(at.rule) if target.hold_place(self._row, at.indexes)
         ]
@@ -230,21 +240,23 @@ class Run:
         return self._skip_on_element(rule, () if rule.each and rule.each.from_root else outer, reason)
 
     def _skip_on_element(self, rule: Rule, indexes: Indexes, reason: str | None = None) -> list[Verdict]:
-        for member in rule.members if isinstance(rule, Group) else ():
+        for member in rule.members if isinstance(rule, RuleGroup) else ():
             self._skip(member, indexes, reason)
         if rule.has_entry:
-            self._note(At(rule, indexes), Status.SKIP, Trial.SKIPPED, reason=reason)
-        return [Verdict(Status.SKIP, Trial.UNAVAILABLE if reason else Trial.SKIPPED)]
+            self._note(RuleSite(rule, indexes), Status.SKIP, Attempt.SKIPPED, reason=reason)
+        return [Verdict(Status.SKIP, Attempt.UNAVAILABLE if reason else Attempt.SKIPPED)]
 
-    def _error(self, at: At, error: str) -> Verdict:
-        return self._note(at, at.rule.error_status, Trial.ERROR, error=error)
+    def _error(self, at: RuleSite, error: str) -> Verdict:
+        return self._note(at, at.rule.error_status, Attempt.ERROR, error=error)
 
-    def _note(self, at: At, status: Status, trial: Trial, **found: Any) -> Verdict:
+    def _note(self, at: RuleSite, status: Status, trial: Attempt, **found: Any) -> Verdict:
         details: Any = tuple(name for name in ("message", "error", "was") if found.get(name) is not None)
-        path = spell_path(with_indexes(at.rule.path if at.path is None else at.path, at.indexes))
+        path = format_path(with_indexes(at.rule.path if at.path is None else at.path, at.indexes))
         changes = _places(found.get("changes", ()), at.indexes)
         self.entries.append(
-            Entry(at.rule.name, path, status, at.rule.counted, found.get("reason"), found.get("row"), details, changes)
+            ResultEntry(
+                at.rule.name, path, status, at.rule.counted, found.get("reason"), found.get("row"), details, changes
+            )
         )
         self.details += [found[name] for name in details]
         self.noted(at, self.entries[-1], [found[name] for name in details])

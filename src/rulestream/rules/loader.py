@@ -1,17 +1,36 @@
-"""From a rule set's file to the rule set, or to a list of all that is wrong with it."""
+"""Loads a rule set from its file, or reports everything that is wrong with it."""
 
 import pathlib
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-from rulestream.config.diagnostics import FaultyFileError
-from rulestream.config.yaml import Document
+from rulestream.config.diagnostics import InvalidFileError
+from rulestream.config.yaml import Document, LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.parser import from_constant, parse, parse_written
+from rulestream.expr.paths import EACH, Path, format_field, is_absolute, parse_field, parse_rule_path
+from rulestream.expr.resources import ExternalResource, denial, is_allowed
+from rulestream.expr.syntax import Expression, Scope
+from rulestream.expr.types import DeclaredType
 from rulestream.results.result import Status
-from rulestream.rules.builder import RuleBuilder
-from rulestream.rules.declarations import Declarations
-from rulestream.rules.model import RuleSetModel, StageModel
-from rulestream.rules.reading import Reading, items
+from rulestream.rules.effects import parse_message
+from rulestream.rules.lookup_files import fill_lookup
+from rulestream.rules.model import (
+    LibraryModel,
+    LookupModel,
+    RuleModel,
+    RuleSetModel,
+    StageModel,
+    TableModel,
+    TemplateModel,
+    TypeModel,
+)
+from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Stage
+from rulestream.rules.table_loader import RowReader
+from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
+from rulestream.rules.tree import DecisionTable, Each, Rule, RuleGroup, SimpleRule, Stage, Write
 
 
 def load_ruleset(path: pathlib.Path) -> RuleSet:
@@ -20,21 +39,21 @@ def load_ruleset(path: pathlib.Path) -> RuleSet:
 
 
 def build_ruleset(document: Document) -> RuleSet:
-    root, reading = document.root, Reading(list(document.faults), [document.path])
+    root, reading = document.root, LoadContext(list(document.diagnostics), [document.path])
     model = reading.check(RuleSetModel, root)
     if model is None:
-        raise FaultyFileError(reading.faults)
+        raise InvalidFileError(reading.diagnostics)
     if not model.ruleset:
-        reading.fault(root, f"the rule set has no name; add `ruleset: {document.path.stem}`")
+        reading.report(root, f"the rule set has no name; add `ruleset: {document.path.stem}`")
     if "stages" not in root.value:
-        reading.fault(root, "the key stages is missing; rules go in a stage's `rules`")
+        reading.report(root, "the key stages is missing; rules go in a stage's `rules`")
     declarations = Declarations(reading)
     declarations.add_file(root)
     builder = RuleBuilder(declarations)
-    stages = tuple(_stage(node, builder, reading) for node in items(root, "stages"))
-    sensitive = frozenset(path for node in items(root, "sensitive") if (path := reading.path(node)) is not None)
-    if reading.faults:
-        raise FaultyFileError(reading.faults)
+    stages = tuple(_stage(node, builder, reading) for node in list_at(root, "stages"))
+    sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := reading.path(node)) is not None)
+    if reading.diagnostics:
+        raise InvalidFileError(reading.diagnostics)
     return RuleSet(
         name=model.ruleset,
         description=model.description,
@@ -46,7 +65,259 @@ def build_ruleset(document: Document) -> RuleSet:
     )
 
 
-def _stage(node: Node, builder: RuleBuilder, reading: Reading) -> Stage:
+def _stage(node: Node, builder: "RuleBuilder", reading: LoadContext) -> Stage:
     model = reading.check(StageModel, node) or StageModel(rules=[])
     stop_on = Status(model.stop_on) if model.stop_on else None
-    return Stage(model.name, model.description, stop_on, builder.rules(items(node, "rules")))
+    return Stage(model.name, model.description, stop_on, builder.rules(list_at(node, "rules")))
+
+
+MAX_INCLUDE_DEPTH = 100
+
+Key = TypeVar("Key")
+Declared = TypeVar("Declared")
+
+
+@dataclass
+class Declarations:
+    reading: LoadContext
+    types: dict[Path, DeclaredType] = field(default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    templates: dict[str, RuleTemplate] = field(default_factory=dict)
+    _included: set[pathlib.Path] = field(default_factory=set)
+
+    def add_file(self, root: Node, depth: int = 0) -> None:
+        self._included.add(root.source.file.resolve())
+        for node in list_at(root, "include"):
+            self._include(node, depth + 1)
+        for node in mapping_at(root, "types").values():
+            path, declared = self.reading.path(node.key or node), self._type(node)
+            if path is not None and declared and self.types.get(path) != declared:
+                self._declare(self.types, path, declared, node)
+        for name, node in mapping_at(root, "lookups").items():
+            self._declare(self.lookups, name, self._lookup(name, node), node)
+        for name, node in mapping_at(root, "templates").items():
+            if model := self.reading.check(TemplateModel, node):
+                self._declare(self.templates, name, RuleTemplate(name, model.params, node["rule"]), node)
+
+    def _include(self, node: Node, depth: int) -> None:
+        file = self.reading.file(node)
+        if file.resolve() in self._included:
+            return
+        if depth > MAX_INCLUDE_DEPTH:
+            self.reading.report(node, f"includes go at most {MAX_INCLUDE_DEPTH} deep; include this file higher up")
+        elif document := self.reading.attempt(node, lambda: Document.read(file)):
+            self.reading.diagnostics += document.diagnostics
+            self.reading.check(LibraryModel, document.root)
+            self.add_file(document.root, depth)
+
+    def _declare(self, known: dict[Key, Declared], key: Key, declared: Declared, node: Node) -> None:
+        if key in known:
+            self.reading.report(node.key or node, "this is declared twice, here or in an included file; keep one")
+        known[key] = declared
+
+    def _type(self, node: Node) -> DeclaredType | None:
+        if not isinstance(node.value, dict):
+            return self.reading.attempt(node, lambda: DeclaredType.parse(str(node.value)))
+        model = self.reading.check(TypeModel, node)
+        if model is None:
+            return None
+        details = model.model_dump(exclude={"type"}, exclude_none=True)
+        return self.reading.attempt(node, lambda: DeclaredType.parse(model.type, **details))
+
+    def _lookup(self, name: str, node: Node) -> Lookup:
+        model = self.reading.check(LookupModel, node)
+        if model is None:
+            return Lookup(name)
+        lookup = Lookup(name, model.topic, model.key, model.value)
+        sources = [key for key in ("values", "file", "topic") if key in node.value]
+        if len(sources) != 1:
+            self.reading.report(node.key or node, "a lookup has one of values, file and topic")
+        elif model.types and model.file is None:
+            self.reading.report(node["types"], "types are for a lookup's file; remove them")
+        elif model.topic is not None and not is_allowed(wanted := ExternalResource("topic", model.topic)):
+            self.reading.report(node["topic"], denial(wanted))
+        elif model.file is not None:
+            file = self.reading.file(node["file"])
+            types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
+            self.reading.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
+        for key, value in (model.values or {}).items():
+            lookup.put(key, value)
+        return lookup
+
+
+MAX_GROUP_DEPTH = 12
+
+_KEYS_NOT_FOR = {
+    "all": ("test", "set", "fix", "message"),
+    "until_fail": ("test", "set", "fix", "message"),
+    "until_pass": ("test", "set"),
+    "table": ("test", "set", "fix", "on_null"),
+}
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """What a rule takes from the groups around it."""
+
+    prefix: str = ""
+    element: Path = ()
+    arrays: tuple[Path, ...] = ()
+    """The elements of every `each` that is under way."""
+    is_revisited: bool = False
+    field: Path = ()
+    severity: Status = Status.FAIL
+    null_fails: bool = False
+    counted: bool = True
+    is_alternative: bool = False
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class RuleBuilder:
+    def __init__(self, declarations: Declarations) -> None:
+        self._declarations = declarations
+        self._reading = declarations.reading
+        self._names: set[str] = set()
+        self._growth = ExpansionLimits()
+
+    def rules(self, nodes: list[Node]) -> tuple[Rule, ...]:
+        return self._members(nodes, _Inherited())
+
+    def _members(self, nodes: list[Node], outer: _Inherited) -> tuple[Rule, ...]:
+        return tuple(rule for node in nodes if not self._growth.is_exceeded and (rule := self._rule(node, outer)))
+
+    def _rule(self, written: Node, outer: _Inherited) -> Rule | None:
+        node = self._reading.attempt(written, lambda: self._expanded(written))
+        model = self._reading.check(RuleModel, node) if node else None
+        if node is None or model is None:
+            return None
+        kind = self._kind(node, outer)
+        name = self._name(node, model, outer)
+        each = self._reading.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
+        own = self._inherit(node, model, each, outer)
+        scope = Scope(own.element, own.field, self._declarations.lookups, own.is_revisited)
+        common: dict[str, Any] = {
+            "name": name,
+            "origin": node,
+            "description": own.description,
+            "tags": own.tags,
+            "each": each,
+            "element": own.element,
+            "field": own.field,
+            "when": self._expression(node, "when", scope),
+            "severity": own.severity,
+            "counted": outer.counted,
+            "is_alternative": outer.is_alternative,
+            "message": None,
+        }
+        if (message := model.message) is not None:
+            common["message"] = self._reading.attempt(node["message"], lambda: parse_message(message, scope))
+        rule: Rule
+        if kind is None:
+            test = self._expression(node, "test", scope)
+            set_, fix = (self._write(node, key, scope) for key in ("set", "fix"))
+            rule = SimpleRule(**common, test=test, null_fails=own.null_fails, set=set_, fix=fix)
+        elif kind == "table":
+            table = self._reading.check(TableModel, node["table"]) or TableModel()
+            rule = DecisionTable(**common, hit=table.hit, rows=self._rows(node["table"], table, name, scope))
+        else:
+            members = self._group_members(node, kind, replace(own, prefix=f"{name}/"))
+            rule = RuleGroup(**common, mode=kind, members=members, fix=self._write(node, "fix", scope))
+        self._check_writes(rule, own)
+        return rule
+
+    def _expanded(self, written: Node) -> Node:
+        self._growth.add_rule(written)
+        return expand_profile(expand(written, self._declarations.templates, self._growth), self._reading)
+
+    def _kind(self, node: Node, outer: _Inherited) -> Any:
+        """A group's mode, `table`, or None for a plain rule. Notes the keys that do not go with it."""
+        kind, *others = [key for key in node.value if key in _KEYS_NOT_FOR] or [None]
+        problems = {key: f"a rule has only one of {kind} and {key}; make one a member of the other" for key in others}
+        problems |= {key: f"{key} does not go with {kind}; put it on a member" for key in _KEYS_NOT_FOR.get(kind, ())}
+        if kind == "table":
+            problems |= {key: f"{key} does not go with a table; its rows say that" for key in _KEYS_NOT_FOR[kind]}
+        problems["with"] = "with gives a template's parameters; add `use`, or remove it"
+        if outer.is_alternative:
+            problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
+        for key in problems.keys() & node.value.keys():
+            self._reading.report(node[key].key or node, problems[key])
+        return kind
+
+    def _name(self, node: Node, model: RuleModel, outer: _Inherited) -> str:
+        name = f"{outer.prefix}{model.name}"
+        if "name" not in node.value or node["name"].value is None:
+            self._reading.report(node, "this rule has no name; add one")
+        elif model.name is not None and name in self._names:
+            self._reading.report(node["name"], f"an earlier rule is named {name} too; rename one")
+        self._names.add(name)
+        return name
+
+    def _inherit(self, node: Node, model: RuleModel, each: Each | None, outer: _Inherited) -> _Inherited:
+        own = replace(
+            outer,
+            severity=Status(model.severity or outer.severity),
+            null_fails=model.on_null == "fail" if model.on_null else outer.null_fails,
+            description=model.description or outer.description,
+            tags=tuple(dict.fromkeys((*outer.tags, *model.tags))),
+        )
+        if each:
+            element = (() if each.from_root else outer.element) + each.steps
+            is_revisited = outer.is_revisited or (each.from_root and bool(outer.arrays))
+            own = replace(own, element=element, arrays=(*outer.arrays, element), is_revisited=is_revisited)
+        if (text := model.field) is not None:
+            field = self._reading.attempt(node["field"], lambda: parse_field(text, within_each=bool(own.element)))
+            own = replace(own, field=(text,) if field is None else field)
+        return own
+
+    def _group_members(self, node: Node, mode: str, own: _Inherited) -> tuple[Rule, ...]:
+        if own.prefix.count("/") > MAX_GROUP_DEPTH:
+            self._reading.report(node, f"groups go at most {MAX_GROUP_DEPTH} deep")
+            return ()
+        if not node[mode].value:
+            self._reading.report(node[mode], f"{mode} needs at least one member")
+        tries = mode == "until_pass"
+        return self._members(list_at(node, mode), replace(own, counted=own.counted and not tries, is_alternative=tries))
+
+    def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> Any:
+        reader = RowReader(self._reading, scope, self._declarations.types)
+        rows = reader.rows(node, table, name) if isinstance(node.value, dict) else ()
+        self._reading.attempt(node, lambda: self._growth.add("table rows", len(rows), node))
+        return rows
+
+    def _expression(self, rule: Node, key: str, scope: Scope) -> Expression | None:
+        node, is_written = rule.child(key), key in ("set", "fix")
+        if node is None:
+            return None
+        value = node.plain()
+        if isinstance(value, str):
+            return self._reading.attempt(node, lambda: (parse_written if is_written else parse)(value, scope))
+        if isinstance(value, dict) and value.keys() == {"value"}:
+            value = value["value"]
+        elif isinstance(value, dict | list):
+            self._reading.report(
+                node, f"{key} is an expression; put it in quotes, or write {{value: ...}} for a constant"
+            )
+        return from_constant(value, scope, is_written=is_written)
+
+    def _write(self, rule: Node, key: str, scope: Scope) -> Write | None:
+        value = self._expression(rule, key, scope)
+        if value and not scope.element + scope.target and "each" not in rule.value:
+            self._reading.report(rule[key].key or rule, f"{key} needs a `field` to write to")
+        return Write(scope.element + scope.target, value) if value else None
+
+    def _check_writes(self, rule: Rule, own: _Inherited) -> None:
+        for write in rule.writes:
+            for element in own.arrays:
+                if write.path and write.path == element[: len(write.path)] != element:
+                    problem = f"this would replace {format_field(write.path)} while a group goes through it"
+                    self._reading.report(rule.origin, f"{problem}; move the rule out of the group")
+
+
+def _each(text: str) -> Each:
+    steps = parse_rule_path(text)
+    if EACH not in steps:
+        raise ValueError(f"each goes through an array; write {text}[*]")
+    if steps[-1] is not EACH:
+        raise ValueError("each ends with [*]; put the rest of the path in `field`")
+    return Each(steps, is_absolute(text))

@@ -17,7 +17,7 @@ Results: TypeAlias = Literal["all", "violations", "none"]
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class ResultEntry:
     """One line of `results`. Compiled rules reuse entries, which compare by identity."""
 
     rule: str
@@ -55,7 +55,7 @@ class Entry:
 class Outcome:
     __slots__ = ("changes", "encoded", "entries", "status")
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[ResultEntry]) -> None:
         self.entries = entries
         seen = {entry.status for entry in entries if entry.counted}
         self.status = Status.FAIL if Status.FAIL in seen else Status.WARN if Status.WARN in seen else Status.PASS

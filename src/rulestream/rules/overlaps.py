@@ -8,7 +8,7 @@ from itertools import pairwise
 from operator import or_
 from typing import TypeAlias
 
-from rulestream.expr.analysis import locate
+from rulestream.expr.checker import locate
 from rulestream.expr.paths import Path
 from rulestream.expr.syntax import Expression
 from rulestream.expr.types import DeclaredType

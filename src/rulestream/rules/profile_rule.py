@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Final
 
-from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
+from rulestream.config.yaml import LoadContext
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import EXACT, number_from_text, without_trailing_zeros
-from rulestream.expr.paths import EACH, Path, parse_path, spell_field
+from rulestream.expr.paths import EACH, Path, format_field, parse_path
 from rulestream.expr.values import Number, Value, to_json
 from rulestream.io.text import read_text
-from rulestream.rules.reading import Reading
 
 FORMAT: Final = 1
 
@@ -79,7 +79,7 @@ class Expectation:
     def place(self) -> dict[str, str]:
         """A rule's `each` and `field`."""
         cut = max((number + 1 for number, step in enumerate(self.path) if step is EACH), default=0)
-        parts = {"each": spell_field(self.path[:cut]), "field": spell_field(self.path[cut:])}
+        parts = {"each": format_field(self.path[:cut]), "field": format_field(self.path[cut:])}
         return {key: text for key, text in parts.items() if text}
 
     @property
@@ -102,12 +102,14 @@ class Expectation:
         return _TYPE_TESTS.get(self.type or "")
 
 
-def parse_profile(source: Source) -> dict[str, Any]:
+def parse_profile(source: SourceFile) -> dict[str, Any]:
     """The JSON of a profile file in a format that this release reads. Raises SetupError."""
     try:
         data = json.loads(source.text, object_pairs_hook=lambda pairs: _object_of(pairs, source))
     except json.JSONDecodeError as error:
-        raise FaultyFileError([source.fault(error.pos, f"a profile is JSON, and this is not: {error.msg}")]) from None
+        raise InvalidFileError(
+            [source.diagnostic(error.pos, f"a profile is JSON, and this is not: {error.msg}")]
+        ) from None
     except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict) or "format" not in data:
@@ -121,15 +123,15 @@ def parse_profile(source: Source) -> dict[str, Any]:
     return data
 
 
-def expand_profile(node: Node, reading: Reading) -> Node:
+def expand_profile(node: Node, reading: LoadContext) -> Node:
     """The group that a rule with `profile` stands for; any other rule as it is. Raises SetupError."""
     if not (named := node.child("profile")) or not isinstance(named.value, str):
         return node
     if strays := [member for key, member in node.value.items() if key not in _KEYS]:
         mend = f"does not go with profile; the keys here are {', '.join(_KEYS)}"
-        raise FaultyFileError((each.key or each).fault(f"{each.key.value} {mend}") for each in strays)
+        raise InvalidFileError((each.key or each).diagnostic(f"{each.key.value} {mend}") for each in strays)
     file = reading.file(named)
-    profile = parse_profile(Source(file, read_text(file)))
+    profile = parse_profile(SourceFile(file, read_text(file)))
     if "tables" in profile:
         raise SetupError(f"{file}: holds several tables; learn the one that this rule set is for with --table")
     try:
@@ -162,14 +164,14 @@ def rule_names(paths: Iterable[Path]) -> list[str]:
     """A different name for each."""
     names: dict[str, None] = {}
     for path in paths:
-        name = stem = re.sub(r"[^\w-]+", "-", spell_field(path).replace("[*]", "-each")).strip("-") or "field"
+        name = stem = re.sub(r"[^\w-]+", "-", format_field(path).replace("[*]", "-each")).strip("-") or "field"
         for number in range(2, len(names) + 2):
             name = f"{stem}-{number}" if name in names else name
         names[name] = None
     return list(names)
 
 
-def _object_of(pairs: list[tuple[str, Any]], source: Source) -> dict[str, Any]:
+def _object_of(pairs: list[tuple[str, Any]], source: SourceFile) -> dict[str, Any]:
     if len(members := dict(pairs)) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
         raise SetupError(f"{source.file}: the key {name} stands twice in one object; remove one")

@@ -1,19 +1,22 @@
 """A loaded rule set, and what can be told of it without a record."""
 
 import pathlib
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rulestream.expr.analysis import Read, names_in
+from rulestream.expr.checker import Read, kind_given, names_in, reads
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.paths import Path
+from rulestream.expr.paths import EACH, Path
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
-from rulestream.rules import definition, usage
+from rulestream.rules import definition
+from rulestream.rules import ruleset as usage
 from rulestream.rules.sensitivity import Sensitivity
-from rulestream.rules.tree import Rule, Stage, walk
+from rulestream.rules.tree import Rule, SimpleRule, Stage, Write, walk
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -98,3 +101,47 @@ class RuleSet:
     @cached_property
     def _reads(self) -> list[Read]:
         return [read for rule in self.rules for read in usage.reads_of(rule)]
+
+
+def reads_of(rule: Rule) -> list[Read]:
+    """What its own expressions read from the row or from `_before`."""
+    conditions = set(rule.conditions)
+    found = [read for part in rule.expressions for read in reads(part, Kind.BOOLEAN if part in conditions else None)]
+    return [read for read in found if read.location.origin != "_key"]
+
+
+def arrays_of(rule: Rule) -> list[Path]:
+    return [rule.element[:position] for position, step in enumerate(rule.element) if step is EACH]
+
+
+def inputs(rules: Sequence[Rule]) -> frozenset[Path]:
+    found: set[Path] = set()
+    written: set[Path] = set()
+    for rule in rules:
+        for path in (*arrays_of(rule), *(read.location.path for read in reads_of(rule))):
+            if path and not any(path[:length] in written for length in range(1, len(path) + 1)):
+                found.add(path)
+        written.update(write.path for write in rule.writes)
+    return frozenset(found)
+
+
+def expected_kinds(rules: Sequence[Rule]) -> dict[Path, frozenset[Kind]]:
+    """Where a field's own uses tell nothing, it is like a field that it is compared with, or like its `fix`."""
+    kinds: defaultdict[Path, set[Kind]] = defaultdict(set)
+    all_reads = [read for rule in rules for read in reads_of(rule)]
+    for read in all_reads:
+        kinds[read.location.path].update([read.expected] if read.expected else [])
+    brought = inputs(rules)
+    for write in (write for rule in rules for write in rule.writes if write.path not in brought):
+        kinds[write.path].update(_kind_written(write))
+    pairs = [(read.location.path, read.compared_with.path) for read in all_reads if read.compared_with]
+    while learned := {path: kinds[other] for path, other in pairs if kinds[other] and not kinds[path]}:
+        kinds.update(learned)
+    for fix in (rule.fix for rule in rules if isinstance(rule, SimpleRule) and rule.fix):
+        kinds[fix.path] = kinds[fix.path] or _kind_written(fix)
+    return {path: frozenset(found) for path, found in kinds.items() if found}
+
+
+def _kind_written(write: Write) -> set[Kind]:
+    kind = kind_given(write.value, lambda _: None)
+    return {kind} if kind else set()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rulestream.expr.analysis import reads
+from rulestream.expr.checker import reads
 from rulestream.expr.paths import EACH, Path, overlap
 from rulestream.expr.syntax import Expression
 from rulestream.rules.tree import Rule

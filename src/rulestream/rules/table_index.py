@@ -17,7 +17,7 @@ from rulestream.expr.syntax import COMPARISONS, Expression, constant, value_of
 from rulestream.expr.times import as_timestamp, parse_timestamp
 from rulestream.expr.values import KINDS, Kind, Value
 from rulestream.rules.cells import AnyBut, Cell, Interval
-from rulestream.rules.tree import Table, TableRow
+from rulestream.rules.tree import DecisionTable, TableRow
 
 BLOCK_ROWS = 2**14
 """The sets of n rows take n * n bits, so a longer table is cut into blocks."""
@@ -38,10 +38,10 @@ class TableIndex:
         return None
 
 
-_INDEXES: WeakKeyDictionary[Table, TableIndex] = WeakKeyDictionary()
+_INDEXES: WeakKeyDictionary[DecisionTable, TableIndex] = WeakKeyDictionary()
 
 
-def index_of(table: Table) -> TableIndex:
+def index_of(table: DecisionTable) -> TableIndex:
     """One for all the schemas that the table is compiled for."""
     return _INDEXES.get(table) or _INDEXES.setdefault(table, TableIndex(table.rows))
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from rulestream.config.diagnostics import FaultyFileError, Source
+from rulestream.config.diagnostics import InvalidFileError, SourceFile
+from rulestream.config.yaml import mapping_at
 from rulestream.config.yaml_nodes import MAX_COPIED_CHARACTERS, MAX_DEPTH, MAX_VALUES, Node
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.values import to_text
-from rulestream.rules.reading import entries
+from rulestream.formatting import did_you_mean
 
 _PARAMETER = re.compile(r"(\$?)\$\{([\w-]+)\}")
 _TEXT_KEYS = ("when", "test", "set", "fix", "message", "description")
@@ -22,19 +22,19 @@ _LIMITS = {
 
 
 @dataclass(frozen=True)
-class Template:
+class RuleTemplate:
     name: str
     params: list[str]
     rule: Node
 
 
-class Growth:
+class ExpansionLimits:
     """What one rule set has grown to. A short file can stand for any number of rules, so each kind has a limit."""
 
     def __init__(self) -> None:
         self.is_exceeded = False
         self._counts: Counter[str] = Counter()
-        self._places: set[tuple[Source, int]] = set()
+        self._places: set[tuple[SourceFile, int]] = set()
 
     def add(self, what: str, count: int, node: Node) -> None:
         """Raises FaultyFileError, pointing at the node."""
@@ -42,7 +42,7 @@ class Growth:
         if self._counts[what] > _LIMITS[what]:
             self.is_exceeded = True
             problem = f"with templates and aliases expanded, the rule set has over {_LIMITS[what]:,} {what}"
-            raise FaultyFileError([node.fault(f"{problem}; repeat less, or split it")])
+            raise InvalidFileError([node.diagnostic(f"{problem}; repeat less, or split it")])
 
     def add_rule(self, node: Node) -> None:
         """Rules that are written out are bounded by their file's length."""
@@ -55,23 +55,25 @@ class Growth:
         values = characters = 0
         for each, depth in node.walk():
             if depth > MAX_DEPTH:
-                raise FaultyFileError([node.fault(f"with templates expanded, this is over {MAX_DEPTH} levels deep")])
+                raise InvalidFileError(
+                    [node.diagnostic(f"with templates expanded, this is over {MAX_DEPTH} levels deep")]
+                )
             values += 1
             characters += 0 if isinstance(each.value, list | dict) else len(str(each.value))
         self.add("values from templates", values, node)
         self.add("characters from templates", characters, node)
 
 
-def expand(node: Node, templates: Mapping[str, Template], growth: Growth) -> Node:
+def expand(node: Node, templates: Mapping[str, RuleTemplate], growth: ExpansionLimits) -> Node:
     """The rule that a `use` stands for, in which keys beside `use` win. Raises FaultyFileError."""
     used: list[str] = []
     while use := node.child("use"):
         name = str(use.value)
         if name not in templates:
             mend = did_you_mean(name, templates) or "; add it under `templates`, or include its file"
-            raise FaultyFileError([use.fault(f"there is no template {name}{mend}")])
+            raise InvalidFileError([use.diagnostic(f"there is no template {name}{mend}")])
         if name in used:
-            raise FaultyFileError([use.fault(f"the template {name} uses itself")])
+            raise InvalidFileError([use.diagnostic(f"the template {name} uses itself")])
         used.append(name)
         note = f" (in the template {name}, used at {node.source.file.name}:{node.line})"
         growth.add_copy(templates[name].rule)
@@ -81,23 +83,23 @@ def expand(node: Node, templates: Mapping[str, Template], growth: Growth) -> Nod
     return node
 
 
-def _arguments(node: Node, template: Template) -> dict[str, Node]:
-    given = entries(node, "with")
+def _arguments(node: Node, template: RuleTemplate) -> dict[str, Node]:
+    given = mapping_at(node, "with")
     faults = [
-        (argument.key or argument).fault(
+        (argument.key or argument).diagnostic(
             f"{template.name} has no parameter {name}{did_you_mean(name, template.params)}"
         )
         for name, argument in given.items()
         if name not in template.params
     ]
     if missing := [name for name in template.params if name not in given]:
-        faults.append(node["use"].fault(f"{template.name} needs {', '.join(missing)} under `with`"))
+        faults.append(node["use"].diagnostic(f"{template.name} needs {', '.join(missing)} under `with`"))
     if faults:
-        raise FaultyFileError(faults)
+        raise InvalidFileError(faults)
     return given
 
 
-def _filled(node: Node, arguments: Mapping[str, Node], note: str, growth: Growth) -> Node:
+def _filled(node: Node, arguments: Mapping[str, Node], note: str, growth: ExpansionLimits) -> Node:
     value = node.value
     if isinstance(value, list):
         value = [_filled(member, arguments, note, growth) for member in value]
@@ -118,13 +120,13 @@ def _filled(node: Node, arguments: Mapping[str, Node], note: str, growth: Growth
     return replace(node, value=value, note=note)
 
 
-def _filled_text(node: Node, arguments: Mapping[str, Node], growth: Growth) -> str:
+def _filled_text(node: Node, arguments: Mapping[str, Node], growth: ExpansionLimits) -> str:
     def put(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]
         if found[2] not in arguments:
             mend = did_you_mean(found[2], arguments) or "; list it under `params`, or write $${ for a plain ${"
-            raise FaultyFileError([node.fault(f"there is no parameter {found[2]}{mend}", found.start())])
+            raise InvalidFileError([node.diagnostic(f"there is no parameter {found[2]}{mend}", found.start())])
         growth.add_copy(arguments[found[2]])
         # JSON spells a number, a boolean or a list as the expression language does.
         return to_text(arguments[found[2]].plain())

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from rulestream.config.diagnostics import Diagnostic
+from rulestream.config.yaml import mapping_at
 from rulestream.config.yaml_nodes import Node
+from rulestream.expr.checker import Analysis
 from rulestream.expr.paths import Path
 from rulestream.expr.syntax import Expression
 from rulestream.results.result import Status
@@ -74,7 +77,7 @@ class Rule:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Check(Rule):
+class SimpleRule(Rule):
     """A plain rule."""
 
     test: Expression | None
@@ -92,7 +95,7 @@ class Check(Rule):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Group(Rule):
+class RuleGroup(Rule):
     mode: Literal["all", "until_fail", "until_pass"]
     members: tuple[Rule, ...]
     fix: Write | None
@@ -134,7 +137,7 @@ class TableRow:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Table(Rule):
+class DecisionTable(Rule):
     hit: Literal["first", "unique"]
     rows: tuple[TableRow, ...]
 
@@ -169,11 +172,72 @@ def walk(rules: Iterable[Rule]) -> Iterator[Rule]:
     """Each rule, and after a group its members."""
     for rule in rules:
         yield rule
-        if isinstance(rule, Group):
+        if isinstance(rule, RuleGroup):
             yield from walk(rule.members)
 
 
 def writes_on_element(rule: Rule) -> list[Write]:
     """The writes of a rule and of the members that stay on its element."""
-    members = [member for member in rule.members if member.each is None] if isinstance(rule, Group) else []
+    members = [member for member in rule.members if member.each is None] if isinstance(rule, RuleGroup) else []
     return [write for member in members for write in writes_on_element(member)] + rule.writes
+
+
+@dataclass(frozen=True)
+class Clause:
+    key: str
+    """`when`, `test`, `set`, `fix`, `message`, or a table's `if` or `then`."""
+    expression: Expression
+    origin: Node
+    write: Write | None = None
+    row: TableRow | None = None
+
+    @property
+    def is_condition(self) -> bool:
+        return self.key in ("when", "test", "if")
+
+    def diagnostic(self, message: str, at: ast.expr | None = None) -> Diagnostic:
+        start = self.origin.value.find(self.expression.text) if isinstance(self.origin.value, str) else -1
+        if at is None or start < 0:
+            return self.origin.diagnostic(message)
+        return self.origin.diagnostic(message, start + getattr(at, "col_offset", 0))
+
+
+def clauses_of(rule: Rule) -> Iterator[Clause]:
+    """Its own, without its members', and what it reads before what it writes."""
+    origin = rule.origin
+    if rule.when:
+        yield Clause("when", rule.when, origin["when"])
+    if isinstance(rule, SimpleRule) and rule.test:
+        yield Clause("test", rule.test, origin["test"])
+    yield from (
+        Clause("message", part, origin["message"]) for part in rule.message or () if isinstance(part, Expression)
+    )
+    if isinstance(rule, SimpleRule) and rule.set:
+        yield Clause("set", rule.set.value, origin["set"], rule.set)
+    if isinstance(rule, SimpleRule | RuleGroup) and rule.fix:
+        yield Clause("fix", rule.fix.value, origin["fix"], rule.fix)
+    if isinstance(rule, DecisionTable):
+        for row in rule.rows:
+            for condition in row.conditions:
+                cell = mapping_at(row.origin, "if").get(condition.key.text)
+                yield Clause("if", condition.test, (cell and cell.key) or row.origin, row=row)
+        for row in rule.rows:
+            yield from (
+                Clause("then", write.value, row.origin.child("then") or row.origin, write, row) for write in row.then
+            )
+
+
+def nodes_of(node: ast.expr, analysis: Analysis) -> Iterator[tuple[ast.expr, Analysis]]:
+    """The node and all beneath it, each with the analysis that knows its loop variables."""
+    yield node, analysis
+    if isinstance(node, ast.ListComp):
+        for loop in node.generators:
+            yield from nodes_of(loop.iter, analysis)
+            analysis = analysis.inside(loop)
+            for test in loop.ifs:
+                yield from nodes_of(test, analysis)
+        yield from nodes_of(node.elt, analysis)
+        return
+    for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            yield from nodes_of(child, analysis)

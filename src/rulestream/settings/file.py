@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rulestream.config.yaml import Document, Model
 from rulestream.config.yaml_nodes import Node
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.settings.expansion import expand
 from rulestream.settings.kafka import objections
 from rulestream.settings.model import PipelineSettings, Settings
@@ -25,13 +25,13 @@ class SettingsFile:
         self._document = Document.read(path)
         self._sections: dict[str, Node] = self._document.root.value
         if not isinstance(self._sections, dict):
-            self.fault((), "a settings file is a mapping with keys such as name, kafka and pipelines")
-            self.refuse_if_faulty()
+            self.report((), "a settings file is a mapping with keys such as name, kafka and pipelines")
+            self.raise_if_invalid()
         known = [*Settings.model_fields, *ROLE_SECTIONS]
         for name, node in self._sections.items():
             if name not in known:
                 mend = did_you_mean(name, known) or f"; the keys here are {', '.join(known)}"
-                self._document.faults.append((node.key or node).fault(f"unknown key {name}{mend}"))
+                self._document.diagnostics.append((node.key or node).diagnostic(f"unknown key {name}{mend}"))
 
     def has(self, section: str) -> bool:
         return section in self._sections
@@ -39,7 +39,7 @@ class SettingsFile:
     def require(self, *sections: str) -> None:
         for section in sections:
             if not self.has(section) or not self._sections[section].value:
-                self.fault((section,), f"this command needs the section {section}")
+                self.report((section,), f"this command needs the section {section}")
 
     def section(self, name: str, model: type[Model]) -> Model:
         """One of the `ROLE_SECTIONS`, with its variables filled in."""
@@ -50,20 +50,20 @@ class SettingsFile:
         """The shared sections, with every path in them already joined to the file's folder."""
         settings = self._only(Settings.model_fields).validate(Settings)
         for at, message in _faults(settings):
-            self.fault(at, message)
-        self.refuse_if_faulty()
+            self.report(at, message)
+        self.raise_if_invalid()
         return _anchored(settings, self.folder)
 
-    def fault(self, at: tuple[str | int, ...], message: str) -> None:
+    def report(self, at: tuple[str | int, ...], message: str) -> None:
         """Notes a fault that no model can see, at a place such as `("alerts", "routes", 0, "to")`."""
-        self._document.fault(at, message)
+        self._document.report(at, message)
 
-    def refuse_if_faulty(self) -> None:
-        self._document.refuse_if_faulty()
+    def raise_if_invalid(self) -> None:
+        self._document.raise_if_invalid()
 
     def _only(self, names: Collection[str]) -> Document:
         sections = {name: self._expanded(node) for name, node in self._sections.items() if name in names}
-        return Document(replace(self._document.root, value=sections), self._document.faults)
+        return Document(replace(self._document.root, value=sections), self._document.diagnostics)
 
     def _expanded(self, node: Node) -> Node:
         if isinstance(node.value, dict):
@@ -73,7 +73,7 @@ class SettingsFile:
         try:
             return replace(node, value=expand(node.value, self.folder)) if isinstance(node.value, str) else node
         except ValueError as error:
-            self._document.faults.append(node.fault(str(error)))
+            self._document.diagnostics.append(node.diagnostic(str(error)))
             return node
 
 

@@ -1,15 +1,14 @@
 """The kinds of a table's columns, from what rule sets declare and how their rules use them."""
 
-from rulestream.expr.paths import spell_field
+from rulestream.expr.paths import format_field
 from rulestream.expr.values import Kind, to_json
-from rulestream.io.cells import Columns
-from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.usage import reads_of
+from rulestream.io.cells import ExpectedColumns
+from rulestream.rules.ruleset import RuleSet, reads_of
 
 _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
 
 
-def columns_for(ruleset: RuleSet) -> Columns:
+def columns_for(ruleset: RuleSet) -> ExpectedColumns:
     paths = ruleset.inputs | ruleset.writes | ruleset.types.keys()
     names = sorted({path[0] for path in paths if path and isinstance(path[0], str)})
     kinds, refusals = dict.fromkeys(names, Kind.TEXT), {}
@@ -23,11 +22,11 @@ def columns_for(ruleset: RuleSet) -> Columns:
                 refusals[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
     compared = {read.location.path for rule in ruleset.rules for read in reads_of(rule) if read.compared_with}
     untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
-    return Columns(kinds, refusals, frozenset(name for name in names if (name,) in untyped))
+    return ExpectedColumns(kinds, refusals, frozenset(name for name in names if (name,) in untyped))
 
 
 def _refusal(name: str, uses: frozenset[Kind], type_name: str) -> str:
-    field = name if name.isidentifier() else to_json(spell_field([name]))
+    field = name if name.isidentifier() else to_json(format_field([name]))
     return (
         f"the rules use the column {name!r} both as {' and as '.join(sorted(uses))}; say which it is in the rule set,"
         f" with `types: {{{field}: string}}` or `types: {{{field}: {type_name}}}`"

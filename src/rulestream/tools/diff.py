@@ -7,12 +7,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.paths import Place, parse_place, spell_field, value_at, with_indexes
+from rulestream.expr.paths import Place, format_field, parse_place, value_at, with_indexes
 from rulestream.expr.values import Row, copy_of, to_json
 from rulestream.rules.outcome import Outcome
-from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.ruleset import RuleSet, reads_of
 from rulestream.rules.sensitivity import Sensitivity
-from rulestream.rules.usage import reads_of
 from rulestream.tools.places import is_one_place, path_of, shown_at
 from rulestream.tools.records import Raw, Record, Workbench
 
@@ -137,7 +136,7 @@ class RuleSetDiff:
             self._found.rules[rule].values += 1
             if self._wants_example(rule, "value"):
                 was, now = (shown_at(place, value_at(run.row, place), self._sensitivity) for run in (old, new))
-                self._found.rules[rule].examples["value"].append(f"{record}  {spell_field(place)}: {was} -> {now}")
+                self._found.rules[rule].examples["value"].append(f"{record}  {format_field(place)}: {was} -> {now}")
         return bool(places)
 
     def _wants_example(self, rule: str, what: str) -> bool:
@@ -155,7 +154,7 @@ class RuleSetDiff:
         ]
         shown = [place for place in dict.fromkeys(places) if place and is_one_place(place)][:_FIELDS_SHOWN]
         return ", ".join(
-            f"{spell_field(place)} = {shown_at(place, value_at(record.row, place), self._sensitivity)}"
+            f"{format_field(place)} = {shown_at(place, value_at(record.row, place), self._sensitivity)}"
             for place in shown
         )
 

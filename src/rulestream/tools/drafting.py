@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.numbers import number_from_text
-from rulestream.expr.paths import EACH, Path, spell_field
-from rulestream.expr.values import KINDS, Kind, Opaque, Row, Value, to_json
+from rulestream.expr.paths import EACH, Path, format_field
+from rulestream.expr.values import KINDS, Kind, Row, UnreadableValue, Value, to_json
 
 _MOST_CODES = 8
 _RECORDS_PER_CODE = 5
@@ -62,15 +62,15 @@ class Draft:
             f"# Drafted from {self._count} records, which all pass. Keep the rules that have to hold for every record.",
             f"ruleset: {scalar(self._name)}",
         ]
-        if sensitive := [scalar(spell_field(field.path)) for field in self._fields if field.is_sensitive]:
+        if sensitive := [scalar(format_field(field.path)) for field in self._fields if field.is_sensitive]:
             lines.append(f"sensitive: [{', '.join(sensitive)}]")
         lines += ["", "stages:", "  - name: validate", "    rules:" if self._rules else "    rules: []"]
         for name, field, test, severity in self._rules:
             element = _element(field.path)
             own = field.path[len(element) :]
             lines.append(f"      - name: {name}")
-            lines += [f"        each: {scalar(spell_field(element))}"] if element else []
-            lines += [f"        field: {scalar(spell_field(own))}"] if own else []
+            lines += [f"        each: {scalar(format_field(element))}"] if element else []
+            lines += [f"        field: {scalar(format_field(own))}"] if own else []
             lines.append(f"        test: {scalar(test.replace('{}', _reference(own), 1), within_braces=False)}")
             lines += [] if severity == "FAIL" else [f"        severity: {severity}"]
         return "\n".join(lines) + "\n"
@@ -101,7 +101,7 @@ class Draft:
     def _named_rules(self) -> Iterator[_Rule]:
         taken: set[str] = set()
         for field in self._fields:
-            stem = "-".join(re.findall(r"[^\W_]+", spell_field(field.path).lower())) or "field"
+            stem = "-".join(re.findall(r"[^\W_]+", format_field(field.path).lower())) or "field"
             for word, test in filter(None, [("present", "{} != null") if field.is_required else None, field.check]):
                 names = (f"{stem}-{word}" + (f"-{number}" if number > 1 else "") for number in range(1, len(taken) + 2))
                 taken.add(name := next(name for name in names if name not in taken))
@@ -140,9 +140,9 @@ def _is_plain_field(path: Path, types: dict[Path, set[type]]) -> bool:
 
 
 def _field(path: Path, found: list[Value], elements: int, is_table: bool) -> _Field:
-    values = [value for value in found if value is not None and type(value) is not Opaque]
+    values = [value for value in found if value is not None and type(value) is not UnreadableValue]
     is_required = sum(value is not None for value in found) == elements and len(values) == len(found)
-    is_personal = bool(_PERSONAL.search(spell_field(path)))
+    is_personal = bool(_PERSONAL.search(format_field(path)))
     kinds = {KINDS[type(value)] for value in values}
     if is_table and values and all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", value) for value in values):
         kinds, values = {Kind.NUMBER}, list(map(number_from_text, values))

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from rulestream.errors import SetupError
-from rulestream.expr.analysis import Analysis
-from rulestream.expr.interpreter import Interpreter
+from rulestream.expr.checker import Analysis
+from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
-from rulestream.expr.paths import spell_field, spell_path, value_at, with_indexes
+from rulestream.expr.paths import format_field, format_path, value_at, with_indexes
 from rulestream.expr.syntax import CLEAR, Expression, name_of
 from rulestream.expr.values import MASK, UNAVAILABLE, Row, UnavailableError, Value, copy_of, to_json
 from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
-from rulestream.rules.interpreter import At, Run
-from rulestream.rules.outcome import Entry, Outcome
-from rulestream.rules.parts import Part, nodes_of, parts_of
+from rulestream.rules.interpreter import Interpreter, RuleSite
+from rulestream.rules.outcome import Outcome, ResultEntry
 from rulestream.rules.sensitivity import Sensitivity
-from rulestream.rules.tree import Check, Group, Rule, Table, walk
+from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, nodes_of, walk
 from rulestream.tools.places import shown, shown_at
 from rulestream.tools.records import Record, Workbench
 
@@ -33,7 +32,7 @@ class Term:
     more: int = 0
 
 
-class TracingInterpreter(Interpreter):
+class TracingInterpreter(Evaluator):
     def __init__(self) -> None:
         super().__init__()
         self.values: dict[ast.expr, list[Value]] = {}
@@ -79,7 +78,7 @@ def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], sensitivity:
         for root, row in ((("_before",), change.before), ((), change.after)) if change.op == "update" else ():
             value = row if row is UNAVAILABLE else value_at(row, place)
             yield Term(
-                spell_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, sensitivity)]
+                format_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, sensitivity)]
             )
 
 
@@ -175,19 +174,19 @@ def explain(bench: Workbench, record: Record) -> Explanation:
     return Explanation(record.place, bench.ruleset.name, bench.ruleset.version, Outcome(run.entries).status, run.steps)
 
 
-class _TracedRun(Run):
+class _TracedRun(Interpreter):
     def __init__(self, bench: Workbench, record: Record, row: Row) -> None:
         ruleset = bench.ruleset
         super().__init__(ruleset, bench.program(record).binding, row, record.context)
         self.interpreter = self._tracer = TracingInterpreter()
         self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}
-        self._parts = {part.expression: part for rule in ruleset.rules for part in parts_of(rule)}
+        self._parts = {part.expression: part for rule in ruleset.rules for part in clauses_of(rule)}
         self._earlier = copy_of(row)
         self._workings: list[Evaluation] = []
         self._skips: dict[Rule, str] = {}
 
-    def evaluate(self, expression: Expression, at: At) -> Value:
+    def evaluate(self, expression: Expression, at: RuleSite) -> Value:
         part, sensitivity, result = self._parts[expression], self._ruleset.sensitivity, None
         self._tracer.values = {}
         try:
@@ -201,25 +200,25 @@ class _TracedRun(Run):
             terms = terms_of(expression, self._tracer.values, sensitivity)
             if part.key != "message":
                 self._workings.append(Evaluation(_key(part), _text(part), result, terms))
-            if isinstance(at.rule, Group) and part.key == "when":
-                self._step(at.rule, spell_path(with_indexes(at.rule.element, at.indexes)))
+            if isinstance(at.rule, RuleGroup) and part.key == "when":
+                self._step(at.rule, format_path(with_indexes(at.rule.element, at.indexes)))
 
     def skipping(self, rule: Rule, why: str) -> None:
         self._skips |= {member: why for member in walk([rule]) if member.has_entry}
 
-    def noted(self, at: At, entry: Entry, details: list[str]) -> None:
+    def noted(self, at: RuleSite, entry: ResultEntry, details: list[str]) -> None:
         step = self._step(at.rule, entry.path)
         step.status, step.counted = entry.status, entry.counted
         if entry.status is Status.SKIP:
             step.notes.append(f"skipped: {self._skips.pop(at.rule, None) or _why_unchecked(at.rule, entry)}")
-        elif isinstance(at.rule, Table) and "error" not in entry.details:
+        elif isinstance(at.rule, DecisionTable) and "error" not in entry.details:
             step.notes.append(f"row {entry.row} matches" if entry.row else "no row matches")
-        elif isinstance(at.rule, Group) and "error" not in entry.details and entry.status is not Status.PASS:
+        elif isinstance(at.rule, RuleGroup) and "error" not in entry.details and entry.status is not Status.PASS:
             step.notes.append("no alternative was met")
         step.notes += [f"{name}: {text}" for name, text in zip(entry.details, details, strict=True) if name != "was"]
         for place in entry.changes:
             old, new = (shown_at(place, value_at(row, place), self._ruleset.sensitivity) for row in self._rows)
-            step.notes.append(f"wrote {spell_field(place)}: {old} -> {new}")
+            step.notes.append(f"wrote {format_field(place)}: {old} -> {new}")
         if entry.changes:
             self._earlier = copy_of(self._row)
 
@@ -244,11 +243,11 @@ def _abridged(workings: list[Evaluation]) -> list[Evaluation]:
     return kept
 
 
-def _key(part: Part) -> str:
+def _key(part: Clause) -> str:
     return f"row {part.row.number}" if part.row else part.key
 
 
-def _text(part: Part) -> str:
+def _text(part: Clause) -> str:
     cells = (
         [condition.cell for condition in part.row.conditions if condition.test is part.expression] if part.row else []
     )
@@ -266,9 +265,9 @@ def _spelt_cell(cell: Cell) -> str:
     return str(cell) if isinstance(cell, AnyBut) else f"in {cell}"
 
 
-def _why_unchecked(rule: Rule, entry: Entry) -> str:
+def _why_unchecked(rule: Rule, entry: ResultEntry) -> str:
     if entry.reason == "unavailable":
         return "it needs a value that the source did not send"
-    if isinstance(rule, Check):
+    if isinstance(rule, SimpleRule):
         return "the test is null" if rule.test else "the value to set is null"
     return "every alternative was skipped"

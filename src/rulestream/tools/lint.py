@@ -11,11 +11,11 @@ from rulestream.codecs.types import RecordShape
 from rulestream.engine.reader import shape_of_file, shape_of_subject
 from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, Path, Wildcard
-from rulestream.expr.shapes import Shape
+from rulestream.expr.types import Shape
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
 from rulestream.io.text import read_text
-from rulestream.rules.lint import Knowledge
-from rulestream.rules.lint.axes import places_of
+from rulestream.rules.lint import LintContext
+from rulestream.rules.regions import places_of
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.records import Raw, Record, Workbench
 
@@ -138,11 +138,11 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> Knowledge:
+def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> LintContext:
     return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
 
 
-def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> Knowledge:
+def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> LintContext:
     """The key's columns come from the `-key` subject beside it, if there is one."""
     if knowledge := _of_json_schema(registry.latest(subject).text):
         return knowledge
@@ -156,7 +156,7 @@ def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> 
     return _of_schema(ruleset, shape, keys)
 
 
-def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> Knowledge:
+def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> LintContext:
     """Records that bring a schema tell more by it than by their values; the last one's counts."""
     last: list[Record] = []
 
@@ -170,18 +170,18 @@ def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> Knowledge:
     if not last:
         raise SetupError("the sample has no record that rules would run on")
     has_changes = last[0].context.op is not None
-    return Knowledge(last[0].shape or seen, "schema" if last[0].shape else "sample", has_changes=has_changes)
+    return LintContext(last[0].shape or seen, "schema" if last[0].shape else "sample", has_changes=has_changes)
 
 
-def _of_json_schema(text: str) -> Knowledge | None:
+def _of_json_schema(text: str) -> LintContext | None:
     try:
         source = json.loads(text)
-        return Knowledge(shape_of_json_schema(source), "JSON Schema") if is_json_schema(source) else None
+        return LintContext(shape_of_json_schema(source), "JSON Schema") if is_json_schema(source) else None
     except (ValueError, RecursionError):
         return None  # the reader of the other kinds says what is wrong
 
 
-def _of_schema(ruleset: RuleSet, shape: Shape, keys: frozenset[Path] = frozenset()) -> Knowledge:
+def _of_schema(ruleset: RuleSet, shape: Shape, keys: frozenset[Path] = frozenset()) -> LintContext:
     assert isinstance(shape, RecordShape)
     shape.declare(ruleset.types)
-    return Knowledge(shape, keys=keys, has_changes=shape.record.name.endswith(".Value"))
+    return LintContext(shape, keys=keys, has_changes=shape.record.name.endswith(".Value"))

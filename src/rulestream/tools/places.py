@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from rulestream.expr.paths import EACH, Path, Place
-from rulestream.expr.values import MASK, UNAVAILABLE, Opaque, Value, to_json
-from rulestream.rules.messages import UNAVAILABLE_PART
+from rulestream.expr.values import MASK, UNAVAILABLE, UnreadableValue, Value, to_json
+from rulestream.rules.effects import UNAVAILABLE_PART
 from rulestream.rules.sensitivity import Sensitivity
 
 _SHOWN_LENGTH = 120
@@ -20,8 +20,8 @@ def path_of(place: Iterable[str | int]) -> Path:
 
 def shown(value: Value) -> str:
     """As JSON, on one short line."""
-    if type(value) is Opaque:
-        return UNAVAILABLE_PART if value is UNAVAILABLE else value.spelling
+    if type(value) is UnreadableValue:
+        return UNAVAILABLE_PART if value is UNAVAILABLE else value.text
     text = to_json(value)
     return text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "…"
 

@@ -12,11 +12,11 @@ from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.engine.records import NO_MESSAGE, Message
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.context import Context
-from rulestream.expr.shapes import Shape
 from rulestream.expr.times import clock
+from rulestream.expr.types import Shape
 from rulestream.expr.values import Row, copy_of
 from rulestream.io.items import AvroBlock, Unreadable
-from rulestream.io.source import Source
+from rulestream.io.records import RecordFile
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
 
@@ -45,7 +45,7 @@ class Record:
     """Why it cannot be read."""
 
 
-def raw_records(sources: Iterable[Source]) -> Iterator[Raw]:
+def raw_records(sources: Iterable[RecordFile]) -> Iterator[Raw]:
     return (Raw(source.name, content, line=line) for source in sources for line, content in source.items())
 
 

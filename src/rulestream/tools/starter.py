@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from rulestream.errors import SetupError
-from rulestream.io.source import Source
+from rulestream.io.records import RecordFile
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.drafting import Draft, scalar
 from rulestream.tools.records import Workbench, raw_records
@@ -87,7 +87,7 @@ def example_project() -> dict[str, str]:
     return _project("orders", _RULES, _TESTS) | {"orders.jsonl": _RECORDS}
 
 
-def drafted_project(sample: Source) -> dict[str, str]:
+def drafted_project(sample: RecordFile) -> dict[str, str]:
     """From the sample's first records, which all pass the rules. Raises SetupError if it has none."""
     name = re.sub(r"[^A-Za-z0-9]+", "-", sample.path.name.partition(".")[0]).strip("-").lower()[:100]
     name = "records" if name in ("", "rulestream") else name

@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 from rulestream.codecs.debezium import OPS
 from rulestream.errors import BadRecordError
 from rulestream.expr.operators import same
-from rulestream.expr.paths import Place, parse_place, spell_field, value_at
-from rulestream.expr.suggest import did_you_mean
+from rulestream.expr.paths import Place, format_field, parse_place, value_at
 from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value, to_json
+from rulestream.formatting import did_you_mean
 from rulestream.results.result import RANK, Status
-from rulestream.rules.outcome import Entry
+from rulestream.rules.outcome import ResultEntry
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Check, Group, Rule, Table
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule
 from rulestream.tools.places import shown
 from rulestream.tools.records import Raw, Workbench
 from rulestream.tools.suites import CaseModel, ExpectedEntry, RuleTestSuite
@@ -28,7 +28,7 @@ class RuleCoverage:
         self._statuses: defaultdict[str, set[Status]] = defaultdict(set)
         self._rows: set[tuple[str, int | None]] = set()
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[ResultEntry]) -> None:
         """An error says nothing about whether the rule can tell good from bad."""
         for entry in entries:
             if "error" not in entry.details:
@@ -45,7 +45,7 @@ class RuleCoverage:
 
     @property
     def never_matched(self) -> list[str]:
-        tables = [rule for rule in self._ruleset.rules if isinstance(rule, Table)]
+        tables = [rule for rule in self._ruleset.rules if isinstance(rule, DecisionTable)]
         rows = [(table.name, row.number) for table in tables for row in table.rows]
         return [f"{name} row {number}" for name, number in rows if (name, number) not in self._rows]
 
@@ -59,14 +59,14 @@ class RuleCoverage:
 
 def _can_pass(rule: Rule) -> bool:
     """A table is judged by its rows."""
-    if isinstance(rule, Check):
+    if isinstance(rule, SimpleRule):
         return rule.test is None or getattr(rule.test.tree, "value", None) is not False
-    return isinstance(rule, Group) and rule.has_entry
+    return isinstance(rule, RuleGroup) and rule.has_entry
 
 
 def _can_fail(rule: Rule) -> bool:
     """A group of alternatives is judged by each of them."""
-    return isinstance(rule, Check) and rule.test is not None and rule.severity is not Status.PASS
+    return isinstance(rule, SimpleRule) and rule.test is not None and rule.severity is not Status.PASS
 
 
 Result: TypeAlias = dict[str, Any]
@@ -132,7 +132,7 @@ def _value_differences(place: Place, wanted: Value, row: Row) -> Iterator[str]:
     elif not _is_same(wanted, found):
         is_missing = place and type(holder) is dict and place[-1] not in holder
         got = f"no such field{did_you_mean(str(place[-1]), holder)}" if is_missing else shown(found)
-        yield f"{spell_field(place)}: expected {shown(wanted)}, got {got}"
+        yield f"{format_field(place)}: expected {shown(wanted)}, got {got}"
 
 
 def _is_same(wanted: Value, found: Value) -> bool:

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field
 from rulestream.config.yaml import Document, StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_place
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.times import parse_timestamp
+from rulestream.formatting import did_you_mean
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.model import FORMAT, Format
 from rulestream.rules.ruleset import RuleSet
@@ -109,16 +109,16 @@ def load_suite(document: Document) -> RuleTestSuite:
     if model.ruleset is None and not file.exists():
         file = file.with_suffix(".yml" if file.suffix == ".yaml" else ".yaml")
     if not file.exists():
-        document.fault(["ruleset"], f"there is no {file.with_suffix('').name}.yaml; name the rule set with `ruleset:`")
-        document.refuse_if_faulty()
+        document.report(["ruleset"], f"there is no {file.with_suffix('').name}.yaml; name the rule set with `ruleset:`")
+        document.raise_if_invalid()
     ruleset = load_ruleset(file)
     _fill_lookups(document, model, ruleset)
     for number, case in enumerate(model.tests):
         if any(case.name == earlier.name for earlier in model.tests[:number]):
-            document.fault(("tests", number, "name"), "an earlier test has this name; rename one")
+            document.report(("tests", number, "name"), "an earlier test has this name; rename one")
         for at, problem in _faults(case, ruleset):
-            document.fault(("tests", number, *at), problem)
-    document.refuse_if_faulty()
+            document.report(("tests", number, *at), problem)
+    document.raise_if_invalid()
     return RuleTestSuite(document, model, ruleset)
 
 
@@ -144,7 +144,7 @@ def _fill_lookups(document: Document, model: SuiteModel, ruleset: RuleSet) -> No
     from_topics = {name: lookup for name, lookup in ruleset.lookups.items() if lookup.topic}
     for name, entries in model.lookups.items():
         if name not in from_topics:
-            document.fault(("lookups", name), f"no topic fills a lookup {name}{did_you_mean(name, from_topics)}")
+            document.report(("lookups", name), f"no topic fills a lookup {name}{did_you_mean(name, from_topics)}")
             continue
         for key, row in entries.items():
             from_topics[name].put(key, row)

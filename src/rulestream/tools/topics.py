@@ -12,7 +12,7 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.clients import as_outage
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
 from rulestream.kafka.reader import TopicReader

@@ -14,16 +14,15 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.engine.processor import Processor
 from rulestream.engine.records import Processed
 from rulestream.errors import BadRecordError, as_bad_record
-from rulestream.expr.paths import EACH, Path, spell_field
-from rulestream.expr.suggest import nearest
+from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.values import Row, Value, to_json
+from rulestream.formatting import nearest
 from rulestream.io.items import AvroBlock, Item, Unreadable
-from rulestream.io.source import Source
-from rulestream.io.streams import NOT_UTF8, Note
-from rulestream.io.text import is_utf8
-from rulestream.io.writers import Writer
+from rulestream.io.records import RecordFile
+from rulestream.io.text import NOT_UTF8, Note, is_utf8
+from rulestream.io.writers import DocumentWriter
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Entry, Outcome
+from rulestream.rules.outcome import Outcome, ResultEntry
 from rulestream.rules.ruleset import RuleSet
 
 _MOST_NEIGHBOURS = 1000
@@ -76,10 +75,10 @@ def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
 def _warning(path: Path, search: _Search) -> str:
     *parents, name = path
     if name is EACH:
-        return f"rules read the elements of {spell_field(parents)}, and no record had any"
+        return f"rules read the elements of {format_field(parents)}, and no record had any"
     near = nearest(name, sorted(search.neighbours))
-    mend = f"; did you mean {spell_field([*parents, near])}?" if near else ""
-    return f"rules read {spell_field(path)}, and no record had it{mend}"
+    mend = f"; did you mean {format_field([*parents, near])}?" if near else ""
+    return f"rules read {format_field(path)}, and no record had it{mend}"
 
 
 _COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
@@ -147,7 +146,7 @@ class ValidationSummary:
         self._outcomes.clear()
         self._first_places.clear()
 
-    def _add(self, entry: Entry, times: int, place: str) -> None:
+    def _add(self, entry: ResultEntry, times: int, place: str) -> None:
         rule = self._rules.get(entry.rule) or self._rules.setdefault(entry.rule, RuleCounts())
         if entry.changes:
             rule.counts["changed"] += times
@@ -168,7 +167,7 @@ class Rejects:
         self._file, self._tell = file, tell
         self._count = 0
 
-    def add(self, source: Source, line: int, record: Unreadable) -> None:
+    def add(self, source: RecordFile, line: int, record: Unreadable) -> None:
         self._count += 1
         is_avro = source.format == "avro"
         if self._file is None or self._count <= _TOLD_WHEN_KEPT:
@@ -231,7 +230,7 @@ class Validation:
         self.absent = AbsentFields(ruleset.inputs)
         self._processor = Processor(ruleset, options, now=now, watch=self.absent.look_at)
 
-    def run(self, source: Source, writer: Writer, rejects: Rejects, advance: Callable[[int], None]) -> None:
+    def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:
         """`advance` is told how many more bytes of the file are done."""
 
         def before_reading(size: int) -> None:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.profiles.judging.comparison import Comparison, Options
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.sources.files import FileSource

@@ -1,6 +1,6 @@
 import fastavro
 
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.profiles.judging.comparison import Options
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.sources.files import FileSource

@@ -12,7 +12,7 @@ from tests.tools.support import ruleset, unsaved
 
 
 def findings(rules, head=""):
-    return [(found.check, found.fault.message.partition(";")[0]) for found in lint(ruleset(rules, head))]
+    return [(found.check, found.diagnostic.message.partition(";")[0]) for found in lint(ruleset(rules, head))]
 
 
 def table(*cells, key="qty", extra=""):
@@ -115,7 +115,7 @@ def test_a_comment_allows_one_kind_of_finding():
 
 
 def test_a_table_too_large_to_go_through_is_passed_over_with_a_warning(monkeypatch, caplog):
-    monkeypatch.setattr("rulestream.rules.lint.regions._MOST_STEPS", 5)
+    monkeypatch.setattr("rulestream.rules.regions._MOST_STEPS", 5)
     assert findings(table("< 10", "> 10")) == []
     assert "t is too large" in caplog.text
 
@@ -153,7 +153,7 @@ def random_rows(chance):
 
 
 def example_in(finding):
-    return {key: Decimal(number) for key, number in re.findall(r"\b([ab]) = ([-\d.]+)", finding.fault.message)}
+    return {key: Decimal(number) for key, number in re.findall(r"\b([ab]) = ([-\d.]+)", finding.diagnostic.message)}
 
 
 @pytest.mark.parametrize("as_group", [False, True])
@@ -177,7 +177,7 @@ def test_findings_agree_with_brute_force_on_random_tables(as_group):
         winning = {n: [record for record in full if record.get("out") == n] for n in numbers}
 
         def named(finding):
-            return tuple(map(int, re.findall(r"(?:row |\ba)(\d)", finding.fault.message)))
+            return tuple(map(int, re.findall(r"(?:row |\ba)(\d)", finding.diagnostic.message)))
 
         def crossing(one, other, keys=keys):
             spans = [({r[key] for r in one}, {r[key] for r in other}) for key in keys]

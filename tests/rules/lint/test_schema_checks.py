@@ -5,7 +5,7 @@ import pytest
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.types import RecordShape
 from rulestream.engine.processor import Processor
-from rulestream.rules.lint import Knowledge, lint, log_schema_findings
+from rulestream.rules.lint import LintContext, lint, log_schema_warnings
 from tests.engine.support import connect, record, struct
 from tests.tools.support import ruleset
 
@@ -28,7 +28,9 @@ LOOKUPS = "lookups: {shops: {values: {1: {name: A}}}}"
 
 def findings(rules, head=LOOKUPS, **knowledge):
     shape = RecordShape(AvroSchema(ORDER).root)
-    return [(found.check, found.fault.message) for found in lint(ruleset(rules, head), Knowledge(shape, **knowledge))]
+    return [
+        (found.check, found.diagnostic.message) for found in lint(ruleset(rules, head), LintContext(shape, **knowledge))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_the_caret_stands_at_the_mistake():
 
 
 def test_a_processor_logs_the_findings_once_for_each_schema(caplog):
-    processor = Processor(ruleset("- {name: r, test: stauts == 'A'}"), on_schema=log_schema_findings)
+    processor = Processor(ruleset("- {name: r, test: stauts == 'A'}"), on_schema=log_schema_warnings)
     with caplog.at_level(logging.WARNING):
         for _ in range(2):
             processor.process(connect(struct({"status": "string"}, "Order"), {"status": "A"}))

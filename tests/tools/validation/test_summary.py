@@ -1,15 +1,15 @@
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Entry, Outcome
+from rulestream.rules.outcome import Outcome, ResultEntry
 from rulestream.tools.validate import ValidationSummary
 
 
 def test_skips_and_errors_stand_apart_from_passes_and_failures():
     summary = ValidationSummary()
     entries = [
-        Entry("qty", "$", Status.PASS),
-        Entry("qty", "$", Status.SKIP),
-        Entry("qty", "$", Status.FAIL, details=("error",)),
-        Entry("qty", "$", Status.FAIL, changes=(("qty",),)),
+        ResultEntry("qty", "$", Status.PASS),
+        ResultEntry("qty", "$", Status.SKIP),
+        ResultEntry("qty", "$", Status.FAIL, details=("error",)),
+        ResultEntry("qty", "$", Status.FAIL, changes=(("qty",),)),
     ]
     for line, entry in enumerate(entries * 300, 1):
         summary.count(Outcome([entry]), "in.jsonl", line)
@@ -23,8 +23,11 @@ def test_skips_and_errors_stand_apart_from_passes_and_failures():
 
 def test_an_alternative_that_was_not_met_is_no_failure():
     summary = ValidationSummary()
-    tried = [Entry("size/low", "$", Status.FAIL, counted=False), Entry("size/high", "$", Status.PASS, counted=False)]
-    outcome = Outcome([*tried, Entry("size", "$", Status.PASS)])
+    tried = [
+        ResultEntry("size/low", "$", Status.FAIL, counted=False),
+        ResultEntry("size/high", "$", Status.PASS, counted=False),
+    ]
+    outcome = Outcome([*tried, ResultEntry("size", "$", Status.PASS)])
     for line in (1, 2):
         summary.count(outcome, "in.jsonl", line)
     assert [row.split()[:4] for row in summary.table()[1:]] == [

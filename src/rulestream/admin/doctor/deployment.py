@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, warning
 from rulestream.alerts.settings import AlertSettings, RouteSettings, alert_settings
 from rulestream.codecs.registry import Registry
-from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.pipeline.edition import Edition
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
@@ -36,7 +36,7 @@ class Deployment:
         self.errors: list[Diagnosis] = []
         self._unfilled: list[str] = []
         file = self.file()
-        file.refuse_if_faulty()
+        file.raise_if_invalid()
         self.settings = self._shared_sections() if any(map(file.has, _NEED_SHARED_SECTIONS)) else None
         self.registry = self._load("registry", self._registry)
         self.editions = self._editions()
@@ -88,7 +88,7 @@ class Deployment:
         for section in Settings.model_fields:
             try:
                 _PartialFile(self.path).fill_in(section)
-            except FaultyFileError as error:
+            except InvalidFileError as error:
                 self.errors += problems_of(section, error)
                 self._unfilled.append(section)
         if essential := [section for section in self._unfilled if section not in ("kafka", "registry", "http")]:
@@ -166,4 +166,4 @@ class _PartialFile(SettingsFile):
 
     def fill_in(self, section: str) -> None:
         """Raises FaultyFileError if a variable or a secret's file is missing."""
-        self._only([section]).refuse_if_faulty()
+        self._only([section]).raise_if_invalid()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
 
 Status = Literal["ok", "warning", "problem"]
@@ -39,9 +39,11 @@ def guarded(subject: str, diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]
 
 
 def problems_of(subject: str, error: BaseException) -> list[Diagnosis]:
-    if isinstance(error, FaultyFileError):
+    if isinstance(error, InvalidFileError):
         # Without the excerpts, since a line of the settings may hold a password.
-        return [problem(subject, f"{each.file}:{each.line}:{each.column}: {each.message}") for each in error.faults]
+        return [
+            problem(subject, f"{each.file}:{each.line}:{each.column}: {each.message}") for each in error.diagnostics
+        ]
     if isinstance(error, SetupError | OutageError | BadRecordError):
         return [problem(subject, " ".join(str(error).split()))]
     if isinstance(error, Exception):

@@ -10,7 +10,7 @@ from rulestream.admin.doctor.diagnosis import Diagnosis, Status, ok, problem, wa
 from rulestream.admin.doctor.topic_settings import Remark, differences
 from rulestream.admin.doctor.topic_uses import TopicUse, topic_uses
 from rulestream.errors import OutageError, SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
 from rulestream.kafka.topic_plans import TopicPlan
 from rulestream.pipeline.routes import Routes

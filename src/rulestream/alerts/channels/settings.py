@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from rulestream.alerts.durations import Seconds
 from rulestream.config.yaml import StrictModel
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 
 Item = TypeVar("Item")
 

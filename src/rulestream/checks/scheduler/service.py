@@ -19,7 +19,7 @@ def run_scheduler(file: SettingsFile, role: Role, until_idle: float | None = Non
         jobs = Jobs(Checks.of(file, mart), Outbox.of(file, mart), role)
         if any(group.event for group in jobs.groups().values()):
             file.require("kafka")
-            file.refuse_if_faulty()
+            file.raise_if_invalid()
         loops: dict[str, Loop] = {"schedules": ClockLoop(jobs, role.signals)}
         if file.has("kafka") and (settings := file.settings).kafka:
             registry = Registry(settings.registry, file.folder) if settings.registry else None

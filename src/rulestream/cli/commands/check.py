@@ -189,7 +189,7 @@ def _opened(config: Path) -> Iterator[tuple["SettingsFile", "Checks"]]:
     from rulestream.settings.file import SettingsFile
 
     file = SettingsFile(config)
-    file.refuse_if_faulty()
+    file.raise_if_invalid()
     with Mart.of(file) as mart:
         yield file, Checks.of(file, mart)
 

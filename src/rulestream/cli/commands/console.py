@@ -30,7 +30,7 @@ def command(
     if (role and add_user is None) or None not in (add_user, set_password):
         raise SetupError("give either --add-user, with or without --role, or --set-password")
     file = SettingsFile(config)
-    file.refuse_if_faulty()
+    file.raise_if_invalid()
     if add_user is not None:
         _keep_user(file, add_user, role or "administrator")
     elif set_password is not None:

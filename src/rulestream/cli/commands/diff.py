@@ -15,8 +15,8 @@ from rulestream.cli import common
 from rulestream.cli.common import counted, topics_of, warn_of_empty_lookups
 from rulestream.errors import SetupError
 from rulestream.expr.times import clock
-from rulestream.io.cells import Columns
-from rulestream.io.options import ReadOptions
+from rulestream.io.cells import ExpectedColumns
+from rulestream.io.items import ReadOptions
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
@@ -93,7 +93,7 @@ def _compare_with_kafka(
 def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet) -> Iterable[Iterator[Raw]]:
     """Read once, unless the rule sets take a column of a table for different kinds."""
     ours, theirs = columns_for(old), columns_for(new)
-    both = Columns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
+    both = ExpectedColumns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
     as_new = common.sources(paths, replace(how, columns=both))
     old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
     if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):

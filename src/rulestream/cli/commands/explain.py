@@ -9,7 +9,7 @@ import typer
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile, topics_of, warn_of_empty_lookups
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.rules.loader import load_ruleset
 from rulestream.tools.columns import columns_for
 from rulestream.tools.explain import explain

@@ -5,7 +5,7 @@ import typer
 
 from rulestream.cli import common
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.io.text import cannot_open
 from rulestream.tools.starter import SETTINGS_FILE, drafted_project, example_project
 

@@ -10,8 +10,8 @@ from rulestream.cli.common import RuleSetFile, counted
 from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_field
-from rulestream.io.options import ReadOptions
-from rulestream.rules.lint import Knowledge, lint
+from rulestream.io.items import ReadOptions
+from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
@@ -39,7 +39,7 @@ def command(
     Exits 1 if it finds any, and 2 if the rule set does not load.
     """
     rules = load_ruleset(ruleset)
-    knowledge = Knowledge() if schema is None else _of_schema(rules, schema, config)
+    knowledge = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
         seen = knowledge_of_sample(Workbench(rules), raw_records(common.sources([sample], how)))
@@ -56,7 +56,7 @@ def command(
     raise typer.Exit(int(bool(findings)))
 
 
-def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> Knowledge:
+def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> LintContext:
     if os.path.lexists(schema):
         return knowledge_of_file(rules, Path(schema))
     if config is None:

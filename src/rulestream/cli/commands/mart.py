@@ -42,8 +42,8 @@ def indicators(
 
     file = SettingsFile(config)
     if not (settings := mart_settings(file)).indicators:
-        file.fault(("mart",), "there are no indicators; define them in mart.indicators")
-        file.refuse_if_faulty()
+        file.report(("mart",), "there are no indicators; define them in mart.indicators")
+        file.raise_if_invalid()
     with Mart.of(file) as mart:
         roots = record_indicators(mart, settings.indicators)
     if as_json:
@@ -63,8 +63,8 @@ def prune(config: Config) -> None:
 
     file = SettingsFile(config)
     if not (retention := mart_settings(file).retention):
-        file.fault(("mart",), "everything is kept; say for how long with mart.retention, such as 90d")
-        file.refuse_if_faulty()
+        file.report(("mart",), "everything is kept; say for how long with mart.retention, such as 90d")
+        file.raise_if_invalid()
     with Mart.of(file) as mart:
         removed = sum(rows for _, rows in expire(mart, retention, datetime.now(UTC)))
     typer.echo(f"rows removed: {removed:,}", err=True)

@@ -8,7 +8,7 @@ import typer
 from rulestream.admin.offsets import End, TopicOffsets, group_readers, mart_readers, offsets_of
 from rulestream.cli.roles import Config
 from rulestream.errors import OutageError, SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
 from rulestream.settings.file import SettingsFile
 

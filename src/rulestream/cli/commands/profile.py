@@ -9,7 +9,7 @@ import typer
 from rulestream.cli import common
 from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
+from rulestream.io.items import ReadOptions
 
 command = typer.Typer(help="Learn what data usually looks like, and say when it stops looking so.")
 

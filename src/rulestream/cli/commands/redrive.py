@@ -5,7 +5,7 @@ import typer
 
 from rulestream.cli.roles import Config
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
 from rulestream.pipeline.redrive import Fate, Redrive, refuse_if_running
 from rulestream.pipeline.set_aside import SetAside

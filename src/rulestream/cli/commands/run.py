@@ -20,8 +20,8 @@ def command(
     file.require("kafka", "pipelines")
     settings = file.settings
     if workers > 1 and "group.instance.id" in settings.kafka:
-        file.fault(("kafka", "group.instance.id"), "workers that share an id would fence each other; remove it")
-    file.refuse_if_faulty()
+        file.report(("kafka", "group.instance.id"), "workers that share an id would fence each other; remove it")
+    file.raise_if_invalid()
     work = partial(run_pipelines, settings, until_idle=until_idle)
     if workers > 1:
         Supervisor("run", work, workers).run(settings.http)

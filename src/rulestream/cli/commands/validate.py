@@ -9,10 +9,10 @@ import typer
 from rulestream.cli import common
 from rulestream.codecs.options import Layout, RecordOptions
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
-from rulestream.io.source import Source
+from rulestream.io.items import ReadOptions
+from rulestream.io.records import RecordFile
 from rulestream.io.text import cannot_open
-from rulestream.io.writers import CsvWriter, JsonLinesWriter, Writer
+from rulestream.io.writers import CsvWriter, DocumentWriter, JsonLinesWriter
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.outcome import Results
 from rulestream.rules.ruleset import RuleSet
@@ -55,7 +55,7 @@ def command(
     for source in sources:
         if source.is_file(os.fstat(sys.stdout.fileno())):
             raise SetupError(f"{source.name}: the output goes to this file too; send it to another")
-    writer: Writer = (
+    writer: DocumentWriter = (
         CsvWriter(sys.stdout.buffer, options.result_field) if as_csv else JsonLinesWriter(sys.stdout.buffer)
     )
     try:
@@ -77,7 +77,7 @@ def command(
     raise typer.Exit(int(validation.summary.failed))
 
 
-def _create(path: Path, sources: list[Source], rules: RuleSet) -> BinaryIO:
+def _create(path: Path, sources: list[RecordFile], rules: RuleSet) -> BinaryIO:
     try:
         if path.is_file() and (
             any(each.is_file(path.stat()) for each in sources) or any(map(path.samefile, rules.files))

@@ -13,7 +13,7 @@ from rulestream.expr.values import Value
 
 
 class BlockReader:
-    """Reads records whole, as the schema's types are when it is made. Sets `context.opaque`."""
+    """Reads records whole, as the schema's types are when it is made. Sets `context.has_unreadable`."""
 
     def __init__(self, schema: AvroSchema, context: Context, nesting: int) -> None:
         self._is_union = isinstance(schema.root, UnionType)

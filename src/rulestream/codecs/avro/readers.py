@@ -28,7 +28,7 @@ from rulestream.codecs.types import (
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
 from rulestream.expr.limits import EMPTY_VALUES
-from rulestream.expr.values import Kind, Opaque, Value, from_float
+from rulestream.expr.values import Kind, UnreadableValue, Value, from_float
 
 MOST_IN_A_RECORD = 1_000_000
 _FOR_EACH_BYTE = 100
@@ -77,12 +77,12 @@ _FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struc
 def reader(
     root: SchemaType, wanted: Projection, context: Context, nesting: int, empties: EmptyValues | None = None
 ) -> Read:
-    """The function raises BadRecordError, and sets `context.opaque` when it gives an `Opaque`.
+    """The function raises BadRecordError, and sets `context.has_unreadable` when it gives an `UnreadableValue`.
 
     A caller whose data holds several datums gives `empties`, and starts it for each.
     """
     source = _Source(nesting, empties or EmptyValues())
-    names = {**vars(binary), **vars(splicing), "Opaque": Opaque, "context": context}
+    names = {**vars(binary), **vars(splicing), "UnreadableValue": UnreadableValue, "context": context}
     code = compile(source.of(root, wanted), "<avro reader>", "exec")
     exec(code, names := names | source.constants)
     read: Read = names["read"]
@@ -267,7 +267,9 @@ class _Source:
         self._add(f"{target} = data[pos:(pos := pos + number)]{conversion}" if target else "pos += number")
 
     def _converted(self, target: str, expression: str) -> None:
-        self._add(f"{target} = true = {expression}", "if type(true) is Opaque:", "    context.opaque = True")
+        self._add(
+            f"{target} = true = {expression}", "if type(true) is UnreadableValue:", "    context.has_unreadable = True"
+        )
 
     def _count_empties(self, count: str) -> None:
         self.has_empties = True

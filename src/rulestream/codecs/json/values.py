@@ -27,7 +27,7 @@ from rulestream.codecs.types import (
 from rulestream.expr.context import Context
 from rulestream.expr.paths import EACH, Path, Place
 from rulestream.expr.types import DeclaredType
-from rulestream.expr.values import Kind, Opaque, Row, Value
+from rulestream.expr.values import Kind, Row, UnreadableValue, Value
 
 Convert: TypeAlias = Callable[[Value], Value]
 
@@ -46,7 +46,7 @@ def declared_record(types: Mapping[Path, DeclaredType]) -> RecordType:
 def converter(of: SchemaType, wanted: Projection, context: Context) -> Convert | None:
     """Gives true values, copying whatever holds one; None if nothing wanted needs that.
 
-    A value that is not what its type says stays as it is, for the rules to judge. Sets `context.opaque`.
+    A value that is not what its type says stays as it is, for the rules to judge. Sets `context.has_unreadable`.
     """
     match of.branches[0] if wanted else None:
         case RecordType() as record:
@@ -127,8 +127,8 @@ def _of_meaning(meaning: Conversion) -> dict[type, Convert]:
 def _noting_opaque(decoders: dict[type, Convert], context: Context) -> Convert:
     def convert(value: Value) -> Value:
         value = decoders.get(type(value), _same)(value)
-        if type(value) is Opaque:
-            context.opaque = True
+        if type(value) is UnreadableValue:
+            context.has_unreadable = True
         return value
 
     return convert
@@ -194,7 +194,7 @@ def _carried(value: Value, of: SchemaType, old: Value) -> Value:
         is_uniform = type(old) is list and not isinstance(of, PairType)
         sample = next((item for item in old if item is not None), None) if is_uniform else None
         return [_carried(item, _type_at(of, (index,)), sample) for index, item in enumerate(value)]
-    if isinstance(of, LogicalType) and type(value) is not Opaque:
+    if isinstance(of, LogicalType) and type(value) is not UnreadableValue:
         meaning = of.meaning
         if meaning.kind is not Kind.NUMBER or type(old) not in (int, Decimal):
             meaning = _VARIABLE if meaning.kind is Kind.NUMBER and type(old) is dict else meaning

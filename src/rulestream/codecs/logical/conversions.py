@@ -10,7 +10,7 @@ from decimal import Decimal
 import msgspec
 
 from rulestream.expr.numbers import number_from_text, whole
-from rulestream.expr.values import EvaluationError, Kind, Number, Opaque, Value, kind_of, to_json
+from rulestream.expr.values import EvaluationError, Kind, Number, UnreadableValue, Value, kind_of, to_json
 
 
 class Conversion(ABC):
@@ -23,7 +23,7 @@ class Conversion(ABC):
 
     @abstractmethod
     def decode(self, carried: Value) -> Value:
-        """Never raises: gives an `Opaque` for what rules cannot be shown."""
+        """Never raises: gives an `UnreadableValue` for what rules cannot be shown."""
 
     @abstractmethod
     def encode(self, value: Value) -> Value:
@@ -57,7 +57,7 @@ class ScaledDecimal(Conversion):
     def decode(self, carried: bytes) -> Value:
         if 0 < len(carried) <= _LONGEST_BYTES:
             return _multiply(_from_bytes(carried, signed=True), self._unit)
-        return Opaque(f"a decimal of {len(carried)} bytes", "cannot be read")
+        return UnreadableValue(f"a decimal of {len(carried)} bytes", "cannot be read")
 
     def fit(self, value: Value) -> Value:
         return _multiply(self._unscaled(super().fit(value)), self._unit)
@@ -101,7 +101,7 @@ class VariableDecimal(Conversion):
     def decode(self, carried: dict[str, Value]) -> Value:
         scale, unscaled = carried.get("scale"), carried.get("value")
         if type(scale) is not int or type(unscaled) is not bytes or abs(scale) > _LONGEST_DIGITS:
-            return Opaque("a decimal without a usable scale and value", "cannot be read")
+            return UnreadableValue("a decimal without a usable scale and value", "cannot be read")
         return ScaledDecimal(scale).decode(unscaled)
 
     def encode(self, value: Number) -> dict[str, Value]:
@@ -130,7 +130,7 @@ class Bits(Conversion):
 
     def decode(self, carried: bytes) -> Value:
         if len(carried) > _LONGEST_BYTES:
-            return Opaque(f"a string of {len(carried) * 8} bits", "is too long to be a number")
+            return UnreadableValue(f"a string of {len(carried) * 8} bits", "is too long to be a number")
         return int.from_bytes(carried, "little")
 
     def fit(self, value: Value) -> Value:
@@ -144,8 +144,10 @@ class Bits(Conversion):
 
 
 def not_finite(text: Value) -> Value:
-    """An `Opaque` for the texts that stand for NaN and the infinities; any other value as it is."""
-    return Opaque(text, "is not a finite number") if type(text) is str and text.lower() in _NOT_FINITE else text
+    """An `UnreadableValue` for the texts that stand for NaN and the infinities; any other value as it is."""
+    return (
+        UnreadableValue(text, "is not a finite number") if type(text) is str and text.lower() in _NOT_FINITE else text
+    )
 
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")

@@ -8,7 +8,7 @@ from decimal import Decimal
 from rulestream.codecs.logical.conversions import Conversion
 from rulestream.expr.times import microseconds, parse_date, parse_timestamp
 from rulestream.expr.types import DeclaredType
-from rulestream.expr.values import EvaluationError, Kind, Opaque, Value, to_text
+from rulestream.expr.values import EvaluationError, Kind, UnreadableValue, Value, to_text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
@@ -34,8 +34,8 @@ class _Temporal(Conversion):
     def fit(self, value: Value) -> Value:
         return super().fit(self._declared.fit(value) if self._declared else value)
 
-    def _out_of_range(self, spelling: str) -> Opaque:
-        return Opaque(spelling, f"is not a {self.kind} that rules can work with")
+    def _out_of_range(self, spelling: str) -> UnreadableValue:
+        return UnreadableValue(spelling, f"is not a {self.kind} that rules can work with")
 
 
 class UnitCount(_Temporal):

@@ -16,16 +16,16 @@ from sqlalchemy import Connection, insert, select
 from rulestream.checks import editing
 from rulestream.checks.checks import Checks
 from rulestream.checks.library import Library
-from rulestream.config.diagnostics import Fault, Source
+from rulestream.config.diagnostics import Diagnostic, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.console.accounts import User
 from rulestream.console.context import Console
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path as FieldPath
-from rulestream.expr.paths import spell_field
-from rulestream.expr.reach import Outside, reaching
+from rulestream.expr.paths import format_field
+from rulestream.expr.resources import ExternalResource, restricted_to
 from rulestream.io.text import cannot_open, read_text
-from rulestream.io.writing import is_writable, write_whole
+from rulestream.io.writers import is_writable, write_atomically
 from rulestream.mart.database import Mart, lock
 from rulestream.mart.tables import console_revisions
 from rulestream.rules.lint import lint
@@ -45,7 +45,7 @@ class EditableFile(Protocol):
     @property
     def path(self) -> Path: ...
 
-    def vet(self, text: str, author: User) -> list[Fault]:
+    def vet(self, text: str, author: User) -> list[Diagnostic]:
         """Gives the warnings. Raises SetupError if this author may not save this text, or OutageError."""
 
 
@@ -114,7 +114,7 @@ def save(mart: Mart, file: EditableFile, text: str, *, base: str, author: str, n
             revisions.add(old, None, "")
         revisions.add(text, author, note)
         # Last, so that a failure to write leaves no revision.
-        write_whole(file.path, text, make_folders=True)
+        write_atomically(file.path, text, make_folders=True)
 
 
 def changes(old: str, new: str) -> list[str]:
@@ -128,16 +128,16 @@ def access_policy(author: User, saved: Iterable[Callable[[], object]]) -> Iterat
     if author.is_administrator:
         yield
         return
-    used: set[Outside] = set()
+    used: set[ExternalResource] = set()
 
-    def note(thing: Outside) -> bool:
+    def note(thing: ExternalResource) -> bool:
         used.add(thing)
         return True
 
     for load in saved:
-        with reaching(note), suppress(SetupError):
+        with restricted_to(note), suppress(SetupError):
             load()
-    with reaching(used.__contains__):
+    with restricted_to(used.__contains__):
         yield
 
 
@@ -152,23 +152,24 @@ class EditableRuleSet:
     def pipelines(self) -> list[PipelineSettings]:
         return [each for each in self.settings.pipelines if self.path in each.ruleset_files]
 
-    def vet(self, text: str, author: User) -> list[Fault]:
+    def vet(self, text: str, author: User) -> list[Diagnostic]:
         ruleset = self.draft(text, author)
         Program(ruleset)
         return [
-            replace(each.fault, message=f"{each.rule}: {each.fault.message} [{each.check}]") for each in lint(ruleset)
+            replace(each.diagnostic, message=f"{each.rule}: {each.diagnostic.message} [{each.check}]")
+            for each in lint(ruleset)
         ]
 
     def draft(self, text: str, author: User) -> RuleSet:
         """Raises SetupError."""
-        document = Document.parse(Source(self.path, text))
+        document = Document.parse(SourceFile(self.path, text))
         saved = {path for pipeline in self.settings.pipelines for path in pipeline.ruleset_files}
         with access_policy(author, (partial(load_ruleset, path) for path in saved)):
             ruleset = build_ruleset(document)
         if not author.is_administrator:
             for path in self._sensitive_as_saved() - ruleset.declared_sensitive:
-                document.fault(("sensitive",), f"only an administrator may take {spell_field(path)} out of sensitive")
-            document.refuse_if_faulty()
+                document.report(("sensitive",), f"only an administrator may take {format_field(path)} out of sensitive")
+            document.raise_if_invalid()
         return ruleset
 
     def _sensitive_as_saved(self) -> frozenset[FieldPath]:
@@ -206,7 +207,7 @@ class EditableChecks:
         """Raises SetupError for a name that leads out of the folder."""
         return self.checks.folder.file(self.name)
 
-    def vet(self, text: str, author: User) -> list[Fault]:
+    def vet(self, text: str, author: User) -> list[Diagnostic]:
         with access_policy(author, [self.checks.library]):
             library = editing.vet(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
         # A run shows its parameters, so an event would let its author read any topic.

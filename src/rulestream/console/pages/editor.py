@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, field_validator
 
-from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.context import LARGEST_ID, Editor, RequestContext, Text, found
 from rulestream.console.editing.files import (
     ConflictError,
@@ -24,7 +24,7 @@ from rulestream.console.editing.trials import Trial
 from rulestream.console.exports import text_download
 from rulestream.console.rendering import link
 from rulestream.errors import OutageError, SetupError
-from rulestream.io.writing import is_writable
+from rulestream.io.writers import is_writable
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -105,8 +105,8 @@ def show_draft(visit: RequestContext, file: EditableFile, draft: EditorForm) -> 
             log.info("%s saved %s", visit.user.name, file.name)
             return visit.go(link("edit", file.kind, file.name), f"Saved {file.name}.")
         shown |= _tried(visit, file, draft)
-    except FaultyFileError as error:
-        status, shown["faults"] = 422, error.faults
+    except InvalidFileError as error:
+        status, shown["faults"] = 422, error.diagnostics
     except ConflictError as error:
         status, shown["problem"], shown["theirs"] = 409, str(error), changes(error.text or "", draft.text)
     except (SetupError, OutageError) as error:

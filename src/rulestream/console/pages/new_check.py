@@ -8,7 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 from rulestream.checks.check import Template
 from rulestream.checks.editing import with_check
 from rulestream.checks.templating import fitting_columns
-from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.context import Editor, RequestContext, found
 from rulestream.console.editing.files import EditableChecks, current_text, save, stamp_of
 from rulestream.console.pages.checks import WholeForm
@@ -17,7 +17,7 @@ from rulestream.console.rendering import link
 from rulestream.databases.database import Database
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.numbers import number_from_text
-from rulestream.io.writing import is_writable
+from rulestream.io.writers import is_writable
 
 router = APIRouter(prefix="/checks/new")
 
@@ -41,8 +41,8 @@ def create(visit: Editor, name: str, answers: WholeForm) -> Response:
         return _form(visit, template, answers)
     try:
         return _add(visit, template, answers)
-    except FaultyFileError as error:
-        return _form(visit, template, answers, "\n".join(fault.message for fault in error.faults))
+    except InvalidFileError as error:
+        return _form(visit, template, answers, "\n".join(fault.message for fault in error.diagnostics))
     except (SetupError, OutageError) as error:
         return _form(visit, template, answers, str(error))
 

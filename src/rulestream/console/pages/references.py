@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
-from rulestream.config.diagnostics import FaultyFileError
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.context import Editor, RequestContext, Text, found
 from rulestream.console.rendering import link
 from rulestream.errors import SetupError
@@ -52,7 +52,7 @@ def save_reference(visit: Editor, name: str, number: Annotated[int, Form()], tex
     try:
         return _refine(visit, version, text, link("profiles", name))
     except SetupError as error:
-        faults = error.faults if isinstance(error, FaultyFileError) else None
+        faults = error.diagnostics if isinstance(error, InvalidFileError) else None
         problem = "" if faults else str(error)
         return visit.page("reference", 422, version=version, shown=number, text=text, faults=faults, problem=problem)
 
@@ -70,8 +70,8 @@ def refine_field(visit: Editor, name: str, given: Annotated[Refinement, Form()])
     field["ignore"] = given.ignore
     try:
         return _refine(visit, version, json.dumps(data), link("profiles", name, "field", field=given.field))
-    except FaultyFileError as error:
-        raise SetupError("\n".join(fault.message for fault in error.faults)) from None
+    except InvalidFileError as error:
+        raise SetupError("\n".join(fault.message for fault in error.diagnostics)) from None
 
 
 def _refine(visit: RequestContext, version: Version, text: str, page: str) -> Response:

@@ -1,7 +1,7 @@
 """Every function that an expression may call."""
 
 from rulestream.expr.functions import conversion, lists, numbers, patterns, records, text, time
-from rulestream.expr.functions.definition import Function
+from rulestream.expr.signatures import Function
 
 SECTIONS: dict[str, list[Function]] = {
     str(module.__doc__): [member for member in vars(module).values() if isinstance(member, Function)]

@@ -5,11 +5,11 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from rulestream.expr.functions.definition import FromText, function
 from rulestream.expr.limits import MEMBER_SIZE, SHORT_TEXT, limited_text, reserve, spend
 from rulestream.expr.numbers import NUMBER_TYPES, number_from_text
+from rulestream.expr.signatures import FromText, function
 from rulestream.expr.times import as_timestamp, checked_format, parse_time, parse_timestamp
-from rulestream.expr.values import EvaluationError, Number, Value, from_json, refuse_opaque_members
+from rulestream.expr.values import EvaluationError, Number, Value, from_json, require_readable
 
 _Format: TypeAlias = Annotated[str | None, FromText(checked_format)]
 _STRPTIME_STEPS = 75
@@ -41,7 +41,7 @@ def parse_json(s: str) -> Value:
 @function("text(1.10) == '1.10'", "text(date('2024-02-29')) == '2024-02-29'", "text([1, 'a']) == '[1,\"a\"]'")
 def text(x: Value) -> str:
     """Spelt out: times in ISO 8601, bytes in base64, and the rest as JSON."""
-    refuse_opaque_members(x)
+    require_readable(x)
     return limited_text(x)
 
 

@@ -5,10 +5,10 @@ from datetime import date
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from functools import reduce
 
-from rulestream.expr.functions.definition import function
 from rulestream.expr.limits import SHORT_LIST, spend, steps_for
 from rulestream.expr.numbers import EXACT, NUMBER_TYPES, quotient
 from rulestream.expr.operators import COMPARISON_STEPS, Binary, decide, elements, greater, less
+from rulestream.expr.signatures import function
 from rulestream.expr.times import as_timestamp
 from rulestream.expr.values import EvaluationError, Number, Value, kind_of, readable
 

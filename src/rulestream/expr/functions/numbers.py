@@ -3,8 +3,8 @@
 from datetime import timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
-from rulestream.expr.functions.definition import function
 from rulestream.expr.numbers import plain, rounded, whole
+from rulestream.expr.signatures import function
 from rulestream.expr.values import Number
 
 

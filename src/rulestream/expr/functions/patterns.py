@@ -3,8 +3,8 @@
 import re
 from typing import Annotated, TypeAlias
 
-from rulestream.expr.functions.definition import FromText, function
 from rulestream.expr.patterns import Pattern, compile_pattern, parse_replacement
+from rulestream.expr.signatures import FromText, function
 
 _Pattern: TypeAlias = Annotated[Pattern, FromText(compile_pattern, is_pattern=True)]
 _Replacement: TypeAlias = Annotated[tuple[str | int, ...], FromText(parse_replacement, is_pattern=True)]

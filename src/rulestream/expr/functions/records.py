@@ -1,12 +1,12 @@
 """Reference data and change"""
 
 from rulestream.expr.context import Change
-from rulestream.expr.functions.definition import function
 from rulestream.expr.limits import spend_on
 from rulestream.expr.lookups import Lookup, key_text
 from rulestream.expr.operators import member, same
 from rulestream.expr.paths import Path, with_indexes
-from rulestream.expr.values import Opaque, Value, readable
+from rulestream.expr.signatures import function
+from rulestream.expr.values import UnreadableValue, Value, readable
 
 
 @function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
@@ -18,7 +18,7 @@ def lookup(name: Lookup, key: Value, default: Value = None) -> Value:
     if name.packer and found is not default:
         spend_on(found)
         return name.unpacked(found)
-    return readable(found) if type(found) is Opaque else found
+    return readable(found) if type(found) is UnreadableValue else found
 
 
 @function("changed(status) and not changed(id)", takes_null=True)

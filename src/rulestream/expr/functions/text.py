@@ -5,16 +5,16 @@ import hmac
 import os
 from typing import Annotated
 
-from rulestream.expr.functions.definition import FromText, function
 from rulestream.expr.limits import MEMBER_SIZE, SHORT_LIST, SHORT_TEXT, reserve, spend
 from rulestream.expr.numbers import whole
-from rulestream.expr.reach import Outside, is_within_reach, out_of_reach
+from rulestream.expr.resources import ExternalResource, denial, is_allowed
+from rulestream.expr.signatures import FromText, function
 from rulestream.expr.values import EvaluationError, Number, Value, readable
 
 
 def _secret_named(variable: str) -> bytes:
-    if not is_within_reach(wanted := Outside("environment variable", variable)):
-        raise EvaluationError(out_of_reach(wanted))
+    if not is_allowed(wanted := ExternalResource("environment variable", variable)):
+        raise EvaluationError(denial(wanted))
     if not os.environ.get(variable):
         raise EvaluationError(f"the environment variable {variable} is not set; put the key for hmac() in it")
     return os.fsencode(os.environ[variable])

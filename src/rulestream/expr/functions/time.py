@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Annotated, TypeAlias
 from zoneinfo import ZoneInfo
 
-from rulestream.expr.functions.definition import FromText, function
+from rulestream.expr.signatures import FromText, function
 from rulestream.expr.times import scaled
 from rulestream.expr.values import EvaluationError, Number
 

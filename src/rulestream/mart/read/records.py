@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from rulestream.expr.paths import spell_path
+from rulestream.expr.paths import format_path
 from rulestream.expr.values import Value, to_json
 from rulestream.mart.definitions import RULESET, StoredDefinition, versions_of
 from rulestream.mart.load.parser import TEXTS
@@ -127,7 +127,7 @@ def _with_members(listed: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 def _places(value: Value, place: tuple[str | int, ...] = ()) -> Iterator[tuple[str, Value]]:
     if place:
-        yield spell_path(place), value
+        yield format_path(place), value
     members = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
     for step, member in members:
         yield from _places(member, (*place, step))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rulestream.expr.operators import same
-from rulestream.expr.values import Opaque, Value, to_json
+from rulestream.expr.values import UnreadableValue, Value, to_json
 from rulestream.profiles.judging.check import Check
 from rulestream.profiles.measuring.columns import BASIC_TYPES, type_of
 from rulestream.profiles.model import Profile
@@ -34,7 +34,7 @@ def _verdicts(expected: Expectation, value: Value) -> Iterator[tuple[str, bool]]
     if expected.type:
         yield "type", data_type in FITTING_TYPES[expected.type]
     if expected.values:
-        yield "values", type(value) is not Opaque and any(same(value, allowed) for allowed in expected.values)
+        yield "values", type(value) is not UnreadableValue and any(same(value, allowed) for allowed in expected.values)
     elif BASIC_TYPES[data_type] == "number" and (expected.low, expected.high) != (None, None):
         yield (
             "range",

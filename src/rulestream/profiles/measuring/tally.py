@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rulestream.expr.paths import EACH, Path, spell_field
+from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.values import Row
 from rulestream.profiles.measuring.columns import columns
 from rulestream.profiles.measuring.field_tally import FieldTally
@@ -23,7 +23,7 @@ class Tally:
         """The `expected` fields are counted even if no record has them, or if records have too many others."""
         self.records = 0
         self._waiting: list[Row] = []
-        self._fields = {path: FieldTally(spell_field(path)) for path in expected}
+        self._fields = {path: FieldTally(format_field(path)) for path in expected}
         self._most_fields = max(MOST_FIELDS, len(self._fields))
         self._places: Counter[Path] = Counter()
         self._is_partial = False
@@ -55,7 +55,7 @@ class Tally:
     def _profiles(self, *, as_reference: bool) -> dict[str, FieldProfile]:
         self._count_waiting()
         return {
-            spell_field(path): field.profile(self._places[_holder(path)], as_reference=as_reference)
+            format_field(path): field.profile(self._places[_holder(path)], as_reference=as_reference)
             for path, field in self._fields.items()
         }
 
@@ -68,7 +68,7 @@ class Tally:
 
     def _admits(self, path: Path) -> bool:
         if path not in self._fields and len(self._fields) < self._most_fields:
-            self._fields[path] = FieldTally(spell_field(path))
+            self._fields[path] = FieldTally(format_field(path))
         self._is_partial |= path not in self._fields
         return path in self._fields
 

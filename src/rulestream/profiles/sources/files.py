@@ -10,13 +10,10 @@ from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path, parse_path
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind, Row
-from rulestream.io.calendars import evident_layouts
-from rulestream.io.cells import Columns
-from rulestream.io.items import AvroBlock, Unreadable
-from rulestream.io.numerals import is_numeral
-from rulestream.io.options import ReadOptions
-from rulestream.io.source import STANDARD_INPUT, Source
-from rulestream.io.streams import Note
+from rulestream.io.cells import ExpectedColumns, evident_layouts, is_numeral
+from rulestream.io.items import AvroBlock, ReadOptions, Unreadable
+from rulestream.io.records import STANDARD_INPUT, RecordFile
+from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.source import Table
 
@@ -43,7 +40,7 @@ class FileSource:
         return [Table(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
 
     def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
-        source = Source(self._path, replace(self._options, columns=self._columns(reference)), self._note)
+        source = RecordFile(self._path, replace(self._options, columns=self._columns(reference)), self._note)
         for line, item in source.items():
             for reading in self._readings(item):
                 if isinstance(reading, Unreadable):
@@ -68,14 +65,16 @@ class FileSource:
         except BadRecordError as error:
             yield Unreadable(str(error))
 
-    def _columns(self, reference: Profile | None) -> Columns:
+    def _columns(self, reference: Profile | None) -> ExpectedColumns:
         """For a CSV file: what is declared, or else what the reference has, or else what the cells look like."""
         fields = reference.fields if reference else {}
         kinds = {
             parse_path(name): _KINDS.get(each.data_type, Kind.TEXT) for name, each in fields.items() if each.data_type
         }
         kinds |= {path: declared.kind for path, declared in self._types.items()}
-        return Columns({str(path[0]): kind for path, kind in kinds.items() if len(path) == 1}, guess=_guess_kind)
+        return ExpectedColumns(
+            {str(path[0]): kind for path, kind in kinds.items() if len(path) == 1}, guess=_guess_kind
+        )
 
 
 def _guess_kind(cells: Sequence[str]) -> Kind:

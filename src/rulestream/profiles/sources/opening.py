@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
-from rulestream.io.streams import Note
+from rulestream.io.items import ReadOptions
+from rulestream.io.text import Note
 from rulestream.profiles.sources.files import FileSource
 from rulestream.profiles.sources.source import RecordSource
 from rulestream.rules.loader import load_ruleset

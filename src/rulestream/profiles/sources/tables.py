@@ -12,7 +12,7 @@ from rulestream.databases import catalogue, dialects
 from rulestream.databases.database import Database
 from rulestream.databases.settings import DatabaseSettings
 from rulestream.errors import SetupError
-from rulestream.expr.paths import Path, spell_field
+from rulestream.expr.paths import Path, format_field
 from rulestream.expr.times import as_timestamp
 from rulestream.expr.values import KINDS, Row, Value, from_float
 from rulestream.profiles.model import ForeignKey, Origin, Profile
@@ -55,7 +55,7 @@ class DatabaseSource:
 
 def _table(table: catalogue.Table) -> Table:
     def spelled(names: Sequence[str]) -> list[str]:
-        return [spell_field([name]) for name in names]
+        return [format_field([name]) for name in names]
 
     foreign_keys = [
         ForeignKey(fields=spelled(key.columns), table=str(key.parent), references=spelled(key.parent_columns))

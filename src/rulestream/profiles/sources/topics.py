@@ -10,8 +10,8 @@ from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.expr.paths import Path
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.values import Row
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.profiles.masking import paths_of

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection, func, insert, select
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
 from rulestream.errors import SetupError
-from rulestream.expr.suggest import did_you_mean
+from rulestream.formatting import did_you_mean
 from rulestream.mart.database import lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.tables import definitions
@@ -68,7 +68,7 @@ class References:
 
     def refine(self, edited: Version, text: str, author: str) -> Version:
         """Saves a person's edit of a version's JSON. Raises SetupError if it is faulty or someone else was first."""
-        profile, *others = parse_profiles(Source(Path(f"{self._name}.profile.json"), text))
+        profile, *others = parse_profiles(SourceFile(Path(f"{self._name}.profile.json"), text))
         if others:
             raise SetupError("a watch's reference is the profile of one table")
         lock(self._connection, f"references of {self._name}")

@@ -66,9 +66,9 @@ def watch_settings(file: SettingsFile) -> list[WatchSettings]:
     watches = file.section("profiles", ProfilesSettings).watch
     for number, watch in enumerate(watches):
         if any(watch.name == earlier.name for earlier in watches[:number]):
-            file.fault(("profiles", "watch", number, "name"), f"another watch is named {watch.name}")
+            file.report(("profiles", "watch", number, "name"), f"another watch is named {watch.name}")
         if watch.reference and watch.by:
             problem = f"with `by`, a reference is learned for each {watch.by}; remove one of the two keys"
-            file.fault(("profiles", "watch", number, "reference"), problem)
-    file.refuse_if_faulty()
+            file.report(("profiles", "watch", number, "reference"), problem)
+    file.raise_if_invalid()
     return [each.model_copy(update={"reference": each.reference and file.folder / each.reference}) for each in watches]

@@ -3,17 +3,15 @@
 import logging
 from collections.abc import Iterable
 
-from rulestream.expr.shapes import Shape
-from rulestream.rules.lint.decisions import faulty_decisions
+from rulestream.expr.types import Shape
+from rulestream.rules.lint.context import LintContext, LintWarning
+from rulestream.rules.lint.decisions import faulty_decisions, idle_rules
 from rulestream.rules.lint.fields import unknown_fields
-from rulestream.rules.lint.findings import Finding
-from rulestream.rules.lint.idle import idle_rules
 from rulestream.rules.lint.kinds import wrong_kinds
-from rulestream.rules.lint.knowledge import Knowledge
 from rulestream.rules.lint.writes import key_writes, unfitting_writes, unguarded_writes
 from rulestream.rules.ruleset import RuleSet
 
-__all__ = ["Finding", "Knowledge", "lint", "log_schema_findings"]
+__all__ = ["LintContext", "LintWarning", "lint", "log_schema_warnings"]
 
 log = logging.getLogger(__name__)
 
@@ -21,24 +19,24 @@ _SCHEMA_CHECKS = (unknown_fields, wrong_kinds, unfitting_writes, unguarded_write
 _CHECKS = (*_SCHEMA_CHECKS, key_writes, idle_rules, faulty_decisions)
 
 
-def lint(ruleset: RuleSet, knowledge: Knowledge | None = None) -> list[Finding]:
+def lint(ruleset: RuleSet, knowledge: LintContext | None = None) -> list[LintWarning]:
     """In the order of the file."""
-    return _reported(finding for check in _CHECKS for finding in check(ruleset, knowledge or Knowledge()))
+    return _reported(finding for check in _CHECKS for finding in check(ruleset, knowledge or LintContext()))
 
 
-def log_schema_findings(ruleset: RuleSet, shape: Shape, name: str) -> None:
+def log_schema_warnings(ruleset: RuleSet, shape: Shape, name: str) -> None:
     """For a schema that the service has just met. Never raises: advice is no reason to stop a pipeline."""
-    knowledge = Knowledge(shape, has_changes=name.endswith(("Envelope", ".Value")))
+    knowledge = LintContext(shape, has_changes=name.endswith(("Envelope", ".Value")))
     try:
         findings = _reported(finding for check in _SCHEMA_CHECKS for finding in check(ruleset, knowledge))
     except Exception:
         log.exception("lint of schema %s could not be finished", name)
         return
     for finding in findings:
-        fault = finding.fault
+        fault = finding.diagnostic
         extra = {"ruleset": ruleset.name, "schema": name, "check": finding.check, "rule": finding.rule}
         log.warning("lint of schema %s: %s:%d: %s", name, fault.file, fault.line, fault.message, extra=extra)
 
 
-def _reported(findings: Iterable[Finding]) -> list[Finding]:
+def _reported(findings: Iterable[LintWarning]) -> list[LintWarning]:
     return sorted({finding for finding in findings if not finding.is_allowed})

@@ -1,36 +1,135 @@
-"""Gaps, overlaps and unreachable choices in tables and `until_pass` groups, each with an example."""
+"""Lint checks on conditions: gaps, overlaps, unreachable branches and rules that never run."""
 
+import ast
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 from rulestream.config.yaml_nodes import Node
-from rulestream.expr.analysis import reads
-from rulestream.expr.paths import overlap
-from rulestream.rules.lint.choices import Choice, Decision, Guard, decisions_in
-from rulestream.rules.lint.conditions import Conditions, Formula, Junction, axes_of
-from rulestream.rules.lint.findings import CheckName, Finding
-from rulestream.rules.lint.knowledge import Knowledge
-from rulestream.rules.lint.regions import Box, Region, TooLargeError
+from rulestream.expr.checker import names_in, reads
+from rulestream.expr.paths import Path, overlap
+from rulestream.expr.syntax import CLEAR, Expression
+from rulestream.results.result import Status
+from rulestream.rules.lint.context import CheckName, LintContext, LintWarning
+from rulestream.rules.regions import Box, Conditions, Junction, Predicate, Region, SearchTooLargeError, axes_of
 from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, Write, clauses_of, walk
+
+
+@dataclass(frozen=True, eq=False)
+class _Branch:
+    name: str
+    origin: Node
+    tests: Sequence[Expression] | None
+    """It is taken where all are true. None if more than its conditions decides that."""
+    status: Status
+    writes: Sequence[Write]
+
+    @property
+    def effect(self) -> object:
+        return self.status, {write.path: write.value.canonical for write in self.writes}
+
+    @property
+    def gives_a_value(self) -> bool:
+        is_cleared = all(getattr(write.value.tree, "value", None) is CLEAR for write in self.writes)
+        return self.status is Status.PASS and not is_cleared
+
+
+@dataclass(frozen=True)
+class _Guard:
+    """A condition that records have met on their way to a rule."""
+
+    test: Expression
+    lets_null_through: bool = False
+
+
+@dataclass(frozen=True)
+class _Decision:
+    rule: DecisionTable | RuleGroup
+    choices: list[_Branch]
+    guards: Sequence[_Guard]
+    written: frozenset[Path]
+    """By the rules before it."""
+
+    @property
+    def noun(self) -> str:
+        return "row" if isinstance(self.rule, DecisionTable) else "alternative"
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """A list of what is allowed is there for its gaps; a fallback, or another way to try, takes care of them."""
+        only_allows = all(choice.status is Status.PASS and not choice.writes for choice in self.choices)
+        has_fallback = isinstance(self.rule, RuleGroup) and self.rule.fix is not None
+        return only_allows or has_fallback or self.rule.severity is Status.PASS or not self.rule.counted
+
+
+def decisions_in(ruleset: RuleSet) -> Iterator[_Decision]:
+    guards: list[_Guard] = []
+    written: set[Path] = set()
+    for stage in ruleset.stages:
+        for rule in stage.rules:
+            yield from _decisions(rule, guards, written)
+        if stage.stop_on:
+            guards = guards + [guard for rule in stage.rules for guard in _guards(rule, stage.stop_on)]
+
+
+def _decisions(rule: Rule, guards: list[_Guard], written: set[Path]) -> Iterator[_Decision]:
+    guards = [*guards, _Guard(rule.when)] if rule.when else guards
+    if isinstance(rule, DecisionTable):
+        rows = [
+            _Branch(f"row {row.number}", row.origin, [each.test for each in row.conditions], row.status, row.then)
+            for row in rule.rows
+        ]
+        yield _Decision(rule, rows, guards, frozenset(written))
+    elif isinstance(rule, RuleGroup):
+        # An alternative that writes and is then not met changes what the later ones see.
+        if rule.mode == "until_pass" and all(map(_is_without_side_effects, rule.members)):
+            yield _Decision(rule, list(map(_alternative, rule.members)), guards, frozenset(written))
+        for member in rule.members:
+            yield from _decisions(member, guards, written)
+            guards = guards + list(_guards(member, Status.FAIL)) if rule.mode == "until_fail" else guards
+    written.update(write.path for write in rule.writes)
+
+
+def _guards(rule: Rule, stop_on: Status) -> Iterator[_Guard]:
+    for member in walk([rule]):
+        stops = member.counted and member.severity in (Status.FAIL, stop_on)
+        if isinstance(member, SimpleRule) and member.test and stops:
+            yield _Guard(member.test, lets_null_through=not member.null_fails)
+
+
+def _is_without_side_effects(rule: Rule) -> bool:
+    return (isinstance(rule, SimpleRule) and not rule.each) or not any(member.writes for member in walk([rule]))
+
+
+def _alternative(rule: Rule) -> _Branch:
+    is_simple = isinstance(rule, SimpleRule) and not rule.each
+    # Without a test, a value that is worked out as null moves on to the next alternative.
+    if isinstance(rule, SimpleRule) and rule.test is None and rule.set:
+        is_simple &= isinstance(rule.set.value.tree, ast.Constant)
+    name = rule.name.rpartition("/")[2]
+    return _Branch(name, rule.origin, rule.conditions if is_simple else None, Status.PASS, rule.writes)
+
 
 log = logging.getLogger(__name__)
 
 _MOST_GAPS = 3
 
 
-def faulty_decisions(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def faulty_decisions(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     for decision in decisions_in(ruleset):
         conditions = Conditions(lambda path: ruleset.types.get(path) or knowledge.column(path), decision.written)
         try:
             yield from _Survey(decision, conditions, knowledge).findings()
-        except TooLargeError:
+        except SearchTooLargeError:
             log.warning("%s is too large to be searched in full for gaps and overlaps", decision.rule.name)
 
 
 class _Survey:
     """A choice is unreachable only if no value at all gets there. The other findings need a likely value."""
 
-    def __init__(self, decision: Decision, conditions: Conditions, knowledge: Knowledge) -> None:
+    def __init__(self, decision: _Decision, conditions: Conditions, knowledge: LintContext) -> None:
         self._decision, self._conditions, self._knowledge = decision, conditions, knowledge
         formulas = {
             choice: Junction("and", [conditions.add(test) for test in choice.tests])
@@ -46,10 +145,10 @@ class _Survey:
         self._likely = {axis: space.where(axis, axis.is_likely) for axis in self._all_axes}
         self._usual = space.shared(self._arriving, *([box] for box in self._likely.values()))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[LintWarning]:
         is_exact = len(self._regions) == len(self._decision.choices) and self._conditions.are_independent
         taken: list[Box] = []
-        own: dict[Choice, Region] = {}
+        own: dict[_Branch, Region] = {}
         for choice, region in self._regions.items():
             if not (left := list(self._space.outside(region, taken))):
                 yield from self._unreachable(choice, own)
@@ -61,7 +160,7 @@ class _Survey:
         if is_exact and not self._decision.may_have_gaps:
             yield from self._gaps(taken)
 
-    def _unreachable(self, choice: Choice, earlier: dict[Choice, Region]) -> Iterator[Finding]:
+    def _unreachable(self, choice: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
         region, space = self._regions[choice], self._space
         for candidates in (space.shared(region, self._usual), region):
             for other, its_own in earlier.items():
@@ -73,7 +172,7 @@ class _Survey:
         if self._decision.noun == "row":  # of an alternative, its test is reported
             yield self._finding("unreachable", choice.origin, f"{choice.name} matches nothing")
 
-    def _overlap(self, choice: Choice, earlier: dict[Choice, Region]) -> Iterator[Finding]:
+    def _overlap(self, choice: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
         """The particular before the general is how a first hit is meant to be used, so only a crossing counts."""
         region, space = self._regions[choice], self._space
         usual = space.shared(region, self._usual)
@@ -88,7 +187,7 @@ class _Survey:
                 yield self._finding("overlap", choice.origin, f"{problem}; narrow one")
                 return
 
-    def _nulls(self, catch_all: Choice, taken: Region) -> Iterator[Finding]:
+    def _nulls(self, catch_all: _Branch, taken: Region) -> Iterator[LintWarning]:
         for axis in self._all_axes if catch_all.gives_a_value and catch_all is self._decision.choices[-1] else ():
             if not (axis.location and axis.location.origin == "_root" and axis.is_plain) or None in axis.landmarks:
                 continue
@@ -102,21 +201,66 @@ class _Survey:
                 problem = f"{axis.text} = null reaches the catch-all {catch_all.name}"
                 yield self._finding("null", catch_all.origin, f"{problem}; give null an earlier {self._decision.noun}")
 
-    def _gaps(self, taken: Region) -> Iterator[Finding]:
+    def _gaps(self, taken: Region) -> Iterator[LintWarning]:
         gaps = self._space.outside(self._usual, taken)
         examples = {self._space.example(box, self._all_axes) for _, box in zip(range(_MOST_GAPS), gaps, strict=False)}
         for example in examples:
             yield self._finding("gap", self._decision.rule.origin, f"no {self._decision.noun} takes {example}")
 
-    def _bears_on_choices(self, guard: Guard) -> bool:
+    def _bears_on_choices(self, guard: _Guard) -> bool:
         paths = [path for axis in self._all_axes for path in axis.paths]
         return any(overlap(read.location.path, path) for read in reads(guard.test) for path in paths)
 
-    def _let_through(self, guard: Guard, formula: Formula) -> Region:
+    def _let_through(self, guard: _Guard, formula: Predicate) -> Region:
         truth = self._conditions.truth(formula)
         return (
             list(self._space.outside([self._space.everything], truth.false)) if guard.lets_null_through else truth.true
         )
 
-    def _finding(self, check: CheckName, origin: Node, message: str) -> Finding:
-        return Finding.of(check, self._decision.rule, origin.fault(message))
+    def _finding(self, check: CheckName, origin: Node, message: str) -> LintWarning:
+        return LintWarning.of(check, self._decision.rule, origin.diagnostic(message))
+
+
+def idle_rules(ruleset: RuleSet, _: LintContext) -> Iterator[LintWarning]:
+    for rule in ruleset.rules:
+        for part in clauses_of(rule):
+            names = names_in(part.expression)
+            if not rule.element and (outside := sorted(names & {"_index", "_parent"})):
+                yield LintWarning.of("never", rule, part.diagnostic(f"{outside[0]} is always null outside `each`"))
+            elif _is_meant_to_vary(part) and _is_never_true(part):
+                effect = "the rule never runs" if part.key == "when" else "the rule never passes"
+                hint = "; _op is insert, update or snapshot" if "_op" in names else ""
+                yield LintWarning.of("never", rule, part.diagnostic(f"this is never true, so {effect}{hint}"))
+        if isinstance(rule, SimpleRule) and rule.fix and not rule.test:
+            problem = "a fix is written when the test is false, and there is no test; add one, or use set"
+            yield LintWarning.of("never", rule, rule.origin["fix"].diagnostic(problem))
+        if isinstance(rule, RuleGroup) and rule.mode == "until_fail":
+            yield from _after_certain_failure(rule)
+
+
+def _is_meant_to_vary(part: Clause) -> bool:
+    """`test: false` is how a rule fails whatever its `when` picks."""
+    return part.key == "when" or (part.key == "test" and not isinstance(part.expression.tree, ast.Constant))
+
+
+def _is_never_true(part: Clause) -> bool:
+    conditions = Conditions(lambda _: None)
+    formula = conditions.add(part.expression)
+    with suppress(SearchTooLargeError):
+        return not conditions.truth(formula).true
+    return False
+
+
+def _after_certain_failure(group: RuleGroup) -> Iterator[LintWarning]:
+    for member, following in zip(group.members, group.members[1:], strict=False):
+        if _always_fails(member):
+            yield LintWarning.of(
+                "never", following, following.origin.diagnostic(f"this never runs: {member.name} always fails")
+            )
+
+
+def _always_fails(rule: Rule) -> bool:
+    is_false = (
+        isinstance(rule, SimpleRule) and rule.test is not None and getattr(rule.test.tree, "value", None) is False
+    )
+    return is_false and rule.severity is Status.FAIL and not (rule.when or rule.each)

@@ -3,52 +3,52 @@
 import ast
 from collections.abc import Iterator
 
-from rulestream.expr.analysis import reads
+from rulestream.expr.checker import reads
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.paths import EACH, Path, spell_field
-from rulestream.expr.shapes import Shape
-from rulestream.expr.suggest import did_you_mean, nearest
+from rulestream.expr.paths import EACH, Path, format_field, is_written
 from rulestream.expr.syntax import SPECIAL_NAMES, value_of
+from rulestream.expr.types import Shape
 from rulestream.expr.values import Kind
-from rulestream.rules.lint.findings import Finding
-from rulestream.rules.lint.knowledge import Knowledge, is_written
-from rulestream.rules.parts import Part, parts_of
+from rulestream.formatting import did_you_mean, nearest
+from rulestream.rules.lint.context import LintContext, LintWarning
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Rule
+from rulestream.rules.tree import Clause, Rule, clauses_of
 
 
-def unknown_fields(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def unknown_fields(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     search = _Search(ruleset, knowledge, knowledge.shape) if knowledge.shape else None
     for rule in ruleset.rules:
         if search:
             yield from search.look_at(rule)
-        for part in parts_of(rule):
+        for part in clauses_of(rule):
             yield from _unknown_lookup_columns(rule, part)
 
 
 class _Search:
     """Is shown the rules in running order. Tells of each missing field once a rule."""
 
-    def __init__(self, ruleset: RuleSet, knowledge: Knowledge, shape: Shape) -> None:
+    def __init__(self, ruleset: RuleSet, knowledge: LintContext, shape: Shape) -> None:
         self._ruleset = ruleset
         self._shape = shape
         self._is_sample = knowledge.source == "sample"
         self._written: set[Path] = set()
 
-    def look_at(self, rule: Rule) -> Iterator[Finding]:
+    def look_at(self, rule: Rule) -> Iterator[LintWarning]:
         told = {None, self._missing(rule.element)}
         if rule.each and (missing := self._missing(rule.element)):
-            yield Finding.of("unknown-field", rule, rule.origin["each"].fault(self._problem(missing, rule)))
-        for part in parts_of(rule):
+            yield LintWarning.of("unknown-field", rule, rule.origin["each"].diagnostic(self._problem(missing, rule)))
+        for part in clauses_of(rule):
             for read in reads(part.expression):
                 if read.location.origin != "_key" and (missing := self._missing(read.location.path)) not in told:
                     assert missing
                     told.add(missing)
-                    yield Finding.of("unknown-field", rule, part.fault(self._problem(missing, rule), read.node))
+                    yield LintWarning.of(
+                        "unknown-field", rule, part.diagnostic(self._problem(missing, rule), read.node)
+                    )
         # A `field` that is neither read nor written is only a label, and may be anything but a near miss.
         is_label = "field" in rule.origin.value and not is_written(rule.path, self._ruleset.writes)
         if is_label and (missing := self._missing(rule.path)) not in told and missing and self._near(missing):
-            yield Finding.of("unknown-field", rule, rule.origin["field"].fault(self._problem(missing, rule)))
+            yield LintWarning.of("unknown-field", rule, rule.origin["field"].diagnostic(self._problem(missing, rule)))
         self._written.update(write.path for write in rule.writes)
 
     def _missing(self, path: Path) -> Path | None:
@@ -65,16 +65,16 @@ class _Search:
         return None
 
     def _problem(self, path: Path, rule: Rule) -> str:
-        parent, name, kind = path[:-1], spell_field(path), self._kind(path[:-1])
+        parent, name, kind = path[:-1], format_field(path), self._kind(path[:-1])
         if kind is Kind.LIST:
-            return f"{spell_field(parent)} is a list; reach its elements with `each`, a comprehension or an index"
+            return f"{format_field(parent)} is a list; reach its elements with `each`, a comprehension or an index"
         if path[-1] is EACH or kind not in (None, Kind.OBJECT):
-            return f"there is no {name}, since the kind of {spell_field(parent)} is {kind or Kind.OBJECT}"
+            return f"there is no {name}, since the kind of {format_field(parent)} is {kind or Kind.OBJECT}"
         problem = f"no record of the sample has {name}" if self._is_sample else f"the schema has no field {name}"
         if later := [other for other in self._ruleset.rules if other is not rule and _writes(other, path)]:
             return f"{problem}; {later[0].name} writes it, but only later"
         if rule.element and parent == rule.element and self._shape.column(path[-1:]):
-            return f"{problem}; for the record's own field, write {spell_field(('_root', path[-1]))}"
+            return f"{problem}; for the record's own field, write {format_field(('_root', path[-1]))}"
         near = self._near(path)
         return f"{problem}; did you mean {near}?" if near else problem
 
@@ -93,11 +93,11 @@ def _writes(rule: Rule, path: Path) -> bool:
     return any(write.path[: len(path)] == path for write in rule.writes)
 
 
-def _unknown_lookup_columns(rule: Rule, part: Part) -> Iterator[Finding]:
+def _unknown_lookup_columns(rule: Rule, part: Clause) -> Iterator[LintWarning]:
     for node in ast.walk(part.expression.tree):
         match node:
             case ast.Subscript(ast.Call(ast.Name("lookup"), [ast.Constant() as named, _]), ast.Constant(str(column))):
                 lookup: Lookup = value_of(named)
                 if column not in lookup.columns and (first := next(lookup.rows(), None)) is not None:
                     problem = f"the lookup {lookup.name} has no column {column}{did_you_mean(column, first)}"
-                    yield Finding.of("unknown-field", rule, part.fault(problem, node))
+                    yield LintWarning.of("unknown-field", rule, part.diagnostic(problem, node))

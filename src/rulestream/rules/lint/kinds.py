@@ -9,18 +9,16 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
 
-from rulestream.config.diagnostics import Fault
-from rulestream.expr.analysis import Analysis
+from rulestream.config.diagnostics import Diagnostic
+from rulestream.expr.checker import Analysis
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.operators import at_most, elements, is_in, negate, truth
-from rulestream.expr.paths import Path
+from rulestream.expr.paths import Path, is_written
 from rulestream.expr.syntax import ARITHMETIC, CLEAR, name_of, value_of
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value, to_json
-from rulestream.rules.lint.findings import Finding
-from rulestream.rules.lint.knowledge import Knowledge, is_written
-from rulestream.rules.parts import Part, parts_of
+from rulestream.rules.lint.context import LintContext, LintWarning
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Rule
+from rulestream.rules.tree import Clause, Rule, clauses_of
 
 _STAND_INS: dict[Kind, Value] = {
     Kind.BOOLEAN: True,
@@ -45,12 +43,12 @@ _SYMBOLS: dict[type[ast.AST], str] = {
 }
 
 
-def wrong_kinds(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def wrong_kinds(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     for rule, inference in inferences(ruleset, knowledge):
-        yield from (Finding.of("type", rule, fault) for fault in inference.faults)
+        yield from (LintWarning.of("type", rule, fault) for fault in inference.diagnostics)
 
 
-def inferences(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[tuple[Rule, "Inference"]]:
+def inferences(ruleset: RuleSet, knowledge: LintContext) -> Iterator[tuple[Rule, "Inference"]]:
     """One for each expression, in running order, since a write may change what a field holds."""
     written: dict[Path, list[Value]] = {}
 
@@ -67,7 +65,7 @@ def inferences(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[tuple[Rule, "
         return _of_kind(declared.kind) if declared else written.get(path) or _ANY
 
     for rule in ruleset.rules:
-        found = [Inference(part, held_at) for part in parts_of(rule)]
+        found = [Inference(part, held_at) for part in clauses_of(rule)]
         for inference in found:
             yield rule, inference
             if write := inference.part.write:
@@ -75,9 +73,9 @@ def inferences(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[tuple[Rule, "
 
 
 class Inference:
-    def __init__(self, part: Part, held_at: Callable[[Path], list[Value]]) -> None:
+    def __init__(self, part: Clause, held_at: Callable[[Path], list[Value]]) -> None:
         self.part = part
-        self.faults: list[Fault] = []
+        self.diagnostics: list[Diagnostic] = []
         self._held_at = held_at
         self._analysis = Analysis(part.expression.scope)
         tree = part.expression.tree
@@ -181,7 +179,7 @@ class Inference:
         return f"{text} is {kinds}"
 
     def _refuse(self, node: ast.expr, problem: str) -> list[Value]:
-        self.faults.append(self.part.fault(problem, node))
+        self.diagnostics.append(self.part.diagnostic(problem, node))
         return _ANY
 
 

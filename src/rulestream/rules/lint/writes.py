@@ -3,19 +3,17 @@
 import ast
 from collections.abc import Iterator
 
-from rulestream.config.diagnostics import FaultyFileError
-from rulestream.expr.analysis import names_in, reads
-from rulestream.expr.paths import overlap, spell_field
-from rulestream.expr.shapes import Column
+from rulestream.config.diagnostics import InvalidFileError
+from rulestream.expr.checker import names_in, reads
+from rulestream.expr.paths import format_field, overlap
 from rulestream.expr.syntax import CHANGE, CLEAR, value_of
+from rulestream.expr.types import FieldType
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
-from rulestream.rules.binding import Binding
-from rulestream.rules.lint.findings import Finding
+from rulestream.rules.lint.context import LintContext, LintWarning
 from rulestream.rules.lint.kinds import Inference, a_kind, inferences
-from rulestream.rules.lint.knowledge import Knowledge
-from rulestream.rules.parts import parts_of
+from rulestream.rules.plan import Binding
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import Rule, walk
+from rulestream.rules.tree import Rule, clauses_of, walk
 
 _LONG: dict[Kind | None, Value] = {Kind.TEXT: "1" * 4000, Kind.BYTES: b"1" * 4000, Kind.LIST: []}
 _CONVERTED = {
@@ -25,12 +23,12 @@ _CONVERTED = {
 }
 
 
-def unfitting_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def unfitting_writes(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     try:
         binding = Binding(ruleset, knowledge.schema)
-    except FaultyFileError as refusal:
+    except InvalidFileError as refusal:
         by_place = {(rule.origin.source.file, rule.origin.line): rule for rule in ruleset.rules}
-        yield from (Finding.of("fit", by_place[fault.file, fault.line], fault) for fault in refusal.faults)
+        yield from (LintWarning.of("fit", by_place[fault.file, fault.line], fault) for fault in refusal.diagnostics)
         binding = Binding(ruleset, None)
     for rule, inference in inferences(ruleset, knowledge):
         if write := inference.part.write:
@@ -39,21 +37,21 @@ def unfitting_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding
                 continue  # an unknown field, which is told of as such
             columns = [*binding.targets[write.path].columns[-1], *filter(None, [in_schema])]
             if problem := next(filter(None, (_misfit(inference, column) for column in columns)), None):
-                fault = inference.part.fault(f"cannot write {spell_field(write.path)}: {problem}")
-                yield Finding.of("fit", rule, fault)
+                fault = inference.part.diagnostic(f"cannot write {format_field(write.path)}: {problem}")
+                yield LintWarning.of("fit", rule, fault)
 
 
-def key_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def key_writes(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     found = [read.location for rule in ruleset.rules for part in rule.expressions for read in reads(part)]
     keys = knowledge.keys | {location.path for location in found if location.origin == "_key"} & ruleset.inputs
     for rule in ruleset.rules:
-        for part in parts_of(rule):
+        for part in clauses_of(rule):
             if part.write and any(key and overlap(key, part.write.path) for key in keys):
-                problem = f"{spell_field(part.write.path)} is part of the Kafka key, which keeps the old value"
-                yield Finding.of("key", rule, part.fault(f"{problem}; write the mended value to a new field"))
+                problem = f"{format_field(part.write.path)} is part of the Kafka key, which keeps the old value"
+                yield LintWarning.of("key", rule, part.diagnostic(f"{problem}; write the mended value to a new field"))
 
 
-def unguarded_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding]:
+def unguarded_writes(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
     """Only a new text field can hold the placeholder that tells a sink to keep its value."""
     if not knowledge.has_changes:
         return
@@ -61,28 +59,28 @@ def unguarded_writes(ruleset: RuleSet, knowledge: Knowledge) -> Iterator[Finding
     for rule in ruleset.rules:
         if not (source := _may_be_unavailable(rule, knowledge)):
             continue
-        for writer, part in ((member, part) for member in walk([rule]) for part in parts_of(member)):
+        for writer, part in ((member, part) for member in walk([rule]) for part in clauses_of(member)):
             if part.write is None or (path := part.write.path) in told or knowledge.column(path):
                 continue
             if binding.kind_at(path) not in (None, Kind.TEXT):
                 told.add(path)
-                problem = f"when an update comes without {source}, {spell_field(path)} becomes null downstream"
+                problem = f"when an update comes without {source}, {format_field(path)} becomes null downstream"
                 mend = "only text can hold the placeholder; allow this if the table has REPLICA IDENTITY FULL"
-                yield Finding.of("unavailable", writer, part.fault(f"{problem}; {mend}"))
+                yield LintWarning.of("unavailable", writer, part.diagnostic(f"{problem}; {mend}"))
 
 
-def _may_be_unavailable(rule: Rule, knowledge: Knowledge) -> str | None:
+def _may_be_unavailable(rule: Rule, knowledge: LintContext) -> str | None:
     """What the rule reads that an update may lack."""
-    deciding = [part.expression for part in parts_of(rule) if part.key != "message"]
+    deciding = [part.expression for part in clauses_of(rule) if part.key != "message"]
     if any(names_in(expression) & {"_before", CHANGE} for expression in deciding):
         return "its old row"
     paths = [read.location.path[:1] for one in deciding for read in reads(one) if read.location.origin == "_root"]
     return next(
-        (f"a long {spell_field(path)}" for path in paths if path and _can_be_long(knowledge.column(path))), None
+        (f"a long {format_field(path)}" for path in paths if path and _can_be_long(knowledge.column(path))), None
     )
 
 
-def _can_be_long(column: Column | None) -> bool:
+def _can_be_long(column: FieldType | None) -> bool:
     """An enum or a UUID is text too, but is never stored out of line."""
     try:
         return column is not None and column.kind in _LONG and column.fit(_LONG[column.kind]) is not None
@@ -90,7 +88,7 @@ def _can_be_long(column: Column | None) -> bool:
         return False
 
 
-def _misfit(inference: Inference, column: Column) -> str | None:
+def _misfit(inference: Inference, column: FieldType) -> str | None:
     try:
         for value in _constants(inference.part.expression.tree):
             column.fit(value)

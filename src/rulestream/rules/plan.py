@@ -4,16 +4,15 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rulestream.config.diagnostics import Fault, FaultyFileError
-from rulestream.expr.analysis import kind_given, locate, reads
-from rulestream.expr.paths import EACH, Path, spell_field
-from rulestream.expr.shapes import Column, Shape
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError
+from rulestream.expr.checker import kind_given, locate, reads
+from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.syntax import CLEAR, Scope, value_of
-from rulestream.expr.types import DeclaredType
+from rulestream.expr.types import DeclaredType, FieldType, Shape
 from rulestream.expr.values import EvaluationError, Kind, Value
+from rulestream.rules.effects import FieldWriter, TableRowWriter
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.targets import RowWriter, Target
-from rulestream.rules.tree import Check, Rule, Table, TableRow, Write, writes_on_element
+from rulestream.rules.tree import DecisionTable, Rule, SimpleRule, TableRow, Write, writes_on_element
 
 _PLAIN_TYPES = {Kind.TEXT: "string", Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.TIMESTAMP: "timestamp"}
 
@@ -27,7 +26,7 @@ class _NoSuchColumn:
     nullable: bool = True
 
     def fit(self, value: Value) -> Value:
-        raise EvaluationError(f"the schema has no field {spell_field(self.path)}; to add it, list it under `types`")
+        raise EvaluationError(f"the schema has no field {format_field(self.path)}; to add it, list it under `types`")
 
 
 @dataclass(frozen=True)
@@ -67,14 +66,14 @@ class Binding:
         kinds = self._kinds_written.get(path, set()) - {None}
         return kinds.pop() if len(kinds) == 1 else None
 
-    def row_writer(self, table: Table, row: TableRow) -> RowWriter:
+    def row_writer(self, table: DecisionTable, row: TableRow) -> TableRowWriter:
         def constant(write: Write) -> Value:
             return value_of(write.value.tree)  # type: ignore[arg-type]
 
         depth = len(table.element)
-        return RowWriter([(self.targets[w.path], spell_field(w.path[depth:]), constant(w)) for w in row.then])
+        return TableRowWriter([(self.targets[w.path], format_field(w.path[depth:]), constant(w)) for w in row.then])
 
-    def text_targets(self, rule: Rule) -> list[Target]:
+    def text_targets(self, rule: Rule) -> list[FieldWriter]:
         """The fields that get the placeholder, if they are missing, when the rule reads an unavailable value."""
         paths = dict.fromkeys(write.path for write in writes_on_element(rule))
         new = [path for path in paths if self._shape is None or path in self.new_fields]
@@ -91,36 +90,38 @@ class Binding:
                 elif path not in self._ruleset.inputs:
                     untyped.append(path)
         if untyped:
-            raise FaultyFileError(map(self._needs_type, untyped))
+            raise InvalidFileError(map(self._needs_type, untyped))
         return fields
 
-    def _needs_type(self, path: Path) -> Fault:
+    def _needs_type(self, path: Path) -> Diagnostic:
         rule = next(rule for rule in self._ruleset.rules if any(write.path == path for write in rule.writes))
-        problem = f"{rule.name} adds the field {spell_field(path)} to a schema"
+        problem = f"{rule.name} adds the field {format_field(path)} to a schema"
         if self.kind_at(path) in (Kind.LIST, Kind.OBJECT, Kind.DURATION, Kind.BYTES):
             mend = "a new field holds one plain value: write each part with a rule of its own, or text(...) of it"
         else:
             example = "decimal(18,2)" if self.kind_at(path) is Kind.NUMBER else self.kind_at(path) or "string"
-            mend = f'its type is not plain to see: under `types`, add a line such as "{spell_field(path)}": {example}'
-        return rule.origin.fault(f"{problem}, and {mend}")
+            mend = f'its type is not plain to see: under `types`, add a line such as "{format_field(path)}": {example}'
+        return rule.origin.diagnostic(f"{problem}, and {mend}")
 
-    def _target(self, path: Path) -> Target:
+    def _target(self, path: Path) -> FieldWriter:
         columns = [self._columns(path[:length]) for length in range(1, len(path) + 1)]
         depth, types = len(path), self._ruleset.types
         if within := {inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner}:
             columns[-1].insert(0, _DeclaredWithin(within))
         if self._shape and self._shape.column(path) is None and path not in self.new_fields:
             columns[-1] = [_NoSuchColumn(path)]
-        return Target(path, columns, self._ruleset.sensitivity.covers(path))
+        return FieldWriter(path, columns, self._ruleset.sensitivity.covers(path))
 
-    def _columns(self, path: Path) -> list[Column]:
+    def _columns(self, path: Path) -> list[FieldType]:
         declared = self._ruleset.types.get(path) or self.new_fields.get(path)
         return [column for column in (declared, self._shape and self._shape.column(path)) if column]
 
 
 def _only_passes_fields_on(rule: Rule) -> bool:
     """Whether it copies or joins all that it reads. It then writes text, if the placeholder is among that."""
-    if not (isinstance(rule, Check) and rule.set and _is_made_of_fields(rule.set.value.tree, rule.set.value.scope)):
+    if not (
+        isinstance(rule, SimpleRule) and rule.set and _is_made_of_fields(rule.set.value.tree, rule.set.value.scope)
+    ):
         return False
     passed_on = {read.location for read in reads(rule.set.value)}
     return all(read.location in passed_on for part in rule.expressions for read in reads(part))

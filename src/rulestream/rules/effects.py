@@ -1,29 +1,35 @@
-"""Writing to a record: what changes, what fits, and what was there."""
+"""What a rule does once it is evaluated: writes, messages and error texts. Compiled and interpreted rules share it."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import Any
 
-from rulestream.expr.limits import SHORT_TEXT, spend_on_output
+from rulestream.expr.costs import steps_of
+from rulestream.expr.lexer import TEXT_CONSTANT
+from rulestream.expr.limits import SHORT_TEXT, evaluation_error, reserve, spend, spend_on_output
 from rulestream.expr.numbers import NUMBER_TYPES, plain
 from rulestream.expr.operators import same
-from rulestream.expr.paths import Path, spell_field, value_at, with_indexes
-from rulestream.expr.shapes import Column
-from rulestream.expr.syntax import CLEAR
+from rulestream.expr.parser import parse
+from rulestream.expr.paths import Path, format_field, value_at, with_indexes
+from rulestream.expr.syntax import CLEAR, Expression, ExpressionError, Scope
+from rulestream.expr.types import FieldType
 from rulestream.expr.values import (
     MASK,
     UNAVAILABLE,
     EvaluationError,
-    Opaque,
     Row,
+    UnreadableValue,
     Value,
     kind_of,
     readable,
     to_json,
 )
+from rulestream.results.result import Status
+from rulestream.rules.tree import Message, Rule, walk
 
 
 class Written(Enum):
@@ -38,9 +44,9 @@ _MISSING: Any = object()
 
 
 @dataclass(slots=True, eq=False)
-class Target:
+class FieldWriter:
     path: Path
-    columns: Sequence[Sequence[Column]]
+    columns: Sequence[Sequence[FieldType]]
     """For each step of the path, the types that a value there has to fit."""
     is_sensitive: bool
 
@@ -97,17 +103,17 @@ class Target:
             if inner is None:
                 return holder, depth
             if type(inner) is not (list if type(following) is int else dict):
-                within = spell_field(self.path[: depth + 1])
+                within = format_field(self.path[: depth + 1])
                 raise EvaluationError(f"cannot write within {within}: its kind is {kind_of(inner)}, not object")
             holder = inner
         return holder, len(place) - 1
 
 
 @dataclass(frozen=True, slots=True)
-class RowWriter:
+class TableRowWriter:
     """Writes all of a table row's `then`, or none of it."""
 
-    writes: Sequence[tuple[Target, str, Value]]
+    writes: Sequence[tuple[FieldWriter, str, Value]]
     """Each with its name in `was`."""
 
     def write(self, row: Row, indexes: tuple[int, ...]) -> tuple[int, str | None]:
@@ -126,7 +132,7 @@ class RowWriter:
         return changed, "{" + ",".join(overwritten) + "}" if overwritten else None
 
 
-def hold_places(targets: Sequence[Target], row: Row, indexes: tuple[int, ...]) -> int:
+def write_placeholders(targets: Sequence[FieldWriter], row: Row, indexes: tuple[int, ...]) -> int:
     """Gives a bit for each target that got the placeholder."""
     return sum(target.hold_place(row, indexes) << position for position, target in enumerate(targets))
 
@@ -151,6 +157,82 @@ def _detached(value: Value) -> Value:
         return [_detached(member) for member in value]
     if kind is dict:
         return {key: _detached(member) for key, member in value.items()}
-    if kind is Opaque:
-        raise value.refusal()
+    if kind is UnreadableValue:
+        raise value.error()
     return value
+
+
+UNAVAILABLE_PART = "(unavailable)"
+"""Shown for a part that reads an unavailable value. The verdict was reached without it, and so stands."""
+
+_PART = re.compile(rf"(?P<brace>\{{\{{|\}}\}})|\{{(?P<expression>(?:{TEXT_CONSTANT}|[^{{}}'\"])*+)\}}|\{{|[^{{}}]+|\}}")
+
+
+def parse_message(text: str, scope: Scope) -> Message:
+    """Raises ExpressionError."""
+    parts: list[str | Expression] = []
+    faults: list[tuple[int, str]] = []
+    for part in _PART.finditer(text):
+        if part[0] == "{":
+            faults.append((part.start(), "this { is never closed; write {{ for a brace"))
+        elif part["expression"] is None:
+            parts.append(part[0][0] if part["brace"] else part[0])
+        else:
+            try:
+                parts.append(parse(part["expression"], scope))
+            except ExpressionError as error:
+                faults += [(part.start("expression") + offset, message) for offset, message in error.diagnostics]
+    if faults:
+        raise ExpressionError(*faults)
+    return tuple(parts)
+
+
+def message_of(parts: list[str]) -> str:
+    """Like what is written, a long message counts a step for each character."""
+    if (size := sum(map(len, parts))) >= SHORT_TEXT:
+        reserve(size)
+        spend(size)
+    return "".join(parts)
+
+
+_RESULT_STEPS = 50
+
+
+class Attempt(IntEnum):
+    """How an alternative fared. Of several entries, the highest counts."""
+
+    SKIPPED = 0
+    NULL = 1
+    MET = 2
+    UNAVAILABLE = 3
+    UNMET = 4
+    ERROR = 5
+
+
+FINAL_ATTEMPTS = (Attempt.MET, Attempt.UNAVAILABLE, Attempt.ERROR)
+"""After an unavailable value nobody can tell which alternative is the right one, so none is tried."""
+
+
+def attempt_of(status: Status) -> Attempt:
+    return Attempt.MET if status is Status.PASS else Attempt.UNMET
+
+
+def describe_error(trouble: Exception, masked: bool) -> str:
+    """Raises it again if it is more than one rule's error."""
+    return evaluation_error(trouble).describe(masked=masked)
+
+
+def element_steps(rule: Rule) -> int:
+    """What one element of the rule's `each` counts towards the work limit. Most of it is for keeping the results."""
+    members = [member for member in walk([rule]) if member.has_entry]
+    parts = [part for member in members for part in member.expressions]
+    return _RESULT_STEPS * len(members) + sum(steps_of(part.tree) for part in parts)
+
+
+def not_iterable(value: Value, path: Path, needed: str) -> EvaluationError:
+    """For `each`, which cannot go on through this value. Raises UnavailableError if that is why."""
+    try:
+        found = f"its kind is {kind_of(readable(value))}"
+    except EvaluationError:
+        found = "it cannot be read"
+    return EvaluationError(f"{format_field(path) or 'the record'} has to be {needed}, but {found}")

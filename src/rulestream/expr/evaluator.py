@@ -19,7 +19,7 @@ _NO_LIST = object()
 _COSTS: WeakKeyDictionary[Expression, Costs] = WeakKeyDictionary()
 
 
-class Interpreter(SimpleEval):  # type: ignore[misc]
+class Evaluator(SimpleEval):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__({**ARITHMETIC, ast.USub: negate, ast.Not: logical_not}, FUNCTIONS, {})
         self.names: Mapping[str, Value]

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from rulestream.io.numerals import AmbiguousNumberError, evident_mark, read_number
+from rulestream.io.cells import AmbiguousNumberError, evident_mark, read_number
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,19 @@
-"""A file of records, or standard input: finds its format and reads it in constant memory."""
+"""Reads a file of records, or standard input, in constant memory, whatever its format."""
 
 import os
 import re
 import stat
+import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from rulestream.errors import SetupError
-from rulestream.io.chunks import CHUNK, peek, unpacked
 from rulestream.io.csv_files import csv_rows
-from rulestream.io.headers import meaning
-from rulestream.io.items import DamagedFileError, Item, Unreadable
+from rulestream.io.items import DamagedFileError, FileFormat, Item, ReadOptions, Unreadable
 from rulestream.io.json_files import is_json_lines, json_documents, json_lines
-from rulestream.io.options import FileFormat, ReadOptions
-from rulestream.io.streams import EndlessLineError, Note, as_utf8
-from rulestream.io.text import cannot_open
+from rulestream.io.tables import matching_name
+from rulestream.io.text import EndlessLineError, Note, as_utf8, cannot_open
 
 STANDARD_INPUT = Path("-")
 _STDIN = 0
@@ -38,7 +37,7 @@ _OTHER_FORMATS = {
 }
 
 
-class Source:
+class RecordFile:
     """Raises SetupError for a file that cannot be read at all. A record that cannot be is an `Unreadable` item."""
 
     def __init__(self, path: Path, options: ReadOptions, note: Note) -> None:
@@ -111,4 +110,38 @@ class Source:
         if re.match(rb"\s*[\[{]", head) or re.search(rb'^\{\s*"', head, re.MULTILINE):
             return False
         first = head.lstrip().partition(b"\n")[0].decode(errors="replace").strip('"\r')
-        return bool(re.search(rb"[,;\t|]", head) or meaning(first, self._options.columns.kinds))
+        return bool(re.search(rb"[,;\t|]", head) or matching_name(first, self._options.columns.kinds))
+
+
+CHUNK = 1 << 16
+_GZIP = b"\x1f\x8b"
+_GZIP_WINDOW = zlib.MAX_WBITS | 16
+
+
+def peek(chunks: Iterator[bytes], is_enough: Callable[[bytes], object]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all the chunks again. Waits for no more than it needs, since a pipe may be slow."""
+    head = b""
+    while len(head) < CHUNK and not is_enough(head) and (more := next(chunks, None)) is not None:
+        head += more
+    return head, chain([head], chunks)
+
+
+def unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head, chunks = peek(chunks, lambda head: len(head) >= len(_GZIP))
+    return _gunzipped(chunks) if head.startswith(_GZIP) else chunks
+
+
+def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    member = zlib.decompressobj(_GZIP_WINDOW)
+    try:
+        for packed in chunks:
+            while packed := packed.lstrip(b"\0") if member.eof else packed:
+                if member.eof:
+                    member = zlib.decompressobj(_GZIP_WINDOW)
+                yield member.decompress(packed, CHUNK)
+                packed = member.unused_data if member.eof else member.unconsumed_tail
+    except zlib.error:
+        raise DamagedFileError("the gzip data is damaged") from None
+    if not member.eof:
+        yield member.flush()
+        raise DamagedFileError("the gzip data is cut short")

@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.io.options import ReadOptions
-from rulestream.io.source import Source
+from rulestream.io.items import ReadOptions
+from rulestream.io.records import RecordFile
 
 LINES = b"".join(b'{"n":%d}\n' % number for number in range(20_000))
 
@@ -40,4 +40,4 @@ def test_a_spreadsheet_is_named_as_one(read):
 @pytest.mark.parametrize(("name", "message"), [("gone.csv", "no such file"), (".", "this is a folder")])
 def test_what_is_no_file_is_refused_before_reading(tmp_path, name, message):
     with pytest.raises(SetupError, match=message):
-        Source(tmp_path / name, ReadOptions(), pytest.fail)
+        RecordFile(tmp_path / name, ReadOptions(), pytest.fail)

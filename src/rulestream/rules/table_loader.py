@@ -5,28 +5,27 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations
 
-from rulestream.config.diagnostics import Source
+from rulestream.config.diagnostics import SourceFile
+from rulestream.config.yaml import LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
 from rulestream.expr.parser import from_constant, parse
-from rulestream.expr.paths import Path, overlap, parse_field, spell_field
+from rulestream.expr.paths import Path, format_field, overlap, parse_field
 from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind, Value
-from rulestream.io.tables import Table as CsvTable
-from rulestream.io.tables import read_table
+from rulestream.io.tables import CsvTable, read_table
 from rulestream.io.text import read_text
 from rulestream.results.result import Status
 from rulestream.rules.cells import ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
 from rulestream.rules.model import RowModel, TableModel
 from rulestream.rules.overlaps import declared_type, overlaps
-from rulestream.rules.reading import Reading, entries, items
 from rulestream.rules.tree import Condition, TableRow, Write
 
 
 @dataclass
 class RowReader:
-    reading: Reading
+    reading: LoadContext
     scope: Scope
     types: Mapping[Path, DeclaredType]
 
@@ -34,26 +33,26 @@ class RowReader:
         self._key = cache(partial(parse, scope=self.scope))
 
     def rows(self, node: Node, model: TableModel, name: str) -> tuple[TableRow, ...]:
-        faults_before = len(self.reading.faults)
+        faults_before = len(self.reading.diagnostics)
         if ("rows" in node.value) == ("file" in node.value) or model.rows == []:
-            self.reading.fault(node.key or node, "a table has either rows, at least one, or a file")
-        rows = [self._yaml_row(number, row) for number, row in enumerate(items(node, "rows"), 1)]
+            self.reading.report(node.key or node, "a table has either rows, at least one, or a file")
+        rows = [self._yaml_row(number, row) for number, row in enumerate(list_at(node, "rows"), 1)]
         if model.file is not None:
             rows = self.reading.attempt(node["file"], lambda: self._csv_rows(node["file"])) or []
         for row in rows:
             for one, other in combinations(row.then, 2):
                 if overlap(one.path, other.path):
-                    self.reading.fault(row.origin, f"this row writes {spell_field(other.path)} twice; keep one")
-        if model.hit == "unique" and len(self.reading.faults) == faults_before:
+                    self.reading.report(row.origin, f"this row writes {format_field(other.path)} twice; keep one")
+        if model.hit == "unique" and len(self.reading.diagnostics) == faults_before:
             for earlier, row, example in overlaps(rows, self.types):
                 problem = f"rows {earlier.number} and {row.number} of {name} overlap: both match {example}"
-                self.reading.fault(row.origin, f"{problem}; narrow one, or use `hit: first`")
+                self.reading.report(row.origin, f"{problem}; narrow one, or use `hit: first`")
         return tuple(rows)
 
     def _yaml_row(self, number: int, node: Node) -> TableRow:
         model = self.reading.check(RowModel, node)
-        conditions = [self._yaml_condition(cell) for cell in entries(node, "if").values()]
-        then = [self._yaml_write(value) for value in entries(node, "then").values()]
+        conditions = [self._yaml_condition(cell) for cell in mapping_at(node, "if").values()]
+        then = [self._yaml_write(value) for value in mapping_at(node, "then").values()]
         status = Status(model.status) if model else Status.PASS
         return TableRow(number, node, tuple(filter(None, conditions)), tuple(filter(None, then)), status)
 
@@ -82,7 +81,7 @@ class RowReader:
 
     def _csv_rows(self, node: Node) -> list[TableRow]:
         file = self.reading.file(node)
-        table, source = read_table(file), Source(file, read_text(file))
+        table, source = read_table(file), SourceFile(file, read_text(file))
         readers = {column: self._column_reader(table, column) for column in table.columns}
         if not table.rows:
             raise SetupError(f"{file} has no rows")
@@ -94,7 +93,7 @@ class RowReader:
                 try:
                     parts.append(cell and readers[column](cell))
                 except ValueError as error:
-                    self.reading.fault(origin, f"column {column}: {error}")
+                    self.reading.report(origin, f"column {column}: {error}")
             conditions = tuple(part for part in parts if type(part) is Condition)
             then = tuple(part for part in parts if type(part) is Write)
             status = next((part for part in reversed(parts) if type(part) is Status), Status.PASS)

@@ -20,7 +20,7 @@ class FromText:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class FunctionParameter:
     name: str
     types: tuple[type, ...]
     """Empty if it takes any value."""
@@ -37,7 +37,7 @@ class Parameter:
 class Function:
     name: str
     body: Callable[..., Value]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[FunctionParameter, ...]
     """One whose name starts with `_` is passed by the parser, not by the author."""
     returns: Kind | None
     may_return_null: bool
@@ -53,7 +53,7 @@ class Function:
             return None
         return self.body(*(self._accepted(position, argument) for position, argument in enumerate(arguments)))
 
-    def parameter(self, position: int) -> Parameter:
+    def parameter(self, position: int) -> FunctionParameter:
         return self.parameters[min(position, len(self.parameters) - 1)]
 
     @property
@@ -101,11 +101,11 @@ def function(
     return define
 
 
-def _parameter(declared: inspect.Parameter) -> Parameter:
+def _parameter(declared: inspect.Parameter) -> FunctionParameter:
     from_text = get_args(declared.annotation)[1] if get_origin(declared.annotation) is Annotated else None
     types = (str,) if from_text else tuple(type_ for type_ in _types(declared.annotation) if type_ is not NoneType)
     is_repeated = declared.kind is declared.VAR_POSITIONAL
-    return Parameter(
+    return FunctionParameter(
         declared.name, types, from_text, is_repeated or declared.default is not declared.empty, is_repeated
     )
 

@@ -1,25 +1,120 @@
-"""Turns a checked expression into Python statements.
-
-Each operation is one line: Python's own operator where the operands' types allow it, and otherwise the function
-that the interpreter uses too. So the unusual cases, and every error's text, exist once.
-"""
+"""Generates Python for an expression."""
 
 import ast
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import replace
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 from rulestream.expr import limits, operators
 from rulestream.expr.costs import Costs
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.expr.functions.definition import Function
 from rulestream.expr.numbers import EXACT
-from rulestream.expr.operands import Operand, constant_operand, guard, guarded
-from rulestream.expr.source import SourceWriter
+from rulestream.expr.signatures import Function
 from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, name_of, value_of
-from rulestream.expr.values import KINDS, EvaluationError, Kind, Opaque
+from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue
+
+
+class SourceWriter:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._depth = 0
+        self._statements = 0
+        self._counts: Counter[str] = Counter()
+        self._globals: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+
+    def line(self, code: str) -> None:
+        self._lines.append("    " * self._depth + code)
+        self._statements += 1
+
+    def comment(self, text: str) -> None:
+        self._lines += ["", "    " * self._depth + "# " + "".join(c if c.isprintable() else " " for c in text)]
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(f"{header}:")
+        self._depth += 1
+        statements = self._statements
+        yield
+        if self._statements == statements:
+            self.line("pass")
+        self._depth -= 1
+
+    def variable(self, hint: str = "v") -> str:
+        """A new name. It ends in a number, so it is no keyword and hides no built-in."""
+        stem = re.sub(r"[^A-Za-z]+", "_", hint).strip("_")[:30] or "v"
+        self._counts[stem] += 1
+        return f"{stem}_{self._counts[stem]}"
+
+    def refer(self, value: Any, hint: str | None = None) -> str:
+        """The name by which generated code reaches an object."""
+        if id(value) not in self._names:
+            own_name = getattr(value, "__name__", "")
+            is_free = hint is None and own_name.isidentifier() and own_name not in self._globals
+            name = own_name if is_free else self.variable(hint or own_name or type(value).__name__.lower())
+            self._names[id(value)], self._globals[name] = name, value
+        return self._names[id(value)]
+
+    def constant(self, value: Any) -> str:
+        if value is None or type(value) in (bool, str) or (type(value) is int and abs(value) < 2**63):
+            return repr(value)
+        return self.refer(value)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self._lines) + "\n"
+
+    def function(self, name: str, filename: str) -> Any:
+        namespace = dict(self._globals)
+        exec(compile(self.text, filename, "exec"), namespace)
+        return namespace[name]
+
+
+@dataclass(frozen=True)
+class Operand:
+    code: str
+    """A variable or a constant, so it can be repeated at no cost."""
+    kind: Kind | None = None
+    """Its kind whenever it is not null, if that is certain."""
+    nullable: bool = True
+    is_constant: bool = False
+    value: Any = None
+
+    @property
+    def is_boolean_or_null(self) -> bool:
+        return self.kind in (Kind.BOOLEAN, Kind.NULL)
+
+
+def constant_operand(source: SourceWriter, value: Any) -> Operand:
+    return Operand(source.constant(value), KINDS.get(type(value)), value is None, is_constant=True, value=value)
+
+
+def guard(source: SourceWriter, kind: Kind, *operands: Operand) -> list[str] | None:
+    """The conditions under which all operands have this kind; None if one never does."""
+    conditions = []
+    for operand in operands:
+        if operand.kind is None:
+            types: Sequence[type] = [type_ for type_, its_kind in KINDS.items() if its_kind is kind]
+            if kind is Kind.NUMBER and any(type(other.value) is Decimal for other in operands):
+                types = (Decimal, int)
+            tests = [f"type({operand.code}) is {source.refer(type_)}" for type_ in types]
+            conditions.append(tests[0] if len(tests) == 1 else f"({' or '.join(tests)})")
+        elif operand.kind is not kind:
+            return None
+        elif operand.nullable:
+            conditions.append(f"{operand.code} is not None")
+    return conditions
+
+
+def guarded(fast: str, conditions: list[str] | None, general: str) -> str:
+    if conditions is None:
+        return general
+    return f"{fast} if {' and '.join(conditions)} else {general}" if conditions else fast
+
 
 Names: TypeAlias = Mapping[str, Operand]
 
@@ -30,12 +125,12 @@ _FOLDING_STEPS = 2000
 _SHORT_OPERAND = 4 * limits.SHORT_TEXT
 
 
-class Emitter:
-    def __init__(self, source: SourceWriter, names: Names, costs: Costs, *, meets_opaque: bool) -> None:
+class ExpressionEmitter:
+    def __init__(self, source: SourceWriter, names: Names, costs: Costs, *, checks_unreadable: bool) -> None:
         self._source = source
         self._names = names
         self._costs = costs
-        self._meets_opaque = meets_opaque
+        self._meets_opaque = checks_unreadable
 
     def value(self, node: ast.expr) -> Operand:
         operand = self._value(node)
@@ -90,8 +185,8 @@ class Emitter:
 
     def _readable(self, operand: Operand) -> Operand:
         if self._meets_opaque and operand.kind is None:
-            with self._source.block(f"if type({operand.code}) is {self._source.refer(Opaque)}"):
-                self._source.line(f"raise {operand.code}.refusal()")
+            with self._source.block(f"if type({operand.code}) is {self._source.refer(UnreadableValue)}"):
+                self._source.line(f"raise {operand.code}.error()")
         return operand
 
     def _list(self, members: list[Operand]) -> Operand:
@@ -189,7 +284,7 @@ class Emitter:
         result, source = self._assign(members, Kind.LIST), self._source
         size = self._assign("0", hint="size") if node in self._costs.measured else None
 
-        def collect(inner: Emitter) -> None:
+        def collect(inner: ExpressionEmitter) -> None:
             member = inner.value(node.elt)
             if size:
                 source.line(f"{size.code} = {self._general(limits.size_with, size, member)}")
@@ -204,14 +299,18 @@ class Emitter:
     def _quantifier(self, decisive: bool, node: ast.ListComp) -> Operand:
         verdict = self._assign(str(not decisive), Kind.BOOLEAN)
 
-        def weigh(inner: Emitter) -> None:
+        def weigh(inner: ExpressionEmitter) -> None:
             self._weigh(verdict, inner.condition(node.elt), decisive)
 
         self._loops(node.generators, weigh, verdict, until=f"{verdict.code} is {decisive}")
         return verdict
 
     def _loops(
-        self, loops: list[ast.comprehension], body: Callable[["Emitter"], None], result: Operand, until: str = ""
+        self,
+        loops: list[ast.comprehension],
+        body: Callable[["ExpressionEmitter"], None],
+        result: Operand,
+        until: str = "",
     ) -> None:
         """A loop over null makes the result null."""
         if not loops:
@@ -219,7 +318,7 @@ class Emitter:
         loop, source = loops[0], self._source
         members, variable = self._assign(self.value(loop.iter).code).code, source.variable(name_of(loop.target))
         names = {**self._names, name_of(loop.target): Operand(variable)}
-        inner = Emitter(source, names, self._costs, meets_opaque=self._meets_opaque)
+        inner = ExpressionEmitter(source, names, self._costs, checks_unreadable=self._meets_opaque)
         turns = f"{source.refer(limits.counted)}({members}, {self._costs.turn_steps[loop]})"
         if loop in self._costs.outermost:
             turns = f"{members} if len({members}) <= {limits.SHORT_LIST} else {turns}"

@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 from rulestream.errors import SetupError
 from rulestream.expr.lookups import Lookup, RowPacker, key_text
 from rulestream.expr.operators import same
-from rulestream.expr.suggest import did_you_mean
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, Value
-from rulestream.io.tables import Table
+from rulestream.formatting import did_you_mean
+from rulestream.io.tables import CsvTable
 from rulestream.io.text import read_text
 
 Types = Mapping[str, DeclaredType]
@@ -41,7 +41,7 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
 
 def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
     named = [name for name in (lookup.key, lookup.value, *types) if name]
-    table = Table(file, named)
+    table = CsvTable(file, named)
     if lookup.key is None:
         raise SetupError(f"say which column of {file.name} is the key, as in `key: {table.columns[0]}`")
     names = {_column(table, name): name for name in named}
@@ -56,7 +56,7 @@ def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, V
         yield line, row[lookup.key], row
 
 
-def _column(table: Table, name: str) -> str:
+def _column(table: CsvTable, name: str) -> str:
     column = table.column(name)
     if column is None:
         mend = did_you_mean(name, table.columns) or f"; it has {', '.join(table.columns)}"
@@ -64,7 +64,7 @@ def _column(table: Table, name: str) -> str:
     return column
 
 
-def _parsed(cell: str | None, declared: DeclaredType, table: Table) -> Value:
+def _parsed(cell: str | None, declared: DeclaredType, table: CsvTable) -> Value:
     if cell is not None and declared.kind is Kind.NUMBER and (number := table.number(cell)) is not None:
         return number
     if cell is not None and declared.kind is Kind.BOOLEAN:

@@ -1,0 +1,350 @@
+"""The sets of records for which conditions are true, as unions of boxes."""
+
+import ast
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+from rulestream.expr.checker import Analysis, Location, locate
+from rulestream.expr.numbers import EXACT, rounded
+from rulestream.expr.paths import Path, is_written, overlap
+from rulestream.expr.syntax import COMPARISONS, Expression, value_of
+from rulestream.expr.times import parse_date, parse_timestamp
+from rulestream.expr.types import FieldType
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Number, Value, to_json
+from rulestream.rules.cells import OneOf, representatives
+
+_OPS = ["insert", "update", "snapshot"]
+
+
+@dataclass(eq=False)
+class Axis:
+    text: str
+    node: ast.expr
+    location: Location | None
+    """None if it is worked out."""
+    paths: frozenset[Path]
+    """The fields that it is made from."""
+    column: FieldType | None = None
+    is_plain: bool = True
+    """False for what is worked out or was written, since that may never reach the values beyond those named."""
+    landmarks: list[Value] = field(default_factory=list)
+    is_ordered: bool = False
+
+    @cached_property
+    def values(self) -> list[Value]:
+        """Whatever a record may hold behaves as one of these does. Null comes last."""
+        if isinstance(self.node, ast.Name) and self.node.id == "_op":
+            return [*_OPS, None]
+        named = [value for value in self.landmarks if value is not None]
+        if self._moments:
+            steps = (timedelta(0), timedelta(days=1), -timedelta(days=1), timedelta.resolution, -timedelta.resolution)
+            near = dict.fromkeys(moment + step for step in steps for moment in self._moments)
+            return [*(self._as_day(moment) for moment in near), None]
+        *found, _ = representatives([OneOf(tuple(named))])
+        if self._places:
+            step = Decimal(1).scaleb(-self._places)
+            found += [EXACT.add(number, near) for number in self._numbers for near in (step, -step)]
+        # Text can be ordered, or be of another kind, in more ways than the rows name.
+        strangers = [] if named and not any(type(value) in (bool, str) for value in named) else ["other\x00"]
+        found = [*(value for value in found if self.is_ordered or not _is_artificial(value)), *strangers, None]
+        return list({(KINDS[type(value)], value): value for value in found}.values())
+
+    def bits_of(self, values: list[Value]) -> int:
+        return sum({self._bits.get((KINDS[type(value)], value), 0) for value in values})
+
+    @cached_property
+    def _bits(self) -> dict[tuple[Kind, Value], int]:
+        return {(KINDS[type(value)], value): 1 << position for position, value in enumerate(self.values)}
+
+    def is_likely(self, value: Value) -> bool:
+        """Whether an author would expect the rules to have a place for this value."""
+        if value is None or _is_artificial(value) or not self._fits(value):
+            return False
+        if type(value) is bool or not self._named:
+            return True
+        if not self.is_ordered or KINDS[type(value)] is Kind.TEXT:
+            return (KINDS[type(value)], value) in self._named
+        if self._moments:
+            return type(value) is date or value in self._moments
+        # Where nothing says what it holds, values are taken to be no finer than the bounds: 9 and 10 are neighbours.
+        if not (self.column and self.column.kind is Kind.NUMBER) and rounded(value, self._places) != value:
+            return False
+        return bool(self.is_plain or self._numbers[0] <= value <= self._numbers[-1])
+
+    @cached_property
+    def _named(self) -> set[tuple[Kind, Value]]:
+        return {(KINDS[type(value)], value) for value in self.landmarks if value is not None}
+
+    @cached_property
+    def _numbers(self) -> list[Number]:
+        return sorted(value for kind, value in self._named if kind is Kind.NUMBER)
+
+    @cached_property
+    def _places(self) -> int:
+        return max(map(places_of, self.landmarks), default=0)
+
+    @cached_property
+    def _moments(self) -> list[Value]:
+        """The landmarks, if they are dates or timestamps that are put in order."""
+        found = [
+            parse_timestamp(value) if type(value) is str else None for value in self.landmarks if value is not None
+        ]
+        is_calendar = self.is_ordered and all(moment and 1 < moment.year < 9999 for moment in found)
+        return sorted(filter(None, found)) if is_calendar else []
+
+    def _as_day(self, moment: Value) -> Value:
+        in_days = all(value is None or parse_date(value) for value in self.landmarks)
+        return moment.date() if in_days and moment == moment.replace(hour=0, minute=0, microsecond=0) else moment
+
+    def _fits(self, value: Value) -> bool:
+        try:
+            return self.column is None or bool(self._moments) or self.column.fit(value) is not None
+        except EvaluationError:
+            return False
+
+
+def places_of(value: Value) -> int:
+    """How many decimals a number is written with."""
+    return max(0, -int(value.as_tuple().exponent)) if type(value) is Decimal else 0
+
+
+def _is_artificial(value: Value) -> bool:
+    return type(value) is str and value.endswith("\x00")
+
+
+Box: TypeAlias = int
+Region: TypeAlias = list[Box]
+
+_MOST_STEPS = 30_000_000
+_STEPS_PER_VALUE = 10
+
+
+class SearchTooLargeError(Exception):
+    """Going on would take too long."""
+
+
+class Space:
+    def __init__(self, axes: Iterable[Axis]) -> None:
+        self.axes = list(axes)
+        self._bits: dict[Axis, int] = {}
+        self._shifts: dict[Axis, int] = {}
+        self._carries = self._steps = shift = 0
+        for axis in self.axes:
+            self._shifts[axis], self._bits[axis] = shift, (1 << len(axis.values)) - 1 << shift
+            shift += len(axis.values) + 1
+            self._carries |= 1 << shift - 1
+        self.everything: Box = sum(self._bits.values())
+
+    def where(self, axis: Axis, holds: Callable[[Value], bool]) -> Box:
+        self._spend(_STEPS_PER_VALUE * len(axis.values))
+        return self.box(axis, sum(1 << position for position, value in enumerate(axis.values) if holds(value)))
+
+    def box(self, axis: Axis, allowed: int) -> Box:
+        """`allowed` has a bit for each of the axis's values."""
+        return self.everything & ~self._bits[axis] | allowed << self._shifts[axis]
+
+    def shared(self, *regions: Region) -> Region:
+        found = [self.everything]
+        for region in regions:
+            self._spend(len(found) * len(region))
+            found = [both for one in found for other in region if self._holds_any(both := one & other)]
+        return found
+
+    def outside(self, region: Region, taken: Sequence[Box]) -> Iterator[Box]:
+        """The parts of the region that none of those boxes covers, found one at a time."""
+        pending = [(box, taken) for box in reversed(region)]
+        while pending:
+            box, candidates = pending.pop()
+            self._spend(1 + len(candidates))
+            touching = [other for other in candidates if self._holds_any(box & other)]
+            if not touching:
+                yield box
+                continue
+            first, *others = touching
+            for bits in self._bits.values():
+                if box & bits & ~first:
+                    pending.append((box & ~(first & bits), others))
+                    box &= first | ~bits
+
+    def crosses(self, one: Region, other: Region) -> bool:
+        """Whether on some axis each allows a value that the other does not."""
+        ours, theirs = _hull(one), _hull(other)
+        return any(ours & ~theirs & bits and theirs & ~ours & bits for bits in self._bits.values())
+
+    def example(self, box: Box, axes: Iterable[Axis]) -> str:
+        """A record in the box, as "qty = 10"."""
+        parts = []
+        for axis in axes:
+            allowed = (box & self._bits[axis]) >> self._shifts[axis]
+            parts.append(f"{axis.text} = {to_json(axis.values[(allowed & -allowed).bit_length() - 1])}")
+        return ", ".join(parts)
+
+    def _holds_any(self, box: Box) -> bool:
+        return box + self.everything & self._carries == self._carries
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS:
+            raise SearchTooLargeError
+
+
+def _hull(region: Region) -> Box:
+    hull = 0
+    for box in region:
+        hull |= box
+    return hull
+
+
+class Truth(NamedTuple):
+    true: Region
+    false: Region
+
+
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    axis: Axis
+    verdict: Callable[[Value], Value]
+    equals: list[Value] | None = None
+    """The values that make it true, if it only asks for equality: a long list of codes need not be gone through."""
+
+
+@dataclass(frozen=True, eq=False)
+class Junction:
+    word: str
+    """`and`, `or` or `not`. With no operands, `and` is true and `or` is false."""
+    operands: list["Predicate"]
+
+
+Predicate = _Comparison | Junction
+
+
+class Conditions:
+    """Add every condition first: the regions depend on all of their constants."""
+
+    def __init__(self, column_at: Callable[[Path], FieldType | None], written: Container[Path] = ()) -> None:
+        self._column_at = column_at
+        self._written = written
+        self._axes: dict[object, Axis] = {}
+        self._comparisons: dict[object, _Comparison] = {}
+        self._truths: dict[Predicate, Truth] = {}
+
+    def add(self, expression: Expression) -> Predicate:
+        return self._formula(expression.tree, expression)
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self._axes.values())
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether every combination of the axes' values can occur."""
+        return not any(
+            overlap(path, other_path)
+            for one, other in combinations(self._axes.values(), 2)
+            if not (one.location and other.location and one.location.origin != other.location.origin)
+            for path in one.paths
+            for other_path in other.paths
+        )
+
+    def truth(self, formula: Predicate) -> Truth:
+        if formula not in self._truths:
+            self._truths[formula] = (
+                self._of_comparison(formula) if isinstance(formula, _Comparison) else self._of(formula)
+            )
+        return self._truths[formula]
+
+    def _of_comparison(self, comparison: _Comparison) -> Truth:
+        axis, space = comparison.axis, self.space
+        if comparison.equals is not None and not axis.is_ordered:
+            true, not_null = axis.bits_of(comparison.equals), axis.bits_of([None]) - 1
+            return Truth(space.shared([space.box(axis, true)]), space.shared([space.box(axis, not_null & ~true)]))
+
+        def region(wanted: bool) -> Region:
+            return space.shared([space.where(axis, lambda value: verdict(value) is wanted)])
+
+        def verdict(value: Value) -> Value:
+            try:
+                return comparison.verdict(value)
+            except EvaluationError:
+                return None
+
+        return Truth(region(True), region(False))
+
+    def _of(self, junction: Junction) -> Truth:
+        trues = [self.truth(operand).true for operand in junction.operands]
+        falses = [self.truth(operand).false for operand in junction.operands]
+        if junction.word == "not":
+            return Truth(falses[0], trues[0])
+        if junction.word == "and":
+            return Truth(self.space.shared(*trues), [box for region in falses for box in region])
+        return Truth([box for region in trues for box in region], self.space.shared(*falses))
+
+    def _formula(self, node: ast.expr, expression: Expression) -> Predicate:
+        match node:
+            case ast.Constant(bool(value)):
+                return Junction("and" if value else "or", [])
+            case ast.UnaryOp(ast.Not(), operand):
+                return Junction("not", [self._formula(operand, expression)])
+            case ast.BoolOp(word, operands):
+                inner = [self._formula(operand, expression) for operand in operands]
+                return Junction("and" if isinstance(word, ast.And) else "or", inner)
+            case ast.Compare(left, links, others):
+                triples = list(zip((left, *others), links, others, strict=False))
+                if all(_is_simple(*triple) for triple in triples):
+                    return Junction("and", [self._comparison(*triple, expression) for triple in triples])
+        axis = self._axis(node, expression)
+        axis.landmarks.append(True)
+        return _Comparison(axis, lambda value: value)
+
+    def _comparison(self, left: ast.expr, link: ast.cmpop, right: ast.expr, expression: Expression) -> _Comparison:
+        is_flipped, compare = _is_constant(left), COMPARISONS[type(link)]
+        key, fixed = (right, left) if is_flipped else (left, right)
+        axis, constant = self._axis(key, expression), _constant(fixed)
+        name = (axis, type(link), is_flipped, repr(constant))
+        if name not in self._comparisons:
+            named = constant if isinstance(constant, list) else [constant]
+            axis.landmarks += named
+            axis.is_ordered |= isinstance(link, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+            self._comparisons[name] = _Comparison(
+                axis,
+                lambda value: compare(constant, value) if is_flipped else compare(value, constant),
+                named if isinstance(link, ast.Eq | ast.In) else None,
+            )
+        return self._comparisons[name]
+
+    def _axis(self, node: ast.expr, expression: Expression) -> Axis:
+        location = locate(node, expression.scope, {}, exactly=True)
+        name = location or (expression.scope.element, ast.dump(node))
+        if name not in self._axes:
+            paths = frozenset(read.location.path for read in Analysis(expression.scope).reads(node))
+            column = self._column_at(location.path) if location and location.origin != "_key" else None
+            is_plain = location is not None and not is_written(location.path, self._written)
+            self._axes[name] = Axis(expression.text_of(node), node, location, paths, column, is_plain)
+        return self._axes[name]
+
+
+def axes_of(formula: Predicate) -> Iterator[Axis]:
+    if isinstance(formula, _Comparison):
+        yield formula.axis
+    else:
+        for operand in formula.operands:
+            yield from axes_of(operand)
+
+
+def _is_simple(left: ast.expr, link: ast.cmpop, right: ast.expr) -> bool:
+    if isinstance(link, ast.In | ast.NotIn):
+        return not _is_constant(left) and isinstance(right, ast.List) and all(map(_is_constant, right.elts))
+    return _is_constant(left) != _is_constant(right)
+
+
+def _is_constant(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and not isinstance(value_of(node), list | dict)
+
+
+def _constant(node: ast.expr) -> Value:
+    return [_constant(member) for member in node.elts] if isinstance(node, ast.List) else vars(node)["value"]
