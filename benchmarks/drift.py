@@ -12,14 +12,14 @@ import numpy as np
 from benchmarks.drift_streams import FAULTS, WINDOW, Stream, rows_of
 from benchmarks.report import progress, table
 from rulestream.io.items import ReadOptions
-from rulestream.profiles.judging.check import deviations
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
+from rulestream.profiles.drift.report import deviations
 from rulestream.profiles.sources.files import FileSource
+from rulestream.profiles.statistics.profiler import Profiler
 
 
 def learned(stream):
-    return Comparison(Tally(rows_of(stream.window())).reference(), Options())
+    return DriftDetector(Profiler(rows_of(stream.window())).reference(), DriftOptions())
 
 
 def flagged(comparison, rows):
@@ -59,7 +59,7 @@ def labelled_anomalies(file, anomalies, method, batch):
     source = FileSource(file, ReadOptions(), {}, progress)
     rows = source.rows(source.tables([])[0])
     head = list(islice(rows, WINDOW))
-    comparison = Comparison(Tally(head).reference(), Options(method))
+    comparison = DriftDetector(Profiler(head).reference(), DriftOptions(method))
     later = [(start, end) for start, end in anomalies if end > str(head[-1]["timestamp"])]
     caught, outside = set(), []
     while len(records := list(islice(rows, batch))) == batch or (records and method != "published"):

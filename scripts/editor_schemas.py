@@ -8,11 +8,11 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from rulestream.alerts.settings import AlertSettings
 from rulestream.checks.model import ChecksFile, ChecksSettings
 from rulestream.console.settings import ConsoleSettings
-from rulestream.databases.settings import DatabasesSettings
+from rulestream.databases.database import DatabasesSettings
 from rulestream.mart.settings import MartSettings
 from rulestream.profiles.watch.settings import ProfilesSettings
 from rulestream.rules.model import LibraryModel, RuleSetModel
-from rulestream.settings.file import ROLE_SECTIONS
+from rulestream.settings.file import SERVICE_SECTIONS
 from rulestream.settings.model import Settings
 from rulestream.tools.suites import SuiteModel
 
@@ -45,7 +45,7 @@ class _ForEditors(GenerateJsonSchema):
 
 
 def editor_schemas() -> dict[str, JsonSchemaValue]:
-    sections: dict[str, Any] = {name: (SECTIONS.get(name, dict) | None, None) for name in ROLE_SECTIONS}
+    sections: dict[str, Any] = {name: (SECTIONS.get(name, dict) | None, None) for name in SERVICE_SECTIONS}
     settings = create_model("Settings", __base__=Settings, **sections)
     return {
         "ruleset.schema.json": _schema(RuleSetModel, "A rulestream rule set") | {"required": ["ruleset", "stages"]},

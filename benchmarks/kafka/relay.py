@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks import plain_python
 from rulestream.kafka import headers
-from rulestream.kafka.clients import Clients
+from rulestream.kafka.clients import ClientFactory
 from rulestream.settings.model import Settings
 
 
 def relay(job, send, batch_size):
-    clients = Clients(Settings(name=job["name"], kafka={"bootstrap.servers": job["bootstrap"]}))
+    clients = ClientFactory(Settings(name=job["name"], kafka={"bootstrap.servers": job["bootstrap"]}))
     consumer = clients.consumer(job["name"], {"auto.offset.reset": "earliest", "enable.partition.eof": False})
     producer = clients.producer({"transactional.id": job["name"], "delivery.report.only.error": True})
     producer.init_transactions()

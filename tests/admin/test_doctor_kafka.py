@@ -1,8 +1,7 @@
 import pytest
 
-from rulestream.admin.doctor.topic_settings import differences
-from rulestream.admin.doctor.topic_uses import TopicUse
-from rulestream.kafka.topic_plans import TopicPlan
+from rulestream.admin.doctor.topics import TopicUse, differences
+from rulestream.kafka.cluster import TopicSpec
 from tests.admin.reports import Report
 from tests.support.command import rulestream
 from tests.support.shop import RULES, orders
@@ -82,9 +81,9 @@ def test_existing_topics_are_held_against_what_we_would_create(shop, kafka):
     ],
 )
 def test_an_output_is_to_be_as_durable_as_its_input(replicas, least, in_sync, status, words):
-    source = TopicPlan(1, 3, {"min.insync.replicas": "2"})
-    use = TopicUse("good", "output", "output of orders", ("Write",), TopicPlan(1, 3), [source])
-    [remark] = differences(use, TopicPlan(1, replicas, {"min.insync.replicas": least}, in_sync=in_sync))
+    source = TopicSpec(1, 3, {"min.insync.replicas": "2"})
+    use = TopicUse("good", "output", "output of orders", ("Write",), TopicSpec(1, 3), [source])
+    [remark] = differences(use, TopicSpec(1, replicas, {"min.insync.replicas": least}, in_sync=in_sync))
     assert (remark[0], words in remark[1]) == (status, True)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 from standardwebhooks import Webhook
 
-from rulestream.kafka.embedded import embedded_broker
+from rulestream.kafka.clients import embedded_broker
 from tests.alerts.support import RULES, SECRET, email_to, finding
 from tests.engine.support import publish, record
 from tests.support.cluster import Cluster, Record

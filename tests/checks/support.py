@@ -7,7 +7,7 @@ from textwrap import dedent
 from sqlalchemy import text
 from typer.testing import CliRunner
 
-from rulestream.checks.checks import Checks
+from rulestream.checks.project import CheckProject
 from rulestream.cli.commands.check import command
 from rulestream.errors import OutageError, SetupError
 from rulestream.mart.database import Mart
@@ -40,7 +40,7 @@ class Site:
 
     @property
     def checks(self):
-        return Checks.of(SettingsFile(self.settings), self.mart)
+        return CheckProject.of(SettingsFile(self.settings), self.mart)
 
     def configure(self, **sections):
         write_yaml(self.settings, self._sections | sections)

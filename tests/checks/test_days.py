@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from statsmodels.tsa.arima.model import ARIMA
 
-from rulestream.checks.results import Call
+from rulestream.checks.results import Invocation
 from tests.checks.support import sql_check
 
 TABLES = ("check_runs", "check_results", "check_residuals", "findings", "definitions")
@@ -92,7 +92,7 @@ def test_days_that_the_model_has_seen_are_skipped_and_the_future_is_refused(site
 @pytest.mark.parametrize(("zone", "day"), [("UTC", 1), ("Asia/Tokyo", 2)])
 def test_the_day_is_yesterday_in_the_groups_zone(site, zone, day):
     site.define(sql_check("daily", "SELECT 1 AS value, :day AS checked"), timezone=zone)
-    [run] = site.checks.run(site.checks.select(), Call(now=datetime(2024, 3, 2, 20, tzinfo=UTC)))
+    [run] = site.checks.run(site.checks.select(), Invocation(now=datetime(2024, 3, 2, 20, tzinfo=UTC)))
     assert run.day == date(2024, 3, day)
 
 
@@ -157,5 +157,5 @@ def test_a_day_begins_in_the_groups_zone(new_site, kind):
 
 def test_a_timestamp_without_a_zone_is_in_the_groups(site):
     site.define(sql_check("age", "SELECT '2024-03-02 09:00:00' AS value", method="age"), timezone="Asia/Tokyo")
-    [run] = site.checks.run(site.checks.select(), Call(now=datetime(2024, 3, 2, 2, tzinfo=UTC)))
+    [run] = site.checks.run(site.checks.select(), Invocation(now=datetime(2024, 3, 2, 2, tzinfo=UTC)))
     assert run.results[0].value == 2

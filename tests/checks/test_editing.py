@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.checks.editing import NeedsSqlError, vet, with_check
+from rulestream.checks.editing import NeedsSqlError, validate_drafts, with_check
 from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
@@ -18,7 +18,7 @@ FROM_A_FORM = {"name": "codes", "template": "pattern", "with": {"table": "orders
 
 
 def save(checks, name, text, may_write_sql):
-    vet(checks, {name: text}, may_write_sql=may_write_sql)
+    validate_drafts(checks, {name: text}, may_write_sql=may_write_sql)
     checks.folder.write(name, text)
 
 
@@ -53,8 +53,8 @@ def test_an_editor_cannot_write_sql_or_point_it_elsewhere(site, checks, text):
     site.configure(databases={"shop": site.warehouse.url, "payroll": site.warehouse.url})
     site.write("database: shop\n" + TEXT)
     with pytest.raises(NeedsSqlError):
-        vet(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=False)
-    vet(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=True)
+        validate_drafts(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=False)
+    validate_drafts(site.checks, {"shop.yaml": "database: shop\n" + text}, may_write_sql=True)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_change_to_a_template_is_checked_in_the_files_that_use_it(site, checks
     site.write(template, "templates.yaml")
     site.use("mine")
     with pytest.raises(InvalidFileError, match=r"shop\.yaml.*no such table"):
-        vet(checks, {"templates.yaml": template.replace("value", "value FROM nowhere")}, may_write_sql=True)
+        validate_drafts(checks, {"templates.yaml": template.replace("value", "value FROM nowhere")}, may_write_sql=True)
 
 
 @pytest.mark.parametrize("name", ["../settings.yaml", "a/../../settings.yaml", "/shop.yaml", "shop.txt", ".a.yaml"])

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rulestream.checks.library import shipped_templates
+from rulestream.checks.loader import shipped_templates
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rulestream.checks.history import RunFilter, find_runs, points
+from rulestream.checks.store import RunFilter, find_runs, points
 from rulestream.findings.finding import Finding
 from tests.checks.support import sql_check
 from tests.support.cluster import unique
@@ -94,7 +94,7 @@ def test_no_rows_pass_unless_the_check_says_otherwise(site):
 
 
 def test_of_too_many_results_all_are_counted_and_the_worst_are_kept(site, monkeypatch):
-    monkeypatch.setattr("rulestream.checks.tally.MOST_RESULTS", 3)
+    monkeypatch.setattr("rulestream.checks.execution.MOST_RESULTS", 3)
     site.warehouse.create("numbers", "n integer", [[0]] * 9 + [[2], [3]])
     site.define(sql_check("many", "SELECT n AS value FROM numbers", *BOUNDS))
     [run] = site.runs()

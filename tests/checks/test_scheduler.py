@@ -5,13 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from rulestream.checks.cron import latest_due
-from rulestream.checks.scheduler.clock import ClockLoop
-from rulestream.checks.scheduler.jobs import Jobs
-from rulestream.checks.scheduler.service import run_scheduler
+from rulestream.checks.check import latest_due
+from rulestream.checks.scheduler import CronLoop, JobRunner, run_scheduler
 from rulestream.errors import SetupError
 from rulestream.findings.outbox import Outbox
-from rulestream.runtime.role import Role
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.checks.support import sql_check
 from tests.support.cluster import unique
@@ -28,15 +26,15 @@ class Scheduler:
     """The clock's loop, at times that the test chooses."""
 
     def __init__(self, site, now):
-        role, self.now = Role("check"), now
-        role.signals.stop()  # so that it does not sleep between turns
-        self.jobs = Jobs(site.checks, Outbox.of(SettingsFile(site.settings), site.mart), role)
-        self._loop = ClockLoop(self.jobs, role.signals, lambda: self.now)
+        service, self.now = Service("check"), now
+        service.signals.stop()  # so that it does not sleep between turns
+        self.jobs = JobRunner(site.checks, Outbox.of(SettingsFile(site.settings), site.mart), service)
+        self._loop = CronLoop(self.jobs, service.signals, lambda: self.now)
         self.reach(now)
 
     def reach(self, now):
         self.now = now
-        wait_until(lambda: self._loop.turn() and self._loop.is_idle(0), "the runs to end")
+        wait_until(lambda: self._loop.run_once() and self._loop.is_idle(0), "the runs to end")
 
 
 def occasions(site):
@@ -73,7 +71,7 @@ def test_a_time_that_the_clocks_skip_or_repeat_is_due_once(site, month, day, due
 
 
 def test_changed_files_are_followed_and_faulty_ones_are_not(site, monkeypatch, caplog):
-    monkeypatch.setattr("rulestream.checks.scheduler.jobs._LOOK_SECONDS", 0)
+    monkeypatch.setattr("rulestream.checks.scheduler._LOOK_SECONDS", 0)
     site.define(ONE, schedule="@hourly")
     scheduler = Scheduler(site, at(1, 0))
     site.define(ONE | {"name": "two"}, schedule="@hourly")
@@ -96,18 +94,18 @@ def test_the_command_runs_a_schedule_serves_metrics_and_stops(site, start):
 def test_an_event_needs_kafka(site):
     site.define(ONE, event={"topic": "loads"})
     with pytest.raises(SetupError, match="needs the section kafka"):
-        run_scheduler(SettingsFile(site.settings), Role("check"))
+        run_scheduler(SettingsFile(site.settings), Service("check"))
 
 
 @contextmanager
 def scheduling(site):
-    role = Role("check")
-    thread = threading.Thread(target=run_scheduler, args=(SettingsFile(site.settings), role))
+    service = Service("check")
+    thread = threading.Thread(target=run_scheduler, args=(SettingsFile(site.settings), service))
     thread.start()
     try:
         yield
     finally:
-        role.signals.stop()
+        service.signals.stop()
         thread.join()
 
 
@@ -122,7 +120,7 @@ def test_events_run_a_group_with_their_parameters_once_and_bad_ones_are_recorded
     with scheduling(site):
         wait_until(lambda: kafka.lag(f"{name}.check.shop", topic) == 0, "the events to be committed")
     kafka.publish(topic, [ours | {"load": {"id": 1}}])
-    run_scheduler(SettingsFile(site.settings), Role("check"), until_idle=0.2)
+    run_scheduler(SettingsFile(site.settings), Service("check"), until_idle=0.2)
     runs = site.check("history", "--json").lines
     assert [run["parameters"].get("batch") for run in runs] == [7, None, None, 8, 1]
     assert f"the event {topic}/0/2 cannot be used" in runs[1]["error"]

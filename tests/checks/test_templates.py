@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import mahalanobis
 from scipy.stats import chi2_contingency
 
-from rulestream.checks.library import shipped_templates
+from rulestream.checks.loader import shipped_templates
 
 ORDERS = [
     (1, "DE", 10, "A1", "2024-03-01 00:00:00"),

@@ -3,9 +3,9 @@
 import pytest
 
 from rulestream.checks import execution
-from rulestream.checks.scheduler.service import run_scheduler
+from rulestream.checks.scheduler import run_scheduler
 from rulestream.engine.reader import RecordReader
-from rulestream.runtime.role import Role
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.checks.support import sql_check
 from tests.checks.test_scheduler import Scheduler, at
@@ -79,7 +79,7 @@ def test_no_event_stops_the_scheduler(site, kafka, curse):
     curse(RecordReader, "read")
     unavailable, of_mongodb = envelope({"day": "__debezium_unavailable_value"}), envelope('{"day": 1}')
     kafka.publish(topic, [{"day": "9999-12-31"}, unavailable, of_mongodb, {"day": "cursed"}, {"day": "2024-03-01"}])
-    run_scheduler(SettingsFile(site.settings), Role("check"), until_idle=0.2)
+    run_scheduler(SettingsFile(site.settings), Service("check"), until_idle=0.2)
     *errors, last = [run["error"] for run in site.check("history", "--json").lines]
     assert [error.partition(" cannot be used")[0] for error in errors] == [f"the event {topic}/0/{n}" for n in range(4)]
     assert (last, kafka.lag(f"{name}.check.shop", topic)) == (None, 0)

@@ -9,20 +9,19 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 
-from rulestream.checks.checks import Checks
-from rulestream.checks.results import Call
+from rulestream.checks.project import CheckProject
+from rulestream.checks.results import Invocation
 from rulestream.console.accounts import Credentials, User, UserRole, Users, digest_of, hash_password
 from rulestream.console.server import serving
 from rulestream.findings.store import store_finding
 from rulestream.mart.indicators import record_indicators
 from rulestream.mart.settings import mart_settings
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
 from rulestream.profiles.model import Origin
-from rulestream.profiles.watch.references import References
+from rulestream.profiles.statistics.profiler import Profiler
 from rulestream.profiles.watch.settings import WatchSettings
-from rulestream.profiles.watch.verdict import Verdict
-from rulestream.profiles.watch.window import Reference, Season, Window
+from rulestream.profiles.watch.store import ReferenceStore
+from rulestream.profiles.watch.window import ActiveReference, Season, Window, WindowResult
 from rulestream.settings.file import SettingsFile
 from tests.mart.feed import RULES, Feed, order
 from tests.support.command import write_yaml
@@ -119,23 +118,23 @@ class Site(ExitStack):
         record_indicators(self.mart, mart_settings(SettingsFile(self.file)).indicators, now)
 
     def run_checks(self, *names, **call):
-        checks = Checks.of(SettingsFile(self.file), self.mart)
-        return list(checks.run(checks.select(names), Call(**call)))
+        checks = CheckProject.of(SettingsFile(self.file), self.mart)
+        return list(checks.run(checks.select(names), Invocation(**call)))
 
     def watch(self, batches):
         """As the watcher would: learns from the first batch, and judges each other as a window."""
         watch, reported = WatchSettings(name="feed", topic="good"), []
-        profile = Tally(batches[0]).reference(Origin(name="shop", kind="topic"), "good")
+        profile = Profiler(batches[0]).reference(Origin(name="shop", kind="topic"), "good")
         with self.mart.writing() as connection:
-            version = References(connection, "feed").add("", profile, "learned")
-            reference = Reference(version.definition_id, "v1", Comparison(profile, Options()))
+            version = ReferenceStore(connection, "feed").add("", profile, "learned")
+            reference = ActiveReference(version.definition_id, "v1", DriftDetector(profile, DriftOptions()))
             for number, rows in enumerate(batches[1:], 1):
                 moment = datetime.now(UTC) - timedelta(minutes=20) * (len(batches) - number)
                 window = Window(watch, moment, Season.at(moment, watch), reference)
                 for row in rows:
                     window.add(row, moment)
                 judged = reference.comparison.judged(window.tally.profile(), frozenset())
-                verdict = Verdict(watch, number, window, reference, *judged)
+                verdict = WindowResult(watch, number, window, reference, *judged)
                 verdict.store(connection)
                 if finding := verdict.finding({0: number}, reported):
                     store_finding(connection, finding)

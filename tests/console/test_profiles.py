@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from rulestream.profiles.measuring.tally import Tally
-from rulestream.profiles.model import ForeignKey, Origin
-from rulestream.profiles.storage import spell_profiles
-from rulestream.profiles.watch.references import References, stored_profile
+from rulestream.profiles.model import Origin, ProfileForeignKey
+from rulestream.profiles.statistics.profiler import Profiler
+from rulestream.profiles.storage import serialize_profiles
+from rulestream.profiles.watch.store import ReferenceStore, stored_profile
 from tests.console.site import words
 
 
@@ -18,7 +18,7 @@ def editor(site):
 
 def latest(site):
     with site.mart.reading() as connection:
-        version = References(connection, "feed").latest()
+        version = ReferenceStore(connection, "feed").latest()
         return version, version.definition_id and stored_profile(connection, version.definition_id)
 
 
@@ -31,9 +31,12 @@ def test_a_field_shows_its_statistics_against_the_band_and_both_histograms(edito
 
 
 def test_the_catalogue_shows_profile_files_with_their_keys(site):
-    profile = Tally([{"id": 1, "customer": 2}]).reference(Origin(name="warehouse", kind="database"), "orders")
-    keys = {"primary_key": ["id"], "foreign_keys": [ForeignKey(fields=["customer"], table="people", references=["id"])]}
-    (site.folder / "shop.json").write_text(spell_profiles([profile.model_copy(update=keys)]))
+    profile = Profiler([{"id": 1, "customer": 2}]).reference(Origin(name="warehouse", kind="database"), "orders")
+    keys = {
+        "primary_key": ["id"],
+        "foreign_keys": [ProfileForeignKey(fields=["customer"], table="people", references=["id"])],
+    }
+    (site.folder / "shop.json").write_text(serialize_profiles([profile.model_copy(update=keys)]))
     site.settings["console"] = {"profiles": ["shop.json"]}
     shown = words(site.serve().client("viewer").get("/profiles"))
     assert all(text in shown for text in ("warehouse", "id key", "customer → people"))

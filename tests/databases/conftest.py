@@ -1,6 +1,6 @@
 import pytest
 
-from rulestream.databases.settings import Databases
+from rulestream.databases.database import Databases
 from rulestream.settings.file import SettingsFile
 from tests.support.command import write_yaml
 from tests.support.warehouse import KINDS, Warehouse

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from rulestream.databases.statements import QueryError
+from rulestream.databases.dialects import QueryError
 from rulestream.errors import OutageError, SetupError
 from tests.support.waiting import free_port
 

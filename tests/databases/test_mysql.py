@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rulestream.databases.statements import QueryError
+from rulestream.databases.dialects import QueryError
 from tests.support.waiting import wait_until
 
 

@@ -3,7 +3,7 @@
 from typer.testing import CliRunner
 
 from rulestream.alerts.settings import alert_settings
-from rulestream.checks.checks import Checks
+from rulestream.checks.project import CheckProject
 from rulestream.cli.main import _application
 from rulestream.mart.settings import mart_settings
 from rulestream.profiles.watch.settings import watch_settings
@@ -16,7 +16,7 @@ def _rules(file):
 
 
 def _checks(file):
-    assert Checks.of(file, mart=None).select()
+    assert CheckProject.of(file, mart=None).select()
 
 
 _READS = {

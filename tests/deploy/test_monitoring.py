@@ -6,11 +6,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from rulestream.alerts.sender import AlertMetrics
-from rulestream.checks.scheduler.jobs import Jobs
+from rulestream.checks.scheduler import JobRunner
 from rulestream.mart.load.loader import LoaderMetrics
 from rulestream.pipeline.metrics import Catalogue
-from rulestream.profiles.watch.metrics import WatchMetrics
-from rulestream.runtime.role import Role
+from rulestream.profiles.watch.watcher import WatchMetrics
+from rulestream.runtime.service import Service
 from rulestream.runtime.workers import Supervisor
 from tests.support.command import write_yaml
 
@@ -30,10 +30,10 @@ def queries(root):
 
 
 def served_metrics():
-    role = Role("every")
+    role = Service("every")
     for register in (Catalogue, AlertMetrics.register, LoaderMetrics, WatchMetrics):
         register(role.metrics)
-    Jobs(MagicMock(), None, role)
+    JobRunner(MagicMock(), None, role)
     families = [*role.metrics.collect(), *Supervisor("run", None, 2).collect()]
     return {family.name + suffix for family in families for suffix in SUFFIXES[family.type]}
 

@@ -14,7 +14,7 @@ import pytest
 from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
 
 from rulestream.errors import SetupError
-from rulestream.kafka.clients import Clients
+from rulestream.kafka.clients import ClientFactory
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.kafka import msk_region
 from tests.support.broker import Broker
@@ -117,8 +117,8 @@ def test_an_idle_client_renews_its_token(shop, monkeypatch):
         return sign(region)[0], time.time() * 1000 + 1000
 
     monkeypatch.setattr(MSKAuthTokenProvider, "generate_auth_token", short_lived)
-    monkeypatch.setattr("rulestream.kafka.msk._REUSE_SECONDS", 0)
-    admin = Clients(SettingsFile(shop.file).settings).admin()
+    monkeypatch.setattr("rulestream.kafka.clients._REUSE_SECONDS", 0)
+    admin = ClientFactory(SettingsFile(shop.file).settings).admin()
     wait_until(lambda: len(signed) > 3, "two renewals")
     assert shop.raw in admin.list_topics(timeout=30).topics
 
@@ -160,7 +160,7 @@ def test_the_clients_own_aws_iam_login_can_be_set_up(shop):
 def test_settings_that_do_not_go_together_are_named(shop, kafka, words):
     shop.settings["kafka"] |= kafka
     with pytest.raises(SetupError, match=words):
-        Clients(SettingsFile(shop.file).settings).admin()
+        ClientFactory(SettingsFile(shop.file).settings).admin()
 
 
 @pytest.mark.parametrize(

@@ -8,29 +8,29 @@ from confluent_kafka import Producer, TopicPartition
 
 from rulestream.errors import OutageError
 from rulestream.kafka import cluster
-from rulestream.kafka.subscription import Subscription
-from rulestream.kafka.writer import Writer
+from rulestream.kafka.consumer import GroupConsumer
+from rulestream.kafka.producer import TransactionalProducer
 from rulestream.pipeline.batch import Annotator
 from rulestream.pipeline.metrics import Catalogue
 from rulestream.pipeline.pipeline import Pipeline
-from rulestream.runtime.role import Role
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.support.cluster import Cluster
 from tests.support.shop import Shop, numbers_by_key, orders
 from tests.support.waiting import wait_until
 
 
-def pipeline_of(shop, role):
+def pipeline_of(shop, service):
     settings = SettingsFile(shop.file).settings
-    pipeline = Pipeline(cluster.Cluster(settings), settings.pipelines[0], Catalogue(role.metrics), role.signals)
+    pipeline = Pipeline(cluster.Cluster(settings), settings.pipelines[0], Catalogue(service.metrics), service.signals)
     pipeline.prepare_topics()
     return pipeline
 
 
 def run_here(shop):
-    role = Role("run")
-    role.run({"orders": pipeline_of(shop, role)}, until_idle=0.1)
-    return role
+    service = Service("run")
+    service.run({"orders": pipeline_of(shop, service)}, until_idle=0.1)
+    return service
 
 
 def once(monkeypatch, owner, name, before=None, after=None, on_call=3):
@@ -59,10 +59,10 @@ def fail():
     ("owner", "step", "when"),
     [
         (Annotator, "add", "before"),
-        (Writer, "begin", "after"),
-        (Writer, "send", "after"),
-        (Writer, "end", "before"),
-        (Writer, "end", "after"),
+        (TransactionalProducer, "begin", "after"),
+        (TransactionalProducer, "send", "after"),
+        (TransactionalProducer, "end", "before"),
+        (TransactionalProducer, "end", "after"),
     ],
 )
 def test_a_failure_at_any_step_loses_and_repeats_nothing_in_any_partition(shop, monkeypatch, owner, step, when):
@@ -82,16 +82,16 @@ def test_a_commit_that_never_returns_is_left_behind_and_done_again(shop, monkeyp
 
     monkeypatch.setattr("rulestream.kafka.clients.Producer", Hanging)
     shop.publish(orders(200), partitions=6)
-    role = run_here(shop)
+    service = run_here(shop)
     over.set()
-    assert role.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
+    assert service.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(200))
 
 
 def test_at_least_once_the_same_failure_repeats_records_and_loses_none(shop, monkeypatch):
     shop.settings["guarantee"] = "at_least_once"
     shop.publish(orders(200), partitions=6)
-    once(monkeypatch, Writer, "send", after=fail)
+    once(monkeypatch, TransactionalProducer, "send", after=fail)
     run_here(shop)
     numbers = [record.json["n"] for record in shop.outputs()]
     assert len(numbers) > 200
@@ -107,10 +107,10 @@ def test_a_member_that_stalls_in_mid_batch_cannot_commit_what_another_has_done(s
         shop.outputs(at_least=300)
         assert other.stop() == 0
 
-    has_happened = once(monkeypatch, Writer, "begin", before=stall)
-    role = run_here(shop)
+    has_happened = once(monkeypatch, TransactionalProducer, "begin", before=stall)
+    service = run_here(shop)
     assert has_happened()
-    assert role.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
+    assert service.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(300))
 
 
@@ -126,10 +126,10 @@ def test_a_transaction_that_times_out_is_done_again_by_a_new_producer(shop, monk
         before_the_marker = end()
         wait_until(lambda: end() > before_the_marker, "the broker to abort the transaction")
 
-    has_happened = once(monkeypatch, Writer, "send", after=outlast_it, on_call=2)
-    role = run_here(shop)
+    has_happened = once(monkeypatch, TransactionalProducer, "send", after=outlast_it, on_call=2)
+    service = run_here(shop)
     assert has_happened()
-    assert role.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
+    assert service.metrics.get_sample_value("rulestream_aborted_batches_total", {"pipeline": "orders"}) >= 1
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(100))
 
 
@@ -152,9 +152,9 @@ def test_slow_rules_get_small_batches(shop, monkeypatch):
 def test_a_member_that_waits_longer_than_the_poll_interval_keeps_its_partitions(shop):
     shop.settings["kafka"] |= {"session.timeout.ms": 2000, "max.poll.interval.ms": 2000}
     shop.publish(orders(100))
-    settings, role = SettingsFile(shop.file).settings, Role("run")
+    settings, service = SettingsFile(shop.file).settings, Service("run")
     topics, lost, offsets = settings.topics(settings.pipelines[0]), [], []
-    subscription = Subscription(cluster.Cluster(settings), shop.group, topics, role.signals)
+    subscription = GroupConsumer(cluster.Cluster(settings), shop.group, topics, service.signals)
     subscription.on_revoke = lost.extend
 
     def has_taken(count):

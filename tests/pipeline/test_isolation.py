@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import KafkaError, Producer
 
 from rulestream.engine.processor import Processor
-from rulestream.kafka.rejections import Rejections
+from rulestream.kafka.producer import Rejections
 from tests.pipeline.test_faults import run_here
 from tests.support.cluster import Record
 from tests.support.command import rulestream
@@ -159,11 +159,11 @@ def test_an_unexpected_exception_costs_only_its_record(shop, monkeypatch, caplog
 
     monkeypatch.setattr(Processor, "process", faulty)
     shop.publish(orders(6))
-    role = run_here(shop)
+    service = run_here(shop)
     assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]
     [letter] = shop.dead_letters()
     assert letter.header("rulestream.error").startswith(f"unexpected {type(error).__name__} at stream/batch.py")
-    assert role.metrics.get_sample_value("rulestream_dead_letters_total", {"pipeline": "orders"}) == 1
+    assert service.metrics.get_sample_value("rulestream_dead_letters_total", {"pipeline": "orders"}) == 1
     assert f"{shop.raw}/0/3 is a dead letter" in caplog.text
     assert "secret" not in caplog.text
 
@@ -171,9 +171,9 @@ def test_an_unexpected_exception_costs_only_its_record(shop, monkeypatch, caplog
 def test_records_that_turn_slow_end_their_batch_early_and_lose_nothing(shop, monkeypatch):
     monkeypatch.setattr("rulestream.pipeline.pipeline._LONGEST_WORK_SECONDS", -1)
     shop.publish(orders(12), partitions=2)
-    role = run_here(shop)
+    service = run_here(shop)
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(12))
-    assert role.metrics.get_sample_value("rulestream_batch_seconds_count", {"pipeline": "orders"}) == 12
+    assert service.metrics.get_sample_value("rulestream_batch_seconds_count", {"pipeline": "orders"}) == 12
 
 
 def test_a_record_that_outlasts_the_poll_interval_is_a_dead_letter_the_second_time(shop, monkeypatch):

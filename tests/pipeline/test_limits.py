@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from rulestream.kafka.headers import Source
+from rulestream.kafka.headers import SourceOffset
 from rulestream.pipeline.batch import Batch, DeadLetter
-from rulestream.pipeline.breaker import Breaker
-from rulestream.runtime.role import PausedError
+from rulestream.pipeline.pipeline import CircuitBreaker
+from rulestream.runtime.service import PausedError
 from rulestream.settings.model import BreakerSettings
 from tests.support.cluster import Record
 from tests.support.shop import numbers_by_key, orders
@@ -71,7 +71,7 @@ def test_a_full_local_queue_loses_and_reorders_nothing(shop):
 
 
 def batch_of(pattern):
-    letters = [DeadLetter(n, Source("t", 0, n), "bad", False) for n, mark in enumerate(pattern) if mark == "x"]
+    letters = [DeadLetter(n, SourceOffset("t", 0, n), "bad", False) for n, mark in enumerate(pattern) if mark == "x"]
     return Batch(dead_letters=letters, dropped=len(pattern))
 
 
@@ -89,7 +89,7 @@ def batch_of(pattern):
     ],
 )
 def test_the_breaker_trips_only_above_its_share_of_the_window(share, batches, trips):
-    breaker = Breaker(BreakerSettings(window=4, share=share))
+    breaker = CircuitBreaker(BreakerSettings(window=4, share=share))
     *earlier, last = map(batch_of, batches)
     for batch in earlier:
         breaker.check(batch)

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from rulestream.runtime.watch import FileWatch
+from rulestream.pipeline.rulesets import FileWatch
 from tests.support.shop import RULES, orders
 
 WITH_LOOKUP = """\

@@ -50,9 +50,9 @@ def test_a_loop_that_stops_turning_is_unhealthy(monkeypatch):
     parts = health.Health()
     parts.report("orders", None)
     parts.beat("orders")
-    assert parts.troubles() == health.Troubles()
+    assert parts.problems() == health.HealthProblems()
     monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", -1)
-    assert list(parts.troubles().stuck) == list(parts.troubles().unready) == ["orders"]
+    assert list(parts.problems().stuck) == list(parts.problems().unready) == ["orders"]
 
 
 def test_a_port_that_is_taken_is_named_with_the_mend(shop):

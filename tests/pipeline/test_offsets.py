@@ -160,8 +160,8 @@ def test_a_recreated_output_stops_the_mart_and_a_watch_until_one_reset(shop):
     shop.settings["profiles"] = {"watch": [{"name": "good", "topic": shop.good, "learn": 100, "window": 100}]}
 
     def catch_up(status):
-        for role in (("mart", "load"), ("profile", "watch")):
-            done = rulestream(*role, shop.file, "--until-idle", 0.5)
+        for service in (("mart", "load"), ("profile", "watch")):
+            done = rulestream(*service, shop.file, "--until-idle", 0.5)
             assert (done.returncode, RECREATED in done.stderr) == (status, bool(status)), done.stderr
 
     shop.publish(orders(100))

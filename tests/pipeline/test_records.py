@@ -7,8 +7,8 @@ import random
 
 from confluent_kafka import cimpl
 
+from rulestream.kafka.clients import embedded_broker
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.embedded import embedded_broker
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.settings.file import SettingsFile
 from tests.support import cluster

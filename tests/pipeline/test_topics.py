@@ -7,8 +7,7 @@ from collections import Counter
 import pytest
 from confluent_kafka import TopicPartition
 
-from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.topic_plans import TopicPlan, output_plan
+from rulestream.kafka.cluster import Cluster, TopicSpec, output_spec
 from tests.pipeline.test_faults import run_here
 from tests.support.cluster import Record
 from tests.support.command import COMMAND
@@ -112,11 +111,11 @@ def test_a_shared_output_keeps_tiered_storage_with_the_retention_that_relies_on_
         "local.retention.ms": "500",
         "min.insync.replicas": "1",
     }
-    inputs = [TopicPlan(1, 3, usual), TopicPlan(4, 2, own, frozenset(own))]
-    plan = output_plan(inputs, may_compact=False, takes_any_time=False)
+    inputs = [TopicSpec(1, 3, usual), TopicSpec(4, 2, own, frozenset(own))]
+    plan = output_spec(inputs, may_compact=False, takes_any_time=False)
     assert (plan.partitions, plan.replication) == (4, 3)
     assert (own | {"min.insync.replicas": "2"}).items() <= plan.config.items()
-    assert "remote.storage.enable" not in output_plan(inputs[:1], may_compact=True, takes_any_time=False).config
+    assert "remote.storage.enable" not in output_spec(inputs[:1], may_compact=True, takes_any_time=False).config
 
 
 def test_added_partitions_are_read_and_the_output_grows_with_them(shop, start):

@@ -7,11 +7,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from rulestream.profiles.judging.check import deviations
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.measuring.tally import Tally
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
+from rulestream.profiles.drift.report import deviations
 from rulestream.profiles.model import Origin, Profile
-from rulestream.profiles.storage import spell_profiles
+from rulestream.profiles.statistics.profiler import Profiler
+from rulestream.profiles.storage import serialize_profiles
 
 
 def exact(record):
@@ -25,7 +25,7 @@ def rows(values, name="v"):
 
 
 def learned(records, table="orders"):
-    return Tally(records).reference(Origin(name="shop", kind="file"), table)
+    return Profiler(records).reference(Origin(name="shop", kind="file"), table)
 
 
 def field_of(values, name="v"):
@@ -40,7 +40,7 @@ def refined(profile, name, **changes):
 
 def deviating(reference, records, **options):
     """The message of each failed check, by field and statistic."""
-    comparison = Comparison(reference, Options(**options))
+    comparison = DriftDetector(reference, DriftOptions(**options))
     checks = comparison.judged(comparison.tally(records).profile())[1]
     return {(name, check.statistic): check.message for name, failed in deviations(checks).items() for check in failed}
 
@@ -71,5 +71,5 @@ def write_lines(path, records):
 
 
 def write_profile(path, *profiles):
-    path.write_text(spell_profiles(profiles), encoding="utf-8")
+    path.write_text(serialize_profiles(profiles), encoding="utf-8")
     return path

@@ -2,7 +2,7 @@ import pytest
 
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_path
-from rulestream.profiles.masking import masked
+from rulestream.profiles.model import masked
 from rulestream.results.result import Status
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.program import Program

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
-from rulestream.profiles.suggestion import suggest
 from rulestream.results.result import Status
 from rulestream.rules.loader import build_ruleset
 from rulestream.rules.program import Program
+from rulestream.tools.drafting import suggest
 from tests.profiles.support import exact, learned, orders
 
 SCALARS = st.one_of(

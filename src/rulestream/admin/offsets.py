@@ -10,9 +10,8 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 from rulestream.errors import SetupError
 from rulestream.kafka.clients import as_outage
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
-from rulestream.kafka.group_positions import GroupPositions
-from rulestream.kafka.offset_log import offset_log
-from rulestream.kafka.positions import (
+from rulestream.kafka.offsets import GroupPositions, offset_log
+from rulestream.kafka.partitions import (
     OutOfRangeError,
     Position,
     PositionError,
@@ -22,15 +21,14 @@ from rulestream.kafka.positions import (
     is_recreated,
 )
 from rulestream.settings.file import SettingsFile
-from rulestream.settings.model import PipelineSettings
-from rulestream.settings.topics import TopicChoice
+from rulestream.settings.model import PipelineSettings, TopicSelector
 
 End = Literal["earliest", "latest"]
 State = Literal["ok", "new", "recreated", "out of range", "lost"]
 
 
 @dataclass(frozen=True)
-class Reader:
+class OffsetOwner:
     name: str
     """That of its consumer group, even where the mart keeps its positions."""
     store: PositionStore
@@ -41,7 +39,7 @@ class Reader:
 class TopicOffsets:
     """Where one reader is in one topic."""
 
-    reader: Reader
+    reader: OffsetOwner
     topic: str
     topic_id: str | None
     spans: dict[int, range]
@@ -49,7 +47,7 @@ class TopicOffsets:
     lost: PositionLostError | None = None
 
     @classmethod
-    def read(cls, cluster: Cluster, reader: Reader, topic: str, topic_id: str | None) -> "TopicOffsets":
+    def read(cls, cluster: Cluster, reader: OffsetOwner, topic: str, topic_id: str | None) -> "TopicOffsets":
         spans = cluster.spans([(topic, number) for number in cluster.partitions(topic)])
         try:
             stored, lost = reader.store.load(spans), None
@@ -88,11 +86,11 @@ class TopicOffsets:
         return any(is_recreated(position.topic_id, self.topic_id) for position in self.positions.values())
 
 
-def offsets_of(cluster: Cluster, reader: Reader) -> list[TopicOffsets]:
+def offsets_of(cluster: Cluster, reader: OffsetOwner) -> list[TopicOffsets]:
     return [TopicOffsets.read(cluster, reader, *each) for each in sorted(cluster.topic_ids(reader.topics).items())]
 
 
-def group_readers(cluster: Cluster) -> Iterator[Reader]:
+def group_readers(cluster: Cluster) -> Iterator[OffsetOwner]:
     """The pipelines, alert routes and check events. Each can be used until the next is asked for."""
     settings, existing = cluster.settings, cluster.topic_names()
     groups: dict[str, tuple[list[str], PipelineSettings | None]] = {
@@ -101,10 +99,10 @@ def group_readers(cluster: Cluster) -> Iterator[Reader]:
     groups |= {group: (topics, None) for group, topics in _other_groups(cluster).items()}
     for group, (topics, pipeline) in groups.items():
         with closing(cluster.clients.consumer(group)) as consumer:
-            yield Reader(group, GroupPositions(cluster, group, consumer, pipeline), topics)
+            yield OffsetOwner(group, GroupPositions(cluster, group, consumer, pipeline), topics)
 
 
-def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[Reader]:
+def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[OffsetOwner]:
     """The mart's loaders, and the watches. It needs the extras that they need."""
     from rulestream.mart.database import Mart
     from rulestream.mart.load.loader import LoaderPositions, loaded_topics
@@ -112,21 +110,21 @@ def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[Reader]:
     settings, existing = cluster.settings, cluster.topic_names()
     with Mart.of(file) as mart:
         for part, (pipeline, topics) in loaded_topics(settings).items():
-            yield Reader(settings.group("mart", part), LoaderPositions(mart, pipeline), topics.among(existing))
+            yield OffsetOwner(settings.group("mart", part), LoaderPositions(mart, pipeline), topics.among(existing))
         if file.has("profiles"):
-            from rulestream.profiles.watch.progress import WatchPositions
             from rulestream.profiles.watch.settings import watch_settings
+            from rulestream.profiles.watch.store import WatchPositions
 
             for watch in watch_settings(file):
-                topics = TopicChoice((watch.topic,))
-                yield Reader(
+                topics = TopicSelector((watch.topic,))
+                yield OffsetOwner(
                     settings.group("profile", watch.name), WatchPositions(mart, watch.name), topics.among(existing)
                 )
 
 
 def _other_groups(cluster: Cluster) -> dict[str, list[str]]:
     """From the brokers and not from the settings, whose sections for alerts and checks need secrets of their own."""
-    prefixes = tuple(cluster.settings.group(role, "") for role in ("alert", "check"))
+    prefixes = tuple(cluster.settings.group(service, "") for service in ("alert", "check"))
     copies = offset_log(cluster).read()
     groups = {}
     with as_outage("list the consumer groups"):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rulestream.alerts.alert import Alert, AlertSubject, Example
 from rulestream.expr.values import Value
-from rulestream.kafka.runs import Offsets, Partition
+from rulestream.kafka.partitions import Offsets, Partition
 from rulestream.results.result import Status
 
 EXAMPLES = 3

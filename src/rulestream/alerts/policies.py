@@ -10,10 +10,9 @@ from rulestream.alerts.composer import AlertComposer
 from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.alerts.settings import RouteSettings
-from rulestream.kafka.runs import Offsets
+from rulestream.kafka.partitions import Offsets
 from rulestream.results.result import Status
-from rulestream.settings.model import PipelineSettings, Settings
-from rulestream.settings.topics import TopicChoice
+from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
 Post: TypeAlias = Callable[[PendingAlert], object]
 
@@ -215,7 +214,7 @@ class NoDataPolicy(NotificationPolicy):
 
     def _inputs_with(self, topic: str) -> list[str]:
         if topic not in self._inputs_by_topic:
-            patterns = [each for each in self._pipeline.input_patterns if TopicChoice((), (each,)).among([topic])]
+            patterns = [each for each in self._pipeline.input_patterns if TopicSelector((), (each,)).among([topic])]
             self._inputs_by_topic[topic] = [topic, *patterns]
         return self._inputs_by_topic[topic]
 

@@ -14,7 +14,7 @@ from rulestream.alerts.alert import Alert
 from rulestream.alerts.channels.base import AlertRejectedError, Channel, RateLimitedError, send_alert
 from rulestream.alerts.events import PendingAlert
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.kafka.runs import Partition
+from rulestream.kafka.partitions import Partition
 
 
 @dataclass(frozen=True)

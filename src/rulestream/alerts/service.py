@@ -24,29 +24,27 @@ from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
 from rulestream.alerts.settings import RouteSettings, alert_settings
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.formatting import did_you_mean
-from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.clients import Publisher
+from rulestream.kafka.cluster import Cluster, TopicSpec
+from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.headers import Headers, headers_of
-from rulestream.kafka.offset_log import offset_log
-from rulestream.kafka.publisher import Publisher
+from rulestream.kafka.offsets import offset_log
+from rulestream.kafka.partitions import Offsets, Partition, PartitionBatch
 from rulestream.kafka.reader import TopicReader
 from rulestream.kafka.resources import reserve_descriptors
 from rulestream.kafka.ruleset_store import RULESETS_PLAN, RuleSetStore
-from rulestream.kafka.runs import Offsets, Partition, Run
-from rulestream.kafka.subscription import Subscription
-from rulestream.kafka.topic_plans import TopicPlan
 from rulestream.rules.loader import load_ruleset
-from rulestream.runtime.role import PausedError, Role
+from rulestream.runtime.service import PausedError, Service
 from rulestream.settings.file import SettingsFile
-from rulestream.settings.model import Settings
-from rulestream.settings.topics import TopicChoice
+from rulestream.settings.model import Settings, TopicSelector
 
-INCIDENTS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact"})
+INCIDENTS_PLAN = TopicSpec(1, config={"cleanup.policy": "compact"})
 
 
 def open_incidents(cluster: Cluster) -> dict[str, set[str]]:
     """By the channel that was told of them. May raise OutageError."""
     with TopicReader(cluster, cluster.settings.incidents_topic) as reader:
-        latest = {message.key(): message.value() for message in reader.to_end()}
+        latest = {message.key(): message.value() for message in reader.read_to_end()}
     found: dict[str, set[str]] = {}
     for key, value in latest.items():
         if key and value:
@@ -77,7 +75,7 @@ class RouteLoop:
 
     def __init__(
         self,
-        subscription: Subscription,
+        subscription: GroupConsumer,
         sifter: EventClassifier,
         paces: list[NotificationPolicy],
         courier: AlertSender,
@@ -97,7 +95,7 @@ class RouteLoop:
     def problems(self) -> Mapping[str, OutageError | SetupError]:
         return self._subscription.problems
 
-    def turn(self) -> bool:
+    def run_once(self) -> bool:
         # 1. Read a batch, and let the route count or post what it chooses.
         try:
             self._read()
@@ -159,7 +157,7 @@ class RouteLoop:
                     self._take(message, found, now)
                 except BaseException:
                     # Whatever went wrong, the last commit must not pass the records that were not looked at.
-                    rest = Run(run.topic, run.partition, run.messages[done:])
+                    rest = PartitionBatch(run.topic, run.partition, run.messages[done:])
                     self._subscription.put_back([rest, *runs[number + 1 :]])
                     raise
 
@@ -227,12 +225,12 @@ class RouteLoop:
             self._commit()
 
 
-UNDELIVERED_PLAN = TopicPlan(
+UNDELIVERED_PLAN = TopicSpec(
     1, config={"cleanup.policy": "delete", "retention.ms": "-1", "max.message.bytes": str(8 << 20)}
 )
 
 
-def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:
+def run_alerts(file: SettingsFile, role: Service, until_idle: float | None = None) -> None:
     """Returns when the role is stopped or idle. A wrong setting, login or topic is found before any record."""
     alerts = alert_settings(file)
     if not alerts.routes:
@@ -243,7 +241,7 @@ def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) 
     sidecar = _Sidecar(Cluster(file.settings), role, ConsoleLinks(alerts.console))
     with open_channels(alerts.channels, file.folder) as channels:
         destinations = {name: SharedChannel(name, channel) for name, channel in channels.items()}
-        if role.patiently("start-up", partial(sidecar.prepare, alerts.routes)):
+        if role.retry("start-up", partial(sidecar.prepare, alerts.routes)):
             pairs = [(route, destinations[name]) for route in alerts.routes for name in route.to]
             role.run({f"{route.name}.{to.name}": sidecar.dispatch(route, to) for route, to in pairs}, until_idle)
 
@@ -251,7 +249,7 @@ def run_alerts(file: SettingsFile, role: Role, until_idle: float | None = None) 
 class _Sidecar:
     """What the loops share."""
 
-    def __init__(self, cluster: Cluster, role: Role, links: ConsoleLinks) -> None:
+    def __init__(self, cluster: Cluster, role: Service, links: ConsoleLinks) -> None:
         self._cluster = cluster
         self._settings = cluster.settings
         self._signals = role.signals
@@ -283,14 +281,14 @@ class _Sidecar:
         for pace in paces:
             pace.take_up(self._open_incidents.get(to.name, ()), time.monotonic())
         group = self._settings.group("alert", f"{route.name}.{to.name}")
-        subscription = Subscription(self._cluster, group, self._topics(route), self._signals)
+        subscription = GroupConsumer(self._cluster, group, self._topics(route), self._signals)
         sifter = EventClassifier(self._settings, route, choice, RuleSetStore(self._cluster), self._links)
         return RouteLoop(subscription, sifter, paces, courier, metrics)
 
-    def _topics(self, route: RouteSettings) -> TopicChoice:
+    def _topics(self, route: RouteSettings) -> TopicSelector:
         settings = self._settings
         parts = [settings.topics(each, to) for each in route.pipelines(settings) for to in each.destinations.values()]
-        parts += [TopicChoice((settings.findings_topic,))] * route.takes_findings
+        parts += [TopicSelector((settings.findings_topic,))] * route.takes_findings
         names = tuple(name for part in parts for name in part.names)
         return _AnyOf(names, tuple(pattern for part in parts for pattern in part.patterns), parts=tuple(parts))
 
@@ -303,8 +301,8 @@ class _Sidecar:
 
 
 @dataclass(frozen=True)
-class _AnyOf(TopicChoice):
-    parts: tuple[TopicChoice, ...] = ()
+class _AnyOf(TopicSelector):
+    parts: tuple[TopicSelector, ...] = ()
 
     def among(self, existing: Iterable[str]) -> list[str]:
         known = list(existing)

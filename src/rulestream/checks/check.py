@@ -1,19 +1,135 @@
-"""Checks, their groups and their templates, as loaded."""
+"""Loaded checks: their expressions, bounds, templates, groups and schedules."""
 
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from rulestream.checks.bounds import Bound
-from rulestream.checks.failure import CheckError
-from rulestream.checks.formulas import Formula
-from rulestream.checks.model import QueryModel, SlotModel, TemplateModel, ValueType
-from rulestream.checks.results import Call
-from rulestream.checks.values import digest_of, exact, typed
+from cronsim import CronSim, CronSimError
+
+from rulestream.checks.model import CheckTemplateModel, QueryModel, SlotModel, ValueType
+from rulestream.checks.results import CheckError, Invocation, Limit, digest_of, exact, typed
+from rulestream.config.diagnostics import Diagnostic
+from rulestream.config.yaml import LoadContext
 from rulestream.config.yaml_nodes import Node
 from rulestream.databases.database import Database
-from rulestream.expr.values import Row, Value
+from rulestream.errors import describe_unexpected
+from rulestream.expr.checker import reads
+from rulestream.expr.context import Change
+from rulestream.expr.evaluator import Evaluator
+from rulestream.expr.operators import truth
+from rulestream.expr.parser import parse
+from rulestream.expr.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
+from rulestream.expr.values import EvaluationError, Number, Row, UnavailableError, Value, to_json
+from rulestream.formatting import did_you_mean
+from rulestream.results.result import RANK, Status
+
+_UNKNOWN_HERE = {**dict.fromkeys(SPECIAL_NAMES), CHANGE: Change(None, None, None), INDEXES: ()}
+
+
+@dataclass(frozen=True)
+class CheckExpression:
+    expression: Expression
+    node: Node
+
+    @classmethod
+    def at(cls, node: Node) -> "CheckExpression":
+        """Raises ExpressionError."""
+        return cls(parse(str(node.value)), node)
+
+    def value(self, row: Row, now: datetime, **special: Value) -> Value:
+        try:
+            names = {**_UNKNOWN_HERE, "_item": row, "_root": row, NOW: now, **special}
+            return Evaluator().evaluate(self.expression, names)
+        except EvaluationError as error:
+            raise self.refusal(error) from None
+        except UnavailableError:
+            raise self.refusal("it reads a value that the source did not send") from None
+        except Exception as error:
+            raise self.refusal(describe_unexpected(error)) from None
+
+    def holds(self, row: Row, now: datetime, **special: Value) -> bool:
+        try:
+            return bool(truth(self.value(row, now, **special)))
+        except EvaluationError as error:
+            raise self.refusal(error) from None
+
+    def unknown_names(self, known: Collection[str]) -> Iterator[Diagnostic]:
+        """A misspelt name would be null, and switch its bound off unseen."""
+        for read in reads(self.expression):
+            if read.location.path and (name := str(read.location.path[0])) not in known:
+                mend = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
+                yield self.node.diagnostic(f"there is no {name}{mend}", read.node.col_offset)
+
+    def refusal(self, reason: object) -> CheckError:
+        return CheckError(f"{self.node.source.file}:{self.node.line}: in `{self.expression.text}`: {reason}")
+
+
+@dataclass(frozen=True)
+class Bound:
+    severity: Status
+    min: Number | CheckExpression | None
+    max: Number | CheckExpression | None
+    when: CheckExpression | None
+    is_otherwise: bool
+
+    @property
+    def formulas(self) -> list[CheckExpression]:
+        return [part for part in (self.min, self.max, self.when) if isinstance(part, CheckExpression)]
+
+    def limit(self, row: Row, now: datetime) -> Limit:
+        """A value or a limit that is null breaks the bound: nothing shows that it was kept."""
+        value, low, high = row["value"], _number(self.min, row, now), _number(self.max, row, now)
+        is_kept = (
+            value is not None
+            and (self.min is None or (low is not None and value >= low))
+            and (self.max is None or (high is not None and value <= high))
+        )
+        return Limit(self.severity, as_float(low), as_float(high), not is_kept)
+
+
+def read_bound(node: Node, reading: LoadContext) -> Bound:
+    def part(key: str) -> Number | CheckExpression | None:
+        child = node.child(key)
+        if child and isinstance(child.value, str):
+            return reading.attempt(child, lambda: CheckExpression.at(child))
+        return child.value if child else None
+
+    given = node.plain()
+    is_otherwise = given.get("when") == "otherwise"
+    low, high, when = part("min"), part("max"), None if is_otherwise else part("when")
+    if given.get("min") is None and given.get("max") is None:
+        reading.report(node, "a bound needs min, max or both")
+    if isinstance(low, int | Decimal) and isinstance(high, int | Decimal) and low > high:
+        reading.report(node, "min is above max, so no value could pass")
+    if isinstance(when, int | Decimal):
+        reading.report(node["when"], "when needs a condition, such as country == 'DE'")
+    severity = Status(given.get("severity", "FAIL").upper())
+    return Bound(severity, low, high, when if isinstance(when, CheckExpression) else None, is_otherwise)
+
+
+def apply_bounds(bounds: Sequence[Bound], row: Row, now: datetime) -> tuple[Status, tuple[Limit, ...]]:
+    applying = [bound for bound in bounds if bound.when is None or bound.when.holds(row, now)]
+    chosen = {bound.severity for bound in applying if bound.when}
+    limits = tuple(bound.limit(row, now) for bound in applying if not (bound.is_otherwise and bound.severity in chosen))
+    statuses = (limit.severity if limit.is_broken else Status.PASS for limit in limits)
+    return max(statuses, key=RANK.__getitem__, default=Status.SKIP), limits
+
+
+def as_float(number: Number | None) -> float | None:
+    return None if number is None else float(number)
+
+
+def _number(limit: Number | CheckExpression | None, row: Row, now: datetime) -> Number | None:
+    if not isinstance(limit, CheckExpression):
+        return limit
+    number = limit.value(row, now)
+    if number is None or type(number) in (int, Decimal):
+        return number  # type: ignore[no-any-return]
+    raise limit.refusal(f"a limit has to be a number, not {to_json(number)}")
+
 
 FORMAT = 1
 DAY = timedelta(days=1)
@@ -22,17 +138,17 @@ DAY_PARAMETERS = ("day", "next_day")
 
 
 @dataclass(frozen=True)
-class Parameter:
+class CheckParameter:
     type: ValueType
-    default: Formula | Value = None
+    default: CheckExpression | Value = None
 
 
 @dataclass(frozen=True)
-class Template:
+class CheckTemplate:
     name: str
-    model: TemplateModel
+    model: CheckTemplateModel
     bounds: tuple[Bound, ...]
-    parameters: dict[str, Parameter]
+    parameters: dict[str, CheckParameter]
     node: Node
 
     def table_slot(self, slot: SlotModel) -> str | None:
@@ -41,7 +157,7 @@ class Template:
 
 
 @dataclass(frozen=True)
-class Filled:
+class SlotValue:
     """What a check gives for one of its template's slots: a value, a name, or a list of names."""
 
     value: Value
@@ -56,10 +172,10 @@ class Check:
     database: Database
     model: QueryModel
     """The check's keys over its template's."""
-    template: Template | None
-    filling: dict[str, Filled]
+    template: CheckTemplate | None
+    filling: dict[str, SlotValue]
     bounds: tuple[Bound, ...]
-    parameters: dict[str, Parameter]
+    parameters: dict[str, CheckParameter]
     fitted: dict[str, Any] | None
     """Only where the file gives a model."""
     is_daily: bool = False
@@ -99,42 +215,76 @@ class Check:
     def today(self, now: datetime) -> date:
         return now.astimezone(self.zone).date()
 
-    def arguments(self, call: Call) -> Row:
+    def arguments(self, call: Invocation) -> Row:
         """A value for each parameter but the day. Raises CheckError."""
         return {name: self._argument(name, parameter, call) for name, parameter in sorted(self.parameters.items())}
 
-    def day(self, call: Call) -> date | None:
+    def day(self, call: Invocation) -> date | None:
         if not self.is_daily:
             return None
-        day: date = self._argument("day", Parameter("date", self.today(call.now) - DAY), call)
+        day: date = self._argument("day", CheckParameter("date", self.today(call.now) - DAY), call)
         if day > self.today(call.now):
             raise CheckError(f"{self.name} cannot check {day}, which has not begun")
         return day
 
-    def _argument(self, name: str, parameter: Parameter, call: Call) -> Value:
+    def _argument(self, name: str, parameter: CheckParameter, call: Invocation) -> Value:
         value = call.parameters.get(name, parameter.default)
         if value is None and name not in call.parameters:
             raise CheckError(f"{self.name} needs the parameter {name}; give it as --param {name}=VALUE, or a default")
         try:
-            return typed(value.value({}, call.now) if isinstance(value, Formula) else value, parameter.type)
+            return typed(value.value({}, call.now) if isinstance(value, CheckExpression) else value, parameter.type)
         except ValueError as error:
             raise CheckError(f"the parameter {name} of {self.name}: {error}") from None
 
 
 @dataclass(frozen=True)
-class Event:
+class EventTrigger:
     topic: str
-    when: Formula | None
-    parameters: dict[str, Formula]
+    when: CheckExpression | None
+    parameters: dict[str, CheckExpression]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
+class CheckGroup:
     name: str
     description: str
     file: str
     """Within the checks folder."""
     schedule: str | None
     zone: ZoneInfo
-    event: Event | None
+    event: EventTrigger | None
     checks: tuple[Check, ...]
+
+
+_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+def checked_schedule(schedule: str) -> None:
+    """Raises ValueError."""
+    try:
+        next(_ticks(schedule, datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        reason = str(error).lower() or "it is never due"
+        raise ValueError(f'this is not a cron schedule ({reason}); "30 6 * * 1-5" is 06:30 on weekdays') from None
+
+
+def in_words(group: CheckGroup) -> str | None:
+    return group.schedule and f"{_ticks(group.schedule, datetime.now(UTC)).explain()} ({group.zone.key})"
+
+
+def next_due(group: CheckGroup, after: datetime) -> datetime | None:
+    due = next(_ticks(group.schedule, after.astimezone(group.zone)), None) if group.schedule else None
+    return due and due.astimezone(UTC)
+
+
+def latest_due(group: CheckGroup, after: datetime, until: datetime) -> datetime | None:
+    """Times that were missed count as one: the last of them."""
+    if not (first := next_due(group, after)) or first > until:
+        return None
+    assert group.schedule
+    start = (until.replace(microsecond=0) + timedelta(seconds=1)).astimezone(group.zone)
+    return max(first, next(_ticks(group.schedule, start, reverse=True), first).astimezone(UTC))
+
+
+def _ticks(schedule: str, start: datetime, reverse: bool = False) -> CronSim:
+    return CronSim(_NICKNAMES.get(schedule, schedule), start, reverse)

@@ -1,31 +1,35 @@
-"""Drafts of checks files: whether they load, and whether their author may write them."""
+"""Changes checks files: validates drafts, adds checks, and exports and imports bundles."""
 
 import io
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
+from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from rulestream.checks.checks import Checks
-from rulestream.checks.execution import keep_definition
-from rulestream.checks.fits import fitted_for
-from rulestream.checks.library import Library
-from rulestream.checks.query import verify
-from rulestream.checks.values import exact
+from rulestream.checks.check import Check
+from rulestream.checks.execution import store_check_definition, verify
+from rulestream.checks.loader import CheckLibrary
+from rulestream.checks.methods import METHODS
+from rulestream.checks.project import CheckProject
+from rulestream.checks.results import exact
+from rulestream.checks.store import fitted_for, store_fit
 from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 from rulestream.expr.values import to_json
+from rulestream.io.text import read_text
 
 
 class NeedsSqlError(SetupError):
     """The change adds or alters SQL, which this author may not do."""
 
 
-def vet(checks: Checks, drafts: Mapping[str, str], *, may_write_sql: bool) -> Library:
+def validate_drafts(checks: CheckProject, drafts: Mapping[str, str], *, may_write_sql: bool) -> CheckLibrary:
     """The syntax check: loads the drafts with the other files, and has the database check what they touch.
 
     Raises FaultyFileError, NeedsSqlError (before any database sees the draft) or OutageError.
@@ -43,10 +47,10 @@ def vet(checks: Checks, drafts: Mapping[str, str], *, may_write_sql: bool) -> Li
     return library
 
 
-def keep_definitions(checks: Checks, library: Library) -> None:
+def store_definitions(checks: CheckProject, library: CheckLibrary) -> None:
     with checks.mart.writing() as connection:
         for check in library.checks.values():
-            keep_definition(connection, check, fitted_for(connection, check))
+            store_check_definition(connection, check, fitted_for(connection, check))
 
 
 def with_check(text: str | None, entry: Mapping[str, Any]) -> str:
@@ -70,7 +74,7 @@ def _as_item(entry: Mapping[str, Any], indent: str) -> str:
     return textwrap.indent(written.getvalue(), indent)
 
 
-def _refuse_new_sql(checks: Checks, library: Library) -> None:
+def _refuse_new_sql(checks: CheckProject, library: CheckLibrary) -> None:
     try:
         before = checks.library()
     except InvalidFileError:
@@ -79,9 +83,87 @@ def _refuse_new_sql(checks: Checks, library: Library) -> None:
         raise NeedsSqlError("only an administrator may write or change SQL; use a template")
 
 
-def _statements(library: Library) -> set[tuple[str, str | None]]:
+def _statements(library: CheckLibrary) -> set[tuple[str, str | None]]:
     return {(check.database.name, check.model.sql) for check in library.checks.values() if not check.template}
 
 
-def _templates(library: Library) -> dict[str, object]:
+def _templates(library: CheckLibrary) -> dict[str, object]:
     return {name: template.model.model_dump() for name, template in library.templates.items()}
+
+
+FORMAT = 1
+
+Change = Literal["new", "changed", "unchanged"]
+
+
+class Bundle(msgspec.Struct, forbid_unknown_fields=True):
+    format: int
+    files: dict[str, str]
+    """Whole files, so that comments travel too."""
+    models: dict[str, dict[str, Any]] = {}
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "Bundle":
+        try:
+            data = msgspec.json.decode(read_text(path))
+            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+                raise SetupError(f"{path} has format {data['format']}, and this release reads {FORMAT}; upgrade it")
+            return msgspec.convert(data, cls)
+        except msgspec.DecodeError as error:
+            raise SetupError(f"{path} is not what `rulestream check export` writes: {error}") from None
+
+
+def export_bundle(checks: CheckProject, names: Sequence[str], *, with_models: bool) -> Bundle:
+    """The files that hold the named checks and the templates that they use; every file if none is named."""
+    texts, library = checks.folder.texts(), checks.library()
+    file_names = {checks.folder.file(name): name for name in texts}
+    wanted = {library.groups[check.group].file for check in checks.select(names)} if names else set(texts)
+    while True:
+        inside = [check for check in library.checks.values() if library.groups[check.group].file in wanted]
+        if not (more := {file_names.get(check.sql_node.source.file) for check in inside} - wanted - {None}):
+            break
+        wanted |= set(filter(None, more))
+    if not wanted:
+        raise SetupError(f"there is nothing to export in {checks.folder.path}")
+    return Bundle(
+        FORMAT, {name: texts[name] for name in sorted(wanted)}, _models(checks, inside) if with_models else {}
+    )
+
+
+def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, Change]:
+    """What would become of each file. Raises SetupError unless the checks fit the databases here."""
+    library, texts = validate_drafts(checks, bundle.files, may_write_sql=True), checks.folder.texts()
+    for name, model in bundle.models.items():
+        _checked_model(library.checks.get(name), name, model)
+    return {
+        name: "new" if name not in texts else "unchanged" if texts[name] == text else "changed"
+        for name, text in bundle.files.items()
+    }
+
+
+def apply_import(checks: CheckProject, bundle: Bundle, plan: dict[str, Change]) -> None:
+    library = checks.library(bundle.files)
+    with checks.mart.writing() as connection:
+        for name, model in bundle.models.items():
+            store_fit(connection, library.checks[name], model)
+    store_definitions(checks, library)
+    for name, change in plan.items():
+        if change != "unchanged":
+            checks.folder.write(name, bundle.files[name])
+
+
+def _models(checks: CheckProject, inside: list[Check]) -> dict[str, dict[str, Any]]:
+    with checks.mart.reading() as connection:
+        return {check.name: model for check in inside if not check.fitted and (model := fitted_for(connection, check))}
+
+
+def _checked_model(check: Check | None, name: str, model: dict[str, Any]) -> None:
+    if not check or not (form := METHODS[check.model.method].fitted_form):
+        raise SetupError(f"the export holds a model for {name}, but no such check; export again")
+    try:
+        form.model_validate(model)
+    except ValidationError:
+        raise SetupError(f"the export's model for {name} is damaged; export again") from None

@@ -1,40 +1,176 @@
-"""One check for one call: the days that it owes, each measured, judged and recorded."""
+"""Runs one check: each day that is due is queried, compared with the bounds and stored."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection
 
-from rulestream.checks.bounds import judge
-from rulestream.checks.check import DAY, Check
-from rulestream.checks.failure import CheckError, unexpected_in
-from rulestream.checks.fits import Residuals, fitted_for
-from rulestream.checks.methods.base import Method, Observed
+from rulestream.checks.check import DAY, Check, CheckExpression, apply_bounds, as_float
+from rulestream.checks.methods import METHODS
+from rulestream.checks.methods.base import Measurement, Method, MethodContext, Observation
 from rulestream.checks.methods.forecast import Arima, days_from
-from rulestream.checks.query import Query, without_excerpts
-from rulestream.checks.recording import last_day, record
-from rulestream.checks.results import Call, Run
-from rulestream.checks.tally import Tally, as_json
-from rulestream.checks.values import digest_of, exact
+from rulestream.checks.results import (
+    CheckError,
+    CheckResult,
+    CheckRun,
+    Invocation,
+    Limit,
+    digest_of,
+    exact,
+    unexpected_in,
+)
+from rulestream.checks.store import Residuals, fitted_for, last_day, store_run
+from rulestream.checks.templating import sql_of
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.times import clock
-from rulestream.expr.values import to_json
+from rulestream.expr.values import Number, Row, Value, to_json, to_text
 from rulestream.mart.database import Mart
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.indicators import QualityScore
-from rulestream.results.result import Status
+from rulestream.results.result import RANK, Status
+
+_EARLIEST = date(1000, 1, 1)
 
 
-def keep_definition(connection: Connection, check: Check, fitted: dict[str, Any] | None) -> tuple[int, str]:
+class CheckQuery:
+    def __init__(self, check: Check, arguments: Row, now: datetime) -> None:
+        self._check = check
+        self._values = check.constants | arguments
+        self._now = now.astimezone(check.zone)
+
+    def method(self, **more: Any) -> Method:
+        work = MethodContext(
+            rows=self._rows, constants=self._check.constants, bases=self._check.model.bases, now=self._now
+        )
+        return METHODS[self._check.model.method](replace(work, **more))
+
+    def names(self, day: date | None) -> Row:
+        """What the SQL and the bounds can use, besides the data."""
+        return self._values | (self._span(day, day) if self._check.is_daily else {})
+
+    def unknown_names(self, known: list[str]) -> list[Diagnostic]:
+        known = [*known, *self.names(None)]
+        return [fault for bound in self._check.bounds for part in bound.formulas for fault in part.unknown_names(known)]
+
+    def faults(self) -> list[Diagnostic]:
+        """What the catalogue and the database say against the check. No row is read. Raises OutageError."""
+        try:
+            return self.unknown_names(self.method().names(self._check.database.columns_of(self._sql, self.names(None))))
+        except InvalidFileError as error:
+            return error.diagnostics
+        except SetupError as error:
+            return [(self._check.node.child("sql") or self._check.node["template"]).diagnostic(str(error))]
+
+    @cached_property
+    def _sql(self) -> str:
+        return sql_of(self._check)
+
+    def _rows(self, first: date | None, last: date | None) -> Iterator[dict[str, Any]]:
+        values = self._values | self._span(first, last)
+        with _as_check_error(), closing(self._check.database.rows(self._sql, values, self._check.zone)) as rows:
+            yield from rows
+
+    def _span(self, first: date | None, last: date | None) -> Row:
+        """Without a last day it ends before yesterday, so that after a fit there is a day left to check."""
+        return {"day": first or _EARLIEST, "next_day": last + DAY if last else self._check.today(self._now) - DAY}
+
+
+def verify(checks: list[Check]) -> None:
+    """Holds checks against their databases without running them. Raises FaultyFileError or OutageError."""
+    now = clock()
+    samples = {"text": "", "number": 0, "date": now.date(), "timestamp": now}
+    faults = []
+    for check in checks:
+        defaults = {name: parameter.default for name, parameter in check.parameters.items()}
+        arguments = {
+            name: samples[check.parameters[name].type]
+            if default is None or isinstance(default, CheckExpression)
+            else default
+            for name, default in defaults.items()
+        }
+        faults += CheckQuery(check, arguments, now).faults()
+    if faults:
+        raise InvalidFileError(faults)
+
+
+def without_excerpts(faults: list[Diagnostic]) -> CheckError:
+    return CheckError("; ".join(f"{fault.file}:{fault.line}: {fault.message}" for fault in faults))
+
+
+@contextmanager
+def _as_check_error() -> Iterator[None]:
+    """So that trouble with a checked database is not taken for trouble with the mart."""
+    try:
+        yield
+    except InvalidFileError as error:
+        raise without_excerpts(error.diagnostics) from None
+    except (SetupError, OutageError) as error:
+        raise CheckError(str(error)) from None
+
+
+MOST_RESULTS = 10_000
+
+
+class ResultCollector:
+    def __init__(self) -> None:
+        self.counts: Counter[Status] = Counter()
+        self._kept: dict[Status, list[CheckResult]] = {status: [] for status in reversed(Status)}
+        self._total: Number = 0
+        self._bad: Number = 0
+
+    def add(self, measurement: Measurement, status: Status, limits: tuple[Limit, ...]) -> None:
+        self.counts[status] += 1
+        if measurement.bases.keys() == {"total", "bad"}:
+            self._total += measurement.bases["total"] or 0
+            self._bad += measurement.bases["bad"] or 0
+        elif limits:
+            self._total += 1
+            self._bad += status is not Status.PASS
+        if self.counts[status] <= MOST_RESULTS:
+            dimensions = {name: as_json(value) for name, value in measurement.dimensions.items()}
+            bases = {name: as_float(value) for name, value in measurement.bases.items()}
+            self._kept[status].append(CheckResult(dimensions, as_float(measurement.value), bases, status, limits))
+
+    def status(self, if_empty: Status) -> Status:
+        return max(self.counts, key=RANK.__getitem__, default=if_empty)
+
+    def results(self) -> tuple[CheckResult, ...]:
+        return tuple(result for kept in self._kept.values() for result in sorted(kept, key=_order))[:MOST_RESULTS]
+
+    def good_and_total(self) -> tuple[float, float]:
+        """In rows where the check counts them, and otherwise in results."""
+        return float(min(max(self._total - self._bad, 0), self._total)), float(self._total)
+
+
+def as_json(value: Value) -> Any:
+    if isinstance(value, Decimal) and value == value.to_integral_value():
+        return int(value)
+    # As floats, decimals with more digits would run together.
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        return float(value)
+    return value if value is None or isinstance(value, int) else to_text(value)
+
+
+def _order(result: CheckResult) -> list[tuple[int, Any]]:
+    values = result.dimensions.values()
+    return [(2, 0) if value is None else (isinstance(value, str), value) for value in values]
+
+
+def store_check_definition(connection: Connection, check: Check, fitted: dict[str, Any] | None) -> tuple[int, str]:
     """Gives its id and its version."""
     definition = check.definition(fitted)
     version = digest_of(exact(definition))
     return store_definition(connection, "check", check.name, version, definition), version
 
 
-def run_check(mart: Mart, check: Check, call: Call) -> Iterator[Run]:
+def run_check(mart: Mart, check: Check, call: Invocation) -> Iterator[CheckRun]:
     """Raises only what the mart raises. Whatever goes wrong with the check itself becomes a run with an error."""
     try:
         yield from _Execution(mart, check, call).runs()
@@ -44,7 +180,7 @@ def run_check(mart: Mart, check: Check, call: Call) -> Iterator[Run]:
         yield record_error(mart, check, call, unexpected_in(check.name, error))
 
 
-def record_error(mart: Mart, check: Check, call: Call, error: CheckError) -> Run:
+def record_error(mart: Mart, check: Check, call: Invocation, error: CheckError) -> CheckRun:
     """For a check that was called for and cannot run. If even this cannot be stored, the run has no id."""
     try:
         return _Execution(mart, check, call).refuse(error)
@@ -55,8 +191,8 @@ def record_error(mart: Mart, check: Check, call: Call, error: CheckError) -> Run
         return replace(_blank_run(check, call, clock()), status=Status.FAIL, error=str(error))
 
 
-def _blank_run(check: Check, call: Call, started: datetime) -> Run:
-    return Run(
+def _blank_run(check: Check, call: Invocation, started: datetime) -> CheckRun:
+    return CheckRun(
         check=check.name,
         group=check.group,
         version="",
@@ -70,18 +206,18 @@ def _blank_run(check: Check, call: Call, started: datetime) -> Run:
 
 
 class _Execution:
-    def __init__(self, mart: Mart, check: Check, call: Call) -> None:
+    def __init__(self, mart: Mart, check: Check, call: Invocation) -> None:
         self._mart = mart
         self._check = check
         self._call = call
         self._parameters: dict[str, Any] = {}
         self._residuals: Residuals | None = None
-        self._past: dict[date, Observed] = {}
+        self._past: dict[date, Observation] = {}
         with mart.writing() as connection:
             self._fitted = fitted_for(connection, check)
-            self._definition_id, self._version = keep_definition(connection, check, self._fitted)
+            self._definition_id, self._version = store_check_definition(connection, check, self._fitted)
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[CheckRun]:
         """In the order of their days, stopping at an error so that no day is passed over."""
         try:
             arguments, wanted = self._check.arguments(self._call), self._check.day(self._call)
@@ -92,7 +228,7 @@ class _Execution:
         if not (days := self._days(wanted)):
             yield self._blank(wanted, clock())
             return
-        query = Query(self._check, arguments, self._call.now)
+        query = CheckQuery(self._check, arguments, self._call.now)
         method = query.method(fitted=self._fitted, last_day=days[-1], past=self._past)
         for day in days:
             run, is_new = self._attempt(query, method, day)
@@ -101,7 +237,7 @@ class _Execution:
             if run.error:
                 return
 
-    def refuse(self, error: CheckError) -> Run:
+    def refuse(self, error: CheckError) -> CheckRun:
         return self._record_error(self._blank(None, clock()), error)[0]
 
     def _days(self, wanted: date | None) -> list[date | None]:
@@ -124,7 +260,7 @@ class _Execution:
         self._past |= self._residuals.since(connection, first - model.memory * DAY)
         return days_from(first, max(last, wanted))
 
-    def _attempt(self, query: Query, method: Method, day: date | None) -> tuple[Run, bool]:
+    def _attempt(self, query: CheckQuery, method: Method, day: date | None) -> tuple[CheckRun, bool]:
         blank = self._blank(day, clock())
         try:
             return self._record_results(blank, self._judged(query, method, day))
@@ -135,7 +271,7 @@ class _Execution:
         except Exception as error:
             return self._record_error(blank, unexpected_in(self._check.name, error))
 
-    def _record_results(self, blank: Run, tally: Tally) -> tuple[Run, bool]:
+    def _record_results(self, blank: CheckRun, tally: ResultCollector) -> tuple[CheckRun, bool]:
         run = replace(
             blank,
             finished=clock(),
@@ -147,32 +283,32 @@ class _Execution:
             results=tally.results(),
         )
         with self._mart.writing() as connection:
-            recorded = record(connection, run, self._definition_id, self._score(run, *tally.good_and_total()))
+            recorded = store_run(connection, run, self._definition_id, self._score(run, *tally.good_and_total()))
             if self._residuals and run.day:
                 self._residuals.store(connection, run.day, self._past[run.day])
         return recorded
 
-    def _judged(self, query: Query, method: Method, day: date | None) -> Tally:
+    def _judged(self, query: CheckQuery, method: Method, day: date | None) -> ResultCollector:
         if method.fitted_form and not self._fitted:
             raise CheckError(f"it has no model for what it measures; run `rulestream check fit` for {self._check.name}")
-        tally, names = Tally(), query.names(day)
+        tally, names = ResultCollector(), query.names(day)
         for measured in method.measure(day):
             row = {**measured.dimensions, **measured.bases, **measured.extras, "value": measured.value}
             if not tally.counts and (faults := query.unknown_names(list(row))):
                 raise without_excerpts(faults)
-            tally.add(measured, *judge(self._check.bounds, names | row, self._call.now))
+            tally.add(measured, *apply_bounds(self._check.bounds, names | row, self._call.now))
         return tally
 
-    def _record_error(self, blank: Run, error: CheckError) -> tuple[Run, bool]:
+    def _record_error(self, blank: CheckRun, error: CheckError) -> tuple[CheckRun, bool]:
         run = replace(blank, finished=clock(), status=Status.FAIL, error=str(error))
         with self._mart.writing() as connection:
-            return record(connection, run, self._definition_id, self._score(run, 0, 0))
+            return store_run(connection, run, self._definition_id, self._score(run, 0, 0))
 
-    def _blank(self, day: date | None, started: datetime) -> Run:
+    def _blank(self, day: date | None, started: datetime) -> CheckRun:
         blank = _blank_run(self._check, self._call, started)
         return replace(blank, version=self._version, parameters=self._parameters, day=day)
 
-    def _score(self, run: Run, good: float, total: float) -> QualityScore:
+    def _score(self, run: CheckRun, good: float, total: float) -> QualityScore:
         is_slice = self._check.is_daily or self._check.model.incremental
         if not total and run.status in (Status.WARN, Status.FAIL):
             good, total = 0, 1

@@ -95,7 +95,7 @@ class QueryModel(StrictModel):
     """The status of a run without results."""
 
 
-class TemplateModel(QueryModel):
+class CheckTemplateModel(QueryModel):
     sql: str
     """A Jinja template of one query, in which `{{ name }}` stands for what the template takes."""
     takes: dict[Word, SlotModel] = Field(default={})
@@ -135,6 +135,6 @@ class ChecksFile(StrictModel):
     """Of the schedule, of days, and of timestamps that have no zone."""
     event: EventModel | None = None
     """Runs the group for messages on a topic."""
-    templates: dict[Name, TemplateModel] = Field(default={})
+    templates: dict[Name, CheckTemplateModel] = Field(default={})
     """For checks in any file."""
     checks: list[CheckModel] = Field(default=[])

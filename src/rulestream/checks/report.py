@@ -7,9 +7,8 @@ from typing import Any
 
 import msgspec
 
-from rulestream.checks.check import Check, Group, Template
-from rulestream.checks.cron import in_words, next_due
-from rulestream.checks.results import Result, Run, as_pairs, shown
+from rulestream.checks.check import Check, CheckGroup, CheckTemplate, in_words, next_due
+from rulestream.checks.results import CheckResult, CheckRun, as_pairs, shown
 from rulestream.results.result import Status
 
 EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
@@ -17,7 +16,7 @@ EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
 _RESULTS_SHOWN = 10
 
 
-def exit_status(run: Run) -> int:
+def exit_status(run: CheckRun) -> int:
     """Among several, the lowest but 0 counts: failed data, then a check that could not run, then a warning."""
     return EXIT_ERROR if run.error else {Status.FAIL: EXIT_FAIL, Status.WARN: EXIT_WARN}.get(run.status, 0)
 
@@ -26,11 +25,11 @@ def json_line(data: Any) -> str:
     return msgspec.json.encode(data).decode()
 
 
-def run_as_data(run: Run) -> dict[str, Any]:
+def run_as_data(run: CheckRun) -> dict[str, Any]:
     return {"format": 1, **asdict(run)}
 
 
-def run_lines(run: Run, *, with_time: bool = False) -> Iterator[str]:
+def run_lines(run: CheckRun, *, with_time: bool = False) -> Iterator[str]:
     title = " ".join([run.check, *([str(run.day)] if run.day else []), *as_pairs(run.parameters)])
     when = f"  (run {run.id} at {_minute(run.started)}, version {run.version})" if with_time else ""
     yield f"{_status(run):5} {title}: {run.summary}{when}"
@@ -39,7 +38,7 @@ def run_lines(run: Run, *, with_time: bool = False) -> Iterator[str]:
         yield f"      and {run.count - _RESULTS_SHOWN:,} more"
 
 
-def group_lines(group: Group, checks: list[Check], latest: dict[str, Run], now: datetime) -> Iterator[str]:
+def group_lines(group: CheckGroup, checks: list[Check], latest: dict[str, CheckRun], now: datetime) -> Iterator[str]:
     due = next_due(group, now)
     triggers = [f"{in_words(group)}, next at {_minute(due)}"] if due else []
     triggers += [f"on messages in {group.event.topic}"] if group.event else []
@@ -47,7 +46,7 @@ def group_lines(group: Group, checks: list[Check], latest: dict[str, Run], now: 
     yield from _aligned([_check_cells(check, latest.get(check.name)) for check in checks], "  ")
 
 
-def check_as_data(check: Check, group: Group, last: Run | None) -> dict[str, Any]:
+def check_as_data(check: Check, group: CheckGroup, last: CheckRun | None) -> dict[str, Any]:
     return {
         "format": 1,
         "name": check.name,
@@ -64,7 +63,7 @@ def check_as_data(check: Check, group: Group, last: Run | None) -> dict[str, Any
     }
 
 
-def template_lines(template: Template) -> Iterator[str]:
+def template_lines(template: CheckTemplate) -> Iterator[str]:
     yield f"{template.name}: {template.model.description}".removesuffix(": ")
     rows = []
     for name, slot in template.model.takes.items():
@@ -73,18 +72,18 @@ def template_lines(template: Template) -> Iterator[str]:
     yield from _aligned(rows, "  ")
 
 
-def _result_cells(result: Result) -> list[str]:
+def _result_cells(result: CheckResult) -> list[str]:
     bases = ", ".join(f"{name} {shown(value)}" for name, value in result.bases.items())
     return [result.status, result.label, shown(result.value), str(result.deciding_limit or ""), bases]
 
 
-def _check_cells(check: Check, last: Run | None) -> list[str]:
+def _check_cells(check: Check, last: CheckRun | None) -> list[str]:
     kind = check.template.name if check.template else "sql"
     state = f"{_status(last)} at {_minute(last.started)}" if last else "not run yet"
     return [check.name, kind + ", daily" * check.is_daily, check.database.name, state]
 
 
-def _status(run: Run) -> str:
+def _status(run: CheckRun) -> str:
     return "ERROR" if run.error else run.status
 
 

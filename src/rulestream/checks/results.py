@@ -1,18 +1,36 @@
-"""What a run of a check gives."""
+"""What a check run takes and returns, and the conversion of the values in it."""
 
+import hashlib
+import logging
 import secrets
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
-from rulestream.checks.values import exact
-from rulestream.expr.times import clock
-from rulestream.expr.values import to_text
+from rulestream.errors import SetupError, describe_unexpected
+from rulestream.expr.numbers import number_from_text
+from rulestream.expr.patterns import Pattern
+from rulestream.expr.times import as_timestamp, clock, parse_date, parse_timestamp
+from rulestream.expr.values import EvaluationError, Number, Value, to_json, to_text
 from rulestream.results.result import Status
+
+log = logging.getLogger(__name__)
+
+
+class CheckError(SetupError):
+    """This check cannot give results. A run records that, and the other checks go on."""
+
+
+def unexpected_in(name: str, error: Exception) -> CheckError:
+    """Logs an unexpected exception, and makes it the error of the check or group with this name."""
+    why = describe_unexpected(error)
+    log.error("%s: %s", name, why, extra={"check": name})
+    return CheckError(why)
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """Why checks are run, and with what."""
 
     cause: str = "command"
@@ -40,7 +58,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     dimensions: dict[str, Any]
     """As JSON has them."""
     value: float | None
@@ -61,7 +79,7 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class CheckRun:
     id: int | None = None
     """None if it is not in the mart."""
     check: str
@@ -80,7 +98,7 @@ class Run:
     warned: int = 0
     failed: int = 0
     skipped: int = 0
-    results: tuple[Result, ...] = ()
+    results: tuple[CheckResult, ...] = ()
     """The worst first. The counts cover those that were too many to keep."""
 
     @property
@@ -107,3 +125,62 @@ def shown(number: float | None) -> str:
     if number is None:
         return "null"
     return f"{number:.3f}".rstrip("0").rstrip(".") if abs(number) >= 0.01 else f"{number + 0:.3g}"
+
+
+_EXAMPLES = {"number": "12.5", "date": "2024-03-01", "timestamp": "2024-03-01T06:00:00Z"}
+
+
+def typed(value: Value, kind: str) -> Value:
+    """A parameter's or a slot's value, from text or from an expression. Raises ValueError."""
+    text = to_text(value)
+    if kind == "pattern":
+        try:
+            Pattern(text)
+        except EvaluationError as error:
+            raise ValueError(str(error)) from None
+    readers = {"number": number_from_text, "date": parse_date, "timestamp": parse_timestamp}
+    found = readers[kind](text.strip()) if kind in readers else text
+    if found is None or value is None or "\0" in text:
+        example = f", such as {_EXAMPLES[kind]}" if kind in _EXAMPLES else ""
+        raise ValueError(f"{to_json(value)} is not a {kind}{example}")
+    return found
+
+
+def from_database(value: object) -> Value:
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float() | Decimal():
+            number = Decimal(str(value))
+            return number if number.is_finite() else str(number)
+        case datetime():
+            return as_timestamp(value)
+        case date() | time() | timedelta() | bytes():
+            return value
+    return str(value)
+
+
+def as_number(value: object, column: str) -> Number | None:
+    """NaN and infinity count as no value, which is within no bound."""
+    if isinstance(value, float | Decimal):
+        number = Decimal(str(value))
+        return number if number.is_finite() else None
+    if value is None or isinstance(value, int):
+        return value if value is None else int(value)
+    raise CheckError(f"the column {column} has to hold numbers, not {type(value).__name__}; cast it in the SQL")
+
+
+def digest_of(value: Value) -> str:
+    return hashlib.sha256(to_json(value).encode()).hexdigest()[:12]
+
+
+def exact(data: Value) -> Value:
+    """Plain data with its floats as decimals, for `digest_of`."""
+    match data:
+        case float():
+            return Decimal(repr(data))
+        case dict():
+            return {key: exact(member) for key, member in sorted(data.items())}
+        case list() | tuple():
+            return [exact(member) for member in data]
+    return data

@@ -9,11 +9,11 @@ import jinja2
 from jinja2 import meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from rulestream.checks.check import Check, Filled, Template
-from rulestream.checks.failure import CheckError
+from rulestream.checks.check import Check, CheckTemplate, SlotValue
 from rulestream.checks.model import SlotModel
+from rulestream.checks.results import CheckError
 from rulestream.config.diagnostics import Diagnostic, InvalidFileError
-from rulestream.databases.catalogue import Column, Table
+from rulestream.databases.catalogue import DatabaseColumn, DatabaseTable
 from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 
@@ -54,7 +54,7 @@ def draft_of(check: Check) -> str:
     return _render(check, names)
 
 
-def syntax_faults(template: Template) -> Iterator[Diagnostic]:
+def syntax_faults(template: CheckTemplate) -> Iterator[Diagnostic]:
     sql, node = template.model.sql, template.node["sql"]
     try:
         used = meta.find_undeclared_variables(_environment().parse(sql))
@@ -67,7 +67,7 @@ def syntax_faults(template: Template) -> Iterator[Diagnostic]:
         yield node.diagnostic(f"the template takes no {name}{mend}", max(sql.find(f" {name} ") + 1, 0))
 
 
-def fitting_columns(table: Table, slot: SlotModel, dialect: str) -> list[Column]:
+def fitting_columns(table: DatabaseTable, slot: SlotModel, dialect: str) -> list[DatabaseColumn]:
     """SQLite keeps times as text, and does not always know a column's type."""
     kinds = {*slot.type, "unknown", *(["text"] if dialect == "sqlite" and "time" in slot.type else [])}
     return [column for column in table.columns if not slot.type or column.kind in kinds]
@@ -106,12 +106,12 @@ def _on_the_day(column: object) -> str:
 
 
 class _Catalogue:
-    def __init__(self, check: Check, template: Template) -> None:
+    def __init__(self, check: Check, template: CheckTemplate) -> None:
         self._database = check.database
         self._template = template
         self._filling = check.filling
-        self._tables: dict[str | None, Table] = {}
-        self._columns: dict[str | None, list[Column]] = {}
+        self._tables: dict[str | None, DatabaseTable] = {}
+        self._columns: dict[str | None, list[DatabaseColumn]] = {}
         self._faults: list[Diagnostic] = []
 
     def names(self) -> dict[str, object]:
@@ -132,7 +132,7 @@ class _Catalogue:
             raise InvalidFileError(self._faults)
         return names
 
-    def _find(self, table: Table, slot: SlotModel, filled: Filled) -> Iterator[Column]:
+    def _find(self, table: DatabaseTable, slot: SlotModel, filled: SlotValue) -> Iterator[DatabaseColumn]:
         for number, name in enumerate(filled.value if isinstance(filled.value, list) else [filled.value]):
             try:
                 column = table.column(name)
@@ -150,6 +150,6 @@ class _Catalogue:
                     self._faults.append(self._filling[name].node.diagnostic(message))
         return self._faults
 
-    def _quoted(self, column: Column) -> _Quoted:
+    def _quoted(self, column: DatabaseColumn) -> _Quoted:
         is_taken = column.name.lower() in (*_RESULT_COLUMNS, *(self._template.model.bases or ()))
         return _Quoted(self._database.quoted(column.name), self._database.quoted(column.name + "_" * is_taken))

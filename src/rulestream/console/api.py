@@ -6,8 +6,8 @@ from datetime import datetime
 from fastapi import APIRouter, Depends
 from fastapi.security import HTTPBearer
 
-from rulestream.checks.history import find_run, find_runs
-from rulestream.checks.results import Run
+from rulestream.checks.results import CheckRun
+from rulestream.checks.store import find_run, find_runs
 from rulestream.console.context import RowId, Viewer, found
 from rulestream.console.filters import Findings, Runs, Violations
 from rulestream.console.pages.checks import NO_RUN
@@ -32,7 +32,7 @@ from rulestream.mart.read.counts import (
 from rulestream.mart.read.records import StoredRecord, find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import ViolationPage
-from rulestream.profiles.watch.history import FieldWindow, History, watched
+from rulestream.profiles.watch.store import FieldWindow, WatchHistory, watched
 
 
 @dataclass(frozen=True)
@@ -150,14 +150,14 @@ def get_finding(visit: Viewer, finding_id: str) -> Finding:
 
 
 @router.get("/checks/runs")
-def list_runs(visit: Viewer, query: Runs) -> list[Run]:
+def list_runs(visit: Viewer, query: Runs) -> list[CheckRun]:
     """A page of check runs, newest first, without their results."""
     with visit.mart.reading() as connection:
         return find_runs(connection, query.wanted)
 
 
 @router.get("/checks/runs/{run_id}")
-def get_run(visit: Viewer, run_id: RowId) -> Run:
+def get_run(visit: Viewer, run_id: RowId) -> CheckRun:
     """One run with its results, worst first."""
     with visit.mart.reading() as connection:
         return found(find_run(connection, run_id), NO_RUN)
@@ -180,5 +180,5 @@ def list_watches(visit: Viewer) -> list[WatchResponse]:
 def list_field_windows(visit: Viewer, name: str, field: str) -> list[FieldWindow]:
     """A field's statistics in the latest 200 windows, oldest first."""
     with visit.mart.reading() as connection:
-        found((history := History(connection, name)).entry(), NO_WATCH)
+        found((history := WatchHistory(connection, name)).entry(), NO_WATCH)
         return history.of_field(field)

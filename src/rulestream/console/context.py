@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote, urlencode
 from fastapi import Depends, Form, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from rulestream.checks.checks import Checks
+from rulestream.checks.project import CheckProject
 from rulestream.console.accounts import User, digest_of
 from rulestream.console.rendering import render
 from rulestream.console.settings import ConsoleSettings
@@ -27,7 +27,7 @@ class Console:
     """None where there are no pipelines."""
     mart: Mart
     mart_settings: MartSettings
-    checks: Checks
+    checks: CheckProject
     outbox: Outbox
 
     @classmethod
@@ -39,7 +39,7 @@ class Console:
             stream=file.settings if file.has("pipelines") else None,
             mart=mart,
             mart_settings=mart_settings(file),
-            checks=Checks.of(file, mart),
+            checks=CheckProject.of(file, mart),
             outbox=Outbox.of(file, mart),
         )
 

@@ -7,7 +7,7 @@ from fastapi import HTTPException, Query
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 from sqlalchemy import Connection
 
-from rulestream.checks.history import RunFilter
+from rulestream.checks.store import RunFilter
 from rulestream.console.context import LARGEST_ID
 from rulestream.findings.finding import Finding
 from rulestream.findings.store import recent_findings

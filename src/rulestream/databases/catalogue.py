@@ -25,7 +25,7 @@ _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "performance_schema", "my
 
 
 @dataclass(frozen=True)
-class Column:
+class DatabaseColumn:
     name: str
     type: str
     """As the database calls it. Empty where it does not say, as for computed columns of SQLite's views."""
@@ -54,16 +54,16 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
-class Table:
+class DatabaseTable:
     name: TableName
-    columns: tuple[Column, ...]
+    columns: tuple[DatabaseColumn, ...]
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> DatabaseColumn:
         """Raises SetupError."""
         columns = {column.name: column for column in self.columns}
-        return columns[spelled_as_in(columns, name, f"{self.name} has no column")]
+        return columns[resolve_name(columns, name, f"{self.name} has no column")]
 
     def select(self) -> sa.Select[tuple[object, ...]]:
         """Every column, as the driver gives it. Add `.limit()` or `.order_by()` as needed."""
@@ -71,7 +71,7 @@ class Table:
         return sa.select(sa.table(self.name.name, *columns, schema=self.name.schema))
 
 
-def spelled_as_in(names: Collection[str], name: str, lack: str) -> str:
+def resolve_name(names: Collection[str], name: str, lack: str) -> str:
     """Letter case matters only where it tells two names apart."""
     alike = [name] if name in names else [known for known in names if known.casefold() == name.casefold()]
     if len(alike) != 1:
@@ -95,7 +95,7 @@ def table_names(connection: sa.Connection) -> list[TableName]:
     return sorted((TableName(name, None if schema == default else schema) for schema, name in found), key=str)
 
 
-def describe(connection: sa.Connection, table: TableName) -> Table:
+def describe(connection: sa.Connection, table: TableName) -> DatabaseTable:
     if connection.dialect.name == "duckdb":
         return _describe_duckdb(connection, table)
     inspector = sa.inspect(connection)
@@ -109,9 +109,9 @@ def describe(connection: sa.Connection, table: TableName) -> Table:
         )
         for key in inspector.get_foreign_keys(table.name, table.schema)
     ]
-    return Table(
+    return DatabaseTable(
         table,
-        tuple(Column(column["name"], _type_name(column["type"], connection.dialect)) for column in columns),
+        tuple(DatabaseColumn(column["name"], _type_name(column["type"], connection.dialect)) for column in columns),
         tuple(inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"]),
         tuple(foreign_keys),
     )
@@ -125,7 +125,7 @@ def _type_name(type_: sa.types.TypeEngine[object], dialect: sa.Dialect) -> str:
     return "" if isinstance(type_, sa.types.NullType) else type_.compile(dialect)
 
 
-def _describe_duckdb(connection: sa.Connection, table: TableName) -> Table:
+def _describe_duckdb(connection: sa.Connection, table: TableName) -> DatabaseTable:
     """Its SQLAlchemy dialect asks PostgreSQL's system tables, which DuckDB has only in part."""
 
     def rows(query: str) -> list[sa.Row[tuple[object, ...]]]:
@@ -140,9 +140,9 @@ def _describe_duckdb(connection: sa.Connection, table: TableName) -> Table:
         for key in keys
         if key.kind == "FOREIGN KEY"
     ]
-    return Table(
+    return DatabaseTable(
         table,
-        tuple(Column(column.column_name, column.data_type) for column in columns),
+        tuple(DatabaseColumn(column.column_name, column.data_type) for column in columns),
         next((tuple(key.names) for key in keys if key.kind == "PRIMARY KEY"), ()),
         tuple(foreign_keys),
     )

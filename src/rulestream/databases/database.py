@@ -1,4 +1,4 @@
-"""One named database: queries that cannot write and cannot run for ever, and its catalogue."""
+"""The databases that the settings name: read-only queries with a timeout, and their catalogues."""
 
 import contextlib
 import threading
@@ -7,15 +7,20 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, wait
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
+from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 
-from rulestream.databases import catalogue, dialects, mysql
-from rulestream.databases.catalogue import Table, TableName
-from rulestream.databases.statements import QueryError, for_sqlalchemy, parameters_in
+from rulestream.config.yaml import StrictModel
+from rulestream.databases import catalogue, dialects
+from rulestream.databases.catalogue import DatabaseTable, TableName
+from rulestream.databases.dialects import QueryError, anchored, for_sqlalchemy, parameters_in
 from rulestream.errors import OutageError, SetupError
+from rulestream.formatting import did_you_mean
+from rulestream.settings.durations import Duration
+from rulestream.settings.file import SettingsFile
 
 Answer = TypeVar("Answer")
 
@@ -45,37 +50,37 @@ class Database:
     ) -> Generator[dict[str, Any], None, None]:
         """Streams the rows of one query. `:name` is bound to a parameter. Only waiting counts towards the time-out."""
         statement, values = self._bound(query, parameters or {}, zone)
-        with self._visit() as visit:
-            visit.ask(lambda connection: dialects.set_zone(connection, zone))
-            result = visit.ask(lambda to: to.execute(statement, values, execution_options={"yield_per": _BATCH}))
+        with self._session() as session:
+            session.call(lambda connection: dialects.set_zone(connection, zone))
+            result = session.call(lambda to: to.execute(statement, values, execution_options={"yield_per": _BATCH}))
             names = list(result.keys())
-            visit.unread = result
+            session.unread = result
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise QueryError(f"the query has two columns named {repeated[0]}; give each a name with AS")
-            while batch := visit.ask(lambda _: result.fetchmany(_BATCH)):
+            while batch := session.call(lambda _: result.fetchmany(_BATCH)):
                 yield from (dict(zip(names, row, strict=True)) for row in batch)
-            visit.unread = None
+            session.unread = None
 
     def columns_of(self, query: str, parameters: Mapping[str, object]) -> list[str]:
         """The names of a query's columns. The database checks the query, and reads no rows."""
-        with self._visit() as visit:
+        with self._session() as session:
             statement, values = self._bound(query, parameters, _UTC, dialects.without_rows(self._engine.dialect))
-            return visit.ask(lambda connection: list(connection.execute(statement, values).keys()))
+            return session.call(lambda connection: list(connection.execute(statement, values).keys()))
 
     def tables(self) -> list[TableName]:
         """Views too, in every schema."""
-        with self._visit() as visit:
-            return visit.ask(catalogue.table_names)
+        with self._session() as session:
+            return session.call(catalogue.table_names)
 
-    def table(self, name: str | TableName) -> Table:
+    def table(self, name: str | TableName) -> DatabaseTable:
         """By `name` or `schema.name`."""
-        with self._visit() as visit:
+        with self._session() as session:
             if isinstance(name, str):
                 default = self._engine.dialect.default_schema_name or "main"
-                known = {str(table): table for table in visit.ask(catalogue.table_names)}
+                known = {str(table): table for table in session.call(catalogue.table_names)}
                 name = name if name in known else name.removeprefix(f"{default}.")
-                name = known[catalogue.spelled_as_in(known, name, f"the database {self.name} has no table")]
-            return visit.ask(lambda connection: catalogue.describe(connection, name))
+                name = known[catalogue.resolve_name(known, name, f"the database {self.name} has no table")]
+            return session.call(lambda connection: catalogue.describe(connection, name))
 
     def quoted(self, name: str | TableName) -> str:
         """A column's or a table's name, as SQL."""
@@ -104,27 +109,29 @@ class Database:
         return sa.text(frame.format(for_sqlalchemy(query, self.dialect))), values
 
     @contextlib.contextmanager
-    def _visit(self) -> Iterator["_Visit"]:
+    def _session(self) -> Iterator["_Session"]:
         try:
-            visit = _Visit(self._engine.connect(), self.timeout)
+            session = _Session(self._engine.connect(), self.timeout)
         except sa.exc.SQLAlchemyError as error:
-            raise OutageError(f"cannot reach the database {self.name} ({self.shown_url}): {self._say(error)}") from None
+            raise OutageError(
+                f"cannot reach the database {self.name} ({self.shown_url}): {self._describe_error(error)}"
+            ) from None
         try:
-            yield visit
+            yield session
         except sa.exc.SQLAlchemyError as error:
             if getattr(error, "connection_invalidated", False):
-                raise OutageError(f"lost the database {self.name}: {self._say(error)}") from None
-            raise QueryError(self._say(error)) from None
+                raise OutageError(f"lost the database {self.name}: {self._describe_error(error)}") from None
+            raise QueryError(self._describe_error(error)) from None
         except (ValueError, ArithmeticError) as error:  # from a driver, for a value that it cannot convert
-            raise QueryError(self._say(error)) from None
+            raise QueryError(self._describe_error(error)) from None
         finally:
-            visit.end()
+            session.end()
 
-    def _say(self, error: Exception) -> str:
+    def _describe_error(self, error: Exception) -> str:
         cause = getattr(error, "orig", None) or error
         # PostgreSQL's full text quotes the cursor declaration that the query was wrapped in.
         text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip()
-        if self.dialect in mysql.DIALECTS and [type(part) for part in cause.args] == [int, str]:
+        if self.dialect in dialects.MYSQL_DIALECTS and [type(part) for part in cause.args] == [int, str]:
             text = f"{cause.args[1]} (error {cause.args[0]})"
         hidden = [self._url.password, *(v for k, v in self._url.query.items() if k not in _HARMLESS_OPTIONS)]
         for secret in filter(None, hidden):
@@ -132,7 +139,7 @@ class Database:
         return text
 
 
-class _Visit:
+class _Session:
     """A connection that is never committed. Its work runs in a thread, so that any driver can be given up on."""
 
     def __init__(self, connection: sa.Connection, timeout: timedelta) -> None:
@@ -142,7 +149,7 @@ class _Visit:
         self.unread: sa.Result[Any] | None = None
         """A result whose rows have not all been fetched."""
 
-    def ask(self, question: Callable[[sa.Connection], Answer]) -> Answer:
+    def call(self, question: Callable[[sa.Connection], Answer]) -> Answer:
         work: Future[Answer] = Future()
 
         def answer() -> None:
@@ -168,10 +175,71 @@ class _Visit:
             with contextlib.suppress(Exception):
                 dialects.interrupt(self._connection)
             wait([self._work], 0.2)
-        if self.unread and self._connection.dialect.name in mysql.DIALECTS:
+        if self.unread and self._connection.dialect.name in dialects.MYSQL_DIALECTS:
             # Its drivers read all the remaining rows before they close.
             with contextlib.suppress(Exception):
                 dialects.interrupt(self._connection)
                 self.unread.close()
         with contextlib.suppress(sa.exc.SQLAlchemyError):
             self._connection.close()
+
+
+def _checked_url(text: str) -> str:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ValueError("write a URL such as sqlite:///shop.db or postgresql://USER:PASSWORD@HOST/DATABASE") from None
+    if "@" in (url.host or "") + (url.database or "") and url.password:
+        raise ValueError("the password holds a character that URLs reserve; give it under the key password instead")
+    return text
+
+
+class DatabaseSettings(StrictModel):
+    url: Annotated[str, AfterValidator(_checked_url)] = Field(repr=False)
+    """A SQLAlchemy URL. A file's path starts at the settings file's folder."""
+    password: str | None = Field(default=None, repr=False)
+    """In place of the URL's, so that it needs no escaping."""
+    timeout: Duration = timedelta(minutes=5)
+    """For each query."""
+
+
+def _url_alone(value: Any) -> Any:
+    return {"url": value} if isinstance(value, str) else value
+
+
+_Entry = Annotated[DatabaseSettings, BeforeValidator(_url_alone, json_schema_input_type=str | DatabaseSettings)]
+
+
+class DatabasesSettings(RootModel[dict[str, _Entry]]):
+    pass
+
+
+class Databases:
+    """Nothing is connected to until it is asked something."""
+
+    def __init__(self, databases: Mapping[str, Database]) -> None:
+        self._databases = databases
+
+    @classmethod
+    def of(cls, file: SettingsFile) -> "Databases":
+        section = file.section("databases", DatabasesSettings).root if file.has("databases") else {}
+        databases = {}
+        for name, settings in section.items():
+            url = anchored(sa.make_url(settings.url).set(password=settings.password), file.folder)
+            databases[name] = Database(name, url, settings.timeout)
+        return cls(databases)
+
+    def __iter__(self) -> Iterator[Database]:
+        return iter(self._databases.values())
+
+    def named(self, name: str | None) -> Database:
+        """None stands for the only one. Raises SetupError."""
+        names = list(self._databases)
+        if not names:
+            raise SetupError("the settings name no database; add one, as in databases: {shop: sqlite:///shop.db}")
+        if name is None and len(names) > 1:
+            raise SetupError(f"say which database: {', '.join(names)}")
+        if name is not None and name not in names:
+            mend = did_you_mean(name, names) or f"; they name {', '.join(names)}"
+            raise SetupError(f"the settings name no database {name}{mend}")
+        return self._databases[name or names[0]]

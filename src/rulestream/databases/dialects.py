@@ -1,16 +1,18 @@
-"""How each kind of database is opened so that it only reads."""
+"""What differs between databases: read-only sessions, time zones, cancelling a query, and SQL's lexical syntax."""
 
+import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from rulestream.databases import mysql
+from rulestream.errors import SetupError
 from rulestream.expr.patterns import Pattern
 from rulestream.expr.times import as_timestamp
 
@@ -23,8 +25,8 @@ def anchored(url: sa.URL, folder: Path) -> sa.URL:
     """With a database file's path taken from the folder, and the driver that we install where none is named."""
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
-    if url.drivername in mysql.DIALECTS:
-        return mysql.with_driver(url)
+    if url.drivername in MYSQL_DIALECTS:
+        return _mysql_with_driver(url)
     if url.get_backend_name() in _IN_A_FILE and url.database and ":" not in url.database:
         return url.set(database=str((folder / url.database).absolute()))
     return url
@@ -39,8 +41,8 @@ def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
     """Where a day begins for timestamps with a zone, and where those without one are taken to be."""
     if scope := {"postgresql": "LOCAL", "duckdb": "SESSION"}.get(connection.dialect.name):
         connection.exec_driver_sql("SET {} TimeZone = '{}'".format(scope, zone.key.replace("'", "''")))
-    elif connection.dialect.name in mysql.DIALECTS:
-        mysql.set_zone(connection, zone)
+    elif connection.dialect.name in MYSQL_DIALECTS:
+        _mysql_set_zone(connection, zone)
 
 
 def without_rows(dialect: sa.Dialect) -> str:
@@ -53,8 +55,8 @@ def without_rows(dialect: sa.Dialect) -> str:
 
 def interrupt(connection: sa.Connection) -> None:
     """Called from another thread, to stop the statement that is running."""
-    if connection.dialect.name in mysql.DIALECTS:
-        mysql.kill_query(connection)
+    if connection.dialect.name in MYSQL_DIALECTS:
+        _mysql_kill_query(connection)
         return
     for name in ("interrupt", "cancel_safe", "cancel"):
         if method := getattr(connection.connection.driver_connection, name, None):
@@ -64,7 +66,7 @@ def interrupt(connection: sa.Connection) -> None:
 
 def bindable(dialect: str, value: object, zone: ZoneInfo) -> object:
     """MySQL's timestamps have no zone. SQLite has no decimals, and keeps times as text, as its functions write them."""
-    if isinstance(value, datetime) and dialect in ("sqlite", *mysql.DIALECTS):
+    if isinstance(value, datetime) and dialect in ("sqlite", *MYSQL_DIALECTS):
         local = as_timestamp(value).astimezone(zone).replace(tzinfo=None)
         return local.isoformat(" ") if dialect == "sqlite" else local
     if dialect != "sqlite":
@@ -119,9 +121,104 @@ def _beginning_with(statements: tuple[str, ...], engine: sa.Engine) -> sa.Engine
     return engine
 
 
+MYSQL_DIALECTS = ("mysql", "mariadb")
+"""The first may name a server of either kind."""
+
+_SESSION_ID = "rulestream_session_id"
+_LONGEST_LIMIT_SECONDS = 4_000_000
+
+
+def _mysql_with_driver(url: sa.URL) -> sa.URL:
+    """SQLAlchemy's default, mysqlclient, where it is installed, and otherwise PyMySQL."""
+    return url if find_spec("MySQLdb") else url.set(drivername=f"{url.drivername}+pymysql")
+
+
+def _mysql_read_only_engine(url: sa.URL, timeout: timedelta) -> sa.Engine:
+    # The server's own limit ends a query whose client has died. It also counts the time that we spend on the rows.
+    seconds = min(int(10 * timeout.total_seconds()) + 2, _LONGEST_LIMIT_SECONDS)
+
+    def begin(connection: sa.Connection) -> None:
+        connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
+        session_id, version = connection.exec_driver_sql("SELECT connection_id(), version()").one()
+        connection.info[_SESSION_ID] = int(session_id)
+        # By default, a recursive query ends after 1,000 steps: in MariaDB with only a warning.
+        if "mariadb" in version.lower():
+            limits = f"max_statement_time = {seconds}, max_recursive_iterations = {2**32 - 1}"
+        else:
+            limits = f"max_execution_time = {seconds * 1000}, cte_max_recursion_depth = {2**32 - 1}"
+        # By default, a quotient gains only four places, and a small share is rounded to 0.
+        connection.exec_driver_sql(f"SET SESSION {limits}, div_precision_increment = 16")
+
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    sa.event.listen(engine, "engine_connect", begin)
+    return engine
+
+
+def _mysql_set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
+    """A server knows zones by name only if their tables were loaded. Without them, today's offset stands in."""
+    is_known = connection.scalar(sa.text("SELECT convert_tz(now(), '+00:00', :zone)"), {"zone": zone.key})
+    offset = f"{datetime.now(zone):%z}"
+    name = zone.key if is_known else f"{offset[:3]}:{offset[3:5]}"
+    connection.execute(sa.text("SET SESSION time_zone = :zone"), {"zone": name})
+
+
+def _mysql_kill_query(connection: sa.Connection) -> None:
+    """From a second connection. Any login may stop its own queries."""
+    with connection.engine.connect() as other:
+        other.exec_driver_sql(f"KILL QUERY {connection.info[_SESSION_ID]}")
+
+
 _OPENERS: dict[str, Callable[[sa.URL, timedelta], sa.Engine]] = {
     "postgresql": _postgresql,
     "sqlite": _sqlite,
     "duckdb": _duckdb,
-    **dict.fromkeys(mysql.DIALECTS, mysql.read_only_engine),
+    **dict.fromkeys(MYSQL_DIALECTS, _mysql_read_only_engine),
 }
+
+_STANDARD = r"""
+      (?P<comment> --[^\n]* | /\*.*?\*/ )
+    | (?P<quoted> [eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | `[^`]*` | (?P<tag> \$[A-Za-z_]*\$ ) .*? (?P=tag) )
+"""
+# MySQL runs what stands in /*! */, and takes a backslash as an escape in any text.
+_MYSQL = r"""
+      (?P<comment> (?: --(?!\S) | \# ) [^\n]* | /\*(?!M?!).*?\*/ )
+    | (?P<quoted> '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | `[^`]*` )
+"""
+_REST = r"""
+    | (?P<parameter> (?<![\w\])]) :[A-Za-z_]\w* )
+    | (?P<space> \s+ )
+    | (?P<end> ; )
+    | (?P<code> \w+ | :: | . )
+"""
+_OPENINGS = ("select", "with", "values", "from", "table", "(")
+
+
+class QueryError(SetupError):
+    """The statement is wrong, was refused or took too long. The text holds no secret."""
+
+
+def parameters_in(sql: str, dialect: str) -> list[str]:
+    """The name of each `:parameter`, once."""
+    return list({text[1:]: None for kind, text in _tokens(sql, dialect) if kind == "parameter"})
+
+
+def for_sqlalchemy(sql: str, dialect: str) -> str:
+    """One query, with every colon that is no parameter escaped. Raises QueryError for anything but one query."""
+    tokens = list(_tokens(sql, dialect))
+    while tokens and tokens[-1][0] in ("comment", "space", "end"):
+        tokens.pop()
+    if any(kind == "end" for kind, _ in tokens):
+        raise QueryError("there is more than one statement here; write one query")
+    if next((text.lower() for kind, text in tokens if kind not in ("comment", "space")), "") not in _OPENINGS:
+        raise QueryError("only a query can be run here; start with SELECT or WITH")
+    # A read-only transaction does not stop INTO OUTFILE.
+    words = {text.lower().lstrip("0123456789") for kind, text in tokens if kind == "code"}
+    if dialect in MYSQL_DIALECTS and "into" in words and words & {"outfile", "dumpfile"}:
+        raise QueryError("a query cannot write a file here; remove INTO")
+    # The space lets a cast follow a parameter, as in :day::date.
+    return "".join(f"{text} " if kind == "parameter" else text.replace(":", r"\:") for kind, text in tokens)
+
+
+def _tokens(sql: str, dialect: str) -> Iterator[tuple[str | None, str]]:
+    pattern = (_MYSQL if dialect in MYSQL_DIALECTS else _STANDARD) + _REST
+    return ((token.lastgroup, token[0]) for token in re.finditer(pattern, sql, re.VERBOSE | re.DOTALL))

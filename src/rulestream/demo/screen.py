@@ -7,7 +7,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from rulestream.demo.traffic import Passage
+from rulestream.demo.traffic import ProcessedOrder
 from rulestream.expr.values import Row, to_json
 
 _COLOURS = {"PASS": "green", "WARN": "yellow", "FAIL": "red", "SKIP": "dim"}
@@ -34,7 +34,7 @@ class Screen:
         for example in alert["examples"][:1]:
             self.console.print(f"  {example.get('message') or alert['summary']}")
 
-    def add(self, passage: Passage) -> None:
+    def add(self, passage: ProcessedOrder) -> None:
         self._records[passage.quality["status"]] += 1
         self._status.update(f"{self._totals()}; Ctrl-C ends the demo")
         counted = [entry for entry in passage.quality["results"] if entry.get("counted", True)]
@@ -60,7 +60,7 @@ class Screen:
         self.say("Results by rule", f"({self._totals()})")
         self.console.print(table)
 
-    def _show_example(self, passage: Passage, notable: list[Row]) -> None:
+    def _show_example(self, passage: ProcessedOrder, notable: list[Row]) -> None:
         status = passage.quality["status"]
         self.console.print(Text.assemble("\n", (f"Order {passage.after['id']} ", "bold"), (status, _COLOURS[status])))
         self.console.print(Text.assemble(("  before ", "dim"), to_json(passage.before)))

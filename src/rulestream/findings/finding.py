@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from rulestream.errors import BadRecordError
-from rulestream.kafka.topic_plans import TopicPlan
+from rulestream.kafka.cluster import TopicSpec
 from rulestream.results.result import Status
 
 FORMAT = 1
-FINDINGS_PLAN = TopicPlan(partitions=1)
+FINDINGS_PLAN = TopicSpec(partitions=1)
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 

@@ -1,17 +1,18 @@
-"""Kafka clients: our defaults, then the user's settings, then what the guarantee rests on."""
+"""Kafka clients: their configuration, their login, and a producer for occasional records."""
 
 import logging
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.msk import MskLogin
-from rulestream.settings.kafka import uses_msk_iam
+from rulestream.settings.kafka import MECHANISM_KEYS, MSK_IAM, msk_region, uses_msk_iam
 from rulestream.settings.model import Settings
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ _PRODUCER = {
 }
 
 
-class Clients:
+class ClientFactory:
     def __init__(self, settings: Settings) -> None:
         if not settings.kafka:
             raise SetupError("this command needs Kafka; add kafka: {bootstrap.servers: HOST:PORT} to the settings")
@@ -157,3 +158,109 @@ class _ClientLog:
         elif kind not in ("CONFWARN", "TXNERR") and time.monotonic() > self._due.get(kind, 0):
             self._due[kind] = time.monotonic() + _REPEAT_SECONDS
             log.log(level, "%s [%s] %s", kind, client, text)
+
+
+_REUSE_SECONDS = 60  # a token is good for 15 minutes, and each new one may ask AWS for credentials
+
+
+class MskLogin:
+    """Any thread may use it. Each client asks for the next token on a thread of its own, even while it is idle."""
+
+    def __init__(self, kafka: Mapping[str, str]) -> None:
+        try:
+            from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+        except ImportError:
+            raise SetupError(f"sasl.mechanism: {MSK_IAM} needs rulestream's extra [aws]") from None
+        self._sign = MSKAuthTokenProvider.generate_auth_token
+        self._region = msk_region(kafka)
+        self._mechanism = {key: "OAUTHBEARER" for key in MECHANISM_KEYS if key in kafka}
+        self._protocol = kafka.get("security.protocol", "SASL_SSL")
+        self._lock = threading.Lock()
+        self._latest: tuple[str, float] | None = None
+        self._renewal = 0.0
+
+    def client_settings(self) -> dict[str, Any]:
+        """Raises SetupError if no token could ever be signed, or OutageError if none can be just now."""
+        self._token()  # a client would only say that it got none
+        return self._mechanism | {"security.protocol": self._protocol, "oauth_cb": self._refresh}
+
+    def _refresh(self, _: str | None) -> tuple[str, float]:
+        try:
+            return self._token()
+        except OutageError as error:
+            log.warning("%s", error)
+            raise
+
+    def _token(self) -> tuple[str, float]:
+        with self._lock:
+            if self._latest is None or monotonic() > self._renewal:
+                try:
+                    token, expiry_milliseconds = self._sign(self._region)
+                except Exception as error:  # each source of credentials fails in its own way
+                    why = "there are no AWS credentials" if isinstance(error, AttributeError) else repr(error)
+                    raise (OutageError if self._latest else SetupError)(
+                        f"cannot sign the login to Amazon MSK: {why}; give this process an IAM role, AWS_PROFILE, or "
+                        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                    ) from None
+                self._latest, self._renewal = (token, expiry_milliseconds / 1000), monotonic() + _REUSE_SECONDS
+            return self._latest
+
+
+LARGEST_RECORD = 32 << 20
+_PUBLISH_TIMEOUT_SECONDS = 10
+
+
+class Publisher:
+    """Any thread may use it. After an OutageError a record may or may not be there. One too large is a SetupError."""
+
+    def __init__(self, clients: ClientFactory) -> None:
+        fixed = {
+            "message.max.bytes": LARGEST_RECORD,
+            "message.timeout.ms": _PUBLISH_TIMEOUT_SECONDS * 1000,
+            "linger.ms": 0,
+        }
+        self._producer = clients.producer(fixed)
+        self._topics: set[str] = set()
+
+    def publish(self, topic: str, key: bytes | None, value: bytes) -> None:
+        self.publish_all(topic, [(key, value)])
+
+    def publish_all(self, topic: str, records: Sequence[tuple[bytes | None, bytes | None]]) -> None:
+        """Takes keys and values."""
+        answers: list[KafkaError | None] = []
+        size = max((len(value or b"") for _, value in records), default=0)
+        too_large = SetupError(f"{topic} cannot take a record of {size} bytes; raise its max.message.bytes")
+        if size >= LARGEST_RECORD:
+            raise too_large
+        with as_outage(f"write to {topic}"):
+            if topic not in self._topics:
+                # Left to itself, a new producer takes a second to find its way.
+                self._producer.list_topics(topic, _PUBLISH_TIMEOUT_SECONDS)
+                self._topics.add(topic)
+            for key, value in records:
+                self._producer.produce(topic, value, key, on_delivery=lambda error, _: answers.append(error))
+            # A flush would also wait for what other threads are writing.
+            deadline = time.monotonic() + _PUBLISH_TIMEOUT_SECONDS + 2
+            while len(answers) < len(records) and time.monotonic() < deadline:
+                self._producer.poll(0.005)
+        if error := next(filter(None, answers), None):
+            self._topics.discard(topic)
+            is_too_large = error.code() == KafkaError.MSG_SIZE_TOO_LARGE
+            raise too_large if is_too_large else OutageError(f"cannot write to {topic}: {error.str()}")
+        if len(answers) < len(records):
+            raise OutageError(f"cannot write to {topic}: no answer in {_PUBLISH_TIMEOUT_SECONDS} s")
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Gives its address on loopback, which other processes can use too.
+
+    It needs `guarantee: at_least_once` and `create_topics: false`. A topic appears on first use, with 4 partitions
+    that keep only their last 5 MiB.
+    """
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    try:
+        [broker] = host.list_topics(timeout=30).brokers.values()
+        yield f"{broker.host}:{broker.port}"
+    finally:
+        del host

@@ -1,11 +1,11 @@
-"""Which topics there are, what they are like, and making those that are missing."""
+"""The admin API: which topics and groups exist, how topics are configured, and creating missing ones."""
 
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
@@ -21,12 +21,115 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.clients import Clients, as_outage, reason
-from rulestream.kafka.publisher import Publisher
-from rulestream.kafka.runs import Partition
-from rulestream.kafka.topic_plans import TopicPlan, replicated_like
+from rulestream.kafka.clients import ClientFactory, Publisher, as_outage, reason
+from rulestream.kafka.partitions import Partition
 from rulestream.settings.kafka import uses_msk_iam
 from rulestream.settings.model import Settings
+
+DEFAULT_MESSAGE_BYTES = 1_048_588
+_ROOM_FOR_RESULTS = 4 << 20
+_USUAL_REPLICATION = 3
+_NO_LIMIT = str(2**63 - 1)
+
+
+@dataclass(frozen=True)
+class TopicSpec:
+    """What a topic is, or should be, like. -1 stands for the broker's default."""
+
+    partitions: int = -1
+    replication: int = -1
+    config: Mapping[str, str] = field(default_factory=dict)
+    overrides: frozenset[str] = frozenset()
+    """Of an existing topic: the keys of `config` that are set on it, rather than on the brokers."""
+    in_sync: int = 0
+    """Of an existing topic: the fewest replicas that any partition has in sync. 0 if one has no leader."""
+
+    @property
+    def takes_writes(self) -> bool:
+        return self.in_sync >= min(int(self.config.get("min.insync.replicas", 1)), self.replication)
+
+    @property
+    def is_compacted(self) -> bool:
+        return "compact" in self.config.get("cleanup.policy", "")
+
+
+def _greatest(values: Iterable[str]) -> str:
+    """-1 means no limit."""
+    numbers = [int(value) for value in values]
+    return str(-1 if -1 in numbers else max(numbers))
+
+
+def _least(values: Iterable[str]) -> str:
+    return str(min(map(int, values)))
+
+
+def _any(values: Iterable[str]) -> str:
+    return str("true" in values).lower()
+
+
+def _all(values: Iterable[str]) -> str:
+    return str("false" not in values).lower()
+
+
+_Safest = dict[str, Callable[[Iterable[str]], str]]
+"""For each setting, how to choose among several inputs' values."""
+
+_DURABILITY: _Safest = {
+    "min.insync.replicas": _greatest,
+    "unclean.leader.election.enable": _all,
+    "flush.messages": _least,
+    "flush.ms": _least,
+}
+_STORAGE: _Safest = {
+    "remote.storage.enable": _any,
+    "local.retention.ms": _greatest,
+    "local.retention.bytes": _greatest,
+    "message.timestamp.after.max.ms": _greatest,
+}
+_COMPACTION: _Safest = {"min.compaction.lag.ms": _greatest, "max.compaction.lag.ms": _greatest}
+
+
+def output_spec(inputs: Sequence[TopicSpec], *, may_compact: bool, takes_any_time: bool) -> TopicSpec:
+    """For an output, a quarantine or a dead-letter topic."""
+    sizes = [each.config.get("max.message.bytes", str(DEFAULT_MESSAGE_BYTES)) for each in inputs]
+    config = {
+        "cleanup.policy": inputs[0].config.get("cleanup.policy", "delete") if may_compact else "delete",
+        "max.message.bytes": str(min(int(_greatest(sizes)) + _ROOM_FOR_RESULTS, 2**31 - 1)),
+        "message.timestamp.type": "CreateTime",
+    }
+    config |= _inherited(inputs, _DURABILITY | _STORAGE | (_COMPACTION if may_compact else {}))
+    if all(each.config for each in inputs):
+        for name in ("retention.ms", "retention.bytes", "delete.retention.ms"):
+            if all(name in each.config for each in inputs):
+                config[name] = _greatest(each.config[name] for each in inputs)
+    if any(each.config.get("cleanup.policy") == "compact" for each in inputs):
+        # Such an input keeps a record for ever, whatever its timestamp.
+        config |= {"retention.ms": "-1", "retention.bytes": "-1"}
+    # A record keeps its timestamp and ages while it waits, so the input's limit on age would be too strict here.
+    unlimited = ["message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"]
+    if takes_any_time:
+        unlimited.append("message.timestamp.after.max.ms")
+    for name in unlimited:
+        config.pop(name, None)
+        if any(each.config.get(name, _NO_LIMIT) != _NO_LIMIT or name in each.overrides for each in inputs):
+            config[name] = _NO_LIMIT
+    return TopicSpec(max(each.partitions for each in inputs), max(each.replication for each in inputs), config)
+
+
+def replicated_like(data: Sequence[TopicSpec], plan: TopicSpec, brokers: int) -> TopicSpec:
+    """For one of the service's own topics. Without data to go by, it gets three replicas if there are the brokers."""
+    replication = max((each.replication for each in data), default=min(_USUAL_REPLICATION, brokers))
+    return replace(plan, replication=replication, config={**_inherited(data, _DURABILITY), **plan.config})
+
+
+def _inherited(inputs: Sequence[TopicSpec], safest: _Safest) -> dict[str, str]:
+    """Only what is set on an input itself: the brokers' defaults apply anyway, and hosted clusters forbid many keys."""
+    return {
+        name: choose([each.config[name] for each in inputs if name in each.config])
+        for name, choose in safest.items()
+        if any(name in each.overrides for each in inputs)
+    }
+
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +153,7 @@ class Cluster:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.clients = Clients(settings)
+        self.clients = ClientFactory(settings)
         self.admin: AdminClient = self.clients.admin()
         self.brokers = 0
         """How many were up at the latest answer."""
@@ -66,7 +169,7 @@ class Cluster:
             return self._publisher
 
     @property
-    def takes_admin_calls(self) -> bool:
+    def has_admin_api(self) -> bool:
         """The embedded broker, for one, names no controller to send them to."""
         if not self._has_answered:
             self.check_reachable()
@@ -76,7 +179,7 @@ class Cluster:
         """Raises SetupError if the login or the certificate is wrong."""
         self._metadata(self.settings.rulesets_topic)
 
-    def hear_reports(self) -> None:
+    def poll_events(self) -> None:
         """A client keeps its errors and log lines until it is asked, and an outage makes many."""
         self.admin.poll(0)
 
@@ -92,13 +195,13 @@ class Cluster:
 
         Topics that are missing, or hidden from our login, are left out.
         """
-        if not self.takes_admin_calls:
+        if not self.has_admin_api:
             return dict.fromkeys(topics)
         return {name: _id_text(found.topic_id) for name, found in self._descriptions(topics).items()}
 
     def denied(self, topic: str, *operations: str) -> list[str]:
         """Those of the operations, such as Read and Write, that the ACLs of an existing topic deny to our login."""
-        found = self._descriptions([topic], with_operations=True).get(topic) if self.takes_admin_calls else None
+        found = self._descriptions([topic], with_operations=True).get(topic) if self.has_admin_api else None
         if not found or not found.authorized_operations:
             return []
         return [each for each in operations if AclOperation[each.upper()] not in found.authorized_operations]
@@ -108,11 +211,11 @@ class Cluster:
         starts, ends = self._offsets(partitions, OffsetSpec.earliest()), self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {where: range(starts[where], ends[where]) for where in partitions}
 
-    def describe(self, topic: str) -> TopicPlan:
+    def describe(self, topic: str) -> TopicSpec:
         """Without `config` if `create_topics` is off, or if we may not read it."""
         return self.inspect(topic) if self.settings.create_topics else self._layout(topic)
 
-    def inspect(self, topic: str) -> TopicPlan:
+    def inspect(self, topic: str) -> TopicSpec:
         """As `describe`, whatever `create_topics` says."""
         layout = self._layout(topic)
         if layout.partitions < 0:
@@ -131,7 +234,7 @@ class Cluster:
     def missing(self, topics: Iterable[str]) -> list[str]:
         return [topic for topic in topics if not self.partitions(topic)]
 
-    def ensure(self, plans: Mapping[str, TopicPlan]) -> None:
+    def ensure(self, plans: Mapping[str, TopicSpec]) -> None:
         """Creates those that are missing, or raises a SetupError that says which to create."""
         missing = {topic: plans[topic] for topic in self.missing(plans)}
         if missing and self.settings.create_topics:
@@ -145,7 +248,7 @@ class Cluster:
             else:
                 raise SetupError(f"create_topics is false, so create these topics: {_listed(missing)}")
 
-    def ensure_internal(self, plans: Mapping[str, TopicPlan]) -> None:
+    def ensure_internal(self, plans: Mapping[str, TopicSpec]) -> None:
         """As `ensure`, for the service's own topics: they survive whatever the pipelines' inputs survive."""
         if missing := self.missing(plans):
             existing = self.topic_names()
@@ -154,7 +257,7 @@ class Cluster:
             self.ensure({topic: replicated_like(data, plans[topic], self.brokers) for topic in missing})
 
     @contextmanager
-    def restoring(self, plans: Mapping[str, TopicPlan]) -> Iterator[None]:
+    def restoring(self, plans: Mapping[str, TopicSpec]) -> Iterator[None]:
         """Around writes to the service's own topics: if one fails for having been deleted, the next try finds it."""
         try:
             yield
@@ -232,7 +335,7 @@ class Cluster:
             )
             return {(place.topic, place.partition): answer.result().offset for place, answer in answers.items()}
 
-    def _create(self, plans: Mapping[str, TopicPlan]) -> None:
+    def _create(self, plans: Mapping[str, TopicSpec]) -> None:
         new = [
             NewTopic(name, plan.partitions, plan.replication, config=dict(plan.config)) for name, plan in plans.items()
         ]
@@ -248,22 +351,22 @@ class Cluster:
                 raise OutageError(f"{refusal} (a broker without admin calls needs create_topics: false)")
             raise SetupError(f"{refusal}; create these topics: {_listed({name: plans[name] for name in refusals})}")
 
-    def _layout(self, topic: str) -> TopicPlan:
+    def _layout(self, topic: str) -> TopicSpec:
         found = self._metadata(topic).topics[topic]
         if partitions := found.partitions.values():
             in_sync = min(len(each.isrs) if each.leader >= 0 else 0 for each in partitions)
-            return TopicPlan(len(partitions), min(len(each.replicas) for each in partitions), in_sync=in_sync)
+            return TopicSpec(len(partitions), min(len(each.replicas) for each in partitions), in_sync=in_sync)
         if found.error and found.error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION):
             raise SetupError(f"cannot use topic {topic}: {found.error.str()}")
-        return TopicPlan()
+        return TopicSpec()
 
     def _metadata(self, topic: str | None) -> ClusterMetadata:
         try:
             metadata = self.admin.list_topics(topic, timeout=REQUEST_SECONDS if self._has_answered else 2)
         except KafkaException as error:
-            self.hear_reports()
+            self.poll_events()
             raise self._diagnosis(error) from None
-        self.hear_reports()
+        self.poll_events()
         self.brokers = len(metadata.brokers)
         self._has_controller |= metadata.controller_id in metadata.brokers
         self._has_answered, self.clients.last_error = True, None
@@ -296,8 +399,8 @@ def _id_text(topic_id: Any) -> str | None:
     return str(topic_id).replace("+", "-").replace("/", "_")
 
 
-def _listed(plans: Mapping[str, TopicPlan]) -> str:
-    def line(topic: str, plan: TopicPlan) -> str:
+def _listed(plans: Mapping[str, TopicSpec]) -> str:
+    def line(topic: str, plan: TopicSpec) -> str:
         notes = [f"partitions: {plan.partitions}"] * (plan.partitions > 0) + ["compacted"] * plan.is_compacted
         return f"{topic} ({', '.join(notes)})" if notes else topic
 

@@ -25,13 +25,13 @@ UNREADABLE: Headers = [(ERROR, b"")]
 """Stands, by identity, for headers that the client cannot give."""
 
 
-class Source(NamedTuple):
+class SourceOffset(NamedTuple):
     topic: str
     partition: int
     offset: int
 
     @classmethod
-    def parse(cls, text: str) -> "Source":
+    def parse(cls, text: str) -> "SourceOffset":
         """Raises ValueError."""
         topic, partition, offset = text.split("/")
         return cls(topic, int(partition), int(offset))
@@ -59,9 +59,9 @@ def texts(headers: Headers | None) -> dict[str, str]:
     return {name: value.decode(errors="replace") for name, value in ours}
 
 
-def source_of(ours: dict[str, str], pipeline: str) -> Source | None:
+def source_of(ours: dict[str, str], pipeline: str) -> SourceOffset | None:
     """Given a record's `texts`: where it came from, if that pipeline wrote it."""
     try:
-        return Source.parse(ours.get(SOURCE, "")) if ours.get(PIPELINE) == pipeline else None
+        return SourceOffset.parse(ours.get(SOURCE, "")) if ours.get(PIPELINE) == pipeline else None
     except ValueError:
         return None

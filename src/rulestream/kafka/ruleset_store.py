@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.publisher import LARGEST_RECORD
+from rulestream.kafka.clients import LARGEST_RECORD
+from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.reader import TopicReader
-from rulestream.kafka.topic_plans import TopicPlan
 from rulestream.rules.ruleset import RuleSet
 
-RULESETS_PLAN = TopicPlan(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
+RULESETS_PLAN = TopicSpec(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
 
 
 def publish_rulesets(cluster: Cluster, rulesets: Iterable[RuleSet]) -> None:
@@ -36,7 +35,7 @@ class RuleSetStore:
         return self._definitions.setdefault(version, None)
 
     def read_all(self) -> dict[str, dict[str, Any]]:
-        for message in self._reader.to_end():
+        for message in self._reader.read_to_end():
             with suppress(ValueError):
                 if isinstance(definition := json.loads(message.value() or b""), dict):
                     self._definitions[(message.key() or b"").decode()] = definition

@@ -13,10 +13,10 @@ from rulestream.engine.processor import Processor
 from rulestream.engine.records import Labels
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.kafka import headers
-from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, Source
-from rulestream.kafka.rejections import Rejection
-from rulestream.kafka.runs import Outgoing, Partition, Run
-from rulestream.pipeline.routes import Route, Target
+from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, SourceOffset
+from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch
+from rulestream.kafka.producer import Rejection
+from rulestream.pipeline.routes import OutputTopic, Route
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
 
@@ -33,7 +33,7 @@ class TooLargeError(BadRecordError):
 class DeadLetter:
     index: int
     """Its place in the batch."""
-    source: Source
+    source: SourceOffset
     reason: str
     is_pointer: bool
 
@@ -66,7 +66,7 @@ class Annotator:
         self._tombstone = tombstone
         self._headers: dict[Labels, Headers] = {}
 
-    def add(self, batch: Batch, run: Run, route: Route) -> None:
+    def add(self, batch: Batch, run: PartitionBatch, route: Route) -> None:
         """The hot loop. After an OutageError or a SetupError, the batch holds the records before the one in hand."""
         process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
         output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
@@ -99,7 +99,7 @@ class Annotator:
                 if incoming:
                     outgoing[:0] = copied = _copied(incoming, labels)
                     size += _size(copied)
-                if size > target.room:
+                if size > target.max_bytes:
                     value = self._shortened(message, target, size - len(value or b""))
                     batch.shortened += 1
                 if key is None and target.needs_key:
@@ -122,27 +122,27 @@ class Annotator:
             self._headers[labels] = [self._pipeline, *((name, text.encode()) for name, text in texts.items() if text)]
         return self._headers[labels]
 
-    def _shortened(self, message: Any, target: Target, beside_value: int) -> bytes:
+    def _shortened(self, message: Any, target: OutputTopic, beside_value: int) -> bytes:
         value = message.value() and self._processor.process_briefly(message.value(), message, target.topic)[0]
         size = beside_value + len(value or b"")
-        if not value or size > target.room:
+        if not value or size > target.max_bytes:
             raise TooLargeError(
                 f"the output has {size} bytes even with violations only, and {target.topic} has room for "
-                f"{target.room}; raise its max.message.bytes"
+                f"{target.max_bytes}; raise its max.message.bytes"
             )
         return bytes(value)
 
     def _set_aside(
-        self, batch: Batch, message: Any, target: Target, error: BadRecordError, rejection: Rejection | None
+        self, batch: Batch, message: Any, target: OutputTopic, error: BadRecordError, rejection: Rejection | None
     ) -> None:
         tries = rejection.dead_letters if rejection else 0
-        source = Source(message.topic(), message.partition(), message.offset())
+        source = SourceOffset(message.topic(), message.partition(), message.offset())
         value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
         kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
         size = len(value or b"") + len(key or b"") + _size(kept) + len(reason)
-        if is_pointer := isinstance(error, TooLargeError) or size > target.room:
+        if is_pointer := isinstance(error, TooLargeError) or size > target.max_bytes:
             value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
-            key = key if len(key or b"") < target.room // 4 else None
+            key = key if len(key or b"") < target.max_bytes // 4 else None
         if key is None and (target.needs_key or tries > 1):
             key = str(source).encode()
         self._processor.register_dead_letter(message, None if is_pointer else value, target.topic)

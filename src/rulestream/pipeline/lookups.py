@@ -9,7 +9,7 @@ from rulestream.errors import BadRecordError, SetupError, as_bad_record
 from rulestream.expr.lookups import Lookup, key_text
 from rulestream.expr.values import UNAVAILABLE, UnreadableValue, Value
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.headers import Source, headers_of
+from rulestream.kafka.headers import SourceOffset, headers_of
 from rulestream.kafka.reader import TopicReader
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _LOGGED_FAULTS = 10
 
 
-class LookupFeed:
+class LookupLoader:
     """After an OutageError, call again: no record is passed over."""
 
     def __init__(
@@ -40,13 +40,13 @@ class LookupFeed:
         name, topic = self._lookup.name, self._reader.topic
         if not self._cluster.partitions(topic):
             raise SetupError(f"lookup {name} reads the topic {topic}, which is missing; create it, compacted")
-        self._take(self._reader.to_end())
+        self._take(self._reader.read_to_end())
         log.info("lookup %s has %d entries from %s", name, len(self._lookup.entries), topic)
 
     def update(self) -> None:
-        self._take(self._reader.news())
+        self._take(self._reader.poll())
         if self._must_refill:
-            self._take(self._reader.to_end())
+            self._take(self._reader.read_to_end())
             self._must_refill = False
 
     def close(self) -> None:
@@ -74,7 +74,7 @@ class LookupFeed:
             self._on_bad_record(self._lookup.name)
             self._faults += 1
             if self._faults <= _LOGGED_FAULTS:
-                source = Source(message.topic(), message.partition(), message.offset())
+                source = SourceOffset(message.topic(), message.partition(), message.offset())
                 log.warning("lookup %s passes over %s: %s", self._lookup.name, source, error)
         self._in_hand = None
 

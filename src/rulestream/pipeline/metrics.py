@@ -7,7 +7,7 @@ from itertools import chain
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from rulestream.kafka.runs import Run
+from rulestream.kafka.partitions import PartitionBatch
 from rulestream.pipeline.batch import Batch
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome, ResultEntry
@@ -84,7 +84,7 @@ class PipelineMetrics:
         self._dropped.inc(batch.dropped)
         self._shortened.inc(batch.shortened)
 
-    def time(self, runs: list[Run], seconds: float) -> None:
+    def time(self, runs: list[PartitionBatch], seconds: float) -> None:
         self._batch_seconds.observe(seconds)
         now = time.time()
         for first in {(run.topic, run.partition): run.messages[0] for run in reversed(runs)}.values():

@@ -1,31 +1,36 @@
-"""One pipeline's loop: a batch at a time, from the input to its commit."""
+"""`rulestream run`: each pipeline's loop polls a batch, runs the rules, produces and commits."""
 
+import gc
 import logging
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import monotonic
 
 from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.clients import detached
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.headers import Source
-from rulestream.kafka.offset_log import offset_log
-from rulestream.kafka.pauses import UNTIL_ASKED
-from rulestream.kafka.rejections import Rejections
-from rulestream.kafka.resources import release_free_memory
-from rulestream.kafka.runs import Outgoing, Partition, Run
-from rulestream.kafka.subscription import RETRY_SECONDS, Subscription
-from rulestream.kafka.writer import RejectedError, TopicsFailedError, UnstoredOffsetsError, Writer
+from rulestream.kafka.consumer import RETRY_SECONDS, UNTIL_ASKED, GroupConsumer
+from rulestream.kafka.headers import SourceOffset
+from rulestream.kafka.offsets import offset_log
+from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch
+from rulestream.kafka.producer import (
+    RejectedError,
+    Rejections,
+    TopicsFailedError,
+    TransactionalProducer,
+    UnstoredOffsetsError,
+)
+from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
+from rulestream.kafka.ruleset_store import RULESETS_PLAN
 from rulestream.pipeline.batch import Batch
-from rulestream.pipeline.breaker import Breaker, BreakerError
-from rulestream.pipeline.live_rules import LiveRules
 from rulestream.pipeline.metrics import Catalogue, PipelineMetrics
-from rulestream.pipeline.routes import Routes
-from rulestream.runtime.signals import Signals
-from rulestream.settings.model import PipelineSettings
+from rulestream.pipeline.routes import Router
+from rulestream.pipeline.rulesets import RuleSetReloader
+from rulestream.runtime.service import PausedError, Service, Signals
+from rulestream.settings.model import BreakerSettings, PipelineSettings, Settings
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +54,14 @@ class Pipeline:
         is_exact = cluster.settings.guarantee == "exactly_once"
         self._settings = settings
         self._metrics = PipelineMetrics(catalogue, settings.name, bool(settings.quarantine))
-        self._rules = LiveRules(cluster, settings, self._metrics, signals)
-        self._routes = Routes(cluster, settings)
-        self._writer = Writer(cluster.clients, self._routes, _transactional_id(group) if is_exact else None)
-        self._subscription = Subscription(cluster, group, cluster.settings.topics(settings), signals, settings)
+        self._rules = RuleSetReloader(cluster, settings, self._metrics, signals)
+        self._routes = Router(cluster, settings)
+        self._writer = TransactionalProducer(
+            cluster.clients, self._routes, _transactional_id(group) if is_exact else None
+        )
+        self._subscription = GroupConsumer(cluster, group, cluster.settings.topics(settings), signals, settings)
         self._offset_log = offset_log(cluster)
-        self._breakers: defaultdict[str, Breaker] = defaultdict(lambda: Breaker(settings.breaker))
+        self._breakers: defaultdict[str, CircuitBreaker] = defaultdict(lambda: CircuitBreaker(settings.breaker))
         self._rejections = Rejections()
         self._poll_seconds = int(cluster.settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
         self._batch_size = _FIRST_BATCH
@@ -69,7 +76,7 @@ class Pipeline:
     def prepare_topics(self) -> None:
         self._routes.prepare()
 
-    def turn(self) -> bool:
+    def run_once(self) -> bool:
         self._get_ready()
         # 1. Take committed records from the input.
         runs = self._subscription.poll(self._batch_size, _GATHER_SECONDS)
@@ -101,9 +108,9 @@ class Pipeline:
 
     def wait(self, seconds: float) -> None:
         self._subscription.wait(seconds)
-        self._writer.hear_reports()
+        self._writer.poll_events()
         with suppress(OutageError):
-            self._rules.edition.update_lookups()
+            self._rules.loaded.update_lookups()
         self._metrics.lag.set(self._subscription.lag())
 
     def is_idle(self, seconds: float) -> bool:
@@ -112,7 +119,7 @@ class Pipeline:
     def close(self) -> None:
         self._subscription.close()
         self._writer.close()
-        self._rules.edition.close()
+        self._rules.loaded.close()
 
     def _get_ready(self) -> None:
         if not self._is_prepared:
@@ -130,10 +137,10 @@ class Pipeline:
             self._subscription.rewind()
             self._must_rewind = False
 
-    def _annotate(self, runs: list[Run]) -> dict[str, Batch]:
+    def _annotate(self, runs: list[PartitionBatch]) -> dict[str, Batch]:
         """By input topic. Records that are not in a batch will come again."""
         try:
-            self._rules.edition.update_lookups()
+            self._rules.loaded.update_lookups()
         except (OutageError, SetupError):
             self._subscription.put_back(runs)
             raise
@@ -144,12 +151,12 @@ class Pipeline:
         deadline = time.monotonic() + _LONGEST_WORK_SECONDS
         return {topic: self._annotate_topic(topic, ours, deadline) for topic, ours in topics.items()}
 
-    def _annotate_topic(self, topic: str, runs: list[Run], deadline: float) -> Batch:
+    def _annotate_topic(self, topic: str, runs: list[PartitionBatch], deadline: float) -> Batch:
         batch = Batch(self._subscription.topic_id(topic), deadline, self._rejections.of)
         started, processor_time, obstacle = monotonic(), time.thread_time(), None
         try:
             for run in runs:
-                self._rules.edition.annotator.add(batch, run, self._routes.of(topic, run.partition))
+                self._rules.loaded.annotator.add(batch, run, self._routes.of(topic, run.partition))
         except (OutageError, SetupError) as error:
             obstacle = error
         if len(batch) and monotonic() - started > self._poll_seconds:
@@ -164,12 +171,12 @@ class Pipeline:
             self._pause_topic((topic, rest[0].partition), obstacle, monotonic() - started)
         return batch
 
-    def _note_overrun(self, runs: list[Run], batch: Batch, processor_seconds: float) -> None:
+    def _note_overrun(self, runs: list[PartitionBatch], batch: Batch, processor_seconds: float) -> None:
         """The group has given us up, so this batch will come again. Its last record must not take as long then."""
         # A process that was frozen, or was waiting for the registry, has used little.
         if processor_seconds > _LONGEST_WORK_SECONDS:
             last, reason = _after(runs, len(batch) - 1)[0], "the rules take longer on it than max.poll.interval.ms"
-            source = Source(last.topic, last.partition, last.messages[0].offset())
+            source = SourceOffset(last.topic, last.partition, last.messages[0].offset())
             self._rejections.note(
                 source, next((each.reason for each in batch.dead_letters if each.source == source), reason)
             )
@@ -188,7 +195,11 @@ class Pipeline:
         self._subscription.pause_topic(where, error, seconds)
 
     def _give_up_batch(
-        self, error: OutageError | SetupError, runs: list[Run], outgoing: list[Outgoing], spent_seconds: float
+        self,
+        error: OutageError | SetupError,
+        runs: list[PartitionBatch],
+        outgoing: list[Outgoing],
+        spent_seconds: float,
     ) -> None:
         """Raises the error again, unless it is the problem of some records or some topics only."""
         self._must_rewind = True
@@ -214,7 +225,7 @@ class Pipeline:
         for run in stuck.values():
             self._pause_topic((run.topic, run.partition), error, spent_seconds)
 
-    def _find_rejected(self, runs: list[Run], outgoing: list[Outgoing]) -> None:
+    def _find_rejected(self, runs: list[PartitionBatch], outgoing: list[Outgoing]) -> None:
         try:
             hopeless = self._rejections.find(outgoing, self._writer.trial)
         except (OutageError, SetupError) as error:
@@ -225,7 +236,7 @@ class Pipeline:
         for where, problem in hopeless.items():
             self._pause_topic(where, problem, 0)
 
-    def _count(self, batches: dict[str, Batch], runs: list[Run], seconds: float) -> None:
+    def _count(self, batches: dict[str, Batch], runs: list[PartitionBatch], seconds: float) -> None:
         for topic, batch in batches.items():
             self._breakers[topic].count(batch)
             self._metrics.count(batch)
@@ -261,10 +272,73 @@ def _transactional_id(group: str) -> str:
     return f"{group}.{uuid.uuid4().hex}"
 
 
-def _after(runs: list[Run], done: int) -> list[Run]:
+def _after(runs: list[PartitionBatch], done: int) -> list[PartitionBatch]:
     rest = []
     for run in runs:
         if done < len(run.messages):
-            rest.append(Run(run.topic, run.partition, run.messages[done:]))
+            rest.append(PartitionBatch(run.topic, run.partition, run.messages[done:]))
         done = max(0, done - len(run.messages))
     return rest
+
+
+class BreakerError(PausedError):
+    """Too many of a topic's records would be dead letters."""
+
+
+class CircuitBreaker:
+    """For one input topic."""
+
+    def __init__(self, settings: BreakerSettings) -> None:
+        self._window = settings.window
+        self._allowed = int(settings.window * settings.share)
+        self._records = 0
+        self._dead: deque[int] = deque(maxlen=self._allowed + 1)
+        """The numbers of the latest dead letters: one more than the window may hold."""
+
+    def check(self, batch: Batch) -> None:
+        """Raises BreakerError if, at any record of the batch, the window holds too many dead letters."""
+        dead = self._dead.copy()
+        for letter in batch.dead_letters:
+            dead.append(self._records + letter.index)
+            if len(dead) > self._allowed and dead[-1] - dead[0] < self._window:
+                raise BreakerError(
+                    f"paused, since over {self._allowed} of the last {self._window} records would be dead letters; "
+                    f"the latest is {letter.source}: {letter.reason}. Fix the setting and restart, or set "
+                    "breaker: {share: 1} to let them through"
+                )
+
+    def count(self, batch: Batch) -> None:
+        """Only for a batch that was committed, since any other comes again."""
+        self._dead.extend(self._records + letter.index for letter in batch.dead_letters)
+        self._records += len(batch)
+
+
+def run_pipelines(settings: Settings, service: Service, until_idle: float | None = None) -> None:
+    """Returns when the role is stopped or idle. A wrong rule set, login or topic is found before any record."""
+    limit_arenas()
+    cluster, catalogue = Cluster(settings), Catalogue(service.metrics)
+    reserve_descriptors(len(settings.pipelines), brokers=1)
+    pipelines = {each.name: Pipeline(cluster, each, catalogue, service.signals) for each in settings.pipelines}
+    if service.retry("start-up", lambda: _prepare_topics(cluster, pipelines)):
+        # A batch makes many short-lived objects and no cycles; looking for cycles among them is wasted time.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        service.run(pipelines, until_idle)
+
+
+def _prepare_topics(cluster: Cluster, pipelines: dict[str, Pipeline]) -> None:
+    """Tries them all, so that one message lists every topic to create."""
+    cluster.check_reachable()
+    reserve_descriptors(len(pipelines), cluster.brokers)
+    # A pipeline that feeds another goes first, so that their topic is made like its own input.
+    ordered = cluster.settings.upstream_first()
+    steps: list[Callable[[], None]] = [pipelines[each.name].prepare_topics for each in ordered]
+    steps.append(lambda: cluster.ensure_internal({cluster.settings.rulesets_topic: RULESETS_PLAN}))
+    faults = []
+    for step in steps:
+        try:
+            step()
+        except SetupError as error:
+            faults.append(str(error))
+    if faults:
+        raise SetupError("\n".join(faults))

@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.offset_log import offset_log
-from rulestream.kafka.topic_plans import USUAL_MESSAGE_BYTES, TopicPlan, output_plan
-from rulestream.settings.model import PipelineSettings
-from rulestream.settings.topics import HOLE, checked_name, filled
+from rulestream.kafka.cluster import DEFAULT_MESSAGE_BYTES, Cluster, TopicSpec, output_spec
+from rulestream.kafka.offsets import offset_log
+from rulestream.settings.model import PLACEHOLDER, PipelineSettings, checked_name, fill_template
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +18,10 @@ _STALE_AFTER_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class OutputTopic:
     topic: str
     keeps_partition: bool
-    room: int
+    max_bytes: int
     """For a record's key, value and headers."""
     needs_key: bool
 
@@ -34,17 +32,17 @@ class Target:
 @dataclass(frozen=True, slots=True)
 class Route:
     input_partitions: int
-    output: Target
-    dead_letter: Target
-    quarantine: Target | None = None
+    output: OutputTopic
+    dead_letter: OutputTopic
+    quarantine: OutputTopic | None = None
 
 
-class Routes:
+class Router:
     def __init__(self, cluster: Cluster, pipeline: PipelineSettings) -> None:
         self._cluster = cluster
         self._pipeline = pipeline
         self._known: dict[str, Route] = {}
-        self._described: dict[str, TopicPlan] = {}
+        self._described: dict[str, TopicSpec] = {}
         self._writable: set[str] = set()
         self._failed: set[str] = set()
         self._stale_at = 0.0
@@ -57,7 +55,7 @@ class Routes:
     def prepare(self) -> None:
         """Sees to it that every topic is there, as far as the inputs are known."""
         pipeline, settings = self._pipeline, self._cluster.settings
-        named = dict.fromkeys(pipeline.named_inputs, TopicPlan())
+        named = dict.fromkeys(pipeline.named_inputs, TopicSpec())
         if settings.create_topics:
             for topic in self._cluster.missing(named):
                 log.warning("the input %s is missing, so it is made with the broker's defaults", topic)
@@ -99,12 +97,12 @@ class Routes:
         names = {}
         for key, template in self._pipeline.destinations.items():
             try:
-                names[key] = checked_name(filled(template, topic))
+                names[key] = checked_name(fill_template(template, topic))
             except ValueError as error:
                 raise SetupError(f"{template} cannot be filled with {topic}: {error}") from None
         return names
 
-    def plans(self, topics: Iterable[str]) -> dict[str, TopicPlan]:
+    def plans(self, topics: Iterable[str]) -> dict[str, TopicSpec]:
         """What the destinations of these inputs would be created with."""
         plans = {}
         for topic in topics:
@@ -114,12 +112,12 @@ class Routes:
                     inputs = [self._describe(each) for each in ({topic, *self.inputs()} if is_shared else [topic])]
                     # Compaction would let one table's key remove another's, or one dead letter remove the one before.
                     may_compact = key == "output" and not is_shared
-                    plans[name] = output_plan(inputs, may_compact=may_compact, takes_any_time=key == "dead_letter")
+                    plans[name] = output_spec(inputs, may_compact=may_compact, takes_any_time=key == "dead_letter")
         return plans
 
     @property
     def least_room(self) -> int:
-        return min(self._limits.values(), default=USUAL_MESSAGE_BYTES) - _FRAMING
+        return min(self._limits.values(), default=DEFAULT_MESSAGE_BYTES) - _FRAMING
 
     def note_refusal(self, topic: str) -> None:
         """The broker found a batch too large. Unless its setting turns out to have changed, that halves our guess."""
@@ -140,20 +138,22 @@ class Routes:
     def _is_shared(self, key: str) -> bool:
         """Whether several inputs may feed the destination that this setting names."""
         pipeline = self._pipeline
-        return HOLE not in pipeline.destinations[key] and (len(pipeline.input) > 1 or bool(pipeline.input_patterns))
+        return PLACEHOLDER not in pipeline.destinations[key] and (
+            len(pipeline.input) > 1 or bool(pipeline.input_patterns)
+        )
 
     def _has_other_writers(self, topic: str) -> bool:
         settings = self._cluster.settings
         others = [each for each in settings.pipelines if each.name != self._pipeline.name]
         return any(topic in each.written(to) for each in others for to in each.destinations.values())
 
-    def _describe(self, topic: str) -> TopicPlan:
+    def _describe(self, topic: str) -> TopicSpec:
         found = self._described.get(topic) or self._cluster.describe(topic)
         if found.partitions > 0:
             self._described[topic] = found
         return found
 
-    def _target(self, source: str, input_partitions: int, key: str, topic: str) -> Target:
+    def _target(self, source: str, input_partitions: int, key: str, topic: str) -> OutputTopic:
         if topic not in self._writable:
             if self._cluster.denied(topic, "Write"):
                 raise SetupError(f"our login may not write to {topic}; allow Write on that topic")
@@ -163,14 +163,14 @@ class Routes:
             raise OutageError(f"a partition of {topic} has no leader, or fewer than min.insync.replicas in sync")
         self._failed.discard(topic)
         setting = found.config.get("max.message.bytes")
-        limit = int(self._guesses.get((topic, setting)) or setting or wanted or USUAL_MESSAGE_BYTES)
+        limit = int(self._guesses.get((topic, setting)) or setting or wanted or DEFAULT_MESSAGE_BYTES)
         self._limits[topic] = limit = min(limit, int(wanted or limit))
         # Growing a topic that others write to would move their keys.
         if self._is_shared(key) or self._has_other_writers(topic):
             keeps_partition = found.partitions == input_partitions
         else:
             keeps_partition = self._is_mirror(source, input_partitions, topic, found.partitions)
-        return Target(topic, keeps_partition, limit - _FRAMING, found.is_compacted)
+        return OutputTopic(topic, keeps_partition, limit - _FRAMING, found.is_compacted)
 
     def _is_mirror(self, source: str, input_partitions: int, topic: str, partitions: int) -> bool:
         """A destination grows with its input: folding two partitions into one could reorder a key's changes."""

@@ -8,15 +8,13 @@ from pathlib import Path
 from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
-from rulestream.profiles.judging.check import Checks
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.judging.report import rolled_up
-from rulestream.profiles.masking import sensitive_in
-from rulestream.profiles.model import Origin, Profile
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
+from rulestream.profiles.drift.report import DriftChecks, rolled_up
+from rulestream.profiles.model import Origin, Profile, sensitive_in
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """A table, a topic or a file."""
 
     profile: Profile
@@ -37,7 +35,7 @@ class Entry:
 @dataclass(frozen=True)
 class CatalogueSource:
     origin: Origin
-    entries: list[Entry]
+    entries: list[CatalogueEntry]
 
     @property
     def conformance(self) -> float | None:
@@ -49,7 +47,7 @@ class CatalogueSource:
         return rolled_up(entry.completeness for entry in self.entries)
 
 
-def catalogue(entries: Iterable[Entry]) -> list[CatalogueSource]:
+def catalogue(entries: Iterable[CatalogueEntry]) -> list[CatalogueSource]:
     """Raises SetupError if two entries could not be told apart."""
     sources: dict[Origin, CatalogueSource] = {}
     for entry in entries:
@@ -61,7 +59,7 @@ def catalogue(entries: Iterable[Entry]) -> list[CatalogueSource]:
     return list(sources.values())
 
 
-def with_report(entries: Sequence[Entry], path: Path) -> list[Entry]:
+def with_report(entries: Sequence[CatalogueEntry], path: Path) -> list[CatalogueEntry]:
     """Gives entries the scores that `profile compare --json` wrote for them. Raises SetupError."""
     try:
         report = json.loads(read_text(path))
@@ -77,7 +75,7 @@ def with_report(entries: Sequence[Entry], path: Path) -> list[Entry]:
     return [replace(entry, scores=scores.get(key, entry.scores)) for key, entry in zip(keys, entries, strict=True)]
 
 
-def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> Checks:
+def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> DriftChecks:
     """Holds fields of another source against one's, as a batch would be. With no `pairs`, those of the same name."""
     pairs = pairs or {name: name for name in one.fields if name in other.fields}
     if not pairs:
@@ -88,4 +86,4 @@ def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: fl
                 f"{profile.table} has no field {missing[0]}{did_you_mean(missing[0], list(profile.fields))}"
             )
     renamed = other.model_copy(update={"fields": {name: other.fields[twin] for name, twin in pairs.items()}})
-    return Comparison(one, Options(threshold=threshold)).judged(renamed, sensitive_in(renamed))[1]
+    return DriftDetector(one, DriftOptions(threshold=threshold)).judged(renamed, sensitive_in(renamed))[1]

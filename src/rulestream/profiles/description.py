@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from rulestream.profiles.measuring.dependence import effective_size
-from rulestream.profiles.model import FieldProfile, Profile, Role
+from rulestream.profiles.model import FieldProfile, FieldRole, Profile
+from rulestream.profiles.statistics.numbers import effective_size
 from rulestream.profiles.wording import counted, figure, percent, quoted
 from rulestream.rules.profile_rule import Expectation
 
-ROLES: dict[Role, str] = {
+ROLES: dict[FieldRole, str] = {
     "measure": "a measure",
     "category": "a category",
     "text": "free text",

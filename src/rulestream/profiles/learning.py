@@ -7,12 +7,11 @@ from itertools import chain, islice
 
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path, parse_path
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.judging.report import Report, TableReport
-from rulestream.profiles.masking import masked
-from rulestream.profiles.measuring.tally import Tally
-from rulestream.profiles.model import FieldProfile, Limits, Profile
-from rulestream.profiles.sources.source import RecordSource, Table
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
+from rulestream.profiles.drift.report import DriftReport, TableReport
+from rulestream.profiles.model import FieldLimits, FieldProfile, Profile, masked
+from rulestream.profiles.sources.base import RecordSource, SourceTable
+from rulestream.profiles.statistics.profiler import Profiler
 
 _LOOK_AHEAD = 1000
 
@@ -22,7 +21,7 @@ def learn(source: RecordSource, tables: Sequence[str], size: int | None, sensiti
     profiles = []
     for table in source.tables(tables):
         with closing(source.rows(table)) as rows:
-            tally = Tally(islice(rows, size), map(parse_path, table.columns))
+            tally = Profiler(islice(rows, size), map(parse_path, table.columns))
         profile = _with_keys(tally.reference(source.origin, table.name), table)
         profiles.append(masked(profile, sensitive | source.sensitive))
     if not any(profile.records and profile.fields for profile in profiles):
@@ -32,7 +31,7 @@ def learn(source: RecordSource, tables: Sequence[str], size: int | None, sensiti
     return profiles
 
 
-def compare(references: Sequence[Profile], source: RecordSource, options: Options) -> Report:
+def compare(references: Sequence[Profile], source: RecordSource, options: DriftOptions) -> DriftReport:
     """Raises SetupError if there is nothing to compare."""
     if len(references) > 1 and source.origin.kind != "database":
         raise SetupError(
@@ -42,20 +41,20 @@ def compare(references: Sequence[Profile], source: RecordSource, options: Option
     reports = [_compare(*both, source, options) for both in zip(references, tables, strict=True)]
     if not source.unreadable and not any(report.records for report in reports):
         raise SetupError(f"{source.origin.name}: there are no records to compare")
-    return Report(
+    return DriftReport(
         references[0].source.name, source.origin.name, options.method, options.threshold, reports, source.unreadable
     )
 
 
-def _compare(reference: Profile, table: Table, source: RecordSource, options: Options) -> TableReport:
+def _compare(reference: Profile, table: SourceTable, source: RecordSource, options: DriftOptions) -> TableReport:
     with closing(source.rows(table, reference)) as rows:
         # A topic's first results name the rule set that says what is sensitive.
         first = list(islice(rows, _LOOK_AHEAD))
         options = replace(options, sensitive=options.sensitive | source.sensitive)
-        return Comparison(reference, options).report(chain(first, rows))
+        return DriftDetector(reference, options).report(chain(first, rows))
 
 
-def _with_keys(profile: Profile, table: Table) -> Profile:
+def _with_keys(profile: Profile, table: SourceTable) -> Profile:
     """What the database declares outweighs what the values suggest."""
     keys = {*table.primary_key, *(name for key in table.foreign_keys for name in key.fields)}
 
@@ -63,7 +62,7 @@ def _with_keys(profile: Profile, table: Table) -> Profile:
         if name not in keys:
             return field
         role = field.role if field.role == "time" else "identifier"
-        limits = Limits(unique=True) if [name] == table.primary_key else None
+        limits = FieldLimits(unique=True) if [name] == table.primary_key else None
         return field.model_copy(update={"role": role, "limits": limits})
 
     fields = {name: declared(name, field) for name, field in profile.fields.items()}

@@ -1,14 +1,19 @@
-"""A profile, as its JSON file holds it."""
+"""A profile as its JSON file holds it, and the masking of its sensitive fields."""
 
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from rulestream.config.yaml import StrictModel
-from rulestream.expr.paths import parse_path
+from rulestream.errors import SetupError
+from rulestream.expr.paths import Path, format_field, parse_path
+from rulestream.expr.values import MASK
+from rulestream.formatting import did_you_mean
 from rulestream.rules.profile_rule import FORMAT
+from rulestream.rules.sensitivity import Sensitivity
 
-Role: TypeAlias = Literal["measure", "category", "text", "identifier", "time", "trend", "structure", "ignored"]
+FieldRole: TypeAlias = Literal["measure", "category", "text", "identifier", "time", "trend", "structure", "ignored"]
 BasicType: TypeAlias = Literal["number", "text", "boolean", "time", "list", "object", "other", "none"]
 DataType: TypeAlias = Literal[
     "integer", "decimal", "text", "boolean", "date", "time", "timestamp", "list", "object", "other"
@@ -35,7 +40,7 @@ class _Part(StrictModel):
     model_config = ConfigDict(coerce_numbers_to_str=False, allow_inf_nan=False)
 
 
-class Summary(_Part):
+class NumberSummary(_Part):
     min: Figure
     max: Figure
     mean: float
@@ -62,7 +67,7 @@ class Dependence(_Part):
     """The share of the variance that is due to the cycle."""
 
 
-class Limits(_Part):
+class FieldLimits(_Part):
     """Set by a person, in place of what was learned. A single breach is a deviation."""
 
     min: Figure | None = None
@@ -73,7 +78,7 @@ class Limits(_Part):
 
 
 class FieldProfile(_Part):
-    role: Role
+    role: FieldRole
     """Decides which statistics are judged."""
     basic_type: BasicType
     data_type: DataType | None
@@ -103,7 +108,7 @@ class FieldProfile(_Part):
     histogram: Histogram | None = None
     percentiles: list[float] | None = Field(default=None, min_length=101, max_length=101)
     types: dict[DataType, NonNegativeInt] = Field(default_factory=dict)
-    length: Summary | None = None
+    length: NumberSummary | None = None
     """Of texts, or of lists."""
     patterns: dict[str, Share] = Field(default_factory=dict)
     """A is a capital, a any other letter, 9 a digit."""
@@ -119,7 +124,7 @@ class FieldProfile(_Part):
     estimated: bool = False
     """Whether distinct, median, mad, histogram, percentiles and frequent come from sketches."""
     sensitive: bool = False
-    limits: Limits | None = None
+    limits: FieldLimits | None = None
     ignore: list[Statistic] = Field(default_factory=list)
     """Statistics that are not to be judged."""
 
@@ -145,11 +150,11 @@ class FieldProfile(_Part):
         return self.types.get("integer", 0) + self.types.get("decimal", 0)
 
     @property
-    def summary(self) -> Summary | None:
+    def summary(self) -> NumberSummary | None:
         """None unless the field has numbers that may be shown."""
-        figures: dict[str, Any] = {name: getattr(self, name) for name in Summary.model_fields}
+        figures: dict[str, Any] = {name: getattr(self, name) for name in NumberSummary.model_fields}
         is_whole = all(isinstance(figure, int | float) for figure in figures.values())
-        return Summary.model_construct(**figures) if is_whole else None
+        return NumberSummary.model_construct(**figures) if is_whole else None
 
 
 class Origin(_Part):
@@ -157,7 +162,7 @@ class Origin(_Part):
     kind: Literal["file", "topic", "database"]
 
 
-class ForeignKey(_Part):
+class ProfileForeignKey(_Part):
     fields: list[str]
     table: str
     references: list[str]
@@ -171,7 +176,7 @@ class Profile(_Part):
     table: str
     records: NonNegativeInt
     primary_key: list[str] = Field(default_factory=list)
-    foreign_keys: list[ForeignKey] = Field(default_factory=list)
+    foreign_keys: list[ProfileForeignKey] = Field(default_factory=list)
     partial: bool = False
     """Whether the records had more fields than a profile holds."""
     fields: dict[FieldPath, FieldProfile]
@@ -189,3 +194,44 @@ class DatabaseProfile(_Part):
 
     format: Literal[1]
     tables: dict[str, Profile] = Field(min_length=1)
+
+
+_TELLING = (
+    "digits", "decimals", "margin", "histogram", "percentiles", "length", "patterns", "shapes", "frequent", "runs",
+)  # fmt: skip
+
+
+def paths_of(texts: Iterable[str]) -> frozenset[Path]:
+    try:
+        return frozenset(map(parse_path, texts))
+    except ValueError as error:
+        raise SetupError(f"a sensitive path is wrong: {error}") from None
+
+
+def sensitive_in(profile: Profile) -> frozenset[Path]:
+    return paths_of(name for name, field in profile.fields.items() if field.sensitive)
+
+
+def reject_unused_paths(sensitive: frozenset[Path], profiles: Sequence[Profile]) -> None:
+    """A mistyped path would leave the real field unmasked."""
+    fields = {name: field for profile in profiles for name, field in profile.fields.items()}
+    leaves = [parse_path(name) for name, field in fields.items() if field.role != "structure"]
+    for path in sensitive:
+        if (name := format_field(path)) not in fields and not any(map(Sensitivity(frozenset([path])).covers, leaves)):
+            raise SetupError(f"no record has the sensitive field {name}{did_you_mean(name, list(fields))}")
+
+
+def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
+    covers = Sensitivity(sensitive).covers
+    fields = {name: _masked(field) if covers(parse_path(name)) else field for name, field in profile.fields.items()}
+    return profile.model_copy(update={"fields": fields})
+
+
+def _masked(field: FieldProfile) -> FieldProfile:
+    """Counts and types stay. A pattern goes too: of a value without letters or digits, it is the value."""
+    changes: dict[str, object] = {name: MASK for name in NumberSummary.model_fields if getattr(field, name) is not None}
+    changes |= {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _TELLING}
+    changes["limits"] = field.limits and field.limits.model_copy(update=dict.fromkeys(("min", "max", "values")))
+    # What holds a sensitive field may hold others that are not; only stray values in its place are hidden.
+    is_holder = field.role == "structure"
+    return field.model_copy(update=changes | ({"length": field.length} if is_holder else {"sensitive": True}))

@@ -6,13 +6,13 @@ from urllib.parse import quote
 
 from rdflib import RDF, RDFS, Graph, Literal, Namespace, URIRef
 
-from rulestream.profiles.catalogue import CatalogueSource, Entry
-from rulestream.profiles.model import FieldProfile, Summary
+from rulestream.profiles.catalogue import CatalogueEntry, CatalogueSource
+from rulestream.profiles.model import FieldProfile, NumberSummary
 
 TERMS = Namespace("urn:rulestream:catalogue:1#")
 _STATISTICS = (
     "role", "basic_type", "data_type", "count", "nulls", "null_share", "distinct", "uniqueness", "key_candidate",
-    *Summary.model_fields, "digits", "decimals", "estimated", "sensitive",
+    *NumberSummary.model_fields, "digits", "decimals", "estimated", "sensitive",
 )  # fmt: skip
 
 
@@ -28,7 +28,7 @@ def turtle(sources: Iterable[CatalogueSource]) -> str:
     return graph.serialize(format="turtle")
 
 
-def _add_table(graph: Graph, source: URIRef, entry: Entry) -> URIRef:
+def _add_table(graph: Graph, source: URIRef, entry: CatalogueEntry) -> URIRef:
     profile = entry.profile
     table = _within(source, profile.table + (f"@{entry.watch}" if entry.watch else ""))
     scores = {"conformance": entry.conformance, "completeness": entry.completeness}

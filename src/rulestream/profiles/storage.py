@@ -27,7 +27,7 @@ def read_profiles(path: Path) -> list[Profile]:
 def read_profile(path: Path, table: str | None = None) -> Profile:
     """`table` matters only where the file has several."""
     profiles = read_profiles(path)
-    profiles = chosen(profiles, [table] if table and len(profiles) > 1 else [], str(path))
+    profiles = select_tables(profiles, [table] if table and len(profiles) > 1 else [], str(path))
     if len(profiles) > 1:
         raise SetupError(
             f"{path}: holds the tables {', '.join(each.table for each in profiles)}; name one with --table"
@@ -35,7 +35,7 @@ def read_profile(path: Path, table: str | None = None) -> Profile:
     return profiles[0]
 
 
-def chosen(profiles: Sequence[Profile], tables: Sequence[str], where: str) -> list[Profile]:
+def select_tables(profiles: Sequence[Profile], tables: Sequence[str], where: str) -> list[Profile]:
     """All of them if no table is named."""
     known = {profile.table: profile for profile in profiles}
     for table in tables:
@@ -57,9 +57,9 @@ def parse_profiles(source: SourceFile) -> list[Profile]:
     return list(found.tables.values()) if isinstance(found, DatabaseProfile) else [found]
 
 
-def spell_profiles(profiles: Sequence[Profile]) -> str:
+def serialize_profiles(profiles: Sequence[Profile]) -> str:
     tables = {profile.table: profile.plain() for profile in profiles}
-    return _spelled(tables.popitem()[1] if len(tables) == 1 else {"format": FORMAT, "tables": tables}, "") + "\n"
+    return _format_json(tables.popitem()[1] if len(tables) == 1 else {"format": FORMAT, "tables": tables}, "") + "\n"
 
 
 def json_schema() -> str:
@@ -80,11 +80,11 @@ def write_text(path: Path, text: str) -> None:
         raise cannot_open(path, error) from None
 
 
-def _spelled(value: Any, indent: str) -> str:
+def _format_json(value: Any, indent: str) -> str:
     """A line for each key, but lists and short objects on one."""
     line = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, dict) or len(line) <= _WIDTH:
         return line
     inner = indent + "  "
-    members = (f"{inner}{_spelled(key, inner)}: {_spelled(member, inner)}" for key, member in value.items())
+    members = (f"{inner}{_format_json(key, inner)}: {_format_json(member, inner)}" for key, member in value.items())
     return "{\n" + ",\n".join(members) + f"\n{indent}}}"

@@ -15,17 +15,14 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.metrics_core import CounterMetricFamily, Metric
 
 from rulestream.errors import SetupError
-from rulestream.runtime.endpoints import serving
-from rulestream.runtime.health import STUCK_AFTER_SECONDS, Troubles
-from rulestream.runtime.logs import log_as_json
-from rulestream.runtime.merging import merged
-from rulestream.runtime.role import Role
-from rulestream.runtime.signals import Signals
+from rulestream.runtime.health import STUCK_AFTER_SECONDS, HealthProblems, serve_http
+from rulestream.runtime.metrics import merge_metrics
+from rulestream.runtime.service import Service, Signals, log_as_json
 from rulestream.settings.model import HttpSettings
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[Role], None]
+Work = Callable[[Service], None]
 """Must survive pickling, as a `functools.partial` of a module's function does."""
 
 _REPORT_SECONDS = 0.5
@@ -37,20 +34,20 @@ _LONGEST_BACKOFF_SECONDS = 30
 class Worker:
     """The supervisor's view of one process."""
 
-    def __init__(self, role: str, work: Work, failures: int = 0) -> None:
+    def __init__(self, service: str, work: Work, failures: int = 0) -> None:
         self.failures = failures
         self.metrics: list[Metric] = []
-        self.troubles = Troubles(unready={"role": "starting"})
+        self.problems = HealthProblems(unready={"role": "starting"})
         self.refusal: str | None = None
         self.started = self.heard = time.monotonic()
         self.reports, theirs = multiprocessing.Pipe(duplex=False)
-        self.process = multiprocessing.get_context("spawn").Process(target=_work, args=(role, work, theirs))
+        self.process = multiprocessing.get_context("spawn").Process(target=_work, args=(service, work, theirs))
         self.process.start()
         theirs.close()
 
     def hear(self) -> None:
         try:
-            self.metrics, self.troubles, self.refusal = self.reports.recv()
+            self.metrics, self.problems, self.refusal = self.reports.recv()
             self.heard = time.monotonic()
         except (EOFError, OSError):
             self.reports.close()
@@ -70,8 +67,8 @@ class Worker:
 
 
 class Supervisor:
-    def __init__(self, role: str, work: Work, count: int) -> None:
-        self._role = role
+    def __init__(self, service: str, work: Work, count: int) -> None:
+        self._role = service
         self._work = work
         self._count = count
         self._signals = Signals()
@@ -87,7 +84,7 @@ class Supervisor:
         self._signals.listen()
         registry = CollectorRegistry()
         registry.register(self)
-        with serving(http, self._role, registry, self._troubles):
+        with serve_http(http, self._role, registry, self._problems):
             try:
                 self._workers = [self._start() for _ in range(self._count)]
                 while not self._signals.stopping and not self._is_over():
@@ -102,7 +99,9 @@ class Supervisor:
     def collect(self) -> Iterator[Metric]:
         with self._turn:
             living = [worker.metrics for worker in self._workers if not worker.has_ended]
-            yield from merged(living, [self._retired, *(each.metrics for each in self._workers if each.has_ended)])
+            yield from merge_metrics(
+                living, [self._retired, *(each.metrics for each in self._workers if each.has_ended)]
+            )
         yield CounterMetricFamily("rulestream_worker_restarts", "Workers that died and were replaced.", self._restarts)
 
     def _start(self, failures: int = 0) -> Worker:
@@ -136,7 +135,7 @@ class Supervisor:
                 log.error("worker %s died with status %s", worker.process.pid, worker.process.exitcode)
                 replacement = self._start(failures)
                 with self._turn:
-                    self._retired = merged([], [self._retired, worker.metrics])
+                    self._retired = merge_metrics([], [self._retired, worker.metrics])
                     self._workers[number] = replacement
                     self._restarts += 1
 
@@ -150,41 +149,41 @@ class Supervisor:
                 for worker in self._workers:
                     worker.send(signal.SIGKILL)
 
-    def _troubles(self) -> Troubles:
-        troubles = Troubles(unready={} if self._workers else {"role": "starting"})
+    def _problems(self) -> HealthProblems:
+        problems = HealthProblems(unready={} if self._workers else {"role": "starting"})
         for number, worker in enumerate(self._workers, 1):
             name, silence = f"worker {number}", time.monotonic() - worker.heard
             if worker.has_crashed:
-                troubles.unready[name] = "died, and will be replaced"
+                problems.unready[name] = "died, and will be replaced"
             elif not worker.has_ended:
-                troubles.stuck.update({f"{name}: {part}": why for part, why in worker.troubles.stuck.items()})
-                troubles.unready.update({f"{name}: {part}": why for part, why in worker.troubles.unready.items()})
+                problems.stuck.update({f"{name}: {part}": why for part, why in worker.problems.stuck.items()})
+                problems.unready.update({f"{name}: {part}": why for part, why in worker.problems.unready.items()})
                 if silence > _SILENT_AFTER_SECONDS:
-                    troubles.unready[name] = f"silent for {silence:.0f} s"
+                    problems.unready[name] = f"silent for {silence:.0f} s"
                 if silence > STUCK_AFTER_SECONDS:
-                    troubles.stuck[name] = troubles.unready[name]
-        return troubles
+                    problems.stuck[name] = problems.unready[name]
+        return problems
 
 
 def _work(name: str, work: Work, reports: Connection) -> None:
     """A worker process's whole life."""
-    role, finished, refusal = Role(name), threading.Event(), None
+    service, finished, refusal = Service(name), threading.Event(), None
 
     def report() -> None:
-        reports.send((list(role.metrics.collect()), role.health.troubles(), refusal))
+        reports.send((list(service.metrics.collect()), service.health.problems(), refusal))
 
     def keep_reporting() -> None:
         with suppress(OSError):
             while not finished.wait(_REPORT_SECONDS):
                 report()
         # Either we are done, or the supervisor is gone and nobody would stop us.
-        role.signals.stop()
+        service.signals.stop()
 
     reporter = threading.Thread(target=keep_reporting)
-    with role.as_process(None):
+    with service.as_process(None):
         reporter.start()
         try:
-            work(role)
+            work(service)
         except SetupError as error:
             refusal = str(error)
         finally:

@@ -1,5 +1,7 @@
-"""Reads the settings file a section at a time, so that a role needs only its own sections' secrets."""
+"""Reads the settings file one section at a time, so that a service needs only its own sections' secrets."""
 
+import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -8,12 +10,13 @@ from pathlib import Path
 
 from rulestream.config.yaml import Document, Model
 from rulestream.config.yaml_nodes import Node
+from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
-from rulestream.settings.expansion import expand
-from rulestream.settings.kafka import objections
+from rulestream.io.text import read_text
+from rulestream.settings.kafka import kafka_setting_errors
 from rulestream.settings.model import PipelineSettings, Settings
 
-ROLE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
+SERVICE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
 
 
 class SettingsFile:
@@ -27,7 +30,7 @@ class SettingsFile:
         if not isinstance(self._sections, dict):
             self.report((), "a settings file is a mapping with keys such as name, kafka and pipelines")
             self.raise_if_invalid()
-        known = [*Settings.model_fields, *ROLE_SECTIONS]
+        known = [*Settings.model_fields, *SERVICE_SECTIONS]
         for name, node in self._sections.items():
             if name not in known:
                 mend = did_you_mean(name, known) or f"; the keys here are {', '.join(known)}"
@@ -78,7 +81,7 @@ class SettingsFile:
 
 
 def _faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    for key, message in objections(settings.kafka):
+    for key, message in kafka_setting_errors(settings.kafka):
         yield ("kafka", key), message
     if settings.kafka and not (settings.kafka.get("bootstrap.servers") or settings.kafka.get("metadata.broker.list")):
         yield ("kafka",), "name the brokers in bootstrap.servers"
@@ -118,3 +121,31 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
         update={key: folder / value for key, value in settings.registry if isinstance(value, Path)}
     )
     return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry})
+
+
+_REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^{}]*)\}|\$\{")
+_VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", re.DOTALL)
+
+
+def expand(text: str, folder: Path) -> str:
+    """What is put in is not expanded again. Raises ValueError, whose text holds no secret."""
+    return _REFERENCE.sub(lambda reference: _value(reference, folder), text)
+
+
+def _value(reference: re.Match[str], folder: Path) -> str:
+    if reference[0] == "$${":
+        return "${"
+    body = reference["body"] or ""
+    if body.startswith("file:") and not body.startswith("file:-"):
+        try:
+            return read_text(folder / body.removeprefix("file:")).rstrip("\n")
+        except SetupError as error:
+            raise ValueError(str(error)) from None
+    if not (variable := _VARIABLE.fullmatch(body)):
+        raise ValueError("write ${NAME}, ${NAME:-default} or ${file:path}; $${ stands for a plain ${")
+    name, default = variable["name"], variable["default"]
+    if default is not None:
+        return os.environ.get(name) or default
+    if name not in os.environ:
+        raise ValueError(f"the environment variable {name} is not set; set it, or write ${{{name}:-default}}")
+    return os.environ[name]

@@ -27,7 +27,7 @@ _REFUSED = {
 _SENTINEL = "rulestream.no.such.setting"
 
 
-def objections(kafka: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def kafka_setting_errors(kafka: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Each wrong setting, and what is wrong with it. Makes no request."""
     accepted: dict[str, str] = {}
     for key, value in kafka.items():

@@ -1,5 +1,8 @@
-"""The sections that every role on Kafka shares."""
+"""The settings sections that all services share, and the topic names, patterns and templates in them."""
 
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,15 +12,78 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import RegistrySettings
 from rulestream.config.yaml import StrictModel
-from rulestream.settings.topics import (
-    HOLE,
-    TopicChoice,
-    checked_input,
-    checked_name,
-    checked_template,
-    filled,
-    is_pattern,
-)
+
+PLACEHOLDER = "{topic}"
+_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+
+def is_pattern(text: str) -> bool:
+    return text.startswith("^")
+
+
+def checked_name(text: str) -> str:
+    if not _NAME.fullmatch(text) or text in (".", ".."):
+        raise ValueError("a name here has 1 to 249 letters, digits, dots, underscores and hyphens")
+    return text
+
+
+def checked_template(text: str) -> str:
+    checked_name(text.replace(PLACEHOLDER, "x", 1))
+    return text
+
+
+def checked_input(text: str) -> str:
+    if not is_pattern(text):
+        try:
+            return checked_name(text)
+        except ValueError as error:
+            raise ValueError(f"{error}; a pattern starts with ^") from None
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"this is not a valid pattern: {error}") from None
+    return text
+
+
+def fill_template(template: str, topic: str) -> str:
+    return template.replace(PLACEHOLDER, topic)
+
+
+def _match_template(template: str, name: str) -> str | None:
+    """The topic that, put into the template, gives `name`."""
+    start, _, end = template.partition(PLACEHOLDER)
+    fits = name.startswith(start) and name.endswith(end) and len(name) > len(start + end)
+    return name.removeprefix(start).removesuffix(end) if fits else None
+
+
+@dataclass(frozen=True)
+class TopicSelector:
+    """Some topics by name, and any whose name is `template` filled with a topic that one of the patterns takes."""
+
+    names: tuple[str, ...]
+    patterns: tuple[str, ...] = ()
+    template: str = PLACEHOLDER
+    excluded: tuple[str, ...] = ()
+    """Names and templates that no pattern takes."""
+
+    def among(self, existing: Iterable[str]) -> list[str]:
+        return sorted(name for name in existing if name in self.names or self._takes(name))
+
+    def _takes(self, name: str) -> bool:
+        topic = _match_template(self.template, name)
+        if topic is None or topic.startswith("__") or topic == "_schemas":
+            return False
+        # `ok.a.dead` fits `ok.{topic}` too, but belongs to the longer `ok.{topic}.dead`.
+        rivals = [ours for ours in self.excluded if PLACEHOLDER not in ours or len(ours) > len(self.template)]
+        if _fits_any(topic, self.excluded) or _fits_any(name, rivals):
+            return False
+        return any(re.match(pattern, topic) for pattern in self.patterns)
+
+
+def _fits_any(name: str, templates: Iterable[str]) -> bool:
+    return any(
+        _match_template(template, name) if PLACEHOLDER in template else template == name for template in templates
+    )
 
 
 def _as_list(value: Any) -> Any:
@@ -81,8 +147,8 @@ class PipelineSettings(RecordOptions):
 
     def written(self, template: str) -> list[str]:
         """What one of the destinations stands for. Where the input is a pattern, a template is among them."""
-        topics = [*self.named_inputs, *([HOLE] if self.input_patterns else [])]
-        return sorted({filled(template, topic) for topic in topics})
+        topics = [*self.named_inputs, *([PLACEHOLDER] if self.input_patterns else [])]
+        return sorted({fill_template(template, topic) for topic in topics})
 
     def feeds(self, other: "PipelineSettings") -> bool:
         written = [name for template in self.destinations.values() for name in self.written(template)]
@@ -135,8 +201,8 @@ class Settings(StrictModel):
     def incidents_topic(self) -> str:
         return f"{self.name}.incidents"
 
-    def group(self, role: str, part: str) -> str:
-        return f"{self.name}.{role}.{part}"
+    def group(self, service: str, part: str) -> str:
+        return f"{self.name}.{service}.{part}"
 
     def upstream_first(self) -> list[PipelineSettings]:
         """Raises graphlib's CycleError if pipelines feed each other in a ring."""
@@ -144,12 +210,12 @@ class Settings(StrictModel):
         feeders = {name: [other.name for other in self.pipelines if other.feeds(each)] for name, each in named.items()}
         return [named[name] for name in TopologicalSorter(feeders).static_order()]
 
-    def topics(self, pipeline: PipelineSettings, template: str = HOLE) -> TopicChoice:
+    def topics(self, pipeline: PipelineSettings, template: str = PLACEHOLDER) -> TopicSelector:
         """A pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
-        if HOLE not in template:
-            return TopicChoice((template,))
+        if PLACEHOLDER not in template:
+            return TopicSelector((template,))
         ours = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
         ours += [self.undelivered_topic, self.incidents_topic, self.offsets_topic]
         ours += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
-        names = tuple(filled(template, topic) for topic in pipeline.named_inputs)
-        return TopicChoice(names, pipeline.input_patterns, template, tuple(ours))
+        names = tuple(fill_template(template, topic) for topic in pipeline.named_inputs)
+        return TopicSelector(names, pipeline.input_patterns, template, tuple(ours))

@@ -6,7 +6,7 @@ from itertools import islice
 from rulestream.errors import SetupError
 from rulestream.io.records import RecordFile
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.drafting import Draft, scalar
+from rulestream.tools.drafting import SampleDraft, scalar
 from rulestream.tools.records import Workbench, raw_records
 
 SETTINGS_FILE = "rulestream.yaml"
@@ -97,7 +97,7 @@ def drafted_project(sample: RecordFile) -> dict[str, str]:
         problem = problem or (record.problem and f"; {record.place}: {record.problem}")
     if not rows:
         raise SetupError(f"{sample.name} has no record to draft rules from{problem or ''}")
-    draft = Draft(name, rows, is_table=sample.format == "csv")
+    draft = SampleDraft(name, rows, is_table=sample.format == "csv")
     return _project(name, draft.ruleset(), draft.tests())
 
 

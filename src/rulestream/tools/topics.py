@@ -16,7 +16,7 @@ from rulestream.formatting import did_you_mean
 from rulestream.kafka.clients import as_outage
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
 from rulestream.kafka.reader import TopicReader
-from rulestream.pipeline.lookups import LookupFeed
+from rulestream.pipeline.lookups import LookupLoader
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import Settings
 from rulestream.tools.records import Raw, Workbench
@@ -35,7 +35,7 @@ class Topics:
         for lookup in ruleset.lookups.values():
             if lookup.topic:
                 reader = RecordReader(registry=self._registry)
-                with closing(LookupFeed(self._cluster, lookup, reader, lambda _: None)) as feed:
+                with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as feed:
                     feed.fill()
         return Workbench(ruleset, self._options(topic) if topic else None, self._registry, now)
 
@@ -45,7 +45,7 @@ class Topics:
             raise SetupError(f"{topic} has no partition {partition}; it has 0 to {len(spans) - 1}")
         if offset in (span := spans[partition]):
             with TopicReader(self._cluster, topic, {partition: offset}) as reader:
-                if (message := next(reader.to_end(), None)) is not None and message.offset() == offset:
+                if (message := next(reader.read_to_end(), None)) is not None and message.offset() == offset:
                     return _raw(message)
             raise SetupError(
                 f"{topic}/{partition}/{offset} is a transaction's marker, was aborted or was compacted away"
@@ -66,7 +66,7 @@ class Topics:
         while len(found) < count and reach < len(span):
             reach = min(len(span), 4 * reach or 2 * count)
             with TopicReader(self._cluster, topic, {partition: span[-reach]}) as reader:
-                found = deque(reader.to_end(), count)
+                found = deque(reader.read_to_end(), count)
         return found
 
     def _spans(self, topic: str) -> dict[int, range]:

@@ -5,7 +5,7 @@ import pytest
 
 from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 from tests.alerts.support import CONSOLE, Bench, alert_about, channel, email_to, finding, send
 from tests.support.smtp import MailServer
 

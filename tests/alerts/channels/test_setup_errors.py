@@ -6,7 +6,7 @@ import pytest
 
 from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 from tests.alerts.support import SECRET, alert_about, channel, email_to, send
 from tests.support.smtp import MailServer
 

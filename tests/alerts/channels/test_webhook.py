@@ -6,7 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from rulestream.alerts.channels.base import AlertRejectedError, RateLimitedError
 from rulestream.errors import OutageError
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 from tests.alerts.support import SECRET, alert_about, send
 from tests.support.receiver import Receiver
 

@@ -5,11 +5,10 @@ from sqlalchemy import text
 
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.subscription import Subscription
+from rulestream.kafka.consumer import GroupConsumer
 from rulestream.mart.load.loader import MartLoader, PreparedBatch
-from rulestream.runtime.signals import Signals
-from rulestream.settings.model import Settings
-from rulestream.settings.topics import TopicChoice
+from rulestream.runtime.service import Signals
+from rulestream.settings.model import Settings, TopicSelector
 from tests.mart.feed import rows
 from tests.support.cluster import unique
 from tests.support.waiting import wait_until
@@ -23,7 +22,7 @@ class Copier:
     def __init__(self, kafka, topic, mart, meanwhile=None):
         self._meanwhile = meanwhile
         cluster = Cluster(Settings(name="shop", kafka={"bootstrap.servers": kafka.bootstrap}))
-        subscription = Subscription(cluster, unique(), TopicChoice((topic,)), Signals())
+        subscription = GroupConsumer(cluster, unique(), TopicSelector((topic,)), Signals())
         self.follower = MartLoader(mart, subscription, self, Gauge("lag", "", registry=None))
         with mart.writing() as connection:
             connection.execute(text("CREATE TABLE IF NOT EXISTS copied (n INTEGER)"))
@@ -41,7 +40,7 @@ class Copier:
     def catch_up(self):
         def is_done():
             with contextlib.suppress(OutageError):
-                self.follower.turn()
+                self.follower.run_once()
             return self._meanwhile is None and self.follower.is_idle(0)
 
         wait_until(is_done)

@@ -11,11 +11,11 @@ from sqlalchemy import text
 
 from rulestream.findings.finding import Finding
 from rulestream.findings.store import recent_findings
-from rulestream.kafka.embedded import embedded_broker
+from rulestream.kafka.clients import embedded_broker
 from rulestream.mart.database import Mart
 from rulestream.mart.load.service import load_mart
 from rulestream.results.result import Status
-from rulestream.runtime.role import Role
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.mart.feed import rows
 from tests.support.cluster import Cluster, Record
@@ -114,7 +114,7 @@ def test_it_loads_from_the_embedded_broker_within_another_program(tmp_path, sqli
     with embedded_broker() as address:
         shop = shop_with_mart(Cluster(address), tmp_path, "sqlite:///quality.db")
         shop.settings |= {"guarantee": "at_least_once", "create_topics": False}
-        role = Role("mart")
+        role = Service("mart")
         loader = threading.Thread(target=load_mart, args=(SettingsFile(shop.file), role))
         loader.start()
         try:

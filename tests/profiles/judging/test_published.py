@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rulestream.io.items import ReadOptions
-from rulestream.profiles.judging.comparison import Comparison, Options
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.sources.files import FileSource
 from tests.profiles.support import learned, rows
@@ -23,7 +23,7 @@ def test_real_streams_give_the_textbook_figures(test_data, name):
     assert field.histogram.counts == expected["profile"]["histogram"]
     assert field.histogram.width == pytest.approx(expected["profile"]["class_range"])
     for batch, figures in expected["conformance_by_batch_size"].items():
-        [report] = compare([profile], source, Options("published", batch=int(batch))).tables
+        [report] = compare([profile], source, DriftOptions("published", batch=int(batch))).tables
         score = report.fields["value"]
         assert (report.batches, score.passed, score.checks) == (
             figures["batches"],
@@ -33,7 +33,9 @@ def test_real_streams_give_the_textbook_figures(test_data, name):
 
 
 def score(records, batch):
-    report = Comparison(learned(rows([10, 20, 30, 40])), Options("published", batch=batch)).report(rows(records))
+    report = DriftDetector(learned(rows([10, 20, 30, 40])), DriftOptions("published", batch=batch)).report(
+        rows(records)
+    )
     failed = {statistic for statistic, each in report.statistics["v"].items() if each.example}
     return report.fields["v"].passed, report.fields["v"].checks, failed
 

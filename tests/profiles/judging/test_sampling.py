@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import drift
-from rulestream.profiles.judging.comparison import Comparison, Options
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
 from tests.profiles.support import deviating, exact, learned, orders, refined, rows
 
 SIZE = 6000
@@ -36,8 +36,8 @@ HEALTHY = {
 def test_healthy_data_is_quiet(kind):
     records = rows(HEALTHY[kind](np.random.default_rng(5)))
     reference = learned(records[:1000])
-    assert Comparison(reference, Options()).report(records[1000:5000]).deviations == []
-    assert Comparison(reference, Options(batch=97)).report(records[5000:]).deviations == []
+    assert DriftDetector(reference, DriftOptions()).report(records[1000:5000]).deviations == []
+    assert DriftDetector(reference, DriftOptions(batch=97)).report(records[5000:]).deviations == []
 
 
 def test_the_benchmarks_stream_is_quiet_and_its_faults_are_caught():
@@ -120,7 +120,7 @@ def test_a_person_can_ignore_a_statistic_or_a_field(reference):
 def test_single_records_are_held_to_types_and_limits(reference):
     records = exact(orders(5, seed=1, start=10**6))
     records[1]["total"], records[2]["status"], records[3]["items"] = 900, None, [{"qty": 1}, {"qty": "2"}]
-    report = Comparison(reference, Options(batch=1)).report(records)
+    report = DriftDetector(reference, DriftOptions(batch=1)).report(records)
     found = [(each["first_record"], each["field"], each["statistic"]) for each in report.deviations]
     assert found == [(2, "total", "range"), (3, "status", "nulls"), (4, "items[*].qty", "type")]
     assert report.fields["total"].conformance == 14 / 15

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rulestream.expr.values import UNAVAILABLE, from_float
-from rulestream.profiles.measuring import tally
+from rulestream.profiles.statistics import profiler as tally
 from tests.profiles.support import exact, field_of, learned
 
 

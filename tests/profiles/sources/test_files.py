@@ -1,7 +1,7 @@
 import fastavro
 
 from rulestream.io.items import ReadOptions
-from rulestream.profiles.judging.comparison import Options
+from rulestream.profiles.drift.detector import DriftOptions
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.sources.files import FileSource
 from tests.profiles.support import write_lines
@@ -27,7 +27,7 @@ def test_a_later_csv_file_is_typed_by_the_profile(tmp_path):
     (tmp_path / "a.csv").write_text("Zip,n\n01234,1\n" + "12345,1\n" * 5)
     (tmp_path / "b.csv").write_text("zip ,n\n" + "12345,1\n" * 5)
     references = learn(source(tmp_path / "a.csv"), (), None, frozenset())
-    assert not compare(references, source(tmp_path / "b.csv"), Options()).deviates
+    assert not compare(references, source(tmp_path / "b.csv"), DriftOptions()).deviates
 
 
 def test_avro_files_are_read(tmp_path):

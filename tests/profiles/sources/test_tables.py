@@ -1,11 +1,11 @@
 import pyoxigraph
 import pytest
 
-from rulestream.profiles.catalogue import Entry, catalogue
-from rulestream.profiles.judging.comparison import Options
+from rulestream.profiles.catalogue import CatalogueEntry, catalogue
+from rulestream.profiles.drift.detector import DriftOptions
 from rulestream.profiles.learning import compare, learn
 from rulestream.profiles.rdf import turtle
-from rulestream.profiles.sources.opening import Opening, open_source
+from rulestream.profiles.sources.opening import SourceOptions, open_source
 from rulestream.profiles.storage import read_profile
 from tests.support.command import rulestream, write_yaml
 from tests.support.warehouse import KINDS, Warehouse
@@ -22,18 +22,18 @@ def shop(request, tmp_path):
 
 
 def test_every_table_is_learned_with_its_keys_and_compared(shop):
-    source = open_source(shop.url, Opening(print))
+    source = open_source(shop.url, SourceOptions(print))
     customers, orders, returns = profiles = learn(source, (), 100, frozenset())
     assert (orders.fields["id"].max, orders.fields["total"].mean, orders.fields["buyer"].role) == (99, 50, "identifier")
     assert (customers.fields["born"].min, returns.records, list(returns.fields)) == ("1950-01-31", 0, ["reason"])
-    assert not compare(profiles, source, Options()).deviates
+    assert not compare(profiles, source, DriftOptions()).deviates
 
     shop.execute("UPDATE orders SET total = total * 100")
-    report = compare(profiles, source, Options())
+    report = compare(profiles, source, DriftOptions())
     assert [table.conformance < 1 for table in report.tables] == [False, True, False]
 
     store = pyoxigraph.Store()
-    store.load(turtle(catalogue(map(Entry, profiles))), pyoxigraph.RdfFormat.TURTLE)
+    store.load(turtle(catalogue(map(CatalogueEntry, profiles))), pyoxigraph.RdfFormat.TURTLE)
     [answer] = store.query(
         """PREFIX rs: <urn:rulestream:catalogue:1#>
         SELECT ?table ?most WHERE {

@@ -1,7 +1,7 @@
 from contextlib import closing
 
 from rulestream.kafka.cluster import Cluster
-from rulestream.profiles.sources.timeline import Timeline
+from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.settings.model import Settings
 from tests.support.cluster import Record, unique
 from tests.support.waiting import wait_until
@@ -18,6 +18,6 @@ def test_a_backlog_comes_once_and_in_time_order_though_one_partition_is_far_ahea
         times.extend(message.timestamp()[1] - 10**12 for message in timeline.ready())
         return timeline.is_caught_up
 
-    with closing(Timeline(cluster, topic, unique(), {1: 10})) as timeline:
+    with closing(TimeOrderedReader(cluster, topic, unique(), {1: 10})) as timeline:
         wait_until(read_on, "the topic's end")
     assert times == list(range(10, count))

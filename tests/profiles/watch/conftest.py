@@ -3,9 +3,9 @@ import json
 import pytest
 
 from rulestream.mart.database import Mart
-from rulestream.profiles.watch.history import History
-from rulestream.profiles.watch.service import run_watches
-from rulestream.runtime.role import Role
+from rulestream.profiles.watch.store import WatchHistory
+from rulestream.profiles.watch.watcher import run_watches
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.support.cluster import unique
 from tests.support.command import write_yaml
@@ -31,11 +31,11 @@ class Watch:
     def run(self, records):
         """Publishes them, and runs a new watcher until it has caught up."""
         self.kafka.publish(self.topic, records)
-        run_watches(SettingsFile(self.path), Role("profile"), until_idle=0)
+        run_watches(SettingsFile(self.path), Service("profile"), until_idle=0)
 
     def windows(self):
         with self.mart.reading() as connection:
-            return History(connection, "orders").windows()
+            return WatchHistory(connection, "orders").windows()
 
     def findings(self, at_least=0):
         return [json.loads(record.value) for record in self.kafka.read(f"{self.name}.findings", at_least)]

@@ -5,14 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.embedded import embedded_broker
+from rulestream.kafka.clients import embedded_broker
 from rulestream.mart.database import Mart
 from rulestream.profiles.learning import learn
-from rulestream.profiles.sources.opening import Opening, open_source
-from rulestream.profiles.storage import spell_profiles
-from rulestream.profiles.watch.history import History, watched
-from rulestream.profiles.watch.progress import Progress
-from rulestream.profiles.watch.references import References, stored_profile
+from rulestream.profiles.sources.opening import SourceOptions, open_source
+from rulestream.profiles.storage import serialize_profiles
+from rulestream.profiles.watch.store import ReferenceStore, WatchHistory, WatchProgress, stored_profile, watched
 from tests.profiles.support import exact, learned, orders, refined, write_profile
 from tests.support.cluster import Cluster, Record
 from tests.support.command import write_yaml
@@ -45,7 +43,7 @@ def test_it_learns_then_tells_once_what_moved_and_counts_each_record_once_across
     assert {each["field"] for each in finding["details"]["deviations"]} == {"total"}
 
     with watch.mart.reading() as connection:
-        history = History(connection, "orders")
+        history = WatchHistory(connection, "orders")
         assert [each.figures["minimum"] for each in history.of_field("id")] == [300, 500, 700, 900, 1100]
         *_, healthy, _, stuck = history.of_field("total")
         assert healthy.checks["mean"].low < healthy.checks["mean"].value < healthy.checks["mean"].high
@@ -69,19 +67,19 @@ def test_a_reference_from_a_file_is_refined_and_relearned_as_new_versions(watch,
     watch.settle(reference="orders.json")
     watch.run(timed(200, 0, gift=None))
     with watch.mart.writing() as connection:
-        references = References(connection, "orders")
+        references = ReferenceStore(connection, "orders")
         first = references.latest()
-        edit = spell_profiles([refined(stored_profile(connection, first.definition_id), "gift", role="ignored")])
+        edit = serialize_profiles([refined(stored_profile(connection, first.definition_id), "gift", role="ignored")])
         references.refine(first, edit, "steward")
         with pytest.raises(SetupError, match="version 2 has been saved in the meantime"):
             references.refine(first, edit, "other")
     watch.run(timed(200, 200, gift=None))
     with watch.mart.writing() as connection:
-        References(connection, "orders").relearn("steward")
+        ReferenceStore(connection, "orders").relearn("steward")
     watch.run(timed(500, 400, note=None))
     assert [each.deviates for each in watch.windows()] == [True, False, False]
     with watch.mart.reading() as connection:
-        origins = [each.origin for each in References(connection, "orders").versions()]
+        origins = [each.origin for each in ReferenceStore(connection, "orders").versions()]
     assert origins == ["learned", "relearn", "refined", "file"]
 
 
@@ -92,7 +90,7 @@ def test_what_the_topics_rule_set_calls_sensitive_is_nowhere(watch, tmp_path):
     watch.run([*timed(300, 0), *timed(200, 300, customer={"email": "secret@example.com", "age": 987654321})])
     [finding] = watch.findings(at_least=1)
     assert "customer.age: it is stuck at one value" in finding["message"]
-    [from_topic] = learn(open_source(f"topic:{watch.topic}", Opening(print, watch.path)), (), None, frozenset())
+    [from_topic] = learn(open_source(f"topic:{watch.topic}", SourceOptions(print, watch.path)), (), None, frozenset())
     assert (from_topic.records, from_topic.fields["customer.age"].mean) == (500, "***")
     stored = "\n".join(sqlite3.connect(tmp_path / "quality.db").iterdump())
     assert not [word for word in ("example.com", "987654321", "AW000") if word in stored + json.dumps(finding)]
@@ -106,7 +104,7 @@ def test_a_topic_that_turns_unreadable_is_a_finding(watch):
 
 def test_of_two_watchers_only_one_stores_a_window(tmp_path):
     with Mart("sqlite:///quality.db", tmp_path) as mart, mart.writing() as connection:
-        first, second = (Progress.load(connection, "orders", "topic") for _ in range(2))
+        first, second = (WatchProgress.load(connection, "orders", "topic") for _ in range(2))
         first.claim_next_window(connection)
         first.store(connection)
         with pytest.raises(OutageError, match="another process"):

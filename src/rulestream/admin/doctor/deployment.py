@@ -11,13 +11,13 @@ from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, w
 from rulestream.alerts.settings import AlertSettings, RouteSettings, alert_settings
 from rulestream.codecs.registry import Registry
 from rulestream.config.diagnostics import InvalidFileError
-from rulestream.pipeline.edition import Edition
+from rulestream.pipeline.rulesets import LoadedRuleSets
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 
 if TYPE_CHECKING:
-    from rulestream.checks.library import Library
-    from rulestream.databases.settings import Databases
+    from rulestream.checks.loader import CheckLibrary
+    from rulestream.databases.database import Databases
     from rulestream.mart.database import Mart
     from rulestream.profiles.watch.settings import WatchSettings
 
@@ -39,7 +39,7 @@ class Deployment:
         file.raise_if_invalid()
         self.settings = self._shared_sections() if any(map(file.has, _NEED_SHARED_SECTIONS)) else None
         self.registry = self._load("registry", self._registry)
-        self.editions = self._editions()
+        self.loaded_rulesets = self._load_rulesets()
         """By pipeline."""
         self.alerts = self._load("alerts", self._alerts) if file.has("alerts") and self.settings else None
         self.databases = self._load("databases", self._databases, "checks") if file.has("databases") else None
@@ -101,31 +101,31 @@ class Deployment:
         section = self.settings.registry if self.settings else None
         return Registry(section) if section and "registry" not in self._unfilled else None
 
-    def _editions(self) -> dict[str, Edition]:
-        editions = {}
+    def _load_rulesets(self) -> dict[str, LoadedRuleSets]:
+        loaded_rulesets = {}
         for pipeline in self.settings.pipelines if self.settings else ():
             if not self.registry:
                 # `format: avro` would fail for want of the registry, whose own error is reported already.
                 pipeline = pipeline.model_copy(update={"format": "auto"})
-            if edition := self._load(f"pipeline {pipeline.name}", partial(Edition, pipeline, self.registry)):
-                editions[pipeline.name] = edition
-        return editions
+            if loaded := self._load(f"pipeline {pipeline.name}", partial(LoadedRuleSets, pipeline, self.registry)):
+                loaded_rulesets[pipeline.name] = loaded
+        return loaded_rulesets
 
     def _alerts(self) -> AlertSettings:
         return alert_settings(self.file())
 
     def _databases(self) -> "Databases":
-        from rulestream.databases.settings import Databases
+        from rulestream.databases.database import Databases
 
         return Databases.of(self.file())
 
-    def _checks(self) -> "Library":
-        from rulestream.checks.checks import Checks
+    def _checks(self) -> "CheckLibrary":
+        from rulestream.checks.project import CheckProject
         from rulestream.mart.database import Mart
         from rulestream.mart.settings import MartSettings
 
         # Loading does not open the mart, and an error in the real one's settings should not hide the checks.
-        checks = Checks.of(self.file(), Mart(MartSettings().url))
+        checks = CheckProject.of(self.file(), Mart(MartSettings().url))
         checks.select()
         return checks.library()
 
@@ -139,7 +139,7 @@ class Deployment:
         from rulestream.profiles.storage import read_profile
         from rulestream.profiles.watch.settings import watch_settings
 
-        importlib.import_module("rulestream.profiles.watch.service")
+        importlib.import_module("rulestream.profiles.watch.watcher")
         watches = watch_settings(self.file())
         for watch in watches:
             if watch.reference:

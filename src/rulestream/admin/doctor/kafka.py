@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
-from rulestream.admin.offsets import Reader, group_readers, offsets_of
+from rulestream.admin.offsets import OffsetOwner, group_readers, offsets_of
 from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.positions import OutOfRangeError
+from rulestream.kafka.partitions import OutOfRangeError
+from rulestream.kafka.producer import TransactionalProducer
 from rulestream.kafka.resources import reserve_descriptors
-from rulestream.kafka.writer import Writer
-from rulestream.pipeline.routes import Routes
+from rulestream.pipeline.routes import Router
 from rulestream.settings.model import Settings
 
 
@@ -30,7 +30,7 @@ def connect(settings: Settings) -> Cluster:
 def check_login(cluster: Cluster, settings: Settings) -> Iterator[Diagnosis]:
     user = f" as {settings.kafka['sasl.username']}" if "sasl.username" in settings.kafka else ""
     yield ok("kafka", f"connected to {cluster.clients.address}{user}; brokers: {cluster.brokers}")
-    if not cluster.takes_admin_calls:
+    if not cluster.has_admin_api:
         yield warning("kafka", "it takes no admin calls, so topics, transactions and offsets are not checked")
         if settings.create_topics:
             yield problem("kafka", "it cannot create topics; set create_topics: false")
@@ -50,7 +50,7 @@ def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
     # An id that no producer has, so none is fenced, and which the same ACLs cover as a pipeline's.
     pipeline = settings.pipelines[0]
     throwaway = f"{settings.group('run', pipeline.name)}.doctor-{uuid.uuid4().hex}"
-    writer = Writer(cluster.clients, Routes(cluster, pipeline), throwaway)
+    writer = TransactionalProducer(cluster.clients, Router(cluster, pipeline), throwaway)
     try:
         try:
             writer.open()
@@ -84,13 +84,13 @@ def check_groups(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis
     yield from check_offsets(cluster, (reader for reader in group_readers(cluster) if reader.name not in denied))
 
 
-def check_offsets(cluster: Cluster, readers: Iterable[Reader]) -> Iterator[Diagnosis]:
+def check_offsets(cluster: Cluster, readers: Iterable[OffsetOwner]) -> Iterator[Diagnosis]:
     for reader in readers:
         subject = f"offsets of {reader.name}"
         yield from guarded(subject, _offsets(cluster, reader, subject))
 
 
-def _offsets(cluster: Cluster, reader: Reader, subject: str) -> Iterator[Diagnosis]:
+def _offsets(cluster: Cluster, reader: OffsetOwner, subject: str) -> Iterator[Diagnosis]:
     try:
         found = offsets_of(cluster, reader)
     except OutageError as cause:

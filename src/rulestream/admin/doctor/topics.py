@@ -1,19 +1,202 @@
-"""Whether each topic is there or can be created, and whether our login may use it."""
+"""Checks every topic that the services would use: that it exists or can be created, its ACLs and its settings."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal
 
 from confluent_kafka import KafkaError
 from confluent_kafka.cimpl import NewTopic
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, Status, ok, problem, warning
-from rulestream.admin.doctor.topic_settings import Remark, differences
-from rulestream.admin.doctor.topic_uses import TopicUse, topic_uses
+from rulestream.alerts.service import INCIDENTS_PLAN, UNDELIVERED_PLAN
 from rulestream.errors import OutageError, SetupError
+from rulestream.findings.finding import FINDINGS_PLAN
 from rulestream.formatting import did_you_mean
-from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
-from rulestream.kafka.topic_plans import TopicPlan
-from rulestream.pipeline.routes import Routes
+from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster, TopicSpec, replicated_like
+from rulestream.kafka.offsets import OFFSETS_SPEC
+from rulestream.kafka.ruleset_store import RULESETS_PLAN
+from rulestream.pipeline.redrive import REDRIVEN_SPEC
+from rulestream.pipeline.routes import Router
+from rulestream.settings.model import PipelineSettings
+
+Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal", "offsets"]
+
+_READ, _WRITE = ("Read",), ("Write",)
+
+
+@dataclass(frozen=True)
+class TopicUse:
+    topic: str
+    kind: Kind
+    purpose: str
+    rights: tuple[str, ...]
+    plan: TopicSpec | None = None
+    """What we would create it with. None for a topic that is only read."""
+    inputs: list[TopicSpec] = field(default_factory=list)
+    """The existing topics that it should be as durable as."""
+
+
+def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
+    """A topic comes once for each of its uses."""
+    data: list[TopicSpec] = []
+    for pipeline in cluster.settings.pipelines:
+        routes = Router(cluster, pipeline)
+        inputs = {topic: _described(cluster, topic) for topic in routes.inputs()}
+        data += _existing(list(inputs.values()))
+        for topic in inputs:
+            yield TopicUse(topic, "input", f"input of {pipeline.name}", _READ)
+        yield from _destinations(routes, pipeline, inputs, _read_by_roles(cluster, deployment, pipeline))
+    for loaded in deployment.loaded_rulesets.values():
+        for lookup in (lookup for ruleset in loaded.rulesets for lookup in ruleset.lookups.values()):
+            if lookup.topic:
+                yield TopicUse(lookup.topic, "lookup", f"lookup {lookup.name}", _READ)
+    for watch in deployment.watches or ():
+        yield TopicUse(watch.topic, "watched", f"topic of watch {watch.name}", _READ)
+    for group, topic in deployment.event_topics.items():
+        yield TopicUse(topic, "event", f"event of checks {group}", _READ)
+    for topic, purpose, rights, plan in _internal(cluster, deployment):
+        kind: Kind = "offsets" if topic == cluster.settings.offsets_topic else "internal"
+        yield TopicUse(topic, kind, purpose, rights, plan and replicated_like(data, plan, cluster.brokers), data)
+
+
+def _destinations(
+    routes: Router, pipeline: PipelineSettings, inputs: dict[str, TopicSpec], read: set[str]
+) -> Iterator[TopicUse]:
+    kinds: dict[str, Kind] = {"output": "output", "dead_letter": "dead_letter", "quarantine": "quarantine"}
+    sources: dict[tuple[str, str], list[str]] = {}
+    for topic in inputs:
+        # A name that cannot be formed is reported with the pipeline's inputs.
+        with suppress(SetupError):
+            for key, name in routes.destinations(topic).items():
+                sources.setdefault((key, name), []).append(topic)
+    for (key, name), topics in sources.items():
+        feeding = [inputs[topic] for topic in topics]
+        plan = TopicSpec()
+        with suppress(SetupError):  # an input is hidden from our login, which its own line says
+            plan = routes.plans(topics[:1])[name]
+        purpose = f"{'dead letters' if key == 'dead_letter' else key} of {pipeline.name}"
+        yield TopicUse(name, kinds[key], purpose, _READ + _WRITE if key in read else _WRITE, plan, _existing(feeding))
+
+
+def _read_by_roles(cluster: Cluster, deployment: Deployment, pipeline: PipelineSettings) -> set[str]:
+    """The keys of those of a pipeline's destinations that alerts or the mart read."""
+    if any(pipeline in route.pipelines(cluster.settings) for route in deployment.routes):
+        return set(pipeline.destinations)
+    return {"output", "quarantine"} if deployment.has_loader else set()
+
+
+def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, str, tuple[str, ...], TopicSpec | None]]:
+    settings, routes = cluster.settings, deployment.routes
+    if settings.pipelines:
+        rights = _READ + _WRITE if routes or deployment.has_loader else _WRITE
+        yield settings.rulesets_topic, "rule sets' definitions", rights, RULESETS_PLAN
+    if settings.pipelines or routes or deployment.event_topics:
+        yield settings.offsets_topic, "copy of the offsets", _READ + _WRITE, OFFSETS_SPEC
+    if routes:
+        yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_PLAN
+    if any(route.threshold or route.quiet for route in routes):
+        yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_PLAN
+    findings_rights = _READ if deployment.has_loader or any(route.takes_findings for route in routes) else ()
+    if deployment.checks or deployment.watches:
+        yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_PLAN
+    elif findings_rights:
+        yield settings.findings_topic, "findings", findings_rights, None
+    if cluster.topic_ids([settings.redriven_topic]):
+        yield settings.redriven_topic, "receipts of redrive", _READ + _WRITE, REDRIVEN_SPEC
+
+
+def _described(cluster: Cluster, topic: str) -> TopicSpec:
+    try:
+        return cluster.inspect(topic)
+    except SetupError:
+        return TopicSpec()
+
+
+def _existing(topics: list[TopicSpec]) -> list[TopicSpec]:
+    return [each for each in topics if each.partitions > 0]
+
+
+Remark = tuple[Status, str]
+
+_RETENTION = ("retention.ms", "retention.bytes")
+_TIME_LIMITS = tuple(f"message.timestamp.{which}.max.ms" for which in ("before", "after", "difference"))
+
+
+def differences(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
+    """A problem loses data or stops a role. A warning is for less safety, or for records that become dead letters."""
+    if use.kind == "lookup" or (use.kind in ("internal", "offsets") and use.plan and use.plan.is_compacted):
+        yield from _keeps_every_key(found)
+    if not use.plan:
+        return
+    yield from _durability(use, found)
+    if use.kind in ("output", "dead_letter", "quarantine"):
+        yield from _like_the_input(use, use.plan, found)
+    elif not use.plan.is_compacted and _expires(found):
+        yield from _lower_than(use.plan, found, _RETENTION, "its records are removed early")
+    yield from _lower_than(use.plan, found, ("max.message.bytes",), "the largest records may not fit")
+
+
+def _keeps_every_key(found: TopicSpec) -> Iterator[Remark]:
+    if _expires(found):
+        yield "problem", "retention will remove records that are still needed; set cleanup.policy=compact"
+    elif found.config and not found.is_compacted:
+        yield "warning", "it is not compacted, so it takes ever longer to read; set cleanup.policy=compact"
+
+
+def _durability(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
+    if not found.takes_writes:
+        cause = "a partition has no leader, or fewer than min.insync.replicas in sync"
+        yield "problem", f"it cannot take writes: {cause}; bring its brokers back"
+    if found.replication < (replicas := max((each.replication for each in use.inputs), default=0)):
+        remedy = "add replicas with kafka-reassign-partitions"
+        yield "warning", f"its replication factor is {found.replication} and the input's {replicas}; {remedy}"
+    risk = "a broker's failure may lose records that the input would keep"
+    yield from _lower_than(_most_of(use.inputs, "min.insync.replicas"), found, ("min.insync.replicas",), risk)
+
+
+def _like_the_input(use: TopicUse, plan: TopicSpec, found: TopicSpec) -> Iterator[Remark]:
+    if use.inputs and plan.partitions > 0 and found.partitions != plan.partitions:
+        counts = f"it has {found.partitions} partitions and the input {plan.partitions}"
+        yield "warning", f"{counts}, so records are placed by key; to keep their partitions, give both the same number"
+    if found.is_compacted and use.kind != "output":
+        loss = "a record removes earlier ones with its key before they are redriven"
+        yield "problem", f"it is compacted, so {loss}; set cleanup.policy=delete"
+    elif found.is_compacted and not plan.is_compacted and any(each.config for each in use.inputs):
+        loss = "records without a key become dead letters, and each key keeps only its latest record"
+        yield "warning", f"it is compacted, so {loss}; unless you want that, set cleanup.policy=delete"
+    if found.config.get("message.timestamp.type") == "LogAppendTime":
+        yield "warning", "LogAppendTime replaces the records' timestamps; set message.timestamp.type=CreateTime"
+    else:
+        limits = TopicSpec(config={**_most_of(use.inputs, *_TIME_LIMITS).config, **plan.config})
+        yield from _lower_than(limits, found, _TIME_LIMITS, "it may reject records that the input took")
+    if _expires(found):
+        yield from _lower_than(plan, found, _RETENTION, "records are removed sooner than from the input")
+
+
+def _lower_than(wanted: TopicSpec, found: TopicSpec, names: tuple[str, ...], effect: str) -> Iterator[Remark]:
+    for name in names:
+        has, needs = found.config.get(name), wanted.config.get(name)
+        if has and needs and _amount(has) < _amount(needs):
+            yield "warning", f"{name} is {has}, so {effect}; set {name}={needs}"
+
+
+def _most_of(inputs: list[TopicSpec], *names: str) -> TopicSpec:
+    """A plan leaves out what the inputs have from the brokers' defaults, which an existing topic may override."""
+    values = {name: [each.config[name] for each in inputs if name in each.config] for name in names}
+    return TopicSpec(config={name: max(found, key=_amount) for name, found in values.items() if found})
+
+
+def _expires(topic: TopicSpec) -> bool:
+    is_limited = any(_amount(topic.config.get(name, "-1")) < inf for name in _RETENTION)
+    return is_limited and "delete" in topic.config.get("cleanup.policy", "")
+
+
+def _amount(value: str) -> float:
+    return inf if int(value) < 0 else int(value)
+
 
 _WITHOUT_COPY = "readers work without it, but cannot resume if Kafka deletes their groups' offsets"
 
@@ -34,7 +217,7 @@ def check_topics(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis
 
 def _patterns(cluster: Cluster, existing: list[str]) -> Iterator[Diagnosis]:
     for pipeline in cluster.settings.pipelines:
-        subject, routes = f"pipeline {pipeline.name}", Routes(cluster, pipeline)
+        subject, routes = f"pipeline {pipeline.name}", Router(cluster, pipeline)
         for pattern in pipeline.input_patterns:
             if matched := cluster.settings.topics(pipeline.model_copy(update={"input": [pattern]})).among(existing):
                 yield ok(subject, f"topics that match {pattern}: {len(matched)}")
@@ -67,7 +250,7 @@ class _Topic:
         remarks = [*self._access(found), *(each for use in self._uses for each in differences(use, found))]
         return remarks or [("ok", f"partitions: {found.partitions}, replicas: {found.replication}")]
 
-    def _access(self, found: TopicPlan) -> Iterator[Remark]:
+    def _access(self, found: TopicSpec) -> Iterator[Remark]:
         denied = self._cluster.denied(self._name, "Read", "Write", "Alter")
         if needed := [right for right in self._rights if right in denied]:
             yield self._unusable(f"our login lacks a right; allow {' and '.join(needed)} on this topic")
@@ -92,7 +275,7 @@ class _Topic:
             return "warning", f"it is missing, so no event comes; create it, or correct `event.topic`{hint}"
         return "ok", "it is not there yet, and nothing in these settings writes it"
 
-    def _to_create(self, plan: TopicPlan) -> Remark:
+    def _to_create(self, plan: TopicSpec) -> Remark:
         sizes = {"partitions": plan.partitions, "replicas": plan.replication}
         shape = [f"{name}: {number}" for name, number in sizes.items() if number > 0]
         wanted = ", ".join([*shape, *(f"{name}={value}" for name, value in plan.config.items())])
@@ -105,7 +288,7 @@ class _Topic:
         remedy = f"allow Create on it, or {by_hand}" if is_denied else by_hand
         return self._unusable(f"it is missing and cannot be created: {error.str().rstrip('.')}; {remedy}")
 
-    def _creation_error(self, plan: TopicPlan) -> KafkaError | None:
+    def _creation_error(self, plan: TopicSpec) -> KafkaError | None:
         new = NewTopic(self._name, plan.partitions, plan.replication, config=dict(plan.config))
         answers = self._cluster.admin.create_topics([new], validate_only=True, request_timeout=REQUEST_SECONDS)
         if not (failure := answers[self._name].exception()):

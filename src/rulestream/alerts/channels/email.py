@@ -20,7 +20,7 @@ from rulestream.alerts.channels.outline import ExampleOutline, Outline, one_line
 from rulestream.alerts.channels.settings import EmailSettings
 from rulestream.errors import OutageError
 from rulestream.results.result import Status
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 
 _LOGIN_NEEDED = (530, 534, 535, 538)
 # Some servers check the sender, its rights and its quota only when they have the whole mail.

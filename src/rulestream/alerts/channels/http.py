@@ -16,7 +16,7 @@ from rulestream.alerts.channels.base import AlertRejectedError, RateLimitedError
 from rulestream.alerts.channels.outline import one_line
 from rulestream.alerts.channels.settings import Endpoint
 from rulestream.errors import OutageError
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 
 _PASSING = (408, 425, 429)
 # These are about the address, the login or the headers, which are the same for every alert.

@@ -9,7 +9,7 @@ from rulestream.alerts.channels.http import HttpChannel
 from rulestream.alerts.channels.outline import Outline, one_line
 from rulestream.alerts.channels.settings import PagerDutySettings
 from rulestream.results.result import Status
-from rulestream.runtime.role import PausedError
+from rulestream.runtime.service import PausedError
 
 _MOST_BYTES = 512_000
 _SEVERITIES = {Status.FAIL: "error", Status.WARN: "warning", Status.PASS: "info", Status.SKIP: "info"}

@@ -19,8 +19,8 @@ from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.innovations.arma_innovations import arma_innovations
 from statsmodels.tsa.stattools import kpss
 
-from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.forecast import Arima
+from rulestream.checks.results import CheckError
 
 FEWEST_DAYS = 30
 HIGHEST_ORDER = 5

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from rulestream.checks.failure import CheckError
-from rulestream.checks.values import as_number, from_database
+from rulestream.checks.results import CheckError, as_number, from_database
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.values import Number, Row
 
@@ -16,7 +15,7 @@ Rows = Callable[[date | None, date | None], Iterator[dict[str, Any]]]
 _USUAL_BASES = ("total", "bad", "base1", "base2")
 
 
-class Observed(NamedTuple):
+class Observation(NamedTuple):
     value: float
     residual: float
 
@@ -31,7 +30,7 @@ class Measurement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class MethodContext:
     """What a method has to go on."""
 
     rows: Rows
@@ -41,7 +40,7 @@ class Work:
     """In the group's time zone."""
     fitted: dict[str, Any] | None = None
     last_day: date | None = None
-    past: dict[date, Observed] = field(default_factory=dict)
+    past: dict[date, Observation] = field(default_factory=dict)
     """A forecast reads the days before from here, and adds each day that it measures."""
 
     def moment_of(self, value: object, column: str) -> datetime:
@@ -66,7 +65,7 @@ class Method:
 
     fitted_form: ClassVar[type[StrictModel] | None] = None
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: MethodContext) -> None:
         self.work = work
 
     def names(self, columns: list[str]) -> list[str]:

@@ -7,34 +7,33 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.base import FitOptions, Measurement, Method, chi_square_limit, column_named
-from rulestream.checks.values import as_number, from_database
+from rulestream.checks.results import CheckError, as_number, from_database
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.values import to_json
 
 MOST_CATEGORIES = 10_000
 
 
-class Reference(StrictModel):
+class CategoryCounts(StrictModel):
     counts: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(min_length=1)
     """By category, spelt as JSON: `"DE"`, `null`, or `"DE",3` for two columns."""
 
 
 class ChiSquare(Method):
-    fitted_form = Reference
+    fitted_form = CategoryCounts
 
     def names(self, columns: list[str]) -> list[str]:
         column_named("value", columns)
         return ["value", "rows", "degrees", "limit"]
 
-    def fit(self, options: FitOptions) -> Reference:
+    def fit(self, options: FitOptions) -> CategoryCounts:
         if not (counts := self._counts(options.since, options.until)):
             raise CheckError("there are no rows to take as the reference")
-        return Reference(counts=dict(sorted(counts.items())))
+        return CategoryCounts(counts=dict(sorted(counts.items())))
 
     def measure(self, day: date | None) -> Iterator[Measurement]:
-        samples = Reference.model_validate(self.work.fitted).counts, self._counts(day, day)
+        samples = CategoryCounts.model_validate(self.work.fitted).counts, self._counts(day, day)
         size, degrees = sum(samples[1].values()), len(samples[0] | samples[1]) - 1
         yield Measurement(
             {},

@@ -8,9 +8,8 @@ from itertools import pairwise
 from pydantic import Field, FiniteFloat, model_validator
 
 from rulestream.checks.check import DAY
-from rulestream.checks.failure import CheckError
-from rulestream.checks.methods.base import FitOptions, Measurement, Method, Observed, column_named
-from rulestream.checks.values import as_number
+from rulestream.checks.methods.base import FitOptions, Measurement, Method, Observation, column_named
+from rulestream.checks.results import CheckError, as_number
 from rulestream.config.yaml import StrictModel
 
 
@@ -41,7 +40,7 @@ class Arima(StrictModel):
         """How many days a forecast looks back."""
         return max(len(self.ar) + self.differences, len(self.ma))
 
-    def forecast(self, day: date, before: list[Observed]) -> float:
+    def forecast(self, day: date, before: list[Observation]) -> float:
         """From the days before, oldest first."""
         level = self.weekdays[day.weekday()]
         series = [seen.value - self.weekdays[(day.weekday() + n) % 7] for n, seen in enumerate(before, -len(before))]
@@ -77,7 +76,7 @@ class Forecast(Method):
             self._totals = self._read(day - self._model.memory * DAY, self.work.last_day)
         before = [self._observed(earlier) for earlier in days_from(day - self._model.memory * DAY, day - DAY)]
         value, forecast = self._totals.get(day, 0.0), self._model.forecast(day, before)
-        self.work.past[day] = Observed(value, value - forecast)
+        self.work.past[day] = Observation(value, value - forecast)
         bases = {"forecast": as_number(forecast, "forecast"), "stddev": as_number(self._model.stddev, "stddev")}
         yield Measurement({}, as_number(value, "value"), bases, {"residual": as_number(value - forecast, "residual")})
 
@@ -85,13 +84,13 @@ class Forecast(Method):
     def _model(self) -> Arima:
         return Arima.model_validate(self.work.fitted)
 
-    def _observed(self, day: date) -> Observed:
+    def _observed(self, day: date) -> Observation:
         """A day's value as it was when its residual was taken: with rows that came later, the two would not agree."""
         model, back = self._model, (self._model.until - day).days + 1
         if back <= 0:
             return self.work.past[day]
         value = model.values[-back] if back <= len(model.values) else (self._totals or {}).get(day, 0.0)
-        return Observed(value, model.residuals[-back] if back <= len(model.residuals) else 0.0)
+        return Observation(value, model.residuals[-back] if back <= len(model.residuals) else 0.0)
 
     def _read(self, first: date | None, last: date | None) -> dict[date, float]:
         totals: dict[date, float] = {}

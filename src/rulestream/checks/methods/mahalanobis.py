@@ -8,22 +8,21 @@ from typing import Any
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from rulestream.checks.failure import CheckError
 from rulestream.checks.methods.base import FitOptions, Measurement, Method, chi_square_limit
-from rulestream.checks.values import as_number, from_database
+from rulestream.checks.results import CheckError, as_number, from_database
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.values import Number, Row
 
 _BATCH = 5000
 
 
-class Cloud(StrictModel):
+class CovarianceModel(StrictModel):
     mean: list[FiniteFloat] = Field(min_length=1)
     covariance: list[list[FiniteFloat]]
     """Of the sample: divided by one less than the number of rows."""
 
     @model_validator(mode="after")
-    def _is_square(self) -> "Cloud":
+    def _is_square(self) -> "CovarianceModel":
         if {len(self.covariance), *map(len, self.covariance)} != {len(self.mean)}:
             raise ValueError("covariance needs a row and a column for each mean")
         return self
@@ -32,13 +31,13 @@ class Cloud(StrictModel):
 class Mahalanobis(Method):
     """The query calls its numbers x1, x2 and so on. The first two are the base values."""
 
-    fitted_form = Cloud
+    fitted_form = CovarianceModel
 
     def names(self, columns: list[str]) -> list[str]:
         axes = _axes(columns)
         return ["value", "limit", *map(str.lower, axes), *(column for column in columns if column not in axes)]
 
-    def fit(self, options: FitOptions) -> Cloud:
+    def fit(self, options: FitOptions) -> CovarianceModel:
         """In batches, so that a table of any size fits in memory."""
         import numpy as np
 
@@ -54,14 +53,14 @@ class Mahalanobis(Method):
             count, mean = count + len(batch), mean + shift * share
         if count <= np.size(mean):
             raise CheckError(f"there are {count} rows, too few to estimate a covariance from")
-        cloud = Cloud(mean=mean.tolist(), covariance=(squares / (count - 1)).tolist())
+        cloud = CovarianceModel(mean=mean.tolist(), covariance=(squares / (count - 1)).tolist())
         _inverse(cloud)
         return cloud
 
     def measure(self, day: date | None) -> Iterator[Measurement]:
         import numpy as np
 
-        cloud = Cloud.model_validate(self.work.fitted)
+        cloud = CovarianceModel.model_validate(self.work.fitted)
         inverse, limit = _inverse(cloud), chi_square_limit(len(cloud.mean), self.work.constants)
         for dimensions, point in self._points(day, day):
             if len(point) != len(cloud.mean):
@@ -84,7 +83,7 @@ def _axes(columns: list[str]) -> list[str]:
     return axes
 
 
-def _inverse(cloud: Cloud) -> Any:
+def _inverse(cloud: CovarianceModel) -> Any:
     """By way of the correlations, so that columns of very different sizes do no harm."""
     import numpy as np
 

@@ -6,7 +6,7 @@ import typer
 from rulestream.alerts.direct import send_samples
 from rulestream.alerts.service import run_alerts
 from rulestream.cli.roles import Config, UntilIdle
-from rulestream.runtime.role import Role
+from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 
 
@@ -21,7 +21,7 @@ def command(
     if test:
         raise typer.Exit(0 if _channels_work(file) else 2)
     file.require("kafka")
-    with Role("alert").as_process(file.settings.http) as role:
+    with Service("alert").as_process(file.settings.http) as role:
         run_alerts(file, role, until_idle)
 
 

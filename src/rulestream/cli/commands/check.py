@@ -14,7 +14,7 @@ from rulestream.cli.roles import Config, UntilIdle
 from rulestream.errors import SetupError
 
 if TYPE_CHECKING:
-    from rulestream.checks.checks import Checks
+    from rulestream.checks.project import CheckProject
     from rulestream.settings.file import SettingsFile
 
 command = typer.Typer(help="SQL checks that look across rows and over time.")
@@ -34,13 +34,13 @@ def run(
 ) -> None:
     """Run checks now. Exit status: 1 for a FAIL, else 2 if a check could not run, else 3 for a WARN, else 0."""
     from rulestream.checks import report
-    from rulestream.checks.checks import vet_parameters
-    from rulestream.checks.results import Call
+    from rulestream.checks.project import validate_parameters
+    from rulestream.checks.results import Invocation
     from rulestream.findings.outbox import Outbox
 
     with _opened(config) as (file, checks):
-        chosen, call = checks.select(names or ()), Call(parameters=_pairs(parameters))
-        vet_parameters(chosen, call)
+        chosen, call = checks.select(names or ()), Invocation(parameters=_pairs(parameters))
+        validate_parameters(chosen, call)
         outbox, statuses = Outbox.of(file, checks.mart), set()
         for each in checks.run(chosen, call):
             _print([report.json_line(report.run_as_data(each))] if as_json else report.run_lines(each))
@@ -59,8 +59,9 @@ def list_checks(
     as_json: AsJson = False,
 ) -> None:
     """List the checks with their schedules and last results."""
-    from rulestream.checks import query, report
-    from rulestream.checks.history import latest_runs
+    from rulestream.checks import execution as query
+    from rulestream.checks import report
+    from rulestream.checks.store import latest_runs
     from rulestream.expr.times import clock
 
     with _opened(config) as (_, checks):
@@ -92,7 +93,7 @@ def history(
 ) -> None:
     """Show past runs, oldest first. Checks that have since been removed are found too."""
     from rulestream.checks import report
-    from rulestream.checks.history import RunFilter, find_run, find_runs, names_with_runs
+    from rulestream.checks.store import RunFilter, find_run, find_runs, names_with_runs
 
     with _opened(config) as (_, checks), checks.mart.reading() as connection:
         found = find_runs(connection, RunFilter(checks=names_with_runs(connection, names or ()), limit=limit))
@@ -112,13 +113,13 @@ def fit(
     parameters: Parameters = None,
 ) -> None:
     """Estimate models from the data, and keep them in the mart. Without names, only those that are missing."""
-    from rulestream.checks import fitting, report
-    from rulestream.checks.failure import CheckError
+    from rulestream.checks import project as fitting
+    from rulestream.checks import report
     from rulestream.checks.methods.base import FitOptions
-    from rulestream.checks.results import Call
+    from rulestream.checks.results import CheckError, Invocation
 
     options = FitOptions(since.date() if since else None, until.date() if until else None, _order(order))
-    call, failures = Call(parameters=_pairs(parameters)), []
+    call, failures = Invocation(parameters=_pairs(parameters)), []
     with _opened(config) as (_, checks):
         if not (chosen := fitting.to_fit(checks, names or (), options, call)):
             _say("no check lacks a model; name one to fit it anew")
@@ -138,13 +139,13 @@ def schedule(
     until_idle: UntilIdle = None,
 ) -> None:
     """Keep running: each group when its schedule is due, or when its event comes."""
-    from rulestream.checks.scheduler.service import run_scheduler
-    from rulestream.runtime.role import Role
+    from rulestream.checks.scheduler import run_scheduler
+    from rulestream.runtime.service import Service
     from rulestream.settings.file import SettingsFile
 
     file = SettingsFile(config)
-    with Role("check").as_process(file.settings.http if file.has("http") else None) as role:
-        run_scheduler(file, role, until_idle)
+    with Service("check").as_process(file.settings.http if file.has("http") else None) as service:
+        run_scheduler(file, service, until_idle)
 
 
 @command.command()
@@ -154,10 +155,10 @@ def export(
     with_models: Annotated[bool, typer.Option("--with-models", help="Take fitted models along.")] = False,
 ) -> None:
     """Write the files of these checks, and of their templates, as one JSON document. It holds no settings."""
-    from rulestream.checks import bundles
+    from rulestream.checks import editing as bundles
 
     with _opened(config) as (_, checks):
-        bundle = bundles.export(checks, names or (), with_models=with_models)
+        bundle = bundles.export_bundle(checks, names or (), with_models=with_models)
     sys.stdout.buffer.write(bundle.encode())
     _say(f"exported {', '.join(bundle.files)}")
 
@@ -170,7 +171,7 @@ def import_checks(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
 ) -> None:
     """Put exported checks in place, if all of them fit the databases here."""
-    from rulestream.checks import bundles
+    from rulestream.checks import editing as bundles
 
     bundle = bundles.Bundle.read(exported)
     with _opened(config) as (_, checks):
@@ -183,15 +184,15 @@ def import_checks(
 
 
 @contextmanager
-def _opened(config: Path) -> Iterator[tuple["SettingsFile", "Checks"]]:
-    from rulestream.checks.checks import Checks
+def _opened(config: Path) -> Iterator[tuple["SettingsFile", "CheckProject"]]:
+    from rulestream.checks.project import CheckProject
     from rulestream.mart.database import Mart
     from rulestream.settings.file import SettingsFile
 
     file = SettingsFile(config)
     file.raise_if_invalid()
     with Mart.of(file) as mart:
-        yield file, Checks.of(file, mart)
+        yield file, CheckProject.of(file, mart)
 
 
 def _pairs(parameters: list[str] | None) -> dict[str, str]:

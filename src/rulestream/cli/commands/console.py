@@ -42,8 +42,7 @@ def command(
 def _serve(file: SettingsFile, host: str, port: int) -> None:
     from rulestream.console.accounts import Users
     from rulestream.console.server import serving
-    from rulestream.runtime.logs import log_as_json
-    from rulestream.runtime.signals import Signals
+    from rulestream.runtime.service import Signals, log_as_json
 
     log_as_json("console")
     signals = Signals()

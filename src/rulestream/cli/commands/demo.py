@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from rulestream.demo.tour import give_tour
+from rulestream.demo.runner import run_demo
 
 
 def command(
@@ -11,4 +11,4 @@ def command(
     ] = None,
 ) -> None:
     """See it work on an embedded broker, with no Docker, Java or settings."""
-    give_tour(seconds)
+    run_demo(seconds)

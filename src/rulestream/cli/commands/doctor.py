@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rulestream.admin.doctor.deployment import Deployment
-from rulestream.admin.doctor.examination import Examination
+from rulestream.admin.doctor.runner import Doctor
 from rulestream.cli.roles import Config
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -20,7 +20,7 @@ def command(
     # The clients' own log lines would repeat the diagnoses, in the midst of them.
     logging.getLogger().addHandler(logging.NullHandler())
     counts: Counter[str] = Counter()
-    for each in Examination(Deployment(config)).diagnoses():
+    for each in Doctor(Deployment(config)).diagnoses():
         counts[each.status] += 1
         status = typer.style(f"{each.status:7}", _COLOURS[each.status])
         typer.echo(json.dumps(asdict(each)) if as_json else f"{status}  {each.subject}: {each.message}")

@@ -23,11 +23,11 @@ def load(
 ) -> None:
     """Load results and findings from Kafka into the mart, each exactly once."""
     from rulestream.mart.load.service import load_mart
-    from rulestream.runtime.role import Role
+    from rulestream.runtime.service import Service
 
     file = SettingsFile(config)
     file.require("kafka")
-    with Role("mart").as_process(file.settings.http) as role:
+    with Service("mart").as_process(file.settings.http) as role:
         load_mart(file, role, until_idle)
 
 

@@ -90,7 +90,7 @@ def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[
     file = SettingsFile(config)
     file.require("kafka")
     cluster = Cluster(file.settings)
-    if not cluster.takes_admin_calls:
+    if not cluster.has_admin_api:
         raise SetupError(f"Kafka at {cluster.clients.address} takes no admin calls, which this command needs")
     wanted = {reader, cluster.settings.group("run", reader)} if reader else set()
     names: list[str] = []

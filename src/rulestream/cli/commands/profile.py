@@ -49,17 +49,18 @@ def learn(
     header_line: common.HeaderLine = None,
 ) -> None:
     """Learn a reference profile from a source's first records."""
-    from rulestream.profiles import description, learning, masking, storage
-    from rulestream.profiles.sources.opening import Opening, open_source
+    from rulestream.profiles import description, learning, storage
+    from rulestream.profiles import model as masking
+    from rulestream.profiles.sources.opening import SourceOptions, open_source
 
     _refuse_to_overwrite(output, Path(source), config, ruleset)
-    how = Opening(
+    how = SourceOptions(
         common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
     records, paths = open_source(source, how), masking.paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
-    masking.refuse_unused(paths, profiles)
-    _write(output, storage.spell_profiles(profiles))
+    masking.reject_unused_paths(paths, profiles)
+    _write(output, storage.serialize_profiles(profiles))
     for each in profiles:
         common.tell(description.headline(each))
         for caution in description.cautions(each):
@@ -72,7 +73,7 @@ def show(profile: ProfileFile, tables: Tables = None) -> None:
     """Explain a profile in words and small charts."""
     from rulestream.profiles import description, storage
 
-    profiles = storage.chosen(storage.read_profiles(profile), tables or (), str(profile))
+    profiles = storage.select_tables(storage.read_profiles(profile), tables or (), str(profile))
     _write(None, "\n".join(_text(description.describe(each)) for each in profiles))
 
 
@@ -99,17 +100,17 @@ def compare(
 ) -> None:
     """Report how far a source conforms to a profile. Exits 1 on a deviation."""
     from rulestream.profiles import learning, storage
-    from rulestream.profiles.judging.comparison import Options
-    from rulestream.profiles.sources.opening import Opening, open_source
+    from rulestream.profiles.drift.detector import DriftOptions
+    from rulestream.profiles.sources.opening import SourceOptions, open_source
 
     references = storage.read_profiles(profile)
     if len(references) == 1 == len(tables or ()):
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
-    how = Opening(
+    how = SourceOptions(
         common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
-    chosen = storage.chosen(references, tables or (), str(profile))
-    report = learning.compare(chosen, open_source(source, how), Options(method, threshold, batch))
+    chosen = storage.select_tables(references, tables or (), str(profile))
+    report = learning.compare(chosen, open_source(source, how), DriftOptions(method, threshold, batch))
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
     _end(report.unreadable, deviates=report.deviates)
 
@@ -127,12 +128,12 @@ def diff(
 ) -> None:
     """Compare the same fields across two sources, by their profiles. Exits 1 on a deviation."""
     from rulestream.profiles import catalogue, storage
-    from rulestream.profiles.judging.report import Report, TableReport
+    from rulestream.profiles.drift.report import DriftReport, TableReport
 
     one, two = map(storage.read_profile, (profile, other), _pair(table or ""))
     compared = TableReport(one.table)
     compared.add(catalogue.across(one, two, dict(map(_pair, fields or ())), threshold), 1, two.records)
-    report = Report(one.source.name, two.source.name, "sampling", threshold, [compared])
+    report = DriftReport(one.source.name, two.source.name, "sampling", threshold, [compared])
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
     _end(0, deviates=report.deviates)
 
@@ -144,7 +145,8 @@ def suggest(
     table: Annotated[str | None, typer.Option(metavar="NAME", help="Where the file has several tables.")] = None,
 ) -> None:
     """Write a rule set that the profile's records pass."""
-    from rulestream.profiles import storage, suggestion
+    from rulestream.profiles import storage
+    from rulestream.tools import drafting as suggestion
 
     _refuse_to_overwrite(output, profile)
     _write(output, suggestion.suggest(storage.read_profile(profile, table)))
@@ -165,12 +167,12 @@ def graph(
     if not profiles and not config:
         raise SetupError("name profile files, or give --config for the references of its watches")
     _refuse_to_overwrite(output, config, *profiles or (), *reports or ())
-    entries = [catalogue.Entry(each) for path in profiles or () for each in storage.read_profiles(path)]
+    entries = [catalogue.CatalogueEntry(each) for path in profiles or () for each in storage.read_profiles(path)]
     for report in reports or ():
         entries = catalogue.with_report(entries, report)
     if config:
         from rulestream.mart.database import Mart
-        from rulestream.profiles.watch.history import watched
+        from rulestream.profiles.watch.store import watched
         from rulestream.settings.file import SettingsFile
 
         with Mart.of(SettingsFile(config)) as mart, mart.reading() as connection:
@@ -184,24 +186,24 @@ def watch(
     until_idle: UntilIdle = None,
 ) -> None:
     """Compare windows of topics with their references, and raise findings."""
-    from rulestream.profiles.watch.service import run_watches
-    from rulestream.runtime.role import Role
+    from rulestream.profiles.watch.watcher import run_watches
+    from rulestream.runtime.service import Service
     from rulestream.settings.file import SettingsFile
 
     file = SettingsFile(config)
-    with Role("profile").as_process(file.settings.http) as role:
-        run_watches(file, role, until_idle)
+    with Service("profile").as_process(file.settings.http) as service:
+        run_watches(file, service, until_idle)
 
 
 @command.command()
 def relearn(config: Config, name: Annotated[str, typer.Argument(help="The watch.")]) -> None:
     """Have a watch learn its references anew, as new versions."""
     from rulestream.mart.database import Mart
-    from rulestream.profiles.watch.references import References
+    from rulestream.profiles.watch.store import ReferenceStore
     from rulestream.settings.file import SettingsFile
 
     with Mart.of(SettingsFile(config)) as mart, mart.writing() as connection:
-        References(connection, name).relearn(author=None)
+        ReferenceStore(connection, name).relearn(author=None)
     common.tell(f"{name} will learn from the records that follow its open window")
 
 

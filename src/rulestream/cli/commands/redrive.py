@@ -7,8 +7,7 @@ from rulestream.cli.roles import Config
 from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
-from rulestream.pipeline.redrive import Fate, Redrive, refuse_if_running
-from rulestream.pipeline.set_aside import SetAside
+from rulestream.pipeline.redrive import Redrive, RedriveCandidate, RedriveOutcome, require_stopped
 from rulestream.settings.file import SettingsFile
 
 
@@ -28,17 +27,19 @@ def command(
     redrives = {each.name: Redrive(cluster, each) for each in chosen}
     cluster.check_reachable()
     for each in chosen:
-        refuse_if_running(cluster, each)
+        require_stopped(cluster, each)
     remaining = 0
     for name, redrive in redrives.items():
         fates = redrive.run(_tell)
-        remaining += fates[Fate.STILL_DEAD] + fates[Fate.STILL_FAILING] + fates[Fate.QUARANTINED]
-        summary = ", ".join(f"{fates[fate]} {fate}" for fate in Fate if fates[fate])
+        remaining += (
+            fates[RedriveOutcome.STILL_DEAD] + fates[RedriveOutcome.STILL_FAILING] + fates[RedriveOutcome.QUARANTINED]
+        )
+        summary = ", ".join(f"{fates[fate]} {fate}" for fate in RedriveOutcome if fates[fate])
         print(f"{name}: {summary or 'nothing to redrive'}", file=sys.stderr)
     raise typer.Exit(1 if remaining else 0)
 
 
-def _tell(record: SetAside, fate: Fate, why: str) -> None:
-    if fate is not Fate.WRITTEN:
-        skipped = "skipped, " if fate in (Fate.SUPERSEDED, Fate.GONE) else ""
+def _tell(record: RedriveCandidate, fate: RedriveOutcome, why: str) -> None:
+    if fate is not RedriveOutcome.WRITTEN:
+        skipped = "skipped, " if fate in (RedriveOutcome.SUPERSEDED, RedriveOutcome.GONE) else ""
         print(f"{record.source}: {skipped}{fate}: {why}", file=sys.stderr)

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from rulestream.cli.roles import Config, UntilIdle
-from rulestream.pipeline.service import run_pipelines
-from rulestream.runtime.role import Role
+from rulestream.pipeline.pipeline import run_pipelines
+from rulestream.runtime.service import Service
 from rulestream.runtime.workers import Supervisor
 from rulestream.settings.file import SettingsFile
 
@@ -26,5 +26,5 @@ def command(
     if workers > 1:
         Supervisor("run", work, workers).run(settings.http)
     else:
-        with Role("run").as_process(settings.http) as role:
-            work(role)
+        with Service("run").as_process(settings.http) as service:
+            work(service)

@@ -14,8 +14,8 @@ from typing import Protocol
 from sqlalchemy import Connection, insert, select
 
 from rulestream.checks import editing
-from rulestream.checks.checks import Checks
-from rulestream.checks.library import Library
+from rulestream.checks.loader import CheckLibrary
+from rulestream.checks.project import CheckProject
 from rulestream.config.diagnostics import Diagnostic, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.console.accounts import User
@@ -193,12 +193,12 @@ def ruleset_files(console: Console) -> dict[str, EditableRuleSet]:
 
 @dataclass(frozen=True)
 class EditableChecks:
-    checks: Checks
+    checks: CheckProject
     name: str
     kind = "checks"
 
     @classmethod
-    def typed(cls, checks: Checks, name: str) -> "EditableChecks":
+    def typed(cls, checks: CheckProject, name: str) -> "EditableChecks":
         """By a name that may lack its ending."""
         return cls(checks, name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
 
@@ -209,14 +209,14 @@ class EditableChecks:
 
     def vet(self, text: str, author: User) -> list[Diagnostic]:
         with access_policy(author, [self.checks.library]):
-            library = editing.vet(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
+            library = editing.validate_drafts(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
         # A run shows its parameters, so an event would let its author read any topic.
         if not author.is_administrator and _events(library) - _events(self.checks.library()):
             raise SetupError("only an administrator may add or change an event")
         return []
 
 
-def _events(library: Library) -> set[tuple[object, ...]]:
+def _events(library: CheckLibrary) -> set[tuple[object, ...]]:
     events = (group.event for group in library.groups.values() if group.event)
     return {
         (

@@ -8,7 +8,7 @@ from rulestream.errors import SetupError
 from rulestream.expr.paths import Path
 from rulestream.expr.times import clock
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.headers import Source
+from rulestream.kafka.headers import SourceOffset
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings
@@ -73,7 +73,7 @@ class Trial:
         if "/" not in self.source:
             return []
         try:
-            _, partition, offset = Source.parse(self.source)
+            _, partition, offset = SourceOffset.parse(self.source)
         except ValueError:
             raise SetupError("name a topic, or one record as topic/partition/offset") from None
         return [self._topics.record(self._topic, partition, offset)]

@@ -9,12 +9,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
-from rulestream.checks import cron, fitting
-from rulestream.checks.checks import vet_parameters
-from rulestream.checks.history import Point, RunFilter, find_run, find_runs, latest_runs, points
-from rulestream.checks.library import Library, parameter_names
+from rulestream.checks import check as cron
+from rulestream.checks import project as fitting
+from rulestream.checks.loader import CheckLibrary, parameter_names
 from rulestream.checks.methods.base import FitOptions
-from rulestream.checks.results import Call, Result, Run
+from rulestream.checks.project import validate_parameters
+from rulestream.checks.results import CheckResult, CheckRun, Invocation
+from rulestream.checks.store import HistoryPoint, RunFilter, find_run, find_runs, latest_runs, points
 from rulestream.console.charts import Band, ChartPoint, history_chart
 from rulestream.console.context import Editor, RequestContext, RowId, Text, Viewer, found
 from rulestream.console.exports import csv_download, every
@@ -68,8 +69,8 @@ def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") 
     console = visit.console
     chosen = [each for each in console.checks.select() if each.name == check or each.group == group]
     given = {key.removeprefix("parameter."): value for key, value in form.items() if key.startswith("parameter.")}
-    call = Call("console", {name: value for name, value in given.items() if value})
-    vet_parameters(found(chosen or None, "There is no such check or group."), call)
+    call = Invocation("console", {name: value for name, value in given.items() if value})
+    validate_parameters(found(chosen or None, "There is no such check or group."), call)
     runs = list(console.checks.run(chosen, call))
     record_indicators(visit.mart, console.mart_settings.indicators)
     trouble = console.outbox.send().trouble
@@ -84,7 +85,7 @@ def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") 
 @router.post("/fit")
 def fit(visit: Editor, check: Text) -> Response:
     chosen = found(visit.console.checks.library().checks.get(check), "There is no such check.")
-    for each in fitting.to_fit(visit.console.checks, [chosen.name], FitOptions(), call := Call("console")):
+    for each in fitting.to_fit(visit.console.checks, [chosen.name], FitOptions(), call := Invocation("console")):
         fitting.fit(visit.mart, each, FitOptions(), call)
     return visit.go(link("checks", "history", check), "The model is fitted to the data as it is now.")
 
@@ -99,7 +100,7 @@ def runs(visit: Viewer, query: Runs) -> Response:
 
 @router.get("/runs.csv")
 def export_runs(visit: Viewer, query: Runs) -> Response:
-    def following(connection: Connection, last: Run | None) -> list[Run]:
+    def following(connection: Connection, last: CheckRun | None) -> list[CheckRun]:
         return find_runs(connection, replace(query.wanted, before=last.id if last else None, limit=1000))
 
     rows = ([getattr(run, column) for column in _COLUMNS] for run in every(visit.mart, following))
@@ -152,20 +153,20 @@ def history(visit: Viewer, name: str, dimension: str = "") -> Response:
     )
 
 
-def _library(visit: RequestContext) -> tuple[Library, str]:
+def _library(visit: RequestContext) -> tuple[CheckLibrary, str]:
     """Faulty files must not hide the runs."""
     try:
         return visit.console.checks.library(), ""
     except SetupError as error:
-        return Library({}, {}), str(error) if visit.user.may_edit else "The checks files have faults."
+        return CheckLibrary({}, {}), str(error) if visit.user.may_edit else "The checks files have faults."
 
 
-def _run(visit: RequestContext, run_id: int) -> Run:
+def _run(visit: RequestContext, run_id: int) -> CheckRun:
     with visit.mart.reading() as connection:
         return found(find_run(connection, run_id), NO_RUN)
 
 
-def _dimension(result: Result) -> str:
+def _dimension(result: CheckResult) -> str:
     return json.dumps(result.dimensions)
 
 
@@ -176,7 +177,7 @@ def _parsed(dimension: str) -> dict[str, Any]:
         raise SetupError("the dimension has to be a JSON object") from None
 
 
-def _sample(point: Point) -> ChartPoint:
+def _sample(point: HistoryPoint) -> ChartPoint:
     when = datetime.combine(point.day, time(), UTC) if point.day else point.time
     bands: dict[str, Band] = {}
     for limit in point.result.limits:

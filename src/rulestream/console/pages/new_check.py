@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from starlette.datastructures import ImmutableMultiDict
 
-from rulestream.checks.check import Template
+from rulestream.checks.check import CheckTemplate
 from rulestream.checks.editing import with_check
 from rulestream.checks.templating import fitting_columns
 from rulestream.config.diagnostics import InvalidFileError
@@ -47,7 +47,7 @@ def create(visit: Editor, name: str, answers: WholeForm) -> Response:
         return _form(visit, template, answers, str(error))
 
 
-def _add(visit: RequestContext, template: Template, answers: Answers) -> Response:
+def _add(visit: RequestContext, template: CheckTemplate, answers: Answers) -> Response:
     file, entry = EditableChecks.typed(visit.console.checks, _answer(answers, "file")), _entry(template, answers)
     old, note = current_text(file), f"Add the check {entry['name']}"
     text = with_check(old, entry)
@@ -58,7 +58,7 @@ def _add(visit: RequestContext, template: Template, answers: Answers) -> Respons
     return visit.go(link("checks", "history", entry["name"]), f"The check is saved in {file.name}.")
 
 
-def _entry(template: Template, answers: Answers) -> dict[str, Any]:
+def _entry(template: CheckTemplate, answers: Answers) -> dict[str, Any]:
     filling: dict[str, object] = {}
     for name, slot in template.model.takes.items():
         if values := [str(value) for value in answers.getlist(f"with.{name}") if value]:
@@ -77,7 +77,7 @@ def _limit(text: str) -> object:
     return number if type(number) is int else float(text) if number and repr(float(number)) == text else text
 
 
-def _form(visit: RequestContext, template: Template, answers: Answers, problem: str = "") -> Response:
+def _form(visit: RequestContext, template: CheckTemplate, answers: Answers, problem: str = "") -> Response:
     checks, choices = visit.console.checks, {}
     names = [database.name for database in checks.databases]
     chosen = _answer(answers, "database") or next(iter(names), None)
@@ -90,7 +90,7 @@ def _form(visit: RequestContext, template: Template, answers: Answers, problem: 
     return visit.page("new_check", status, template=template, answers=answers, problem=problem, **values)
 
 
-def _choices(database: Database, template: Template, answers: Answers) -> dict[str, dict[str, str]]:
+def _choices(database: Database, template: CheckTemplate, answers: Answers) -> dict[str, dict[str, str]]:
     """For each slot that takes names, those that fit, each with its type."""
     tables, slots = {str(table): table for table in database.tables()}, template.model.takes
     choices = {name: dict.fromkeys(tables, "") for name, slot in slots.items() if slot.kind == "table"}
@@ -101,7 +101,7 @@ def _choices(database: Database, template: Template, answers: Answers) -> dict[s
     return choices
 
 
-def _template(visit: RequestContext, name: str) -> Template:
+def _template(visit: RequestContext, name: str) -> CheckTemplate:
     return found(visit.console.checks.library().templates.get(name), "There is no such template.")
 
 

@@ -5,10 +5,9 @@ from fastapi import APIRouter, Response
 from rulestream.console.charts import Band, Chart, ChartPoint, history_chart
 from rulestream.console.context import Viewer, found
 from rulestream.console.rendering import link, share
-from rulestream.profiles.catalogue import Entry, catalogue
+from rulestream.profiles.catalogue import CatalogueEntry, catalogue
 from rulestream.profiles.storage import read_profiles
-from rulestream.profiles.watch.history import FieldWindow, History, watched
-from rulestream.profiles.watch.references import References, stored_profile
+from rulestream.profiles.watch.store import FieldWindow, ReferenceStore, WatchHistory, stored_profile, watched
 
 router = APIRouter(prefix="/profiles")
 
@@ -20,7 +19,9 @@ _WINDOWS = 120
 @router.get("")
 def tree(visit: Viewer) -> Response:
     console = visit.console
-    from_files = [Entry(each) for path in console.settings.profiles for each in read_profiles(console.folder / path)]
+    from_files = [
+        CatalogueEntry(each) for path in console.settings.profiles for each in read_profiles(console.folder / path)
+    ]
     with visit.mart.reading() as connection:
         return visit.page("profiles", sources=catalogue(watched(connection) + from_files))
 
@@ -28,9 +29,9 @@ def tree(visit: Viewer) -> Response:
 @router.get("/{name}")
 def watch(visit: Viewer, name: str) -> Response:
     with visit.mart.reading() as connection:
-        history = History(connection, name)
+        history = WatchHistory(connection, name)
         entry, windows = found(history.entry(), NO_WATCH), history.windows(_WINDOWS)
-        versions = References(connection, name).versions()
+        versions = ReferenceStore(connection, name).versions()
     chart = history_chart(
         [ChartPoint(each.ended, each.conformance, _tone(not each.deviates)) for each in windows], share
     )
@@ -40,12 +41,12 @@ def watch(visit: Viewer, name: str) -> Response:
 @router.get("/{name}/field")
 def one_field(visit: Viewer, name: str, field: str, window: int | None = None) -> Response:
     with visit.mart.reading() as connection:
-        history = History(connection, name)
+        history = WatchHistory(connection, name)
         entry, seen = found(history.entry(), NO_WATCH), history.of_field(field, _WINDOWS)
         found(entry.profile.fields.get(field) or seen or None, "This watch knows no such field.")
         chosen = next((each for each in seen if each.window.number == window), seen[-1] if seen else None)
         bars = history.side_by_side(field, chosen) if chosen else []
-        latest = References(connection, name).latest(chosen.window.season if chosen else "")
+        latest = ReferenceStore(connection, name).latest(chosen.window.season if chosen else "")
         reference = stored_profile(connection, latest.definition_id) if latest and latest.definition_id else None
     checks = [check for each in reversed(seen) for check in each.checks.values()]
     statistics = dict.fromkeys(check.statistic for check in sorted(checks, key=lambda check: check.passed))

@@ -12,8 +12,8 @@ from rulestream.console.rendering import link
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import number_from_text
 from rulestream.profiles.model import Profile
-from rulestream.profiles.storage import spell_profiles
-from rulestream.profiles.watch.references import References, Version, stored_profile
+from rulestream.profiles.storage import serialize_profiles
+from rulestream.profiles.watch.store import ReferenceStore, ReferenceVersion, stored_profile
 
 router = APIRouter(prefix="/profiles/{name}")
 
@@ -31,7 +31,7 @@ class Refinement(BaseModel):
 @router.post("/relearn")
 def relearn(visit: Editor, name: str) -> Response:
     with visit.mart.writing() as connection:
-        References(connection, name).relearn(visit.user.name)
+        ReferenceStore(connection, name).relearn(visit.user.name)
     return visit.go(link("profiles", name), "The watcher will learn a new reference from the records that come next.")
 
 
@@ -40,9 +40,9 @@ def reference(visit: Editor, name: str, number: int, season: str = "") -> Respon
     """An older version's text is saved on top of the latest, which brings it back."""
     version, profile = _stored(visit, name, season, number)
     with visit.mart.reading() as connection:
-        latest = References(connection, name).latest(season) or version
+        latest = ReferenceStore(connection, name).latest(season) or version
     return visit.page(
-        "reference", version=latest, shown=number, text=spell_profiles([profile]), faults=None, problem=""
+        "reference", version=latest, shown=number, text=serialize_profiles([profile]), faults=None, problem=""
     )
 
 
@@ -74,19 +74,19 @@ def refine_field(visit: Editor, name: str, given: Annotated[Refinement, Form()])
         raise SetupError("\n".join(fault.message for fault in error.diagnostics)) from None
 
 
-def _refine(visit: RequestContext, version: Version, text: str, page: str) -> Response:
+def _refine(visit: RequestContext, version: ReferenceVersion, text: str, page: str) -> Response:
     with visit.mart.writing() as connection:
-        new = References(connection, version.name).refine(version, text, visit.user.name)
+        new = ReferenceStore(connection, version.name).refine(version, text, visit.user.name)
     return visit.go(page, f"Saved as version {new.number}. The watcher uses it from its next window.")
 
 
-def _version(visit: RequestContext, name: str, season: str, number: int) -> Version:
+def _version(visit: RequestContext, name: str, season: str, number: int) -> ReferenceVersion:
     with visit.mart.reading() as connection:
-        versions = {(each.season, each.number): each for each in References(connection, name).versions()}
+        versions = {(each.season, each.number): each for each in ReferenceStore(connection, name).versions()}
     return found(versions.get((season, number)), "This watch has no such version.")
 
 
-def _stored(visit: RequestContext, name: str, season: str, number: int) -> tuple[Version, Profile]:
+def _stored(visit: RequestContext, name: str, season: str, number: int) -> tuple[ReferenceVersion, Profile]:
     version = _version(visit, name, season, number)
     with visit.mart.reading() as connection:
         return version, stored_profile(connection, found(version.definition_id, "This version is yet to be learned."))

@@ -16,18 +16,16 @@ from rulestream.findings.finding import Finding
 from rulestream.findings.store import store_finding
 from rulestream.kafka import headers
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.positions import Position, Positions
+from rulestream.kafka.consumer import GroupConsumer
+from rulestream.kafka.partitions import Offsets, Partition, PartitionBatch, Position, Positions, format_partitions
 from rulestream.kafka.ruleset_store import RuleSetStore
-from rulestream.kafka.runs import Offsets, Partition, Run, spelled
-from rulestream.kafka.subscription import Subscription
 from rulestream.mart import bulk
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, ParsedOutput, VersionCache
 from rulestream.mart.settings import MartSettings
 from rulestream.mart.tables import offsets
-from rulestream.settings.model import PipelineSettings, Settings
-from rulestream.settings.topics import TopicChoice
+from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
 Metric = TypeVar("Metric", Counter, Gauge)
 
@@ -43,9 +41,9 @@ class LoaderMetrics:
         self.indicators = named(Gauge, "indicator", "Each indicator's value; NaN without data.", "indicator")
 
 
-def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicChoice]]:
+def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicSelector]]:
     """For each loader, by the last part of its group's name: its pipeline (none for findings), and its topics."""
-    loaders = {"_findings": ("", TopicChoice((settings.findings_topic,)))}
+    loaders = {"_findings": ("", TopicSelector((settings.findings_topic,)))}
     for each in settings.pipelines:
         for part, template in ((each.name, each.output), (f"{each.name}._quarantine", each.quarantine)):
             if template:
@@ -101,7 +99,7 @@ class BatchHandler(Protocol):
     name: str
     """What its offsets are stored under."""
 
-    def prepare(self, runs: list[Run]) -> PreparedBatch:
+    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
         """May raise OutageError, and the same records come again."""
 
     def close(self) -> None: ...
@@ -114,7 +112,7 @@ class _OvertakenError(Exception):
 class MartLoader:
     """A `Loop`."""
 
-    def __init__(self, mart: Mart, subscription: Subscription, intake: BatchHandler, lag: Gauge) -> None:
+    def __init__(self, mart: Mart, subscription: GroupConsumer, intake: BatchHandler, lag: Gauge) -> None:
         self._mart = mart
         self._subscription = subscription
         self._intake = intake
@@ -126,7 +124,7 @@ class MartLoader:
     def problems(self) -> Mapping[str, OutageError | SetupError]:
         return self._subscription.problems
 
-    def turn(self) -> bool:
+    def run_once(self) -> bool:
         if self._must_rewind:
             self._subscription.rewind()
             self._must_rewind = False
@@ -139,7 +137,7 @@ class MartLoader:
                 with write_lock(self._mart) as connection:
                     # Nobody else writes offsets during our turn.
                     if moved := self._positions.moved(connection, self._subscription.stored(ends)):
-                        raise _OvertakenError(spelled(moved))
+                        raise _OvertakenError(format_partitions(moved))
                     self._positions.store(connection, self._subscription.positions(ends))
                     parcel.store(connection)
             except _OvertakenError as error:
@@ -177,7 +175,7 @@ class OutputHandler:
         self._quarantine = shared.topics(pipeline, pipeline.quarantine) if pipeline.quarantine else None
         self._neighbours = {each.name.encode() for each in shared.pipelines if each.name != pipeline.name}
 
-    def prepare(self, runs: list[Run]) -> PreparedBatch:
+    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
         arrivals, read = [], self._reader.read
         for run in runs:
             is_quarantined = bool(self._quarantine and self._quarantine.among([run.topic]))
@@ -196,7 +194,7 @@ class OutputHandler:
             self._metrics.records.labels(self.name, status).inc(records)
         if unreadable := [each for each in arrivals if each.trouble]:
             first = unreadable[0]
-            source = headers.Source(first.topic, first.partition, first.offset)
+            source = headers.SourceOffset(first.topic, first.partition, first.offset)
             words = "%d counted as unreadable, the first being %s: %s"
             log.warning(words, len(unreadable), source, first.trouble, extra={"pipeline": self.name})
 
@@ -207,7 +205,7 @@ class FindingsHandler:
     def __init__(self, metrics: LoaderMetrics) -> None:
         self._metrics = metrics
 
-    def prepare(self, runs: list[Run]) -> PreparedBatch:
+    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
         findings, troubles = [], []
         for run in runs:
             for message in run.messages:

@@ -7,39 +7,38 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.resources import reserve_descriptors
 from rulestream.kafka.ruleset_store import RuleSetStore
-from rulestream.kafka.subscription import Subscription
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.indicators import record_indicators
 from rulestream.mart.load.loader import FindingsHandler, LoaderMetrics, MartLoader, OutputHandler, loaded_topics
 from rulestream.mart.load.parser import store_ruleset
 from rulestream.mart.retention import expire
 from rulestream.mart.settings import MartSettings, mart_settings
-from rulestream.runtime.role import Loop, Role
-from rulestream.runtime.signals import Signals
+from rulestream.runtime.service import Service, ServiceLoop, Signals
 from rulestream.settings.file import SettingsFile
 
 
-def load_mart(file: SettingsFile, role: Role, until_idle: float | None = None) -> None:
+def load_mart(file: SettingsFile, role: Service, until_idle: float | None = None) -> None:
     """Returns when the role is stopped or idle. Raises SetupError."""
     file.require("kafka")
     shared, settings = file.settings, mart_settings(file)
     cluster, metrics = Cluster(shared), LoaderMetrics(role.metrics)
 
     with Mart(settings.url, file.folder) as mart:
-        if not (role.patiently("mart", mart.migrate) and role.patiently("start-up", cluster.check_reachable)):
+        if not (role.retry("mart", mart.migrate) and role.retry("start-up", cluster.check_reachable)):
             return
         loaders, pipelines = loaded_topics(shared), {each.name: each for each in shared.pipelines}
         reserve_descriptors(len(loaders), cluster.brokers)
         upkeep = Maintenance(cluster, mart, settings, metrics, role.signals)
-        loops: dict[str, Loop] = {"upkeep": upkeep}
+        loops: dict[str, ServiceLoop] = {"upkeep": upkeep}
         for part, (name, topics) in loaders.items():
             intake = (
                 OutputHandler(cluster, pipelines[name], mart, settings, metrics) if name else FindingsHandler(metrics)
             )
             group = shared.group("mart", part)
-            subscription = Subscription(cluster, group, topics, role.signals)
+            subscription = GroupConsumer(cluster, group, topics, role.signals)
             loops[group] = MartLoader(mart, subscription, intake, metrics.lag.labels(group))
         # A batch makes many short-lived objects and no cycles; looking for cycles among them is wasted time.
         gc.set_threshold(100_000)
@@ -67,7 +66,7 @@ class Maintenance:
         self._expiry: Iterator[object] | None = None
         self._round_due = self._retention_due = 0.0
 
-    def turn(self) -> bool:
+    def run_once(self) -> bool:
         if monotonic() > self._round_due:
             self._store_rulesets()
             self.note_indicators()

@@ -15,7 +15,7 @@ from rulestream.io.items import AvroBlock, ReadOptions, Unreadable
 from rulestream.io.records import STANDARD_INPUT, RecordFile
 from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
-from rulestream.profiles.sources.source import Table
+from rulestream.profiles.sources.base import SourceTable
 
 _KINDS = {
     "integer": Kind.NUMBER,
@@ -36,10 +36,10 @@ class FileSource:
         self._path, self._options, self._types, self._note = path, options, types, note
         self._reader = RecordReader(types=types)
 
-    def tables(self, names: Sequence[str]) -> list[Table]:
-        return [Table(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
+    def tables(self, names: Sequence[str]) -> list[SourceTable]:
+        return [SourceTable(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
 
-    def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
+    def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         source = RecordFile(self._path, replace(self._options, columns=self._columns(reference)), self._note)
         for line, item in source.items():
             for reading in self._readings(item):

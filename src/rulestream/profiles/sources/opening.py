@@ -7,8 +7,8 @@ from pathlib import Path
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 from rulestream.io.text import Note
+from rulestream.profiles.sources.base import RecordSource
 from rulestream.profiles.sources.files import FileSource
-from rulestream.profiles.sources.source import RecordSource
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 
@@ -16,14 +16,14 @@ _URL = re.compile(r"[A-Za-z][\w+]+://")
 
 
 @dataclass(frozen=True)
-class Opening:
+class SourceOptions:
     note: Note
     config: Path | None = None
     ruleset: Path | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
 
 
-def open_source(text: str, how: Opening) -> RecordSource:
+def open_source(text: str, how: SourceOptions) -> RecordSource:
     """A file, -, a database's URL, or with a settings file topic:NAME or database:NAME.
 
     Kafka's and the databases' libraries are loaded only when needed, so that files are read at once.
@@ -34,7 +34,7 @@ def open_source(text: str, how: Opening) -> RecordSource:
     return source
 
 
-def _open(text: str, how: Opening, ruleset: RuleSet | None) -> RecordSource:
+def _open(text: str, how: SourceOptions, ruleset: RuleSet | None) -> RecordSource:
     kind, _, name = text.partition(":")
     if _URL.match(text):
         from rulestream.profiles.sources.tables import DatabaseSource
@@ -50,7 +50,7 @@ def _open(text: str, how: Opening, ruleset: RuleSet | None) -> RecordSource:
 
 
 def _from_settings(config: Path, kind: str, name: str) -> RecordSource:
-    from rulestream.databases.settings import Databases
+    from rulestream.databases.database import Databases
     from rulestream.profiles.sources.tables import DatabaseSource
     from rulestream.profiles.sources.topics import TopicSource
     from rulestream.settings.file import SettingsFile

@@ -9,14 +9,13 @@ from pathlib import Path as FilePath
 import sqlalchemy as sa
 
 from rulestream.databases import catalogue, dialects
-from rulestream.databases.database import Database
-from rulestream.databases.settings import DatabaseSettings
+from rulestream.databases.database import Database, DatabaseSettings
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path, format_field
 from rulestream.expr.times import as_timestamp
 from rulestream.expr.values import KINDS, Row, Value, from_float
-from rulestream.profiles.model import ForeignKey, Origin, Profile
-from rulestream.profiles.sources.source import Table
+from rulestream.profiles.model import Origin, Profile, ProfileForeignKey
+from rulestream.profiles.sources.base import SourceTable
 
 
 class DatabaseSource:
@@ -25,7 +24,7 @@ class DatabaseSource:
         self.unreadable = 0
         self.sensitive: frozenset[Path] = frozenset()
         self._database = database
-        self._described: dict[str, catalogue.Table] = {}
+        self._described: dict[str, catalogue.DatabaseTable] = {}
 
     @classmethod
     def at(cls, address: str) -> "DatabaseSource":
@@ -36,14 +35,14 @@ class DatabaseSource:
         name = FilePath(url.database or url.get_backend_name()).stem
         return cls(Database(name, url, DatabaseSettings.model_fields["timeout"].default))
 
-    def tables(self, names: Sequence[str]) -> list[Table]:
+    def tables(self, names: Sequence[str]) -> list[SourceTable]:
         described = [self._database.table(name) for name in names or self._database.tables()]
         if not described:
             raise SetupError(f"the database {self._database.name} has no tables")
         self._described |= {str(each.name): each for each in described}
         return list(map(_table, described))
 
-    def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
+    def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         """In the order of the primary key, so that learning twice gives the same profile."""
         described = self._described[table.name]
         order: list[sa.ColumnClause[object]] = [
@@ -53,16 +52,16 @@ class DatabaseSource:
             yield from map(_true_value, rows)
 
 
-def _table(table: catalogue.Table) -> Table:
+def _table(table: catalogue.DatabaseTable) -> SourceTable:
     def spelled(names: Sequence[str]) -> list[str]:
         return [format_field([name]) for name in names]
 
     foreign_keys = [
-        ForeignKey(fields=spelled(key.columns), table=str(key.parent), references=spelled(key.parent_columns))
+        ProfileForeignKey(fields=spelled(key.columns), table=str(key.parent), references=spelled(key.parent_columns))
         for key in table.foreign_keys
     ]
     columns = spelled([column.name for column in table.columns])
-    return Table(str(table.name), columns, spelled(table.primary_key), foreign_keys)
+    return SourceTable(str(table.name), columns, spelled(table.primary_key), foreign_keys)
 
 
 def _true_value(value: object) -> Value:

@@ -13,11 +13,10 @@ from rulestream.expr.paths import Path
 from rulestream.expr.values import Row
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.kafka.ruleset_store import RuleSetStore
-from rulestream.profiles.masking import paths_of
-from rulestream.profiles.model import Origin, Profile
-from rulestream.profiles.sources.source import Table
-from rulestream.profiles.sources.timeline import Timeline
+from rulestream.profiles.model import Origin, Profile, paths_of
+from rulestream.profiles.sources.base import SourceTable
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings, Settings
 
@@ -70,12 +69,12 @@ class TopicSource:
         self._cluster, self._topic = Cluster(settings), topic
         self._rows = TopicRows(self._cluster, topic)
 
-    def tables(self, names: Sequence[str]) -> list[Table]:
+    def tables(self, names: Sequence[str]) -> list[SourceTable]:
         if not self._cluster.partitions(self._topic):
             raise SetupError(f"there is no topic {self._topic}{did_you_mean(self._topic, self._cluster.topic_names())}")
-        return [Table(names[0] if names else self._topic)]
+        return [SourceTable(names[0] if names else self._topic)]
 
-    def rows(self, table: Table, reference: Profile | None = None) -> Generator[Row, None, None]:
+    def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         for message in self._messages():
             try:
                 if (row := self._rows.row(message)) is not None:
@@ -87,7 +86,7 @@ class TopicSource:
     def _messages(self) -> Generator[Any, None, None]:
         """From the earliest to where the topic ended when reading began."""
         group = self._cluster.settings.group("read", self._topic)
-        with closing(Timeline(self._cluster, self._topic, group, {})) as timeline:
+        with closing(TimeOrderedReader(self._cluster, self._topic, group, {})) as timeline:
             ends, heard = timeline.ends(), time.monotonic()
             while ends:
                 timeline.fetch(0.05)

@@ -1,4 +1,4 @@
-"""One watch: cuts its topic into windows, and learns from each or judges it."""
+"""`rulestream profile watch`: cuts topics into windows, and learns a reference from each or compares it with one."""
 
 import logging
 import time
@@ -8,26 +8,85 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from prometheus_client import CollectorRegistry, Counter
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
 from rulestream.engine.message_parts import timestamp_of
-from rulestream.errors import OutageError, as_bad_record
+from rulestream.errors import OutageError, SetupError, as_bad_record
 from rulestream.expr.paths import Path
 from rulestream.findings.outbox import Outbox
 from rulestream.findings.store import store_finding
 from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.mart.database import Mart
-from rulestream.profiles.judging.comparison import Comparison, Options
-from rulestream.profiles.masking import masked, paths_of
-from rulestream.profiles.model import Origin
-from rulestream.profiles.sources.timeline import Timeline
+from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
+from rulestream.profiles.drift.report import conformance
+from rulestream.profiles.model import Origin, masked, paths_of
 from rulestream.profiles.sources.topics import TopicRows
 from rulestream.profiles.storage import read_profile
-from rulestream.profiles.watch.metrics import WatchMetrics
-from rulestream.profiles.watch.progress import Progress
-from rulestream.profiles.watch.references import References, stored_profile, version_of
-from rulestream.profiles.watch.settings import WatchSettings
-from rulestream.profiles.watch.verdict import Verdict
-from rulestream.profiles.watch.window import Reference, Season, Window
-from rulestream.runtime.signals import Signals
+from rulestream.profiles.watch.settings import WatchSettings, watch_settings
+from rulestream.profiles.watch.store import ReferenceStore, WatchProgress, stored_profile, version_of
+from rulestream.profiles.watch.window import ActiveReference, Season, Window, WindowResult
+from rulestream.runtime.service import Service, Signals
+from rulestream.settings.file import SettingsFile
+
+_Sample = tuple[str, tuple[str, ...], float]
+_GAUGES = {
+    "conformance": ("The share of checks that the latest window passed, as the mean of its fields'.", ()),
+    "field_conformance": ("The share of a field's checks that the latest window passed.", ("field",)),
+    "statistic": ("A field's statistic in the latest window.", ("field", "statistic")),
+    "bound": ("Where the band of a statistic ends.", ("field", "statistic", "side")),
+}
+_NOT_BY_NAME = ("type", "shares", "patterns")  # of whichever value is nearest to its bound, so no steady series
+
+
+class WatchMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, ("profile", *labels), "rulestream", "profile", registry=registry)
+
+        self.windows = counter("windows", "Windows stored: learned, conforms or deviates.", "result")
+        self.records = counter("records", "Records in stored windows.")
+        self.unreadable = counter("unreadable_records", "Records that could not be read, in stored windows.")
+        self.findings = counter("findings", "Findings raised.")
+        self._latest: dict[str, list[_Sample]] = {}
+        registry.register(self)
+
+    def start(self, name: str) -> None:
+        """Series start at zero, so that the first increase shows."""
+        for result in ("learned", "conforms", "deviates"):
+            self.windows.labels(name, result)
+        for each in (self.records, self.unreadable, self.findings):
+            each.labels(name)
+
+    def show(self, result: WindowResult) -> None:
+        self._latest[result.watch.name] = list(_samples(result))
+
+    def collect(self) -> Iterator[Metric]:
+        families = {
+            name: GaugeMetricFamily(f"rulestream_profile_{name}", meaning, labels=("profile", *labels))
+            for name, (meaning, labels) in _GAUGES.items()
+        }
+        for watch, samples in self._latest.copy().items():
+            for name, labels, value in samples:
+                families[name].add_metric((watch, *labels), value)
+        return iter(families.values())
+
+
+def _samples(result: WindowResult) -> Iterator[_Sample]:
+    yield "conformance", (), result.conformance
+    for name in result.checks.keys() & result.reference.comparison.reference.fields.keys():
+        field, checks = result.profile.fields[name], result.checks[name]
+        yield "field_conformance", (name,), conformance(checks)
+        steady = [check for check in checks if check.statistic not in _NOT_BY_NAME]
+        values = {"distinct": field.distinct, **dict(field.summary or {})} | {
+            each.statistic: each.value for each in steady
+        }
+        yield from (("statistic", (name, statistic), value) for statistic, value in values.items() if value is not None)
+        for check in steady:
+            bounds = {"low": check.low, "high": check.high}
+            yield from (("bound", (name, check.statistic, side), at) for side, at in bounds.items() if at is not None)
+
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +96,7 @@ _FEWEST_TO_LEARN = 30
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class WatchContext:
     cluster: Cluster
     mart: Mart
     outbox: Outbox
@@ -48,19 +107,19 @@ class Surroundings:
 class Watcher:
     """A loop of a role. Only the mart remembers: after a failure, the open window is read again."""
 
-    def __init__(self, watch: WatchSettings, around: Surroundings) -> None:
+    def __init__(self, watch: WatchSettings, around: WatchContext) -> None:
         self._watch, self._around = watch, around
         self._rows = TopicRows(around.cluster, watch.topic)
         self._from_file = read_profile(watch.reference) if watch.reference else None
-        self._progress = Progress(watch.name, watch.topic)
-        self._timeline: Timeline | None = None
+        self._progress = WatchProgress(watch.name, watch.topic)
+        self._timeline: TimeOrderedReader | None = None
         self._window: Window | None = None
-        self._reference: Reference | None = None
+        self._reference: ActiveReference | None = None
         self._heard = time.monotonic()
         self._send_due = 0.0
         around.metrics.start(watch.name)
 
-    def turn(self) -> bool:
+    def run_once(self) -> bool:
         timeline = self._timeline or self._resume()
         timeline.fetch(0.1)
         self._progress.topic_id = timeline.topic_id
@@ -102,14 +161,16 @@ class Watcher:
             self.close()
             raise
 
-    def _resume(self) -> Timeline:
+    def _resume(self) -> TimeOrderedReader:
         watch, cluster = self._watch, self._around.cluster
         with self._around.mart.writing() as connection:
-            self._progress = Progress.load(connection, watch.name, watch.topic)
+            self._progress = WatchProgress.load(connection, watch.name, watch.topic)
             if self._from_file:
-                References(connection, watch.name).adopt_file(masked(self._from_file, self._sensitive))
+                ReferenceStore(connection, watch.name).adopt_file(masked(self._from_file, self._sensitive))
         group = cluster.settings.group("profile", watch.name)
-        self._timeline = Timeline(cluster, watch.topic, group, self._progress.offsets.copy(), self._progress.topic_id)
+        self._timeline = TimeOrderedReader(
+            cluster, watch.topic, group, self._progress.offsets.copy(), self._progress.topic_id
+        )
         return self._timeline
 
     def _take(self, message: Any) -> None:
@@ -134,13 +195,15 @@ class Watcher:
         """Asks the mart each time, since a person may have refined the reference, or wants it learned anew."""
         season = Season.at(moment, self._watch)
         with self._around.mart.reading() as connection:
-            latest = References(connection, self._watch.name).latest(season.name)
+            latest = ReferenceStore(connection, self._watch.name).latest(season.name)
             if latest is None or latest.definition_id is None:
                 self._reference = None
             elif self._reference is None or self._reference.definition_id != latest.definition_id:
                 profile = stored_profile(connection, latest.definition_id)
-                comparison = Comparison(profile, Options(threshold=self._watch.threshold, sensitive=self._sensitive))
-                self._reference = Reference(latest.definition_id, version_of(profile), comparison)
+                comparison = DriftDetector(
+                    profile, DriftOptions(threshold=self._watch.threshold, sensitive=self._sensitive)
+                )
+                self._reference = ActiveReference(latest.definition_id, version_of(profile), comparison)
         return Window(self._watch, moment, season, self._reference)
 
     def _close_window(self) -> None:
@@ -164,36 +227,57 @@ class Watcher:
         profile = masked(window.tally.reference(origin, self._watch.topic), self._sensitive)
         with self._around.mart.writing() as connection:
             self._progress.claim_next_window(connection)
-            References(connection, self._watch.name).add(window.season.name, profile, "learned")
+            ReferenceStore(connection, self._watch.name).add(window.season.name, profile, "learned")
             self._progress.reported = []
             self._progress.store(connection)
         whose = f"{self._watch.name} {window.season.name}".rstrip()
         log.info("learned a reference for %s from %d records", whose, profile.records, extra={"part": self._watch.name})
         return "learned"
 
-    def _judge(self, window: Window, reference: Reference) -> str:
+    def _judge(self, window: Window, reference: ActiveReference) -> str:
         progress = self._progress
         profile, checks = reference.comparison.judged(window.tally.profile(), self._sensitive)
-        verdict = Verdict(
+        result = WindowResult(
             self._watch, progress.windows + 1, window, reference, profile, {**window.readability, **checks}
         )
-        finding = verdict.finding(progress.offsets, progress.reported)
+        finding = result.finding(progress.offsets, progress.reported)
         with self._around.mart.writing() as connection:
             progress.claim_next_window(connection)
-            verdict.store(connection)
+            result.store(connection)
             if finding:
                 store_finding(connection, finding)
-            progress.reported = verdict.troubles
+            progress.reported = result.troubles
             progress.store(connection)
-        self._around.metrics.show(verdict)
+        self._around.metrics.show(result)
         if finding:
             log.warning("%s", finding.message, extra={"part": self._watch.name})
             self._around.metrics.findings.labels(self._watch.name).inc()
             self._send_due = 0
-        return "deviates" if verdict.troubles else "conforms"
+        return "deviates" if result.troubles else "conforms"
 
     def _send_findings(self) -> None:
         if time.monotonic() >= self._send_due:
             if (delivery := self._around.outbox.send()).trouble:
                 log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.trouble)
             self._send_due = time.monotonic() + _RESEND_SECONDS
+
+
+def run_watches(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
+    """Returns when the role is stopped or idle. Raises SetupError."""
+    file.require("kafka", "mart", "profiles")
+    watches, cluster, metrics = watch_settings(file), Cluster(file.settings), WatchMetrics(service.metrics)
+
+    with Mart.of(file) as mart:
+        watchers = {
+            watch.name: Watcher(watch, WatchContext(cluster, mart, Outbox.of(file, mart), metrics, service.signals))
+            for watch in watches
+        }
+        if service.retry("start-up", lambda: _check_topics(cluster, watches, may_wait=until_idle is None)):
+            service.run(watchers, until_idle)
+
+
+def _check_topics(cluster: Cluster, watches: list[WatchSettings], *, may_wait: bool) -> None:
+    """A service waits for a topic that another role has yet to create; a run that is to end cannot."""
+    cluster.check_reachable()
+    if not may_wait and (missing := cluster.missing(watch.topic for watch in watches)):
+        raise SetupError(f"there is no topic {', '.join(missing)}; check `topic` under profiles.watch")

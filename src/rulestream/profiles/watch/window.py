@@ -1,15 +1,24 @@
-"""Some successive records of a topic: to be judged, or to learn a reference from."""
+"""A window of a topic's records, and the result of comparing it with its reference."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import Connection, insert
+
+from rulestream.expr.paths import parse_path
 from rulestream.expr.values import Row
-from rulestream.profiles.judging.check import Check, Checks
-from rulestream.profiles.judging.comparison import Comparison
-from rulestream.profiles.measuring.tally import Tally
+from rulestream.findings.finding import Finding, finding_id
+from rulestream.mart.indicators import QualityScore, store_score
+from rulestream.mart.tables import profile_statistics, profile_windows
+from rulestream.profiles.drift.detector import DriftDetector
+from rulestream.profiles.drift.report import DriftCheck, DriftChecks, conformance, deviations, rolled_up
+from rulestream.profiles.model import Profile
+from rulestream.profiles.statistics.profiler import Profiler
 from rulestream.profiles.watch.settings import WatchSettings
-from rulestream.profiles.wording import percent
+from rulestream.profiles.wording import counted, percent
+from rulestream.results.result import Status
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MOST_UNREADABLE = 0.01
@@ -33,17 +42,19 @@ class Season:
 
 
 @dataclass(frozen=True)
-class Reference:
+class ActiveReference:
     definition_id: int
     version: str
-    comparison: Comparison
+    comparison: DriftDetector
 
 
 class Window:
-    def __init__(self, watch: WatchSettings, moment: datetime, season: Season, reference: Reference | None) -> None:
+    def __init__(
+        self, watch: WatchSettings, moment: datetime, season: Season, reference: ActiveReference | None
+    ) -> None:
         """Opened by a record of that moment. Without a reference, it is one to learn from."""
         self.season, self.reference = season, reference
-        self.tally = reference.comparison.tally() if reference else Tally()
+        self.tally = reference.comparison.tally() if reference else Profiler()
         self.started = self.ended = moment
         self.unreadable = 0
         span = watch.window if reference else watch.learn
@@ -60,10 +71,10 @@ class Window:
         return self._size in (self.tally.records, self.unreadable if self.reference else 0)
 
     @property
-    def readability(self) -> Checks:
+    def readability(self) -> DriftChecks:
         """As a check of the record itself, where it fails."""
         share = self.unreadable / (self.tally.records + self.unreadable)
-        check = Check.within(
+        check = DriftCheck.within(
             "readable", share, (0, _MOST_UNREADABLE), f"{percent(share)} of the records are unreadable"
         )
         return {} if check.passed else {"$": [check]}
@@ -71,3 +82,104 @@ class Window:
     def add(self, row: Row, moment: datetime) -> None:
         self.tally.add(row)
         self.ended = max(self.ended, moment)
+
+
+_FIELDS_IN_WORDS = 5
+_FIELDS_IN_DETAILS = 100
+_MOST_FREQUENT = 20
+_COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    watch: WatchSettings
+    number: int
+    window: Window
+    reference: ActiveReference
+    profile: Profile
+    checks: DriftChecks
+
+    @property
+    def conformance(self) -> float:
+        return rolled_up(map(conformance, self.checks.values()))
+
+    @property
+    def troubles(self) -> list[str]:
+        """What deviates. A field's values count as one trouble, however many statistics they move."""
+        return sorted(
+            {
+                f"{check.statistic if check.statistic in ('nulls', 'type') else 'values'} {field}"
+                for field, failed in deviations(self.checks).items()
+                for check in failed
+            }
+        )
+
+    def finding(self, offsets: dict[int, int], reported: list[str]) -> Finding | None:
+        """None unless something deviates that did not in the window before. What is new comes first."""
+        if not (new := {trouble.partition(" ")[2] for trouble in self.troubles if trouble not in reported}):
+            return None
+        window, failed = self.window, sorted(deviations(self.checks).items(), key=lambda each: each[0] not in new)
+        words = [f"{field}: {checks[0].message}" for field, checks in failed[:_FIELDS_IN_WORDS]]
+        words += [f"and {counted(len(failed) - len(words), 'more field')}"] * (len(failed) > len(words))
+        return Finding(
+            id=finding_id("profile", self.watch.name, self.reference.version, sorted(offsets.items()), window.ended),
+            kind="profile",
+            name=self.watch.name,
+            version=self.reference.version,
+            status=Status(self.watch.severity),
+            time=datetime.now(UTC),
+            message=f"{self.watch.topic} no longer looks as it did. {'; '.join(words)}.",
+            details={
+                "topic": self.watch.topic,
+                "window": self.number,
+                "season": window.season.name or None,
+                "started": window.started.isoformat(),
+                "ended": window.ended.isoformat(),
+                "records": window.tally.records,
+                "conformance": self.conformance,
+                "deviations": [
+                    {"field": field, **{key: value for key, value in asdict(check).items() if key != "passed"}}
+                    for field, checks in failed[:_FIELDS_IN_DETAILS]
+                    for check in checks
+                ],
+            },
+        )
+
+    def store(self, connection: Connection) -> None:
+        window, now = self.window, datetime.now(UTC)
+        row = insert(profile_windows).values(
+            name=self.watch.name,
+            number=self.number,
+            season=window.season.name,
+            definition_id=self.reference.definition_id,
+            started=window.started,
+            ended=window.ended,
+            stored=now,
+            records=window.tally.records,
+            unreadable=window.unreadable,
+            conformance=self.conformance,
+            deviates=bool(self.troubles),
+        )
+        window_id = connection.execute(row.returning(profile_windows.c.id)).scalar_one()
+        fields = [name for name in self.checks if name in self.profile.fields]
+        if statistics := [self._statistics(name) | {"window_id": window_id} for name in fields]:
+            connection.execute(insert(profile_statistics), statistics)
+        name, version = self.watch.name, self.reference.version
+        score = QualityScore(kind="profile", name=name, version=version, time=now, good=self.conformance, total=1)
+        store_score(connection, score)
+
+    def _statistics(self, name: str) -> dict[str, Any]:
+        field, usual = self.profile.fields[name], self.reference.comparison.reference.fields.get(name)
+        classes = usual and field.summary and usual.histogram
+        is_listed = usual and usual.role in ("category", "text")
+        return {
+            "field": name,
+            "conformance": conformance(self.checks[name]),
+            "size": field.count,
+            "nulls": field.nulls,
+            "distinct_values": field.distinct,
+            **{column: field.summary and float(getattr(field, key)) for column, key in _COLUMNS.items()},
+            "histogram": self.window.tally.counts_like(parse_path(name), classes) if classes else None,
+            "frequent": dict(list(field.frequent.items())[:_MOST_FREQUENT]) if is_listed else {},
+            "checks": [asdict(check) for check in self.checks[name]],
+        }

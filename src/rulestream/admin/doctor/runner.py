@@ -1,0 +1,168 @@
+"""Runs all the checks, side by side, so that servers which do not answer cost one time-out between them."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from rulestream.admin.doctor import kafka
+from rulestream.admin.doctor.deployment import Deployment
+from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
+from rulestream.admin.doctor.registry import check_registry
+from rulestream.admin.doctor.topics import check_topics
+from rulestream.admin.offsets import mart_readers
+from rulestream.alerts.direct import check_channels
+from rulestream.alerts.service import unknown_names
+from rulestream.errors import OutageError
+from rulestream.kafka.cluster import Cluster
+from rulestream.settings.model import Settings
+
+if TYPE_CHECKING:
+    from rulestream.databases.database import Database
+    from rulestream.mart.database import Mart
+
+_PATIENCE_SECONDS = 60
+_DATABASE_PATIENCE_SECONDS = 15
+
+
+class Doctor:
+    def __init__(self, deployment: Deployment) -> None:
+        """Starts to connect to Kafka."""
+        self._deployment = deployment
+        self._connection: Future[Cluster] | None = None
+        if deployment.settings and deployment.settings.kafka:
+            self._connection = ThreadPoolExecutor(1).submit(kafka.connect, deployment.settings)
+
+    def diagnoses(self) -> Iterator[Diagnosis]:
+        """Always in the same order, and each as soon as it is known."""
+        deployment = self._deployment
+        areas = [_Area("settings", self._files())]
+        if deployment.settings and self._connection:
+            areas.append(_Area("kafka", self._kafka(deployment.settings, self._connection)))
+        if deployment.registry:
+            areas.append(_Area("registry", self._registry()))
+        if deployment.mart:
+            areas.append(_Area("mart", self._mart(deployment.mart)))
+        for each in deployment.databases or ():
+            areas.append(_Area(f"database {each.name}", _database(each), _DATABASE_PATIENCE_SECONDS))
+        if deployment.alerts:
+            areas.append(_Area("alerts", self._channels()))
+        for area in areas:
+            yield from area
+
+    @property
+    def _cluster(self) -> Cluster | None:
+        """None unless it can be asked about topics. Kafka's own lines say why not."""
+        if not self._connection or self._connection.exception():
+            return None
+        cluster = self._connection.result()
+        return cluster if cluster.has_admin_api else None
+
+    def _files(self) -> Iterator[Diagnosis]:
+        deployment, file = self._deployment, self._deployment.file()
+        yield ok("settings", f"{deployment.path} can be read")
+        yield from deployment.errors
+        needs_kafka = file.has("pipelines") or deployment.watches or deployment.event_topics
+        if needs_kafka and not self._connection and not deployment.has_unfilled_sections:
+            yield problem("kafka", "pipelines, watches and events need it; add kafka: {bootstrap.servers: HOST:PORT}")
+        if deployment.watches and not file.has("mart"):
+            yield problem("profiles", "watches need the section mart; add mart: {url: sqlite:///quality.db}")
+        for name, loaded in deployment.loaded_rulesets.items():
+            yield ok(f"pipeline {name}", f"its rules load: {', '.join(loaded.versions)}")
+        if deployment.checks:
+            yield ok("checks", f"they load; groups: {len(deployment.checks.groups)}")
+        if deployment.has_console:
+            yield ok("console", "its settings load")
+        if deployment.settings:
+            yield from (warning("alerts", each) for each in unknown_names(deployment.routes, deployment.settings))
+
+    def _kafka(self, settings: Settings, connection: Future[Cluster]) -> Iterator[Diagnosis]:
+        deployment, cluster = self._deployment, self._cluster
+        brokers = cluster.brokers if cluster else 1
+        yield from guarded("file descriptors", kafka.check_descriptors(deployment, settings, brokers))
+        yield from kafka.check_login(connection.result(), settings)
+        if cluster:
+            areas = [
+                _Area("topics", _with_remedy(check_topics(cluster, deployment))),
+                _Area("transactions", kafka.check_transactions(cluster)),
+                _Area("consumer groups", _with_remedy(kafka.check_groups(cluster, deployment))),
+            ]
+            for area in areas:
+                yield from area
+
+    def _registry(self) -> Iterator[Diagnosis]:
+        assert self._deployment.registry
+        topics: list[str] = []
+        with suppress(OutageError):  # Kafka's own lines report it
+            topics = cluster.topic_names() if (cluster := self._cluster) else []
+        try:
+            yield from check_registry(self._deployment, self._deployment.registry, topics)
+        except OutageError as error:
+            remedy = "" if "; check " in str(error) else "; check that it is up, and registry.url and registry.ca_file"
+            yield problem("registry", f"{error}{remedy}")
+
+    def _mart(self, mart: "Mart") -> Iterator[Diagnosis]:
+        from rulestream.admin.doctor.mart import check_mart
+
+        deployment = self._deployment
+        try:
+            with mart:
+                is_current = yield from check_mart(mart)
+        except OutageError as error:
+            raise OutageError(f"{error}; check that it is up, and mart.url") from None
+        # Reading its positions would migrate a mart that is not current.
+        if is_current and deployment.has_loader and (cluster := self._cluster):
+            readers = mart_readers(cluster, deployment.file(without=() if deployment.watches else ["profiles"]))
+            yield from kafka.check_offsets(cluster, readers)
+
+    def _channels(self) -> Iterator[Diagnosis]:
+        for name, error in check_channels(self._deployment.file()):
+            subject = f"channel {name}"
+            if error:
+                yield problem(subject, error if "; " in error else f"{error}; check that it is up, and its settings")
+            else:
+                yield ok(subject, "it answers; `rulestream alert --test` sends a sample")
+
+
+def _database(database: "Database") -> Iterator[Diagnosis]:
+    subject = f"database {database.name}"
+    try:
+        tables = database.tables()
+    except OutageError as error:
+        raise OutageError(f"{error}; check that it is up, and its url and password under databases") from None
+    yield ok(subject, f"connected to {database.shown_url}; tables and views: {len(tables)}")
+
+
+def _with_remedy(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
+    """For a cluster that has answered once. That may have come from the only address that we can reach."""
+    try:
+        yield from diagnoses
+    except OutageError as error:
+        raise OutageError(f"{error}; check that every broker is up, and reachable at its advertised address") from None
+
+
+class _Area:
+    """Checks that run in a thread from the start. It is left behind if it gives no diagnosis for `seconds`."""
+
+    def __init__(self, subject: str, diagnoses: Iterable[Diagnosis], seconds: float = _PATIENCE_SECONDS) -> None:
+        self._subject = subject
+        self._seconds = seconds
+        self._queue: SimpleQueue[Diagnosis | None] = SimpleQueue()
+        self._heard = monotonic()
+        threading.Thread(target=self._run, args=(diagnoses,), daemon=True).start()
+
+    def __iter__(self) -> Iterator[Diagnosis]:
+        try:
+            while diagnosis := self._queue.get(timeout=max(0, self._heard + self._seconds - monotonic())):
+                yield diagnosis
+        except Empty:
+            yield problem(self._subject, f"no answer in {self._seconds:g} s; check the server and its address")
+
+    def _run(self, diagnoses: Iterable[Diagnosis]) -> None:
+        for diagnosis in guarded(self._subject, diagnoses):
+            self._heard = monotonic()
+            self._queue.put(diagnosis)
+        self._queue.put(None)

@@ -1,0 +1,103 @@
+"""The entry point for commands and the console: selects, runs and fits checks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rulestream.checks.check import Check
+from rulestream.checks.execution import CheckQuery, run_check, store_check_definition
+from rulestream.checks.loader import CheckFolder, CheckLibrary, load_library, parameter_names
+from rulestream.checks.methods import METHODS
+from rulestream.checks.methods.base import FitOptions
+from rulestream.checks.model import ChecksSettings
+from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_in
+from rulestream.checks.store import fitted_for, store_fit
+from rulestream.databases.database import Databases
+from rulestream.errors import OutageError, SetupError
+from rulestream.formatting import did_you_mean
+from rulestream.mart.database import Mart
+from rulestream.settings.file import SettingsFile
+
+
+@dataclass(frozen=True)
+class CheckProject:
+    """Any thread may use it. Runs leave their findings in the mart: call the outbox's `send` afterwards."""
+
+    folder: CheckFolder
+    databases: Databases
+    mart: Mart
+
+    @classmethod
+    def of(cls, file: SettingsFile, mart: Mart) -> "CheckProject":
+        settings = file.section("checks", ChecksSettings) if file.has("checks") else ChecksSettings()
+        return cls(CheckFolder(file.folder / settings.folder), Databases.of(file), mart)
+
+    def library(self, drafts: Mapping[str, str] | None = None) -> CheckLibrary:
+        """The files as they are now, or would be with the drafts in place. Raises FaultyFileError."""
+        return load_library(self.folder.path, self.folder.texts() | dict(drafts or {}), self.databases)
+
+    def select(self, names: Sequence[str] = ()) -> list[Check]:
+        """As `Library.select`, but a folder without checks is refused: that must not look like success."""
+        if not (library := self.library()).groups:
+            raise SetupError(f"there are no checks in {self.folder.path}; add a .yaml file there, or set checks.folder")
+        return library.select(names)
+
+    def run(self, checks: Sequence[Check], call: Invocation) -> Iterator[CheckRun]:
+        """Each run as soon as it is recorded. Raises only what the mart raises."""
+        for check in checks:
+            yield from run_check(self.mart, check, call)
+
+
+def validate_parameters(checks: Sequence[Check], call: Invocation) -> None:
+    """For a call by a person, whose slip should be refused, not recorded. Raises SetupError."""
+    known = parameter_names(checks)
+    for name in call.parameters.keys() - known:
+        raise SetupError(f"none of these checks has the parameter {name}{did_you_mean(name, known)}")
+    for check in checks:
+        check.arguments(call)
+        check.day(call)
+
+
+def has_model(check: Check) -> bool:
+    return METHODS[check.model.method].fitted_form is not None
+
+
+def to_fit(checks: CheckProject, names: Sequence[str], options: FitOptions, call: Invocation) -> list[Check]:
+    """A model that exists is replaced only by name: a new reference would hide whatever has drifted."""
+    chosen = [check for check in checks.select(names) if has_model(check)]
+    if names and not chosen:
+        raise SetupError("none of these checks has a model to fit")
+    if not names:
+        with checks.mart.reading() as connection:
+            chosen = [check for check in chosen if not fitted_for(connection, check)]
+    if chosen:
+        _vet_options(chosen, options, call)
+        validate_parameters(chosen, call)
+    return chosen
+
+
+def fit(mart: Mart, check: Check, options: FitOptions, call: Invocation) -> dict[str, Any]:
+    """Stores the model, which makes a new version of the check. Raises CheckError."""
+    if check.fitted:
+        raise CheckError("its file gives a model under fitted; remove that to fit one")
+    try:
+        model = CheckQuery(check, check.arguments(call), call.now).method().fit(options).model_dump(mode="json")
+        with mart.writing() as connection:
+            store_fit(connection, check, model)
+            store_check_definition(connection, check, model)
+    except (OutageError, SetupError):
+        raise
+    except Exception as error:
+        raise unexpected_in(check.name, error) from None
+    return model
+
+
+def _vet_options(chosen: list[Check], options: FitOptions, call: Invocation) -> None:
+    if "day" in call.parameters:
+        raise SetupError("choose the days to fit on with --since and --until")
+    if (options.since or options.until) and not any(check.is_daily for check in chosen):
+        raise SetupError("--since and --until are for daily checks, and none of these is")
+    if options.until and any(options.until > check.today(call.now) for check in chosen):
+        raise SetupError(f"--until {options.until} is in the future")
+    if options.order and not any(check.model.method == "forecast" for check in chosen):
+        raise SetupError("--order is for forecasts, and none of these checks is one")

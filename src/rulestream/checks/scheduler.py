@@ -1,0 +1,308 @@
+"""`rulestream check schedule`: runs each group when its cron schedule is due or its event arrives."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from prometheus_client import Counter, Gauge
+from sqlalchemy import select
+
+from rulestream.checks.check import CheckGroup, EventTrigger, latest_due
+from rulestream.checks.execution import record_error
+from rulestream.checks.project import CheckProject
+from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_in
+from rulestream.codecs.registry import Registry
+from rulestream.engine.reader import RecordReader
+from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
+from rulestream.expr.times import clock
+from rulestream.expr.values import to_text
+from rulestream.findings.outbox import Outbox
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.consumer import GroupConsumer
+from rulestream.kafka.partitions import Offsets
+from rulestream.mart.database import Mart, upsert
+from rulestream.mart.tables import check_schedules
+from rulestream.runtime.service import Service, ServiceLoop, Signals
+from rulestream.settings.file import SettingsFile
+from rulestream.settings.model import TopicSelector
+
+
+def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
+    """Returns when the role is stopped or idle."""
+    with Mart.of(file) as mart:
+        jobs = JobRunner(CheckProject.of(file, mart), Outbox.of(file, mart), service)
+        if any(group.event for group in jobs.groups().values()):
+            file.require("kafka")
+            file.raise_if_invalid()
+        loops: dict[str, ServiceLoop] = {"schedules": CronLoop(jobs, service.signals)}
+        if file.has("kafka") and (settings := file.settings).kafka:
+            registry = Registry(settings.registry, file.folder) if settings.registry else None
+            loops["events"] = EventTriggerLoop(
+                jobs, Cluster(settings), RecordReader(registry=registry), service.signals
+            )
+        try:
+            if service.retry("start-up", mart.migrate):
+                service.run(loops, until_idle)
+        finally:
+            jobs.close()
+
+
+log = logging.getLogger(__name__)
+
+_GROUPS_AT_ONCE = 4
+_LOOK_SECONDS = 1
+
+
+class JobRunner:
+    """A query may take minutes, and the loops have to keep turning meanwhile."""
+
+    def __init__(self, checks: CheckProject, outbox: Outbox, service: Service) -> None:
+        self.mart = checks.mart
+        self._checks = checks
+        self._outbox = outbox
+        self._threads = ThreadPoolExecutor(_GROUPS_AT_ONCE)
+        self._reloading, self._sending = threading.Lock(), threading.Lock()
+        self._texts, self._library = checks.folder.texts(), checks.library()
+        self._look_again = 0.0
+        self._runs = Counter(
+            "rulestream_check_runs", "Runs of checks, by status.", ["check", "status"], registry=service.metrics
+        )
+        self._last_run = Gauge(
+            "rulestream_check_last_run_timestamp_seconds", "When a check last ran.", ["check"], registry=service.metrics
+        )
+
+    def groups(self) -> dict[str, CheckGroup]:
+        """Follows the files. While they have faults, the last good ones stay in use."""
+        with self._reloading:
+            if time.monotonic() >= self._look_again:
+                self._look_again = time.monotonic() + _LOOK_SECONDS
+                try:
+                    self._reload()
+                except SetupError as error:
+                    log.error("the checks files are not used as they are now: %s", error)
+                except Exception as error:
+                    log.error("the checks files are not used as they are now: %s", describe_unexpected(error))
+            return self._library.groups
+
+    def start(self, group: CheckGroup, call: Invocation) -> Future[None]:
+        return self._threads.submit(lambda: self._report(self._checks.run(group.checks, call)))
+
+    def refuse(self, group: CheckGroup, call: Invocation, error: CheckError) -> Future[None]:
+        """Records that the group was called for and could not be run."""
+        runs = (record_error(self.mart, check, call, error) for check in group.checks)
+        return self._threads.submit(self._report, runs)
+
+    def send_waiting(self) -> Future[None]:
+        return self._threads.submit(self._send)
+
+    def close(self) -> None:
+        """What has not started is not lost: its time or its message is still owed at the next start."""
+        self._threads.shutdown(cancel_futures=True)
+
+    def _reload(self) -> None:
+        if (texts := self._checks.folder.texts()) != self._texts:
+            self._texts = texts
+            self._library = self._checks.library()
+            log.info("the checks files have changed, and are in use")
+
+    def _report(self, runs: Iterable[CheckRun]) -> None:
+        for run in runs:
+            status = "ERROR" if run.error else run.status
+            self._runs.labels(run.check, status).inc()
+            self._last_run.labels(run.check).set(run.finished.timestamp())
+            # A database's error may quote a row, so it stays in the mart.
+            log.info("%s: %s", run.check, status, extra={"check": run.check, "run": run.id, "cause": run.cause})
+        self._send()
+
+    def _send(self) -> None:
+        with self._sending:
+            if (delivery := self._outbox.send()).trouble:
+                log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.trouble)
+
+
+_RESEND_SECONDS = 60
+
+
+class CronLoop:
+    """A time counts as done only once its runs are recorded, so a crash repeats it rather than losing it."""
+
+    def __init__(self, jobs: JobRunner, signals: Signals, now: Callable[[], datetime] = clock) -> None:
+        self._jobs = jobs
+        self._signals = signals
+        self._now = now
+        self._done_until: dict[str, datetime] = {}
+        self._running: dict[str, tuple[datetime, Future[None]]] = {}
+        self._resending: Future[None] | None = None
+        self._resend_at = 0.0
+        self._busy_at = time.monotonic()
+
+    def run_once(self) -> bool:
+        self._collect()
+        for group in self._jobs.groups().values():
+            if group.schedule and group.name not in self._running:
+                self._start_if_due(group)
+        if not self._resending and time.monotonic() >= self._resend_at:
+            self._resending, self._resend_at = self._jobs.send_waiting(), time.monotonic() + _RESEND_SECONDS
+        if self._running:
+            self._busy_at = time.monotonic()
+        self._signals.sleep(0.1)
+        return True
+
+    def wait(self, seconds: float) -> None:
+        self._signals.sleep(seconds)
+
+    def is_idle(self, seconds: float) -> bool:
+        return not (self._running or self._resending) and time.monotonic() - self._busy_at >= seconds
+
+    def close(self) -> None:
+        """A time that is cut short here is tried again, and what it has recorded is not recorded twice."""
+
+    def _start_if_due(self, group: CheckGroup) -> None:
+        if group.name not in self._done_until:
+            self._recall(group.name)
+        if due := latest_due(group, self._done_until[group.name], self._now()):
+            call = Invocation("schedule", now=due, occasion=f"{group.name} at {to_text(due)}")
+            self._running[group.name] = due, self._jobs.start(group, call)
+
+    def _collect(self) -> None:
+        for name, (due, job) in list(self._running.items()):
+            if job.done():
+                del self._running[name]
+                job.result()
+                self._mark(name, due)
+        if (resending := self._resending) and resending.done():
+            self._resending = None
+            resending.result()
+
+    def _recall(self, name: str) -> None:
+        """A schedule that is new starts now."""
+        with self._jobs.mart.reading() as connection:
+            stored = connection.scalar(select(check_schedules.c.done_until).filter_by(group_name=name))
+        if stored:
+            self._done_until[name] = stored
+        else:
+            self._mark(name, self._now())
+
+    def _mark(self, name: str, time: datetime) -> None:
+        with self._jobs.mart.writing() as connection:
+            upsert(connection, check_schedules, [{"group_name": name, "done_until": time}])
+        self._done_until[name] = time
+
+
+_POLL_SECONDS = 0.1
+
+
+class EventTriggerLoop:
+    def __init__(self, jobs: JobRunner, cluster: Cluster, reader: RecordReader, signals: Signals) -> None:
+        self._jobs = jobs
+        self._cluster = cluster
+        self._reader = reader
+        self._signals = signals
+        self._listeners: dict[tuple[str, str], _Listener] = {}
+        self._stopped: dict[tuple[str, str], SetupError] = {}
+
+    @property
+    def problems(self) -> dict[str, OutageError | SetupError]:
+        paused = {
+            topic: error for each in self._listeners.values() for topic, error in each.subscription.problems.items()
+        }
+        return paused | {topic: error for (_, topic), error in self._stopped.items()}
+
+    def run_once(self) -> bool:
+        groups = {(group.name, group.event.topic): group for group in self._jobs.groups().values() if group.event}
+        self._stopped = {key: error for key, error in self._stopped.items() if key in groups}
+        groups = {key: group for key, group in groups.items() if key not in self._stopped}
+        for key in self._listeners.keys() - groups.keys():
+            self._listeners.pop(key).subscription.close()
+        for name, topic in groups.keys() - self._listeners.keys():
+            consumers = self._cluster.settings.group("check", name)
+            subscription = GroupConsumer(self._cluster, consumers, TopicSelector((topic,)), self._signals)
+            self._listeners[name, topic] = _Listener(subscription, self._jobs, self._reader)
+        outages = []
+        for key, group in groups.items():
+            try:
+                self._listeners[key].run_once(group)
+            except OutageError as error:
+                outages.append(error)
+            except SetupError as error:
+                # Other groups' events go on.
+                self._stopped[key] = error
+        if outages:
+            raise outages[0]
+        self._signals.sleep(0 if groups else _POLL_SECONDS)
+        return True
+
+    def wait(self, seconds: float) -> None:
+        for listener in self._listeners.values():
+            listener.subscription.wait(seconds / len(self._listeners))
+
+    def is_idle(self, seconds: float) -> bool:
+        return all(listener.is_idle(seconds) for listener in self._listeners.values())
+
+    def close(self) -> None:
+        for listener in self._listeners.values():
+            listener.subscription.close()
+
+
+class _Listener:
+    """Takes one message at a time, and commits it once its runs are recorded."""
+
+    def __init__(self, subscription: GroupConsumer, jobs: JobRunner, reader: RecordReader) -> None:
+        self.subscription = subscription
+        self._jobs = jobs
+        self._reader = reader
+        self._message: Any = None
+        self._job: Future[None] | None = None
+        self._offsets: Offsets = {}
+
+    def run_once(self, group: CheckGroup) -> None:
+        if self._message is None:
+            runs = self.subscription.poll(1, _POLL_SECONDS)
+            self._message, self._offsets = runs[0].messages[0] if runs else None, self.subscription.offsets()
+        if self._message is not None and not self._job:
+            self._job = self._start(group, self._message)
+        if self._job and not self._job.done():
+            self.subscription.wait(_POLL_SECONDS)
+            return
+        job, self._job = self._job, None
+        if job:
+            job.result()
+        self._message = None
+        self.subscription.commit(self._offsets)
+
+    def is_idle(self, seconds: float) -> bool:
+        return self._message is None and self.subscription.is_idle(seconds)
+
+    def _start(self, group: CheckGroup, message: Any) -> Future[None] | None:
+        assert group.event
+        source = f"{message.topic()}/{message.partition()}/{message.offset()}"
+        # The time tells a message from one at the same offset of a topic that was made anew.
+        call = Invocation("event", occasion=f"{source} at {message.timestamp()[1]}")
+        try:
+            parameters = self._parameters(group.event, message, call)
+        except OutageError:
+            raise
+        except Exception as error:
+            # A SetupError is about this message too: its format is not supported, or an expression fails on it.
+            why = error if isinstance(error, BadRecordError | SetupError) else unexpected_in(group.name, error)
+            return self._jobs.refuse(group, call, CheckError(f"the event {source} cannot be used: {why}"))
+        return None if parameters is None else self._jobs.start(group, replace(call, parameters=parameters))
+
+    def _parameters(self, event: EventTrigger, message: Any, call: Invocation) -> dict[str, Any] | None:
+        """None for a message that is not meant for this group."""
+        if not (event.when or event.parameters):
+            return {}
+        reading = self._reader.read(message.value(), message)
+        if reading.row is None:
+            return None
+        context = self._reader.context(reading, message)
+        special = {"_key": context.key, "_headers": context.headers, "_topic": context.topic}
+        special |= {"_timestamp": context.timestamp, "_op": context.op}
+        if event.when and not event.when.holds(reading.row, call.now, **special):
+            return None
+        return {name: formula.value(reading.row, call.now, **special) for name, formula in event.parameters.items()}

@@ -1,1 +1,0 @@
-"""`rulestream check schedule`: runs groups when their schedules are due and when their events come."""

@@ -1,0 +1,112 @@
+"""Partitions, their record batches, and the positions that readers store in them."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import compress, count, groupby
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+
+from confluent_kafka import Message, TopicPartition
+
+from rulestream.errors import SetupError
+from rulestream.kafka.headers import Headers
+
+Partition: TypeAlias = tuple[str, int]
+Offsets: TypeAlias = dict[Partition, int]
+"""For each partition, the offset to read next."""
+Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, int, Headers]
+"""The arguments of the client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers."""
+
+
+@dataclass(slots=True)
+class PartitionBatch:
+    """Records of one partition, in order, as the client's own messages."""
+
+    topic: str
+    partition: int
+    messages: list[Any]
+
+
+def split_by_partition(polled: list[Any]) -> Iterator[PartitionBatch]:
+    """Takes no Python step for each record. A report of the client's, such as a partition's end, is a run by itself."""
+    for topic, of_topic in groupby(polled, Message.topic):
+        for partition, of_partition in groupby(of_topic, Message.partition):
+            where, messages, start = (cast(str, topic), cast(int, partition)), list(of_partition), 0
+            # Never compare messages: that decodes their headers, whose names may not be text.
+            for index in compress(count(), map(Message.error, messages)):
+                if start < index:
+                    yield PartitionBatch(*where, messages[start:index])
+                yield PartitionBatch(*where, [messages[index]])
+                start = index + 1
+            if start < len(messages):
+                yield PartitionBatch(*where, messages[start:])
+
+
+def to_topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
+    return [TopicPartition(topic, partition, offset) for (topic, partition), offset in offsets.items()]
+
+
+def by_topic(partitions: Iterable[Partition]) -> dict[str, list[Partition]]:
+    return {topic: list(ours) for topic, ours in groupby(sorted(partitions), lambda where: where[0])}
+
+
+def format_partitions(partitions: Iterable[Partition]) -> str:
+    return ", ".join(f"{topic}/{partition}" for topic, partition in sorted(partitions))
+
+
+RESET = "stop this reader and run `rulestream offsets reset CONFIG`"
+
+
+class Position(NamedTuple):
+    offset: int
+    """The next one to read."""
+    topic_id: str | None = None
+    """Of the topic that the offset counts in. None if it was stored without one."""
+
+
+Positions: TypeAlias = dict[Partition, Position]
+
+
+def is_recreated(then: str | None, now: str | None) -> bool:
+    """Given a topic's id at two moments. Without both, nobody can tell."""
+    return None not in (then, now) and then != now
+
+
+class PositionStore(Protocol):
+    """Where one reader keeps its positions. Methods may raise OutageError."""
+
+    def load(self, partitions: Collection[Partition]) -> Positions:
+        """Those that have one, of one topic's partitions. It may add others of that topic, or raise PositionError."""
+
+    def replace(self, topic: str, positions: Mapping[int, Position]) -> None:
+        """All of one topic's, by partition. For `rulestream offsets reset`."""
+
+
+class PositionError(SetupError):
+    """Reading on would skip or repeat records, so a person has to say where to start."""
+
+
+class RecreatedError(PositionError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(
+            f"topic {topic} was deleted and recreated, so the stored offsets no longer apply, and whatever the old "
+            f"topic held unread is gone. To read the new one from its start, {RESET}"
+        )
+
+
+class OutOfRangeError(PositionError):
+    def __init__(self, where: Partition) -> None:
+        super().__init__(
+            f"the offset in {where[0]}/{where[1]} is out of range: the records there were removed before they were "
+            f"read. To go on with what is left, {RESET}"
+        )
+
+
+class PositionLostError(PositionError):
+    def __init__(self, group: str, topic: str, evidence: str, known: Positions) -> None:
+        self.known = known
+        """The positions that are left."""
+        super().__init__(
+            f"group {group} has lost its offsets in {topic}, and this pipeline has run before: {evidence}. Starting "
+            f"from the beginning would write records twice. To choose where to start, {RESET} with `--reader {group}` "
+            "and `--to earliest` or `--to latest`"
+        )

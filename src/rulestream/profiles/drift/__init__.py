@@ -1,0 +1,1 @@
+"""Drift detection: compares records with a reference profile."""

@@ -1,1 +1,0 @@
-"""Holding records against a reference profile."""

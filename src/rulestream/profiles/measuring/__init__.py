@@ -1,1 +1,0 @@
-"""From records to a profile, in bounded memory."""

@@ -1,0 +1,34 @@
+"""What every kind of source offers."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from rulestream.expr.paths import Path
+from rulestream.expr.values import Row
+from rulestream.profiles.model import Origin, Profile, ProfileForeignKey
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    name: str
+    columns: list[str] = field(default_factory=list)
+    """Where they are known beforehand."""
+    primary_key: list[str] = field(default_factory=list)
+    foreign_keys: list[ProfileForeignKey] = field(default_factory=list)
+
+
+class RecordSource(Protocol):
+    """Methods raise SetupError or OutageError."""
+
+    origin: Origin
+    unreadable: int
+    """How many records have been passed over so far."""
+    sensitive: frozenset[Path]
+    """What the records read so far are known to hold."""
+
+    def tables(self, names: Sequence[str]) -> list[SourceTable]:
+        """Those with these names, or else all. A file or a topic is one table, whatever it is called."""
+
+    def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
+        """Where the source has no types of its own, the reference's are used."""

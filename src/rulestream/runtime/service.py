@@ -1,0 +1,235 @@
+"""What every long-running command shares: signals, JSON logs, loops in threads, and retries."""
+
+import json
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Protocol, runtime_checkable
+
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
+
+from rulestream.errors import OutageError, SetupError
+from rulestream.kafka.clients import detached
+from rulestream.runtime.health import Health, serve_http
+from rulestream.settings.model import HttpSettings
+
+
+class Signals:
+    """Plain attributes rather than events: a signal handler must not take a lock that its own thread may hold."""
+
+    def __init__(self) -> None:
+        self.stopping = False
+        self.hangups = 0
+
+    def listen(self) -> None:
+        """Only from the main thread."""
+        signal.signal(signal.SIGTERM, self.stop)
+        signal.signal(signal.SIGINT, self.stop)
+        if hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, self.hang_up)
+
+    def stop(self, *_: object) -> None:
+        self.stopping = True
+
+    def hang_up(self, *_: object) -> None:
+        self.hangups += 1
+
+    def sleep(self, seconds: float) -> None:
+        """Wakes early to stop."""
+        deadline = time.monotonic() + seconds
+        while not self.stopping and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, 0.05))
+
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+
+class JsonFormatter(logging.Formatter):
+    """Whatever a call gives as `extra` becomes fields of the line."""
+
+    def __init__(self, service: str) -> None:
+        super().__init__()
+        self._role = service
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            "role": self._role,
+            "pid": record.process,
+        }
+        line |= {name: value for name, value in vars(record).items() if name not in _STANDARD}
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def log_as_json(service: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonFormatter(service))
+    # Other libraries stay at warnings: an HTTP client would log each URL, with any password in it.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("rulestream").setLevel(logging.INFO)
+
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT_SECONDS = 2.0
+_REMINDER_SECONDS = 30
+
+
+class PausedError(OutageError):
+    """Waiting alone will not end this: a person has to act. With `--until-idle` it stops the loop."""
+
+
+class ServiceLoop(Protocol):
+    def run_once(self) -> bool:
+        """Does one short piece of work, and says whether that proved the loop able to work.
+
+        After an OutageError it is called again. A SetupError ends this loop and no other.
+        """
+
+    def wait(self, seconds: float) -> None:
+        """Passes time during an outage, keeping its place in its consumer group."""
+
+    def is_idle(self, seconds: float) -> bool:
+        """Whether it has no backlog, and has had no record for `seconds`. May raise OutageError."""
+
+    def close(self) -> None:
+        """Called last, in the loop's own thread."""
+
+
+@runtime_checkable
+class TopicLoop(Protocol):
+    """A `Loop` that goes on with its other topics while some are paused. It is unready meanwhile."""
+
+    @property
+    def problems(self) -> Mapping[str, OutageError | SetupError]:
+        """By topic."""
+
+
+class Service:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.signals = Signals()
+        self.health = Health()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.metrics = CollectorRegistry()
+        self.metrics.register(self.health)
+        ProcessCollector(registry=self.metrics)
+        self._idle: dict[str, bool] = {}
+        self._failures: list[BaseException] = []
+
+    @contextmanager
+    def as_process(self, http: HttpSettings | None) -> Iterator["Service"]:
+        """Takes over this process's log and signals, and serves metrics and health."""
+        log_as_json(self.name)
+        self.signals.listen()
+        with serve_http(http, self.name, self.metrics, self.health.problems):
+            yield self
+
+    def retry(self, part: str, attempt: Callable[[], object]) -> bool:
+        """For start-up: tries until there is no outage. False if the role was stopped first."""
+        outage = _Outage(part, self.health)
+        while not self.signals.stopping:
+            try:
+                attempt()
+            except OutageError as error:
+                self.signals.sleep(outage.note(error))
+            else:
+                self.health.forget(part)
+                return True
+        return False
+
+    def run(self, loops: Mapping[str, ServiceLoop], until_idle: float | None = None) -> None:
+        """Returns once stopped, or once all loops are idle at the same time. Raises what ended any of them."""
+        self._idle = dict.fromkeys(loops, False)
+        threads = [threading.Thread(target=self._drive, args=(*named, until_idle)) for named in loops.items()]
+        for part in loops:
+            self.health.report(part, "starting")
+        for thread in threads:
+            thread.start()
+        try:
+            while not self.signals.stopping and not all(self._idle.values()):
+                self.signals.sleep(0.05)
+        finally:
+            self.signals.stop()
+            for thread in threads:
+                thread.join()
+        if unforeseen := [failure for failure in self._failures if not isinstance(failure, SetupError)]:
+            raise SystemExit(1) from unforeseen[0]
+        if self._failures:
+            raise SetupError("\n".join(map(str, self._failures)))
+        log.info("stopped")
+
+    def _drive(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
+        try:
+            try:
+                self._turn_until_stopped(part, loop, until_idle)
+            finally:
+                self.health.report(part, "stopped")
+                loop.close()
+        except SetupError as error:
+            log.error("%s has stopped: %s", part, error, extra={"part": part})
+            self.health.report(part, f"stopped: {error}")
+            self._failures.append(SetupError(f"{part}: {error}"))
+        except BaseException as error:
+            log.exception("%s has failed", part, extra={"part": part})
+            self._failures.append(error)
+            self.signals.stop()
+        finally:
+            self.health.retire(part)
+            self._idle[part] = True
+
+    def _turn_until_stopped(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
+        outage, reader = _Outage(part, self.health), loop if isinstance(loop, TopicLoop) else None
+        while not self.signals.stopping:
+            self.health.beat(part)
+            try:
+                is_working = loop.run_once()
+                is_idle = until_idle is not None and loop.is_idle(until_idle)
+                if problems := reader and reader.problems:
+                    words = "; ".join(f"{error} (topic {topic} is paused)" for topic, error in sorted(problems.items()))
+                    if is_idle and all(isinstance(each, SetupError | PausedError) for each in problems.values()):
+                        raise SetupError(words)
+                    outage.note(OutageError(words))
+                elif is_working:
+                    outage.end()
+                self._idle[part] = is_idle and not problems
+            except OutageError as error:
+                if until_idle is not None and isinstance(error, PausedError):
+                    raise SetupError(str(error)) from None
+                self._idle[part] = False
+                loop.wait(outage.note(detached(error)))
+
+
+class _Outage:
+    """Says that a part is waiting, now and then, and when that is over."""
+
+    def __init__(self, part: str, health: Health) -> None:
+        self._part = part
+        self._health = health
+        self._seconds = 0.0
+        self._said = ("", 0.0)
+
+    def note(self, error: OutageError) -> float:
+        """Gives how long to wait."""
+        self._health.report(self._part, str(error))
+        words, when = self._said
+        if words != str(error) or time.monotonic() - when > _REMINDER_SECONDS:
+            log.warning("%s is waiting: %s", self._part, error, extra={"part": self._part})
+            self._said = (str(error), time.monotonic())
+        self._seconds = min(self._seconds * 2 or 0.1, _LONGEST_WAIT_SECONDS)
+        return self._seconds
+
+    def end(self) -> None:
+        if self._seconds:
+            log.info("%s is working again", self._part, extra={"part": self._part})
+        self._health.report(self._part, None)
+        self._seconds, self._said = 0.0, ("", 0.0)
