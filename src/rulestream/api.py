@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Mapping
-from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from typing import Any
 from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError
 from rulestream.expr.operators import same
-from rulestream.expr.times import as_timestamp
-from rulestream.expr.values import Row, Value, from_float, from_json, to_json
+from rulestream.expr.values import Row, Value, from_json, from_python, to_json
 from rulestream.rules.loader import load_ruleset
 
 
@@ -35,7 +33,9 @@ class RuleSet:
         if not isinstance(record, Mapping):
             raise TypeError(f"a record is a mapping, not {type(record).__name__}")
         try:
-            annotated: dict[str, Any] = _keeping_originals(record, from_json(self._annotated(_as_value(record))))
+            annotated: dict[str, Any] = _keeping_originals(
+                record, from_json(self._annotated(from_python(record, strict=True)))
+            )
         except (BadRecordError, UnicodeError) as error:
             raise ValueError(f"the record cannot be checked: {error}") from None
         except RecursionError:
@@ -60,35 +60,6 @@ def load(path: str | os.PathLike[str]) -> RuleSet:
     return RuleSet(path)
 
 
-def _as_value(given: Any) -> Value:
-    match given:
-        case None | bool():
-            return given
-        case Mapping():
-            return {_as_name(key): _as_value(member) for key, member in given.items()}
-        case list() | tuple():
-            return [_as_value(member) for member in given]
-        case str():
-            return str.__str__(given)  # of an enum's member too, its value
-        case int():
-            return int(given)
-        case Decimal() if given.is_finite():
-            return Decimal(given)
-        case float() | Decimal():
-            return from_float(float(given))
-        case datetime():
-            return as_timestamp(datetime.combine(given.date(), given.timetz()))
-    if type(given) in (bytes, date, timedelta) or (type(given) is time and given.tzinfo is None):
-        return given
-    raise TypeError(f"a record holds JSON's kinds of value, bytes, dates and times, not {type(given).__name__}")
-
-
-def _as_name(key: Any) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"a record's keys are text, not {type(key).__name__}")
-    return str.__str__(key)
-
-
 def _is_json(value: Value) -> bool:
     if isinstance(value, dict | list):
         return all(map(_is_json, value.values() if isinstance(value, dict) else value))
@@ -101,4 +72,4 @@ def _keeping_originals(given: Any, written: Value) -> Any:
     if isinstance(given, list | tuple) and isinstance(written, list) and len(given) == len(written):
         members = map(_keeping_originals, given, written)
         return tuple(members) if isinstance(given, tuple) else list(members)
-    return given if same(from_json(to_json(_as_value(given))), written) else written
+    return given if same(from_json(to_json(from_python(given, strict=True))), written) else written

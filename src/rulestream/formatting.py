@@ -1,16 +1,44 @@
-"""The likely mend for a misspelt name."""
+"""Numbers, plurals and spelling suggestions in text that people read."""
 
 import difflib
+import json
+import math
 from collections.abc import Iterable
 
 
+def counted(count: int, noun: str, *, zero: str = "0") -> str:
+    """The count and its noun, as in "1 record" or "2,500 batches"."""
+    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{f'{count:,}' if count else zero} {noun}{ending}"
+
+
+def figure(number: float) -> str:
+    """Four significant digits, but every digit before the point."""
+    if not number or not 1e-5 <= abs(number) < 1e16:
+        return f"{number:.4g}"
+    text = f"{number:,.{max(0, 3 - math.floor(math.log10(abs(number))))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def percent(share: float) -> str:
+    """To one decimal place. Only exactly 0 shows as 0%, and only 1 as 100%."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{min(share, 0.999) * 100 if share < 1 else 100:.1f}".removesuffix(".0") + "%"
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that a misspelled name most likely means."""
     by_folded = {candidate.casefold(): candidate for candidate in sorted(candidates)}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return by_folded[close[0]] if close else None
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str:
-    """An ending for an error's text, or nothing if no candidate is near."""
+    """A suffix for an error message, or "" if no candidate is close."""
     found = nearest(name, candidates)
     return f"; did you mean {found}?" if found else ""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rulestream.io.writers import CsvWriter
+from rulestream.io.writers import CsvWriter, escape_formula
 
 
 def as_csv(*documents, from_table=False):
@@ -37,3 +37,8 @@ def test_a_field_that_comes_late_gets_a_column_before_the_result():
         ["1", "", "PASS"],
         ["", "2", "FAIL"],
     ]
+
+
+@pytest.mark.parametrize("text", ["=1+1", " @x", "\uff1d1+1", "\nx", "\tx"])
+def test_a_formula_is_escaped(text):
+    assert escape_formula(text) == f"'{text}"

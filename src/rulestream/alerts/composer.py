@@ -11,6 +11,7 @@ from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
+from rulestream.formatting import counted
 from rulestream.results.result import RANK, Status
 
 log = logging.getLogger(__name__)
@@ -168,4 +169,4 @@ def _noun(subject: AlertSubject) -> str:
 
 
 def _counted(count: int, subject: AlertSubject) -> str:
-    return f"{count:,} {_noun(subject)}{'s' * (count != 1)}"
+    return counted(count, _noun(subject))

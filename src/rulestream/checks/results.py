@@ -4,15 +4,23 @@ import hashlib
 import logging
 import secrets
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from rulestream.errors import SetupError, describe_unexpected
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.patterns import Pattern
-from rulestream.expr.times import as_timestamp, clock, parse_date, parse_timestamp
-from rulestream.expr.values import EvaluationError, Number, Value, to_json, to_text
+from rulestream.expr.times import clock, parse_date, parse_timestamp
+from rulestream.expr.values import (
+    EvaluationError,
+    Number,
+    UnreadableValue,
+    Value,
+    from_python,
+    to_json,
+    to_text,
+)
 from rulestream.results.result import Status
 
 log = logging.getLogger(__name__)
@@ -147,24 +155,18 @@ def typed(value: Value, kind: str) -> Value:
 
 
 def from_database(value: object) -> Value:
-    match value:
-        case None | bool() | int() | str():
-            return value
-        case float() | Decimal():
-            number = Decimal(str(value))
-            return number if number.is_finite() else str(number)
-        case datetime():
-            return as_timestamp(value)
-        case date() | time() | timedelta() | bytes():
-            return value
-    return str(value)
+    """A dimension's value. It labels a result, so what is not a readable scalar, such as NaN, becomes text."""
+    converted = from_python(value)
+    if isinstance(converted, UnreadableValue):
+        return converted.text
+    return str(value) if isinstance(converted, list | dict) else converted
 
 
 def as_number(value: object, column: str) -> Number | None:
     """NaN and infinity count as no value, which is within no bound."""
     if isinstance(value, float | Decimal):
-        number = Decimal(str(value))
-        return number if number.is_finite() else None
+        number = from_python(value)
+        return number if isinstance(number, Decimal) else None
     if value is None or isinstance(value, int):
         return value if value is None else int(value)
     raise CheckError(f"the column {column} has to hold numbers, not {type(value).__name__}; cast it in the SQL")

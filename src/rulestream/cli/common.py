@@ -108,7 +108,3 @@ def topics_of(config: Path) -> "Topics":
 def warn_of_empty_lookups(*rulesets: RuleSet) -> None:
     for name in sorted({lookup.name for ruleset in rulesets for lookup in ruleset.lookups.values() if lookup.topic}):
         tell(f"warning: a topic fills the lookup {name}, so without --config it is empty")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"

@@ -13,12 +13,12 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
+from rulestream.io.writers import escape_formula
 from rulestream.mart.database import Mart
 
 Item = TypeVar("Item")
 
 _CHUNK = 64 * 1024
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n']")
 _NUMBER_OR_DATE = re.compile(r"\s*[(.]?\d[\d\s.,:/eE+\-%)]*")
 _SURVIVING_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
 
@@ -26,7 +26,7 @@ _SURVIVING_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
 def as_text(text: str) -> str:
     """With an apostrophe before what a spreadsheet would run as a formula, or alter as a number or a date."""
     is_altered = _NUMBER_OR_DATE.fullmatch(text) and not _SURVIVING_NUMBER.fullmatch(text)
-    return f"'{text}" if is_altered or _FORMULA.match(text) else text
+    return f"'{text}" if is_altered or text.startswith("'") else escape_formula(text)
 
 
 def every(mart: Mart, page: Callable[[Connection, Item | None], Sequence[Item]]) -> Iterator[Item]:

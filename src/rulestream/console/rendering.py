@@ -13,8 +13,8 @@ import jinja2
 import msgspec
 from ruamel.yaml import YAML
 
+from rulestream.formatting import counted, figure
 from rulestream.mart.columns import storable
-from rulestream.profiles.wording import counted, figure
 
 NOTHING = "\N{EN DASH}"
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from rulestream.errors import SetupError
 from rulestream.expr.patterns import Pattern
-from rulestream.expr.times import as_timestamp
+from rulestream.expr.values import as_timestamp
 
 _IN_A_FILE = ("sqlite", "duckdb")
 _CONNECT_SECONDS = 10

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from rulestream.expr.limits import reserve, size_of, spend, steps_for
 from rulestream.expr.numbers import EXACT, NUMBER_TYPES, floor_divmod, quotient, whole
-from rulestream.expr.times import as_timestamp, microseconds, parse_timestamp, scaled
-from rulestream.expr.values import EvaluationError, Kind, Value, kind_of, readable
+from rulestream.expr.times import microseconds, parse_timestamp, scaled
+from rulestream.expr.values import EvaluationError, Kind, Value, as_timestamp, kind_of, readable
 
 Binary: TypeAlias = Callable[[Value, Value], Value]
 

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 
 from rulestream.expr.numbers import EXACT, rounded, whole
-from rulestream.expr.values import EvaluationError, Number
+from rulestream.expr.values import EvaluationError, Number, as_timestamp
 
 # Python's readers take more than ISO 8601 does, such as any character between the date and the time.
 _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
@@ -17,12 +17,6 @@ def clock() -> datetime:
     """In whole milliseconds, so that it fits the coarsest timestamp column."""
     now = datetime.now(UTC)
     return now.replace(microsecond=now.microsecond // 1000 * 1000)
-
-
-def as_timestamp(moment: date) -> datetime:
-    if not isinstance(moment, datetime):
-        return datetime.combine(moment, time.min, UTC)
-    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
 
 
 def checked_format(layout: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from rulestream.expr.numbers import EXACT, rounded, whole
 from rulestream.expr.paths import Path
-from rulestream.expr.times import as_timestamp, parse_date, parse_time, parse_timestamp
-from rulestream.expr.values import EvaluationError, Kind, Number, Value, from_float, kind_of, readable
+from rulestream.expr.times import parse_date, parse_time, parse_timestamp
+from rulestream.expr.values import EvaluationError, Kind, Number, Value, as_timestamp, from_float, kind_of, readable
 from rulestream.formatting import did_you_mean
 
 

@@ -6,8 +6,9 @@ a timedelta, a list, a dict with text keys, or an `UnreadableValue`. Types are e
 
 import base64
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, TypeAlias
@@ -111,6 +112,55 @@ def from_float(number: float) -> Decimal | UnreadableValue:
     if math.isfinite(number):
         return Decimal(repr(number))
     return UnreadableValue(str(Decimal(number)), "is not a finite number")
+
+
+def as_timestamp(moment: date) -> datetime:
+    """In UTC. A date counts as its midnight, and a missing offset as UTC."""
+    if not isinstance(moment, datetime):
+        return datetime.combine(moment, time.min, UTC)
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+def from_python(value: object, *, strict: bool = False) -> Value:
+    """Converts a value from a caller or a database driver. NaN and the infinities become unreadable values.
+
+    Any other type, such as a UUID, becomes its text, and a time of day loses its offset. With `strict`, these raise
+    TypeError.
+    """
+    match value:
+        case None | bool():
+            return value
+        case str():
+            return str.__str__(value)  # for an enum member, its value
+        case int():
+            return int(value)
+        case Decimal() if value.is_finite():
+            return Decimal(value)
+        case float() | Decimal():
+            return from_float(float(value))
+        case datetime():
+            return as_timestamp(datetime.combine(value.date(), value.timetz()))
+        case time() if not strict:
+            return value.replace(tzinfo=None)
+        case bytes() | bytearray() | memoryview():
+            return bytes(value)
+        case list() | tuple():
+            return [from_python(member, strict=strict) for member in value]
+        case Mapping():
+            return {_field_name(key, strict): from_python(member, strict=strict) for key, member in value.items()}
+    if type(value) in (date, timedelta) or (type(value) is time and value.tzinfo is None):
+        return value
+    if strict:
+        raise TypeError(f"a record holds JSON's kinds of value, bytes, dates and times, not {type(value).__name__}")
+    return str(value)
+
+
+def _field_name(key: object, strict: bool) -> str:
+    if isinstance(key, str):
+        return str.__str__(key)
+    if strict:
+        raise TypeError(f"a record's keys are text, not {type(key).__name__}")
+    return str(key)
 
 
 def copy_of(value: Value) -> Value:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Number
+from rulestream.formatting import counted
 from rulestream.io.cells import AmbiguousNumberError, DecimalSeparator, evident_mark, is_numeral, read_number
 from rulestream.io.text import read_text
 
@@ -240,7 +241,7 @@ class TableReader:
         if len(row.cells) > self._places[-1] and row.filled.issubset(self._places):
             return row._replace(cells=[row.cells[place] for place in self._places])
         count = len(row.cells)
-        problem = f"the row has {count} cell{'s' * (count != 1)} and the header {len(self.columns)}"
+        problem = f"the row has {counted(count, 'cell')} and the header {len(self.columns)}"
         if count > len(self.columns):
             problem += f"; put quotes around a value that holds {self.dialect.delimiter!r}"
         return row._replace(problem=problem)

@@ -16,7 +16,7 @@ import msgspec
 from rulestream.errors import SetupError
 
 _BUFFER_SIZE = 1 << 16
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # full-width signs count too
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
@@ -77,21 +77,22 @@ class CsvWriter:
                 self._rows.seek(0)
                 table = csv.DictWriter(text, columns)
                 if columns:
-                    table.writerow({name: _harmless(name) for name in columns})
+                    table.writerow({name: escape_formula(name) for name in columns})
                 table.writerows(map(msgspec.json.decode, self._rows))
         finally:
             text.detach()
+
+
+def escape_formula(text: str) -> str:
+    """Guards against CSV injection: puts an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _cell(value: bytes, from_table: bool) -> str:
     if not value.startswith(b'"'):
         return "" if value == b"null" else value.decode()
     text = msgspec.json.decode(value, type=str)
-    return text if from_table and _NEGATIVE_NUMBER.fullmatch(text) else _harmless(text)
-
-
-def _harmless(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+    return text if from_table and _NEGATIVE_NUMBER.fullmatch(text) else escape_formula(text)
 
 
 def write_atomically(path: Path, text: str, *, make_folders: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection, func, select
 
-from rulestream.formatting import did_you_mean
+from rulestream.formatting import counted, did_you_mean
 from rulestream.mart.database import Mart, upsert, write_lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.grains import MINUTE, ago, floor
@@ -152,7 +152,7 @@ def _of_scores(connection: Connection, kind: str, name: str | None, since: datet
     if latest.incremental:
         sums = runs.with_only_columns(func.sum(scores.c.good), func.sum(scores.c.total), func.count())
         good, whole, count = connection.execute(sums.where(scores.c.incremental)).one()
-        over = f"over {count:,} run{'s' * (count != 1)}"
+        over = f"over {counted(count, 'run')}"
     if whole <= 0:
         return None, f"nothing to judge {over}"
     return min(max(good / whole, 0), 1), f"{good:,.10g} of {whole:,.10g} good {over}"

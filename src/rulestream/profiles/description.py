@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from rulestream.formatting import counted, figure, percent, quoted
 from rulestream.profiles.model import FieldProfile, FieldRole, Profile
 from rulestream.profiles.statistics.numbers import effective_size
-from rulestream.profiles.wording import counted, figure, percent, quoted
 from rulestream.rules.profile_rule import Expectation
 
 ROLES: dict[FieldRole, str] = {

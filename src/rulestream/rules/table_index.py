@@ -14,8 +14,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from rulestream.expr.syntax import COMPARISONS, Expression, constant, value_of
-from rulestream.expr.times import as_timestamp, parse_timestamp
-from rulestream.expr.values import KINDS, Kind, Value
+from rulestream.expr.times import parse_timestamp
+from rulestream.expr.values import KINDS, Kind, Value, as_timestamp
 from rulestream.rules.cells import AnyBut, Cell, Interval
 from rulestream.rules.tree import DecisionTable, TableRow
 

@@ -16,7 +16,7 @@ from rulestream.engine.records import Processed
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.values import Row, Value, to_json
-from rulestream.formatting import nearest
+from rulestream.formatting import counted, nearest
 from rulestream.io.items import AvroBlock, Item, Unreadable
 from rulestream.io.records import RecordFile
 from rulestream.io.text import NOT_UTF8, Note, is_utf8
@@ -136,7 +136,7 @@ class ValidationSummary:
             parts.append(f"{self._records[Status.SKIP]:,} passed through unchecked")
         if self.unreadable:
             parts.append(f"{self.unreadable:,} unreadable")
-        return f"{total:,} record{'s' * (total != 1)}: {', '.join(parts)}"
+        return f"{counted(total, 'record')}: {', '.join(parts)}"
 
     def _settle(self) -> None:
         for outcome, times in self._outcomes.items():

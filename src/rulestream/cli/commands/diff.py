@@ -12,9 +12,10 @@ from typing import Annotated
 import typer
 
 from rulestream.cli import common
-from rulestream.cli.common import counted, topics_of, warn_of_empty_lookups
+from rulestream.cli.common import topics_of, warn_of_empty_lookups
 from rulestream.errors import SetupError
 from rulestream.expr.times import clock
+from rulestream.formatting import counted
 from rulestream.io.cells import ExpectedColumns
 from rulestream.io.items import ReadOptions
 from rulestream.rules.loader import load_ruleset

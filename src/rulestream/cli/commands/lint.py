@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from rulestream.cli import common
-from rulestream.cli.common import RuleSetFile, counted
+from rulestream.cli.common import RuleSetFile
 from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_field
+from rulestream.formatting import counted
 from rulestream.io.items import ReadOptions
 from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import load_ruleset
@@ -52,7 +53,7 @@ def command(
     for finding in findings:
         print(finding, flush=True)
     advice = "" if knowledge.shape else "; --schema or --sample would have the fields' names and types checked too"
-    common.tell(f"{ruleset}: {counted(len(findings), 'finding')}{advice}")
+    common.tell(f"{ruleset}: {counted(len(findings), 'finding', zero='no')}{advice}")
     raise typer.Exit(int(bool(findings)))
 
 

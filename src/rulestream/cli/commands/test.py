@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli.common import counted
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
+from rulestream.formatting import counted
 from rulestream.io.text import cannot_open
 from rulestream.tools.suite_runner import SuiteReport, junit_xml, run_suite
 from rulestream.tools.suites import find_suites, load_suite
@@ -48,4 +48,8 @@ def _show(report: SuiteReport) -> None:
     for case in report.failures:
         print(f"{report.file}:{case.line}: FAILED {case.name}", *case.differences, sep="\n  ")
     outcome = f"{len(report.failures)} failed" if report.failures else "all passed"
-    print(f"{report.file}: {counted(len(report.cases), 'test')}, {outcome}", *report.coverage.lines(), sep="\n  ")
+    print(
+        f"{report.file}: {counted(len(report.cases), 'test', zero='no')}, {outcome}",
+        *report.coverage.lines(),
+        sep="\n  ",
+    )

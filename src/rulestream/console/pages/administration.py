@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Response
 from rulestream.console.accounts import SHORTEST_PASSWORD, User, UserRole, Users, hash_password, normalize_name
 from rulestream.console.context import Administrator, RequestContext, Text
 from rulestream.errors import OutageError, SetupError
-from rulestream.profiles.wording import counted
+from rulestream.formatting import counted
 
 log = logging.getLogger(__name__)
 router = APIRouter()

@@ -8,8 +8,8 @@ import msgspec
 from rulestream.expr.limits import MEMBER_SIZE, SHORT_TEXT, limited_text, reserve, spend
 from rulestream.expr.numbers import NUMBER_TYPES, number_from_text
 from rulestream.expr.signatures import FromText, function
-from rulestream.expr.times import as_timestamp, checked_format, parse_time, parse_timestamp
-from rulestream.expr.values import EvaluationError, Number, Value, from_json, require_readable
+from rulestream.expr.times import checked_format, parse_time, parse_timestamp
+from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, from_json, require_readable
 
 _Format: TypeAlias = Annotated[str | None, FromText(checked_format)]
 _STRPTIME_STEPS = 75

@@ -9,8 +9,7 @@ from rulestream.expr.limits import SHORT_LIST, spend, steps_for
 from rulestream.expr.numbers import EXACT, NUMBER_TYPES, quotient
 from rulestream.expr.operators import COMPARISON_STEPS, Binary, decide, elements, greater, less
 from rulestream.expr.signatures import function
-from rulestream.expr.times import as_timestamp
-from rulestream.expr.values import EvaluationError, Number, Value, kind_of, readable
+from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, kind_of, readable
 
 _ZERO = Decimal(0)
 _UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)

@@ -9,12 +9,12 @@ from typing import Literal, TypeAlias
 from rulestream.expr.operators import same
 from rulestream.expr.paths import Path, parse_path
 from rulestream.expr.values import UNAVAILABLE, Row, UnreadableValue, Value, to_json, to_text
+from rulestream.formatting import figure
 from rulestream.profiles.drift.report import DriftCheck, DriftChecks, TableReport
 from rulestream.profiles.drift.sampling import SamplingMethod
 from rulestream.profiles.model import FieldProfile, Profile, masked, sensitive_in
 from rulestream.profiles.statistics.profiler import Profiler
 from rulestream.profiles.statistics.values import BASIC_TYPES, type_of, values_at
-from rulestream.profiles.wording import figure
 from rulestream.rules.profile_rule import FITTING_TYPES, Expectation
 
 Method: TypeAlias = Literal["sampling", "published"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeAlias
 
-from rulestream.profiles.wording import counted, percent
+from rulestream.formatting import counted, percent
 
 
 @dataclass(frozen=True, slots=True)

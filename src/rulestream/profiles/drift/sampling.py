@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from rulestream.expr.values import to_text
+from rulestream.formatting import figure, percent, quoted
 from rulestream.profiles.drift.report import DriftCheck, DriftChecks
 from rulestream.profiles.drift.tolerance import EffectiveSizes, FieldPair, Tolerance, share_check, worst
 from rulestream.profiles.model import FieldLimits, FieldProfile, FieldRole, NumberSummary, Profile
 from rulestream.profiles.statistics.numbers import Floats, effective_size
 from rulestream.profiles.statistics.values import DISTINCT_ERROR
-from rulestream.profiles.wording import figure, percent, quoted
 from rulestream.rules.profile_rule import Expectation
 
 _TYPE_WORDS = {

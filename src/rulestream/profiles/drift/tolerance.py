@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
+from rulestream.formatting import percent
 from rulestream.profiles.drift.report import DriftCheck
 from rulestream.profiles.model import Aspect, Dependence, FieldProfile, Profile
 from rulestream.profiles.statistics.numbers import effective_size
-from rulestream.profiles.wording import percent
 from rulestream.rules.profile_rule import Expectation
 
 _FALSE_ALARMS = 0.003

@@ -2,8 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from datetime import datetime, time
-from decimal import Decimal
 from pathlib import Path as FilePath
 
 import sqlalchemy as sa
@@ -12,8 +10,7 @@ from rulestream.databases import catalogue, dialects
 from rulestream.databases.database import Database, DatabaseSettings
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path, format_field
-from rulestream.expr.times import as_timestamp
-from rulestream.expr.values import KINDS, Row, Value, from_float
+from rulestream.expr.values import Row, from_python
 from rulestream.profiles.model import Origin, Profile, ProfileForeignKey
 from rulestream.profiles.sources.base import SourceTable
 
@@ -49,7 +46,7 @@ class DatabaseSource:
             sa.column(sa.quoted_name(name, quote=True)) for name in described.primary_key
         ]
         with closing(self._database.rows(described.select().order_by(*order))) as rows:
-            yield from map(_true_value, rows)
+            yield from map(from_python, rows)
 
 
 def _table(table: catalogue.DatabaseTable) -> SourceTable:
@@ -62,23 +59,3 @@ def _table(table: catalogue.DatabaseTable) -> SourceTable:
     ]
     columns = spelled([column.name for column in table.columns])
     return SourceTable(str(table.name), columns, spelled(table.primary_key), foreign_keys)
-
-
-def _true_value(value: object) -> Value:
-    """As the same value would be in a record."""
-    match value:
-        case float():
-            return from_float(value)
-        case Decimal() if not value.is_finite():
-            return from_float(float(value))
-        case datetime():
-            return as_timestamp(value)
-        case time():
-            return value.replace(tzinfo=None)
-        case dict():
-            return {str(key): _true_value(member) for key, member in value.items()}
-        case list() | tuple():
-            return list(map(_true_value, value))
-        case memoryview() | bytearray():
-            return bytes(value)
-    return value if type(value) in KINDS else str(value)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Select, func, insert, select
 
 from rulestream.config.diagnostics import SourceFile
 from rulestream.errors import OutageError, SetupError
-from rulestream.formatting import did_you_mean
+from rulestream.formatting import did_you_mean, figure
 from rulestream.kafka.partitions import Partition, Position, Positions
 from rulestream.mart.database import Mart, lock, upsert
 from rulestream.mart.definitions import store_definition
@@ -22,7 +22,6 @@ from rulestream.profiles.catalogue import CatalogueEntry
 from rulestream.profiles.drift.report import DriftCheck
 from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import parse_profiles
-from rulestream.profiles.wording import figure
 from rulestream.rules.definition import digest
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, insert
 from rulestream.expr.paths import parse_path
 from rulestream.expr.values import Row
 from rulestream.findings.finding import Finding, finding_id
+from rulestream.formatting import counted, percent
 from rulestream.mart.indicators import QualityScore, store_score
 from rulestream.mart.tables import profile_statistics, profile_windows
 from rulestream.profiles.drift.detector import DriftDetector
@@ -17,7 +18,6 @@ from rulestream.profiles.drift.report import DriftCheck, DriftChecks, conformanc
 from rulestream.profiles.model import Profile
 from rulestream.profiles.statistics.profiler import Profiler
 from rulestream.profiles.watch.settings import WatchSettings
-from rulestream.profiles.wording import counted, percent
 from rulestream.results.result import Status
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
