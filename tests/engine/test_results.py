@@ -10,7 +10,7 @@ from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import avro_schema, json_schema, published
 from rulestream.engine.reader import RecordReader
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.program import Program
 from tests.engine.support import (
     client_of,
@@ -71,7 +71,7 @@ def test_the_flat_layout_is_four_texts():
 
 
 def test_half_a_surrogate_pair_in_a_message_is_escaped():
-    outcome = Outcome([ResultEntry("a", "$", Status.FAIL, details=("message",))])
+    outcome = Outcome([OutcomeEntry("a", "$", Status.FAIL, details=("message",))])
     result = json_encoder(ruleset("- {name: a}"), RecordOptions()).encode(outcome, ["\ud800"])
     assert loads(b"{" + result[1:])["_quality"]["results"][0]["message"] == "\\ud800"
 

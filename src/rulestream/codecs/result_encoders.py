@@ -13,7 +13,7 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.result_schemas import flat_names
 from rulestream.errors import BadRecordError
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 
 _SWALLOWED = b"%.0b"  # takes a detail of an entry that is not kept, and writes nothing
@@ -42,7 +42,7 @@ class ResultEncoder(ABC):
         template = outcome.encoded[self] = self._heads[outcome.status] + self._entries(pieces)
         return template
 
-    def _piece(self, entry: ResultEntry) -> bytes:
+    def _piece(self, entry: OutcomeEntry) -> bytes:
         is_kept = entry.is_kept(self._options.results)
         piece = entry.encoded[self] = self._entry(entry) if is_kept else _SWALLOWED * len(entry.details)
         return piece
@@ -51,7 +51,7 @@ class ResultEncoder(ABC):
     def _head(self, status: Status, name: str, version: str) -> bytes: ...
 
     @abstractmethod
-    def _entry(self, entry: ResultEntry) -> bytes: ...
+    def _entry(self, entry: OutcomeEntry) -> bytes: ...
 
     @abstractmethod
     def _entries(self, pieces: list[bytes]) -> bytes: ...
@@ -65,7 +65,7 @@ class _JsonEntries(ResultEncoder):
     def _head(self, status: Status, name: str, version: str) -> bytes:
         return b""
 
-    def _entry(self, entry: ResultEntry) -> bytes:
+    def _entry(self, entry: OutcomeEntry) -> bytes:
         members = entry.as_dict(iter(entry.details))
         return b",{%b}" % b",".join(
             b'"%b":%b' % (name.encode(), b"%b" if name in entry.details else _literal(exact.encode(value)))
@@ -90,7 +90,7 @@ class _FlatJson(_JsonEntries):
         members = zip(flat_names(self._options.result_field), (status.value, name, version, ""), strict=True)
         return b"," + exact.encode(dict(members))[1:-2]
 
-    def _entry(self, entry: ResultEntry) -> bytes:
+    def _entry(self, entry: OutcomeEntry) -> bytes:
         return _within_text(super()._entry(entry))
 
     def _entries(self, pieces: list[bytes]) -> bytes:
@@ -107,7 +107,7 @@ class _NestedAvro(ResultEncoder):
     def _head(self, status: Status, name: str, version: str) -> bytes:
         return PRESENT + write_text(status) + write_text(name) + write_text(version)
 
-    def _entry(self, entry: ResultEntry) -> bytes:
+    def _entry(self, entry: OutcomeEntry) -> bytes:
         details = [name for name in ("message", "error", "was") if name in entry.details]
         assert tuple(details) == entry.details, "holes are filled in the order of the schema"
         start = write_text(entry.rule) + write_text(entry.path) + write_text(entry.status)

@@ -24,7 +24,7 @@ from rulestream.mart.tables import (
     scores,
     violation_counts,
 )
-from rulestream.rules.definition import digest
+from rulestream.results.definition import content_hash
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +177,7 @@ def record_indicators(
     with write_lock(mart) as connection:
         for root in readings:
             content = {"format": 1} | root.indicator.model_dump(mode="json", exclude_defaults=True)
-            definition_id = store_definition(connection, "indicator", root.name, digest(content), content)
+            definition_id = store_definition(connection, "indicator", root.name, content_hash(content), content)
             shared = {"time": floor(now, MINUTE), "definition_id": definition_id}
             rows = [shared | {"indicator": each.path, "value": each.value, "light": each.light} for each in root.walk()]
             upsert(connection, indicator_values, rows)

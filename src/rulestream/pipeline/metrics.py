@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from rulestream.kafka.partitions import PartitionBatch
 from rulestream.pipeline.batch import Batch
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 60, 600, 3600)
@@ -104,7 +104,7 @@ class PipelineMetrics:
 
     def _count_results(self, ruleset: str | None, outcomes: list[Outcome | None]) -> None:
         """Records share outcomes and outcomes share entries, so the work in Python is by pattern, not by record."""
-        by_frequency: dict[int, list[Iterable[ResultEntry]]] = {}
+        by_frequency: dict[int, list[Iterable[OutcomeEntry]]] = {}
         for outcome, times in Tally(outcomes).items():
             if outcome is not None:
                 by_frequency.setdefault(times, []).append(outcome.entries)

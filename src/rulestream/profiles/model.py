@@ -10,8 +10,8 @@ from rulestream.errors import SetupError
 from rulestream.expr.paths import Path, format_field, parse_path
 from rulestream.expr.values import MASK
 from rulestream.formatting import did_you_mean
+from rulestream.results.redactor import Redactor
 from rulestream.rules.profile_rule import FORMAT
-from rulestream.rules.sensitivity import Sensitivity
 
 FieldRole: TypeAlias = Literal["measure", "category", "text", "identifier", "time", "trend", "structure", "ignored"]
 BasicType: TypeAlias = Literal["number", "text", "boolean", "time", "list", "object", "other", "none"]
@@ -217,12 +217,12 @@ def reject_unused_paths(sensitive: frozenset[Path], profiles: Sequence[Profile])
     fields = {name: field for profile in profiles for name, field in profile.fields.items()}
     leaves = [parse_path(name) for name, field in fields.items() if field.role != "structure"]
     for path in sensitive:
-        if (name := format_field(path)) not in fields and not any(map(Sensitivity(frozenset([path])).covers, leaves)):
+        if (name := format_field(path)) not in fields and not any(map(Redactor([path]).covers, leaves)):
             raise SetupError(f"no record has the sensitive field {name}{did_you_mean(name, list(fields))}")
 
 
 def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
-    covers = Sensitivity(sensitive).covers
+    covers = Redactor(sensitive).covers
     fields = {name: _masked(field) if covers(parse_path(name)) else field for name, field in profile.fields.items()}
     return profile.model_copy(update={"fields": fields})
 

@@ -11,16 +11,12 @@ from rulestream.expr.paths import Path, format_field, format_path
 from rulestream.expr.syntax import Expression
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import to_json
+from rulestream.results.definition import VERSION_LENGTH
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write, walk
 
 FORMAT = 1
 
-_DIGEST_LENGTH = 12
 _BATCH = 1000
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
@@ -59,7 +55,7 @@ def _digest_of_entries(lookup: Lookup) -> str:
         batch = {key: to_json(lookup.unpacked(lookup.entries[key])) for key in keys[start : start + _BATCH]}
         hashed.update(f"{', ' if start else ''}{json.dumps(batch)[1:-1]}".encode())
     hashed.update(b"}")
-    return hashed.hexdigest()[:_DIGEST_LENGTH]
+    return hashed.hexdigest()[:VERSION_LENGTH]
 
 
 def of_stage(stage: Stage) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from rulestream.rules.effects import (
     message_of,
     not_iterable,
 )
-from rulestream.rules.outcome import ResultEntry
+from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.plan import Binding
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Write
@@ -54,7 +54,7 @@ class Interpreter:
     """One record's way through a rule set."""
 
     def __init__(self, ruleset: RuleSet, binding: Binding, row: Row, context: Context) -> None:
-        self.entries: list[ResultEntry] = []
+        self.entries: list[OutcomeEntry] = []
         self.details: list[str] = []
         self._ruleset = ruleset
         self._binding = binding
@@ -75,7 +75,7 @@ class Interpreter:
     def skipping(self, rule: Rule, why: str) -> None:
         """For a subclass to watch: the next entries of this rule and its members are skips."""
 
-    def noted(self, at: RuleSite, entry: ResultEntry, details: list[str]) -> None:
+    def noted(self, at: RuleSite, entry: OutcomeEntry, details: list[str]) -> None:
         """For a subclass to watch: a rule has ended, and made its writes."""
 
     def evaluate(self, expression: Expression, at: RuleSite) -> Value:
@@ -126,7 +126,7 @@ class Interpreter:
         except UnavailableError:
             return self._unavailable(at)
         except Exception as trouble:
-            return [self._error(at, describe_error(trouble, self._ruleset.sensitivity.masks_errors_of(rule)))]
+            return [self._error(at, describe_error(trouble, self._ruleset.redactor.masks_errors_of(rule)))]
 
     def _check(self, rule: SimpleRule, at: RuleSite) -> Verdict:
         valid = truth(self.evaluate(rule.test, at)) if rule.test else True
@@ -206,7 +206,7 @@ class Interpreter:
         if isinstance(part, str):
             return part
         try:
-            return MASK if self._ruleset.sensitivity.taints(part) else limited_text(self.evaluate(part, at))
+            return MASK if self._ruleset.redactor.taints(part) else limited_text(self.evaluate(part, at))
         except UnavailableError:
             return UNAVAILABLE_PART
 
@@ -254,7 +254,7 @@ class Interpreter:
         path = format_path(with_indexes(at.rule.path if at.path is None else at.path, at.indexes))
         changes = _places(found.get("changes", ()), at.indexes)
         self.entries.append(
-            ResultEntry(
+            OutcomeEntry(
                 at.rule.name, path, status, at.rule.counted, found.get("reason"), found.get("row"), details, changes
             )
         )

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from rulestream.expr.paths import Place
-from rulestream.results.result import Status
+from rulestream.results.result import Result, ResultEntry, Status
 
 Detail: TypeAlias = Literal["message", "error", "was"]
 Results: TypeAlias = Literal["all", "violations", "none"]
 
 
 @dataclass(slots=True, eq=False)
-class ResultEntry:
+class OutcomeEntry:
     """One line of `results`. Compiled rules reuse entries, which compare by identity."""
 
     rule: str
@@ -39,6 +39,12 @@ class ResultEntry:
         violated = self.counted and self.status in (Status.WARN, Status.FAIL)
         return violated or "was" in self.details or self.reason == "unavailable"
 
+    def with_texts(self, details: Iterator[str]) -> ResultEntry:
+        texts: dict[str, Any] = {name: next(details) for name in self.details}
+        return ResultEntry(
+            self.rule, self.path, self.status, row=self.row, reason=self.reason, counted=self.counted, **texts
+        )
+
     def as_dict(self, details: Iterator[str]) -> dict[str, Any]:
         entry: dict[str, Any] = {"rule": self.rule, "path": self.path, "status": self.status.value}
         for name in self.details:
@@ -55,7 +61,7 @@ class ResultEntry:
 class Outcome:
     __slots__ = ("changes", "encoded", "entries", "status")
 
-    def __init__(self, entries: Sequence[ResultEntry]) -> None:
+    def __init__(self, entries: Sequence[OutcomeEntry]) -> None:
         self.entries = entries
         seen = {entry.status for entry in entries if entry.counted}
         self.status = Status.FAIL if Status.FAIL in seen else Status.WARN if Status.WARN in seen else Status.PASS
@@ -63,6 +69,13 @@ class Outcome:
         """Every place written, once, in running order. A place's parents may be new too."""
         self.encoded: dict[object, Any] = {}
         """Room for encoders to keep their work, each under a key of its own."""
+
+    def result(self, details: Sequence[str], ruleset: str, version: str, kept: Results = "all") -> Result:
+        """Returns the result as an output would carry it."""
+        texts = iter(details)
+        pairs = [(entry, entry.with_texts(texts)) for entry in self.entries]
+        entries = tuple(typed for entry, typed in pairs if entry.is_kept(kept))
+        return Result(self.status, ruleset, version, entries)
 
     def results(self, details: Sequence[str], kept: Results = "all") -> list[dict[str, Any]]:
         texts = iter(details)

@@ -110,7 +110,7 @@ class Binding:
             columns[-1].insert(0, _DeclaredWithin(within))
         if self._shape and self._shape.column(path) is None and path not in self.new_fields:
             columns[-1] = [_NoSuchColumn(path)]
-        return FieldWriter(path, columns, self._ruleset.sensitivity.covers(path))
+        return FieldWriter(path, columns, self._ruleset.redactor.covers(path))
 
     def _columns(self, path: Path) -> list[FieldType]:
         declared = self._ruleset.types.get(path) or self.new_fields.get(path)

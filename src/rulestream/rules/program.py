@@ -8,7 +8,7 @@ from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.rules.compiler.control import Apply, compile_unit, write_function
 from rulestream.rules.compiler.emitter import CompilationUnit
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.plan import Binding
 from rulestream.rules.ruleset import RuleSet
 
@@ -31,7 +31,7 @@ class Program:
             if interpreted
             else compile_unit(CompilationUnit(ruleset, self.binding, checks_unreadable=False))
         )
-        self._outcomes: dict[tuple[ResultEntry, ...], Outcome] = {}
+        self._outcomes: dict[tuple[OutcomeEntry, ...], Outcome] = {}
         self._entries_kept = 0
 
     def run(self, row: Row, context: Context = NO_CONTEXT) -> tuple[Outcome, list[str]]:
@@ -59,14 +59,14 @@ class Program:
             else compile_unit(CompilationUnit(self.ruleset, self.binding, checks_unreadable=True))
         )
 
-    def _interpret(self, row: Row, context: Context) -> tuple[list[ResultEntry], list[str]]:
+    def _interpret(self, row: Row, context: Context) -> tuple[list[OutcomeEntry], list[str]]:
         from rulestream.rules.interpreter import Interpreter  # the compiled path need not load simpleeval
 
         run = Interpreter(self.ruleset, self.binding, row, context)
         run.stages()
         return run.entries, run.details
 
-    def _new_outcome(self, entries: tuple[ResultEntry, ...]) -> Outcome:
+    def _new_outcome(self, entries: tuple[OutcomeEntry, ...]) -> Outcome:
         outcome = Outcome(entries)
         if not self._interpreted:
             if self._entries_kept > _MAX_ENTRIES_IN_OUTCOMES:

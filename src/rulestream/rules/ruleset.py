@@ -13,9 +13,10 @@ from rulestream.expr.paths import EACH, Path
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
+from rulestream.results.definition import content_hash
+from rulestream.results.redactor import Redactor
 from rulestream.rules import definition
 from rulestream.rules import ruleset as usage
-from rulestream.rules.sensitivity import Sensitivity
 from rulestream.rules.tree import Rule, SimpleRule, Stage, Write, walk
 
 
@@ -37,7 +38,7 @@ class RuleSet:
 
     @cached_property
     def version(self) -> str:
-        return definition.digest(self._content)
+        return content_hash(self._content)
 
     def definition(self) -> dict[str, Any]:
         """What the rule-sets topic holds. Lookups show as a digest, since their data may be large or private."""
@@ -56,13 +57,13 @@ class RuleSet:
         }
 
     @cached_property
-    def sensitivity(self) -> Sensitivity:
-        return Sensitivity.spread(self.declared_sensitive, self.rules)
+    def redactor(self) -> Redactor:
+        return Redactor.for_rules(self.declared_sensitive, self.rules)
 
     @property
     def sensitive(self) -> frozenset[Path]:
         """The declared paths, and those that rules write from them."""
-        return self.sensitivity.paths
+        return self.redactor.paths
 
     @cached_property
     def writes(self) -> frozenset[Path]:

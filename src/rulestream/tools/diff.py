@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.paths import Place, format_field, parse_place, value_at, with_indexes
 from rulestream.expr.values import Row, copy_of, to_json
+from rulestream.results.redactor import Redactor
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet, reads_of
-from rulestream.rules.sensitivity import Sensitivity
 from rulestream.tools.places import is_one_place, path_of, shown_at
 from rulestream.tools.records import Raw, Record, Workbench
 
@@ -80,7 +80,7 @@ class RuleSetDiff:
         self.rulesets = old, new
         self._found = DiffReport()
         self._rules = {rule.name: rule for rule in (*old.rules, *new.rules)}
-        self._sensitivity = Sensitivity.spread(old.sensitive | new.sensitive, [*old.rules, *new.rules])
+        self._redactor = Redactor.for_rules(old.sensitive | new.sensitive, [*old.rules, *new.rules])
         self._changed_entries = lru_cache(1000)(_changed_entries)
 
     def add(self, benches: Sequence[Workbench], raws: Iterable[Iterable[Raw]]) -> None:
@@ -135,7 +135,7 @@ class RuleSetDiff:
         for rule, place in {writers[place]: place for place in reversed(places)}.items():
             self._found.rules[rule].values += 1
             if self._wants_example(rule, "value"):
-                was, now = (shown_at(place, value_at(run.row, place), self._sensitivity) for run in (old, new))
+                was, now = (shown_at(place, value_at(run.row, place), self._redactor) for run in (old, new))
                 self._found.rules[rule].examples["value"].append(f"{record}  {format_field(place)}: {was} -> {now}")
         return bool(places)
 
@@ -154,8 +154,7 @@ class RuleSetDiff:
         ]
         shown = [place for place in dict.fromkeys(places) if place and is_one_place(place)][:_FIELDS_SHOWN]
         return ", ".join(
-            f"{format_field(place)} = {shown_at(place, value_at(record.row, place), self._sensitivity)}"
-            for place in shown
+            f"{format_field(place)} = {shown_at(place, value_at(record.row, place), self._redactor)}" for place in shown
         )
 
 

@@ -11,11 +11,11 @@ from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.expr.paths import format_field, format_path, value_at, with_indexes
 from rulestream.expr.syntax import CLEAR, Expression, name_of
 from rulestream.expr.values import MASK, UNAVAILABLE, Row, UnavailableError, Value, copy_of, to_json
+from rulestream.results.redactor import Redactor
 from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import Interpreter, RuleSite
-from rulestream.rules.outcome import Outcome, ResultEntry
-from rulestream.rules.sensitivity import Sensitivity
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, nodes_of, walk
 from rulestream.tools.places import shown, shown_at
 from rulestream.tools.records import Record, Workbench
@@ -53,15 +53,15 @@ def spelt(value: Value) -> str:
     return shown(None if value is CLEAR else value)
 
 
-def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], sensitivity: Sensitivity) -> list[Term]:
+def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], redactor: Redactor) -> list[Term]:
     """Without the whole, constants, and the objects on the way to a field."""
     nodes = dict(nodes_of(expression.tree, Analysis(expression.scope)))
     on_the_way = {node.value for node in nodes if isinstance(node, ast.Subscript) and nodes[node].locate(node)}
-    hidden = _sensitive_nodes(nodes, sensitivity)
+    hidden = _sensitive_nodes(nodes, redactor)
     terms: dict[str, Term] = {}
     for node, found in values.items():
         is_whole = node is expression.tree and (not nodes[node].locate(node) or found[-1] is not UNAVAILABLE)
-        terms |= {term.text: term for term in _both_rows(node, values, sensitivity)}
+        terms |= {term.text: term for term in _both_rows(node, values, redactor)}
         if is_whole or _is_constant(node) or (node in on_the_way and found[-1] is not UNAVAILABLE):
             continue
         if text := " ".join(expression.text_of(node).split()):
@@ -70,7 +70,7 @@ def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], sensit
     return list(terms.values())
 
 
-def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], sensitivity: Sensitivity) -> Iterator[Term]:
+def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], redactor: Redactor) -> Iterator[Term]:
     """What `changed` compared."""
     if isinstance(node, ast.Call) and name_of(node.func) == "changed":
         change, indexes, path = (values[argument][-1] for argument in node.args)
@@ -78,7 +78,7 @@ def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], sensitivity:
         for root, row in ((("_before",), change.before), ((), change.after)) if change.op == "update" else ():
             value = row if row is UNAVAILABLE else value_at(row, place)
             yield Term(
-                format_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, sensitivity)]
+                format_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, redactor)]
             )
 
 
@@ -88,11 +88,11 @@ def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) or not hasattr(node, "col_offset")
 
 
-def _sensitive_nodes(nodes: dict[ast.expr, Analysis], sensitivity: Sensitivity) -> set[ast.expr]:
+def _sensitive_nodes(nodes: dict[ast.expr, Analysis], redactor: Redactor) -> set[ast.expr]:
     hidden = {
         node
         for node, analysis in nodes.items()
-        if any(sensitivity.covers(read.location.path) for read in analysis.reads(node) if read.is_whole)
+        if any(redactor.covers(read.location.path) for read in analysis.reads(node) if read.is_whole)
     }
     # A loop over what was worked out from a sensitive value hands its pieces to a variable.
     for outer in [node for node in hidden if isinstance(node, ast.ListComp)]:
@@ -187,17 +187,17 @@ class _TracedRun(Interpreter):
         self._skips: dict[Rule, str] = {}
 
     def evaluate(self, expression: Expression, at: RuleSite) -> Value:
-        part, sensitivity, result = self._parts[expression], self._ruleset.sensitivity, None
+        part, redactor, result = self._parts[expression], self._ruleset.redactor, None
         self._tracer.values = {}
         try:
             value = super().evaluate(expression, at)
             # The verdict shows a condition's answer anyway.
             is_verdict = part.key in ("when", "test") and (value is None or type(value) is bool)
-            is_hidden = sensitivity.taints(expression) or (part.write and sensitivity.covers(part.write.path))
+            is_hidden = redactor.taints(expression) or (part.write and redactor.covers(part.write.path))
             result = MASK if is_hidden and not is_verdict else spelt(value)
             return value
         finally:
-            terms = terms_of(expression, self._tracer.values, sensitivity)
+            terms = terms_of(expression, self._tracer.values, redactor)
             if part.key != "message":
                 self._workings.append(Evaluation(_key(part), _text(part), result, terms))
             if isinstance(at.rule, RuleGroup) and part.key == "when":
@@ -206,7 +206,7 @@ class _TracedRun(Interpreter):
     def skipping(self, rule: Rule, why: str) -> None:
         self._skips |= {member: why for member in walk([rule]) if member.has_entry}
 
-    def noted(self, at: RuleSite, entry: ResultEntry, details: list[str]) -> None:
+    def noted(self, at: RuleSite, entry: OutcomeEntry, details: list[str]) -> None:
         step = self._step(at.rule, entry.path)
         step.status, step.counted = entry.status, entry.counted
         if entry.status is Status.SKIP:
@@ -217,7 +217,7 @@ class _TracedRun(Interpreter):
             step.notes.append("no alternative was met")
         step.notes += [f"{name}: {text}" for name, text in zip(entry.details, details, strict=True) if name != "was"]
         for place in entry.changes:
-            old, new = (shown_at(place, value_at(row, place), self._ruleset.sensitivity) for row in self._rows)
+            old, new = (shown_at(place, value_at(row, place), self._ruleset.redactor) for row in self._rows)
             step.notes.append(f"wrote {format_field(place)}: {old} -> {new}")
         if entry.changes:
             self._earlier = copy_of(self._row)
@@ -265,7 +265,7 @@ def _spelt_cell(cell: Cell) -> str:
     return str(cell) if isinstance(cell, AnyBut) else f"in {cell}"
 
 
-def _why_unchecked(rule: Rule, entry: ResultEntry) -> str:
+def _why_unchecked(rule: Rule, entry: OutcomeEntry) -> str:
     if entry.reason == "unavailable":
         return "it needs a value that the source did not send"
     if isinstance(rule, SimpleRule):

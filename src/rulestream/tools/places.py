@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from rulestream.expr.paths import EACH, Path, Place
 from rulestream.expr.values import MASK, UNAVAILABLE, UnreadableValue, Value, to_json
+from rulestream.results.redactor import Redactor
 from rulestream.rules.effects import UNAVAILABLE_PART
-from rulestream.rules.sensitivity import Sensitivity
 
 _SHOWN_LENGTH = 120
 
@@ -26,5 +26,5 @@ def shown(value: Value) -> str:
     return text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "…"
 
 
-def shown_at(place: Place, value: Value, sensitivity: Sensitivity) -> str:
-    return MASK if sensitivity.covers(path_of(place)) else shown(value)
+def shown_at(place: Place, value: Value, redactor: Redactor) -> str:
+    return MASK if redactor.covers(place) else shown(value)

@@ -14,7 +14,7 @@ from rulestream.expr.paths import Place, format_field, parse_place, value_at
 from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value, to_json
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import RANK, Status
-from rulestream.rules.outcome import ResultEntry
+from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule
 from rulestream.tools.places import shown
@@ -28,7 +28,7 @@ class RuleCoverage:
         self._statuses: defaultdict[str, set[Status]] = defaultdict(set)
         self._rows: set[tuple[str, int | None]] = set()
 
-    def add(self, entries: Iterable[ResultEntry]) -> None:
+    def add(self, entries: Iterable[OutcomeEntry]) -> None:
         """An error says nothing about whether the rule can tell good from bad."""
         for entry in entries:
             if "error" not in entry.details:

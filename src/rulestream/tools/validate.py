@@ -22,7 +22,7 @@ from rulestream.io.records import RecordFile
 from rulestream.io.text import NOT_UTF8, Note, is_utf8
 from rulestream.io.writers import DocumentWriter
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 
 _MOST_NEIGHBOURS = 1000
@@ -146,7 +146,7 @@ class ValidationSummary:
         self._outcomes.clear()
         self._first_places.clear()
 
-    def _add(self, entry: ResultEntry, times: int, place: str) -> None:
+    def _add(self, entry: OutcomeEntry, times: int, place: str) -> None:
         rule = self._rules.get(entry.rule) or self._rules.setdefault(entry.rule, RuleCounts())
         if entry.changes:
             rule.counts["changed"] += times

@@ -1,15 +1,15 @@
 from rulestream.results.result import Status
-from rulestream.rules.outcome import Outcome, ResultEntry
+from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.tools.validate import ValidationSummary
 
 
 def test_skips_and_errors_stand_apart_from_passes_and_failures():
     summary = ValidationSummary()
     entries = [
-        ResultEntry("qty", "$", Status.PASS),
-        ResultEntry("qty", "$", Status.SKIP),
-        ResultEntry("qty", "$", Status.FAIL, details=("error",)),
-        ResultEntry("qty", "$", Status.FAIL, changes=(("qty",),)),
+        OutcomeEntry("qty", "$", Status.PASS),
+        OutcomeEntry("qty", "$", Status.SKIP),
+        OutcomeEntry("qty", "$", Status.FAIL, details=("error",)),
+        OutcomeEntry("qty", "$", Status.FAIL, changes=(("qty",),)),
     ]
     for line, entry in enumerate(entries * 300, 1):
         summary.count(Outcome([entry]), "in.jsonl", line)
@@ -24,10 +24,10 @@ def test_skips_and_errors_stand_apart_from_passes_and_failures():
 def test_an_alternative_that_was_not_met_is_no_failure():
     summary = ValidationSummary()
     tried = [
-        ResultEntry("size/low", "$", Status.FAIL, counted=False),
-        ResultEntry("size/high", "$", Status.PASS, counted=False),
+        OutcomeEntry("size/low", "$", Status.FAIL, counted=False),
+        OutcomeEntry("size/high", "$", Status.PASS, counted=False),
     ]
-    outcome = Outcome([*tried, ResultEntry("size", "$", Status.PASS)])
+    outcome = Outcome([*tried, OutcomeEntry("size", "$", Status.PASS)])
     for line in (1, 2):
         summary.count(outcome, "in.jsonl", line)
     assert [row.split()[:4] for row in summary.table()[1:]] == [

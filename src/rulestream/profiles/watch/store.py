@@ -22,7 +22,7 @@ from rulestream.profiles.catalogue import CatalogueEntry
 from rulestream.profiles.drift.report import DriftCheck
 from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import parse_profiles
-from rulestream.rules.definition import digest
+from rulestream.results.definition import content_hash
 
 
 @dataclass
@@ -147,7 +147,7 @@ class ReferenceStore:
 
 
 def version_of(profile: Profile) -> str:
-    return digest(profile.plain())
+    return content_hash(profile.plain())
 
 
 def stored_profile(connection: Connection, definition_id: int) -> Profile:

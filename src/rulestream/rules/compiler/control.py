@@ -24,11 +24,11 @@ from rulestream.rules.compiler.emitter import (
     Watcher,
 )
 from rulestream.rules.effects import FINAL_ATTEMPTS, Attempt, TableRowWriter, attempt_of, element_steps, not_iterable
-from rulestream.rules.outcome import ResultEntry
+from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.table_index import index_of
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, TableRow
 
-Apply: TypeAlias = Callable[[Row, Context], tuple[list[ResultEntry], list[str]]]
+Apply: TypeAlias = Callable[[Row, Context], tuple[list[OutcomeEntry], list[str]]]
 
 
 def compile_unit(unit: CompilationUnit) -> Apply:

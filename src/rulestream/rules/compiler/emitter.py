@@ -25,7 +25,7 @@ from rulestream.rules.effects import (
     message_of,
     write_placeholders,
 )
-from rulestream.rules.outcome import Detail, ResultEntry
+from rulestream.rules.outcome import Detail, OutcomeEntry
 from rulestream.rules.plan import Binding
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Rule, RuleGroup, Write
@@ -46,10 +46,10 @@ class EntryPlan:
     details: tuple[Detail, ...] = ()
     changes: tuple[Path, ...] = ()
 
-    def at(self, indexes: tuple[int, ...]) -> ResultEntry:
+    def at(self, indexes: tuple[int, ...]) -> OutcomeEntry:
         path = format_path(with_indexes(self.path, indexes))
         changes = tuple(with_indexes(changed, indexes) for changed in self.changes)
-        return ResultEntry(self.rule, path, self.status, self.counted, self.reason, self.row, self.details, changes)
+        return OutcomeEntry(self.rule, path, self.status, self.counted, self.reason, self.row, self.details, changes)
 
 
 class EntryBudget:
@@ -68,26 +68,26 @@ class EntryBudget:
         self._kept += 1
 
 
-class Entries(dict[Any, ResultEntry]):
+class Entries(dict[Any, OutcomeEntry]):
     """By the element's index, or by a tuple of them."""
 
     def __init__(self, plan: EntryPlan, budget: EntryBudget) -> None:
         self.plan = plan
         self._budget = budget
 
-    def __missing__(self, key: Any) -> ResultEntry:
+    def __missing__(self, key: Any) -> OutcomeEntry:
         self._budget.spend(self)
         self[key] = entry = self.make(key)
         return entry
 
-    def make(self, key: Any) -> ResultEntry:
+    def make(self, key: Any) -> OutcomeEntry:
         return self.plan.at(key if isinstance(key, tuple) else (key,))
 
 
 class PartlyWrittenEntries(Entries):
     """For a rule with several targets: by a bit for each that changed, whether there is a `was`, and the indexes."""
 
-    def make(self, key: Any) -> ResultEntry:
+    def make(self, key: Any) -> OutcomeEntry:
         changed, has_was, indexes = key
         changes = tuple(path for position, path in enumerate(self.plan.changes) if changed >> position & 1)
         details: tuple[Detail, ...] = (*self.plan.details, "was") if has_was else self.plan.details
@@ -284,7 +284,7 @@ class RuleEmitter:
             with self.source.block(f"except {self.source.refer(UnavailableError)}"):
                 self.skip_unavailable(with_members=skips_members)
         with self.source.block("except Exception as trouble"):
-            masked = self.unit.ruleset.sensitivity.masks_errors_of(self.rule)
+            masked = self.unit.ruleset.redactor.masks_errors_of(self.rule)
             self.note_error(f"{self.source.refer(describe_error)}(trouble, {masked})")
 
     def message(self, status: Status) -> list[str]:
@@ -346,7 +346,7 @@ class RuleEmitter:
 
     def _message_part(self, part: str | Expression) -> str:
         source = self.source
-        if isinstance(part, str) or self.unit.ruleset.sensitivity.taints(part):
+        if isinstance(part, str) or self.unit.ruleset.redactor.taints(part):
             return source.constant(part if isinstance(part, str) else MASK)
         text = source.variable("part")
         with source.block("try"):
