@@ -2,6 +2,9 @@
 
 import traceback
 from pathlib import Path
+from typing import TypeVar
+
+Failure = TypeVar("Failure", bound=Exception)
 
 _PACKAGE = Path(__file__).parent
 
@@ -33,3 +36,12 @@ def as_bad_record(error: Exception) -> BadRecordError:
     if isinstance(error, OutageError | SetupError):
         raise error
     return error if isinstance(error, BadRecordError) else BadRecordError(describe_unexpected(error))
+
+
+def detached(error: Failure) -> Failure:
+    """Returns the error without its traceback, whose frames may hold a whole batch and its producer.
+
+    An exception that is being handled when the Kafka client raises one of its own is never freed.
+    """
+    error.__context__ = error.__cause__ = None
+    return error.with_traceback(None)

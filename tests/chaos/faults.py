@@ -82,7 +82,7 @@ def freeze_at_random(stage):
 
 def add_instance(stage):
     instance = stage.fleet.add()
-    stage.fleet.wait_for(lambda: instance.logged("gave us"), "the new instance to get partitions")
+    stage.fleet.wait_for(lambda: instance.logged(" assigned "), "the new instance to get partitions")
 
 
 def remove_instance(stage):
@@ -159,9 +159,9 @@ def _wake_when_replaced(stage, worker, partitions):
 
     stage.fleet.wait_for(is_replaced, "others to take over from the frozen worker")
     stage.wait_for_flow(partitions)
-    losses = stage.fleet.count_logged("took back")
+    losses = stage.fleet.count_logged(" revoked ")
     worker.resume()
-    stage.fleet.wait_for(lambda: stage.fleet.count_logged("took back") > losses, "the woken worker to notice")
+    stage.fleet.wait_for(lambda: stage.fleet.count_logged(" revoked ") > losses, "the woken worker to notice")
 
 
 def _if_complete(offsets):

@@ -89,8 +89,8 @@ class Fleet(ExitStack):
 def _partitions_by_pid(log):
     held = {}
     for line in log_lines(log):
-        if change := re.search(r" (gave us|took back) (.*)", line["message"]):
+        if change := re.search(r" (assigned|revoked) (.*)", line["message"]):
             numbers = {int(number) for number in re.findall(r"/(\d+)", change[2])}
             before = held.get(line["pid"], set())
-            held[line["pid"]] = before | numbers if change[1] == "gave us" else before - numbers
+            held[line["pid"]] = before | numbers if change[1] == "assigned" else before - numbers
     return held

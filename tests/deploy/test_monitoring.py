@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from rulestream.alerts.sender import AlertMetrics
 from rulestream.checks.scheduler import JobRunner
 from rulestream.mart.load.loader import LoaderMetrics
-from rulestream.pipeline.metrics import Catalogue
+from rulestream.pipeline.metrics import RunMetrics
 from rulestream.profiles.watch.watcher import WatchMetrics
 from rulestream.runtime.service import Service
 from rulestream.runtime.workers import Supervisor
@@ -30,11 +30,11 @@ def queries(root):
 
 
 def served_metrics():
-    role = Service("every")
-    for register in (Catalogue, AlertMetrics.register, LoaderMetrics, WatchMetrics):
-        register(role.metrics)
-    JobRunner(MagicMock(), None, role)
-    families = [*role.metrics.collect(), *Supervisor("run", None, 2).collect()]
+    service = Service("every")
+    for register in (RunMetrics, AlertMetrics.register, LoaderMetrics, WatchMetrics):
+        register(service.metrics)
+    JobRunner(MagicMock(), None, service)
+    families = [*service.metrics.collect(), *Supervisor("run", None, 2).collect()]
     return {family.name + suffix for family in families for suffix in SUFFIXES[family.type]}
 
 

@@ -11,7 +11,7 @@ from rulestream.kafka import cluster
 from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.producer import TransactionalProducer
 from rulestream.pipeline.batch import Annotator
-from rulestream.pipeline.metrics import Catalogue
+from rulestream.pipeline.metrics import RunMetrics
 from rulestream.pipeline.pipeline import Pipeline
 from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
@@ -22,7 +22,7 @@ from tests.support.waiting import wait_until
 
 def pipeline_of(shop, service):
     settings = SettingsFile(shop.file).settings
-    pipeline = Pipeline(cluster.Cluster(settings), settings.pipelines[0], Catalogue(service.metrics), service.signals)
+    pipeline = Pipeline(cluster.Cluster(settings), settings.pipelines[0], RunMetrics(service.metrics), service.signals)
     pipeline.prepare_topics()
     return pipeline
 
@@ -61,8 +61,8 @@ def fail():
         (Annotator, "add", "before"),
         (TransactionalProducer, "begin", "after"),
         (TransactionalProducer, "send", "after"),
-        (TransactionalProducer, "end", "before"),
-        (TransactionalProducer, "end", "after"),
+        (TransactionalProducer, "commit_transaction", "before"),
+        (TransactionalProducer, "commit_transaction", "after"),
     ],
 )
 def test_a_failure_at_any_step_loses_and_repeats_nothing_in_any_partition(shop, monkeypatch, owner, step, when):
@@ -154,18 +154,18 @@ def test_a_member_that_waits_longer_than_the_poll_interval_keeps_its_partitions(
     shop.publish(orders(100))
     settings, service = SettingsFile(shop.file).settings, Service("run")
     topics, lost, offsets = settings.topics(settings.pipelines[0]), [], []
-    subscription = GroupConsumer(cluster.Cluster(settings), shop.group, topics, service.signals)
-    subscription.on_revoke = lost.extend
+    consumer = GroupConsumer(cluster.Cluster(settings), shop.group, topics, service.signals)
+    consumer.on_revoke = lost.extend
 
     def has_taken(count):
-        offsets.extend(message.offset() for run in subscription.poll(10, 0.05) for message in run.messages)
+        offsets.extend(message.offset() for run in consumer.poll(10, 0.05) for message in run.messages)
         return len(offsets) >= count
 
     wait_until(lambda: has_taken(10))
-    subscription.wait(3)
+    consumer.wait(3)
     wait_until(lambda: has_taken(100))
     assert (offsets, lost) == (list(range(100)), [])
-    subscription.close()
+    consumer.close()
 
 
 @pytest.mark.parametrize("group", [{}, {"group.protocol": "consumer"}, {"partition.assignment.strategy": "range"}])

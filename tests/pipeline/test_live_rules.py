@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from rulestream.pipeline.rulesets import FileWatch
+from rulestream.pipeline.rulesets import FileWatcher
 from tests.support.shop import RULES, orders
 
 WITH_LOOKUP = """\
@@ -77,7 +77,7 @@ def test_a_config_map_swap_of_a_lookup_file_takes_effect(shop, start):
 def test_a_file_that_is_still_being_written_is_not_yet_a_change(tmp_path):
     file = tmp_path / "rules.yaml"
     file.write_text("old")
-    watch = FileWatch([file])
+    watch = FileWatcher([file])
     looks = []
     for text in ("n", "ne", "new and whole", None, None):
         if text:
@@ -90,6 +90,6 @@ def test_a_file_that_is_still_being_written_is_not_yet_a_change(tmp_path):
 def test_a_lookup_file_written_while_the_rules_were_being_read_is_a_change(tmp_path, reading_began, is_a_change):
     file = tmp_path / "names.json"
     file.write_text("{}")
-    watch = FileWatch([])
+    watch = FileWatcher([])
     watch.add([file], time.time_ns() + reading_began * 10**9)
     assert [watch.has_changed() for _ in range(3)] == [False, is_a_change, False]

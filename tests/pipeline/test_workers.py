@@ -13,7 +13,7 @@ def test_workers_share_the_work_outlive_a_kill_and_report_as_one(shop, start):
     shop.settings["kafka"] |= {"session.timeout.ms": 3000, "transaction.timeout.ms": 3000}
     shop.publish([], partitions=4)
     running = start("run", shop.file, "--workers", 2).wait_until_ready()
-    running.wait_for(lambda: len({line["pid"] for line in running.logged("gave us")}) == 2, "both to get partitions")
+    running.wait_for(lambda: len({line["pid"] for line in running.logged(" assigned ")}) == 2, "both to get partitions")
     shop.publish(orders(1000))
     running.wait_for(lambda: running.metric("rulestream_records_total") == 1000, "the count")
     assert running.metric("rulestream_results_total", rule="quantity", status="FAIL") == 100

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example, stable_id
-from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
 from rulestream.formatting import counted
 from rulestream.results.result import RANK, Status
+from rulestream.settings.durations import format_seconds
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class AlertComposer:
         return stable_id(self.service, self.route, *about)
 
     def first(self, subject: AlertSubject, tally: AlertGroup, window: float) -> PendingAlert:
-        summary = f"Any more will come as one message every {spell_seconds(window)}."
+        summary = f"Any more will come as one message every {format_seconds(window)}."
         return self._or_fallback(
             "first", tally, lambda: self._on_subject("first", subject, tally, _headline(subject), summary)
         )
@@ -58,7 +58,7 @@ class AlertComposer:
         if event == "quiet":
             status, title = Status.FAIL, f"{topic} has gone quiet"
             summary = (
-                f"No record of it has come through the pipeline {pipeline} for {spell_seconds(limit)}. "
+                f"No record of it has come through the pipeline {pipeline} for {format_seconds(limit)}. "
                 "Either nothing is being produced, or the pipeline has stopped."
             )
         else:

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 from rulestream.alerts.alert import AlertSubject, AlertType
 from rulestream.alerts.composer import AlertComposer
-from rulestream.alerts.durations import spell_seconds
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.alerts.settings import RouteSettings
 from rulestream.kafka.partitions import Offsets
 from rulestream.results.result import Status
+from rulestream.settings.durations import format_seconds
 from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
 Post: TypeAlias = Callable[[PendingAlert], object]
@@ -176,7 +176,9 @@ class ThresholdPolicy(NotificationPolicy):
         matching, records = self._measure()
         share = f" ({100 * matching / records:.3g}%)" if records else ""
         limit = f"{100 * self._limit.share:g}%" if self._limit.share else f"{self._limit.count:,}"
-        measure = f"{matching:,} of {records:,} records{share} matched in the last {spell_seconds(self._limit.window)}."
+        measure = (
+            f"{matching:,} of {records:,} records{share} matched in the last {format_seconds(self._limit.window)}."
+        )
         self._post(self._composer.threshold(event, self._pipeline, tally, f"{measure} The threshold is {limit}."))
 
 

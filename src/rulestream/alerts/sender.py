@@ -15,6 +15,7 @@ from rulestream.alerts.channels.base import AlertRejectedError, Channel, RateLim
 from rulestream.alerts.events import PendingAlert
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.kafka.partitions import Partition
+from rulestream.runtime.metrics import MetricFactory
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,15 @@ class AlertMetrics:
 
     @classmethod
     def register(cls, registry: CollectorRegistry) -> "AlertMetrics":
-        def counter(name: str, meaning: str) -> Counter:
-            return Counter(name, meaning, ("route", "channel"), "rulestream", "alert", registry=registry)
-
+        metrics = MetricFactory(registry, "alert", ("route", "channel"))
         lag = "Offsets between the committed position and the end. It includes what waits for a digest."
         return cls(
-            sent=counter("messages", "Messages that the channel accepted."),
-            reported=counter("reported", "Violations, records and findings that those messages counted."),
-            retries=counter("retries", "Attempts that failed and will be made again."),
-            refused=counter("undelivered", "Messages refused for good, and written to the undelivered topic."),
-            doubts=counter("unjudged", "Times that a record could not be held against the route."),
-            lag=Gauge("lag", lag, ("route", "channel"), "rulestream", "alert", registry=registry),
+            sent=metrics.counter("messages", "Messages that the channel accepted."),
+            reported=metrics.counter("reported", "Violations, records and findings that those messages counted."),
+            retries=metrics.counter("retries", "Attempts that failed and will be made again."),
+            refused=metrics.counter("undelivered", "Messages refused for good, and written to the undelivered topic."),
+            doubts=metrics.counter("unjudged", "Times that a record could not be held against the route."),
+            lag=metrics.gauge("lag", lag),
         )
 
     def of(self, route: str, channel: str) -> "AlertMetrics":

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulestream.alerts.channels.settings import ChannelSettings, OneOrMore, Url
-from rulestream.alerts.durations import Seconds, seconds_in
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.parser import parse
 from rulestream.expr.syntax import ExpressionError
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import Status
+from rulestream.settings.durations import Seconds, parse_seconds
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 
@@ -24,7 +24,7 @@ _FILTERS = {"kind", "status", "rule", "tag", "when", "threshold"}
 
 def _window_or_none(text: Any) -> float | None:
     try:
-        return None if text == "none" else seconds_in(text)
+        return None if text == "none" else parse_seconds(text)
     except ValueError as error:
         raise ValueError(f"{error}; or none, for a message about each record") from None
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from prometheus_client import Counter, Gauge
 from sqlalchemy import select
 
 from rulestream.checks.check import CheckGroup, EventTrigger, latest_due
@@ -27,6 +26,7 @@ from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.partitions import Offsets
 from rulestream.mart.database import Mart, upsert
 from rulestream.mart.tables import check_schedules
+from rulestream.runtime.metrics import MetricFactory
 from rulestream.runtime.service import Service, ServiceLoop, Signals
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import TopicSelector
@@ -69,12 +69,9 @@ class JobRunner:
         self._reloading, self._sending = threading.Lock(), threading.Lock()
         self._texts, self._library = checks.folder.texts(), checks.library()
         self._look_again = 0.0
-        self._runs = Counter(
-            "rulestream_check_runs", "Runs of checks, by status.", ["check", "status"], registry=service.metrics
-        )
-        self._last_run = Gauge(
-            "rulestream_check_last_run_timestamp_seconds", "When a check last ran.", ["check"], registry=service.metrics
-        )
+        metrics = MetricFactory(service.metrics, "check", ("check",))
+        self._runs = metrics.counter("runs", "Runs of checks, by status.", "status")
+        self._last_run = metrics.gauge("last_run_timestamp_seconds", "When a check last ran.")
 
     def groups(self) -> dict[str, CheckGroup]:
         """Follows the files. While they have faults, the last good ones stay in use."""

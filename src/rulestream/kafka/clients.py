@@ -18,11 +18,15 @@ from rulestream.settings.model import Settings
 log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
-Failure = TypeVar("Failure", bound=Exception)
 
 _REPEAT_SECONDS = 30
-_COMMON = {"client.id": "rulestream", "socket.nagle.disable": True, "reconnect.backoff.max.ms": 2000, "log_level": 4}
-_CONSUMER = {
+_COMMON_DEFAULTS = {
+    "client.id": "rulestream",
+    "socket.nagle.disable": True,
+    "reconnect.backoff.max.ms": 2000,
+    "log_level": 4,
+}
+_CONSUMER_DEFAULTS = {
     # These bound what is fetched ahead, and with it a worker's memory.
     "queued.max.messages.kbytes": 16_384,
     "queued.min.messages": 10_000,
@@ -32,12 +36,12 @@ _CONSUMER = {
     # How long a new partition goes unnoticed.
     "topic.metadata.refresh.interval.ms": 5000,
 }
-_CLASSIC_GROUP = {
+_CLASSIC_GROUP_DEFAULTS = {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 500,
 }
-_PRODUCER = {
+_PRODUCER_DEFAULTS = {
     "partitioner": "murmur2_random",
     "compression.type": "lz4",
     "queue.buffering.max.kbytes": 65_536,
@@ -47,6 +51,8 @@ _PRODUCER = {
 
 
 class ClientFactory:
+    """Configures each client with our defaults, then the user's settings, then what the guarantee depends on."""
+
     def __init__(self, settings: Settings) -> None:
         if not settings.kafka:
             raise SetupError("this command needs Kafka; add kafka: {bootstrap.servers: HOST:PORT} to the settings")
@@ -54,7 +60,7 @@ class ClientFactory:
         self.address = settings.kafka.get("bootstrap.servers") or settings.kafka["metadata.broker.list"]
         self.last_error: KafkaError | None = None
         """The latest reason that any client gave for losing a broker."""
-        self.blackouts = 0
+        self.all_down_count = 0
         """How often a client has found every broker down."""
         self._log = _ClientLog()
         self._msk = MskLogin(settings.kafka) if uses_msk_iam(settings.kafka) else None
@@ -67,10 +73,10 @@ class ClientFactory:
     def admin(self) -> AdminClient:
         return self._make(AdminClient, {}, {})
 
-    def consumer(self, group: str, fixed: dict[str, Any] | None = None) -> Consumer:
+    def consumer(self, group: str, required: dict[str, Any] | None = None) -> Consumer:
         """Reads only committed records, commits nothing by itself, and reports each partition's end."""
         is_classic = self.settings.kafka.get("group.protocol", "classic") == "classic"
-        fixed = {
+        required = {
             "group.id": group,
             "isolation.level": "read_committed",
             "enable.auto.commit": False,
@@ -79,23 +85,27 @@ class ClientFactory:
             "auto.offset.reset": "error",
             # Here it only sets a floor under fetch.max.bytes. A larger record is fetched all the same.
             "message.max.bytes": 1000,
-        } | (fixed or {})
-        return self._make(Consumer, _CONSUMER | (_CLASSIC_GROUP if is_classic else {}), fixed)
+        } | (required or {})
+        return self._make(Consumer, _CONSUMER_DEFAULTS | (_CLASSIC_GROUP_DEFAULTS if is_classic else {}), required)
 
-    def producer(self, fixed: dict[str, Any] | None = None) -> Producer:
+    def producer(self, required: dict[str, Any] | None = None) -> Producer:
         """Idempotent, and places keys as Java's producer does."""
-        fixed = {"enable.idempotence": True} | (fixed or {})
-        timeout = {"transaction.timeout.ms": 10_000} if "transactional.id" in fixed else {}
-        return self._make(Producer, _PRODUCER | timeout, fixed)
+        required = {"enable.idempotence": True} | (required or {})
+        timeout = {"transaction.timeout.ms": 10_000} if "transactional.id" in required else {}
+        return self._make(Producer, _PRODUCER_DEFAULTS | timeout, required)
 
-    def _make(self, kind: Callable[[dict[str, Any]], Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
+    def _make(
+        self, kind: Callable[[dict[str, Any]], Client], defaults: dict[str, Any], required: dict[str, Any]
+    ) -> Client:
         # A topic that a broker made by itself would not have the input's partitions.
-        usual = _COMMON | usual | {"allow.auto.create.topics": not self.settings.create_topics}
+        defaults = _COMMON_DEFAULTS | defaults | {"allow.auto.create.topics": not self.settings.create_topics}
         login = self._msk.client_settings() if self._msk else {}
         try:
-            client = kind(usual | self.settings.kafka | login | fixed | {"error_cb": self._note, "logger": self._log})
+            client = kind(
+                defaults | self.settings.kafka | login | required | {"error_cb": self._on_error, "logger": self._log}
+            )
         except KafkaException as error:
-            raise self._diagnosis(error) from None
+            raise self._translate_error(error) from None
         except ImportError:
             raise SetupError("the kafka setting aws_iam needs rulestream's extra [aws]") from None
         except (ValueError, RuntimeError) as error:  # from the client's own aws_iam login
@@ -103,7 +113,7 @@ class ClientFactory:
         self._has_made_client = True
         return client
 
-    def _diagnosis(self, error: KafkaException) -> SetupError | OutageError:
+    def _translate_error(self, error: KafkaException) -> SetupError | OutageError:
         why = reason(error)
         if "OAuth token not set" in why:
             kind = OutageError if self._has_made_client else SetupError
@@ -115,9 +125,9 @@ class ClientFactory:
             )
         return SetupError(f"the kafka settings are wrong: {why}")
 
-    def _note(self, error: KafkaError) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            self.blackouts += 1
+            self.all_down_count += 1
         else:
             self.last_error = error
 
@@ -125,15 +135,6 @@ class ClientFactory:
 def reason(error: KafkaException) -> str:
     cause = error.args[0]
     return cause.str() if isinstance(cause, KafkaError) else str(cause)
-
-
-def detached(error: Failure) -> Failure:
-    """Without its traceback, whose frames hold a batch and its producer.
-
-    An exception that is being handled when the client raises one of its own is never freed.
-    """
-    error.__context__ = error.__cause__ = None
-    return error.with_traceback(None)
 
 
 @contextmanager
@@ -146,7 +147,7 @@ def as_outage(doing: str) -> Iterator[None]:
 
 
 class _ClientLog:
-    """Takes librdkafka's log lines. While a broker is down, every client has the same to say many times a second."""
+    """Rate-limits librdkafka's log: while a broker is down, every client logs the same line many times a second."""
 
     def __init__(self) -> None:
         self._due: dict[str, float] = {}
@@ -164,7 +165,10 @@ _REUSE_SECONDS = 60  # a token is good for 15 minutes, and each new one may ask 
 
 
 class MskLogin:
-    """Any thread may use it. Each client asks for the next token on a thread of its own, even while it is idle."""
+    """Amazon MSK's IAM login: OAUTHBEARER, with a token that AWS's own library signs.
+
+    Thread-safe, because each client refreshes its token on its own thread, even while it is idle.
+    """
 
     def __init__(self, kafka: Mapping[str, str]) -> None:
         try:
@@ -211,15 +215,18 @@ _PUBLISH_TIMEOUT_SECONDS = 10
 
 
 class Publisher:
-    """Any thread may use it. After an OutageError a record may or may not be there. One too large is a SetupError."""
+    """Writes occasional records, such as rule-set definitions and findings, and waits until the brokers have them.
+
+    Thread-safe. After an OutageError a record may or may not have been written. One that is too large is a SetupError.
+    """
 
     def __init__(self, clients: ClientFactory) -> None:
-        fixed = {
+        required = {
             "message.max.bytes": LARGEST_RECORD,
             "message.timeout.ms": _PUBLISH_TIMEOUT_SECONDS * 1000,
             "linger.ms": 0,
         }
-        self._producer = clients.producer(fixed)
+        self._producer = clients.producer(required)
         self._topics: set[str] = set()
 
     def publish(self, topic: str, key: bytes | None, value: bytes) -> None:
@@ -227,36 +234,36 @@ class Publisher:
 
     def publish_all(self, topic: str, records: Sequence[tuple[bytes | None, bytes | None]]) -> None:
         """Takes keys and values."""
-        answers: list[KafkaError | None] = []
+        reports: list[KafkaError | None] = []
         size = max((len(value or b"") for _, value in records), default=0)
         too_large = SetupError(f"{topic} cannot take a record of {size} bytes; raise its max.message.bytes")
         if size >= LARGEST_RECORD:
             raise too_large
         with as_outage(f"write to {topic}"):
             if topic not in self._topics:
-                # Left to itself, a new producer takes a second to find its way.
+                # Left to itself, a new producer takes a second to find the leaders.
                 self._producer.list_topics(topic, _PUBLISH_TIMEOUT_SECONDS)
                 self._topics.add(topic)
             for key, value in records:
-                self._producer.produce(topic, value, key, on_delivery=lambda error, _: answers.append(error))
+                self._producer.produce(topic, value, key, on_delivery=lambda error, _: reports.append(error))
             # A flush would also wait for what other threads are writing.
             deadline = time.monotonic() + _PUBLISH_TIMEOUT_SECONDS + 2
-            while len(answers) < len(records) and time.monotonic() < deadline:
+            while len(reports) < len(records) and time.monotonic() < deadline:
                 self._producer.poll(0.005)
-        if error := next(filter(None, answers), None):
+        if error := next(filter(None, reports), None):
             self._topics.discard(topic)
             is_too_large = error.code() == KafkaError.MSG_SIZE_TOO_LARGE
             raise too_large if is_too_large else OutageError(f"cannot write to {topic}: {error.str()}")
-        if len(answers) < len(records):
+        if len(reports) < len(records):
             raise OutageError(f"cannot write to {topic}: no answer in {_PUBLISH_TIMEOUT_SECONDS} s")
 
 
 @contextmanager
 def embedded_broker() -> Iterator[str]:
-    """Gives its address on loopback, which other processes can use too.
+    """Runs librdkafka's mock cluster for the demo and quick tests, and yields its loopback address.
 
-    It needs `guarantee: at_least_once` and `create_topics: false`. A topic appears on first use, with 4 partitions
-    that keep only their last 5 MiB.
+    Other processes can use it too. It needs `guarantee: at_least_once` and `create_topics: false`. A topic appears on
+    first use, with 4 partitions that keep only their last 5 MiB.
     """
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     try:

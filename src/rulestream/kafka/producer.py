@@ -19,31 +19,34 @@ from rulestream.kafka.clients import ClientFactory, as_outage, reason
 from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.offsets import OffsetLog, as_committed
-from rulestream.kafka.partitions import Offsets, Outgoing, Partition
-from rulestream.pipeline.routes import BY_KEY, Router
+from rulestream.kafka.partitions import BY_KEY, Offsets, Outgoing, Partition
 
 _TIMEOUT_SECONDS = 10.0
+_SEARCH_SECONDS = 1.0
 _LARGEST_REQUEST = 1_000_000_000
 _LARGEST_BATCH = 1_000_000
-_PLAINLY = {
+_EXPLANATIONS = {
     KafkaError.ILLEGAL_GENERATION: "the group has changed",
     KafkaError.UNKNOWN_MEMBER_ID: "the group has changed",
     KafkaError._FENCED: "its transaction timed out, or another process took over the transactional id",
 }
+_REJECTION_CODES = (KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP, KafkaError.INVALID_MSG)
+_REJECTED_WITH_BATCH = KafkaError._INVALID_DIFFERENT_RECORD
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _PURGED = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
 _FORBIDDEN = (KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
 
 
-class UnstoredOffsetsError(OutageError):
-    """Written at least once, the records stand: there is nothing to do again, and the next commit covers them."""
+class OffsetCommitError(OutageError):
+    """At-least-once only: the records were written, so nothing is retried, and the next commit covers them."""
 
 
 class RejectedError(OutageError):
-    """The broker will not take some of the records. `Rejections.find` tells which."""
+    """The broker rejects some of the records. `Rejections.find` identifies them."""
 
 
 class TopicsFailedError(OutageError):
-    """These topics did not take their records. Others may be well."""
+    """Writing to these topics failed. Others may be healthy."""
 
     def __init__(self, message: str, topics: Iterable[str]) -> None:
         super().__init__(message)
@@ -51,21 +54,32 @@ class TopicsFailedError(OutageError):
 
 
 class TransactionalProducer:
-    """Without a transactional id it writes at least once. After an OutageError, `abort` and then `open` again."""
+    """Without a transactional id it writes at least once. After an OutageError, call `abort` and then `open`."""
 
-    def __init__(self, clients: ClientFactory, routes: Router, transactional_id: str | None) -> None:
+    def __init__(
+        self,
+        clients: ClientFactory,
+        transactional_id: str | None,
+        max_batch_bytes: Callable[[], int] = lambda: _LARGEST_BATCH,
+    ) -> None:
+        """`max_batch_bytes` returns the lowest size limit among the topics written, which may drop as more are seen."""
         self._clients = clients
-        self._routes = routes
         self._transactional_id = transactional_id
+        self._max_batch_bytes = max_batch_bytes
         self._producer: Producer | None = None
         self._is_open = False
         self._batch_bytes = 0
-        self._refusals: list[tuple[KafkaError, str]] = []
+        self._delivery_errors: list[tuple[KafkaError, str]] = []
+
+    @property
+    def oversized_topics(self) -> list[str]:
+        """The topics that found a batch too large since the producer was last created."""
+        return [topic for error, topic in self._delivery_errors if error.code() in _TOO_LARGE]
 
     def open(self) -> None:
-        """Settles any transaction that an earlier producer of ours left in doubt, one way or the other."""
-        # The client does not split a batch that a topic refuses.
-        batch_bytes = min(self._routes.least_room, int(self._clients.settings.kafka.get("batch.size", _LARGEST_BATCH)))
+        """Completes or aborts any transaction that an earlier producer with this id left in doubt."""
+        # The client does not split a batch that is too large for its topic.
+        batch_bytes = min(self._max_batch_bytes(), int(self._clients.settings.kafka.get("batch.size", _LARGEST_BATCH)))
         if self._producer is None or batch_bytes < self._batch_bytes:
             self._producer, self._batch_bytes, self._is_open = self._make_producer(batch_bytes), batch_bytes, False
         if self._transactional_id and not self._is_open:
@@ -88,12 +102,12 @@ class TransactionalProducer:
     def begin(self) -> None:
         self.open()
         if self._transactional_id:
-            with self._writing() as producer:
+            with self._translating_errors() as producer:
                 producer.begin_transaction()
 
     def send(self, outgoing: list[Outgoing]) -> None:
         """Returns once the brokers have every record."""
-        with self._writing() as producer:
+        with self._translating_errors() as producer:
             pending = iter(outgoing)
             while True:
                 try:
@@ -114,56 +128,57 @@ class TransactionalProducer:
                     raise
             self._flush(producer)
 
-    def trial(self, outgoing: Sequence[Outgoing]) -> dict[int, KafkaError]:
-        """Sends records and aborts. Gives the errors by index. Without transactions, the rest stay written."""
+    def probe(self, outgoing: Sequence[Outgoing]) -> dict[int, KafkaError]:
+        """Sends records, aborts, and returns the errors by index. Without transactions, accepted records remain."""
         errors: dict[int, KafkaError] = {}
 
         def note(index: int, error: KafkaError, _: object) -> None:
             errors[index] = error
 
         self.begin()
-        with self._writing() as producer:
+        with self._translating_errors() as producer:
             # After the first rejection, a transaction takes no more records.
             with suppress(KafkaException):
                 for index, (topic, value, key, partition, _, _, timestamp, pairs) in enumerate(outgoing):
                     report = partial(note, index)
-                    while not _fits(producer, topic, value, key, partition, report, None, timestamp, pairs):
+                    while not _try_produce(producer, topic, value, key, partition, report, None, timestamp, pairs):
                         self._flush(producer, errors)
             self._flush(producer, errors)
             if self._transactional_id and not errors:
-                _retrying(lambda: producer.abort_transaction(_TIMEOUT_SECONDS / 2))
-        # Giving up the producer adds reports that are of no interest.
+                _retry(lambda: producer.abort_transaction(_TIMEOUT_SECONDS / 2))
+        # Discarding the producer adds delivery reports that are of no interest.
         found = errors.copy()
         if found:
-            # After a rejection its sequence numbers no longer fit, and the next trial would time out.
-            self._drop_producer()
+            # After a rejection its sequence numbers no longer fit, and the next probe would time out.
+            self.abort()
         return found
 
-    def commit(self, subscription: GroupConsumer) -> None:
-        offsets = subscription.offsets()
+    def commit(self, consumer: GroupConsumer) -> None:
+        """Commits what was sent together with the consumer's offsets."""
+        offsets = consumer.offsets()
         if not self._transactional_id:
             try:
-                subscription.commit(offsets)
+                consumer.commit(offsets)
             except OutageError as error:
-                raise UnstoredOffsetsError(str(error)) from None
+                raise OffsetCommitError(str(error)) from None
             return
-        with self._writing() as producer:
-            committed, member = as_committed(subscription.positions(offsets)), subscription.group_metadata()
-            _retrying(lambda: producer.send_offsets_to_transaction(committed, member, _TIMEOUT_SECONDS / 2))
-        self.end()
-        subscription.mark_stored(offsets)
+        with self._translating_errors() as producer:
+            committed, member = as_committed(consumer.positions(offsets)), consumer.group_metadata()
+            _retry(lambda: producer.send_offsets_to_transaction(committed, member, _TIMEOUT_SECONDS / 2))
+        self.commit_transaction()
+        consumer.mark_stored(offsets)
 
-    def offset_copies(self, subscription: GroupConsumer, offset_log: OffsetLog) -> list[Outgoing]:
-        """To be sent with the batch. Without a transaction, `commit` writes them after it."""
-        positions = subscription.positions(subscription.offsets()) if self._transactional_id else {}
-        records = offset_log.records(subscription.group, positions) if positions else []
+    def offset_copies(self, consumer: GroupConsumer, offset_log: OffsetLog) -> list[Outgoing]:
+        """Returns the offset log's records, to send with the batch. Without a transaction, `commit` writes them."""
+        positions = consumer.positions(consumer.offsets()) if self._transactional_id else {}
+        records = offset_log.records(consumer.group, positions) if positions else []
         return [(offset_log.topic, value, key, BY_KEY, None, None, 0, []) for key, value in records]
 
-    def end(self) -> None:
+    def commit_transaction(self) -> None:
         """Commits what was sent, with no offsets."""
         if self._transactional_id:
-            with self._writing() as producer:
-                _retrying(lambda: producer.commit_transaction(_TIMEOUT_SECONDS / 2))
+            with self._translating_errors() as producer:
+                _retry(lambda: producer.commit_transaction(_TIMEOUT_SECONDS / 2))
 
     def poll_events(self) -> None:
         if self._producer is not None:
@@ -171,15 +186,17 @@ class TransactionalProducer:
                 self._producer.poll(0)
 
     def abort(self) -> None:
-        """Gives up the producer too: a new one under the same id works whatever state this one is in."""
-        for error, topic in self._refusals:
-            if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
-                self._routes.note_refusal(topic)
-        self._routes.forget()
-        self._drop_producer()
+        """Discards the client too: a new one with the same id works whatever state this one is in."""
+        if self._producer is not None and self._transactional_id:
+            with suppress(KafkaException):
+                self._producer.abort_transaction(1)
+        self.close()
 
-    def abandon_transaction(self, new_id: str) -> None:
-        """After `abort`, of one that was never asked to commit. It cannot end while one of its partitions is down."""
+    def change_transactional_id(self, new_id: str) -> None:
+        """Leaves behind an aborted transaction, which cannot end while one of its partitions is down.
+
+        This is only safe if that transaction was never asked to commit.
+        """
         self._transactional_id = self._transactional_id and new_id
 
     def close(self) -> None:
@@ -189,19 +206,13 @@ class TransactionalProducer:
                 self._producer.purge(blocking=False)
         self._producer = None
 
-    def _drop_producer(self) -> None:
-        if self._producer is not None and self._transactional_id:
-            with suppress(KafkaException):
-                self._producer.abort_transaction(1)
-        self.close()
-
     def _make_producer(self, batch_bytes: int) -> Producer:
-        refusals = self._refusals = []
+        errors = self._delivery_errors = []
         fixed: dict[str, Any] = {
             "batch.size": batch_bytes,
             "message.max.bytes": _LARGEST_REQUEST,
             "delivery.report.only.error": True,
-            "on_delivery": lambda error, message: refusals.append((error, message.topic())),
+            "on_delivery": lambda error, message: errors.append((error, message.topic())),
         }
         if self._transactional_id:
             fixed["transactional.id"] = self._transactional_id
@@ -210,31 +221,35 @@ class TransactionalProducer:
     def _flush(self, producer: Producer, own_errors: Sized = ()) -> None:
         """Waits only until the first error: records that follow a rejected one may be retried until they time out."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while (unsent := producer.flush(0.1)) and not (self._refusals or own_errors) and time.monotonic() < deadline:
+        while (
+            (unsent := producer.flush(0.1))
+            and not (self._delivery_errors or own_errors)
+            and time.monotonic() < deadline
+        ):
             pass
-        if unsent and not (self._refusals or own_errors):
+        if unsent and not (self._delivery_errors or own_errors):
             # The reports then name the topics that are holding things up.
             producer.purge()
             producer.flush(1)
-        failed = [(error, topic) for error, topic in self._refusals if error.code() not in _PURGED]
+        failed = [(error, topic) for error, topic in self._delivery_errors if error.code() not in _PURGED]
         for error, topic in failed:
-            if error.code() in (*REJECTIONS, BESIDE_A_BAD_RECORD):
+            if error.code() in (*_REJECTION_CODES, _REJECTED_WITH_BATCH):
                 raise RejectedError(f"{topic} rejected a record")
         if failed:
             error, topic = failed[0]
             raise TopicsFailedError(f"cannot write to {topic}: {error.str()}", (topic for _, topic in failed))
         if unsent and not own_errors:
-            topics = sorted({topic for _, topic in self._refusals})
+            topics = sorted({topic for _, topic in self._delivery_errors})
             raise TopicsFailedError(
                 f"Kafka at {self._clients.address} took no records for {_TIMEOUT_SECONDS:.0f} s in "
                 f"{', '.join(topics) or 'any topic'}; check that the partitions have min.insync.replicas in sync",
                 topics,
             )
-        if self._refusals:
+        if self._delivery_errors:
             raise OutageError("a batch was not committed, and will be done again: its transaction failed")
 
     @contextmanager
-    def _writing(self) -> Iterator[Producer]:
+    def _translating_errors(self) -> Iterator[Producer]:
         assert self._producer is not None
         try:
             yield self._producer
@@ -243,11 +258,11 @@ class TransactionalProducer:
                 raise SetupError(
                     f"Kafka does not let {self._transactional_id or 'us'} write: {reason(error)}"
                 ) from None
-            why = _PLAINLY.get(error.args[0].code()) or reason(error)
+            why = _EXPLANATIONS.get(error.args[0].code()) or reason(error)
             raise OutageError(f"a batch was not committed, and will be done again: {why}") from None
 
 
-def _fits(producer: Producer, *record: Any) -> bool:
+def _try_produce(producer: Producer, *record: Any) -> bool:
     try:
         producer.produce(*record)
     except BufferError:
@@ -255,44 +270,40 @@ def _fits(producer: Producer, *record: Any) -> bool:
     return True
 
 
-def _retrying(call: Callable[[], None]) -> None:
+def _retry(call: Callable[[], None]) -> None:
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     while True:
         try:
-            return _or_abandoned(call)
+            return _call_with_timeout(call)
         except KafkaException as error:
             if not error.args[0].retriable() or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
 
 
-def _or_abandoned(call: Callable[[], None]) -> None:
-    """The client can overstay its time-out without end if the coordinator goes down while offsets are being sent.
+def _call_with_timeout(call: Callable[[], None]) -> None:
+    """The client can block forever if the coordinator goes down while offsets are being sent.
 
-    Leaving such a call behind is safe: its producer is given up, and the next one fences it.
+    Abandoning such a call is safe: its producer is discarded, and the next one fences it.
     """
-    answer: Future[None] = Future()
+    future: Future[None] = Future()
 
     def attempt() -> None:
         try:
             call()
-            answer.set_result(None)
+            future.set_result(None)
         except Exception as error:
-            answer.set_exception(error)
+            future.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
     try:
-        answer.result(_TIMEOUT_SECONDS)
+        future.result(_TIMEOUT_SECONDS)
     except TimeoutError:
         raise OutageError(f"a batch will be done again: its commit got no answer in {_TIMEOUT_SECONDS:.0f} s") from None
 
 
-BESIDE_A_BAD_RECORD = KafkaError._INVALID_DIFFERENT_RECORD
-REJECTIONS = (KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP, KafkaError.INVALID_MSG)
-_SEARCH_SECONDS = 1.0
-
 Probe = Callable[[Sequence[Outgoing]], dict[int, KafkaError]]
-"""Sends records without committing them, and gives the errors by index."""
+"""Sends records without committing them, and returns the errors by index."""
 
 
 @dataclass(slots=True)
@@ -300,11 +311,11 @@ class Rejection:
     reason: str | None = None
     """Why the record cannot go to the output, if it cannot."""
     dead_letters: int = 0
-    """How often its dead letter was rejected: next it gets the present time, and then a key if it has none."""
+    """How often its dead letter was rejected. The first retry has the current time, and the second also a key."""
 
 
 class Rejections:
-    """Of one pipeline, by the records' places in the input."""
+    """The records of one pipeline that must be dead-lettered when they are read again, by input offset."""
 
     def __init__(self) -> None:
         self._known: dict[Partition, dict[int, Rejection]] = {}
@@ -315,13 +326,13 @@ class Rejections:
     def has_any(self, topic: str) -> bool:
         return any(where[0] == topic for where in self._known)
 
-    def note(self, source: SourceOffset, reason: str) -> None:
+    def add(self, source: SourceOffset, reason: str) -> None:
         self._known.setdefault(source[:2], {}).setdefault(source.offset, Rejection()).reason = reason
 
-    def find(self, outgoing: Sequence[Outgoing], trial: Probe) -> dict[Partition, SetupError]:
-        """Notes some of those that the broker rejects. Gives the partitions with a record that no topic will take."""
-        hopeless = {}
-        for record, error in _culprits(outgoing, trial):
+    def find(self, outgoing: Sequence[Outgoing], probe: Probe) -> dict[Partition, SetupError]:
+        """Records some of the rejected records. Returns the partitions with one whose dead letter is rejected too."""
+        undeliverable = {}
+        for record, error in _bisect(outgoing, probe):
             topic, ours = record[0], headers.texts(record[-1])
             if headers.SOURCE not in ours:
                 raise SetupError(f"{topic} rejects the service's own records ({error.str()}); check its settings")
@@ -333,8 +344,8 @@ class Rejections:
             elif rejection.dead_letters < 2:
                 rejection.dead_letters += 1
             else:
-                hopeless[source[:2]] = SetupError(f"{topic} rejects the dead letter of {source} {why}")
-        return hopeless
+                undeliverable[source[:2]] = SetupError(f"{topic} rejects the dead letter of {source} {why}")
+        return undeliverable
 
     def forget_topic(self, topic: str) -> None:
         """The broker is asked again, since a setting may change."""
@@ -347,39 +358,44 @@ class Rejections:
                 del self._known[where]
 
 
-def _culprits(outgoing: Sequence[Outgoing], trial: Probe) -> list[tuple[Outgoing, KafkaError]]:
-    """The error for one record may be given to its whole batch, so suspects are halved until one is blamed alone.
+def _bisect(outgoing: Sequence[Outgoing], probe: Probe) -> list[tuple[Outgoing, KafkaError]]:
+    """A record's error may be reported for its whole batch, so suspects are halved until one fails alone.
 
-    After a second, those found so far have to do.
+    After a second, the search returns what it has found so far.
     """
-    culprits: list[tuple[Outgoing, KafkaError]] = []
+    rejected: list[tuple[Outgoing, KafkaError]] = []
     groups, now, deadline = [outgoing], int(time.time() * 1000), time.monotonic() + _SEARCH_SECONDS
-    while groups and not (culprits and time.monotonic() > deadline):
+    while groups and not (rejected and time.monotonic() > deadline):
         group = groups.pop()
-        errors = trial(group) if group else {}
-        blamed = [(group[index], error) for index, error in sorted(errors.items()) if error.code() in REJECTIONS]
+        errors = probe(group) if group else {}
+        blamed = [(group[index], error) for index, error in sorted(errors.items()) if error.code() in _REJECTION_CODES]
         if len(blamed) > 1:
             # With the most ordinary timestamps first, the first to be rejected settles all that lie further out.
-            suspects = sorted((record for record, _ in blamed), key=lambda record: abs(_ahead(record, now)))
+            suspects = sorted(
+                (record for record, _ in blamed), key=lambda record: abs(_milliseconds_ahead(record, now))
+            )
             groups += [suspects[len(suspects) // 2 :], suspects[: len(suspects) // 2]]
         elif blamed:
             [(bad, error)] = blamed
-            is_alike = _likeness(bad, error, [record for record, _ in culprits], now)
-            culprits += [(bad, error), *((each, error) for group in groups for each in group if is_alike(each))]
-            groups = [[each for each in group if not is_alike(each)] for group in groups]
-    return culprits
+            has_same_cause = _same_cause(bad, error, [record for record, _ in rejected], now)
+            rejected += [(bad, error), *((each, error) for group in groups for each in group if has_same_cause(each))]
+            groups = [[each for each in group if not has_same_cause(each)] for group in groups]
+    return rejected
 
 
-def _likeness(bad: Outgoing, error: KafkaError, earlier: list[Outgoing], now: int) -> Callable[[Outgoing], bool]:
-    """Which other suspects need no trial of their own, once this one has been rejected."""
-    topic, limit = bad[0], _ahead(bad, now)
+def _same_cause(bad: Outgoing, error: KafkaError, earlier: list[Outgoing], now: int) -> Callable[[Outgoing], bool]:
+    """Returns a test for the suspects that need no probe of their own once `bad` has been rejected."""
+    topic, limit = bad[0], _milliseconds_ahead(bad, now)
     if error.code() == KafkaError.INVALID_TIMESTAMP:
-        return lambda each: each[0] == topic and (_ahead(each, now) >= limit > 0 or _ahead(each, now) <= limit < 0)
+        return lambda each: (
+            each[0] == topic
+            and (_milliseconds_ahead(each, now) >= limit > 0 or _milliseconds_ahead(each, now) <= limit < 0)
+        )
     # One record without a key may have been rejected for something else. Two show a compacted topic.
     needs_key = bad[2] is None and any(each[0] == topic and each[2] is None for each in earlier)
     return lambda each: needs_key and each[0] == topic and each[2] is None
 
 
-def _ahead(record: Outgoing, now: int) -> int:
-    """By how many milliseconds its timestamp lies in the future. 0 stands for the time of sending."""
+def _milliseconds_ahead(record: Outgoing, now: int) -> int:
+    """How far the record's timestamp lies in the future. A timestamp of 0 means the time of sending."""
     return record[6] - now if record[6] else 0

@@ -9,24 +9,23 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import monotonic
 
-from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.clients import detached
+from rulestream.errors import OutageError, SetupError, detached
 from rulestream.kafka.cluster import Cluster
-from rulestream.kafka.consumer import RETRY_SECONDS, UNTIL_ASKED, GroupConsumer
+from rulestream.kafka.consumer import RETRY_SECONDS, UNTIL_RETRIED, GroupConsumer
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.offsets import offset_log
-from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch
+from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch, skip_records
 from rulestream.kafka.producer import (
+    OffsetCommitError,
     RejectedError,
     Rejections,
     TopicsFailedError,
     TransactionalProducer,
-    UnstoredOffsetsError,
 )
 from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
 from rulestream.kafka.ruleset_store import RULESETS_PLAN
 from rulestream.pipeline.batch import Batch
-from rulestream.pipeline.metrics import Catalogue, PipelineMetrics
+from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import RuleSetReloader
 from rulestream.runtime.service import PausedError, Service, Signals
@@ -34,8 +33,8 @@ from rulestream.settings.model import BreakerSettings, PipelineSettings, Setting
 
 log = logging.getLogger(__name__)
 
-_GATHER_SECONDS = 0.05
-_WORK_SECONDS = 0.1
+_POLL_SECONDS = 0.05
+_TARGET_WORK_SECONDS = 0.1
 _LONGEST_WORK_SECONDS = 1.0
 _SETTING_RETRY_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 60
@@ -47,23 +46,21 @@ _LOGGED_DEAD_LETTERS = 10
 
 
 class Pipeline:
-    """A `Loop`. No transaction is open while it polls or runs rules, so a rebalance never finds one half done."""
+    """A `ServiceLoop`. No transaction is open while it polls or runs rules, so a rebalance never interrupts one."""
 
-    def __init__(self, cluster: Cluster, settings: PipelineSettings, catalogue: Catalogue, signals: Signals) -> None:
+    def __init__(self, cluster: Cluster, settings: PipelineSettings, metrics: RunMetrics, signals: Signals) -> None:
         group = cluster.settings.group("run", settings.name)
-        is_exact = cluster.settings.guarantee == "exactly_once"
+        transactional_id = _transactional_id(group) if cluster.settings.guarantee == "exactly_once" else None
         self._settings = settings
-        self._metrics = PipelineMetrics(catalogue, settings.name, bool(settings.quarantine))
+        self._metrics = PipelineMetrics(metrics, settings.name, bool(settings.quarantine))
         self._rules = RuleSetReloader(cluster, settings, self._metrics, signals)
-        self._routes = Router(cluster, settings)
-        self._writer = TransactionalProducer(
-            cluster.clients, self._routes, _transactional_id(group) if is_exact else None
-        )
-        self._subscription = GroupConsumer(cluster, group, cluster.settings.topics(settings), signals, settings)
+        self._router = Router(cluster, settings)
+        self._producer = TransactionalProducer(cluster.clients, transactional_id, self._router.max_batch_bytes)
+        self._consumer = GroupConsumer(cluster, group, cluster.settings.topics(settings), signals, settings)
         self._offset_log = offset_log(cluster)
         self._breakers: defaultdict[str, CircuitBreaker] = defaultdict(lambda: CircuitBreaker(settings.breaker))
         self._rejections = Rejections()
-        self._poll_seconds = int(cluster.settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
+        self._max_poll_seconds = int(cluster.settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
         self._batch_size = _FIRST_BATCH
         self._is_prepared = self._must_rewind = False
         self._lag_due = self._dead_letter_log_due = 0.0
@@ -71,57 +68,58 @@ class Pipeline:
 
     @property
     def problems(self) -> Mapping[str, OutageError | SetupError]:
-        return self._subscription.problems
+        return self._consumer.problems
 
     def prepare_topics(self) -> None:
-        self._routes.prepare()
+        self._router.prepare()
 
     def run_once(self) -> bool:
-        self._get_ready()
-        # 1. Take committed records from the input.
-        runs = self._subscription.poll(self._batch_size, _GATHER_SECONDS)
+        """Takes one batch from poll to commit. docs/operations.md says what a crash at each step does."""
+        self._prepare()
+        # 1. Poll committed records from the input.
+        polled = self._consumer.poll(self._batch_size, _POLL_SECONDS)
         started = monotonic()
         # 2. Run the rules. A topic pauses at a record that has to wait, or if most of its records are dead letters.
-        batches = self._annotate(runs)
+        batches = self._process(polled)
         self._batch_size = next_batch_size(self._batch_size, sum(map(len, batches.values())), monotonic() - started)
         outgoing = [record for batch in batches.values() for record in batch.outgoing]
-        offsets, failure = self._subscription.offsets(), None
+        offsets, failure = self._consumer.offsets(), None
         try:
             if offsets:
-                # 3. Open a transaction.
-                self._writer.begin()
-                # 4. Write outputs, dead letters and a copy of the offsets, and wait until the brokers have them all.
-                self._writer.send(outgoing + self._writer.offset_copies(self._subscription, self._offset_log))
-                # 5. Add the input's offsets, and commit.
-                self._writer.commit(self._subscription)
+                # 3. Begin a transaction.
+                self._producer.begin()
+                # 4. Produce outputs, dead letters and a copy of the offsets, and wait until the brokers have them all.
+                self._producer.send(outgoing + self._producer.offset_copies(self._consumer, self._offset_log))
+                # 5. Add the input's offsets to the transaction, and commit.
+                self._producer.commit(self._consumer)
         except (OutageError, SetupError) as error:
             failure = detached(error)
-        if failure and not isinstance(failure, UnstoredOffsetsError):
-            self._give_up_batch(failure, runs, outgoing, monotonic() - started)
+        if failure and not isinstance(failure, OffsetCommitError):
+            self._abort(failure, polled, outgoing, monotonic() - started)
             return False
         # 6. Count only what was committed.
         self._rejections.forget_before(offsets)
-        self._count(batches, runs, monotonic() - started)
+        self._record_metrics(batches, polled, monotonic() - started)
         if failure:
             raise failure
-        return bool(runs) or self._subscription.is_caught_up
+        return bool(polled) or self._consumer.is_caught_up
 
     def wait(self, seconds: float) -> None:
-        self._subscription.wait(seconds)
-        self._writer.poll_events()
+        self._consumer.wait(seconds)
+        self._producer.poll_events()
         with suppress(OutageError):
             self._rules.loaded.update_lookups()
-        self._metrics.lag.set(self._subscription.lag())
+        self._metrics.lag.set(self._consumer.lag())
 
     def is_idle(self, seconds: float) -> bool:
-        return not self._must_rewind and not self._subscription.offsets() and self._subscription.is_idle(seconds)
+        return not self._must_rewind and not self._consumer.offsets() and self._consumer.is_idle(seconds)
 
     def close(self) -> None:
-        self._subscription.close()
-        self._writer.close()
+        self._consumer.close()
+        self._producer.close()
         self._rules.loaded.close()
 
-    def _get_ready(self) -> None:
+    def _prepare(self) -> None:
         if not self._is_prepared:
             self._offset_log.prepare()
             self._rules.open()
@@ -129,126 +127,135 @@ class Pipeline:
         if self._rules.refresh():
             for topic in self.problems:
                 self._breakers.pop(topic, None)
-            self._subscription.retry_topics_now()
-        # In this order: only once a transaction in doubt is settled do the stored offsets tell how far we got.
-        self._writer.open()
+            self._consumer.retry_topics_now()
+        # In this order: only after an in-doubt transaction is resolved do the stored offsets tell how far we got.
+        self._producer.open()
         if self._must_rewind:
             release_free_memory()
-            self._subscription.rewind()
+            self._consumer.rewind()
             self._must_rewind = False
 
-    def _annotate(self, runs: list[PartitionBatch]) -> dict[str, Batch]:
-        """By input topic. Records that are not in a batch will come again."""
+    def _process(self, polled: list[PartitionBatch]) -> dict[str, Batch]:
+        """Returns a batch for each input topic. Records that are not in a batch will be polled again."""
         try:
             self._rules.loaded.update_lookups()
         except (OutageError, SetupError):
-            self._subscription.put_back(runs)
+            self._consumer.put_back(polled)
             raise
         topics = defaultdict(list)
-        for run in runs:
-            topics[run.topic].append(run)
-        # However slow the rules suddenly are, the next poll must come before the group gives us up.
+        for part in polled:
+            topics[part.topic].append(part)
+        # However slow the rules suddenly are, the next poll must come within max.poll.interval.ms.
         deadline = time.monotonic() + _LONGEST_WORK_SECONDS
-        return {topic: self._annotate_topic(topic, ours, deadline) for topic, ours in topics.items()}
+        return {topic: self._process_topic(topic, parts, deadline) for topic, parts in topics.items()}
 
-    def _annotate_topic(self, topic: str, runs: list[PartitionBatch], deadline: float) -> Batch:
-        batch = Batch(self._subscription.topic_id(topic), deadline, self._rejections.of)
-        started, processor_time, obstacle = monotonic(), time.thread_time(), None
+    def _process_topic(self, topic: str, polled: list[PartitionBatch], deadline: float) -> Batch:
+        batch = Batch(self._consumer.topic_id(topic), deadline, self._rejections.of)
+        started, cpu_started, blocked_by = monotonic(), time.thread_time(), None
         try:
-            for run in runs:
-                self._rules.loaded.annotator.add(batch, run, self._routes.of(topic, run.partition))
+            for part in polled:
+                self._rules.loaded.annotator.add(batch, part, self._router.route(topic, part.partition))
         except (OutageError, SetupError) as error:
-            obstacle = error
-        if len(batch) and monotonic() - started > self._poll_seconds:
-            self._note_overrun(runs, batch, time.thread_time() - processor_time)
+            blocked_by = error
+        if len(batch) and monotonic() - started > self._max_poll_seconds:
+            self._dead_letter_slow_record(polled, batch, time.thread_time() - cpu_started)
         try:
             self._breakers[topic].check(batch)
         except BreakerError as error:
-            batch, obstacle = Batch(), error
-        if rest := _after(runs, len(batch)):
-            self._subscription.put_back(rest)
-        if obstacle:
-            self._pause_topic((topic, rest[0].partition), obstacle, monotonic() - started)
+            batch, blocked_by = Batch(), error
+        if rest := skip_records(polled, len(batch)):
+            self._consumer.put_back(rest)
+        if blocked_by:
+            self._pause_topic((topic, rest[0].partition), blocked_by, monotonic() - started)
         return batch
 
-    def _note_overrun(self, runs: list[PartitionBatch], batch: Batch, processor_seconds: float) -> None:
-        """The group has given us up, so this batch will come again. Its last record must not take as long then."""
-        # A process that was frozen, or was waiting for the registry, has used little.
-        if processor_seconds > _LONGEST_WORK_SECONDS:
-            last, reason = _after(runs, len(batch) - 1)[0], "the rules take longer on it than max.poll.interval.ms"
+    def _dead_letter_slow_record(self, polled: list[PartitionBatch], batch: Batch, cpu_seconds: float) -> None:
+        """The group has evicted this member, so the batch will be retried, without running its last record again."""
+        # A process that was frozen, or was waiting for the registry, has used little CPU time.
+        if cpu_seconds > _LONGEST_WORK_SECONDS:
+            last, reason = (
+                skip_records(polled, len(batch) - 1)[0],
+                "the rules take longer on it than max.poll.interval.ms",
+            )
             source = SourceOffset(last.topic, last.partition, last.messages[0].offset())
-            self._rejections.note(
+            self._rejections.add(
                 source, next((each.reason for each in batch.dead_letters if each.source == source), reason)
             )
 
     def _pause_topic(self, where: Partition, error: OutageError | SetupError, spent_seconds: float) -> None:
         if isinstance(error, BreakerError) and not self._rejections.has_any(where[0]):
-            # The cause is in the settings or the rules, and we hear when those change.
-            seconds = UNTIL_ASKED
+            # The cause is in the settings or the rules, and a reload retries the topic.
+            seconds = UNTIL_RETRIED
         elif isinstance(error, BreakerError | SetupError):
             seconds = _SETTING_RETRY_SECONDS
         else:
             # Retries that wait for a time-out must leave time for the topics that work.
-            seconds = RETRY_SECONDS + spent_seconds * (self._subscription.topic_count - 1)
+            seconds = RETRY_SECONDS + spent_seconds * (self._consumer.topic_count - 1)
             seconds = min(seconds, _LONGEST_PAUSE_SECONDS)
         self._rejections.forget_topic(where[0])
-        self._subscription.pause_topic(where, error, seconds)
+        self._consumer.pause_topic(where, error, seconds)
 
-    def _give_up_batch(
+    def _abort(
         self,
         error: OutageError | SetupError,
-        runs: list[PartitionBatch],
+        polled: list[PartitionBatch],
         outgoing: list[Outgoing],
         spent_seconds: float,
     ) -> None:
-        """Raises the error again, unless it is the problem of some records or some topics only."""
+        """Re-raises the error, unless it concerns only some records or some topics."""
         self._must_rewind = True
         self._metrics.aborts.inc()
-        self._writer.abort()
+        self._discard_producer()
         if isinstance(error, RejectedError):
             # With a full window in the next batch, a topic that rejects everything trips the breaker at once.
             self._batch_size = max(self._batch_size, min(self._settings.breaker.window, _LARGEST_BATCH))
-            self._find_rejected(runs, outgoing)
+            self._find_rejected(polled, outgoing)
             return
         self._batch_size = max(1, self._batch_size // 4)
         self._offset_log.recheck()
-        if not isinstance(error, TopicsFailedError) or self._subscription.topic_count == 1:
+        if not isinstance(error, TopicsFailedError) or self._consumer.topic_count == 1:
             raise error
         stuck = {
-            run.topic: run for run in runs if not error.topics.isdisjoint(self._routes.destinations(run.topic).values())
+            part.topic: part
+            for part in polled
+            if not error.topics.isdisjoint(self._router.destinations(part.topic).values())
         }
         if not stuck or self._offset_log.topic in error.topics:
             raise error
-        self._writer.abandon_transaction(_transactional_id(self._subscription.group))
-        self._routes.note_failure(error.topics)
-        self._subscription.put_back(runs)
-        for run in stuck.values():
-            self._pause_topic((run.topic, run.partition), error, spent_seconds)
+        self._producer.change_transactional_id(_transactional_id(self._consumer.group))
+        self._router.mark_failed(error.topics)
+        self._consumer.put_back(polled)
+        for part in stuck.values():
+            self._pause_topic((part.topic, part.partition), error, spent_seconds)
 
-    def _find_rejected(self, runs: list[PartitionBatch], outgoing: list[Outgoing]) -> None:
+    def _discard_producer(self) -> None:
+        self._router.recover(self._producer.oversized_topics)
+        self._producer.abort()
+
+    def _find_rejected(self, polled: list[PartitionBatch], outgoing: list[Outgoing]) -> None:
         try:
-            hopeless = self._rejections.find(outgoing, self._writer.trial)
+            undeliverable = self._rejections.find(outgoing, self._producer.probe)
         except (OutageError, SetupError) as error:
             detached(error)
-            self._writer.abort()
+            self._discard_producer()
             raise
-        self._subscription.put_back(runs)
-        for where, problem in hopeless.items():
+        self._consumer.put_back(polled)
+        for where, problem in undeliverable.items():
             self._pause_topic(where, problem, 0)
 
-    def _count(self, batches: dict[str, Batch], runs: list[PartitionBatch], seconds: float) -> None:
+    def _record_metrics(self, batches: dict[str, Batch], polled: list[PartitionBatch], seconds: float) -> None:
         for topic, batch in batches.items():
             self._breakers[topic].count(batch)
             self._metrics.count(batch)
             self._log_dead_letters(batch)
         if any(batches.values()):
-            self._metrics.time(runs, seconds)
+            self._metrics.observe_latency(polled, seconds)
         problems = self.problems
         self._metrics.paused.set(any(isinstance(error, BreakerError) for error in problems.values()))
         self._metrics.paused_topics.set(len(problems))
         if monotonic() > self._lag_due:
             self._lag_due = monotonic() + _LAG_SECONDS
-            self._metrics.lag.set(self._subscription.lag())
+            self._metrics.lag.set(self._consumer.lag())
 
     def _log_dead_letters(self, batch: Batch) -> None:
         if batch.dead_letters and monotonic() > self._dead_letter_log_due:
@@ -261,10 +268,10 @@ class Pipeline:
 
 def next_batch_size(size: int, records: int, seconds: float) -> int:
     """Bounds a batch by time, however slow the rules or large the records."""
-    # Reports of a partition's end take places in a poll, so a full one may bring far fewer records than its size.
-    if 4 * records < size and seconds <= _WORK_SECONDS:
+    # End-of-partition events take places in a poll, so a full one may bring far fewer records than its size.
+    if 4 * records < size and seconds <= _TARGET_WORK_SECONDS:
         return size
-    fitting = int(records * _WORK_SECONDS / max(seconds, 1e-6))
+    fitting = int(records * _TARGET_WORK_SECONDS / max(seconds, 1e-6))
     return max(1, min(fitting, 4 * size, _LARGEST_BATCH))
 
 
@@ -272,21 +279,12 @@ def _transactional_id(group: str) -> str:
     return f"{group}.{uuid.uuid4().hex}"
 
 
-def _after(runs: list[PartitionBatch], done: int) -> list[PartitionBatch]:
-    rest = []
-    for run in runs:
-        if done < len(run.messages):
-            rest.append(PartitionBatch(run.topic, run.partition, run.messages[done:]))
-        done = max(0, done - len(run.messages))
-    return rest
-
-
 class BreakerError(PausedError):
     """Too many of a topic's records would be dead letters."""
 
 
 class CircuitBreaker:
-    """For one input topic."""
+    """Pauses one input topic when most of its records are dead letters: the cause is then a setting, not the data."""
 
     def __init__(self, settings: BreakerSettings) -> None:
         self._window = settings.window
@@ -308,17 +306,17 @@ class CircuitBreaker:
                 )
 
     def count(self, batch: Batch) -> None:
-        """Only for a batch that was committed, since any other comes again."""
+        """Call it only for a committed batch, since any other is retried."""
         self._dead.extend(self._records + letter.index for letter in batch.dead_letters)
         self._records += len(batch)
 
 
 def run_pipelines(settings: Settings, service: Service, until_idle: float | None = None) -> None:
-    """Returns when the role is stopped or idle. A wrong rule set, login or topic is found before any record."""
+    """Runs each pipeline in a thread until stopped or idle. Wrong rules, logins or topics fail before any record."""
     limit_arenas()
-    cluster, catalogue = Cluster(settings), Catalogue(service.metrics)
+    cluster, metrics = Cluster(settings), RunMetrics(service.metrics)
     reserve_descriptors(len(settings.pipelines), brokers=1)
-    pipelines = {each.name: Pipeline(cluster, each, catalogue, service.signals) for each in settings.pipelines}
+    pipelines = {each.name: Pipeline(cluster, each, metrics, service.signals) for each in settings.pipelines}
     if service.retry("start-up", lambda: _prepare_topics(cluster, pipelines)):
         # A batch makes many short-lived objects and no cycles; looking for cycles among them is wasted time.
         gc.freeze()
@@ -327,18 +325,18 @@ def run_pipelines(settings: Settings, service: Service, until_idle: float | None
 
 
 def _prepare_topics(cluster: Cluster, pipelines: dict[str, Pipeline]) -> None:
-    """Tries them all, so that one message lists every topic to create."""
+    """Tries every pipeline, so that one error lists all the topics to create."""
     cluster.check_reachable()
     reserve_descriptors(len(pipelines), cluster.brokers)
     # A pipeline that feeds another goes first, so that their topic is made like its own input.
     ordered = cluster.settings.upstream_first()
     steps: list[Callable[[], None]] = [pipelines[each.name].prepare_topics for each in ordered]
     steps.append(lambda: cluster.ensure_internal({cluster.settings.rulesets_topic: RULESETS_PLAN}))
-    faults = []
+    errors = []
     for step in steps:
         try:
             step()
         except SetupError as error:
-            faults.append(str(error))
-    if faults:
-        raise SetupError("\n".join(faults))
+            errors.append(str(error))
+    if errors:
+        raise SetupError("\n".join(errors))

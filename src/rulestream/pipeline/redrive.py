@@ -14,23 +14,25 @@ from rulestream.errors import SetupError
 from rulestream.kafka import headers
 from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.headers import SourceOffset
-from rulestream.kafka.partitions import Outgoing, PartitionBatch
+from rulestream.kafka.partitions import BY_KEY, Outgoing, PartitionBatch
 from rulestream.kafka.producer import RejectedError, Rejections, TransactionalProducer
 from rulestream.kafka.reader import TopicReader
 from rulestream.pipeline.batch import Batch
-from rulestream.pipeline.routes import BY_KEY, Router
+from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import LoadedRuleSets
 from rulestream.settings.model import PipelineSettings
 
 
 @dataclass(slots=True)
 class RedriveCandidate:
+    """A dead-lettered or quarantined record, and what its input topic says about it now."""
+
     kind: str
     """`dead_letter` or `quarantine`."""
     source: SourceOffset
     timestamp: int
     topic_id: str | None
-    """Of the input. Earlier releases did not note it."""
+    """The input topic's id. Earlier releases did not record it."""
     has_own_time: bool
     """Whether the timestamp is the broker's, rather than the original's."""
     key: bytes | None
@@ -49,7 +51,7 @@ class RedriveCandidate:
         return f"{pipeline}/{self.kind}/{self.source}/{self.generation}".encode()
 
     def came_from(self, message: Any, topic_id: str | None) -> bool:
-        """Given the record that the input now has at its offset."""
+        """Whether this is a copy of `message`, which the input now has at the source offset."""
         if self.topic_id and topic_id:
             return self.topic_id == topic_id
         if self.has_own_time:
@@ -58,23 +60,23 @@ class RedriveCandidate:
         return message.timestamp()[1] in (self.timestamp, -1, 0)
 
 
-def unsettled(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[list[RedriveCandidate]]:
-    """For each input partition, in order, the records that no redrive has settled."""
+def find_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[list[RedriveCandidate]]:
+    """Yields, for each input partition, the records that have no receipt yet, in offset order."""
     with TopicReader(cluster, cluster.settings.redriven_topic) as reader:
         receipts = {message.key() for message in reader.read_to_end()}
     partitions: dict[tuple[str, int], dict[tuple[int, str], RedriveCandidate]] = {}
-    for record in _set_aside(cluster, pipeline):
+    for record in _read_candidates(cluster, pipeline):
         if record.receipt(pipeline.name) not in receipts:
             records = partitions.setdefault((record.source.topic, record.source.partition), {})
             records[record.source.offset, record.generation] = record
     while partitions:
         records = partitions.pop(min(partitions))
         ordered = [records[place] for place in sorted(records)]
-        _consult_input(cluster, ordered)
+        _fetch_originals(cluster, ordered)
         yield ordered
 
 
-def _set_aside(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[RedriveCandidate]:
+def _read_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[RedriveCandidate]:
     existing = cluster.topic_names()
     for kind, template in pipeline.destinations.items():
         for topic in cluster.settings.topics(pipeline, template).among(existing) if kind != "output" else ():
@@ -92,8 +94,8 @@ def _set_aside(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[Redrive
                         yield record
 
 
-def _consult_input(cluster: Cluster, records: list[RedriveCandidate]) -> None:
-    """The rules must see what first arrived: a quarantined record has been mended once already."""
+def _fetch_originals(cluster: Cluster, records: list[RedriveCandidate]) -> None:
+    """The rules must see the record as it first arrived: fixes were already applied to a quarantined copy."""
     topic, partition, first = records[0].source
     if partition not in cluster.partitions(topic):
         return
@@ -118,7 +120,7 @@ def _as_original(letter: Any, source: SourceOffset) -> Message:
 
 
 REDRIVEN_SPEC = TopicSpec(1, config={"cleanup.policy": "compact"})
-_BATCH = 500
+_BATCH_RECORDS = 500
 
 
 class RedriveOutcome(StrEnum):
@@ -130,9 +132,9 @@ class RedriveOutcome(StrEnum):
     GONE = "gone"
 
 
-_UNSETTLED = (RedriveOutcome.STILL_DEAD, RedriveOutcome.STILL_FAILING)
-Report = Callable[[RedriveCandidate, RedriveOutcome, str], None]
-"""Is told each record's fate, and why, once that is committed."""
+_RETRIED_LATER = (RedriveOutcome.STILL_DEAD, RedriveOutcome.STILL_FAILING)
+OutcomeCallback = Callable[[RedriveCandidate, RedriveOutcome, str], None]
+"""Called with each record's outcome and the reason for it, after the commit."""
 
 
 def require_stopped(cluster: Cluster, pipeline: PipelineSettings) -> None:
@@ -145,66 +147,65 @@ def require_stopped(cluster: Cluster, pipeline: PipelineSettings) -> None:
 
 
 class Redrive:
-    """A record that is settled leaves a receipt in the same transaction, so that no later redrive takes it up."""
+    """Writes a receipt for each finished record in the same transaction, so that no later redrive repeats it."""
 
     def __init__(self, cluster: Cluster, pipeline: PipelineSettings) -> None:
         settings = cluster.settings
         self._cluster = cluster
         self._pipeline = pipeline
         self._loaded = LoadedRuleSets(pipeline, Registry(settings.registry) if settings.registry else None)
-        self._routes = Router(cluster, pipeline)
+        self._router = Router(cluster, pipeline)
         self._rejections = Rejections()
         # One id for every redrive of a pipeline: a second one fences the first before it reads the receipts.
-        is_exact = settings.guarantee == "exactly_once"
-        self._writer = TransactionalProducer(
-            cluster.clients, self._routes, settings.group("redrive", pipeline.name) if is_exact else None
-        )
+        transactional_id = settings.group("redrive", pipeline.name) if settings.guarantee == "exactly_once" else None
+        self._producer = TransactionalProducer(cluster.clients, transactional_id, self._router.max_batch_bytes)
 
-    def run(self, report: Report) -> Counter[RedriveOutcome]:
-        fates: Counter[RedriveOutcome] = Counter()
+    def run(self, report: OutcomeCallback) -> Counter[RedriveOutcome]:
+        outcomes: Counter[RedriveOutcome] = Counter()
         with closing(self._loaded), ExitStack() as cleanup:
-            cleanup.callback(self._writer.abort)
+            cleanup.callback(self._producer.abort)
             self._cluster.ensure_internal({self._cluster.settings.redriven_topic: REDRIVEN_SPEC})
-            self._routes.prepare()
+            self._router.prepare()
             self._loaded.open(self._cluster, lambda _: None)
-            self._writer.open()
-            for records in unsettled(self._cluster, self._pipeline):
-                for start in range(0, len(records), _BATCH):
-                    for record, fate, why in self._settle(records[start : start + _BATCH]):
-                        fates[fate] += 1
-                        report(record, fate, why)
-        return fates
+            self._producer.open()
+            for records in find_candidates(self._cluster, self._pipeline):
+                for start in range(0, len(records), _BATCH_RECORDS):
+                    for record, outcome, reason in self._redrive_batch(records[start : start + _BATCH_RECORDS]):
+                        outcomes[outcome] += 1
+                        report(record, outcome, reason)
+        return outcomes
 
-    def _settle(self, records: list[RedriveCandidate]) -> list[tuple[RedriveCandidate, RedriveOutcome, str]]:
+    def _redrive_batch(self, records: list[RedriveCandidate]) -> list[tuple[RedriveCandidate, RedriveOutcome, str]]:
         while True:
             outgoing: list[Outgoing] = []
-            judged = [(record, *self._judge(record, outgoing)) for record in records]
+            decided = [(record, *self._decide(record, outgoing)) for record in records]
             try:
-                self._write(outgoing, judged)
+                self._write(outgoing, decided)
             except RejectedError:
-                self._writer.abort()
-                self._rejections.find(outgoing, self._writer.trial)
+                self._router.recover(self._producer.oversized_topics)
+                self._producer.abort()
+                self._rejections.find(outgoing, self._producer.probe)
             else:
-                return judged
+                return decided
 
-    def _write(self, outgoing: list[Outgoing], judged: list[tuple[RedriveCandidate, RedriveOutcome, str]]) -> None:
+    def _write(self, outgoing: list[Outgoing], decided: list[tuple[RedriveCandidate, RedriveOutcome, str]]) -> None:
         topic = self._cluster.settings.redriven_topic
-        for record, fate, _ in judged:
-            if fate not in _UNSETTLED:
-                receipt = b'{"format":1,"fate":"%b"}' % fate.encode()
+        for record, outcome, _ in decided:
+            if outcome not in _RETRIED_LATER:
+                receipt = b'{"format":1,"fate":"%b"}' % outcome.encode()
                 outgoing.append((topic, receipt, record.receipt(self._pipeline.name), BY_KEY, None, None, 0, []))
         if outgoing:
             require_stopped(self._cluster, self._pipeline)
-            self._writer.begin()
-            self._writer.send(outgoing)
-            self._writer.end()
+            self._producer.begin()
+            self._producer.send(outgoing)
+            self._producer.commit_transaction()
 
-    def _judge(self, record: RedriveCandidate, outgoing: list[Outgoing]) -> tuple[RedriveOutcome, str]:
+    def _decide(self, record: RedriveCandidate, outgoing: list[Outgoing]) -> tuple[RedriveOutcome, str]:
         if record.later:
             return RedriveOutcome.SUPERSEDED, f"its key has a later change, at {record.later}"
         if record.original is None:
             return RedriveOutcome.GONE, "the input no longer has it, so a later change of its key cannot be ruled out"
-        batch, route = Batch(record.topic_id, rejections=self._rejections.of), self._routes.of(*record.source[:2])
+        batch, route = Batch(record.topic_id, rejections=self._rejections.of), self._router.route(*record.source[:2])
         self._loaded.annotator.add(
             batch, PartitionBatch(record.source.topic, record.source.partition, [record.original]), route
         )

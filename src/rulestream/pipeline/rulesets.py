@@ -26,8 +26,10 @@ from rulestream.settings.model import PipelineSettings
 
 
 class LoadedRuleSets:
+    """A pipeline's rule sets as they were read at one moment, with everything needed to run them."""
+
     def __init__(self, pipeline: PipelineSettings, registry: Registry | None) -> None:
-        """Reads the files, or raises SetupError. Makes no request."""
+        """Reads the files, or raises SetupError. Makes no network request."""
         named = pipeline.ruleset
         loaded = {path: load_ruleset(path) for path in pipeline.ruleset_files}
         self.rulesets = list(loaded.values())
@@ -41,35 +43,39 @@ class LoadedRuleSets:
         self.annotator = Annotator(pipeline.name, self.processor, tombstone)
         options = RecordOptions(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
         self._lookup_records = RecordReader(options, registry)
-        self._feeds: list[LookupLoader] | None = None
+        self._lookup_loaders: list[LookupLoader] | None = None
 
     def open(self, cluster: Cluster, on_bad_record: Callable[[str], None]) -> None:
         """Fills the topic lookups and publishes the definitions. After an OutageError it can be called again."""
-        if self._feeds is None:
+        if self._lookup_loaders is None:
             lookups = [lookup for ruleset in self.rulesets for lookup in ruleset.lookups.values() if lookup.topic]
-            self._feeds = [LookupLoader(cluster, lookup, self._lookup_records, on_bad_record) for lookup in lookups]
-        for feed in self._feeds:
-            feed.fill()
+            self._lookup_loaders = [
+                LookupLoader(cluster, lookup, self._lookup_records, on_bad_record) for lookup in lookups
+            ]
+        for loader in self._lookup_loaders:
+            loader.fill()
         publish_rulesets(cluster, self.rulesets)
 
     def update_lookups(self) -> None:
-        for feed in self._feeds or ():
-            feed.update()
+        for loader in self._lookup_loaders or ():
+            loader.update()
 
     def close(self) -> None:
-        for feed in self._feeds or ():
-            feed.close()
-        self._feeds = None
+        for loader in self._lookup_loaders or ():
+            loader.close()
+        self._lookup_loaders = None
 
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.5
+_CHECK_SECONDS = 0.5
 _RETRY_SECONDS = 5
-_PUBLISHED_SECONDS = 15
+_REPUBLISH_SECONDS = 15
 
 
 class RuleSetReloader:
+    """Keeps a pipeline on the newest rule sets that load and fit the schemas seen so far."""
+
     def __init__(
         self, cluster: Cluster, pipeline: PipelineSettings, metrics: PipelineMetrics, signals: Signals
     ) -> None:
@@ -79,34 +85,34 @@ class RuleSetReloader:
         self._signals = signals
         self._log = logging.LoggerAdapter(log, {"pipeline": pipeline.name})
         self._registry = Registry(cluster.settings.registry) if cluster.settings.registry else None
-        self._watch, self._hangups = FileWatch(pipeline.ruleset_files), signals.hangups
-        self.loaded = self._read()
-        self._look_due = self._published_due = 0.0
+        self._watcher, self._hangups = FileWatcher(pipeline.ruleset_files), signals.hangups
+        self.loaded = self._load()
+        self._check_due = self._republish_due = 0.0
         self._published_to: dict[str, str | None] = {}
         self._retry_due: float | None = None
-        self._complaint: str | None = None
+        self._logged_error: str | None = None
 
     def open(self) -> None:
-        self.loaded.open(self._cluster, self._metrics.note_bad_lookup_record)
+        self.loaded.open(self._cluster, self._metrics.count_bad_lookup_record)
         self._published_to = self._rulesets_topic()
-        self._announce()
+        self._report_versions()
 
     def refresh(self) -> bool:
-        """Between two batches. True if the rules changed, or SIGHUP came."""
+        """Call it between batches. Returns whether the rules changed or SIGHUP arrived."""
         now, hangups = time.monotonic(), self._signals.hangups
-        is_asked, self._hangups = hangups != self._hangups, hangups
-        if now < self._look_due and not is_asked:
+        got_sighup, self._hangups = hangups != self._hangups, hangups
+        if now < self._check_due and not got_sighup:
             return False
-        self._look_due = now + _LOOK_SECONDS
-        if now > self._published_due:
-            self._publish_again_if_gone()
-        if self._watch.has_changed() or is_asked:
-            self._complaint = None
+        self._check_due = now + _CHECK_SECONDS
+        if now > self._republish_due:
+            self._republish_if_deleted()
+        if self._watcher.has_changed() or got_sighup:
+            self._logged_error = None
         elif self._retry_due is None or now < self._retry_due:
             return False
-        return self._reload() or is_asked
+        return self._reload() or got_sighup
 
-    def _publish_again_if_gone(self) -> None:
+    def _republish_if_deleted(self) -> None:
         """Without their definitions, readers can neither explain results nor tell which fields are sensitive."""
         # An outage is the loop's to report, and a topic that cannot be created is no reason to stop the records.
         with suppress(OutageError, SetupError):
@@ -116,74 +122,81 @@ class RuleSetReloader:
                 )
                 publish_rulesets(self._cluster, self.loaded.rulesets)
                 self._published_to = found or self._rulesets_topic()
-        self._published_due = time.monotonic() + _PUBLISHED_SECONDS
+        self._republish_due = time.monotonic() + _REPUBLISH_SECONDS
 
     def _rulesets_topic(self) -> dict[str, str | None]:
         return self._cluster.topic_ids([self._cluster.settings.rulesets_topic])
 
-    def _read(self) -> LoadedRuleSets:
+    def _load(self) -> LoadedRuleSets:
         started = time.time_ns()
         loaded = LoadedRuleSets(self._pipeline, self._registry)
-        self._watch.add(loaded.files, started)
+        self._watcher.add(loaded.files, started)
         return loaded
 
     def _reload(self) -> bool:
         self._retry_due = None
         try:
-            new = self._read()
+            new = self._load()
         except SetupError as error:
-            # The fault may lie in a newly named file, which is not watched.
-            self._refuse(error, try_again=True)
+            # The error may be in a newly named file, which is not watched.
+            self._reject(error, retry=True)
             return False
         if new.versions == self.loaded.versions:
-            self._metrics.refused.set(0)
+            self._metrics.reload_rejected.set(0)
             self._log.info("the rules are unchanged: %s", ", ".join(new.versions))
             return False
         try:
             new.processor.take_over(self.loaded.processor)
-            new.open(self._cluster, self._metrics.note_bad_lookup_record)
+            new.open(self._cluster, self._metrics.count_bad_lookup_record)
         except (SetupError, OutageError) as error:
             new.close()
-            self._refuse(error, try_again=isinstance(error, OutageError))
+            self._reject(error, retry=isinstance(error, OutageError))
             return False
         self.loaded.close()
         self.loaded = new
         self._metrics.reloads["applied"].inc()
-        self._announce()
+        self._report_versions()
         return True
 
-    def _refuse(self, error: SetupError | OutageError, try_again: bool) -> None:
-        self._retry_due = time.monotonic() + _RETRY_SECONDS if try_again else None
-        self._metrics.refused.set(1)
-        if str(error) != self._complaint:
-            self._complaint = str(error)
+    def _reject(self, error: SetupError | OutageError, retry: bool) -> None:
+        self._retry_due = time.monotonic() + _RETRY_SECONDS if retry else None
+        self._metrics.reload_rejected.set(1)
+        if str(error) != self._logged_error:
+            self._logged_error = str(error)
             self._metrics.reloads["refused"].inc()
-            self._log.error("the changed rules are refused, and %s stays: %s", ", ".join(self.loaded.versions), error)
+            self._log.error(
+                "the changed rules are rejected, and %s stays in use: %s", ", ".join(self.loaded.versions), error
+            )
 
-    def _announce(self) -> None:
-        self._metrics.refused.set(0)
-        self._metrics.show_versions(self.loaded.rulesets)
+    def _report_versions(self) -> None:
+        self._metrics.reload_rejected.set(0)
+        self._metrics.set_versions(self.loaded.rulesets)
         self._log.info("using rules %s", ", ".join(self.loaded.versions))
 
 
-Stamps: TypeAlias = dict[Path, tuple[int, int, int, int] | None]
+_Stamps: TypeAlias = dict[Path, tuple[int, int, int, int] | None]
 
 _FILE_CLOCK_LAG_NS = 20_000_000
 
 
-class FileWatch:
+class FileWatcher:
+    """Detects changed files, also behind a symbolic link that was swapped, as in a Kubernetes ConfigMap."""
+
     def __init__(self, paths: Iterable[Path]) -> None:
         self._settled = self._latest = _stamps(paths)
 
     def add(self, paths: Iterable[Path], read_at_ns: int) -> None:
-        """So that a change while the files were being read is not missed, one that is watched already keeps its earlier
-        stamp, and a new one that was touched since the reading began counts as changed."""
+        """Watches more files, without missing a change made while they were being read.
+
+        A file that is already watched keeps its earlier stamp. A new one counts as changed if it was touched after
+        reading began.
+        """
         since = read_at_ns - _FILE_CLOCK_LAG_NS
         new = {path: stamp if stamp and stamp[-1] < since else None for path, stamp in _stamps(paths).items()}
         self._settled = self._latest = new | self._settled
 
     def has_changed(self) -> bool:
-        """True once for a change, at the second look that finds the same: a file being written is left alone."""
+        """Reports a change once two calls in a row see the same state, so that half-written files are skipped."""
         previous, self._latest = self._latest, _stamps(self._settled)
         if self._latest == self._settled or self._latest != previous:
             return False
@@ -191,7 +204,7 @@ class FileWatch:
         return True
 
 
-def _stamps(paths: Iterable[Path]) -> Stamps:
+def _stamps(paths: Iterable[Path]) -> _Stamps:
     return {path: _stamp(path) for path in paths}
 
 

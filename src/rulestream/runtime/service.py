@@ -13,8 +13,7 @@ from typing import Protocol, runtime_checkable
 
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
-from rulestream.errors import OutageError, SetupError
-from rulestream.kafka.clients import detached
+from rulestream.errors import OutageError, SetupError, detached
 from rulestream.runtime.health import Health, serve_http
 from rulestream.settings.model import HttpSettings
 

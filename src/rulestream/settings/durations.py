@@ -1,4 +1,4 @@
-"""Lengths of time as settings give them: 30s, 5m, 12h, 7d."""
+"""Durations as settings write them: 30s, 5m, 12h, 7d."""
 
 import re
 from datetime import timedelta
@@ -19,4 +19,20 @@ def parse_duration(value: object) -> timedelta:
     return timedelta(**{_UNITS[found[2]]: float(found[1])})
 
 
+def parse_seconds(value: object) -> float:
+    """Like `parse_duration`, but rejects zero."""
+    if not (seconds := parse_duration(value).total_seconds()):
+        raise ValueError("write a length of time above zero")
+    return seconds
+
+
+def format_seconds(seconds: float) -> str:
+    """Uses the largest unit that divides the duration."""
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if not seconds % size:
+            return f"{seconds / size:g}{unit}"
+    return f"{seconds:g}s"
+
+
 Duration = Annotated[timedelta, BeforeValidator(parse_duration, json_schema_input_type=str)]
+Seconds = Annotated[float, BeforeValidator(parse_seconds, json_schema_input_type=str)]

@@ -11,7 +11,6 @@ from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.partitions import OutOfRangeError
 from rulestream.kafka.producer import TransactionalProducer
 from rulestream.kafka.resources import reserve_descriptors
-from rulestream.pipeline.routes import Router
 from rulestream.settings.model import Settings
 
 
@@ -50,19 +49,19 @@ def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
     # An id that no producer has, so none is fenced, and which the same ACLs cover as a pipeline's.
     pipeline = settings.pipelines[0]
     throwaway = f"{settings.group('run', pipeline.name)}.doctor-{uuid.uuid4().hex}"
-    writer = TransactionalProducer(cluster.clients, Router(cluster, pipeline), throwaway)
+    producer = TransactionalProducer(cluster.clients, throwaway)
     try:
         try:
-            writer.open()
+            producer.open()
         except OutageError:  # a cluster's first transaction waits for its log to be created
-            writer.open()
+            producer.open()
     except SetupError as error:
         remedy = f"allow Write on transactional ids with the prefix {settings.name}., or set guarantee: at_least_once"
         yield problem("transactions", f"{error}; {remedy}")
     else:
         yield ok("transactions", "they can be started")
     finally:
-        writer.close()
+        producer.close()
 
 
 def check_groups(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis]:

@@ -76,7 +76,7 @@ def _destinations(
         feeding = [inputs[topic] for topic in topics]
         plan = TopicSpec()
         with suppress(SetupError):  # an input is hidden from our login, which its own line says
-            plan = routes.plans(topics[:1])[name]
+            plan = routes.specs(topics[:1])[name]
         purpose = f"{'dead letters' if key == 'dead_letter' else key} of {pipeline.name}"
         yield TopicUse(name, kinds[key], purpose, _READ + _WRITE if key in read else _WRITE, plan, _existing(feeding))
 

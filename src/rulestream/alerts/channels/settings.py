@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from rulestream.alerts.durations import Seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.formatting import did_you_mean
+from rulestream.settings.durations import Seconds
 
 Item = TypeVar("Item")
 

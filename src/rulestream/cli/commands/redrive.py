@@ -15,14 +15,14 @@ def command(
     config: Config,
     pipeline: Annotated[str | None, typer.Option(help="Only this pipeline; the others may go on running.")] = None,
 ) -> None:
-    """Run dead and quarantined records again after a mend. Exit status 1 if some are still set aside."""
+    """Reprocess dead-lettered and quarantined records after a fix. Exit status 1 if some still fail."""
     file = SettingsFile(config)
     file.require("kafka", "pipelines")
     chosen = [each for each in file.settings.pipelines if pipeline in (None, each.name)]
     if not chosen:
         names = [each.name for each in file.settings.pipelines]
-        mend = did_you_mean(str(pipeline), names) or f"; it has {', '.join(names)}"
-        raise SetupError(f"{config} has no pipeline {pipeline}{mend}")
+        hint = did_you_mean(str(pipeline), names) or f"; it has {', '.join(names)}"
+        raise SetupError(f"{config} has no pipeline {pipeline}{hint}")
     cluster = Cluster(file.settings)
     redrives = {each.name: Redrive(cluster, each) for each in chosen}
     cluster.check_reachable()
@@ -30,16 +30,18 @@ def command(
         require_stopped(cluster, each)
     remaining = 0
     for name, redrive in redrives.items():
-        fates = redrive.run(_tell)
+        outcomes = redrive.run(_report)
         remaining += (
-            fates[RedriveOutcome.STILL_DEAD] + fates[RedriveOutcome.STILL_FAILING] + fates[RedriveOutcome.QUARANTINED]
+            outcomes[RedriveOutcome.STILL_DEAD]
+            + outcomes[RedriveOutcome.STILL_FAILING]
+            + outcomes[RedriveOutcome.QUARANTINED]
         )
-        summary = ", ".join(f"{fates[fate]} {fate}" for fate in RedriveOutcome if fates[fate])
+        summary = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in RedriveOutcome if outcomes[outcome])
         print(f"{name}: {summary or 'nothing to redrive'}", file=sys.stderr)
     raise typer.Exit(1 if remaining else 0)
 
 
-def _tell(record: RedriveCandidate, fate: RedriveOutcome, why: str) -> None:
-    if fate is not RedriveOutcome.WRITTEN:
-        skipped = "skipped, " if fate in (RedriveOutcome.SUPERSEDED, RedriveOutcome.GONE) else ""
-        print(f"{record.source}: {skipped}{fate}: {why}", file=sys.stderr)
+def _report(record: RedriveCandidate, outcome: RedriveOutcome, reason: str) -> None:
+    if outcome is not RedriveOutcome.WRITTEN:
+        skipped = "skipped, " if outcome in (RedriveOutcome.SUPERSEDED, RedriveOutcome.GONE) else ""
+        print(f"{record.source}: {skipped}{outcome}: {reason}", file=sys.stderr)

@@ -4,10 +4,10 @@ import collections
 import logging
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from confluent_kafka import OFFSET_BEGINNING
-from prometheus_client import CollectorRegistry, Counter, Gauge
+from prometheus_client import CollectorRegistry, Gauge
 from sqlalchemy import Connection, delete, select
 
 from rulestream.codecs.registry import Registry
@@ -25,20 +25,17 @@ from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, ParsedOutput, VersionCache
 from rulestream.mart.settings import MartSettings
 from rulestream.mart.tables import offsets
+from rulestream.runtime.metrics import MetricFactory
 from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
-
-Metric = TypeVar("Metric", Counter, Gauge)
 
 
 class LoaderMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def named(kind: type[Metric], name: str, meaning: str, *labels: str) -> Metric:
-            return kind(name, meaning, labels, "rulestream", "mart", registry=registry)
-
-        self.records = named(Counter, "records", "Records committed to the mart.", "pipeline", "status")
-        self.findings = named(Counter, "findings", "Records of the findings topic, stored or unreadable.", "result")
-        self.lag = named(Gauge, "lag", "Offsets not yet loaded, over the partitions held.", "group")
-        self.indicators = named(Gauge, "indicator", "Each indicator's value; NaN without data.", "indicator")
+        metrics = MetricFactory(registry, "mart")
+        self.records = metrics.counter("records", "Records committed to the mart.", "pipeline", "status")
+        self.findings = metrics.counter("findings", "Records of the findings topic, stored or unreadable.", "result")
+        self.lag = metrics.gauge("lag", "Offsets not yet loaded, over the partitions held.", "group")
+        self.indicators = metrics.gauge("indicator", "Each indicator's value; NaN without data.", "indicator")
 
 
 def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicSelector]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter
+from prometheus_client import CollectorRegistry
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from rulestream.engine.message_parts import timestamp_of
@@ -27,6 +27,7 @@ from rulestream.profiles.storage import read_profile
 from rulestream.profiles.watch.settings import WatchSettings, watch_settings
 from rulestream.profiles.watch.store import ReferenceStore, WatchProgress, stored_profile, version_of
 from rulestream.profiles.watch.window import ActiveReference, Season, Window, WindowResult
+from rulestream.runtime.metrics import MetricFactory
 from rulestream.runtime.service import Service, Signals
 from rulestream.settings.file import SettingsFile
 
@@ -42,13 +43,11 @@ _NOT_BY_NAME = ("type", "shares", "patterns")  # of whichever value is nearest t
 
 class WatchMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, ("profile", *labels), "rulestream", "profile", registry=registry)
-
-        self.windows = counter("windows", "Windows stored: learned, conforms or deviates.", "result")
-        self.records = counter("records", "Records in stored windows.")
-        self.unreadable = counter("unreadable_records", "Records that could not be read, in stored windows.")
-        self.findings = counter("findings", "Findings raised.")
+        metrics = MetricFactory(registry, "profile", ("profile",))
+        self.windows = metrics.counter("windows", "Windows stored: learned, conforms or deviates.", "result")
+        self.records = metrics.counter("records", "Records in stored windows.")
+        self.unreadable = metrics.counter("unreadable_records", "Records that could not be read, in stored windows.")
+        self.findings = metrics.counter("findings", "Findings raised.")
         self._latest: dict[str, list[_Sample]] = {}
         registry.register(self)
 
