@@ -112,10 +112,10 @@ def test_a_shared_output_keeps_tiered_storage_with_the_retention_that_relies_on_
         "min.insync.replicas": "1",
     }
     inputs = [TopicSpec(1, 3, usual), TopicSpec(4, 2, own, frozenset(own))]
-    plan = output_spec(inputs, may_compact=False, takes_any_time=False)
+    plan = output_spec(inputs, may_compact=False, accepts_any_timestamp=False)
     assert (plan.partitions, plan.replication) == (4, 3)
     assert (own | {"min.insync.replicas": "2"}).items() <= plan.config.items()
-    assert "remote.storage.enable" not in output_spec(inputs[:1], may_compact=True, takes_any_time=False).config
+    assert "remote.storage.enable" not in output_spec(inputs[:1], may_compact=True, accepts_any_timestamp=False).config
 
 
 def test_added_partitions_are_read_and_the_output_grows_with_them(shop, start):

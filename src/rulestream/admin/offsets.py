@@ -1,4 +1,4 @@
-"""Every reader's stored positions, held against the topics as they are now."""
+"""The stored positions of every consumer, compared with the topics as they are now."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -29,54 +29,61 @@ State = Literal["ok", "new", "recreated", "out of range", "lost"]
 
 @dataclass(frozen=True)
 class OffsetOwner:
+    """A pipeline, alert route, check event, mart loader or watch. The `offsets` command calls it a reader."""
+
     name: str
-    """That of its consumer group, even where the mart keeps its positions."""
+    """Its consumer group's name, even if its positions are kept in the mart."""
     store: PositionStore
     topics: list[str]
 
 
 @dataclass(frozen=True)
 class TopicOffsets:
-    """Where one reader is in one topic."""
+    """One owner's positions in one topic."""
 
-    reader: OffsetOwner
+    owner: OffsetOwner
     topic: str
     topic_id: str | None
-    spans: dict[int, range]
+    ranges: dict[int, range]
     positions: dict[int, Position]
     lost: PositionLostError | None = None
 
     @classmethod
-    def read(cls, cluster: Cluster, reader: OffsetOwner, topic: str, topic_id: str | None) -> "TopicOffsets":
-        spans = cluster.spans([(topic, number) for number in cluster.partitions(topic)])
+    def read(cls, cluster: Cluster, owner: OffsetOwner, topic: str, topic_id: str | None) -> "TopicOffsets":
+        ranges = cluster.offset_ranges([(topic, number) for number in cluster.partitions(topic)])
         try:
-            stored, lost = reader.store.load(spans), None
+            stored, lost = owner.store.load(ranges), None
         except PositionLostError as error:
             stored, lost = error.known, error
         positions = {number: position for (_, number), position in stored.items()}
-        return cls(reader, topic, topic_id, {number: span for (_, number), span in spans.items()}, positions, lost)
+        return cls(
+            owner, topic, topic_id, {number: offsets for (_, number), offsets in ranges.items()}, positions, lost
+        )
 
     @property
     def problem(self) -> PositionError | None:
         if self._was_recreated:
             return RecreatedError(self.topic)
-        astray = [number for number in self.spans if self.state(number) == "out of range"]
-        return OutOfRangeError((self.topic, astray[0])) if astray else self.lost
+        invalid = [number for number in self.ranges if self.state(number) == "out of range"]
+        return OutOfRangeError((self.topic, invalid[0])) if invalid else self.lost
 
     def state(self, partition: int) -> State:
-        position, span = self.positions.get(partition), self.spans[partition]
+        position, offsets = self.positions.get(partition), self.ranges[partition]
         if position is None:
             return "lost" if self.lost else "recreated" if self._was_recreated else "new"
         if is_recreated(position.topic_id, self.topic_id):
             return "recreated"
-        return "ok" if span.start <= position.offset <= span.stop else "out of range"
+        return "ok" if offsets.start <= position.offset <= offsets.stop else "out of range"
 
     def after_reset(self, to: End | None) -> dict[int, Position]:
-        """Without `to`, false positions move to the earliest record, which skips nothing. With it, all move to that
-        end, unless some are lost: then it is meant for those."""
+        """Returns the positions that `offsets reset` would store.
+
+        Without `to`, invalid positions move to the earliest record, which skips nothing. With it, all move to that end,
+        or only the lost ones if there are any.
+        """
         if isinstance(self.problem, PositionLostError) and to is None:
             raise SetupError(str(self.lost))
-        offsets = {number: span.stop if to == "latest" else span.start for number, span in self.spans.items()}
+        offsets = {number: held.stop if to == "latest" else held.start for number, held in self.ranges.items()}
         if to is None or self.lost:
             offsets |= {number: self.positions[number].offset for number in offsets if self.state(number) == "ok"}
         return {number: Position(offset, self.topic_id) for number, offset in offsets.items()}
@@ -86,12 +93,12 @@ class TopicOffsets:
         return any(is_recreated(position.topic_id, self.topic_id) for position in self.positions.values())
 
 
-def offsets_of(cluster: Cluster, reader: OffsetOwner) -> list[TopicOffsets]:
-    return [TopicOffsets.read(cluster, reader, *each) for each in sorted(cluster.topic_ids(reader.topics).items())]
+def offsets_of(cluster: Cluster, owner: OffsetOwner) -> list[TopicOffsets]:
+    return [TopicOffsets.read(cluster, owner, *each) for each in sorted(cluster.topic_ids(owner.topics).items())]
 
 
-def group_readers(cluster: Cluster) -> Iterator[OffsetOwner]:
-    """The pipelines, alert routes and check events. Each can be used until the next is asked for."""
+def group_owners(cluster: Cluster) -> Iterator[OffsetOwner]:
+    """Yields the pipelines, alert routes and check events. Each is usable until the next one is yielded."""
     settings, existing = cluster.settings, cluster.topic_names()
     groups: dict[str, tuple[list[str], PipelineSettings | None]] = {
         settings.group("run", each.name): (settings.topics(each).among(existing), each) for each in settings.pipelines
@@ -102,7 +109,7 @@ def group_readers(cluster: Cluster) -> Iterator[OffsetOwner]:
             yield OffsetOwner(group, GroupPositions(cluster, group, consumer, pipeline), topics)
 
 
-def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[OffsetOwner]:
+def mart_owners(cluster: Cluster, file: SettingsFile) -> Iterator[OffsetOwner]:
     """The mart's loaders, and the watches. It needs the extras that they need."""
     from rulestream.mart.database import Mart
     from rulestream.mart.load.loader import LoaderPositions, loaded_topics
@@ -123,7 +130,7 @@ def mart_readers(cluster: Cluster, file: SettingsFile) -> Iterator[OffsetOwner]:
 
 
 def _other_groups(cluster: Cluster) -> dict[str, list[str]]:
-    """From the brokers and not from the settings, whose sections for alerts and checks need secrets of their own."""
+    """Asks the brokers, because the settings sections for alerts and checks need secrets of their own."""
     prefixes = tuple(cluster.settings.group(service, "") for service in ("alert", "check"))
     copies = offset_log(cluster).read()
     groups = {}

@@ -24,8 +24,8 @@ from rulestream.settings.file import SettingsFile
 
 _TICK_SECONDS = 0.1
 _ORDERS_A_TICK = 10
-_PATIENCE_SECONDS = 60
-_ALERT_PATIENCE_SECONDS = 15
+_DRAIN_SECONDS = 60
+_ALERT_WAIT_SECONDS = 15
 
 
 def run_demo(seconds: float | None) -> None:
@@ -41,15 +41,15 @@ class Demo:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rulestream-demo-")))
         shutil.copytree(Path(__file__).with_name("shop"), folder, dirs_exist_ok=True)
         settings, broker = folder / SETTINGS, stack.enter_context(embedded_broker())
-        self._pager = stack.enter_context(closing(WebhookReceiver()))
+        self._receiver = stack.enter_context(closing(WebhookReceiver()))
         self._warehouse = stack.enter_context(closing(Warehouse(folder / "warehouse.db")))
-        _fill_in(settings, DEMO_BROKER=broker, DEMO_PAGER=self._pager.url)
+        _fill_in(settings, DEMO_BROKER=broker, DEMO_PAGER=self._receiver.url)
         self._screen.say("rulestream demo", f"on an embedded broker at {broker}")
         self._screen.console.print(f"Its settings, rules and checks are in {folder}; edits take effect as it runs.")
         self._login = _open_console(stack, settings)
-        self._roles = stack.enter_context(closing(DemoServices(folder)))
+        self._services = stack.enter_context(closing(DemoServices(folder)))
         for service in ("run", "alert", *(("mart load", "profile watch", "check schedule") if self._login else ())):
-            self._roles.start(service)
+            self._services.start(service)
         self._traffic = stack.enter_context(closing(Traffic(SettingsFile(settings).settings)))
         self._kinds_to_come = {"result", "check", "profile"} if self._login else {"result"}
 
@@ -66,39 +66,39 @@ class Demo:
                 if self._signals.stopping or (seconds is not None and time.monotonic() - started >= seconds):
                     break
             self._drain()
-        self._roles.close()
+        self._services.close()
         self._show_alerts()
         self._screen.show_table()
 
     def _drain(self) -> None:
         started = time.monotonic()
-        while self._traffic.under_way:
-            if time.monotonic() - started > _PATIENCE_SECONDS:
-                raise OutageError(f"{self._traffic.under_way} orders did not come out within {_PATIENCE_SECONDS} s")
+        while self._traffic.in_flight:
+            if time.monotonic() - started > _DRAIN_SECONDS:
+                raise OutageError(f"{self._traffic.in_flight} orders did not come out within {_DRAIN_SECONDS} s")
             self._tick()
         if not self._traffic.has_drifted:
             self._kinds_to_come &= {"result"}
-        deadline = time.monotonic() + _ALERT_PATIENCE_SECONDS
+        deadline = time.monotonic() + _ALERT_WAIT_SECONDS
         while self._kinds_to_come and not self._signals.stopping and time.monotonic() < deadline:
             self._tick()
 
     def _tick(self) -> None:
         time.sleep(_TICK_SECONDS)
-        self._roles.check()
-        for passage in self._traffic.arrivals():
-            self._screen.add(passage)
-            if self._warehouse.add(passage.after):
+        self._services.check()
+        for order in self._traffic.processed():
+            self._screen.add(order)
+            if self._warehouse.add(order.after):
                 self._traffic.announce_load()
         self._show_alerts()
 
     def _show_alerts(self) -> None:
-        for alert in self._pager.alerts():
+        for alert in self._receiver.alerts():
             self._kinds_to_come.discard(alert["kind"])
             self._screen.show_alert(alert)
 
 
 def _open_console(stack: ExitStack, settings: Path) -> str | None:
-    """Gives a link that logs in once; None if the extras are not installed."""
+    """Returns a one-time login link, or None if the extras are not installed."""
     try:
         from rulestream.console.server import serving
     except ModuleNotFoundError:
@@ -121,6 +121,8 @@ _STOP_SECONDS = 20
 
 
 class DemoServices:
+    """Runs each service as the real command, in a process of its own."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._running: dict[str, subprocess.Popen[bytes]] = {}
@@ -134,15 +136,17 @@ class DemoServices:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # Ctrl-C is for the demo, which then stops its roles in order
+                start_new_session=True,  # Ctrl-C is for the demo, which then stops its services in order
             )
 
     def check(self) -> None:
-        """Raises SetupError, with its last words, if a role has ended."""
+        """Raises SetupError, with the end of its log, if a service has ended."""
         for name, process in self._running.items():
             if process.poll() is not None:
                 lines = self._log(name).read_text(encoding="utf-8", errors="replace").splitlines()
-                raise SetupError("\n".join([f"the demo's `rulestream {name}` has ended:", *map(_words, lines[-10:])]))
+                raise SetupError(
+                    "\n".join([f"the demo's `rulestream {name}` has ended:", *map(_log_message, lines[-10:])])
+                )
 
     def close(self) -> None:
         for process in self._running.values():
@@ -159,13 +163,15 @@ class DemoServices:
         return self._folder / f"{name.replace(' ', '-')}.log"
 
 
-def _words(log_line: str) -> str:
+def _log_message(log_line: str) -> str:
     with suppress(ValueError, KeyError, TypeError):
         return str(json.loads(log_line)["message"])
     return log_line
 
 
 class WebhookReceiver:
+    """Receives the alerts' webhook calls, where a real deployment would have mail, chat or a pager."""
+
     def __init__(self) -> None:
         received: SimpleQueue[dict[str, Any]] = SimpleQueue()
 

@@ -34,24 +34,24 @@ class Screen:
         for example in alert["examples"][:1]:
             self.console.print(f"  {example.get('message') or alert['summary']}")
 
-    def add(self, passage: ProcessedOrder) -> None:
-        self._records[passage.quality["status"]] += 1
+    def add(self, order: ProcessedOrder) -> None:
+        self._records[order.quality["status"]] += 1
         self._status.update(f"{self._totals()}; Ctrl-C ends the demo")
-        counted = [entry for entry in passage.quality["results"] if entry.get("counted", True)]
+        counted = [entry for entry in order.quality["results"] if entry.get("counted", True)]
         for entry in counted:
             self._rules[entry["rule"]][entry["status"]] += 1
-            self._rules[entry["rule"]]["mended"] += "was" in entry
+            self._rules[entry["rule"]]["fixed"] += "was" in entry
         notable = [entry for entry in counted if "was" in entry or entry["status"] in ("WARN", "FAIL")]
         if notable and notable[0]["rule"] not in self._shown:
             self._shown.add(notable[0]["rule"])
-            self._show_example(passage, notable)
+            self._show_example(order, notable)
 
     def _totals(self) -> str:
         flags = ", ".join(f"{self._records[status]:,} {status}" for status in ("PASS", "WARN", "FAIL"))
         return f"{self._records.total():,} records: {flags}"
 
     def show_table(self) -> None:
-        columns = [*_COLOURS, "mended"]
+        columns = [*_COLOURS, "fixed"]
         table = Table("rule", box=None, header_style="bold")
         for column in columns:
             table.add_column(column, justify="right", style=_COLOURS.get(column, ""))
@@ -60,15 +60,15 @@ class Screen:
         self.say("Results by rule", f"({self._totals()})")
         self.console.print(table)
 
-    def _show_example(self, passage: ProcessedOrder, notable: list[Row]) -> None:
-        status = passage.quality["status"]
-        self.console.print(Text.assemble("\n", (f"Order {passage.after['id']} ", "bold"), (status, _COLOURS[status])))
-        self.console.print(Text.assemble(("  before ", "dim"), to_json(passage.before)))
-        self.console.print(Text.assemble(("  after  ", "dim"), _with_changes_marked(passage.before, passage.after)))
+    def _show_example(self, order: ProcessedOrder, notable: list[Row]) -> None:
+        status = order.quality["status"]
+        self.console.print(Text.assemble("\n", (f"Order {order.after['id']} ", "bold"), (status, _COLOURS[status])))
+        self.console.print(Text.assemble(("  before ", "dim"), to_json(order.before)))
+        self.console.print(Text.assemble(("  after  ", "dim"), _with_changes_marked(order.before, order.after)))
         for entry in notable:
             details = [entry.get("message"), entry.get("error"), f"was {entry['was']}" if "was" in entry else None]
-            words = f" {entry['rule']} at {entry['path']}: {'; '.join(filter(None, details))}"
-            self.console.print(Text.assemble("  ", (entry["status"], _COLOURS[entry["status"]]), words))
+            text = f" {entry['rule']} at {entry['path']}: {'; '.join(filter(None, details))}"
+            self.console.print(Text.assemble("  ", (entry["status"], _COLOURS[entry["status"]]), text))
 
 
 def _with_changes_marked(before: Row, after: Row) -> Text:

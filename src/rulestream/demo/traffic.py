@@ -43,11 +43,11 @@ def _unknown_status(order: Row) -> None:
     order["status"] = "LOST"
 
 
-_SPOILERS: list[Callable[[Row], None]] = [_untidy_status, _no_quantity, _wrong_total, _bad_email, _unknown_status]
+_DEFECTS: list[Callable[[Row], None]] = [_untidy_status, _no_quantity, _wrong_total, _bad_email, _unknown_status]
 
 
 def orders() -> Iterator[Row]:
-    """Without end. The first few show one fault each, so that even a short demo meets them all."""
+    """Yields orders forever. The first few have one defect each, so that even a short demo shows them all."""
     random = Random(1)
     for number in count():
         skus = random.sample(list(_PRICES), random.randint(1, 2))
@@ -61,10 +61,10 @@ def orders() -> Iterator[Row]:
             "items": items,
             "total": sum(item["qty"] * item["price"] for item in items),
         }
-        if number < len(_SPOILERS):
-            _SPOILERS[number](order)
+        if number < len(_DEFECTS):
+            _DEFECTS[number](order)
         elif random.random() < _DIRTY_SHARE:
-            random.choice(_SPOILERS)(order)
+            random.choice(_DEFECTS)(order)
         elif order["channel"] == _PHONE and random.random() < 0.4:
             order["email"] = None  # fine in any one order, and a matter for a check across them
         yield order
@@ -78,6 +78,8 @@ class ProcessedOrder:
 
 
 class Traffic:
+    """Publishes orders, and reads what the pipeline made of them."""
+
     def __init__(self, settings: Settings) -> None:
         [pipeline] = settings.pipelines
         cluster = Cluster(settings)
@@ -86,11 +88,11 @@ class Traffic:
         self._reader = TopicReader(cluster, pipeline.output)
         self._orders = orders()
         self._published = 0
-        self._under_way: dict[int, Row] = {}
+        self._in_flight: dict[int, Row] = {}
 
     @property
-    def under_way(self) -> int:
-        return len(self._under_way)
+    def in_flight(self) -> int:
+        return len(self._in_flight)
 
     @property
     def has_drifted(self) -> bool:
@@ -103,15 +105,15 @@ class Traffic:
         self._published += count
         for _ in range(count):
             order = next(self._orders)
-            self._under_way[order["id"]] = order
+            self._in_flight[order["id"]] = order
             self._producer.produce(self._input, to_json(order), str(order["id"]))
         self._producer.poll(0)
 
-    def arrivals(self) -> Iterator[ProcessedOrder]:
+    def processed(self) -> Iterator[ProcessedOrder]:
         for message in self._reader.poll():
             after = from_json(message.value())
             quality = after.pop("_quality")
-            if before := self._under_way.pop(after["id"], None):  # at least once, one may come again
+            if before := self._in_flight.pop(after["id"], None):  # at least once, one may come again
                 yield ProcessedOrder(before, after, quality)
 
     def close(self) -> None:
@@ -124,6 +126,8 @@ _LOAD = 3000
 
 
 class Warehouse:
+    """The downstream database that the demo's SQL checks query."""
+
     def __init__(self, file: Path) -> None:
         self._database = sqlite3.connect(file, timeout=30)
         self._database.execute("CREATE TABLE orders (id integer, status text, channel text, email text, total real)")

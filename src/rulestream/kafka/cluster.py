@@ -21,20 +21,21 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.formatting import did_you_mean
 from rulestream.kafka.clients import ClientFactory, Publisher, as_outage, reason
 from rulestream.kafka.partitions import Partition
 from rulestream.settings.kafka import uses_msk_iam
 from rulestream.settings.model import Settings
 
 DEFAULT_MESSAGE_BYTES = 1_048_588
-_ROOM_FOR_RESULTS = 4 << 20
-_USUAL_REPLICATION = 3
+_RESULT_HEADROOM_BYTES = 4 << 20
+_DEFAULT_REPLICATION = 3
 _NO_LIMIT = str(2**63 - 1)
 
 
 @dataclass(frozen=True)
 class TopicSpec:
-    """What a topic is, or should be, like. -1 stands for the broker's default."""
+    """How a topic is configured, or should be. -1 stands for the broker's default."""
 
     partitions: int = -1
     replication: int = -1
@@ -89,12 +90,12 @@ _STORAGE: _Safest = {
 _COMPACTION: _Safest = {"min.compaction.lag.ms": _greatest, "max.compaction.lag.ms": _greatest}
 
 
-def output_spec(inputs: Sequence[TopicSpec], *, may_compact: bool, takes_any_time: bool) -> TopicSpec:
-    """For an output, a quarantine or a dead-letter topic."""
+def output_spec(inputs: Sequence[TopicSpec], *, may_compact: bool, accepts_any_timestamp: bool) -> TopicSpec:
+    """Returns the spec of an output, quarantine or dead-letter topic: as durable and permissive as its inputs."""
     sizes = [each.config.get("max.message.bytes", str(DEFAULT_MESSAGE_BYTES)) for each in inputs]
     config = {
         "cleanup.policy": inputs[0].config.get("cleanup.policy", "delete") if may_compact else "delete",
-        "max.message.bytes": str(min(int(_greatest(sizes)) + _ROOM_FOR_RESULTS, 2**31 - 1)),
+        "max.message.bytes": str(min(int(_greatest(sizes)) + _RESULT_HEADROOM_BYTES, 2**31 - 1)),
         "message.timestamp.type": "CreateTime",
     }
     config |= _inherited(inputs, _DURABILITY | _STORAGE | (_COMPACTION if may_compact else {}))
@@ -107,7 +108,7 @@ def output_spec(inputs: Sequence[TopicSpec], *, may_compact: bool, takes_any_tim
         config |= {"retention.ms": "-1", "retention.bytes": "-1"}
     # A record keeps its timestamp and ages while it waits, so the input's limit on age would be too strict here.
     unlimited = ["message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"]
-    if takes_any_time:
+    if accepts_any_timestamp:
         unlimited.append("message.timestamp.after.max.ms")
     for name in unlimited:
         config.pop(name, None)
@@ -116,10 +117,10 @@ def output_spec(inputs: Sequence[TopicSpec], *, may_compact: bool, takes_any_tim
     return TopicSpec(max(each.partitions for each in inputs), max(each.replication for each in inputs), config)
 
 
-def replicated_like(data: Sequence[TopicSpec], plan: TopicSpec, brokers: int) -> TopicSpec:
-    """For one of the service's own topics. Without data to go by, it gets three replicas if there are the brokers."""
-    replication = max((each.replication for each in data), default=min(_USUAL_REPLICATION, brokers))
-    return replace(plan, replication=replication, config={**_inherited(data, _DURABILITY), **plan.config})
+def replicated_like(data: Sequence[TopicSpec], spec: TopicSpec, brokers: int) -> TopicSpec:
+    """Makes an internal topic as durable as the data topics. Without any, it gets up to three replicas."""
+    replication = max((each.replication for each in data), default=min(_DEFAULT_REPLICATION, brokers))
+    return replace(spec, replication=replication, config={**_inherited(data, _DURABILITY), **spec.config})
 
 
 def _inherited(inputs: Sequence[TopicSpec], safest: _Safest) -> dict[str, str]:
@@ -134,13 +135,13 @@ def _inherited(inputs: Sequence[TopicSpec], safest: _Safest) -> dict[str, str]:
 log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 5.0
-_PASSING = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NOT_CONTROLLER)
+_TRANSIENT = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NOT_CONTROLLER)
 _COORDINATOR_NOT_READY = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
 )
-_UNSEEN = (
+_NOT_VISIBLE = (
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -149,7 +150,7 @@ _UNSEEN = (
 
 
 class Cluster:
-    """Any thread may use it. Each call blocks for a few seconds at most, and may raise OutageError."""
+    """Thread-safe. Each call blocks for a few seconds at most, and may raise OutageError."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -170,7 +171,7 @@ class Cluster:
 
     @property
     def has_admin_api(self) -> bool:
-        """The embedded broker, for one, names no controller to send them to."""
+        """False for the embedded broker, which has no controller to send admin requests to."""
         if not self._has_answered:
             self.check_reachable()
         return self._has_controller
@@ -180,7 +181,7 @@ class Cluster:
         self._metadata(self.settings.rulesets_topic)
 
     def poll_events(self) -> None:
-        """A client keeps its errors and log lines until it is asked, and an outage makes many."""
+        """Drains the admin client's errors and log lines, which pile up during an outage."""
         self.admin.poll(0)
 
     def topic_names(self) -> list[str]:
@@ -189,6 +190,11 @@ class Cluster:
     def partitions(self, topic: str) -> list[int]:
         """Empty if there is no such topic."""
         return list(range(self._layout(topic).partitions))
+
+    def require_topic(self, topic: str) -> None:
+        """Raises SetupError if it is missing. Asking for it by name would make some brokers create it."""
+        if topic not in (names := self.topic_names()):
+            raise SetupError(f"there is no topic {topic}{did_you_mean(topic, names)}")
 
     def topic_ids(self, topics: Collection[str]) -> dict[str, str | None]:
         """A topic that is deleted and created again has a new id. None where the brokers give no ids (before 2.8).
@@ -206,8 +212,8 @@ class Cluster:
             return []
         return [each for each in operations if AclOperation[each.upper()] not in found.authorized_operations]
 
-    def spans(self, partitions: Collection[Partition]) -> dict[Partition, range]:
-        """From each partition's earliest offset to its very end, open transactions included."""
+    def offset_ranges(self, partitions: Collection[Partition]) -> dict[Partition, range]:
+        """Returns each partition's offsets from the earliest to the log end, open transactions included."""
         starts, ends = self._offsets(partitions, OffsetSpec.earliest()), self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {where: range(starts[where], ends[where]) for where in partitions}
 
@@ -234,45 +240,45 @@ class Cluster:
     def missing(self, topics: Iterable[str]) -> list[str]:
         return [topic for topic in topics if not self.partitions(topic)]
 
-    def ensure(self, plans: Mapping[str, TopicSpec]) -> None:
+    def ensure(self, specs: Mapping[str, TopicSpec]) -> None:
         """Creates those that are missing, or raises a SetupError that says which to create."""
-        missing = {topic: plans[topic] for topic in self.missing(plans)}
+        missing = {topic: specs[topic] for topic in self.missing(specs)}
         if missing and self.settings.create_topics:
             self._create(missing)
         deadline = time.monotonic() + (REQUEST_SECONDS if self.settings.create_topics else 1)
-        while missing := {topic: plans[topic] for topic in self.missing(missing)}:
+        while missing := {topic: specs[topic] for topic in self.missing(missing)}:
             if time.monotonic() < deadline:
                 time.sleep(0.05)
             elif self.settings.create_topics:
                 raise OutageError(f"the brokers do not show the new topics yet: {', '.join(missing)}")
             else:
-                raise SetupError(f"create_topics is false, so create these topics: {_listed(missing)}")
+                raise SetupError(f"create_topics is false, so create these topics: {_format_specs(missing)}")
 
-    def ensure_internal(self, plans: Mapping[str, TopicSpec]) -> None:
-        """As `ensure`, for the service's own topics: they survive whatever the pipelines' inputs survive."""
-        if missing := self.missing(plans):
+    def ensure_internal(self, specs: Mapping[str, TopicSpec]) -> None:
+        """Like `ensure`, for rulestream's own topics, which are replicated like the pipelines' inputs."""
+        if missing := self.missing(specs):
             existing = self.topic_names()
             inputs = {topic for each in self.settings.pipelines for topic in self.settings.topics(each).among(existing)}
             data = [self.describe(topic) for topic in sorted(inputs)]
-            self.ensure({topic: replicated_like(data, plans[topic], self.brokers) for topic in missing})
+            self.ensure({topic: replicated_like(data, specs[topic], self.brokers) for topic in missing})
 
     @contextmanager
-    def restoring(self, plans: Mapping[str, TopicSpec]) -> Iterator[None]:
-        """Around writes to the service's own topics: if one fails for having been deleted, the next try finds it."""
+    def restoring(self, specs: Mapping[str, TopicSpec]) -> Iterator[None]:
+        """Wraps writes to internal topics: after a failure it recreates any that were deleted, for the retry."""
         try:
             yield
         except OutageError:
-            self.ensure_internal(plans)
+            self.ensure_internal(specs)
             raise
 
     def add_partitions(self, topic: str, total: int) -> None:
-        """Raises SetupError if the brokers will not."""
+        """Raises SetupError if the brokers reject the request."""
         try:
             self.admin.create_partitions([NewPartitions(topic, total)], request_timeout=REQUEST_SECONDS)[topic].result()
         except KafkaException as error:
             # Invalid means that someone else was quicker.
             if error.args[0].code() != KafkaError.INVALID_PARTITIONS:
-                kind = OutageError if error.args[0].code() in _PASSING else SetupError
+                kind = OutageError if error.args[0].code() in _TRANSIENT else SetupError
                 raise kind(f"cannot add partitions to {topic}: {reason(error)}") from None
         else:
             log.info("topic %s now has %d partitions, like its input", topic, total, extra={"topic": topic})
@@ -320,7 +326,7 @@ class Cluster:
             try:
                 found[topic] = answer.result()
             except KafkaException as error:
-                if error.args[0].code() not in _UNSEEN:
+                if error.args[0].code() not in _NOT_VISIBLE:
                     raise OutageError(f"Kafka at {self.clients.address} does not answer: {reason(error)}") from None
         return found
 
@@ -335,21 +341,21 @@ class Cluster:
             )
             return {(place.topic, place.partition): answer.result().offset for place, answer in answers.items()}
 
-    def _create(self, plans: Mapping[str, TopicSpec]) -> None:
+    def _create(self, specs: Mapping[str, TopicSpec]) -> None:
         new = [
-            NewTopic(name, plan.partitions, plan.replication, config=dict(plan.config)) for name, plan in plans.items()
+            NewTopic(name, spec.partitions, spec.replication, config=dict(spec.config)) for name, spec in specs.items()
         ]
-        refusals: dict[str, KafkaError] = {}
+        errors: dict[str, KafkaError] = {}
         for topic, answer in self.admin.create_topics(new, request_timeout=2 * REQUEST_SECONDS).items():
             if not (error := answer.exception()):
                 log.info("created topic %s", topic, extra={"topic": topic})
             elif error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                refusals[topic] = error.args[0]
-        for topic, cause in refusals.items():
-            refusal = f"cannot create topic {topic}: {cause.str()}"
-            if cause.code() in _PASSING:
-                raise OutageError(f"{refusal} (a broker without admin calls needs create_topics: false)")
-            raise SetupError(f"{refusal}; create these topics: {_listed({name: plans[name] for name in refusals})}")
+                errors[topic] = error.args[0]
+        for topic, cause in errors.items():
+            message = f"cannot create topic {topic}: {cause.str()}"
+            if cause.code() in _TRANSIENT:
+                raise OutageError(f"{message} (a broker without admin calls needs create_topics: false)")
+            raise SetupError(f"{message}; create these topics: {_format_specs({name: specs[name] for name in errors})}")
 
     def _layout(self, topic: str) -> TopicSpec:
         found = self._metadata(topic).topics[topic]
@@ -365,15 +371,15 @@ class Cluster:
             metadata = self.admin.list_topics(topic, timeout=REQUEST_SECONDS if self._has_answered else 2)
         except KafkaException as error:
             self.poll_events()
-            raise self._diagnosis(error) from None
+            raise self._translate_error(error) from None
         self.poll_events()
         self.brokers = len(metadata.brokers)
         self._has_controller |= metadata.controller_id in metadata.brokers
         self._has_answered, self.clients.last_error = True, None
         return metadata
 
-    def _diagnosis(self, error: KafkaException) -> SetupError | OutageError:
-        """A login or a certificate that has never worked is a wrong setting. One that once did may work again."""
+    def _translate_error(self, error: KafkaException) -> SetupError | OutageError:
+        """A login or certificate that has never worked is a wrong setting. One that once worked is an outage."""
         cause, place = self.clients.last_error or error.args[0], f"Kafka at {self.clients.address}"
         kind = OutageError if self._has_answered else SetupError
         # The client adds timings, which would make each repeat of a message look new.
@@ -399,9 +405,11 @@ def _id_text(topic_id: Any) -> str | None:
     return str(topic_id).replace("+", "-").replace("/", "_")
 
 
-def _listed(plans: Mapping[str, TopicSpec]) -> str:
-    def line(topic: str, plan: TopicSpec) -> str:
-        notes = [f"partitions: {plan.partitions}"] * (plan.partitions > 0) + ["compacted"] * plan.is_compacted
+def _format_specs(specs: Mapping[str, TopicSpec]) -> str:
+    def line(topic: str, spec: TopicSpec) -> str:
+        notes = [f"partitions: {spec.partitions}"] if spec.partitions > 0 else []
+        if spec.is_compacted:
+            notes.append("compacted")
         return f"{topic} ({', '.join(notes)})" if notes else topic
 
-    return ", ".join(line(*named) for named in plans.items())
+    return ", ".join(line(topic, spec) for topic, spec in specs.items())

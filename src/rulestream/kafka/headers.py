@@ -22,7 +22,7 @@ ON_DEAD_LETTERS = frozenset({PIPELINE, SOURCE, SOURCE_ID, ERROR, POINTER})
 NOT_COPIED = ON_DEAD_LETTERS | {STATUS, VERSION, OP, "__value_schema_id"}
 
 UNREADABLE: Headers = [(ERROR, b"")]
-"""Stands, by identity, for headers that the client cannot give."""
+"""A sentinel, compared by identity, for headers that the client cannot decode."""
 
 
 class SourceOffset(NamedTuple):
@@ -41,7 +41,7 @@ class SourceOffset(NamedTuple):
 
 
 def headers_of(messages: list[Any]) -> list[Headers | None]:
-    """Ask this before a message's own `headers()`, which leaves it unusable if a name is not UTF-8."""
+    """Call it before a message's own `headers()`, which leaves the message unusable if a name is not UTF-8."""
     found: list[Any] = []
     while True:
         try:
@@ -60,7 +60,7 @@ def texts(headers: Headers | None) -> dict[str, str]:
 
 
 def source_of(ours: dict[str, str], pipeline: str) -> SourceOffset | None:
-    """Given a record's `texts`: where it came from, if that pipeline wrote it."""
+    """Returns where a record came from, given its `texts`, if that pipeline wrote it."""
     try:
         return SourceOffset.parse(ours.get(SOURCE, "")) if ours.get(PIPELINE) == pipeline else None
     except ValueError:

@@ -1,4 +1,9 @@
-"""Stored offsets."""
+"""Positions stored as a consumer group's offsets, and their copy in the offset log, the topic `<name>.offsets`.
+
+Kafka deletes a group's offsets when their topic is deleted, and after a week without members, so the copy outlives
+them. The offset log also records which outputs mirror the partitions of an input, which their partition counts no
+longer show once one of them has grown.
+"""
 
 import json
 import logging
@@ -26,7 +31,7 @@ OFFSETS_SPEC = TopicSpec(1, config={"cleanup.policy": "compact", "segment.bytes"
 
 
 class OffsetLog:
-    """Any thread may use it. Methods may raise OutageError."""
+    """Thread-safe. Methods may raise OutageError."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.topic = cluster.settings.offsets_topic
@@ -41,24 +46,24 @@ class OffsetLog:
         self._read_at = 0.0
 
     def prepare(self) -> bool:
-        """Creates the topic if need be, and says whether it can be used. Readers work without it, but know less."""
+        """Creates the topic if needed, and returns whether it is usable. Consumers also work without it."""
         with self._preparing:
             if (is_usable := self._is_usable) is None:
-                obstacle = self._obstacle()
-                is_usable = self._is_usable = obstacle is None
-                if obstacle and not self._has_warned:
+                problem = self._why_unusable()
+                is_usable = self._is_usable = problem is None
+                if problem and not self._has_warned:
                     self._has_warned = True
-                    log.warning("positions are kept only in the consumer groups, which Kafka may delete: %s", obstacle)
+                    log.warning("positions are kept only in the consumer groups, which Kafka may delete: %s", problem)
             return is_usable
 
     def recheck(self) -> None:
-        """After a failed write: the topic may have been deleted."""
+        """Call it after a failed write, since the topic may have been deleted."""
         self._is_usable = None
 
     def records(self, group: str, positions: Mapping[Partition, Position | None]) -> list[tuple[bytes, bytes | None]]:
         """The keys and values that store these positions; None removes one. Empty if the topic cannot be used."""
         return [
-            (f"{group}/{topic}/{number}".encode(), position and _encoded(position))
+            (f"{group}/{topic}/{number}".encode(), position and _encode_position(position))
             for (topic, number), position in (positions.items() if self.prepare() else ())
         ]
 
@@ -66,7 +71,7 @@ class OffsetLog:
         """Outside a transaction."""
         self._publish(self.records(group, positions))
 
-    def note_mirror(self, source_id: str, topic_id: str) -> None:
+    def record_mirror(self, source_id: str, topic_id: str) -> None:
         if self.prepare():
             self._publish([(_mirror_key(source_id, topic_id), b'{"format":%d}' % FORMAT)])
 
@@ -75,7 +80,7 @@ class OffsetLog:
         return _mirror_key(source_id, topic_id) in self._mirrors
 
     def read(self) -> dict[str, Positions]:
-        """By group. It creates nothing."""
+        """Returns the positions of each group. It never creates the topic."""
         asked = time.monotonic()
         with self._reading:
             # Readers that ask while one of them is reading share the next read.
@@ -93,7 +98,7 @@ class OffsetLog:
             self.recheck()
             raise
 
-    def _obstacle(self) -> str | None:
+    def _why_unusable(self) -> str | None:
         cluster = self._cluster
         if not cluster.has_admin_api:
             return "the broker takes no admin calls"
@@ -116,8 +121,10 @@ class OffsetLog:
             return
         if ids[self.topic] != self._topic_id:
             self._topic_id, self._groups, self._next = ids[self.topic], {}, {}
-        spans = cluster.spans([(self.topic, number) for number in cluster.partitions(self.topic)])
-        ends = {number: span.stop for (_, number), span in spans.items() if span.stop > self._next.get(number, 0)}
+        ranges = cluster.offset_ranges([(self.topic, number) for number in cluster.partitions(self.topic)])
+        ends = {
+            number: offsets.stop for (_, number), offsets in ranges.items() if offsets.stop > self._next.get(number, 0)
+        }
         if ends:
             with TopicReader(cluster, self.topic, {number: self._next.get(number, 0) for number in ends}) as reader:
                 for message in reader.read_to_end(ends):
@@ -143,7 +150,7 @@ class OffsetLog:
 
 @cache
 def offset_log(cluster: Cluster) -> OffsetLog:
-    """The one that all readers of a process share."""
+    """Returns the instance that all consumers of a process share."""
     return OffsetLog(cluster)
 
 
@@ -151,7 +158,7 @@ def _mirror_key(source_id: str, topic_id: str) -> bytes:
     return _MIRROR + f"{source_id}/{topic_id}".encode()
 
 
-def _encoded(position: Position) -> bytes:
+def _encode_position(position: Position) -> bytes:
     return json.dumps({"format": FORMAT, **position._asdict()}, separators=(",", ":")).encode()
 
 
@@ -160,7 +167,7 @@ _TAIL_OFFSETS = 200
 
 
 class GroupPositions:
-    """A `PositionStore`. The group's offsets come first, so Kafka's own tools can still move them."""
+    """A `PositionStore`. The group's offsets take precedence over the copy, so Kafka's own tools can move them."""
 
     def __init__(
         self, cluster: Cluster, group: str, consumer: Consumer, pipeline: PipelineSettings | None = None
@@ -182,7 +189,7 @@ class GroupPositions:
         if (
             self._pipeline
             and absent - copies.keys()
-            and (evidence := self._sign_of_loss(self._pipeline, topic, every_copy))
+            and (evidence := self._evidence_of_loss(self._pipeline, topic, every_copy))
         ):
             raise PositionLostError(self.group, topic, evidence, copies | committed)
         if restored := copies.keys() & absent:
@@ -221,8 +228,11 @@ class GroupPositions:
             _raise_first_error(found)
         return {(each.topic, each.partition): _position(each) for each in found if each.offset >= 0}
 
-    def _sign_of_loss(self, pipeline: PipelineSettings, topic: str, copies: Positions) -> str | None:
-        """An output for a partition that has no position. Where inputs share an output, one speaks for them all."""
+    def _evidence_of_loss(self, pipeline: PipelineSettings, topic: str, copies: Positions) -> str | None:
+        """Looks for an output record from an input partition that has no position.
+
+        Where inputs share an output, a record from any of them counts for all.
+        """
         cluster = self._cluster
         if not cluster.has_admin_api:
             return None
@@ -252,9 +262,9 @@ def _position(committed: TopicPartition) -> Position:
 
 
 def _latest_sources(cluster: Cluster, output: str, pipeline: str) -> dict[Partition, headers.SourceOffset]:
-    spans = cluster.spans([(output, number) for number in cluster.partitions(output)])
+    ranges = cluster.offset_ranges([(output, number) for number in cluster.partitions(output)])
     latest = {}
-    if starts := {number: span[-_TAIL_OFFSETS:][0] for (_, number), span in spans.items() if span}:
+    if starts := {number: offsets[-_TAIL_OFFSETS:][0] for (_, number), offsets in ranges.items() if offsets}:
         with TopicReader(cluster, output, starts) as reader:
             for message in reader.read_to_end():
                 if source := headers.source_of(headers.texts(headers.headers_of([message])[0]), pipeline):

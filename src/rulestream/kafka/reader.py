@@ -1,210 +1,289 @@
 """Reads a topic's committed records outside any consumer group, so nothing is committed."""
 
+import heapq
 import logging
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, Self
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
-from rulestream.errors import OutageError
+from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.clients import as_outage
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster
-from rulestream.kafka.partitions import Offsets, RecreatedError, is_recreated, to_topic_partitions
+from rulestream.kafka.partitions import RecreatedError, is_recreated
 
 log = logging.getLogger(__name__)
 
-_SILENCE_SECONDS = 30
-_PARTITIONS_SECONDS = 5
+_STALL_SECONDS = 30
+_METADATA_SECONDS = 5
+_ORDERED_FETCH_RECORDS = 5000
+_MAX_QUEUED_RECORDS = 20_000
 
 
 class TopicReader:
-    """For one thread. Methods may raise OutageError, and go on from the same place when called again."""
+    """Not thread-safe. Methods may raise OutageError, and continue from the same place when called again."""
 
-    def __init__(self, cluster: Cluster, topic: str, starts: Mapping[int, int] | None = None) -> None:
-        """With `starts`, only those partitions are read, from those offsets or else the earliest that is left."""
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        starts: Mapping[int, int] | None = None,
+        *,
+        all_partitions: bool = False,
+        group: str | None = None,
+    ) -> None:
+        """With `starts`, it reads only those partitions, unless `all_partitions` is set.
+
+        A partition with no start, or whose start has been deleted, is read from its earliest record. The `group` is
+        never joined, but ACLs apply to it.
+        """
         self.topic = topic
-        self._cluster = cluster
-        self._starts = starts
-        self._consumer = self._new_consumer()
-        self._next: dict[int, int] = {}
-        self._polled: Iterator[Any] = iter(())
-        self._partitions_due = 0.0
         self.topic_id: str | None = None
         """Known once reading has begun."""
         self.on_recreated: Callable[[], None] = lambda: None
-        """Called before it starts again at the beginning of a topic that was deleted and recreated."""
+        """Called before the reader starts over on a topic that was deleted and recreated. It may raise instead."""
+        self.at_end: set[int] = set()
+        """The partitions whose end the reader has reached."""
+        self._cluster = cluster
+        self._group = group or cluster.settings.group("read", topic)
+        self._starts = starts or {}
+        self._reads_all = all_partitions or not starts
+        self._consumer = self._new_consumer()
+        self._next: dict[int, int] = {}
+        self._fetched: Iterator[Any] = iter(())
+        self._refresh_due = 0.0
 
-    def read_to_end(self, ends: Mapping[int, int] | None = None) -> Iterator[Any]:
-        """Every record that was committed before the call, and perhaps some later ones.
-
-        It stops at an open transaction, unless `ends` gives later offsets to wait for.
-        """
-        self._assign_new_partitions()
-        if ends is None:
-            with as_outage(f"find the end of {self.topic}"):
-                ask = self._consumer.get_watermark_offsets
-                marks = {number: ask(TopicPartition(self.topic, number), REQUEST_SECONDS) for number in self._next}
-            ends = {number: high for number, (low, high) in marks.items() if low < high}
-        deadline = time.monotonic() + _SILENCE_SECONDS
-        while any(self._next[number] < end for number, end in ends.items()):
-            before = self._next.copy()
-            yield from self._take(0.02)
-            if self._next != before:
-                deadline = time.monotonic() + _SILENCE_SECONDS
-            elif time.monotonic() > deadline:
-                raise OutageError(f"cannot read {self.topic} to its end: nothing came for {_SILENCE_SECONDS} s")
-
-    def poll(self) -> Iterator[Any]:
-        """What has been fetched by now, without waiting."""
-        if time.monotonic() > self._partitions_due:
-            self._partitions_due = time.monotonic() + _PARTITIONS_SECONDS
-            self._assign_new_partitions()
-        return self._take(0)
-
-    def close(self) -> None:
-        self._consumer.close()
-
-    def __enter__(self) -> "TopicReader":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _take(self, seconds: float) -> Iterator[Any]:
+    @property
+    def partitions(self) -> Collection[int]:
+        """The partitions that are being read."""
+        return self._next.keys()
+
+    def read_to_end(self, ends: Mapping[int, int] | None = None) -> Iterator[Any]:
+        """Yields every record that was committed before the call, and perhaps some later ones.
+
+        It stops at an open transaction, unless `ends` has later offsets to wait for.
+        """
+        self.refresh()
+        ends = self.end_offsets() if ends is None else ends
+        progressed = time.monotonic()
+        while any(self._next[number] < end for number, end in ends.items()):
+            before = self._next.copy()
+            yield from self.fetch(0.02)
+            if self._next != before:
+                progressed = time.monotonic()
+            _raise_if_stalled(self.topic, progressed)
+
+    def poll(self) -> Iterator[Any]:
+        """Returns the records that have arrived, without waiting, and follows the topic's partitions."""
+        if time.monotonic() > self._refresh_due:
+            self._refresh_due = time.monotonic() + _METADATA_SECONDS
+            self.refresh()
+        return self.fetch(0)
+
+    def fetch(self, seconds: float, limit: int = 20_000) -> Iterator[Any]:
+        """Yields the records that arrive within that time. Any that the caller leaves come first in the next call."""
         with as_outage(f"read {self.topic}"):
-            self._polled = iter([*self._polled, *self._consumer.consume(20_000, seconds)])
-        for message in self._polled:
+            self._fetched = iter([*self._fetched, *self._consumer.consume(limit, seconds)])
+        for message in self._fetched:
+            number = message.partition()
             if not (error := message.error()):
-                self._next[message.partition()] = message.offset() + 1
+                self._next[number] = message.offset() + 1
+                self.at_end.discard(number)
                 yield message
             elif error.code() == KafkaError._PARTITION_EOF:
-                self._next[message.partition()] = message.offset()
+                self._next[number] = message.offset()
+                self.at_end.add(number)
             else:
                 raise OutageError(f"cannot read {self.topic}: {error.str()}")
 
-    def _new_consumer(self) -> Consumer:
-        group = self._cluster.settings.group("read", self.topic)
-        return self._cluster.clients.consumer(group, {"auto.offset.reset": "earliest"})
+    def refresh(self) -> None:
+        """Starts over if the topic was recreated, and starts reading any new partitions."""
+        self.check_topic_id()
+        numbers = self._cluster.partitions(self.topic) if self._reads_all else self._starts
+        if new := {each: self._starts.get(each, OFFSET_BEGINNING) for each in numbers if each not in self._next}:
+            with as_outage(f"read {self.topic}"):
+                # Without the topic's leaders at hand, the client sleeps for half a second.
+                self._consumer.list_topics(self.topic, REQUEST_SECONDS)
+            self._consumer.incremental_assign([TopicPartition(self.topic, *start) for start in new.items()])
+            self._next |= new
 
-    def _start_over_if_recreated(self) -> None:
-        topic_id = self._cluster.topic_ids([self.topic]).get(self.topic)
-        if is_recreated(self.topic_id, topic_id):
+    def check_topic_id(self) -> bool:
+        """Starts over if the topic was recreated. Returns whether it exists."""
+        ids = self._cluster.topic_ids([self.topic])
+        if is_recreated(self.topic_id, topic_id := ids.get(self.topic)):
+            self.on_recreated()
             log.warning("topic %s was deleted and recreated, so it is read again from its start", self.topic)
             self._consumer.close()
-            self._consumer, self._starts, self._next, self._polled = self._new_consumer(), None, {}, iter(())
-            self.on_recreated()
+            self._consumer, self._fetched = self._new_consumer(), iter(())
+            self._starts, self._reads_all, self._next, self.at_end = {}, True, {}, set()
         self.topic_id = topic_id or self.topic_id
+        return bool(ids)
 
-    def _assign_new_partitions(self) -> None:
-        self._start_over_if_recreated()
-        starts = self._starts or dict.fromkeys(self._cluster.partitions(self.topic), OFFSET_BEGINNING)
-        new: Offsets = {(self.topic, number): start for number, start in starts.items() if number not in self._next}
-        if new:
-            # Without the topic's leaders at hand, the client sleeps for half a second.
-            with as_outage(f"read {self.topic}"):
-                self._consumer.list_topics(self.topic, REQUEST_SECONDS)
-            self._consumer.incremental_assign(to_topic_partitions(new))
-        self._next |= {number: start for (_, number), start in new.items()}
+    def offset_ranges(self, partitions: Iterable[int]) -> dict[int, range]:
+        """Returns each partition's offsets, from its earliest record up to any open transaction."""
+        watermarks = self._consumer.get_watermark_offsets
+        with as_outage(f"find the end of {self.topic}"):
+            return {each: range(*watermarks(TopicPartition(self.topic, each), REQUEST_SECONDS)) for each in partitions}
 
+    def end_offsets(self) -> dict[int, int]:
+        """Returns the ends of the partitions being read, leaving out empty ones."""
+        return {number: offsets.stop for number, offsets in self.offset_ranges(self.partitions).items() if offsets}
 
-_POLL = 5000
-_MOST_WAITING = 20_000
-_METADATA_SECONDS = 5
-
-
-class TimeOrderedReader:
-    """For one thread. Methods may raise OutageError, and go on from the same place when called again."""
-
-    def __init__(
-        self, cluster: Cluster, topic: str, group: str, starts: Mapping[int, int], topic_id: str | None = None
-    ) -> None:
-        """A partition that is not among `starts`, or whose start is gone, is read from its earliest record.
-
-        `fetch` raises RecreatedError once the topic is no longer the one with that id, or the one that it began with.
-        """
-        self.topic_id = topic_id
-        self._cluster, self._topic, self._starts = cluster, topic, starts
-        self._consumer = cluster.clients.consumer(group, {"auto.offset.reset": "earliest"})
-        self._waiting: dict[int, deque[Any]] = {}
-        self._at_end: set[int] = set()
-        self._paused: set[int] = set()
-        self._metadata_due = 0.0
-        self._is_unchecked = False
-
-    @property
-    def is_caught_up(self) -> bool:
-        return self._at_end >= self._waiting.keys() and not any(self._waiting.values())
-
-    def ends(self) -> dict[int, int]:
-        """Of the partitions that hold records."""
-        with as_outage(f"find the end of {self._topic}"):
-            marks = {
-                number: self._consumer.get_watermark_offsets(TopicPartition(self._topic, number), REQUEST_SECONDS)
-                for number in self._cluster.partitions(self._topic)
-            }
-        return {number: high for number, (low, high) in marks.items() if low < high}
-
-    def fetch(self, seconds: float) -> None:
-        self._follow_partitions()
-        with as_outage(f"read {self._topic}"):
-            self._hold_back_those_ahead()
-            messages: list[Any] = self._consumer.consume(_POLL, seconds)
-        failure = None
-        self._is_unchecked |= bool(messages)
-        for message in messages:
-            if not (error := message.error()):
-                self._waiting[message.partition()].append(message)
-                self._at_end.discard(message.partition())
-            elif error.code() == KafkaError._PARTITION_EOF:
-                self._at_end.add(message.partition())
-            else:
-                failure = error
-        if self._is_unchecked:
-            self._check_id()
-        if failure:
-            raise OutageError(f"cannot read {self._topic}: {failure.str()}")
-
-    def ready(self) -> Iterator[Any]:
-        """The fetched records that no other partition can still precede."""
-        while all(queue or number in self._at_end for number, queue in self._waiting.items()):
-            if not (queues := [queue for queue in self._waiting.values() if queue]):
-                return
-            # The offset takes turns between partitions whose records share a millisecond.
-            yield min(queues, key=lambda queue: (queue[0].timestamp()[1], queue[0].offset())).popleft()
+    def set_paused(self, partition: int, is_paused: bool) -> None:
+        with as_outage(f"read {self.topic}"):
+            (self._consumer.pause if is_paused else self._consumer.resume)([TopicPartition(self.topic, partition)])
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _check_id(self) -> None:
-        """After a fetch, an unchanged id proves that the records came from the topic that we know."""
-        if not (ids := self._cluster.topic_ids([self._topic])):
-            raise OutageError(f"there is no topic {self._topic}")
-        if is_recreated(self.topic_id, ids[self._topic]):
-            raise RecreatedError(self._topic)
-        self.topic_id, self._is_unchecked = ids[self._topic], False
+    def _new_consumer(self) -> Consumer:
+        return self._cluster.clients.consumer(self._group, {"auto.offset.reset": "earliest"})
 
-    def _hold_back_those_ahead(self) -> None:
-        """Only once they are far ahead, and until they are half drained: a pause discards what was fetched."""
-        most = max(1000, 4 * _MOST_WAITING // max(4, len(self._waiting)))
-        for number, queue in self._waiting.items():
-            if number not in self._paused and len(queue) > most:
-                self._consumer.pause([TopicPartition(self._topic, number)])
+
+class TimeOrderedReader:
+    """Merges a topic's partitions by timestamp. It raises RecreatedError where a `TopicReader` would start over.
+
+    A backlog arrives one partition at a time, so windows cut from it unmerged would each hold only some of the keys.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        group: str | None = None,
+        starts: Mapping[int, int] | None = None,
+        topic_id: str | None = None,
+    ) -> None:
+        """`topic_id` is the id that the topic had when `starts` were stored."""
+        self._reader = TopicReader(cluster, topic, starts, all_partitions=True, group=group)
+        self._reader.topic_id, self._reader.on_recreated = topic_id, self._reject_recreated
+        self._queues: defaultdict[int, deque[Any]] = defaultdict(deque)
+        self._paused: set[int] = set()
+        self._refresh_due = 0.0
+        self._is_unchecked = False
+
+    @property
+    def topic_id(self) -> str | None:
+        return self._reader.topic_id
+
+    @property
+    def is_caught_up(self) -> bool:
+        return self._reader.at_end.issuperset(self._reader.partitions) and not any(self._queues.values())
+
+    def fetch(self, seconds: float) -> None:
+        """Queues the records that arrive within that time, for `ready`."""
+        self._refresh_if_due()
+        self._apply_backpressure()
+        for message in self._reader.fetch(seconds, _ORDERED_FETCH_RECORDS):
+            self._queues[message.partition()].append(message)
+            self._is_unchecked = True
+        # Only after the fetch does an unchanged id prove that the records came from the topic that we know.
+        if self._is_unchecked:
+            self._require_topic()
+            self._is_unchecked = False
+
+    def ready(self) -> Iterator[Any]:
+        """Yields the queued records that no other partition can still precede."""
+        queues, at_end = {number: self._queues[number] for number in self._reader.partitions}, self._reader.at_end
+        while all(queue or number in at_end for number, queue in queues.items()):
+            if not (filled := [queue for queue in queues.values() if queue]):
+                return
+            yield min(filled, key=lambda queue: _time_order(queue[0])).popleft()
+
+    def read_to_end(self) -> Iterator[Any]:
+        """Yields the records up to where the topic ended when reading began."""
+        self._refresh_if_due()
+        ends, progressed = self._reader.end_offsets(), time.monotonic()
+        while ends:
+            self.fetch(0.05)
+            for message in self.ready():
+                end = ends.get(message.partition(), 0)
+                if message.offset() < end:
+                    yield message
+                if message.offset() + 1 >= end:
+                    ends.pop(message.partition(), None)
+                progressed = time.monotonic()
+            if self.is_caught_up:
+                return
+            _raise_if_stalled(self._reader.topic, progressed)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _refresh_if_due(self) -> None:
+        """This is also how an idle reader learns that the brokers are down."""
+        if time.monotonic() >= self._refresh_due:
+            self._reader.refresh()
+            self._require_topic()
+            self._refresh_due = time.monotonic() + _METADATA_SECONDS
+
+    def _require_topic(self) -> None:
+        if not (self._reader.check_topic_id() and self._reader.partitions):
+            raise OutageError(f"there is no topic {self._reader.topic}")
+
+    def _reject_recreated(self) -> None:
+        raise RecreatedError(self._reader.topic)
+
+    def _apply_backpressure(self) -> None:
+        """Pauses a partition only once it is far ahead, and until it is half drained: a pause discards prefetches."""
+        limit = max(1000, 4 * _MAX_QUEUED_RECORDS // max(4, len(self._reader.partitions)))
+        for number, queue in self._queues.items():
+            if number not in self._paused and len(queue) > limit:
+                self._reader.set_paused(number, True)
                 self._paused.add(number)
-            elif number in self._paused and len(queue) < most // 2:
-                self._consumer.resume([TopicPartition(self._topic, number)])
+            elif number in self._paused and len(queue) < limit // 2:
+                self._reader.set_paused(number, False)
                 self._paused.remove(number)
 
-    def _follow_partitions(self) -> None:
-        """Also how an idle reader learns that the brokers are gone."""
-        if time.monotonic() < self._metadata_due:
-            return
-        if not (partitions := self._cluster.partitions(self._topic)):
-            raise OutageError(f"there is no topic {self._topic}")
-        self._check_id()
-        if new := [number for number in partitions if number not in self._waiting]:
-            starts = [TopicPartition(self._topic, number, self._starts.get(number, OFFSET_BEGINNING)) for number in new]
-            self._consumer.incremental_assign(starts)
-            self._waiting |= {number: deque() for number in new}
-        self._metadata_due = time.monotonic() + _METADATA_SECONDS
+
+def read_record(cluster: Cluster, topic: str, partition: int, offset: int) -> Any:
+    """Returns the message at that offset, or raises a SetupError that says why there is none."""
+    ranges, place = _all_offset_ranges(cluster, topic), f"{topic}/{partition}/{offset}"
+    if partition not in ranges:
+        raise SetupError(f"{topic} has no partition {partition}; it has 0 to {len(ranges) - 1}")
+    if offset not in (offsets := ranges[partition]):
+        held = f"offsets {offsets[0]} to {offsets[-1]}" if offsets else "no records"
+        raise SetupError(f"there is no record {place}; that partition has {held}")
+    with TopicReader(cluster, topic, {partition: offset}) as reader:
+        message = next(reader.read_to_end(), None)
+    if message is None or message.offset() != offset:
+        raise SetupError(f"{place} is a transaction's marker, was aborted or was compacted away")
+    return message
+
+
+def read_last(cluster: Cluster, topic: str, count: int) -> list[Any]:
+    """Returns the `count` newest messages by timestamp, oldest first."""
+    newest: list[Any] = []
+    for partition, offsets in _all_offset_ranges(cluster, topic).items():
+        tail, depth = deque[Any](), 0
+        # Markers, aborted records and compaction use up offsets, so it may have to start further back.
+        while len(tail) < count and depth < len(offsets):
+            depth = min(len(offsets), 4 * depth or 2 * count)
+            with TopicReader(cluster, topic, {partition: offsets[-depth]}) as reader:
+                tail = deque(reader.read_to_end(), count)
+        newest = heapq.nlargest(count, [*newest, *tail], key=_time_order)
+    return newest[::-1]
+
+
+def _all_offset_ranges(cluster: Cluster, topic: str) -> dict[int, range]:
+    cluster.require_topic(topic)
+    with TopicReader(cluster, topic) as reader:
+        return reader.offset_ranges(cluster.partitions(topic))
+
+
+def _time_order(message: Any) -> tuple[int, int]:
+    """The offset interleaves partitions whose records share a millisecond."""
+    return message.timestamp()[1], message.offset()
+
+
+def _raise_if_stalled(topic: str, progressed: float) -> None:
+    if time.monotonic() - progressed > _STALL_SECONDS:
+        raise OutageError(f"cannot read {topic} to its end: nothing came for {_STALL_SECONDS} s")

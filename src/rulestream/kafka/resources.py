@@ -16,7 +16,7 @@ _OTHER_FILES = 32
 
 
 def reserve_descriptors(readers: int, brokers: int) -> None:
-    """For so many pipelines, alert routes or loaders. Raises the soft limit, or else SetupError if they cannot fit."""
+    """Raises the soft limit for that many pipelines, alert routes or loaders. SetupError if they cannot fit."""
     if sys.platform == "win32":
         return
     import resource
@@ -39,13 +39,13 @@ def reserve_descriptors(readers: int, brokers: int) -> None:
 
 
 def limit_arenas() -> None:
-    """Before any client is made. glibc gives threads arenas of their own, and each new producer has new threads."""
+    """Call it before creating clients: glibc gives each thread a malloc arena, and each producer has new threads."""
     if (libc := _glibc()) and "MALLOC_ARENA_MAX" not in os.environ:
         libc.mallopt(_M_ARENA_MAX, _ARENAS)
 
 
 def release_free_memory() -> None:
-    """After a batch and its producer have been given up. Python's collector is set to run seldom."""
+    """Call it after discarding a batch and its producer, since the garbage collector is tuned to run rarely."""
     gc.collect()
     if libc := _glibc():
         libc.malloc_trim(0)

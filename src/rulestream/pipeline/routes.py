@@ -114,7 +114,9 @@ class Router:
                     inputs = [self._describe(each) for each in ({topic, *self.inputs()} if is_shared else [topic])]
                     # Compaction would let one table's key remove another's, or one dead letter remove the one before.
                     may_compact = key == "output" and not is_shared
-                    specs[name] = output_spec(inputs, may_compact=may_compact, takes_any_time=key == "dead_letter")
+                    specs[name] = output_spec(
+                        inputs, may_compact=may_compact, accepts_any_timestamp=key == "dead_letter"
+                    )
         return specs
 
     def max_batch_bytes(self) -> int:
@@ -185,7 +187,7 @@ class Router:
         # By id, so that a topic that is recreated with another count starts afresh.
         pair = ids.get(source) or source, ids.get(topic) or topic
         if partitions == input_partitions and not self._mirrors.get(pair):
-            offsets.note_mirror(*pair)
+            offsets.record_mirror(*pair)
             self._mirrors[pair] = True
         elif pair not in self._mirrors:
             self._mirrors[pair] = offsets.is_mirror(*pair)

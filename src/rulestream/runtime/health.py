@@ -22,20 +22,20 @@ STUCK_AFTER_SECONDS = 300
 
 @dataclass(frozen=True)
 class HealthProblems:
-    """What is wrong, by part. Empty is well."""
+    """What is wrong, by part of the service. Both are empty when it is healthy."""
 
     stuck: dict[str, str] = field(default_factory=dict)
-    """What a restart may mend: /healthz."""
+    """Liveness (/healthz): what a restart may fix."""
     unready: dict[str, str] = field(default_factory=dict)
-    """All that keeps work from being done: /readyz."""
+    """Readiness (/readyz): everything that keeps work from being done."""
 
 
 class Health:
-    """Any thread may call it. It is also a collector, of the gauge `rulestream_ready`."""
+    """Thread-safe. It is also the Prometheus collector of the gauge `rulestream_ready`."""
 
     def __init__(self) -> None:
         self._problems: dict[str, str | None] = {}
-        self._beats: dict[str, float] = {}
+        self._heartbeats: dict[str, float] = {}
 
     def report(self, part: str, problem: str | None) -> None:
         self._problems[part] = problem
@@ -43,16 +43,16 @@ class Health:
     def forget(self, part: str) -> None:
         self._problems.pop(part, None)
 
-    def beat(self, part: str) -> None:
-        self._beats[part] = time.monotonic()
+    def heartbeat(self, part: str) -> None:
+        self._heartbeats[part] = time.monotonic()
 
     def retire(self, part: str) -> None:
-        """No more beats are expected."""
-        self._beats.pop(part, None)
+        """Stops expecting heartbeats from a part."""
+        self._heartbeats.pop(part, None)
 
     def problems(self) -> HealthProblems:
-        silences = {part: time.monotonic() - beat for part, beat in self._beats.copy().items()}
-        stuck = {part: f"stuck for {long:.0f} s" for part, long in silences.items() if long > STUCK_AFTER_SECONDS}
+        ages = {part: time.monotonic() - heartbeat for part, heartbeat in self._heartbeats.copy().items()}
+        stuck = {part: f"stuck for {age:.0f} s" for part, age in ages.items() if age > STUCK_AFTER_SECONDS}
         reported = self._problems.copy() or {"role": "starting"}
         return HealthProblems(stuck, {part: problem for part, problem in reported.items() if problem} | stuck)
 
@@ -80,7 +80,7 @@ def serve_http(
     except OSError as error:
         raise SetupError(
             f"cannot serve metrics on {http.host}:{port}: {error.strerror}; change http.host or http.port "
-            f"(0 picks a free one), or give this role its own with http: {{ports: {{{service}: PORT}}}}"
+            f"(0 picks a free one), or give this service its own with http: {{ports: {{{service}: PORT}}}}"
         ) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.1,), name="http", daemon=True).start()
@@ -115,22 +115,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         match self.path.partition("?")[0]:
             case "/metrics":
-                self._answer(200, "text/plain; version=0.0.4; charset=utf-8", generate_latest(self.server.metrics))
+                self._send(200, "text/plain; version=0.0.4; charset=utf-8", generate_latest(self.server.metrics))
             case "/healthz":
-                self._judge(self.server.problems().stuck)
+                self._send_health(self.server.problems().stuck)
             case "/readyz":
-                self._judge(self.server.problems().unready)
+                self._send_health(self.server.problems().unready)
             case _:
-                self._answer(404, "text/plain", b"There are /metrics, /healthz and /readyz.\n")
+                self._send(404, "text/plain", b"There are /metrics, /healthz and /readyz.\n")
 
     def log_message(self, *_: object) -> None:
         pass
 
-    def _judge(self, problems: dict[str, str]) -> None:
+    def _send_health(self, problems: dict[str, str]) -> None:
         body = json.dumps({"ok": not problems, "troubles": problems}) + "\n"
-        self._answer(503 if problems else 200, "application/json", body.encode())
+        self._send(503 if problems else 200, "application/json", body.encode())
 
-    def _answer(self, status: int, content_type: str, body: bytes) -> None:
+    def _send(self, status: int, content_type: str, body: bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))

@@ -19,7 +19,10 @@ from rulestream.settings.model import HttpSettings
 
 
 class Signals:
-    """Plain attributes rather than events: a signal handler must not take a lock that its own thread may hold."""
+    """SIGTERM and SIGINT ask a service to stop, and SIGHUP to reload its rules.
+
+    These are plain attributes rather than events: a signal handler must not take a lock that its own thread may hold.
+    """
 
     def __init__(self) -> None:
         self.stopping = False
@@ -49,18 +52,18 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
-    """Whatever a call gives as `extra` becomes fields of the line."""
+    """Formats a record as one JSON object, with its `extra` as fields. Messages must hold no secrets or values."""
 
     def __init__(self, service: str) -> None:
         super().__init__()
-        self._role = service
+        self._service = service
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
-            "role": self._role,
+            "role": self._service,
             "pid": record.process,
         }
         line |= {name: value for name, value in vars(record).items() if name not in _STANDARD}
@@ -79,23 +82,23 @@ def log_as_json(service: str) -> None:
 
 log = logging.getLogger(__name__)
 
-_LONGEST_WAIT_SECONDS = 2.0
+_MAX_BACKOFF_SECONDS = 2.0
 _REMINDER_SECONDS = 30
 
 
 class PausedError(OutageError):
-    """Waiting alone will not end this: a person has to act. With `--until-idle` it stops the loop."""
+    """An outage that only an operator can end. With `--until-idle` it stops the loop."""
 
 
 class ServiceLoop(Protocol):
     def run_once(self) -> bool:
-        """Does one short piece of work, and says whether that proved the loop able to work.
+        """Does one short piece of work, and returns whether that showed the loop to be healthy.
 
         After an OutageError it is called again. A SetupError ends this loop and no other.
         """
 
     def wait(self, seconds: float) -> None:
-        """Passes time during an outage, keeping its place in its consumer group."""
+        """Sleeps during an outage, without losing its consumer group membership."""
 
     def is_idle(self, seconds: float) -> bool:
         """Whether it has no backlog, and has had no record for `seconds`. May raise OutageError."""
@@ -106,7 +109,7 @@ class ServiceLoop(Protocol):
 
 @runtime_checkable
 class TopicLoop(Protocol):
-    """A `Loop` that goes on with its other topics while some are paused. It is unready meanwhile."""
+    """A `ServiceLoop` that continues with its other topics while some are paused. It is not ready meanwhile."""
 
     @property
     def problems(self) -> Mapping[str, OutageError | SetupError]:
@@ -114,6 +117,8 @@ class TopicLoop(Protocol):
 
 
 class Service:
+    """Runs each loop in its own thread, retries it after outages, and reports its health."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.signals = Signals()
@@ -134,13 +139,13 @@ class Service:
             yield self
 
     def retry(self, part: str, attempt: Callable[[], object]) -> bool:
-        """For start-up: tries until there is no outage. False if the role was stopped first."""
-        outage = _Outage(part, self.health)
+        """Repeats a start-up step until it meets no outage. Returns False if the service was stopped first."""
+        backoff = _Backoff(part, self.health)
         while not self.signals.stopping:
             try:
                 attempt()
             except OutageError as error:
-                self.signals.sleep(outage.note(error))
+                self.signals.sleep(backoff.fail(error))
             else:
                 self.health.forget(part)
                 return True
@@ -149,7 +154,7 @@ class Service:
     def run(self, loops: Mapping[str, ServiceLoop], until_idle: float | None = None) -> None:
         """Returns once stopped, or once all loops are idle at the same time. Raises what ended any of them."""
         self._idle = dict.fromkeys(loops, False)
-        threads = [threading.Thread(target=self._drive, args=(*named, until_idle)) for named in loops.items()]
+        threads = [threading.Thread(target=self._run_loop, args=(*named, until_idle)) for named in loops.items()]
         for part in loops:
             self.health.report(part, "starting")
         for thread in threads:
@@ -161,16 +166,16 @@ class Service:
             self.signals.stop()
             for thread in threads:
                 thread.join()
-        if unforeseen := [failure for failure in self._failures if not isinstance(failure, SetupError)]:
-            raise SystemExit(1) from unforeseen[0]
+        if unexpected := [failure for failure in self._failures if not isinstance(failure, SetupError)]:
+            raise SystemExit(1) from unexpected[0]
         if self._failures:
             raise SetupError("\n".join(map(str, self._failures)))
         log.info("stopped")
 
-    def _drive(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
+    def _run_loop(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
         try:
             try:
-                self._turn_until_stopped(part, loop, until_idle)
+                self._run_until_stopped(part, loop, until_idle)
             finally:
                 self.health.report(part, "stopped")
                 loop.close()
@@ -186,49 +191,51 @@ class Service:
             self.health.retire(part)
             self._idle[part] = True
 
-    def _turn_until_stopped(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
-        outage, reader = _Outage(part, self.health), loop if isinstance(loop, TopicLoop) else None
+    def _run_until_stopped(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
+        backoff, reader = _Backoff(part, self.health), loop if isinstance(loop, TopicLoop) else None
         while not self.signals.stopping:
-            self.health.beat(part)
+            self.health.heartbeat(part)
             try:
                 is_working = loop.run_once()
                 is_idle = until_idle is not None and loop.is_idle(until_idle)
                 if problems := reader and reader.problems:
-                    words = "; ".join(f"{error} (topic {topic} is paused)" for topic, error in sorted(problems.items()))
+                    message = "; ".join(
+                        f"{error} (topic {topic} is paused)" for topic, error in sorted(problems.items())
+                    )
                     if is_idle and all(isinstance(each, SetupError | PausedError) for each in problems.values()):
-                        raise SetupError(words)
-                    outage.note(OutageError(words))
+                        raise SetupError(message)
+                    backoff.fail(OutageError(message))
                 elif is_working:
-                    outage.end()
+                    backoff.reset()
                 self._idle[part] = is_idle and not problems
             except OutageError as error:
                 if until_idle is not None and isinstance(error, PausedError):
                     raise SetupError(str(error)) from None
                 self._idle[part] = False
-                loop.wait(outage.note(detached(error)))
+                loop.wait(backoff.fail(detached(error)))
 
 
-class _Outage:
-    """Says that a part is waiting, now and then, and when that is over."""
+class _Backoff:
+    """Exponential backoff for one part's outage, which it reports to the health check and, now and then, the log."""
 
     def __init__(self, part: str, health: Health) -> None:
         self._part = part
         self._health = health
         self._seconds = 0.0
-        self._said = ("", 0.0)
+        self._logged = ("", 0.0)
 
-    def note(self, error: OutageError) -> float:
-        """Gives how long to wait."""
+    def fail(self, error: OutageError) -> float:
+        """Returns how long to wait."""
         self._health.report(self._part, str(error))
-        words, when = self._said
-        if words != str(error) or time.monotonic() - when > _REMINDER_SECONDS:
+        message, when = self._logged
+        if message != str(error) or time.monotonic() - when > _REMINDER_SECONDS:
             log.warning("%s is waiting: %s", self._part, error, extra={"part": self._part})
-            self._said = (str(error), time.monotonic())
-        self._seconds = min(self._seconds * 2 or 0.1, _LONGEST_WAIT_SECONDS)
+            self._logged = (str(error), time.monotonic())
+        self._seconds = min(self._seconds * 2 or 0.1, _MAX_BACKOFF_SECONDS)
         return self._seconds
 
-    def end(self) -> None:
+    def reset(self) -> None:
         if self._seconds:
             log.info("%s is working again", self._part, extra={"part": self._part})
         self._health.report(self._part, None)
-        self._seconds, self._said = 0.0, ("", 0.0)
+        self._seconds, self._logged = 0.0, ("", 0.0)

@@ -38,17 +38,19 @@ class Worker:
         self.failures = failures
         self.metrics: list[Metric] = []
         self.problems = HealthProblems(unready={"role": "starting"})
-        self.refusal: str | None = None
-        self.started = self.heard = time.monotonic()
-        self.reports, theirs = multiprocessing.Pipe(duplex=False)
-        self.process = multiprocessing.get_context("spawn").Process(target=_work, args=(service, work, theirs))
+        self.setup_error: str | None = None
+        self.started = self.reported_at = time.monotonic()
+        self.reports, worker_end = multiprocessing.Pipe(duplex=False)
+        self.process = multiprocessing.get_context("spawn").Process(
+            target=_worker_main, args=(service, work, worker_end)
+        )
         self.process.start()
-        theirs.close()
+        worker_end.close()
 
-    def hear(self) -> None:
+    def receive_report(self) -> None:
         try:
-            self.metrics, self.problems, self.refusal = self.reports.recv()
-            self.heard = time.monotonic()
+            self.metrics, self.problems, self.setup_error = self.reports.recv()
+            self.reported_at = time.monotonic()
         except (EOFError, OSError):
             self.reports.close()
             self.process.join()
@@ -68,7 +70,7 @@ class Worker:
 
 class Supervisor:
     def __init__(self, service: str, work: Work, count: int) -> None:
-        self._role = service
+        self._service = service
         self._work = work
         self._count = count
         self._signals = Signals()
@@ -76,50 +78,50 @@ class Supervisor:
         self._retired: list[Metric] = []
         self._restarts = 0
         self._hangups = 0
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def run(self, http: HttpSettings | None) -> None:
         """Returns when stopped, or when every worker has ended by itself. One worker's SetupError ends them all."""
-        log_as_json(self._role)
+        log_as_json(self._service)
         self._signals.listen()
         registry = CollectorRegistry()
         registry.register(self)
-        with serve_http(http, self._role, registry, self._problems):
+        with serve_http(http, self._service, registry, self._problems):
             try:
                 self._workers = [self._start() for _ in range(self._count)]
                 while not self._signals.stopping and not self._is_over():
-                    self._listen()
-                    self._pass_on_hangups()
-                    self._replace_the_crashed()
+                    self._receive_reports()
+                    self._forward_hangups()
+                    self._replace_crashed()
             finally:
                 self._stop_all()
-        if refusal := next((worker.refusal for worker in self._workers if worker.refusal), None):
-            raise SetupError(refusal)
+        if setup_error := next((worker.setup_error for worker in self._workers if worker.setup_error), None):
+            raise SetupError(setup_error)
 
     def collect(self) -> Iterator[Metric]:
-        with self._turn:
-            living = [worker.metrics for worker in self._workers if not worker.has_ended]
+        with self._lock:
+            running = [worker.metrics for worker in self._workers if not worker.has_ended]
             yield from merge_metrics(
-                living, [self._retired, *(each.metrics for each in self._workers if each.has_ended)]
+                running, [self._retired, *(each.metrics for each in self._workers if each.has_ended)]
             )
         yield CounterMetricFamily("rulestream_worker_restarts", "Workers that died and were replaced.", self._restarts)
 
     def _start(self, failures: int = 0) -> Worker:
-        worker = Worker(self._role, self._work, failures)
+        worker = Worker(self._service, self._work, failures)
         log.info("started worker %s", worker.process.pid, extra={"worker": worker.process.pid})
         return worker
 
     def _is_over(self) -> bool:
-        is_refused = any(worker.refusal for worker in self._workers)
-        return is_refused or all(worker.has_ended and not worker.has_crashed for worker in self._workers)
+        has_setup_error = any(worker.setup_error for worker in self._workers)
+        return has_setup_error or all(worker.has_ended and not worker.has_crashed for worker in self._workers)
 
-    def _listen(self) -> None:
+    def _receive_reports(self) -> None:
         ready = wait([worker.reports for worker in self._workers if not worker.has_ended], 0.1)
         for worker in self._workers:
             if worker.reports in ready:
-                worker.hear()
+                worker.receive_report()
 
-    def _pass_on_hangups(self) -> None:
+    def _forward_hangups(self) -> None:
         if self._hangups != self._signals.hangups:
             self._hangups = self._signals.hangups
             # One that has not reported yet has no handler, and is about to read the rules anyway.
@@ -127,14 +129,14 @@ class Supervisor:
                 if worker.metrics:
                     worker.send(signal.SIGHUP)
 
-    def _replace_the_crashed(self) -> None:
+    def _replace_crashed(self) -> None:
         for number, worker in enumerate(self._workers):
-            failures = worker.failures + 1 if worker.heard - worker.started < _SILENT_AFTER_SECONDS else 0
+            failures = worker.failures + 1 if worker.reported_at - worker.started < _SILENT_AFTER_SECONDS else 0
             backoff = min(0.1 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
-            if worker.has_crashed and not worker.refusal and time.monotonic() > worker.heard + backoff:
+            if worker.has_crashed and not worker.setup_error and time.monotonic() > worker.reported_at + backoff:
                 log.error("worker %s died with status %s", worker.process.pid, worker.process.exitcode)
                 replacement = self._start(failures)
-                with self._turn:
+                with self._lock:
                     self._retired = merge_metrics([], [self._retired, worker.metrics])
                     self._workers[number] = replacement
                     self._restarts += 1
@@ -144,7 +146,7 @@ class Supervisor:
             worker.send(signal.SIGTERM)
         deadline = time.monotonic() + _GRACE_SECONDS
         while not all(worker.has_ended for worker in self._workers):
-            self._listen()
+            self._receive_reports()
             if time.monotonic() > deadline:
                 for worker in self._workers:
                     worker.send(signal.SIGKILL)
@@ -152,7 +154,7 @@ class Supervisor:
     def _problems(self) -> HealthProblems:
         problems = HealthProblems(unready={} if self._workers else {"role": "starting"})
         for number, worker in enumerate(self._workers, 1):
-            name, silence = f"worker {number}", time.monotonic() - worker.heard
+            name, silence = f"worker {number}", time.monotonic() - worker.reported_at
             if worker.has_crashed:
                 problems.unready[name] = "died, and will be replaced"
             elif not worker.has_ended:
@@ -165,12 +167,12 @@ class Supervisor:
         return problems
 
 
-def _work(name: str, work: Work, reports: Connection) -> None:
-    """A worker process's whole life."""
-    service, finished, refusal = Service(name), threading.Event(), None
+def _worker_main(name: str, work: Work, reports: Connection) -> None:
+    """The entry point of a worker process."""
+    service, finished, setup_error = Service(name), threading.Event(), None
 
     def report() -> None:
-        reports.send((list(service.metrics.collect()), service.health.problems(), refusal))
+        reports.send((list(service.metrics.collect()), service.health.problems(), setup_error))
 
     def keep_reporting() -> None:
         with suppress(OSError):
@@ -185,10 +187,10 @@ def _work(name: str, work: Work, reports: Connection) -> None:
         try:
             work(service)
         except SetupError as error:
-            refusal = str(error)
+            setup_error = str(error)
         finally:
             finished.set()
             reporter.join()
             with suppress(OSError):
                 report()
-    sys.exit(2 if refusal else 0)
+    sys.exit(2 if setup_error else 0)

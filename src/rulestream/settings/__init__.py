@@ -1,1 +1,1 @@
-"""The settings file: one for every role, each reading only its own sections."""
+"""The settings file. All services share it, and each reads only its own sections."""

@@ -20,7 +20,7 @@ SERVICE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "consol
 
 
 class SettingsFile:
-    """Every method raises SetupError, listing each fault with its line."""
+    """Every method raises SetupError, listing each error with its line."""
 
     def __init__(self, path: Path) -> None:
         self.folder = path.parent
@@ -33,8 +33,8 @@ class SettingsFile:
         known = [*Settings.model_fields, *SERVICE_SECTIONS]
         for name, node in self._sections.items():
             if name not in known:
-                mend = did_you_mean(name, known) or f"; the keys here are {', '.join(known)}"
-                self._document.diagnostics.append((node.key or node).diagnostic(f"unknown key {name}{mend}"))
+                hint = did_you_mean(name, known) or f"; the keys here are {', '.join(known)}"
+                self._document.diagnostics.append((node.key or node).diagnostic(f"unknown key {name}{hint}"))
 
     def has(self, section: str) -> bool:
         return section in self._sections
@@ -46,25 +46,25 @@ class SettingsFile:
 
     def section(self, name: str, model: type[Model]) -> Model:
         """One of the `ROLE_SECTIONS`, with its variables filled in."""
-        return self._only([name]).validate(model, at=(name,))
+        return self._expanded_document([name]).validate(model, at=(name,))
 
     @cached_property
     def settings(self) -> Settings:
         """The shared sections, with every path in them already joined to the file's folder."""
-        settings = self._only(Settings.model_fields).validate(Settings)
-        for at, message in _faults(settings):
+        settings = self._expanded_document(Settings.model_fields).validate(Settings)
+        for at, message in _cross_checks(settings):
             self.report(at, message)
         self.raise_if_invalid()
-        return _anchored(settings, self.folder)
+        return _resolve_paths(settings, self.folder)
 
     def report(self, at: tuple[str | int, ...], message: str) -> None:
-        """Notes a fault that no model can see, at a place such as `("alerts", "routes", 0, "to")`."""
+        """Records an error that no model can see, at a place such as `("alerts", "routes", 0, "to")`."""
         self._document.report(at, message)
 
     def raise_if_invalid(self) -> None:
         self._document.raise_if_invalid()
 
-    def _only(self, names: Collection[str]) -> Document:
+    def _expanded_document(self, names: Collection[str]) -> Document:
         sections = {name: self._expanded(node) for name, node in self._sections.items() if name in names}
         return Document(replace(self._document.root, value=sections), self._document.diagnostics)
 
@@ -80,7 +80,7 @@ class SettingsFile:
             return node
 
 
-def _faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def _cross_checks(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for key, message in kafka_setting_errors(settings.kafka):
         yield ("kafka", key), message
     if settings.kafka and not (settings.kafka.get("bootstrap.servers") or settings.kafka.get("metadata.broker.list")):
@@ -94,8 +94,8 @@ def _faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
             yield ("pipelines", number, key), message
     try:
         settings.upstream_first()
-    except CycleError as ring:
-        yield ("pipelines",), f"records would go round without end: {' -> '.join(ring.args[1])}"
+    except CycleError as cycle:
+        yield ("pipelines",), f"records would go round without end: {' -> '.join(cycle.args[1])}"
 
 
 def _topic_clashes(pipeline: PipelineSettings) -> Iterator[tuple[str, str]]:
@@ -108,11 +108,11 @@ def _topic_clashes(pipeline: PipelineSettings) -> Iterator[tuple[str, str]]:
             taken[topic] = key
 
 
-def _anchored(settings: Settings, folder: Path) -> Settings:
-    def anchored(ruleset: Path | dict[str, Path]) -> Path | dict[str, Path]:
+def _resolve_paths(settings: Settings, folder: Path) -> Settings:
+    def resolve(ruleset: Path | dict[str, Path]) -> Path | dict[str, Path]:
         return folder / ruleset if isinstance(ruleset, Path) else {key: folder / path for key, path in ruleset.items()}
 
-    pipelines = [each.model_copy(update={"ruleset": anchored(each.ruleset)}) for each in settings.pipelines]
+    pipelines = [each.model_copy(update={"ruleset": resolve(each.ruleset)}) for each in settings.pipelines]
     kafka = {
         key: str(folder / value) if key.endswith((".location", ".keytab")) and value not in ("", "probe") else value
         for key, value in settings.kafka.items()
@@ -128,11 +128,14 @@ _VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", 
 
 
 def expand(text: str, folder: Path) -> str:
-    """What is put in is not expanded again. Raises ValueError, whose text holds no secret."""
-    return _REFERENCE.sub(lambda reference: _value(reference, folder), text)
+    """Expands `${NAME}`, `${NAME:-default}` and `${file:path}`, but not again within what they expand to.
+
+    Raises ValueError, whose text holds no secret.
+    """
+    return _REFERENCE.sub(lambda reference: _resolve_reference(reference, folder), text)
 
 
-def _value(reference: re.Match[str], folder: Path) -> str:
+def _resolve_reference(reference: re.Match[str], folder: Path) -> str:
     if reference[0] == "$${":
         return "${"
     body = reference["body"] or ""

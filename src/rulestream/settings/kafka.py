@@ -14,13 +14,13 @@ _TOKEN_SOURCE = "sasl.oauthbearer.metadata.authentication.type"
 _TOKEN_SETTINGS = "sasl.oauthbearer.config"
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
 _POSITIONS = "positions are committed only with the records that they cover"
-_REFUSED = {
+_FORBIDDEN = {
     "group.id": "groups are named <name>.<role>.<pipeline>, so change `name` instead",
     "transactional.id": "each process makes its own, and `guarantee` turns transactions on and off",
     "isolation.level": "only committed records are read",
     "enable.auto.commit": _POSITIONS,
     "auto.commit.enable": _POSITIONS,
-    "enable.partition.eof": "it is how a role knows that it has caught up",
+    "enable.partition.eof": "it is how a service knows that it has caught up",
     "enable.idempotence": "without it a retry could repeat or reorder records",
     "test.mock.num.brokers": "each client would get a cluster of its own; `rulestream demo` has an embedded broker",
 }
@@ -28,11 +28,11 @@ _SENTINEL = "rulestream.no.such.setting"
 
 
 def kafka_setting_errors(kafka: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each wrong setting, and what is wrong with it. Makes no request."""
+    """Yields each wrong setting with its error message. Makes no network request."""
     accepted: dict[str, str] = {}
     for key, value in kafka.items():
-        ours = _own_objection(key, value) or _login_objection(key, kafka)
-        if message := ours or _librdkafka_objection(key, accepted | {key: value}):
+        own = _guarantee_error(key, value) or _login_error(key, kafka)
+        if message := own or _librdkafka_error(key, accepted | {key: value}):
             yield key, message
         else:
             accepted[key] = value
@@ -48,9 +48,9 @@ def msk_region(kafka: Mapping[str, str]) -> str | None:
     return named[1] if named else os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 
-def _own_objection(key: str, value: str) -> str | None:
-    if key in _REFUSED:
-        return f"remove {key}: {_REFUSED[key]}"
+def _guarantee_error(key: str, value: str) -> str | None:
+    if key in _FORBIDDEN:
+        return f"remove {key}: {_FORBIDDEN[key]}"
     if key == "auto.offset.reset" and value not in ("earliest", "smallest", "beginning", "error"):
         return f"remove {key}: a new group starts at the earliest record; to skip records, set the group's offsets"
     if key in ("acks", "request.required.acks") and value not in ("all", "-1"):
@@ -58,7 +58,7 @@ def _own_objection(key: str, value: str) -> str | None:
     return None
 
 
-def _login_objection(key: str, kafka: Mapping[str, str]) -> str | None:
+def _login_error(key: str, kafka: Mapping[str, str]) -> str | None:
     is_oidc = kafka.get("sasl.oauthbearer.method", "").lower() == "oidc"
     if uses_msk_iam(kafka):
         if key in MECHANISM_KEYS and not msk_region(kafka):
@@ -75,14 +75,14 @@ def _login_objection(key: str, kafka: Mapping[str, str]) -> str | None:
     return None
 
 
-def _librdkafka_objection(key: str, kafka: Mapping[str, str]) -> str | None:
-    """For the last of the settings, given that those before it are right."""
+def _librdkafka_error(key: str, kafka: Mapping[str, str]) -> str | None:
+    """Checks the last of the settings, given that those before it are valid."""
     # Settings are checked in order, so failing on the sentinel proves the others, and no client is made.
     # With a callback for tokens, the client does not set up its own, which would look for AWS credentials.
     try:
         Producer({"oauth_cb": str, **kafka, _SENTINEL: ""})
-    except KafkaException as refusal:
-        reason: str = refusal.args[0].str()
+    except KafkaException as error:
+        reason: str = error.args[0].str()
         if _SENTINEL in reason:
             return None
         return f"librdkafka has no setting {key}" if reason.startswith("No such") else reason

@@ -50,7 +50,7 @@ def fill_template(template: str, topic: str) -> str:
 
 
 def _match_template(template: str, name: str) -> str | None:
-    """The topic that, put into the template, gives `name`."""
+    """Returns the topic that fills the template to make `name`, if there is one."""
     start, _, end = template.partition(PLACEHOLDER)
     fits = name.startswith(start) and name.endswith(end) and len(name) > len(start + end)
     return name.removeprefix(start).removesuffix(end) if fits else None
@@ -58,24 +58,27 @@ def _match_template(template: str, name: str) -> str | None:
 
 @dataclass(frozen=True)
 class TopicSelector:
-    """Some topics by name, and any whose name is `template` filled with a topic that one of the patterns takes."""
+    """Selects topics by name, and those named `template` filled with a topic that matches a pattern."""
 
     names: tuple[str, ...]
     patterns: tuple[str, ...] = ()
     template: str = PLACEHOLDER
     excluded: tuple[str, ...] = ()
-    """Names and templates that no pattern takes."""
+    """Names and templates that patterns never match."""
 
     def among(self, existing: Iterable[str]) -> list[str]:
-        return sorted(name for name in existing if name in self.names or self._takes(name))
+        return sorted(name for name in existing if name in self)
 
-    def _takes(self, name: str) -> bool:
+    def __contains__(self, name: str) -> bool:
+        return name in self.names or self._matches_pattern(name)
+
+    def _matches_pattern(self, name: str) -> bool:
         topic = _match_template(self.template, name)
         if topic is None or topic.startswith("__") or topic == "_schemas":
             return False
         # `ok.a.dead` fits `ok.{topic}` too, but belongs to the longer `ok.{topic}.dead`.
-        rivals = [ours for ours in self.excluded if PLACEHOLDER not in ours or len(ours) > len(self.template)]
-        if _fits_any(topic, self.excluded) or _fits_any(name, rivals):
+        more_specific = [own for own in self.excluded if PLACEHOLDER not in own or len(own) > len(self.template)]
+        if _fits_any(topic, self.excluded) or _fits_any(name, more_specific):
             return False
         return any(re.match(pattern, topic) for pattern in self.patterns)
 
@@ -146,7 +149,7 @@ class PipelineSettings(RecordOptions):
         return tuple(filter(is_pattern, self.input))
 
     def written(self, template: str) -> list[str]:
-        """What one of the destinations stands for. Where the input is a pattern, a template is among them."""
+        """Expands a destination's template for each named input. For a pattern input, the template stays as it is."""
         topics = [*self.named_inputs, *([PLACEHOLDER] if self.input_patterns else [])]
         return sorted({fill_template(template, topic) for topic in topics})
 
@@ -160,7 +163,7 @@ class HttpSettings(StrictModel):
     port: Port = 9464
     """0 picks a free one, which the log names."""
     ports: dict[Literal["run", "alert", "mart", "profile", "check"], Port] = Field(default_factory=dict)
-    """Other ports for roles that share a host."""
+    """Other ports for services that share a host."""
 
 
 class Settings(StrictModel):
@@ -205,7 +208,7 @@ class Settings(StrictModel):
         return f"{self.name}.{service}.{part}"
 
     def upstream_first(self) -> list[PipelineSettings]:
-        """Raises graphlib's CycleError if pipelines feed each other in a ring."""
+        """Raises graphlib's CycleError if pipelines feed each other in a cycle."""
         named = {each.name: each for each in self.pipelines}
         feeders = {name: [other.name for other in self.pipelines if other.feeds(each)] for name, each in named.items()}
         return [named[name] for name in TopologicalSorter(feeders).static_order()]
@@ -214,8 +217,16 @@ class Settings(StrictModel):
         """A pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
         if PLACEHOLDER not in template:
             return TopicSelector((template,))
-        ours = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
-        ours += [self.undelivered_topic, self.incidents_topic, self.offsets_topic]
-        ours += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
+        own = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
+        own += [self.undelivered_topic, self.incidents_topic, self.offsets_topic]
+        own += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(fill_template(template, topic) for topic in pipeline.named_inputs)
-        return TopicSelector(names, pipeline.input_patterns, template, tuple(ours))
+        return TopicSelector(names, pipeline.input_patterns, template, tuple(own))
+
+    def pipelines_using(self, topic: str) -> list[PipelineSettings]:
+        """Returns the pipelines that read or write the topic."""
+        return [
+            each
+            for each in self.pipelines
+            if any(topic in self.topics(each, template) for template in (PLACEHOLDER, *each.destinations.values()))
+        ]

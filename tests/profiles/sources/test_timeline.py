@@ -14,10 +14,10 @@ def test_a_backlog_comes_once_and_in_time_order_though_one_partition_is_far_ahea
     cluster, times = Cluster(Settings(name=unique(), kafka={"bootstrap.servers": kafka.bootstrap})), []
 
     def read_on():
-        timeline.fetch(0.05)
-        times.extend(message.timestamp()[1] - 10**12 for message in timeline.ready())
-        return timeline.is_caught_up
+        reader.fetch(0.05)
+        times.extend(message.timestamp()[1] - 10**12 for message in reader.ready())
+        return reader.is_caught_up
 
-    with closing(TimeOrderedReader(cluster, topic, unique(), {1: 10})) as timeline:
+    with closing(TimeOrderedReader(cluster, topic, unique(), {1: 10})) as reader:
         wait_until(read_on, "the topic's end")
     assert times == list(range(10, count))

@@ -31,7 +31,7 @@ class Deployment:
     """A part is None if the file does not have it, or if `errors` says why it cannot be loaded. Makes no request."""
 
     def __init__(self, path: Path) -> None:
-        """Raises SetupError for a file that every role would reject, whatever its environment."""
+        """Raises SetupError for a file that every service would reject, whatever its environment."""
         self.path = path
         self.errors: list[Diagnosis] = []
         self._unfilled: list[str] = []
@@ -78,8 +78,8 @@ class Deployment:
         try:
             return load()
         except ModuleNotFoundError as error:
-            remedy = f"install rulestream with its extra [{extra}]"
-            self.errors.append(problem(subject, f"this needs the package {error.name}; {remedy}"))
+            hint = f"install rulestream with its extra [{extra}]"
+            self.errors.append(problem(subject, f"this needs the package {error.name}; {hint}"))
         except Exception as error:
             self.errors += problems_of(subject, error)
         return None
@@ -166,4 +166,4 @@ class _PartialFile(SettingsFile):
 
     def fill_in(self, section: str) -> None:
         """Raises FaultyFileError if a variable or a secret's file is missing."""
-        self._only([section]).raise_if_invalid()
+        self._expanded_document([section]).raise_if_invalid()

@@ -1,4 +1,4 @@
-"""What the doctor says about one thing, and how an error becomes that."""
+"""The result of one check, and how an exception becomes one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Diagnosis:
     status: Status
     subject: str
     message: str
-    """Unless all is well, it holds the remedy."""
+    """For a warning or a problem, it also says how to fix it."""
 
 
 def ok(subject: str, message: str) -> Diagnosis:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
-from rulestream.admin.offsets import OffsetOwner, group_readers, offsets_of
+from rulestream.admin.offsets import OffsetOwner, group_owners, offsets_of
 from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.partitions import OutOfRangeError
@@ -15,13 +15,13 @@ from rulestream.settings.model import Settings
 
 
 def connect(settings: Settings) -> Cluster:
-    """A cluster whose questions make no broker create a topic. Never call its `ensure`."""
+    """Returns a cluster whose requests never make a broker create a topic. Never call its `ensure`."""
     # Clients ask for topics to be made on first use when `create_topics` is false, or if the user says so.
     kafka = settings.kafka | {"allow.auto.create.topics": "false"}
     cluster = Cluster(settings.model_copy(update={"create_topics": True, "kafka": kafka}))
     try:
         cluster.topic_names()
-    except OutageError:  # the first answer is given little time
+    except OutageError:  # the first request has a short timeout
         cluster.topic_names()
     return cluster
 
@@ -36,9 +36,9 @@ def check_login(cluster: Cluster, settings: Settings) -> Iterator[Diagnosis]:
 
 
 def check_descriptors(deployment: Deployment, settings: Settings, brokers: int) -> Iterator[Diagnosis]:
-    """Each role is a process of its own, so the one with most readers counts."""
-    readers = [len(settings.pipelines), sum(len(route.to) for route in deployment.routes), len(_loaders(deployment))]
-    reserve_descriptors(max(readers), brokers)
+    """Each service is a process of its own, so the one with the most consumers counts."""
+    consumers = [len(settings.pipelines), sum(len(route.to) for route in deployment.routes), len(_loaders(deployment))]
+    reserve_descriptors(max(consumers), brokers)
     yield ok("file descriptors", "the limit is enough")
 
 
@@ -80,22 +80,22 @@ def check_groups(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis
     if groups and not denied:
         yield ok("consumer groups", f"no ACL keeps our login out of any ({len(groups)} checked)")
     # Asking for a forbidden group's offsets would only time out.
-    yield from check_offsets(cluster, (reader for reader in group_readers(cluster) if reader.name not in denied))
+    yield from check_offsets(cluster, (owner for owner in group_owners(cluster) if owner.name not in denied))
 
 
-def check_offsets(cluster: Cluster, readers: Iterable[OffsetOwner]) -> Iterator[Diagnosis]:
-    for reader in readers:
-        subject = f"offsets of {reader.name}"
-        yield from guarded(subject, _offsets(cluster, reader, subject))
+def check_offsets(cluster: Cluster, owners: Iterable[OffsetOwner]) -> Iterator[Diagnosis]:
+    for owner in owners:
+        subject = f"offsets of {owner.name}"
+        yield from guarded(subject, _offsets(cluster, owner, subject))
 
 
-def _offsets(cluster: Cluster, reader: OffsetOwner, subject: str) -> Iterator[Diagnosis]:
+def _offsets(cluster: Cluster, owner: OffsetOwner, subject: str) -> Iterator[Diagnosis]:
     try:
-        found = offsets_of(cluster, reader)
+        found = offsets_of(cluster, owner)
     except OutageError as cause:
         raise OutageError(f"{cause}; check that every broker is up, and that our login may read the topics") from None
     errors = [each.problem for each in found if each.problem]
-    is_watch = reader.name.startswith(cluster.settings.group("profile", ""))
+    is_watch = owner.name.startswith(cluster.settings.group("profile", ""))
     for error in errors:
         if is_watch and isinstance(error, OutOfRangeError):
             yield warning(subject, "records were removed before they were read; the watch goes on with what is left")

@@ -33,17 +33,17 @@ _OF_OTHER_OWNERS = text("""
 
 
 def check_mart(mart: Mart) -> Generator[Diagnosis, None, bool]:
-    """Returns whether it is current and in order, so that opening it as a role does will change nothing."""
+    """Returns whether it is current and in order, so that opening it as a service does will change nothing."""
     if mart.engine.dialect.name == "sqlite":
-        is_current, state, obstacles = _inspect_sqlite(mart)
+        is_current, state, problems = _inspect_sqlite(mart)
     else:
         with mart.inspecting() as connection:
             is_current, state = _state(connection, mart)
-            obstacles = _missing_privileges(connection, is_current)
-    yield from (problem("mart", f"{mart.place}: {obstacle}") for obstacle in obstacles)
-    if not obstacles:
+            problems = _missing_privileges(connection, is_current)
+    yield from (problem("mart", f"{mart.place}: {message}") for message in problems)
+    if not problems:
         yield state
-    return is_current and not obstacles
+    return is_current and not problems
 
 
 def _state(connection: Connection, mart: Mart) -> tuple[bool, Diagnosis]:
@@ -51,24 +51,24 @@ def _state(connection: Connection, mart: Mart) -> tuple[bool, Diagnosis]:
         return True, ok("mart", f"{mart.place} is up to date, and can be written")
     existing = inspect(connection).get_table_names()
     if schema.VERSION_TABLE in existing:
-        remedy = "earlier releases cannot use it then, so back it up and upgrade all roles together"
-        return False, warning("mart", f"{mart.place} will be migrated by the first role that starts; {remedy}")
+        hint = "earlier releases cannot use it then, so back it up and upgrade all services together"
+        return False, warning("mart", f"{mart.place} will be migrated by the first service that starts; {hint}")
     if taken := sorted(metadata.tables.keys() & existing):
         return False, problem("mart", f"{mart.place} already has a table {taken[0]}; give it a database of its own")
     return False, _new(mart)
 
 
 def _new(mart: Mart) -> Diagnosis:
-    return ok("mart", f"{mart.place} will be set up by the first role that starts")
+    return ok("mart", f"{mart.place} will be set up by the first service that starts")
 
 
 def _inspect_sqlite(mart: Mart) -> tuple[bool, Diagnosis, list[str]]:
     path = Path(mart.engine.url.database or "").absolute()
     # The folder too, since SQLite keeps its log beside the file.
     locked = [each for each in (path, path.parent) if each.exists() and not os.access(each, os.R_OK | os.W_OK)]
-    obstacles = [f"this user may not write to {each}; change its owner or mode, or mart.url" for each in locked]
-    if obstacles or not path.exists():
-        return False, _new(mart), obstacles
+    problems = [f"this user may not write to {each}; change its owner or mode, or mart.url" for each in locked]
+    if problems or not path.exists():
+        return False, _new(mart), problems
     # The mart's own engine would switch the file to WAL mode, and `mode=ro` would leave that mode's files behind.
     uri = f"{path.as_uri()}?mode=rw"
     engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(uri, uri=True), poolclass=NullPool)
@@ -82,16 +82,16 @@ def _inspect_sqlite(mart: Mart) -> tuple[bool, Diagnosis, list[str]]:
 def _missing_privileges(connection: Connection, is_current: bool) -> list[str]:
     if connection.scalar(text("SHOW transaction_read_only")) == "on":
         return ["it is read-only; name the primary server in mart.url, and turn default_transaction_read_only off"]
-    tables, obstacles = {"tables": list(metadata.tables)}, []
-    remedies = {
+    tables, problems = {"tables": list(metadata.tables)}, []
+    hints = {
         _UNWRITABLE: "grant this user SELECT, INSERT, UPDATE and DELETE on",
         _UNUSABLE_SEQUENCES: "grant this user USAGE on",
     }
     if not is_current:
-        remedies = {_OF_OTHER_OWNERS: "to migrate it, start a role once as the owner of"}
+        hints = {_OF_OTHER_OWNERS: "to migrate it, start a service once as the owner of"}
         if not connection.scalar(text("SELECT has_schema_privilege(current_schema(), 'CREATE')")):
-            obstacles.append("this user may not create tables; grant it USAGE and CREATE on its schema")
-    for query, remedy in remedies.items():
+            problems.append("this user may not create tables; grant it USAGE and CREATE on its schema")
+    for query, hint in hints.items():
         if names := list(connection.scalars(query, tables)):
-            obstacles.append(f"a privilege is missing; {remedy} {', '.join(names)}")
-    return obstacles
+            problems.append(f"a privilege is missing; {hint} {', '.join(names)}")
+    return problems

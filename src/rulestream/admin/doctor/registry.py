@@ -15,8 +15,8 @@ def check_registry(deployment: Deployment, registry: Registry, topics: list[str]
     """Patterns are matched against `topics`."""
     assert deployment.settings
     if not registry.is_readable():
-        remedy = "unless it is empty, allow this user to read the inputs' subjects, and to write the outputs'"
-        yield problem("registry", f"it shows our login no subject; {remedy}")
+        hint = "unless it is empty, allow this user to read the inputs' subjects, and to write the outputs'"
+        yield problem("registry", f"it shows our login no subject; {hint}")
         return
     yield ok("registry", "it can be read")
     for pipeline in deployment.settings.pipelines:
@@ -37,12 +37,12 @@ class _PipelineSchemas:
 
     def check(self, topic: str, subject: str) -> Iterator[Diagnosis]:
         value, key = self._latest(f"{topic}-value"), self._latest(f"{topic}-key")
-        if value and (obstacle := self._obstacle(value)):
-            yield problem(subject, obstacle)
+        if value and (reason := self._unsupported(value)):
+            yield problem(subject, reason)
             return
         if not value:
-            say = warning if self._pipeline.format == "avro" else ok
-            yield say(subject, f"there is no subject {topic}-value; its values' schemas are checked once there is")
+            diagnose = warning if self._pipeline.format == "avro" else ok
+            yield diagnose(subject, f"there is no subject {topic}-value; its values' schemas are checked once there is")
         planned: list[tuple[str, StoredSchema]] = []
         for template in filter(None, (self._pipeline.output, self._pipeline.quarantine)):
             output = fill_template(template, topic)
@@ -56,7 +56,7 @@ class _PipelineSchemas:
         if value and not planned:
             yield ok(subject, "its records are written as plain JSON, which needs no subject")
 
-    def _obstacle(self, schema: StoredSchema) -> str | None:
+    def _unsupported(self, schema: StoredSchema) -> str | None:
         form = self._pipeline.format
         if schema.type == "PROTOBUF":
             has_rules = not isinstance(self._pipeline.ruleset, dict)
@@ -68,13 +68,13 @@ class _PipelineSchemas:
         return None
 
     def _compatibility(self, subject: str, name: str, schema: StoredSchema) -> Diagnosis:
-        remedy = "change that subject's compatibility level"
+        hint = "change that subject's compatibility level"
         if self._pipeline.subject_strategy == "topic":
-            remedy += ", or set `subject_strategy: topic_record` if the topic has several record types"
+            hint += ", or set `subject_strategy: topic_record` if the topic has several record types"
         if not self._registry.is_compatible(name, schema):
-            return problem(subject, f"the schema that we would register is not compatible with {name}; {remedy}")
+            return problem(subject, f"the schema that we would register is not compatible with {name}; {hint}")
         if (other := self._types.setdefault(name, record_name(schema))) != record_name(schema):
-            return warning(subject, f"{name} would get both {other} and {record_name(schema)}; {remedy}")
+            return warning(subject, f"{name} would get both {other} and {record_name(schema)}; {hint}")
         return ok(subject, f"the schema that we would register is compatible with {name}")
 
     def _latest(self, subject: str) -> StoredSchema | None:

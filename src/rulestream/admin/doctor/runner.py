@@ -1,4 +1,4 @@
-"""Runs all the checks, side by side, so that servers which do not answer cost one time-out between them."""
+"""Runs all checks concurrently, so that unresponsive servers cost one timeout in total."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
 from rulestream.admin.doctor.registry import check_registry
 from rulestream.admin.doctor.topics import check_topics
-from rulestream.admin.offsets import mart_readers
+from rulestream.admin.offsets import mart_owners
 from rulestream.alerts.direct import check_channels
 from rulestream.alerts.service import unknown_names
 from rulestream.errors import OutageError
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from rulestream.databases.database import Database
     from rulestream.mart.database import Mart
 
-_PATIENCE_SECONDS = 60
-_DATABASE_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 60
+_DATABASE_TIMEOUT_SECONDS = 15
 
 
 class Doctor:
@@ -39,19 +39,19 @@ class Doctor:
     def diagnoses(self) -> Iterator[Diagnosis]:
         """Always in the same order, and each as soon as it is known."""
         deployment = self._deployment
-        areas = [_Area("settings", self._files())]
+        threads = [_CheckThread("settings", self._files())]
         if deployment.settings and self._connection:
-            areas.append(_Area("kafka", self._kafka(deployment.settings, self._connection)))
+            threads.append(_CheckThread("kafka", self._kafka(deployment.settings, self._connection)))
         if deployment.registry:
-            areas.append(_Area("registry", self._registry()))
+            threads.append(_CheckThread("registry", self._registry()))
         if deployment.mart:
-            areas.append(_Area("mart", self._mart(deployment.mart)))
+            threads.append(_CheckThread("mart", self._mart(deployment.mart)))
         for each in deployment.databases or ():
-            areas.append(_Area(f"database {each.name}", _database(each), _DATABASE_PATIENCE_SECONDS))
+            threads.append(_CheckThread(f"database {each.name}", _database(each), _DATABASE_TIMEOUT_SECONDS))
         if deployment.alerts:
-            areas.append(_Area("alerts", self._channels()))
-        for area in areas:
-            yield from area
+            threads.append(_CheckThread("alerts", self._channels()))
+        for thread in threads:
+            yield from thread
 
     @property
     def _cluster(self) -> Cluster | None:
@@ -85,13 +85,13 @@ class Doctor:
         yield from guarded("file descriptors", kafka.check_descriptors(deployment, settings, brokers))
         yield from kafka.check_login(connection.result(), settings)
         if cluster:
-            areas = [
-                _Area("topics", _with_remedy(check_topics(cluster, deployment))),
-                _Area("transactions", kafka.check_transactions(cluster)),
-                _Area("consumer groups", _with_remedy(kafka.check_groups(cluster, deployment))),
+            threads = [
+                _CheckThread("topics", _with_broker_hint(check_topics(cluster, deployment))),
+                _CheckThread("transactions", kafka.check_transactions(cluster)),
+                _CheckThread("consumer groups", _with_broker_hint(kafka.check_groups(cluster, deployment))),
             ]
-            for area in areas:
-                yield from area
+            for thread in threads:
+                yield from thread
 
     def _registry(self) -> Iterator[Diagnosis]:
         assert self._deployment.registry
@@ -101,8 +101,8 @@ class Doctor:
         try:
             yield from check_registry(self._deployment, self._deployment.registry, topics)
         except OutageError as error:
-            remedy = "" if "; check " in str(error) else "; check that it is up, and registry.url and registry.ca_file"
-            yield problem("registry", f"{error}{remedy}")
+            hint = "" if "; check " in str(error) else "; check that it is up, and registry.url and registry.ca_file"
+            yield problem("registry", f"{error}{hint}")
 
     def _mart(self, mart: "Mart") -> Iterator[Diagnosis]:
         from rulestream.admin.doctor.mart import check_mart
@@ -115,8 +115,8 @@ class Doctor:
             raise OutageError(f"{error}; check that it is up, and mart.url") from None
         # Reading its positions would migrate a mart that is not current.
         if is_current and deployment.has_loader and (cluster := self._cluster):
-            readers = mart_readers(cluster, deployment.file(without=() if deployment.watches else ["profiles"]))
-            yield from kafka.check_offsets(cluster, readers)
+            owners = mart_owners(cluster, deployment.file(without=() if deployment.watches else ["profiles"]))
+            yield from kafka.check_offsets(cluster, owners)
 
     def _channels(self) -> Iterator[Diagnosis]:
         for name, error in check_channels(self._deployment.file()):
@@ -136,33 +136,33 @@ def _database(database: "Database") -> Iterator[Diagnosis]:
     yield ok(subject, f"connected to {database.shown_url}; tables and views: {len(tables)}")
 
 
-def _with_remedy(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
-    """For a cluster that has answered once. That may have come from the only address that we can reach."""
+def _with_broker_hint(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
+    """The cluster has answered once, but perhaps from the only broker that is reachable."""
     try:
         yield from diagnoses
     except OutageError as error:
         raise OutageError(f"{error}; check that every broker is up, and reachable at its advertised address") from None
 
 
-class _Area:
-    """Checks that run in a thread from the start. It is left behind if it gives no diagnosis for `seconds`."""
+class _CheckThread:
+    """Runs checks in a thread that starts at once, and is abandoned if it yields nothing for `seconds`."""
 
-    def __init__(self, subject: str, diagnoses: Iterable[Diagnosis], seconds: float = _PATIENCE_SECONDS) -> None:
+    def __init__(self, subject: str, diagnoses: Iterable[Diagnosis], seconds: float = _TIMEOUT_SECONDS) -> None:
         self._subject = subject
         self._seconds = seconds
         self._queue: SimpleQueue[Diagnosis | None] = SimpleQueue()
-        self._heard = monotonic()
+        self._last_result_at = monotonic()
         threading.Thread(target=self._run, args=(diagnoses,), daemon=True).start()
 
     def __iter__(self) -> Iterator[Diagnosis]:
         try:
-            while diagnosis := self._queue.get(timeout=max(0, self._heard + self._seconds - monotonic())):
+            while diagnosis := self._queue.get(timeout=max(0, self._last_result_at + self._seconds - monotonic())):
                 yield diagnosis
         except Empty:
             yield problem(self._subject, f"no answer in {self._seconds:g} s; check the server and its address")
 
     def _run(self, diagnoses: Iterable[Diagnosis]) -> None:
         for diagnosis in guarded(self._subject, diagnoses):
-            self._heard = monotonic()
+            self._last_result_at = monotonic()
             self._queue.put(diagnosis)
         self._queue.put(None)

@@ -33,7 +33,7 @@ class TopicUse:
     kind: Kind
     purpose: str
     rights: tuple[str, ...]
-    plan: TopicSpec | None = None
+    spec: TopicSpec | None = None
     """What we would create it with. None for a topic that is only read."""
     inputs: list[TopicSpec] = field(default_factory=list)
     """The existing topics that it should be as durable as."""
@@ -48,7 +48,7 @@ def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
         data += _existing(list(inputs.values()))
         for topic in inputs:
             yield TopicUse(topic, "input", f"input of {pipeline.name}", _READ)
-        yield from _destinations(routes, pipeline, inputs, _read_by_roles(cluster, deployment, pipeline))
+        yield from _destinations(routes, pipeline, inputs, _read_by_services(cluster, deployment, pipeline))
     for loaded in deployment.loaded_rulesets.values():
         for lookup in (lookup for ruleset in loaded.rulesets for lookup in ruleset.lookups.values()):
             if lookup.topic:
@@ -57,9 +57,9 @@ def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
         yield TopicUse(watch.topic, "watched", f"topic of watch {watch.name}", _READ)
     for group, topic in deployment.event_topics.items():
         yield TopicUse(topic, "event", f"event of checks {group}", _READ)
-    for topic, purpose, rights, plan in _internal(cluster, deployment):
+    for topic, purpose, rights, spec in _internal(cluster, deployment):
         kind: Kind = "offsets" if topic == cluster.settings.offsets_topic else "internal"
-        yield TopicUse(topic, kind, purpose, rights, plan and replicated_like(data, plan, cluster.brokers), data)
+        yield TopicUse(topic, kind, purpose, rights, spec and replicated_like(data, spec, cluster.brokers), data)
 
 
 def _destinations(
@@ -74,14 +74,14 @@ def _destinations(
                 sources.setdefault((key, name), []).append(topic)
     for (key, name), topics in sources.items():
         feeding = [inputs[topic] for topic in topics]
-        plan = TopicSpec()
+        spec = TopicSpec()
         with suppress(SetupError):  # an input is hidden from our login, which its own line says
-            plan = routes.specs(topics[:1])[name]
+            spec = routes.specs(topics[:1])[name]
         purpose = f"{'dead letters' if key == 'dead_letter' else key} of {pipeline.name}"
-        yield TopicUse(name, kinds[key], purpose, _READ + _WRITE if key in read else _WRITE, plan, _existing(feeding))
+        yield TopicUse(name, kinds[key], purpose, _READ + _WRITE if key in read else _WRITE, spec, _existing(feeding))
 
 
-def _read_by_roles(cluster: Cluster, deployment: Deployment, pipeline: PipelineSettings) -> set[str]:
+def _read_by_services(cluster: Cluster, deployment: Deployment, pipeline: PipelineSettings) -> set[str]:
     """The keys of those of a pipeline's destinations that alerts or the mart read."""
     if any(pipeline in route.pipelines(cluster.settings) for route in deployment.routes):
         return set(pipeline.destinations)
@@ -126,17 +126,17 @@ _TIME_LIMITS = tuple(f"message.timestamp.{which}.max.ms" for which in ("before",
 
 
 def differences(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
-    """A problem loses data or stops a role. A warning is for less safety, or for records that become dead letters."""
-    if use.kind == "lookup" or (use.kind in ("internal", "offsets") and use.plan and use.plan.is_compacted):
+    """A problem loses data or stops a service. A warning means less safety, or more dead letters."""
+    if use.kind == "lookup" or (use.kind in ("internal", "offsets") and use.spec and use.spec.is_compacted):
         yield from _keeps_every_key(found)
-    if not use.plan:
+    if not use.spec:
         return
     yield from _durability(use, found)
     if use.kind in ("output", "dead_letter", "quarantine"):
-        yield from _like_the_input(use, use.plan, found)
-    elif not use.plan.is_compacted and _expires(found):
-        yield from _lower_than(use.plan, found, _RETENTION, "its records are removed early")
-    yield from _lower_than(use.plan, found, ("max.message.bytes",), "the largest records may not fit")
+        yield from _like_the_input(use, use.spec, found)
+    elif not use.spec.is_compacted and _expires(found):
+        yield from _lower_than(use.spec, found, _RETENTION, "its records are removed early")
+    yield from _lower_than(use.spec, found, ("max.message.bytes",), "the largest records may not fit")
 
 
 def _keeps_every_key(found: TopicSpec) -> Iterator[Remark]:
@@ -151,29 +151,29 @@ def _durability(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
         cause = "a partition has no leader, or fewer than min.insync.replicas in sync"
         yield "problem", f"it cannot take writes: {cause}; bring its brokers back"
     if found.replication < (replicas := max((each.replication for each in use.inputs), default=0)):
-        remedy = "add replicas with kafka-reassign-partitions"
-        yield "warning", f"its replication factor is {found.replication} and the input's {replicas}; {remedy}"
+        hint = "add replicas with kafka-reassign-partitions"
+        yield "warning", f"its replication factor is {found.replication} and the input's {replicas}; {hint}"
     risk = "a broker's failure may lose records that the input would keep"
     yield from _lower_than(_most_of(use.inputs, "min.insync.replicas"), found, ("min.insync.replicas",), risk)
 
 
-def _like_the_input(use: TopicUse, plan: TopicSpec, found: TopicSpec) -> Iterator[Remark]:
-    if use.inputs and plan.partitions > 0 and found.partitions != plan.partitions:
-        counts = f"it has {found.partitions} partitions and the input {plan.partitions}"
+def _like_the_input(use: TopicUse, spec: TopicSpec, found: TopicSpec) -> Iterator[Remark]:
+    if use.inputs and spec.partitions > 0 and found.partitions != spec.partitions:
+        counts = f"it has {found.partitions} partitions and the input {spec.partitions}"
         yield "warning", f"{counts}, so records are placed by key; to keep their partitions, give both the same number"
     if found.is_compacted and use.kind != "output":
         loss = "a record removes earlier ones with its key before they are redriven"
         yield "problem", f"it is compacted, so {loss}; set cleanup.policy=delete"
-    elif found.is_compacted and not plan.is_compacted and any(each.config for each in use.inputs):
+    elif found.is_compacted and not spec.is_compacted and any(each.config for each in use.inputs):
         loss = "records without a key become dead letters, and each key keeps only its latest record"
         yield "warning", f"it is compacted, so {loss}; unless you want that, set cleanup.policy=delete"
     if found.config.get("message.timestamp.type") == "LogAppendTime":
         yield "warning", "LogAppendTime replaces the records' timestamps; set message.timestamp.type=CreateTime"
     else:
-        limits = TopicSpec(config={**_most_of(use.inputs, *_TIME_LIMITS).config, **plan.config})
+        limits = TopicSpec(config={**_most_of(use.inputs, *_TIME_LIMITS).config, **spec.config})
         yield from _lower_than(limits, found, _TIME_LIMITS, "it may reject records that the input took")
     if _expires(found):
-        yield from _lower_than(plan, found, _RETENTION, "records are removed sooner than from the input")
+        yield from _lower_than(spec, found, _RETENTION, "records are removed sooner than from the input")
 
 
 def _lower_than(wanted: TopicSpec, found: TopicSpec, names: tuple[str, ...], effect: str) -> Iterator[Remark]:
@@ -184,7 +184,7 @@ def _lower_than(wanted: TopicSpec, found: TopicSpec, names: tuple[str, ...], eff
 
 
 def _most_of(inputs: list[TopicSpec], *names: str) -> TopicSpec:
-    """A plan leaves out what the inputs have from the brokers' defaults, which an existing topic may override."""
+    """A spec leaves out what the inputs have from the brokers' defaults, which an existing topic may override."""
     values = {name: [each.config[name] for each in inputs if name in each.config] for name in names}
     return TopicSpec(config={name: max(found, key=_amount) for name, found in values.items() if found})
 
@@ -211,7 +211,7 @@ def check_topics(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis
         by_topic.setdefault(use.topic, []).append(use)
     for topic, uses in by_topic.items():
         subject = f"topic {topic} ({', '.join(dict.fromkeys(use.purpose for use in uses))})"
-        remarks = _Topic(cluster, uses, deployment.settings.create_topics).remarks(existing)
+        remarks = _TopicCheck(cluster, uses, deployment.settings.create_topics).remarks(existing)
         yield from (Diagnosis(status, subject, message) for status, message in dict.fromkeys(remarks))
 
 
@@ -230,7 +230,7 @@ def _patterns(cluster: Cluster, existing: list[str]) -> Iterator[Diagnosis]:
                 yield problem(subject, str(error))
 
 
-class _Topic:
+class _TopicCheck:
     def __init__(self, cluster: Cluster, uses: list[TopicUse], create_topics: bool) -> None:
         self._cluster = cluster
         self._uses = uses
@@ -238,7 +238,7 @@ class _Topic:
         self._name = uses[0].topic
         self._kinds = {use.kind for use in uses}
         self._rights = sorted({right for use in uses for right in use.rights})
-        self._plan = next((use.plan for use in uses if use.plan), None)
+        self._spec = next((use.spec for use in uses if use.spec), None)
 
     def remarks(self, existing: list[str]) -> list[Remark]:
         try:
@@ -246,7 +246,7 @@ class _Topic:
         except SetupError as error:
             return [self._unusable(f"{error}; check its name, and allow {' and '.join(self._rights)} on it")]
         if found.partitions < 0:
-            return [self._to_create(self._plan) if self._plan else self._absent(existing)]
+            return [self._to_create(self._spec) if self._spec else self._absent(existing)]
         remarks = [*self._access(found), *(each for use in self._uses for each in differences(use, found))]
         return remarks or [("ok", f"partitions: {found.partitions}, replicas: {found.replication}")]
 
@@ -254,18 +254,18 @@ class _Topic:
         denied = self._cluster.denied(self._name, "Read", "Write", "Alter")
         if needed := [right for right in self._rights if right in denied]:
             yield self._unusable(f"our login lacks a right; allow {' and '.join(needed)} on this topic")
-        if not self._plan and not found.in_sync:
+        if not self._spec and not found.in_sync:
             yield "problem", "a partition has no leader, so it cannot be read; bring its brokers back"
         if self._kinds & {"output", "dead_letter", "quarantine"}:
             if "Read" in denied and "Read" not in self._rights:
                 yield "warning", "a pipeline whose offsets are lost cannot see that it has written here; allow Read"
             if "Alter" in denied and self._create_topics:
                 yield "warning", "it cannot grow when its input gains partitions; allow Alter, or add them yourself"
-        if not found.config and (self._plan or self._kinds & {"input", "lookup"}):
+        if not found.config and (self._spec or self._kinds & {"input", "lookup"}):
             yield "warning", "its settings cannot be read, so they are not checked or copied; allow DescribeConfigs"
 
     def _absent(self, existing: list[str]) -> Remark:
-        """For a topic that no role writes."""
+        """For a topic that no service writes."""
         hint = did_you_mean(self._name, existing)
         if "lookup" in self._kinds:
             return "problem", f"it is missing; create it, compacted, or correct the lookup's `topic`{hint}"
@@ -275,21 +275,21 @@ class _Topic:
             return "warning", f"it is missing, so no event comes; create it, or correct `event.topic`{hint}"
         return "ok", "it is not there yet, and nothing in these settings writes it"
 
-    def _to_create(self, plan: TopicSpec) -> Remark:
-        sizes = {"partitions": plan.partitions, "replicas": plan.replication}
+    def _to_create(self, spec: TopicSpec) -> Remark:
+        sizes = {"partitions": spec.partitions, "replicas": spec.replication}
         shape = [f"{name}: {number}" for name, number in sizes.items() if number > 0]
-        wanted = ", ".join([*shape, *(f"{name}={value}" for name, value in plan.config.items())])
+        wanted = ", ".join([*shape, *(f"{name}={value}" for name, value in spec.config.items())])
         by_hand = f"create it with {wanted}" if wanted else "create it"
         if not self._create_topics:
             return self._unusable(f"it is missing and create_topics is false; {by_hand}")
-        if not (error := self._creation_error(plan)):
+        if not (error := self._creation_error(spec)):
             return "ok", "it will be created" + (f" ({', '.join(shape)})" if shape else "")
         is_denied = error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
-        remedy = f"allow Create on it, or {by_hand}" if is_denied else by_hand
-        return self._unusable(f"it is missing and cannot be created: {error.str().rstrip('.')}; {remedy}")
+        hint = f"allow Create on it, or {by_hand}" if is_denied else by_hand
+        return self._unusable(f"it is missing and cannot be created: {error.str().rstrip('.')}; {hint}")
 
-    def _creation_error(self, plan: TopicSpec) -> KafkaError | None:
-        new = NewTopic(self._name, plan.partitions, plan.replication, config=dict(plan.config))
+    def _creation_error(self, spec: TopicSpec) -> KafkaError | None:
+        new = NewTopic(self._name, spec.partitions, spec.replication, config=dict(spec.config))
         answers = self._cluster.admin.create_topics([new], validate_only=True, request_timeout=REQUEST_SECONDS)
         if not (failure := answers[self._name].exception()):
             return None

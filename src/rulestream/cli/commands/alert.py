@@ -5,7 +5,7 @@ import typer
 
 from rulestream.alerts.direct import send_samples
 from rulestream.alerts.service import run_alerts
-from rulestream.cli.roles import Config, UntilIdle
+from rulestream.cli.services import Config, UntilIdle
 from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rulestream.cli.roles import Config, UntilIdle
+from rulestream.cli.services import Config, UntilIdle
 from rulestream.errors import SetupError
 
 if TYPE_CHECKING:

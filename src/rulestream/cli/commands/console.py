@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rulestream.cli.roles import Config
+from rulestream.cli.services import Config
 from rulestream.errors import OutageError, SetupError
 from rulestream.settings.file import SettingsFile
 

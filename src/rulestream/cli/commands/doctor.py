@@ -8,7 +8,7 @@ import typer
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.runner import Doctor
-from rulestream.cli.roles import Config
+from rulestream.cli.services import Config
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -17,7 +17,7 @@ def command(
     config: Config, as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each thing checked.")] = False
 ) -> None:
     """Check a deployment before it starts, changing nothing. Exit status 1 if there is a problem."""
-    # The clients' own log lines would repeat the diagnoses, in the midst of them.
+    # The clients' own log lines would repeat the diagnoses, mixed in with them.
     logging.getLogger().addHandler(logging.NullHandler())
     counts: Counter[str] = Counter()
     for each in Doctor(Deployment(config)).diagnoses():

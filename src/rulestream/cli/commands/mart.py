@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rulestream.cli.roles import Config, UntilIdle
+from rulestream.cli.services import Config, UntilIdle
 from rulestream.settings.file import SettingsFile
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rulestream.admin.offsets import End, TopicOffsets, group_readers, mart_readers, offsets_of
-from rulestream.cli.roles import Config
+from rulestream.admin.offsets import End, TopicOffsets, group_owners, mart_owners, offsets_of
+from rulestream.cli.services import Config
 from rulestream.errors import OutageError, SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
@@ -27,10 +27,10 @@ def show(
     topic: TopicName = None,
     as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each partition.")] = False,
 ) -> None:
-    """Show each reader's offset and lag. Exit status 1 if one cannot go on from there."""
+    """Show each reader's offset and lag. Exit status 1 if one cannot continue from there."""
     errors: list[str] = []
-    found = [each for topics in _chosen(config, reader, topic, errors) for each in topics]
-    rows = [_row(each, number) for each in found for number in each.spans]
+    found = [each for topics in _select(config, reader, topic, errors) for each in topics]
+    rows = [_row(each, number) for each in found for number in each.ranges]
     if as_json:
         print("".join(json.dumps(row) + "\n" for row in rows), end="")
     elif rows:
@@ -41,7 +41,7 @@ def show(
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for line in table:
             print("  ".join(map(str.ljust, line, widths)).rstrip())
-    problems = [f"{each.reader.name}: {each.problem}" for each in found if each.problem]
+    problems = [f"{each.owner.name}: {each.problem}" for each in found if each.problem]
     _finish(problems if found or errors else ["no reader has a topic yet"], errors, status=int(bool(problems)))
 
 
@@ -51,29 +51,29 @@ def reset(
     reader: ReaderName = None,
     topic: TopicName = None,
     to: Annotated[
-        End | None, typer.Option(help="Move the offsets of --reader even if they are sound, which repeats or skips.")
+        End | None, typer.Option(help="Move the offsets of --reader even if valid, which repeats or skips records.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> None:
-    """Restart readers that cannot go on, as after a topic was recreated, at the earliest record that is left."""
+    """Restart readers that cannot continue, as after a topic was recreated, at the earliest record that is left."""
     if to and not reader:
         raise SetupError("--to repeats or skips records, so say for which reader with --reader")
     errors: list[str] = []
     changes = 0
-    for each in (each for found in _chosen(config, reader, topic, errors) for each in _to_reset(found, to)):
+    for each in (each for found in _select(config, reader, topic, errors) for each in _to_reset(found, to)):
         try:
             positions = each.after_reset(to)
             if not dry_run:
-                each.reader.store.replace(each.topic, positions)
+                each.owner.store.replace(each.topic, positions)
         except (SetupError, OutageError) as error:
-            errors.append(f"{each.reader.name}: {error}")
+            errors.append(f"{each.owner.name}: {error}")
             continue
         changes += 1
         for number, position in positions.items():
             if position != each.positions.get(number):
                 was = each.positions[number].offset if number in each.positions else "none"
                 move = f"{'would move' if dry_run else 'moved'} from {was} to {position.offset}"
-                print(f"{each.reader.name}: {each.topic}/{number} ({each.state(number)}) {move}")
+                print(f"{each.owner.name}: {each.topic}/{number} ({each.state(number)}) {move}")
     _finish(
         [] if changes or errors else ["nothing to reset: every reader can go on from its offsets"], errors, status=0
     )
@@ -85,7 +85,7 @@ def _to_reset(found: list[TopicOffsets], to: End | None) -> list[TopicOffsets]:
     return (lost or found) if to else [each for each in found if each.problem]
 
 
-def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[str]) -> Iterator[list[TopicOffsets]]:
+def _select(config: Config, reader: str | None, topic: str | None, errors: list[str]) -> Iterator[list[TopicOffsets]]:
     """For each reader. A mart that cannot be used is added to `errors`, and holds up no other reader."""
     file = SettingsFile(config)
     file.require("kafka")
@@ -95,7 +95,7 @@ def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[
     wanted = {reader, cluster.settings.group("run", reader)} if reader else set()
     names: list[str] = []
     topics: list[str] = []
-    for readers in (group_readers(cluster), mart_readers(cluster, file) if file.has("mart") else ()):
+    for readers in (group_owners(cluster), mart_owners(cluster, file) if file.has("mart") else ()):
         try:
             for each in readers if wanted.isdisjoint(names) else ():
                 names.append(each.name)
@@ -111,9 +111,9 @@ def _chosen(config: Config, reader: str | None, topic: str | None, errors: list[
 
 
 def _row(offsets: TopicOffsets, partition: int) -> dict[str, Any]:
-    span, state, position = offsets.spans[partition], offsets.state(partition), offsets.positions.get(partition)
+    span, state, position = offsets.ranges[partition], offsets.state(partition), offsets.positions.get(partition)
     return {
-        "reader": offsets.reader.name,
+        "reader": offsets.owner.name,
         "topic": offsets.topic,
         "partition": partition,
         "offset": position and position.offset,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from rulestream.cli import common
-from rulestream.cli.roles import Config, UntilIdle
+from rulestream.cli.services import Config, UntilIdle
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 

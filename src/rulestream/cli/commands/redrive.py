@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli.roles import Config
+from rulestream.cli.services import Config
 from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster

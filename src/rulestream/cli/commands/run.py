@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from rulestream.cli.roles import Config, UntilIdle
+from rulestream.cli.services import Config, UntilIdle
 from rulestream.pipeline.pipeline import run_pipelines
 from rulestream.runtime.service import Service
 from rulestream.runtime.workers import Supervisor

@@ -1,40 +1,33 @@
 """A topic's rows, in any format, and what its rule sets call sensitive."""
 
 import logging
-import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
 from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
-from rulestream.errors import BadRecordError, OutageError, SetupError
+from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path
 from rulestream.expr.values import Row
-from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.profiles.model import Origin, Profile, paths_of
 from rulestream.profiles.sources.base import SourceTable
 from rulestream.rules.loader import load_ruleset
-from rulestream.settings.model import PipelineSettings, Settings
+from rulestream.settings.model import Settings
 
 log = logging.getLogger(__name__)
 
-_SILENCE_SECONDS = 30
-
 
 class TopicRows:
-    """Reads as the pipelines that read or write the topic do. For one thread."""
+    """Decodes a topic's records with the options of the pipelines that read or write it. Not thread-safe."""
 
     def __init__(self, cluster: Cluster, topic: str) -> None:
         settings = cluster.settings
-        pipelines = [each for each in settings.pipelines if _touches(settings, each, topic)]
-        files = [each.ruleset for each in pipelines]
-        rulesets = [
-            load_ruleset(path) for file in files for path in (file.values() if isinstance(file, dict) else [file])
-        ]
+        pipelines = settings.pipelines_using(topic)
+        rulesets = [load_ruleset(path) for each in pipelines for path in each.ruleset_files]
         self.sensitive: frozenset[Path] = frozenset().union(*(ruleset.sensitive for ruleset in rulesets))
         """Grows as results name other rule sets."""
         registry = Registry(settings.registry) if settings.registry else None
@@ -47,10 +40,10 @@ class TopicRows:
         """None for a delete, a tombstone and the like. Raises BadRecordError or OutageError."""
         reading = self._reader.read(message.value(), message)
         if reading.result and (version := str(reading.result["version"])) not in self._versions:
-            self._learn_of(version)
+            self._add_sensitive_paths(version)
         return reading.row
 
-    def _learn_of(self, version: str) -> None:
+    def _add_sensitive_paths(self, version: str) -> None:
         definition = None
         if self._cluster.partitions(self._cluster.settings.rulesets_topic):
             with closing(RuleSetStore(self._cluster)) as archive:
@@ -70,38 +63,15 @@ class TopicSource:
         self._rows = TopicRows(self._cluster, topic)
 
     def tables(self, names: Sequence[str]) -> list[SourceTable]:
-        if not self._cluster.partitions(self._topic):
-            raise SetupError(f"there is no topic {self._topic}{did_you_mean(self._topic, self._cluster.topic_names())}")
+        self._cluster.require_topic(self._topic)
         return [SourceTable(names[0] if names else self._topic)]
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
-        for message in self._messages():
-            try:
-                if (row := self._rows.row(message)) is not None:
-                    self.sensitive |= self._rows.sensitive
-                    yield row
-            except BadRecordError:
-                self.unreadable += 1
-
-    def _messages(self) -> Generator[Any, None, None]:
-        """From the earliest to where the topic ended when reading began."""
-        group = self._cluster.settings.group("read", self._topic)
-        with closing(TimeOrderedReader(self._cluster, self._topic, group, {})) as timeline:
-            ends, heard = timeline.ends(), time.monotonic()
-            while ends:
-                timeline.fetch(0.05)
-                for message in timeline.ready():
-                    if message.offset() < ends.get(message.partition(), 0):
-                        yield message
-                    if message.offset() + 1 >= ends.get(message.partition(), 0):
-                        ends.pop(message.partition(), None)
-                    heard = time.monotonic()
-                if timeline.is_caught_up:
-                    return
-                if time.monotonic() - heard > _SILENCE_SECONDS:
-                    raise OutageError(f"cannot read {self._topic} to its end: nothing came for {_SILENCE_SECONDS} s")
-
-
-def _touches(settings: Settings, pipeline: PipelineSettings, topic: str) -> bool:
-    choices = [settings.topics(pipeline), *(settings.topics(pipeline, to) for to in pipeline.destinations.values())]
-    return any(choice.among([topic]) for choice in choices)
+        with closing(TimeOrderedReader(self._cluster, self._topic)) as reader:
+            for message in reader.read_to_end():
+                try:
+                    if (row := self._rows.row(message)) is not None:
+                        self.sensitive |= self._rows.sensitive
+                        yield row
+                except BadRecordError:
+                    self.unreadable += 1
