@@ -6,7 +6,7 @@ from itertools import islice
 from rulestream.errors import SetupError
 from rulestream.io.records import RecordFile
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.drafting import SampleDraft, scalar
+from rulestream.tools.drafting import SampleDraft
 from rulestream.tools.records import Workbench, raw_records
 
 SETTINGS_FILE = "rulestream.yaml"
@@ -24,7 +24,7 @@ kafka:
 # registry: {{url: "http://localhost:8081"}}    # for Avro
 http: {{host: 127.0.0.1, port: 9464}}
 pipelines:
-  - name: {quoted}
+  - name: "{name}"
     input: {name}.raw
     output: {name}.validated
     ruleset: {name}.yaml
@@ -47,7 +47,7 @@ stages:
         field: status
         test: status in ['OPEN', 'PAID']
         severity: WARN
-        message: "{status} is no status that we know"
+        message: "{status} is not a known status"
       - name: quantity
         each: items[*]
         field: qty
@@ -57,7 +57,7 @@ stages:
 
 _TESTS = """\
 tests:
-  - name: an untidy status is mended
+  - name: an untidy status is fixed
     record: {status: " paid", items: [{qty: 2}]}
     status: PASS
     fields: {status: PAID}
@@ -102,5 +102,5 @@ def drafted_project(sample: RecordFile) -> dict[str, str]:
 
 
 def _project(name: str, rules: str, tests: str) -> dict[str, str]:
-    settings = _SETTINGS.format(name=name, quoted=scalar(name))
+    settings = _SETTINGS.format(name=name)
     return {SETTINGS_FILE: settings, f"{name}.yaml": rules, f"{name}.test.yaml": tests}

@@ -146,10 +146,10 @@ def suggest(
 ) -> None:
     """Write a rule set that the profile's records pass."""
     from rulestream.profiles import storage
-    from rulestream.tools import drafting as suggestion
+    from rulestream.tools.drafting import draft_from_profile
 
     _refuse_to_overwrite(output, profile)
-    _write(output, suggestion.suggest(storage.read_profile(profile, table)))
+    _write(output, draft_from_profile(storage.read_profile(profile, table)))
 
 
 @command.command()

@@ -8,7 +8,7 @@ from rulestream.config.yaml import Document
 from rulestream.results.result import Status
 from rulestream.rules.loader import build_ruleset
 from rulestream.rules.program import Program
-from rulestream.tools.drafting import suggest
+from rulestream.tools.drafting import draft_from_profile
 from tests.profiles.support import exact, learned, orders
 
 SCALARS = st.one_of(
@@ -24,7 +24,9 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.di
 
 
 def program_for(records):
-    return Program(build_ruleset(Document.parse(SourceFile(Path("suggested.yaml"), suggest(learned(records))))))
+    return Program(
+        build_ruleset(Document.parse(SourceFile(Path("suggested.yaml"), draft_from_profile(learned(records)))))
+    )
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
