@@ -2,7 +2,7 @@
 # Every port is on loopback, and only the console has a login. See docs/deployment.md.
 name: rulestream
 
-x-role: &role
+x-service: &service
   build: {context: ., dockerfile: deploy/Dockerfile}
   restart: unless-stopped
   read_only: true
@@ -24,27 +24,27 @@ x-role: &role
 
 services:
   run:
-    <<: *role
+    <<: *service
     command: [run, settings.yaml, --workers, "2"]
 
   alert:
-    <<: *role
+    <<: *service
     command: [alert, settings.yaml]
 
   mart:
-    <<: *role
+    <<: *service
     command: [mart, load, settings.yaml]
 
   profile:
-    <<: *role
+    <<: *service
     command: [profile, watch, settings.yaml]
 
   check:
-    <<: *role
+    <<: *service
     command: [check, schedule, settings.yaml]
 
   console:
-    <<: *role
+    <<: *service
     command: [console, settings.yaml, --host, 0.0.0.0, --port, "8080"]
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:
@@ -53,7 +53,7 @@ services:
       start_period: 1m
 
   orders:
-    <<: *role
+    <<: *service
     entrypoint: [python, publish_orders.py, "kafka:19092"]
     init: true
     healthcheck: {disable: true}

@@ -22,16 +22,16 @@ def learned(stream):
     return DriftDetector(Profiler(rows_of(stream.window())).reference(), DriftOptions())
 
 
-def flagged(comparison, rows):
-    return deviations(comparison.judged(comparison.tally(rows).profile())[1])
+def flagged(detector, rows):
+    return deviations(detector.compare(detector.profiler(rows).profile())[1])
 
 
 def false_alarms(seed, windows):
     """The windows with a deviation, and what deviated in them."""
     stream, alarms, causes = Stream(seed), 0, Counter()
-    comparison = learned(stream)
+    detector = learned(stream)
     for _ in range(windows):
-        found = flagged(comparison, rows_of(stream.window()))
+        found = flagged(detector, rows_of(stream.window()))
         alarms += bool(found)
         causes.update(f"{field} {check.statistic}" for field, checks in found.items() for check in checks)
     return alarms, causes
@@ -40,13 +40,13 @@ def false_alarms(seed, windows):
 def missed_faults(seed):
     """Puts each fault into each field that it suits, for two windows. Gives (fault, field) of those not caught."""
     stream, random = Stream(seed), np.random.default_rng([seed, 1])
-    comparison = learned(stream)
+    detector = learned(stream)
     windows = [stream.window() for _ in range(8)]
     for name, (fields, fault) in FAULTS.items():
         for field in fields:
             stddev = _stddev([value for window in windows for value in window[field]])
             faulty = (rows_of({field: fault(window[field], stddev, random)}) for window in windows[-2:])
-            if not any(field in flagged(comparison, rows) for rows in faulty):
+            if not any(field in flagged(detector, rows) for rows in faulty):
                 yield name, field
 
 
@@ -59,13 +59,13 @@ def labelled_anomalies(file, anomalies, method, batch):
     source = FileSource(file, ReadOptions(), {}, progress)
     rows = source.rows(source.tables([])[0])
     head = list(islice(rows, WINDOW))
-    comparison = DriftDetector(Profiler(head).reference(), DriftOptions(method))
+    detector = DriftDetector(Profiler(head).reference(), DriftOptions(method))
     later = [(start, end) for start, end in anomalies if end > str(head[-1]["timestamp"])]
     caught, outside = set(), []
     while len(records := list(islice(rows, batch))) == batch or (records and method != "published"):
         first, last = str(records[0]["timestamp"]), str(records[-1]["timestamp"])
         overlapped = {(start, end) for start, end in later if start <= last and first <= end}
-        is_alarm = "value" in flagged(comparison, records)
+        is_alarm = "value" in flagged(detector, records)
         caught |= overlapped if is_alarm else set()
         outside += [] if overlapped else [is_alarm]
     return f"{len(caught)} of {len(later)}", f"{sum(outside)} of {len(outside)}"

@@ -15,6 +15,7 @@ from tests.support.mariadb import mariadb  # noqa: F401
 from tests.support.needs import lacking
 from tests.support.postgres import postgres  # noqa: F401
 from tests.support.registry import Registry
+from tests.support.shop import Shop
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -85,3 +86,8 @@ def test_data():
 
 def _has_docker_engine():
     return shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def shop(kafka, tmp_path):
+    return Shop(kafka, tmp_path)

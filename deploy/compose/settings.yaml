@@ -1,4 +1,4 @@
-# Every role in docker-compose.yml reads this file.
+# Every service in docker-compose.yml reads this file.
 name: shop
 kafka:
   bootstrap.servers: kafka:19092

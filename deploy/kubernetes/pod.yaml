@@ -1,7 +1,7 @@
-# What every role's pod has.
+# What every service's pod has.
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: every-role}
+metadata: {name: every-service}
 spec:
   template:
     spec:

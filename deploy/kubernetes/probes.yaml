@@ -1,7 +1,7 @@
-# For every role but the console. An outage of Kafka or a database makes a pod unready, and does not restart it.
+# For every service but the console. An outage of Kafka or a database makes a pod unready, and does not restart it.
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: every-role-with-metrics}
+metadata: {name: every-service-with-metrics}
 spec:
   template:
     metadata:

@@ -55,7 +55,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: orders}
             exp_annotations:
-              summary: orders has paused over dead letters. Mend the setting that its log names.
+              summary: orders has paused over dead letters. Fix the setting that its log names.
 
   - name: a backlog that grows, one that shrinks, and a small one
     interval: 1m
@@ -83,9 +83,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: orders}
             exp_annotations:
-              summary: orders has set records aside. Mend the cause, then run rulestream redrive.
+              summary: orders has dead-lettered records. Fix the cause, then run rulestream redrive.
 
-  - name: a refused change, until it is mended
+  - name: a refused change, until it is fixed
     interval: 1m
     input_series:
       - {series: 'rulestream_reload_refused{pipeline="orders"}', values: 0 1 1 1 0}
@@ -96,7 +96,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: orders}
             exp_annotations:
-              summary: orders refused its changed rules. It runs on the old ones only until a restart.
+              summary: orders rejected its changed rules. It runs on the old ones only until a restart.
 
   - name: one instance changes its rules and the other never does
     interval: 1m
@@ -137,7 +137,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, channel: hook}
             exp_annotations:
-              summary: The channel hook refused alerts for good. They are in the undelivered topic.
+              summary: The channel hook permanently rejected alerts. They are in the undelivered topic.
 
   - name: the mart catches up, then stands still
     interval: 1m

@@ -27,7 +27,7 @@ groups:
         expr: max by (pipeline) (rulestream_paused) == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.pipeline }} has paused over dead letters. Mend the setting that its log names."
+          summary: "{{ $labels.pipeline }} has paused over dead letters. Fix the setting that its log names."
 
       - alert: RulestreamFallingBehind
         expr: >-
@@ -42,14 +42,14 @@ groups:
         expr: sum by (pipeline) (increase(rulestream_dead_letters_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pipeline }} has set records aside. Mend the cause, then run rulestream redrive."
+          summary: "{{ $labels.pipeline }} has dead-lettered records. Fix the cause, then run rulestream redrive."
 
       - alert: RulestreamRulesRefused
         expr: max by (pipeline) (rulestream_reload_refused) == 1
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pipeline }} refused its changed rules. It runs on the old ones only until a restart."
+          summary: "{{ $labels.pipeline }} rejected its changed rules. It runs on the old ones only until a restart."
 
       - alert: RulestreamVersionsDiffer
         expr: count by (pipeline, ruleset) (group by (pipeline, ruleset, version) (rulestream_ruleset_info)) > 1
@@ -68,7 +68,7 @@ groups:
         expr: sum by (channel) (increase(rulestream_alert_undelivered_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "The channel {{ $labels.channel }} refused alerts for good. They are in the undelivered topic."
+          summary: "The channel {{ $labels.channel }} permanently rejected alerts. They are in the undelivered topic."
 
       - alert: RulestreamMartFallingBehind
         expr: sum(rulestream_mart_lag) > 10000 and sum(rulestream_mart_lag) >= sum(rulestream_mart_lag offset 5m)

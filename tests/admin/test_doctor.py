@@ -43,14 +43,14 @@ def test_a_line_for_each_thing_and_a_count(settings, tmp_path):
 
 
 @pytest.mark.parametrize("text", [None, "name: [", "name: shop\nkafak: {}", "name: shop\npipelines: [{name: a}]"])
-def test_a_file_that_every_role_rejects_is_status_2(tmp_path, text):
+def test_a_file_that_every_service_rejects_is_status_2(tmp_path, text):
     if text:
         (tmp_path / "settings.yaml").write_text(text)
     done = rulestream("doctor", tmp_path / "settings.yaml")
     assert (done.returncode, done.stdout, "settings.yaml" in done.stderr) == (2, "", True)
 
 
-def test_every_server_that_is_down_is_reported_with_a_remedy(settings):
+def test_every_server_that_is_down_is_reported_with_a_hint(settings):
     address = f"127.0.0.1:{free_port()}"
     file = settings(
         kafka={"bootstrap.servers": address},

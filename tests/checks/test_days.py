@@ -81,7 +81,7 @@ def test_late_rows_count_once_their_day_is_run_again_and_later_forecasts_follow(
     assert forecasts(site) == [98, 104, 106]
 
 
-def test_days_that_the_model_has_seen_are_skipped_and_the_future_is_refused(site):
+def test_days_that_the_model_has_seen_are_skipped_and_the_future_is_rejected(site):
     create_sales(site)
     use_forecast(site)
     assert run_day(site, 1)[0]["status"] == "SKIP"

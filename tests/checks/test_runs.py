@@ -48,7 +48,7 @@ def test_an_error_is_recorded_the_others_go_on_and_failures_become_findings(ever
     assert scores == [("broken", 0, 1), ("fine", 1, 1), ("odd", 0, 1), ("wrong", 0, 1)]
 
 
-def test_a_database_that_is_down_or_slow_troubles_only_its_own_checks(site):
+def test_a_database_that_is_down_or_slow_affects_only_its_own_checks(site):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) AS value FROM n"
     down = f"postgresql://me:hunter2@127.0.0.1:{free_port()}/shop"
     site.configure(
@@ -94,7 +94,7 @@ def test_no_rows_pass_unless_the_check_says_otherwise(site):
 
 
 def test_of_too_many_results_all_are_counted_and_the_worst_are_kept(site, monkeypatch):
-    monkeypatch.setattr("rulestream.checks.execution.MOST_RESULTS", 3)
+    monkeypatch.setattr("rulestream.checks.execution.MAX_RESULTS", 3)
     site.warehouse.create("numbers", "n integer", [[0]] * 9 + [[2], [3]])
     site.define(sql_check("many", "SELECT n AS value FROM numbers", *BOUNDS))
     [run] = site.runs()
@@ -121,7 +121,7 @@ def test_parameters_are_typed_bound_and_may_have_worked_out_defaults(every_site)
         ("recnet", "there is no check or group recnet; did you mean recent?"),
     ],
 )
-def test_a_wrong_call_is_refused_and_not_recorded(site, arguments, message):
+def test_a_wrong_call_is_rejected_and_not_recorded(site, arguments, message):
     site.define(sql_check("recent", "SELECT 1 AS value, :since AS since", parameters={"since": {"type": "date"}}))
     done = site.check("run", *arguments.split())
     assert (done.status, site.stored("SELECT * FROM check_runs")) == (2, [])

@@ -27,7 +27,7 @@ class Scheduler:
 
     def __init__(self, site, now):
         service, self.now = Service("check"), now
-        service.signals.stop()  # so that it does not sleep between turns
+        service.signals.stop()  # so that it does not sleep between iterations
         self.jobs = JobRunner(site.checks, Outbox.of(SettingsFile(site.settings), site.mart), service)
         self._loop = CronLoop(self.jobs, service.signals, lambda: self.now)
         self.reach(now)
@@ -70,8 +70,8 @@ def test_a_time_that_the_clocks_skip_or_repeat_is_due_once(site, month, day, due
     assert latest_due(group, first, midnight.replace(hour=12)) is None
 
 
-def test_changed_files_are_followed_and_faulty_ones_are_not(site, monkeypatch, caplog):
-    monkeypatch.setattr("rulestream.checks.scheduler._LOOK_SECONDS", 0)
+def test_changed_files_are_followed_and_invalid_ones_are_not(site, monkeypatch, caplog):
+    monkeypatch.setattr("rulestream.checks.scheduler._RELOAD_SECONDS", 0)
     site.define(ONE, schedule="@hourly")
     scheduler = Scheduler(site, at(1, 0))
     site.define(ONE | {"name": "two"}, schedule="@hourly")

@@ -103,7 +103,7 @@ def test_mahalanobis_takes_any_number_of_columns_and_rows(site, monkeypatch):
         ([(n, 0.1) for n in range(9)], "never varies"),
     ],
 )
-def test_a_covariance_that_cannot_be_inverted_is_refused(site, rows, message):
+def test_a_covariance_that_cannot_be_inverted_is_rejected(site, rows, message):
     site.warehouse.create("points", "a real, b real", rows)
     site.use("mahalanobis", table="points", columns=["a", "b"], key="a")
     done = site.check("fit")
@@ -190,7 +190,7 @@ def test_no_slot_for_a_name_lets_sql_in(site, template, slot):
     assert "has no table (SELECT 1)" in done.stderr or "has no column (SELECT 1)" in done.stderr
 
 
-def test_the_catalogue_judges_existence_and_type(every_site):
+def test_the_catalogue_checks_existence_and_type(every_site):
     create_orders(every_site)
     every_site.write("""\
         checks:
@@ -199,9 +199,9 @@ def test_the_catalogue_judges_existence_and_type(every_site):
           - {name: c, template: freshness, with: {table: orders, column: id}}
           - {name: d, template: foreign_key, with: {table: orders, columns: id, parent: orders, parent_columns: code}}
         """)
-    faults = every_site.check("list", "--verify").stderr.replace("INTEGER(11)", "INTEGER")
-    assert "shop.yaml:2:51: the database shop has no table order; did you mean orders?" in faults
-    assert "shop.yaml:3:73: orders has no column contry; did you mean country?" in faults
-    assert "shop.yaml:4:66: id is INTEGER; a time column is needed" in faults
-    assert "and cannot be compared with id, INTEGER" in faults
+    errors = every_site.check("list", "--verify").stderr.replace("INTEGER(11)", "INTEGER")
+    assert "shop.yaml:2:51: the database shop has no table order; did you mean orders?" in errors
+    assert "shop.yaml:3:73: orders has no column contry; did you mean country?" in errors
+    assert "shop.yaml:4:66: id is INTEGER; a time column is needed" in errors
+    assert "and cannot be compared with id, INTEGER" in errors
     assert "shop.yaml:3: orders has no column contry" in every_site.runs("b")[0]["error"]

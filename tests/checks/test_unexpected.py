@@ -33,7 +33,7 @@ def curse(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("step", "is_stored"), [("judge", True), ("Query", True), ("record", False), ("fitted_for", False)]
+    ("step", "is_stored"), [("apply_bounds", True), ("CheckQuery", True), ("store_run", False), ("fitted_for", False)]
 )
 def test_the_command_reports_it_and_runs_the_next_check(site, curse, caplog, step, is_stored):
     site.define(*CHECKS)
@@ -49,7 +49,7 @@ def test_the_command_reports_it_and_runs_the_next_check(site, curse, caplog, ste
 
 def test_a_schedule_goes_on_to_the_next_check_and_the_next_time(site, curse):
     site.define(*CHECKS, schedule="@hourly")
-    curse(execution, "judge")
+    curse(execution, "apply_bounds")
     scheduler = Scheduler(site, at(1, 0))
     for hour in (1, 2):
         scheduler.reach(at(1, hour))

@@ -133,12 +133,12 @@ class Site(ExitStack):
                 window = Window(watch, moment, Season.at(moment, watch), reference)
                 for row in rows:
                     window.add(row, moment)
-                judged = reference.comparison.judged(window.tally.profile(), frozenset())
+                judged = reference.detector.compare(window.profiler.profile(), frozenset())
                 verdict = WindowResult(watch, number, window, reference, *judged)
                 verdict.store(connection)
                 if finding := verdict.finding({0: number}, reported):
                     store_finding(connection, finding)
-                reported = verdict.troubles
+                reported = verdict.deviation_keys
 
 
 class Client(httpx.Client):

@@ -7,7 +7,7 @@ from tests.support.command import Running
 ALERTS = ["Alert FAIL quantity/present", "Alert FAIL check missing-emails", "Alert WARN profile orders"]
 
 
-def test_the_demo_shows_every_role_at_work_until_it_is_stopped():
+def test_the_demo_shows_every_service_at_work_until_it_is_stopped():
     with Running("demo") as demo, httpx.Client(follow_redirects=True, trust_env=False, timeout=30) as browser:
         demo.wait_for(lambda: all(alert in demo.log for alert in ALERTS), "an alert of each kind", seconds=120)
         link = re.search(r"Console: (\S+)", demo.log)[1]

@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import rulestream
-from tests.deploy.roles import ROLES, check_command, read_settings_as
+from tests.deploy.services import SERVICES, check_command, read_settings_as
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +18,13 @@ def services(tool):
     return json.loads(tool("docker-compose", "config", "--format", "json"))["services"]
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_each_role_has_a_real_command_and_settings_that_load(services, role):
-    service = services[role]
+@pytest.mark.parametrize("command", SERVICES)
+def test_each_service_has_a_real_command_and_settings_that_load(services, command):
+    service = services[command]
     [folder] = [each["source"] for each in service["volumes"] if each["target"] == service["working_dir"]]
     [name] = [word for word in service["command"] if word.endswith(".yaml")]
-    assert read_settings_as(role, Path(folder, name)).http.host == "0.0.0.0"
-    check_command(role, service["command"])
+    assert read_settings_as(command, Path(folder, name)).http.host == "0.0.0.0"
+    check_command(command, service["command"])
 
 
 def test_the_settings_and_prometheus_name_the_services(services, root):
@@ -32,7 +32,7 @@ def test_the_settings_and_prometheus_name_the_services(services, root):
     assert f"://{settings.kafka['bootstrap.servers']}" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert urlsplit(settings.registry.url).hostname in services
     [scraped] = YAML(typ="safe").load(root / "deploy/prometheus/prometheus.yml")["scrape_configs"][0]["dns_sd_configs"]
-    assert (set(scraped["names"]), scraped["port"]) == (set(ROLES) - {"console"}, settings.http.port)
+    assert (set(scraped["names"]), scraped["port"]) == (set(SERVICES) - {"console"}, settings.http.port)
 
 
 def test_what_is_mounted_exists_and_no_port_is_open_to_the_network(services):

@@ -4,7 +4,7 @@ import kubernetes_validate
 import pytest
 from ruamel.yaml import YAML
 
-from tests.deploy.roles import ROLES, check_command, read_settings_as
+from tests.deploy.services import SERVICES, check_command, read_settings_as
 
 SECRET = {"MART_URL": "sqlite:///mart.db", "SHOP_URL": "sqlite:///shop.db", "SMTP_PASSWORD": "throwaway"}
 
@@ -15,13 +15,13 @@ def objects(tool):
     return {(each["kind"], each["metadata"]["name"]): each for each in built}
 
 
-def pod_of(objects, role):
-    return objects["Deployment", f"rulestream-{role}"]["spec"]["template"]
+def pod_of(objects, name):
+    return objects["Deployment", f"rulestream-{name}"]["spec"]["template"]
 
 
-def settings_in_pod(objects, role, folder):
+def settings_in_pod(objects, name, folder):
     """Lays the pod's ConfigMaps out under the folder, as its mounts would."""
-    pod = pod_of(objects, role)["spec"]
+    pod = pod_of(objects, name)["spec"]
     [container] = pod["containers"]
     mounts = {mount["name"]: Path(f"{folder}{mount['mountPath']}") for mount in container["volumeMounts"]}
     for volume in pod["volumes"]:
@@ -29,7 +29,7 @@ def settings_in_pod(objects, role, folder):
         if "configMap" in volume:
             for name, text in objects["ConfigMap", volume["configMap"]["name"]]["data"].items():
                 (mounts[volume["name"]] / name).write_text(text)
-    return read_settings_as(role, Path(f"{folder}{container['workingDir']}", "settings.yaml"))
+    return read_settings_as(name, Path(f"{folder}{container['workingDir']}", "settings.yaml"))
 
 
 def test_every_built_in_kind_fits_the_schema_of_kubernetes(objects):
@@ -38,16 +38,16 @@ def test_every_built_in_kind_fits_the_schema_of_kubernetes(objects):
             kubernetes_validate.validate(each, "1.31", strict=True)
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_each_role_can_read_its_settings_with_only_its_own_secrets(objects, role, tmp_path, monkeypatch):
-    [container] = pod_of(objects, role)["spec"]["containers"]
+@pytest.mark.parametrize("name", SERVICES)
+def test_each_service_can_read_its_settings_with_only_its_own_secrets(objects, name, tmp_path, monkeypatch):
+    [container] = pod_of(objects, name)["spec"]["containers"]
     for variable in container.get("env", ()):
         monkeypatch.setenv(variable["name"], SECRET[variable["valueFrom"]["secretKeyRef"]["key"]])
-    settings = settings_in_pod(objects, role, tmp_path)
+    settings = settings_in_pod(objects, name, tmp_path)
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     probed = {ports[container[f"{kind}Probe"]["httpGet"]["port"]] for kind in ("startup", "liveness", "readiness")}
-    assert probed == {int(container["args"][-1]) if role == "console" else settings.http.port}
-    check_command(role, container["args"])
+    assert probed == {int(container["args"][-1]) if name == "console" else settings.http.port}
+    check_command(name, container["args"])
 
 
 def test_scaling_watches_the_group_of_each_pipeline(objects, tmp_path):

@@ -111,7 +111,7 @@ def test_live_rules_may_add_and_drop_a_field_but_not_retype_it(java, shop, regis
     change(adding("long", 5), "applied", 1)
     assert fields_after(1)["extra"] == 5
     change(adding("string", "five"), "refused", 1)
-    assert "incompatible" in running.wait_for_log("refused")["message"]
+    assert "incompatible" in running.wait_for_log("rejected")["message"]
     assert fields_after(2)["extra"] == 5
     change(RULES, "applied", 2)
     assert "extra" not in fields_after(3)

@@ -1,4 +1,4 @@
-"""Outputs that do not fit, a full queue, slow rules, and the dead-letter breaker."""
+"""Limits on records and batches, and the circuit breaker."""
 
 import random
 import signal
@@ -7,7 +7,7 @@ import pytest
 
 from rulestream.kafka.headers import SourceOffset
 from rulestream.pipeline.batch import Batch, DeadLetter
-from rulestream.pipeline.pipeline import CircuitBreaker
+from rulestream.pipeline.pipeline import CircuitBreaker, next_batch_size
 from rulestream.runtime.service import PausedError
 from rulestream.settings.model import BreakerSettings
 from tests.support.cluster import Record
@@ -136,3 +136,22 @@ def test_until_idle_ends_with_the_reason_for_a_pause(shop):
     shop.publish([b"bad"] * 5)
     assert "orders: paused, since over 2 of the last 4" in shop.run(status=2)
     assert shop.dead_letters() == []
+
+
+@pytest.mark.parametrize("records", [160, 155, 80])
+def test_a_batch_grows_even_if_reports_took_some_of_its_places(records):
+    assert next_batch_size(160, records, 0.005) == 640
+
+
+@pytest.mark.parametrize("records", [0, 3])
+def test_a_trickle_leaves_the_size_alone(records):
+    assert next_batch_size(160, records, 0.001) == 160
+
+
+def test_slow_rules_shrink_a_batch_to_a_tenth_of_a_second():
+    assert next_batch_size(5000, 100, 0.5) == 20
+    assert next_batch_size(10, 1, 3) == 1
+
+
+def test_a_batch_has_a_largest_size():
+    assert next_batch_size(4000, 4000, 0.01) == 5000

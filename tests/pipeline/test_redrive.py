@@ -1,4 +1,4 @@
-"""Quarantine, and running set-aside records again."""
+"""Quarantine, and running dead-lettered and quarantined records again."""
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -26,13 +26,13 @@ def written(shop):
     return [record.value and record.json["n"] for record in shop.outputs()]
 
 
-def test_after_a_mend_the_latest_record_of_each_key_is_written_once(shop, held):
+def test_after_a_fix_the_latest_record_of_each_key_is_written_once(shop, held):
     shop.rules.write_text(DOUBLING)
     shop.pipeline["limits"] = {"record_bytes": 100}
     long = "x" * 100
     shop.publish(
         [
-            Record({"n": 0, "qty": 0, "price": 2}, "mended", [("trace", b"t")], timestamp=1234),
+            Record({"n": 0, "qty": 0, "price": 2}, "fixed", [("trace", b"t")], timestamp=1234),
             Record({"n": 1, "qty": 0}, "updated"),
             Record({"n": 2, "qty": 1}, "updated"),
             Record({"n": 3, "qty": 1, "note": long}, "too long"),
@@ -53,9 +53,9 @@ def test_after_a_mend_the_latest_record_of_each_key_is_written_once(shop, held):
     report = redrive(shop, status=1)
     assert "orders: 3 written, 1 quarantined, 1 still dead, 1 still failing, 3 superseded" in report
     assert f"{shop.raw}/0/1: skipped, superseded: its key has a later change, at {shop.raw}/0/2" in report
-    mended = shop.outputs()[2]
-    assert (mended.json["price"], mended.key, mended.header("trace"), mended.timestamp) == (200, b"mended", "t", 1234)
-    assert mended.header("rulestream.source") == f"{shop.raw}/0/0"
+    fixed = shop.outputs()[2]
+    assert (fixed.json["price"], fixed.key, fixed.header("trace"), fixed.timestamp) == (200, b"fixed", "t", 1234)
+    assert fixed.header("rulestream.source") == f"{shop.raw}/0/0"
 
     assert "orders: 1 still dead, 2 still failing" in redrive(shop, status=1)
     assert (written(shop), held(), len(shop.dead_letters())) == ([2, None, 0, 3, 10], [0, 1, 4, 7, 9, 5], 4)

@@ -40,8 +40,8 @@ def refined(profile, name, **changes):
 
 def deviating(reference, records, **options):
     """The message of each failed check, by field and statistic."""
-    comparison = DriftDetector(reference, DriftOptions(**options))
-    checks = comparison.judged(comparison.tally(records).profile())[1]
+    detector = DriftDetector(reference, DriftOptions(**options))
+    checks = detector.compare(detector.profiler(records).profile())[1]
     return {(name, check.statistic): check.message for name, failed in deviations(checks).items() for check in failed}
 
 

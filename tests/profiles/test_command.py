@@ -31,7 +31,7 @@ def test_a_sensitive_field_is_masked_in_the_file(folder):
 
 def test_show_explains_in_words_and_charts(folder):
     shown = profile(folder, "show", "p.json").stdout
-    assert "id: integer; an identifier, so not judged by its range" in shown
+    assert "id: integer; an identifier, so its range is not checked" in shown
     assert "Never null; 1,000 distinct values in 1,000, so it could be a key." in shown
     assert "██" in shown
 

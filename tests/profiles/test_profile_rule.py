@@ -94,11 +94,11 @@ def test_odd_names_and_values_load(ruleset):
         ("{name: usual, profile: [a]}", "rules.yaml:4"),
     ],
 )
-def test_a_wrong_rule_is_refused(ruleset, rule, words):
+def test_a_wrong_rule_is_rejected(ruleset, rule, words):
     with pytest.raises(SetupError, match=words):
         ruleset(rule=rule)
 
 
-def test_a_whole_database_is_refused(ruleset, reference):
+def test_a_whole_database_is_rejected(ruleset, reference):
     with pytest.raises(SetupError, match="several tables"):
         ruleset(reference, learned([{"a": 1}], "other"))

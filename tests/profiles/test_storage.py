@@ -49,7 +49,7 @@ def test_profiles_come_back_as_they_were_and_fit_the_schema(tmp_path, tables):
         ('"role": "measure"', '"role": "measure", "ignore": ["avg"]', r"p\.json:\d+:37: "),
     ],
 )
-def test_a_faulty_edit_is_pointed_at(tmp_path, old, new, words):
+def test_an_invalid_edit_is_pointed_at(tmp_path, old, new, words):
     (tmp_path / "p.json").write_text(STORED.read_text(encoding="utf-8").replace(old, new, 1), encoding="utf-8")
     with pytest.raises(SetupError, match=words):
         read_profiles(tmp_path / "p.json")

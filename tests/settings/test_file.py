@@ -24,7 +24,7 @@ def read(tmp_path):
     return read
 
 
-def refusal(read, text):
+def error_of(read, text):
     with pytest.raises(SetupError) as raised:
         _ = read(text).settings
     return str(raised.value)
@@ -99,8 +99,8 @@ def test_a_variable_can_give_a_number_or_a_boolean(read):
         ("error_cb: print", "cannot be set from a file"),
     ],
 )
-def test_a_wrong_kafka_setting_is_refused_at_its_line(read, line, words):
-    message = refusal(read, f"{HEAD}  {line}\n")
+def test_a_wrong_kafka_setting_is_rejected_at_its_line(read, line, words):
+    message = error_of(read, f"{HEAD}  {line}\n")
     assert "shop.yaml:4:" in message
     assert words in message
 
@@ -120,24 +120,24 @@ def test_a_wrong_kafka_setting_is_refused_at_its_line(read, line, words):
         (["name: a, input: t, output: u, quarantin: q"], "did you mean quarantine?"),
     ],
 )
-def test_a_pipeline_that_cannot_work_is_refused(read, pipelines, words):
+def test_a_pipeline_that_cannot_work_is_rejected(read, pipelines, words):
     listed = "".join(f"  - {{{pipeline}, ruleset: r.yaml}}\n" for pipeline in pipelines)
-    assert words in refusal(read, f"{HEAD}pipelines:\n{listed}")
+    assert words in error_of(read, f"{HEAD}pipelines:\n{listed}")
 
 
-def test_every_fault_is_listed_at_once(read):
-    message = refusal(read, HEAD + "guarantee: once\npipeline: []\n")
+def test_every_error_is_listed_at_once(read):
+    message = error_of(read, HEAD + "guarantee: once\npipeline: []\n")
     assert "shop.yaml:4:12: guarantee should be" in message
     assert "shop.yaml:5:1: unknown key pipeline; did you mean pipelines?" in message
 
 
-def test_a_role_needs_only_its_own_sections(read):
+def test_a_service_needs_only_its_own_sections(read):
     file = read(HEAD + "alerts:\n  secret: ${ABSENT}\nmart:\n  url: ${DATABASE:-sqlite://}\n")
     assert file.settings.name == "shop"
     assert file.section("mart", Mart).url == "sqlite://"
 
 
-def test_a_role_finds_faults_in_its_section_by_line(read):
+def test_a_service_finds_errors_in_its_section_by_line(read):
     with pytest.raises(SetupError, match=r"shop.yaml:6:3: unknown key uri; did you mean url"):
         read(HEAD + "mart:\n  url: sqlite://\n  uri: sqlite://\n").section("mart", Mart)
 

@@ -58,7 +58,7 @@ def test_a_draft_finds_forms_and_codes_and_copies_no_personal_value(write):
     assert "example.org" not in rules + Path("people.test.yaml").read_text()
 
 
-def test_a_sample_without_records_is_refused(write):
+def test_a_sample_without_records_is_rejected(write):
     status, output = call("init", "--from", write("s.jsonl", "{oops\n"))
     assert (status, "s.jsonl:1" in output, list(Path().glob("*.yaml"))) == (2, True, [])
 

@@ -1,4 +1,4 @@
-# Every role reads this file, and needs only the variables in its own sections.
+# Every service reads this file, and needs only the variables in its own sections.
 name: shop
 kafka:
   bootstrap.servers: kafka.kafka.svc:9092

@@ -1,1 +1,1 @@
-"""Checks: SQL that looks across rows and over time, held against bounds."""
+"""SQL checks: queries that look across rows and over time, with bounds on the values that they return."""

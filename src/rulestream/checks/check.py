@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from rulestream.checks.model import CheckTemplateModel, QueryModel, SlotModel, ValueType
-from rulestream.checks.results import CheckError, Invocation, Limit, digest_of, exact, typed
+from rulestream.checks.results import CheckError, Invocation, Limit, digest_of, parse_typed
 from rulestream.config.diagnostics import Diagnostic
 from rulestream.config.yaml import LoadContext
 from rulestream.config.yaml_nodes import Node
@@ -57,11 +57,11 @@ class CheckExpression:
             raise self.refusal(error) from None
 
     def unknown_names(self, known: Collection[str]) -> Iterator[Diagnostic]:
-        """A misspelt name would be null, and switch its bound off unseen."""
+        """A misspelled name would be null, and silently disable its bound."""
         for read in reads(self.expression):
             if read.location.path and (name := str(read.location.path[0])) not in known:
-                mend = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
-                yield self.node.diagnostic(f"there is no {name}{mend}", read.node.col_offset)
+                hint = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
+                yield self.node.diagnostic(f"there is no {name}{hint}", read.node.col_offset)
 
     def refusal(self, reason: object) -> CheckError:
         return CheckError(f"{self.node.source.file}:{self.node.line}: in `{self.expression.text}`: {reason}")
@@ -76,41 +76,42 @@ class Bound:
     is_otherwise: bool
 
     @property
-    def formulas(self) -> list[CheckExpression]:
+    def expressions(self) -> list[CheckExpression]:
         return [part for part in (self.min, self.max, self.when) if isinstance(part, CheckExpression)]
 
     def limit(self, row: Row, now: datetime) -> Limit:
-        """A value or a limit that is null breaks the bound: nothing shows that it was kept."""
+        """A null value or limit breaks the bound, since nothing shows that the value is within it."""
         value, low, high = row["value"], _number(self.min, row, now), _number(self.max, row, now)
-        is_kept = (
+        is_within = (
             value is not None
             and (self.min is None or (low is not None and value >= low))
             and (self.max is None or (high is not None and value <= high))
         )
-        return Limit(self.severity, as_float(low), as_float(high), not is_kept)
+        return Limit(self.severity, as_float(low), as_float(high), not is_within)
 
 
-def read_bound(node: Node, reading: LoadContext) -> Bound:
+def read_bound(node: Node, context: LoadContext) -> Bound:
     def part(key: str) -> Number | CheckExpression | None:
         child = node.child(key)
         if child and isinstance(child.value, str):
-            return reading.attempt(child, lambda: CheckExpression.at(child))
+            return context.attempt(child, lambda: CheckExpression.at(child))
         return child.value if child else None
 
     given = node.plain()
     is_otherwise = given.get("when") == "otherwise"
     low, high, when = part("min"), part("max"), None if is_otherwise else part("when")
     if given.get("min") is None and given.get("max") is None:
-        reading.report(node, "a bound needs min, max or both")
+        context.report(node, "a bound needs min, max or both")
     if isinstance(low, int | Decimal) and isinstance(high, int | Decimal) and low > high:
-        reading.report(node, "min is above max, so no value could pass")
+        context.report(node, "min is above max, so no value could pass")
     if isinstance(when, int | Decimal):
-        reading.report(node["when"], "when needs a condition, such as country == 'DE'")
+        context.report(node["when"], "when needs a condition, such as country == 'DE'")
     severity = Status(given.get("severity", "FAIL").upper())
     return Bound(severity, low, high, when if isinstance(when, CheckExpression) else None, is_otherwise)
 
 
 def apply_bounds(bounds: Sequence[Bound], row: Row, now: datetime) -> tuple[Status, tuple[Limit, ...]]:
+    """Returns the row's status, and the limits of the bounds that apply to it."""
     applying = [bound for bound in bounds if bound.when is None or bound.when.holds(row, now)]
     chosen = {bound.severity for bound in applying if bound.when}
     limits = tuple(bound.limit(row, now) for bound in applying if not (bound.is_otherwise and bound.severity in chosen))
@@ -158,7 +159,7 @@ class CheckTemplate:
 
 @dataclass(frozen=True)
 class SlotValue:
-    """What a check gives for one of its template's slots: a value, a name, or a list of names."""
+    """What a check fills into one of its template's slots: a value, a name, or a list of names."""
 
     value: Value
     node: Node
@@ -196,12 +197,12 @@ class Check:
     def subject(self) -> str:
         """Changes with what is measured, and so tells whether a stored model still belongs to this check."""
         filling = {name: filled.value for name, filled in self.filling.items() if name != "confidence"}
-        # A shipped template's SQL may be improved by a release, which must not cost anyone their models.
+        # A release may improve a shipped template's SQL, and that must not invalidate stored models.
         source = self.template.name if self.template else " ".join((self.model.sql or "").split())
-        return digest_of(exact([self.database.name, self.model.method, source, filling]))
+        return digest_of([self.database.name, self.model.method, source, filling])
 
     def definition(self, fitted: dict[str, Any] | None) -> dict[str, Any]:
-        """All that decides the results, for the mart."""
+        """Returns everything that determines the results, as the mart stores it."""
         return {
             "format": FORMAT,
             "group": self.group,
@@ -215,24 +216,28 @@ class Check:
     def today(self, now: datetime) -> date:
         return now.astimezone(self.zone).date()
 
-    def arguments(self, call: Invocation) -> Row:
+    def arguments(self, invocation: Invocation) -> Row:
         """A value for each parameter but the day. Raises CheckError."""
-        return {name: self._argument(name, parameter, call) for name, parameter in sorted(self.parameters.items())}
+        return {
+            name: self._argument(name, parameter, invocation) for name, parameter in sorted(self.parameters.items())
+        }
 
-    def day(self, call: Invocation) -> date | None:
+    def day(self, invocation: Invocation) -> date | None:
         if not self.is_daily:
             return None
-        day: date = self._argument("day", CheckParameter("date", self.today(call.now) - DAY), call)
-        if day > self.today(call.now):
+        day: date = self._argument("day", CheckParameter("date", self.today(invocation.now) - DAY), invocation)
+        if day > self.today(invocation.now):
             raise CheckError(f"{self.name} cannot check {day}, which has not begun")
         return day
 
-    def _argument(self, name: str, parameter: CheckParameter, call: Invocation) -> Value:
-        value = call.parameters.get(name, parameter.default)
-        if value is None and name not in call.parameters:
+    def _argument(self, name: str, parameter: CheckParameter, invocation: Invocation) -> Value:
+        value = invocation.parameters.get(name, parameter.default)
+        if value is None and name not in invocation.parameters:
             raise CheckError(f"{self.name} needs the parameter {name}; give it as --param {name}=VALUE, or a default")
         try:
-            return typed(value.value({}, call.now) if isinstance(value, CheckExpression) else value, parameter.type)
+            return parse_typed(
+                value.value({}, invocation.now) if isinstance(value, CheckExpression) else value, parameter.type
+            )
         except ValueError as error:
             raise CheckError(f"the parameter {name} of {self.name}: {error}") from None
 
@@ -259,7 +264,7 @@ class CheckGroup:
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
-def checked_schedule(schedule: str) -> None:
+def validate_schedule(schedule: str) -> None:
     """Raises ValueError."""
     try:
         next(_ticks(schedule, datetime.now(UTC)))
@@ -278,7 +283,7 @@ def next_due(group: CheckGroup, after: datetime) -> datetime | None:
 
 
 def latest_due(group: CheckGroup, after: datetime, until: datetime) -> datetime | None:
-    """Times that were missed count as one: the last of them."""
+    """Returns the last due time in the interval, so that missed times cause only one run."""
     if not (first := next_due(group, after)) or first > until:
         return None
     assert group.schedule

@@ -16,7 +16,7 @@ from rulestream.checks.execution import store_check_definition, verify
 from rulestream.checks.loader import CheckLibrary
 from rulestream.checks.methods import METHODS
 from rulestream.checks.project import CheckProject
-from rulestream.checks.results import exact
+from rulestream.checks.results import with_decimals
 from rulestream.checks.store import fitted_for, store_fit
 from rulestream.config.diagnostics import InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
@@ -30,14 +30,14 @@ class NeedsSqlError(SetupError):
 
 
 def validate_drafts(checks: CheckProject, drafts: Mapping[str, str], *, may_write_sql: bool) -> CheckLibrary:
-    """The syntax check: loads the drafts with the other files, and has the database check what they touch.
+    """Loads the drafts together with the other files, and has the databases validate the checks that they affect.
 
-    Raises FaultyFileError, NeedsSqlError (before any database sees the draft) or OutageError.
+    Raises InvalidFileError, NeedsSqlError (before any database sees the draft) or OutageError.
     """
     paths = {checks.folder.file(name) for name in drafts}
     library = checks.library(drafts)
     if not may_write_sql:
-        _refuse_new_sql(checks, library)
+        _reject_new_sql(checks, library)
     touched = [
         check
         for check in library.checks.values()
@@ -54,13 +54,13 @@ def store_definitions(checks: CheckProject, library: CheckLibrary) -> None:
 
 
 def with_check(text: str | None, entry: Mapping[str, Any]) -> str:
-    """A file's text with one more check, and the rest as it was typed. The entry is plain data, as a form gives it."""
+    """Returns a file's text with one more check, and the rest unchanged. The entry is plain data from a form."""
     text = text.removesuffix("\n") + "\n" if text else ""
     root = Document.parse(SourceFile(Path("the file"), text)).root if text else None
     if not root or not (listed := root.child("checks")):
         return f"{text}checks:\n{_as_item(entry, '  ')}"
     if text.startswith("[", listed.start):
-        return f"{text[: listed.start]}[{to_json(exact(dict(entry)))}, {text[listed.start + 1 :]}"
+        return f"{text[: listed.start]}[{to_json(with_decimals(dict(entry)))}, {text[listed.start + 1 :]}"
     dash = re.search(r"(?m)^( *)-", text[(listed.key or listed).start :])
     next_key = min((node.key.start for node in root.value.values() if node.key.start > listed.start), default=len(text))
     head = re.sub(r"(?m)^(#.*\n|\n)+\Z", "", text[:next_key])  # such comments belong to the next key
@@ -74,11 +74,11 @@ def _as_item(entry: Mapping[str, Any], indent: str) -> str:
     return textwrap.indent(written.getvalue(), indent)
 
 
-def _refuse_new_sql(checks: CheckProject, library: CheckLibrary) -> None:
+def _reject_new_sql(checks: CheckProject, library: CheckLibrary) -> None:
     try:
         before = checks.library()
     except InvalidFileError:
-        raise NeedsSqlError("the checks files have faults, which an administrator has to mend first") from None
+        raise NeedsSqlError("the checks files have errors, which an administrator has to fix first") from None
     if _statements(library) - _statements(before) or _templates(library) != _templates(before):
         raise NeedsSqlError("only an administrator may write or change SQL; use a template")
 
@@ -97,6 +97,8 @@ Change = Literal["new", "changed", "unchanged"]
 
 
 class Bundle(msgspec.Struct, forbid_unknown_fields=True):
+    """The JSON file that carries checks from one installation to another."""
+
     format: int
     files: dict[str, str]
     """Whole files, so that comments travel too."""
@@ -137,7 +139,7 @@ def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, Change]:
     """What would become of each file. Raises SetupError unless the checks fit the databases here."""
     library, texts = validate_drafts(checks, bundle.files, may_write_sql=True), checks.folder.texts()
     for name, model in bundle.models.items():
-        _checked_model(library.checks.get(name), name, model)
+        _validate_model(library.checks.get(name), name, model)
     return {
         name: "new" if name not in texts else "unchanged" if texts[name] == text else "changed"
         for name, text in bundle.files.items()
@@ -160,8 +162,8 @@ def _models(checks: CheckProject, inside: list[Check]) -> dict[str, dict[str, An
         return {check.name: model for check in inside if not check.fitted and (model := fitted_for(connection, check))}
 
 
-def _checked_model(check: Check | None, name: str, model: dict[str, Any]) -> None:
-    if not check or not (form := METHODS[check.model.method].fitted_form):
+def _validate_model(check: Check | None, name: str, model: dict[str, Any]) -> None:
+    if not check or not (form := METHODS[check.model.method].model_type):
         raise SetupError(f"the export holds a model for {name}, but no such check; export again")
     try:
         form.model_validate(model)

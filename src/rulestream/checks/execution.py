@@ -22,11 +22,11 @@ from rulestream.checks.results import (
     Invocation,
     Limit,
     digest_of,
-    exact,
-    unexpected_in,
+    unexpected_error,
+    with_decimals,
 )
 from rulestream.checks.store import Residuals, fitted_for, last_day, store_run
-from rulestream.checks.templating import sql_of
+from rulestream.checks.templating import render_sql
 from rulestream.config.diagnostics import Diagnostic, InvalidFileError
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.times import clock
@@ -40,16 +40,18 @@ _EARLIEST = date(1000, 1, 1)
 
 
 class CheckQuery:
+    """A check's query with its parameter values."""
+
     def __init__(self, check: Check, arguments: Row, now: datetime) -> None:
         self._check = check
         self._values = check.constants | arguments
         self._now = now.astimezone(check.zone)
 
     def method(self, **more: Any) -> Method:
-        work = MethodContext(
+        context = MethodContext(
             rows=self._rows, constants=self._check.constants, bases=self._check.model.bases, now=self._now
         )
-        return METHODS[self._check.model.method](replace(work, **more))
+        return METHODS[self._check.model.method](replace(context, **more))
 
     def names(self, day: date | None) -> Row:
         """What the SQL and the bounds can use, besides the data."""
@@ -57,10 +59,15 @@ class CheckQuery:
 
     def unknown_names(self, known: list[str]) -> list[Diagnostic]:
         known = [*known, *self.names(None)]
-        return [fault for bound in self._check.bounds for part in bound.formulas for fault in part.unknown_names(known)]
+        return [
+            diagnostic
+            for bound in self._check.bounds
+            for part in bound.expressions
+            for diagnostic in part.unknown_names(known)
+        ]
 
-    def faults(self) -> list[Diagnostic]:
-        """What the catalogue and the database say against the check. No row is read. Raises OutageError."""
+    def diagnostics(self) -> list[Diagnostic]:
+        """Has the database validate the check without reading rows. Raises OutageError."""
         try:
             return self.unknown_names(self.method().names(self._check.database.columns_of(self._sql, self.names(None))))
         except InvalidFileError as error:
@@ -70,7 +77,7 @@ class CheckQuery:
 
     @cached_property
     def _sql(self) -> str:
-        return sql_of(self._check)
+        return render_sql(self._check)
 
     def _rows(self, first: date | None, last: date | None) -> Iterator[dict[str, Any]]:
         values = self._values | self._span(first, last)
@@ -83,10 +90,10 @@ class CheckQuery:
 
 
 def verify(checks: list[Check]) -> None:
-    """Holds checks against their databases without running them. Raises FaultyFileError or OutageError."""
+    """Validates checks against their databases without running them. Raises InvalidFileError or OutageError."""
     now = clock()
     samples = {"text": "", "number": 0, "date": now.date(), "timestamp": now}
-    faults = []
+    diagnostics = []
     for check in checks:
         defaults = {name: parameter.default for name, parameter in check.parameters.items()}
         arguments = {
@@ -95,33 +102,37 @@ def verify(checks: list[Check]) -> None:
             else default
             for name, default in defaults.items()
         }
-        faults += CheckQuery(check, arguments, now).faults()
-    if faults:
-        raise InvalidFileError(faults)
+        diagnostics += CheckQuery(check, arguments, now).diagnostics()
+    if diagnostics:
+        raise InvalidFileError(diagnostics)
 
 
-def without_excerpts(faults: list[Diagnostic]) -> CheckError:
-    return CheckError("; ".join(f"{fault.file}:{fault.line}: {fault.message}" for fault in faults))
+def _as_one_error(diagnostics: list[Diagnostic]) -> CheckError:
+    return CheckError(
+        "; ".join(f"{diagnostic.file}:{diagnostic.line}: {diagnostic.message}" for diagnostic in diagnostics)
+    )
 
 
 @contextmanager
 def _as_check_error() -> Iterator[None]:
-    """So that trouble with a checked database is not taken for trouble with the mart."""
+    """Keeps a failure of the checked database from being taken for a failure of the mart."""
     try:
         yield
     except InvalidFileError as error:
-        raise without_excerpts(error.diagnostics) from None
+        raise _as_one_error(error.diagnostics) from None
     except (SetupError, OutageError) as error:
         raise CheckError(str(error)) from None
 
 
-MOST_RESULTS = 10_000
+MAX_RESULTS = 10_000
 
 
 class ResultCollector:
+    """Counts all of a run's results, and keeps the worst."""
+
     def __init__(self) -> None:
         self.counts: Counter[Status] = Counter()
-        self._kept: dict[Status, list[CheckResult]] = {status: [] for status in reversed(Status)}
+        self._stored: dict[Status, list[CheckResult]] = {status: [] for status in reversed(Status)}
         self._total: Number = 0
         self._bad: Number = 0
 
@@ -133,23 +144,23 @@ class ResultCollector:
         elif limits:
             self._total += 1
             self._bad += status is not Status.PASS
-        if self.counts[status] <= MOST_RESULTS:
-            dimensions = {name: as_json(value) for name, value in measurement.dimensions.items()}
+        if self.counts[status] <= MAX_RESULTS:
+            dimensions = {name: _json_value(value) for name, value in measurement.dimensions.items()}
             bases = {name: as_float(value) for name, value in measurement.bases.items()}
-            self._kept[status].append(CheckResult(dimensions, as_float(measurement.value), bases, status, limits))
+            self._stored[status].append(CheckResult(dimensions, as_float(measurement.value), bases, status, limits))
 
     def status(self, if_empty: Status) -> Status:
         return max(self.counts, key=RANK.__getitem__, default=if_empty)
 
     def results(self) -> tuple[CheckResult, ...]:
-        return tuple(result for kept in self._kept.values() for result in sorted(kept, key=_order))[:MOST_RESULTS]
+        return tuple(result for kept in self._stored.values() for result in sorted(kept, key=_order))[:MAX_RESULTS]
 
     def good_and_total(self) -> tuple[float, float]:
         """In rows where the check counts them, and otherwise in results."""
         return float(min(max(self._total - self._bad, 0), self._total)), float(self._total)
 
 
-def as_json(value: Value) -> Any:
+def _json_value(value: Value) -> Any:
     if isinstance(value, Decimal) and value == value.to_integral_value():
         return int(value)
     # As floats, decimals with more digits would run together.
@@ -164,40 +175,40 @@ def _order(result: CheckResult) -> list[tuple[int, Any]]:
 
 
 def store_check_definition(connection: Connection, check: Check, fitted: dict[str, Any] | None) -> tuple[int, str]:
-    """Gives its id and its version."""
+    """Returns the definition's id and version."""
     definition = check.definition(fitted)
-    version = digest_of(exact(definition))
+    version = digest_of(definition)
     return store_definition(connection, "check", check.name, version, definition), version
 
 
-def run_check(mart: Mart, check: Check, call: Invocation) -> Iterator[CheckRun]:
+def run_check(mart: Mart, check: Check, invocation: Invocation) -> Iterator[CheckRun]:
     """Raises only what the mart raises. Whatever goes wrong with the check itself becomes a run with an error."""
     try:
-        yield from _Execution(mart, check, call).runs()
+        yield from _Execution(mart, check, invocation).runs()
     except (OutageError, SetupError):
         raise
     except Exception as error:
-        yield record_error(mart, check, call, unexpected_in(check.name, error))
+        yield record_error(mart, check, invocation, unexpected_error(check.name, error))
 
 
-def record_error(mart: Mart, check: Check, call: Invocation, error: CheckError) -> CheckRun:
-    """For a check that was called for and cannot run. If even this cannot be stored, the run has no id."""
+def record_error(mart: Mart, check: Check, invocation: Invocation, error: CheckError) -> CheckRun:
+    """Records that a check was invoked and cannot run. If even that cannot be stored, the run has no id."""
     try:
-        return _Execution(mart, check, call).refuse(error)
+        return _Execution(mart, check, invocation).record_failure(error)
     except (OutageError, SetupError):
         raise
     except Exception as unexpected:
-        unexpected_in(check.name, unexpected)
-        return replace(_blank_run(check, call, clock()), status=Status.FAIL, error=str(error))
+        unexpected_error(check.name, unexpected)
+        return replace(_new_run(check, invocation, clock()), status=Status.FAIL, error=str(error))
 
 
-def _blank_run(check: Check, call: Invocation, started: datetime) -> CheckRun:
+def _new_run(check: Check, invocation: Invocation, started: datetime) -> CheckRun:
     return CheckRun(
         check=check.name,
         group=check.group,
         version="",
-        cause=call.cause,
-        occasion=call.occasion,
+        cause=invocation.cause,
+        occasion=invocation.occasion,
         started=started,
         finished=started,
         parameters={},
@@ -206,10 +217,10 @@ def _blank_run(check: Check, call: Invocation, started: datetime) -> CheckRun:
 
 
 class _Execution:
-    def __init__(self, mart: Mart, check: Check, call: Invocation) -> None:
+    def __init__(self, mart: Mart, check: Check, invocation: Invocation) -> None:
         self._mart = mart
         self._check = check
-        self._call = call
+        self._invocation = invocation
         self._parameters: dict[str, Any] = {}
         self._residuals: Residuals | None = None
         self._past: dict[date, Observation] = {}
@@ -218,27 +229,27 @@ class _Execution:
             self._definition_id, self._version = store_check_definition(connection, check, self._fitted)
 
     def runs(self) -> Iterator[CheckRun]:
-        """In the order of their days, stopping at an error so that no day is passed over."""
+        """Yields a run for each day in order, and stops at an error so that no day is skipped."""
         try:
-            arguments, wanted = self._check.arguments(self._call), self._check.day(self._call)
+            arguments, wanted = self._check.arguments(self._invocation), self._check.day(self._invocation)
         except CheckError as error:
-            yield self.refuse(error)
+            yield self.record_failure(error)
             return
-        self._parameters = {name: as_json(value) for name, value in arguments.items()}
+        self._parameters = {name: _json_value(value) for name, value in arguments.items()}
         if not (days := self._days(wanted)):
-            yield self._blank(wanted, clock())
+            yield self._empty_run(wanted, clock())
             return
-        query = CheckQuery(self._check, arguments, self._call.now)
+        query = CheckQuery(self._check, arguments, self._invocation.now)
         method = query.method(fitted=self._fitted, last_day=days[-1], past=self._past)
         for day in days:
-            run, is_new = self._attempt(query, method, day)
+            run, is_new = self._run_day(query, method, day)
             if is_new or run.error or day == wanted:
                 yield run
             if run.error:
                 return
 
-    def refuse(self, error: CheckError) -> CheckRun:
-        return self._record_error(self._blank(None, clock()), error)[0]
+    def record_failure(self, error: CheckError) -> CheckRun:
+        return self._record_error(self._empty_run(None, clock()), error)[0]
 
     def _days(self, wanted: date | None) -> list[date | None]:
         if wanted is None:
@@ -250,63 +261,63 @@ class _Execution:
         return [*days_from(min(last + DAY, wanted) if last else wanted, wanted)]
 
     def _forecast_days(self, connection: Connection, model: Arima, wanted: date) -> list[date]:
-        """Each forecast builds on the days before, so a day that is run again takes the later ones with it."""
+        """Each forecast builds on the days before, so rerunning a day also reruns the later ones."""
         if wanted <= model.until:
             return []
-        series = digest_of(exact([self._check.subject, self._fitted, self._parameters]))
+        series = digest_of([self._check.subject, self._fitted, self._parameters])
         self._residuals = Residuals(self._check.name, series)
         last = self._residuals.last_day(connection) or model.until
         first = min(last + DAY, wanted)
         self._past |= self._residuals.since(connection, first - model.memory * DAY)
         return days_from(first, max(last, wanted))
 
-    def _attempt(self, query: CheckQuery, method: Method, day: date | None) -> tuple[CheckRun, bool]:
-        blank = self._blank(day, clock())
+    def _run_day(self, query: CheckQuery, method: Method, day: date | None) -> tuple[CheckRun, bool]:
+        empty = self._empty_run(day, clock())
         try:
-            return self._record_results(blank, self._judged(query, method, day))
+            return self._record_results(empty, self._measure(query, method, day))
         except CheckError as error:
-            return self._record_error(blank, error)
+            return self._record_error(empty, error)
         except (OutageError, SetupError):
             raise
         except Exception as error:
-            return self._record_error(blank, unexpected_in(self._check.name, error))
+            return self._record_error(empty, unexpected_error(self._check.name, error))
 
-    def _record_results(self, blank: CheckRun, tally: ResultCollector) -> tuple[CheckRun, bool]:
+    def _record_results(self, empty: CheckRun, collector: ResultCollector) -> tuple[CheckRun, bool]:
         run = replace(
-            blank,
+            empty,
             finished=clock(),
-            status=tally.status(if_empty=Status(self._check.model.if_empty)),
-            passed=tally.counts[Status.PASS],
-            warned=tally.counts[Status.WARN],
-            failed=tally.counts[Status.FAIL],
-            skipped=tally.counts[Status.SKIP],
-            results=tally.results(),
+            status=collector.status(if_empty=Status(self._check.model.if_empty)),
+            passed=collector.counts[Status.PASS],
+            warned=collector.counts[Status.WARN],
+            failed=collector.counts[Status.FAIL],
+            skipped=collector.counts[Status.SKIP],
+            results=collector.results(),
         )
         with self._mart.writing() as connection:
-            recorded = store_run(connection, run, self._definition_id, self._score(run, *tally.good_and_total()))
+            recorded = store_run(connection, run, self._definition_id, self._score(run, *collector.good_and_total()))
             if self._residuals and run.day:
                 self._residuals.store(connection, run.day, self._past[run.day])
         return recorded
 
-    def _judged(self, query: CheckQuery, method: Method, day: date | None) -> ResultCollector:
-        if method.fitted_form and not self._fitted:
+    def _measure(self, query: CheckQuery, method: Method, day: date | None) -> ResultCollector:
+        if method.model_type and not self._fitted:
             raise CheckError(f"it has no model for what it measures; run `rulestream check fit` for {self._check.name}")
-        tally, names = ResultCollector(), query.names(day)
+        collector, names = ResultCollector(), query.names(day)
         for measured in method.measure(day):
             row = {**measured.dimensions, **measured.bases, **measured.extras, "value": measured.value}
-            if not tally.counts and (faults := query.unknown_names(list(row))):
-                raise without_excerpts(faults)
-            tally.add(measured, *apply_bounds(self._check.bounds, names | row, self._call.now))
-        return tally
+            if not collector.counts and (diagnostics := query.unknown_names(list(row))):
+                raise _as_one_error(diagnostics)
+            collector.add(measured, *apply_bounds(self._check.bounds, names | row, self._invocation.now))
+        return collector
 
-    def _record_error(self, blank: CheckRun, error: CheckError) -> tuple[CheckRun, bool]:
-        run = replace(blank, finished=clock(), status=Status.FAIL, error=str(error))
+    def _record_error(self, empty: CheckRun, error: CheckError) -> tuple[CheckRun, bool]:
+        run = replace(empty, finished=clock(), status=Status.FAIL, error=str(error))
         with self._mart.writing() as connection:
             return store_run(connection, run, self._definition_id, self._score(run, 0, 0))
 
-    def _blank(self, day: date | None, started: datetime) -> CheckRun:
-        blank = _blank_run(self._check, self._call, started)
-        return replace(blank, version=self._version, parameters=self._parameters, day=day)
+    def _empty_run(self, day: date | None, started: datetime) -> CheckRun:
+        empty = _new_run(self._check, self._invocation, started)
+        return replace(empty, version=self._version, parameters=self._parameters, day=day)
 
     def _score(self, run: CheckRun, good: float, total: float) -> QualityScore:
         is_slice = self._check.is_daily or self._check.model.incremental
@@ -322,5 +333,5 @@ class _Execution:
             good=good,
             total=total,
             incremental=is_slice,
-            period=to_json(exact(run.parameters) | ({"day": run.day} if run.day else {})) if is_slice else "",
+            period=to_json(with_decimals(run.parameters) | ({"day": run.day} if run.day else {})) if is_slice else "",
         )

@@ -80,7 +80,7 @@ class SlotModel(StrictModel):
 class QueryModel(StrictModel):
     description: str = ""
     sql: str | None = None
-    """One query. It gives `value`, up to two base values, and any other columns as dimensions."""
+    """One query. It returns `value`, up to two base values, and any other columns as dimensions."""
     method: MethodName = "plain"
     """What is done with the query's rows before they meet the bounds."""
     bases: list[Word] | None = Field(default=None, max_length=2)

@@ -10,7 +10,7 @@ from rulestream.checks.loader import CheckFolder, CheckLibrary, load_library, pa
 from rulestream.checks.methods import METHODS
 from rulestream.checks.methods.base import FitOptions
 from rulestream.checks.model import ChecksSettings
-from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_in
+from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_error
 from rulestream.checks.store import fitted_for, store_fit
 from rulestream.databases.database import Databases
 from rulestream.errors import OutageError, SetupError
@@ -21,7 +21,7 @@ from rulestream.settings.file import SettingsFile
 
 @dataclass(frozen=True)
 class CheckProject:
-    """Any thread may use it. Runs leave their findings in the mart: call the outbox's `send` afterwards."""
+    """Thread-safe. Runs leave their findings in the mart, so call the outbox's `send` afterwards."""
 
     folder: CheckFolder
     databases: Databases
@@ -37,33 +37,33 @@ class CheckProject:
         return load_library(self.folder.path, self.folder.texts() | dict(drafts or {}), self.databases)
 
     def select(self, names: Sequence[str] = ()) -> list[Check]:
-        """As `Library.select`, but a folder without checks is refused: that must not look like success."""
+        """Like `CheckLibrary.select`, but rejects a folder without checks, which must not look like success."""
         if not (library := self.library()).groups:
             raise SetupError(f"there are no checks in {self.folder.path}; add a .yaml file there, or set checks.folder")
         return library.select(names)
 
-    def run(self, checks: Sequence[Check], call: Invocation) -> Iterator[CheckRun]:
+    def run(self, checks: Sequence[Check], invocation: Invocation) -> Iterator[CheckRun]:
         """Each run as soon as it is recorded. Raises only what the mart raises."""
         for check in checks:
-            yield from run_check(self.mart, check, call)
+            yield from run_check(self.mart, check, invocation)
 
 
-def validate_parameters(checks: Sequence[Check], call: Invocation) -> None:
-    """For a call by a person, whose slip should be refused, not recorded. Raises SetupError."""
+def validate_parameters(checks: Sequence[Check], invocation: Invocation) -> None:
+    """Raises SetupError, so that a mistake in a manual invocation is reported and not stored as a run."""
     known = parameter_names(checks)
-    for name in call.parameters.keys() - known:
+    for name in invocation.parameters.keys() - known:
         raise SetupError(f"none of these checks has the parameter {name}{did_you_mean(name, known)}")
     for check in checks:
-        check.arguments(call)
-        check.day(call)
+        check.arguments(invocation)
+        check.day(invocation)
 
 
 def has_model(check: Check) -> bool:
-    return METHODS[check.model.method].fitted_form is not None
+    return METHODS[check.model.method].model_type is not None
 
 
-def to_fit(checks: CheckProject, names: Sequence[str], options: FitOptions, call: Invocation) -> list[Check]:
-    """A model that exists is replaced only by name: a new reference would hide whatever has drifted."""
+def to_fit(checks: CheckProject, names: Sequence[str], options: FitOptions, invocation: Invocation) -> list[Check]:
+    """Selects checks to fit. An existing model is replaced only if named, since refitting would hide any drift."""
     chosen = [check for check in checks.select(names) if has_model(check)]
     if names and not chosen:
         raise SetupError("none of these checks has a model to fit")
@@ -71,33 +71,35 @@ def to_fit(checks: CheckProject, names: Sequence[str], options: FitOptions, call
         with checks.mart.reading() as connection:
             chosen = [check for check in chosen if not fitted_for(connection, check)]
     if chosen:
-        _vet_options(chosen, options, call)
-        validate_parameters(chosen, call)
+        _validate_fit_options(chosen, options, invocation)
+        validate_parameters(chosen, invocation)
     return chosen
 
 
-def fit(mart: Mart, check: Check, options: FitOptions, call: Invocation) -> dict[str, Any]:
+def fit(mart: Mart, check: Check, options: FitOptions, invocation: Invocation) -> dict[str, Any]:
     """Stores the model, which makes a new version of the check. Raises CheckError."""
     if check.fitted:
         raise CheckError("its file gives a model under fitted; remove that to fit one")
     try:
-        model = CheckQuery(check, check.arguments(call), call.now).method().fit(options).model_dump(mode="json")
+        model = (
+            CheckQuery(check, check.arguments(invocation), invocation.now).method().fit(options).model_dump(mode="json")
+        )
         with mart.writing() as connection:
             store_fit(connection, check, model)
             store_check_definition(connection, check, model)
     except (OutageError, SetupError):
         raise
     except Exception as error:
-        raise unexpected_in(check.name, error) from None
+        raise unexpected_error(check.name, error) from None
     return model
 
 
-def _vet_options(chosen: list[Check], options: FitOptions, call: Invocation) -> None:
-    if "day" in call.parameters:
+def _validate_fit_options(chosen: list[Check], options: FitOptions, invocation: Invocation) -> None:
+    if "day" in invocation.parameters:
         raise SetupError("choose the days to fit on with --since and --until")
     if (options.since or options.until) and not any(check.is_daily for check in chosen):
         raise SetupError("--since and --until are for daily checks, and none of these is")
-    if options.until and any(options.until > check.today(call.now) for check in chosen):
+    if options.until and any(options.until > check.today(invocation.now) for check in chosen):
         raise SetupError(f"--until {options.until} is in the future")
     if options.order and not any(check.model.method == "forecast" for check in chosen):
         raise SetupError("--order is for forecasts, and none of these checks is one")

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rulestream.checks.check import Check, CheckGroup, CheckTemplate, in_words, next_due
-from rulestream.checks.results import CheckResult, CheckRun, as_pairs, shown
+from rulestream.checks.results import CheckResult, CheckRun, format_number, format_pairs
 from rulestream.results.result import Status
 
 EXIT_FAIL, EXIT_ERROR, EXIT_WARN = 1, 2, 3
@@ -30,9 +30,9 @@ def run_as_data(run: CheckRun) -> dict[str, Any]:
 
 
 def run_lines(run: CheckRun, *, with_time: bool = False) -> Iterator[str]:
-    title = " ".join([run.check, *([str(run.day)] if run.day else []), *as_pairs(run.parameters)])
+    title = " ".join([run.check, *([str(run.day)] if run.day else []), *format_pairs(run.parameters)])
     when = f"  (run {run.id} at {_minute(run.started)}, version {run.version})" if with_time else ""
-    yield f"{_status(run):5} {title}: {run.summary}{when}"
+    yield f"{run.status_label:5} {title}: {run.summary}{when}"
     yield from _aligned([_result_cells(result) for result in run.results[:_RESULTS_SHOWN]], "      ")
     if run.count > _RESULTS_SHOWN:
         yield f"      and {run.count - _RESULTS_SHOWN:,} more"
@@ -42,7 +42,8 @@ def group_lines(group: CheckGroup, checks: list[Check], latest: dict[str, CheckR
     due = next_due(group, now)
     triggers = [f"{in_words(group)}, next at {_minute(due)}"] if due else []
     triggers += [f"on messages in {group.event.topic}"] if group.event else []
-    yield f"{group.name} ({group.file}){': ' * bool(triggers)}{'; '.join(triggers)}"
+    title = f"{group.name} ({group.file})"
+    yield f"{title}: {'; '.join(triggers)}" if triggers else title
     yield from _aligned([_check_cells(check, latest.get(check.name)) for check in checks], "  ")
 
 
@@ -58,7 +59,7 @@ def check_as_data(check: Check, group: CheckGroup, last: CheckRun | None) -> dic
         "daily": check.is_daily,
         "schedule": group.schedule,
         "event": group.event and group.event.topic,
-        "last_status": last and _status(last),
+        "last_status": last and last.status_label,
         "last_run": last and last.started,
     }
 
@@ -73,18 +74,14 @@ def template_lines(template: CheckTemplate) -> Iterator[str]:
 
 
 def _result_cells(result: CheckResult) -> list[str]:
-    bases = ", ".join(f"{name} {shown(value)}" for name, value in result.bases.items())
-    return [result.status, result.label, shown(result.value), str(result.deciding_limit or ""), bases]
+    bases = ", ".join(f"{name} {format_number(value)}" for name, value in result.bases.items())
+    return [result.status, result.label, format_number(result.value), str(result.deciding_limit or ""), bases]
 
 
 def _check_cells(check: Check, last: CheckRun | None) -> list[str]:
     kind = check.template.name if check.template else "sql"
-    state = f"{_status(last)} at {_minute(last.started)}" if last else "not run yet"
-    return [check.name, kind + ", daily" * check.is_daily, check.database.name, state]
-
-
-def _status(run: CheckRun) -> str:
-    return "ERROR" if run.error else run.status
+    state = f"{last.status_label} at {_minute(last.started)}" if last else "not run yet"
+    return [check.name, f"{kind}, daily" if check.is_daily else kind, check.database.name, state]
 
 
 def _minute(time: datetime) -> str:
@@ -92,7 +89,7 @@ def _minute(time: datetime) -> str:
 
 
 def _aligned(rows: list[list[str]], indent: str) -> Iterator[str]:
-    """Cells come from databases, and must not steer the terminal."""
+    """Cells come from databases, so control characters in them are escaped."""
     rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

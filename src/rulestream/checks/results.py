@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 
 class CheckError(SetupError):
-    """This check cannot give results. A run records that, and the other checks go on."""
+    """This check cannot produce results. Its run records the error, and the other checks continue."""
 
 
-def unexpected_in(name: str, error: Exception) -> CheckError:
+def unexpected_error(name: str, error: Exception) -> CheckError:
     """Logs an unexpected exception, and makes it the error of the check or group with this name."""
     why = describe_unexpected(error)
     log.error("%s: %s", name, why, extra={"check": name})
@@ -39,7 +39,7 @@ def unexpected_in(name: str, error: Exception) -> CheckError:
 
 @dataclass(frozen=True)
 class Invocation:
-    """Why checks are run, and with what."""
+    """Why checks are run, and with which parameters."""
 
     cause: str = "command"
     """command, schedule, event or console."""
@@ -47,12 +47,12 @@ class Invocation:
     now: datetime = field(default_factory=clock)
     """What defaults and `now()` start from: for a schedule, the time that was due."""
     occasion: str = field(default_factory=lambda: secrets.token_hex(8))
-    """Shared by the runs of one call. A check is recorded once for an occasion, however often that is tried."""
+    """The idempotency key: a check is stored once for an occasion, however often it is retried."""
 
 
 @dataclass(frozen=True)
 class Limit:
-    """A bound as it stood for one result. A forecast's limits are its bands."""
+    """A bound as it was evaluated for one result. A forecast's limits are its bands."""
 
     severity: Status
     min: float | None
@@ -61,14 +61,14 @@ class Limit:
 
     def __str__(self) -> str:
         if self.min is None or self.max is None:
-            return f"at most {shown(self.max)}" if self.min is None else f"at least {shown(self.min)}"
-        return f"{shown(self.min)} to {shown(self.max)}"
+            return f"at most {format_number(self.max)}" if self.min is None else f"at least {format_number(self.min)}"
+        return f"{format_number(self.min)} to {format_number(self.max)}"
 
 
 @dataclass(frozen=True)
 class CheckResult:
     dimensions: dict[str, Any]
-    """As JSON has them."""
+    """As JSON values."""
     value: float | None
     bases: dict[str, float | None]
     status: Status
@@ -77,11 +77,11 @@ class CheckResult:
 
     @property
     def label(self) -> str:
-        return ", ".join(as_pairs(self.dimensions))
+        return ", ".join(format_pairs(self.dimensions))
 
     @property
     def deciding_limit(self) -> Limit | None:
-        """The one that gave the status or, if none is broken, the mildest."""
+        """The limit that set the status or, if none is broken, the least severe."""
         broken = [limit for limit in self.limits if limit.is_broken and limit.severity is self.status]
         return next(iter(broken or sorted(self.limits, key=lambda limit: limit.severity is Status.FAIL)), None)
 
@@ -110,6 +110,11 @@ class CheckRun:
     """The worst first. The counts cover those that were too many to keep."""
 
     @property
+    def status_label(self) -> str:
+        """The status, or ERROR if the check could not run."""
+        return "ERROR" if self.error else self.status
+
+    @property
     def count(self) -> int:
         return self.passed + self.warned + self.failed + self.skipped
 
@@ -124,12 +129,12 @@ class CheckRun:
         return f"{self.passed:,} of {self.count:,} within bounds" if self.passed else "no bound applies"
 
 
-def as_pairs(stored: dict[str, Any]) -> list[str]:
+def format_pairs(stored: dict[str, Any]) -> list[str]:
     """Dimensions or parameters, as `name=value`."""
-    return [f"{name}={to_text(exact(value))}" for name, value in stored.items()]
+    return [f"{name}={to_text(with_decimals(value))}" for name, value in stored.items()]
 
 
-def shown(number: float | None) -> str:
+def format_number(number: float | None) -> str:
     if number is None:
         return "null"
     return f"{number:.3f}".rstrip("0").rstrip(".") if abs(number) >= 0.01 else f"{number + 0:.3g}"
@@ -138,8 +143,8 @@ def shown(number: float | None) -> str:
 _EXAMPLES = {"number": "12.5", "date": "2024-03-01", "timestamp": "2024-03-01T06:00:00Z"}
 
 
-def typed(value: Value, kind: str) -> Value:
-    """A parameter's or a slot's value, from text or from an expression. Raises ValueError."""
+def parse_typed(value: Value, kind: str) -> Value:
+    """Parses a parameter's or a slot's value, from text or an expression's result. Raises ValueError."""
     text = to_text(value)
     if kind == "pattern":
         try:
@@ -172,17 +177,18 @@ def as_number(value: object, column: str) -> Number | None:
     raise CheckError(f"the column {column} has to hold numbers, not {type(value).__name__}; cast it in the SQL")
 
 
-def digest_of(value: Value) -> str:
-    return hashlib.sha256(to_json(value).encode()).hexdigest()[:12]
+def digest_of(data: Value) -> str:
+    """Versions and stored models are identified by it, so it must never change."""
+    return hashlib.sha256(to_json(with_decimals(data)).encode()).hexdigest()[:12]
 
 
-def exact(data: Value) -> Value:
-    """Plain data with its floats as decimals, for `digest_of`."""
+def with_decimals(data: Value) -> Value:
+    """Returns plain data with sorted keys and with floats as decimals, which `to_json` can serialize."""
     match data:
         case float():
             return Decimal(repr(data))
         case dict():
-            return {key: exact(member) for key, member in sorted(data.items())}
+            return {key: with_decimals(member) for key, member in sorted(data.items())}
         case list() | tuple():
-            return [exact(member) for member in data]
+            return [with_decimals(member) for member in data]
     return data

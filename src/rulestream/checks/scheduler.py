@@ -14,7 +14,7 @@ from sqlalchemy import select
 from rulestream.checks.check import CheckGroup, EventTrigger, latest_due
 from rulestream.checks.execution import record_error
 from rulestream.checks.project import CheckProject
-from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_in
+from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_error
 from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
@@ -33,7 +33,7 @@ from rulestream.settings.model import TopicSelector
 
 
 def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
-    """Returns when the role is stopped or idle."""
+    """Returns when the service is stopped or idle."""
     with Mart.of(file) as mart:
         jobs = JobRunner(CheckProject.of(file, mart), Outbox.of(file, mart), service)
         if any(group.event for group in jobs.groups().values()):
@@ -55,11 +55,11 @@ def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None
 log = logging.getLogger(__name__)
 
 _GROUPS_AT_ONCE = 4
-_LOOK_SECONDS = 1
+_RELOAD_SECONDS = 1
 
 
 class JobRunner:
-    """A query may take minutes, and the loops have to keep turning meanwhile."""
+    """Runs groups in a thread pool, because a query may take minutes and the loops must keep polling meanwhile."""
 
     def __init__(self, checks: CheckProject, outbox: Outbox, service: Service) -> None:
         self.mart = checks.mart
@@ -68,16 +68,16 @@ class JobRunner:
         self._threads = ThreadPoolExecutor(_GROUPS_AT_ONCE)
         self._reloading, self._sending = threading.Lock(), threading.Lock()
         self._texts, self._library = checks.folder.texts(), checks.library()
-        self._look_again = 0.0
+        self._reload_due = 0.0
         metrics = MetricFactory(service.metrics, "check", ("check",))
         self._runs = metrics.counter("runs", "Runs of checks, by status.", "status")
         self._last_run = metrics.gauge("last_run_timestamp_seconds", "When a check last ran.")
 
     def groups(self) -> dict[str, CheckGroup]:
-        """Follows the files. While they have faults, the last good ones stay in use."""
+        """Reloads changed files. While they have errors, the last valid ones stay in use."""
         with self._reloading:
-            if time.monotonic() >= self._look_again:
-                self._look_again = time.monotonic() + _LOOK_SECONDS
+            if time.monotonic() >= self._reload_due:
+                self._reload_due = time.monotonic() + _RELOAD_SECONDS
                 try:
                     self._reload()
                 except SetupError as error:
@@ -86,19 +86,19 @@ class JobRunner:
                     log.error("the checks files are not used as they are now: %s", describe_unexpected(error))
             return self._library.groups
 
-    def start(self, group: CheckGroup, call: Invocation) -> Future[None]:
-        return self._threads.submit(lambda: self._report(self._checks.run(group.checks, call)))
+    def start(self, group: CheckGroup, invocation: Invocation) -> Future[None]:
+        return self._threads.submit(lambda: self._report(self._checks.run(group.checks, invocation)))
 
-    def refuse(self, group: CheckGroup, call: Invocation, error: CheckError) -> Future[None]:
-        """Records that the group was called for and could not be run."""
-        runs = (record_error(self.mart, check, call, error) for check in group.checks)
+    def record_failure(self, group: CheckGroup, invocation: Invocation, error: CheckError) -> Future[None]:
+        """Records that the group was invoked and could not run."""
+        runs = (record_error(self.mart, check, invocation, error) for check in group.checks)
         return self._threads.submit(self._report, runs)
 
-    def send_waiting(self) -> Future[None]:
+    def send_pending(self) -> Future[None]:
         return self._threads.submit(self._send)
 
     def close(self) -> None:
-        """What has not started is not lost: its time or its message is still owed at the next start."""
+        """A cancelled job is not lost: its due time or its message is still pending at the next start."""
         self._threads.shutdown(cancel_futures=True)
 
     def _reload(self) -> None:
@@ -109,7 +109,7 @@ class JobRunner:
 
     def _report(self, runs: Iterable[CheckRun]) -> None:
         for run in runs:
-            status = "ERROR" if run.error else run.status
+            status = run.status_label
             self._runs.labels(run.check, status).inc()
             self._last_run.labels(run.check).set(run.finished.timestamp())
             # A database's error may quote a row, so it stays in the mart.
@@ -126,7 +126,7 @@ _RESEND_SECONDS = 60
 
 
 class CronLoop:
-    """A time counts as done only once its runs are recorded, so a crash repeats it rather than losing it."""
+    """A due time counts as done only once its runs are stored, so a crash repeats it rather than losing it."""
 
     def __init__(self, jobs: JobRunner, signals: Signals, now: Callable[[], datetime] = clock) -> None:
         self._jobs = jobs
@@ -144,7 +144,7 @@ class CronLoop:
             if group.schedule and group.name not in self._running:
                 self._start_if_due(group)
         if not self._resending and time.monotonic() >= self._resend_at:
-            self._resending, self._resend_at = self._jobs.send_waiting(), time.monotonic() + _RESEND_SECONDS
+            self._resending, self._resend_at = self._jobs.send_pending(), time.monotonic() + _RESEND_SECONDS
         if self._running:
             self._busy_at = time.monotonic()
         self._signals.sleep(0.1)
@@ -157,35 +157,35 @@ class CronLoop:
         return not (self._running or self._resending) and time.monotonic() - self._busy_at >= seconds
 
     def close(self) -> None:
-        """A time that is cut short here is tried again, and what it has recorded is not recorded twice."""
+        """An interrupted due time is retried, and the runs that it stored are not stored twice."""
 
     def _start_if_due(self, group: CheckGroup) -> None:
         if group.name not in self._done_until:
-            self._recall(group.name)
+            self._load_done_until(group.name)
         if due := latest_due(group, self._done_until[group.name], self._now()):
-            call = Invocation("schedule", now=due, occasion=f"{group.name} at {to_text(due)}")
-            self._running[group.name] = due, self._jobs.start(group, call)
+            invocation = Invocation("schedule", now=due, occasion=f"{group.name} at {to_text(due)}")
+            self._running[group.name] = due, self._jobs.start(group, invocation)
 
     def _collect(self) -> None:
         for name, (due, job) in list(self._running.items()):
             if job.done():
                 del self._running[name]
                 job.result()
-                self._mark(name, due)
+                self._store_done_until(name, due)
         if (resending := self._resending) and resending.done():
             self._resending = None
             resending.result()
 
-    def _recall(self, name: str) -> None:
+    def _load_done_until(self, name: str) -> None:
         """A schedule that is new starts now."""
         with self._jobs.mart.reading() as connection:
             stored = connection.scalar(select(check_schedules.c.done_until).filter_by(group_name=name))
         if stored:
             self._done_until[name] = stored
         else:
-            self._mark(name, self._now())
+            self._store_done_until(name, self._now())
 
-    def _mark(self, name: str, time: datetime) -> None:
+    def _store_done_until(self, name: str, time: datetime) -> None:
         with self._jobs.mart.writing() as connection:
             upsert(connection, check_schedules, [{"group_name": name, "done_until": time}])
         self._done_until[name] = time
@@ -195,6 +195,8 @@ _POLL_SECONDS = 0.1
 
 
 class EventTriggerLoop:
+    """Has a consumer for each group with an event, and runs the group for each message."""
+
     def __init__(self, jobs: JobRunner, cluster: Cluster, reader: RecordReader, signals: Signals) -> None:
         self._jobs = jobs
         self._cluster = cluster
@@ -205,9 +207,7 @@ class EventTriggerLoop:
 
     @property
     def problems(self) -> dict[str, OutageError | SetupError]:
-        paused = {
-            topic: error for each in self._listeners.values() for topic, error in each.subscription.problems.items()
-        }
+        paused = {topic: error for each in self._listeners.values() for topic, error in each.consumer.problems.items()}
         return paused | {topic: error for (_, topic), error in self._stopped.items()}
 
     def run_once(self) -> bool:
@@ -215,11 +215,11 @@ class EventTriggerLoop:
         self._stopped = {key: error for key, error in self._stopped.items() if key in groups}
         groups = {key: group for key, group in groups.items() if key not in self._stopped}
         for key in self._listeners.keys() - groups.keys():
-            self._listeners.pop(key).subscription.close()
+            self._listeners.pop(key).consumer.close()
         for name, topic in groups.keys() - self._listeners.keys():
-            consumers = self._cluster.settings.group("check", name)
-            subscription = GroupConsumer(self._cluster, consumers, TopicSelector((topic,)), self._signals)
-            self._listeners[name, topic] = _Listener(subscription, self._jobs, self._reader)
+            consumer_group = self._cluster.settings.group("check", name)
+            consumer = GroupConsumer(self._cluster, consumer_group, TopicSelector((topic,)), self._signals)
+            self._listeners[name, topic] = _Listener(consumer, self._jobs, self._reader)
         outages = []
         for key, group in groups.items():
             try:
@@ -236,21 +236,21 @@ class EventTriggerLoop:
 
     def wait(self, seconds: float) -> None:
         for listener in self._listeners.values():
-            listener.subscription.wait(seconds / len(self._listeners))
+            listener.consumer.wait(seconds / len(self._listeners))
 
     def is_idle(self, seconds: float) -> bool:
         return all(listener.is_idle(seconds) for listener in self._listeners.values())
 
     def close(self) -> None:
         for listener in self._listeners.values():
-            listener.subscription.close()
+            listener.consumer.close()
 
 
 class _Listener:
     """Takes one message at a time, and commits it once its runs are recorded."""
 
-    def __init__(self, subscription: GroupConsumer, jobs: JobRunner, reader: RecordReader) -> None:
-        self.subscription = subscription
+    def __init__(self, consumer: GroupConsumer, jobs: JobRunner, reader: RecordReader) -> None:
+        self.consumer = consumer
         self._jobs = jobs
         self._reader = reader
         self._message: Any = None
@@ -259,38 +259,38 @@ class _Listener:
 
     def run_once(self, group: CheckGroup) -> None:
         if self._message is None:
-            runs = self.subscription.poll(1, _POLL_SECONDS)
-            self._message, self._offsets = runs[0].messages[0] if runs else None, self.subscription.offsets()
+            polled = self.consumer.poll(1, _POLL_SECONDS)
+            self._message, self._offsets = polled[0].messages[0] if polled else None, self.consumer.offsets()
         if self._message is not None and not self._job:
             self._job = self._start(group, self._message)
         if self._job and not self._job.done():
-            self.subscription.wait(_POLL_SECONDS)
+            self.consumer.wait(_POLL_SECONDS)
             return
         job, self._job = self._job, None
         if job:
             job.result()
         self._message = None
-        self.subscription.commit(self._offsets)
+        self.consumer.commit(self._offsets)
 
     def is_idle(self, seconds: float) -> bool:
-        return self._message is None and self.subscription.is_idle(seconds)
+        return self._message is None and self.consumer.is_idle(seconds)
 
     def _start(self, group: CheckGroup, message: Any) -> Future[None] | None:
         assert group.event
         source = f"{message.topic()}/{message.partition()}/{message.offset()}"
-        # The time tells a message from one at the same offset of a topic that was made anew.
-        call = Invocation("event", occasion=f"{source} at {message.timestamp()[1]}")
+        # The time tells a message from one at the same offset of a topic that was recreated.
+        invocation = Invocation("event", occasion=f"{source} at {message.timestamp()[1]}")
         try:
-            parameters = self._parameters(group.event, message, call)
+            parameters = self._parameters(group.event, message, invocation)
         except OutageError:
             raise
         except Exception as error:
             # A SetupError is about this message too: its format is not supported, or an expression fails on it.
-            why = error if isinstance(error, BadRecordError | SetupError) else unexpected_in(group.name, error)
-            return self._jobs.refuse(group, call, CheckError(f"the event {source} cannot be used: {why}"))
-        return None if parameters is None else self._jobs.start(group, replace(call, parameters=parameters))
+            why = error if isinstance(error, BadRecordError | SetupError) else unexpected_error(group.name, error)
+            return self._jobs.record_failure(group, invocation, CheckError(f"the event {source} cannot be used: {why}"))
+        return None if parameters is None else self._jobs.start(group, replace(invocation, parameters=parameters))
 
-    def _parameters(self, event: EventTrigger, message: Any, call: Invocation) -> dict[str, Any] | None:
+    def _parameters(self, event: EventTrigger, message: Any, invocation: Invocation) -> dict[str, Any] | None:
         """None for a message that is not meant for this group."""
         if not (event.when or event.parameters):
             return {}
@@ -300,6 +300,8 @@ class _Listener:
         context = self._reader.context(reading, message)
         special = {"_key": context.key, "_headers": context.headers, "_topic": context.topic}
         special |= {"_timestamp": context.timestamp, "_op": context.op}
-        if event.when and not event.when.holds(reading.row, call.now, **special):
+        if event.when and not event.when.holds(reading.row, invocation.now, **special):
             return None
-        return {name: formula.value(reading.row, call.now, **special) for name, formula in event.parameters.items()}
+        return {
+            name: formula.value(reading.row, invocation.now, **special) for name, formula in event.parameters.items()
+        }

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, sel
 from rulestream.checks.check import Check
 from rulestream.checks.loader import select_names
 from rulestream.checks.methods.base import Observation
-from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, exact, shown
+from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number, with_decimals
 from rulestream.findings.finding import Finding, finding_id
 from rulestream.findings.store import store_finding
 from rulestream.mart.database import lock, upsert
@@ -18,15 +18,15 @@ from rulestream.mart.indicators import QualityScore, store_score
 from rulestream.mart.tables import check_fits, check_residuals, check_results, check_runs, definitions
 from rulestream.results.result import Status
 
-_IN_A_FINDING = 20
-_STORED_AS_THEY_ARE = (
+_RESULTS_IN_FINDING = 20
+_COPIED_FIELDS = (
     *("cause", "occasion", "started", "finished", "parameters", "day"),
     *("status", "error", "passed", "warned", "failed", "skipped"),
 )
 
 
 def store_run(connection: Connection, run: CheckRun, definition_id: int, score: QualityScore) -> tuple[CheckRun, bool]:
-    """Gives the run as the mart has it, and whether it is new. A day with the same outcome as before is not."""
+    """Returns the run as stored, and whether it is new. A rerun of a day with the same outcome is not."""
     lock(connection, f"check {run.check}")
     digest, same_slice = _digest(run), _same_slice(run)
     earlier = connection.execute(select(*check_runs.c["id", "digest", "error"]).where(*same_slice)).all()
@@ -36,7 +36,7 @@ def store_run(connection: Connection, run: CheckRun, definition_id: int, score: 
     if earlier and not run.error:
         connection.execute(update(check_runs).where(*same_slice).values(is_replaced=True))
     stored = replace(run, id=_insert(connection, run, definition_id, digest))
-    # An attempt that failed takes nothing from what is known of the day.
+    # A failed rerun must not replace the day's score.
     if not (run.error and any(other.error is None for other in earlier)):
         store_score(connection, score)
     if run.status in (Status.WARN, Status.FAIL):
@@ -45,7 +45,7 @@ def store_run(connection: Connection, run: CheckRun, definition_id: int, score: 
 
 
 def last_day(connection: Connection, check: str, parameters: dict[str, Any]) -> date | None:
-    """The day after which a daily check has to go on: the last that it finished, or the one before its first try."""
+    """Returns the day after which a daily check resumes: the last it finished, or the day before its first attempt."""
     of_check = {"check_name": check, "parameters": parameters}
     finished = connection.scalar(select(func.max(check_runs.c.day)).filter_by(**of_check, error=None))
     tried = finished or connection.scalar(select(func.min(check_runs.c.day)).filter_by(**of_check))
@@ -64,11 +64,13 @@ def _digest(run: CheckRun) -> str:
     numbers = [[result.value, *result.bases.values()] for result in run.results]
     rounded = [[number and f"{number:.10g}" for number in row] for row in numbers]
     labels = [result.label for result in run.results]
-    return digest_of(exact([run.version, run.error, run.passed, run.warned, run.failed, run.skipped, labels, rounded]))
+    return digest_of(
+        with_decimals([run.version, run.error, run.passed, run.warned, run.failed, run.skipped, labels, rounded])
+    )
 
 
 def _insert(connection: Connection, run: CheckRun, definition_id: int, digest: str) -> int:
-    row = {name: getattr(run, name) for name in _STORED_AS_THEY_ARE}
+    row = {name: getattr(run, name) for name in _COPIED_FIELDS}
     row |= {"check_name": run.check, "group_name": run.group, "definition_id": definition_id, "digest": digest}
     row |= {"base_names": list(run.results[0].bases) if run.results else [], "is_replaced": False}
     run_id: int = connection.execute(insert(check_runs).returning(check_runs.c.id), row).scalar_one()
@@ -92,11 +94,13 @@ def _columns(result: CheckResult) -> dict[str, Any]:
 
 
 def _finding(run: CheckRun, digest: str) -> Finding:
-    broken = [result for result in run.results[:_IN_A_FINDING] if result.status in (Status.WARN, Status.FAIL)]
+    broken = [result for result in run.results[:_RESULTS_IN_FINDING] if result.status in (Status.WARN, Status.FAIL)]
     message = f"{run.check}{f' on {run.day}' if run.day else ''}: {run.summary}"
     if broken:
         first = broken[0]
-        message += f"; {first.label or 'the value'} is {shown(first.value)} and should be {first.deciding_limit}"
+        message += (
+            f"; {first.label or 'the value'} is {format_number(first.value)} and should be {first.deciding_limit}"
+        )
     which = [run.day, run.parameters, digest] if run.day else run.occasion
     details = {"run": run.id, "group": run.group, "day": run.day, "parameters": run.parameters, "error": run.error}
     details |= {"passed": run.passed, "warned": run.warned, "failed": run.failed}

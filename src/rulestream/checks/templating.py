@@ -1,4 +1,4 @@
-"""Fills a template in. Only quoted names from the catalogue, and markers of parameters, ever reach the SQL."""
+"""Renders a template's SQL. Only quoted names from the catalogue and parameter markers ever reach it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,26 +35,26 @@ class _Columns(list[_Quoted]):
         return ", ".join(map(str, self))
 
 
-def sql_of(check: Check) -> str:
+def render_sql(check: Check) -> str:
     """Asks the catalogue. Raises FaultyFileError for names that do not fit, and what the database raises."""
     if not check.template:
         return check.model.sql or ""
     return _render(check, _Catalogue(check, check.template).names())
 
 
-def draft_of(check: Check) -> str:
-    """With a stand-in for each name: enough to tell which parameters the query uses. It is never run."""
+def render_draft_sql(check: Check) -> str:
+    """Renders with a placeholder for each name, which shows the parameters that the query uses. It is never run."""
     if not check.template:
         return check.model.sql or ""
-    stand_in = _Quoted("name", "name")
+    placeholder = _Quoted("name", "name")
     names: dict[str, object] = {}
     for name, filled in check.filling.items():
         if check.template.model.takes[name].is_name:
-            names[name] = _Columns(stand_in for _ in filled.value) if isinstance(filled.value, list) else stand_in
+            names[name] = _Columns(placeholder for _ in filled.value) if isinstance(filled.value, list) else placeholder
     return _render(check, names)
 
 
-def syntax_faults(template: CheckTemplate) -> Iterator[Diagnostic]:
+def syntax_errors(template: CheckTemplate) -> Iterator[Diagnostic]:
     sql, node = template.model.sql, template.node["sql"]
     try:
         used = meta.find_undeclared_variables(_environment().parse(sql))
@@ -63,8 +63,8 @@ def syntax_faults(template: CheckTemplate) -> Iterator[Diagnostic]:
         yield node.diagnostic(f"this is not valid Jinja: {error.message}", len(sql) - len(sql[line_start:].lstrip()))
         return
     for name in used - {*template.model.takes, "dialect"}:
-        mend = did_you_mean(name, template.model.takes) or "; add it under takes"
-        yield node.diagnostic(f"the template takes no {name}{mend}", max(sql.find(f" {name} ") + 1, 0))
+        hint = did_you_mean(name, template.model.takes) or "; add it under takes"
+        yield node.diagnostic(f"the template takes no {name}{hint}", max(sql.find(f" {name} ") + 1, 0))
 
 
 def fitting_columns(table: DatabaseTable, slot: SlotModel, dialect: str) -> list[DatabaseColumn]:
@@ -112,7 +112,7 @@ class _Catalogue:
         self._filling = check.filling
         self._tables: dict[str | None, DatabaseTable] = {}
         self._columns: dict[str | None, list[DatabaseColumn]] = {}
-        self._faults: list[Diagnostic] = []
+        self._diagnostics: list[Diagnostic] = []
 
     def names(self) -> dict[str, object]:
         slots = {name: slot for name, slot in self._template.model.takes.items() if name in self._filling}
@@ -122,14 +122,14 @@ class _Catalogue:
                 self._tables[name] = self._database.table(self._filling[name].value)
                 names[name] = self._database.quoted(self._tables[name].name)
             except SetupError as error:
-                self._faults.append(self._filling[name].node.diagnostic(str(error)))
+                self._diagnostics.append(self._filling[name].node.diagnostic(str(error)))
         for name, slot in slots.items():
             if slot.kind in ("column", "columns") and (table := self._tables.get(self._template.table_slot(slot))):
                 self._columns[name] = list(self._find(table, slot, self._filling[name]))
                 quoted = _Columns(map(self._quoted, self._columns[name]))
                 names[name] = quoted if slot.kind == "columns" else next(iter(quoted), None)
-        if self._faults or self._compare(slots):
-            raise InvalidFileError(self._faults)
+        if self._diagnostics or self._compare(slots):
+            raise InvalidFileError(self._diagnostics)
         return names
 
     def _find(self, table: DatabaseTable, slot: SlotModel, filled: SlotValue) -> Iterator[DatabaseColumn]:
@@ -140,16 +140,17 @@ class _Catalogue:
                     raise SetupError(f"{column.name} is {column.type}; a {' or '.join(slot.type)} column is needed")
                 yield column
             except SetupError as error:
-                self._faults.append((filled.node.child(number) or filled.node).diagnostic(str(error)))
+                self._diagnostics.append((filled.node.child(number) or filled.node).diagnostic(str(error)))
 
     def _compare(self, slots: dict[str, SlotModel]) -> list[Diagnostic]:
         for name, slot in slots.items():
             for one, other in zip(self._columns.get(name, ()), self._columns.get(slot.like, ()), strict=False):
                 if one.kind != other.kind and "unknown" not in (one.kind, other.kind):
                     message = f"{one.name} is {one.type}, and cannot be compared with {other.name}, {other.type}"
-                    self._faults.append(self._filling[name].node.diagnostic(message))
-        return self._faults
+                    self._diagnostics.append(self._filling[name].node.diagnostic(message))
+        return self._diagnostics
 
     def _quoted(self, column: DatabaseColumn) -> _Quoted:
         is_taken = column.name.lower() in (*_RESULT_COLUMNS, *(self._template.model.bases or ()))
-        return _Quoted(self._database.quoted(column.name), self._database.quoted(column.name + "_" * is_taken))
+        label = f"{column.name}_" if is_taken else column.name
+        return _Quoted(self._database.quoted(column.name), self._database.quoted(label))

@@ -71,11 +71,11 @@ class DatabaseTable:
         return sa.select(sa.table(self.name.name, *columns, schema=self.name.schema))
 
 
-def resolve_name(names: Collection[str], name: str, lack: str) -> str:
-    """Letter case matters only where it tells two names apart."""
+def resolve_name(names: Collection[str], name: str, prefix: str) -> str:
+    """Returns the name as the database has it. Letter case matters only where it tells two names apart."""
     alike = [name] if name in names else [known for known in names if known.casefold() == name.casefold()]
     if len(alike) != 1:
-        raise SetupError(f"{lack} {name}{did_you_mean(name, list(names))}")
+        raise SetupError(f"{prefix} {name}{did_you_mean(name, list(names))}")
     return alike[0]
 
 

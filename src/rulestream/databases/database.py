@@ -22,7 +22,7 @@ from rulestream.formatting import did_you_mean
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 
-Answer = TypeVar("Answer")
+Returned = TypeVar("Returned")
 
 _UTC = ZoneInfo("UTC")
 _BATCH = 2000
@@ -31,7 +31,7 @@ _HARMLESS_OPTIONS = ("host", "port", "sslmode", "driver", "charset", "connect_ti
 
 
 class Database:
-    """Safe to share between threads. Raises OutageError if it cannot be reached, and otherwise SetupError."""
+    """Thread-safe. Methods raise OutageError if the database cannot be reached, and otherwise SetupError."""
 
     def __init__(self, name: str, url: sa.URL, timeout: timedelta) -> None:
         self.name = name
@@ -140,7 +140,7 @@ class Database:
 
 
 class _Session:
-    """A connection that is never committed. Its work runs in a thread, so that any driver can be given up on."""
+    """A connection that is never committed. Its calls run in a thread, so that any driver can be timed out."""
 
     def __init__(self, connection: sa.Connection, timeout: timedelta) -> None:
         self._connection = connection
@@ -149,17 +149,17 @@ class _Session:
         self.unread: sa.Result[Any] | None = None
         """A result whose rows have not all been fetched."""
 
-    def call(self, question: Callable[[sa.Connection], Answer]) -> Answer:
-        work: Future[Answer] = Future()
+    def call(self, operation: Callable[[sa.Connection], Returned]) -> Returned:
+        work: Future[Returned] = Future()
 
-        def answer() -> None:
+        def run() -> None:
             try:
-                work.set_result(question(self._connection))
+                work.set_result(operation(self._connection))
             except BaseException as error:
                 work.set_exception(error)
 
         self._work, started = work, time.monotonic()
-        threading.Thread(target=answer, daemon=True).start()
+        threading.Thread(target=run, daemon=True).start()
         wait([work], max(self._seconds_left, 0))
         self._seconds_left -= time.monotonic() - started
         if self._seconds_left <= 0:
@@ -215,7 +215,7 @@ class DatabasesSettings(RootModel[dict[str, _Entry]]):
 
 
 class Databases:
-    """Nothing is connected to until it is asked something."""
+    """Connects to a database only when it is queried."""
 
     def __init__(self, databases: Mapping[str, Database]) -> None:
         self._databases = databases
@@ -240,6 +240,6 @@ class Databases:
         if name is None and len(names) > 1:
             raise SetupError(f"say which database: {', '.join(names)}")
         if name is not None and name not in names:
-            mend = did_you_mean(name, names) or f"; they name {', '.join(names)}"
-            raise SetupError(f"the settings name no database {name}{mend}")
+            hint = did_you_mean(name, names) or f"; they name {', '.join(names)}"
+            raise SetupError(f"the settings name no database {name}{hint}")
         return self._databases[name or names[0]]

@@ -16,6 +16,11 @@ from rulestream.errors import SetupError
 from rulestream.expr.patterns import Pattern
 from rulestream.expr.values import as_timestamp
 
+MYSQL_DIALECTS = ("mysql", "mariadb")
+"""The first may name a server of either kind."""
+
+_SESSION_ID = "rulestream_session_id"
+_LONGEST_LIMIT_SECONDS = 4_000_000
 _IN_A_FILE = ("sqlite", "duckdb")
 _CONNECT_SECONDS = 10
 _pattern = lru_cache(maxsize=64)(Pattern)
@@ -34,7 +39,7 @@ def anchored(url: sa.URL, folder: Path) -> sa.URL:
 
 def read_only_engine(url: sa.URL, timeout: timedelta) -> sa.Engine:
     """It keeps no connection, so a file is not locked between queries and an outage leaves nothing stale."""
-    return _OPENERS.get(url.get_backend_name(), _other)(url, timeout)
+    return _ENGINE_FACTORIES.get(url.get_backend_name(), _other)(url, timeout)
 
 
 def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
@@ -77,11 +82,11 @@ def bindable(dialect: str, value: object, zone: ZoneInfo) -> object:
 
 
 def _postgresql(url: sa.URL, timeout: timedelta) -> sa.Engine:
-    patience = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
+    connect_args = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
     # The server's own limit ends a statement whose client has died. It is a little later than ours.
     limit = f"SET LOCAL statement_timeout = {min(int(timeout.total_seconds() * 1000) + 2000, 2**31 - 1)}"
     opening = ("SET TRANSACTION READ ONLY", limit, "SET LOCAL cursor_tuple_fraction = 1")
-    return _beginning_with(opening, sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience))
+    return _on_connect(opening, sa.create_engine(url, poolclass=sa.NullPool, connect_args=connect_args))
 
 
 def _sqlite(url: sa.URL, timeout: timedelta) -> sa.Engine:
@@ -109,10 +114,10 @@ def _duckdb(url: sa.URL, _: timedelta) -> sa.Engine:
 def _other(url: sa.URL, _: timedelta) -> sa.Engine:
     engine = sa.create_engine(url, poolclass=sa.NullPool)
     knows_read_only = url.get_backend_name() == "oracle"
-    return _beginning_with(("SET TRANSACTION READ ONLY",) if knows_read_only else (), engine)
+    return _on_connect(("SET TRANSACTION READ ONLY",) if knows_read_only else (), engine)
 
 
-def _beginning_with(statements: tuple[str, ...], engine: sa.Engine) -> sa.Engine:
+def _on_connect(statements: tuple[str, ...], engine: sa.Engine) -> sa.Engine:
     def begin(connection: sa.Connection) -> None:
         for statement in statements:
             connection.exec_driver_sql(statement)
@@ -121,11 +126,7 @@ def _beginning_with(statements: tuple[str, ...], engine: sa.Engine) -> sa.Engine
     return engine
 
 
-MYSQL_DIALECTS = ("mysql", "mariadb")
-"""The first may name a server of either kind."""
-
-_SESSION_ID = "rulestream_session_id"
-_LONGEST_LIMIT_SECONDS = 4_000_000
+# MySQL and MariaDB
 
 
 def _mysql_with_driver(url: sa.URL) -> sa.URL:
@@ -168,12 +169,14 @@ def _mysql_kill_query(connection: sa.Connection) -> None:
         other.exec_driver_sql(f"KILL QUERY {connection.info[_SESSION_ID]}")
 
 
-_OPENERS: dict[str, Callable[[sa.URL, timedelta], sa.Engine]] = {
+_ENGINE_FACTORIES: dict[str, Callable[[sa.URL, timedelta], sa.Engine]] = {
     "postgresql": _postgresql,
     "sqlite": _sqlite,
     "duckdb": _duckdb,
     **dict.fromkeys(MYSQL_DIALECTS, _mysql_read_only_engine),
 }
+
+# SQL text, tokenized just far enough to tell code from quotes and comments
 
 _STANDARD = r"""
       (?P<comment> --[^\n]* | /\*.*?\*/ )
@@ -190,11 +193,11 @@ _REST = r"""
     | (?P<end> ; )
     | (?P<code> \w+ | :: | . )
 """
-_OPENINGS = ("select", "with", "values", "from", "table", "(")
+_QUERY_KEYWORDS = ("select", "with", "values", "from", "table", "(")
 
 
 class QueryError(SetupError):
-    """The statement is wrong, was refused or took too long. The text holds no secret."""
+    """The statement is wrong, was rejected or took too long. The text holds no secret."""
 
 
 def parameters_in(sql: str, dialect: str) -> list[str]:
@@ -209,7 +212,7 @@ def for_sqlalchemy(sql: str, dialect: str) -> str:
         tokens.pop()
     if any(kind == "end" for kind, _ in tokens):
         raise QueryError("there is more than one statement here; write one query")
-    if next((text.lower() for kind, text in tokens if kind not in ("comment", "space")), "") not in _OPENINGS:
+    if next((text.lower() for kind, text in tokens if kind not in ("comment", "space")), "") not in _QUERY_KEYWORDS:
         raise QueryError("only a query can be run here; start with SELECT or WITH")
     # A read-only transaction does not stop INTO OUTFILE.
     words = {text.lower().lstrip("0123456789") for kind, text in tokens if kind == "code"}

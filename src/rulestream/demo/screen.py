@@ -22,7 +22,7 @@ class Screen:
         self._status = self.console.status("")
 
     def say(self, heading: str, text: str = "") -> None:
-        self.console.print(Text.assemble("\n", (heading, "bold"), " " * bool(text), text))
+        self.console.print(Text.assemble("\n", (heading, "bold"), f" {text}".rstrip()))
 
     def status(self, text: str) -> Status:
         """A last line that stays below the rest, and keeps count once records come."""

@@ -9,7 +9,7 @@ from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
-from rulestream.profiles.drift.report import DriftChecks, rolled_up
+from rulestream.profiles.drift.report import DriftChecks, mean_score
 from rulestream.profiles.model import Origin, Profile, sensitive_in
 
 
@@ -24,12 +24,12 @@ class CatalogueEntry:
 
     @property
     def conformance(self) -> float | None:
-        return rolled_up(self.scores.values()) if self.scores else None
+        return mean_score(self.scores.values()) if self.scores else None
 
     @property
     def completeness(self) -> float:
         """Of the reference."""
-        return rolled_up(1 - each.null_share for each in self.profile.fields.values())
+        return mean_score(1 - each.null_share for each in self.profile.fields.values())
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class CatalogueSource:
     @property
     def conformance(self) -> float | None:
         scores = [entry.conformance for entry in self.entries if entry.conformance is not None]
-        return rolled_up(scores) if scores else None
+        return mean_score(scores) if scores else None
 
     @property
     def completeness(self) -> float:
-        return rolled_up(entry.completeness for entry in self.entries)
+        return mean_score(entry.completeness for entry in self.entries)
 
 
 def catalogue(entries: Iterable[CatalogueEntry]) -> list[CatalogueSource]:
@@ -60,7 +60,7 @@ def catalogue(entries: Iterable[CatalogueEntry]) -> list[CatalogueSource]:
 
 
 def with_report(entries: Sequence[CatalogueEntry], path: Path) -> list[CatalogueEntry]:
-    """Gives entries the scores that `profile compare --json` wrote for them. Raises SetupError."""
+    """Adds the scores that `profile compare --json` wrote to the entries. Raises SetupError."""
     try:
         report = json.loads(read_text(path))
         scores = {
@@ -70,13 +70,13 @@ def with_report(entries: Sequence[CatalogueEntry], path: Path) -> list[Catalogue
     except (ValueError, LookupError, TypeError, AttributeError):
         raise SetupError(f"{path}: this is not what `rulestream profile compare --json` writes") from None
     keys = [(entry.profile.source.name, entry.profile.table) for entry in entries]
-    if strays := [table for source, table in scores if (source, table) not in keys]:
-        raise SetupError(f"{path}: the profile of {strays[0]} that it was made with is not among those given")
+    if unknown := [table for source, table in scores if (source, table) not in keys]:
+        raise SetupError(f"{path}: the profile of {unknown[0]} that it was made with is not among those given")
     return [replace(entry, scores=scores.get(key, entry.scores)) for key, entry in zip(keys, entries, strict=True)]
 
 
-def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> DriftChecks:
-    """Holds fields of another source against one's, as a batch would be. With no `pairs`, those of the same name."""
+def compare_profiles(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> DriftChecks:
+    """Checks another source's fields for drift from one's, as if it were a batch. Without `pairs`, names pair up."""
     pairs = pairs or {name: name for name in one.fields if name in other.fields}
     if not pairs:
         raise SetupError(f"{one.table} and {other.table} have no field name in common; pair fields with --field A=B")
@@ -85,5 +85,7 @@ def across(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: fl
             raise SetupError(
                 f"{profile.table} has no field {missing[0]}{did_you_mean(missing[0], list(profile.fields))}"
             )
-    renamed = other.model_copy(update={"fields": {name: other.fields[twin] for name, twin in pairs.items()}})
-    return DriftDetector(one, DriftOptions(threshold=threshold)).judged(renamed, sensitive_in(renamed))[1]
+    renamed = other.model_copy(
+        update={"fields": {name: other.fields[other_name] for name, other_name in pairs.items()}}
+    )
+    return DriftDetector(one, DriftOptions(threshold=threshold)).compare(renamed, sensitive_in(renamed))[1]

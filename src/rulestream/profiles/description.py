@@ -11,9 +11,9 @@ ROLES: dict[FieldRole, str] = {
     "measure": "a measure",
     "category": "a category",
     "text": "free text",
-    "identifier": "an identifier, so not judged by its range",
-    "time": "a time, so not judged by its range",
-    "trend": "a number that keeps going one way, so not judged by its range",
+    "identifier": "an identifier, so its range is not checked",
+    "time": "a time, so its range is not checked",
+    "trend": "a number that keeps going one way, so its range is not checked",
     "structure": "it holds other values",
     "ignored": "ignored",
 }
@@ -52,12 +52,15 @@ def sentences(name: str, field: FieldProfile) -> Iterator[str]:
     elif dependence and dependence.span >= 3:
         yield f"Successive values are alike: about {dependence.span:.0f} tell as much as one independent value."
     expected = Expectation.of(name, field.model_dump())
-    if wishes := ["present"] * expected.required + ([expected.test[1]] if expected.test else []):
-        yield f"In a single record it should be {' and '.join(wishes)}."
+    demands = ["present"] if expected.required else []
+    if expected.test:
+        demands.append(expected.test[1])
+    if demands:
+        yield f"In a single record it should be {' and '.join(demands)}."
 
 
 def cautions(profile: Profile) -> Iterator[str]:
-    """Where the reference may not be enough to judge by."""
+    """Yields warnings about where the reference may be too small to detect drift."""
     if profile.partial:
         yield f"{profile.table} has more fields than a profile holds; only the first {len(profile.fields):,} are in it."
     for name, field in profile.fields.items():
@@ -73,8 +76,9 @@ def _counts(field: FieldProfile) -> str:
     nulls = f"{percent(field.null_share)} null or missing" if field.nulls else "Never null"
     if field.role == "structure":
         return f"{nulls}."
-    key = ", so it could be a key" * field.key_candidate
-    return f"{nulls}; {'about ' * field.estimated}{counted(field.distinct, 'distinct value')} in {field.count:,}{key}."
+    key = ", so it could be a key" if field.key_candidate else ""
+    about = "about " if field.estimated else ""
+    return f"{nulls}; {about}{counted(field.distinct, 'distinct value')} in {field.count:,}{key}."
 
 
 def _values(field: FieldProfile) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Learning a source's profiles, and holding a source against them."""
+"""Learns a source's profiles, and compares a source with them."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -21,13 +21,12 @@ def learn(source: RecordSource, tables: Sequence[str], size: int | None, sensiti
     profiles = []
     for table in source.tables(tables):
         with closing(source.rows(table)) as rows:
-            tally = Profiler(islice(rows, size), map(parse_path, table.columns))
-        profile = _with_keys(tally.reference(source.origin, table.name), table)
+            profiler = Profiler(islice(rows, size), map(parse_path, table.columns))
+        profile = _with_keys(profiler.reference(source.origin, table.name), table)
         profiles.append(masked(profile, sensitive | source.sensitive))
     if not any(profile.records and profile.fields for profile in profiles):
-        raise SetupError(
-            f"{source.origin.name}: there are no {'readable ' * bool(source.unreadable)}records to learn from"
-        )
+        records = "readable records" if source.unreadable else "records"
+        raise SetupError(f"{source.origin.name}: there are no {records} to learn from")
     return profiles
 
 

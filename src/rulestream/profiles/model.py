@@ -79,7 +79,7 @@ class FieldLimits(_Part):
 
 class FieldProfile(_Part):
     role: FieldRole
-    """Decides which statistics are judged."""
+    """Decides which statistics are checked for drift."""
     basic_type: BasicType
     data_type: DataType | None
     count: NonNegativeInt
@@ -126,7 +126,7 @@ class FieldProfile(_Part):
     sensitive: bool = False
     limits: FieldLimits | None = None
     ignore: list[Statistic] = Field(default_factory=list)
-    """Statistics that are not to be judged."""
+    """Statistics that are not checked for drift."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -196,7 +196,9 @@ class DatabaseProfile(_Part):
     tables: dict[str, Profile] = Field(min_length=1)
 
 
-_TELLING = (
+# Masking
+
+_REVEALING = (
     "digits", "decimals", "margin", "histogram", "percentiles", "length", "patterns", "shapes", "frequent", "runs",
 )  # fmt: skip
 
@@ -230,7 +232,7 @@ def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
 def _masked(field: FieldProfile) -> FieldProfile:
     """Counts and types stay. A pattern goes too: of a value without letters or digits, it is the value."""
     changes: dict[str, object] = {name: MASK for name in NumberSummary.model_fields if getattr(field, name) is not None}
-    changes |= {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _TELLING}
+    changes |= {name: FieldProfile.model_fields[name].get_default(call_default_factory=True) for name in _REVEALING}
     changes["limits"] = field.limits and field.limits.model_copy(update=dict.fromkeys(("min", "max", "values")))
     # What holds a sensitive field may hold others that are not; only stray values in its place are hidden.
     is_holder = field.role == "structure"

@@ -36,12 +36,12 @@ def read_profile(path: Path, table: str | None = None) -> Profile:
 
 
 def select_tables(profiles: Sequence[Profile], tables: Sequence[str], where: str) -> list[Profile]:
-    """All of them if no table is named."""
+    """Returns the profiles of these tables, or all if none is named."""
     known = {profile.table: profile for profile in profiles}
     for table in tables:
         if table not in known:
-            mend = did_you_mean(table, list(known)) or f"; it has {', '.join(known)}"
-            raise SetupError(f"{where}: has no table {table}{mend}")
+            hint = did_you_mean(table, list(known)) or f"; it has {', '.join(known)}"
+            raise SetupError(f"{where}: has no table {table}{hint}")
     return [known[table] for table in tables or known]
 
 

@@ -260,7 +260,7 @@ def _pattern(field: FieldProfile) -> str | None:
     if field.present < _FEWEST_FOR_A_PATTERN or not _PLAIN_PATTERN.fullmatch(pattern):
         return None
     runs = [(sign, len(list(run))) for sign, run in groupby(pattern)]
-    return "".join(_SIGNS.get(sign, _literal(sign)) + f"{{{count}}}" * (count > 1) for sign, count in runs)
+    return "".join(_SIGNS.get(sign, _literal(sign)) + (f"{{{count}}}" if count > 1 else "") for sign, count in runs)
 
 
 def _literal(sign: str) -> str:

@@ -28,7 +28,7 @@ HIGHEST_ORDER = 5
 _NEAREST_ROOT = 1.01
 
 
-class _Form(NamedTuple):
+class _Order(NamedTuple):
     ar: int
     ma: int
     has_mean: bool
@@ -45,7 +45,7 @@ def estimate(values: list[float], until: date, order: tuple[int, int, int] | Non
         series = np.diff(adjusted, differences)
         if (scale := float(series.std())) <= 1e-12 * max(map(abs, values)):
             raise CheckError("the values show no random variation, so there is nothing to model; use plain bounds")
-        forms = [_Form(order[0], order[2], mean) for mean in _means(differences)] if order else None
+        forms = [_Order(order[0], order[2], mean) for mean in _means(differences)] if order else None
         form = _best_form(series / scale, differences, forms)
         mean, ar, ma, variance = _exact(series / scale, form)
         residuals = arma_innovations(series - mean * scale, ar, ma)[0]
@@ -81,25 +81,25 @@ def _means(differences: int) -> tuple[bool, ...]:
     return {0: (True,), 1: (True, False), 2: (False,)}[differences]
 
 
-def _best_form(series: Any, differences: int, forms: list[_Form] | None) -> _Form:
+def _best_form(series: Any, differences: int, forms: list[_Order] | None) -> _Order:
     score = cache(lambda form: _aicc(series, form))
     if forms:
         return min(reversed(forms), key=score)
-    starts = [_Form(ar, ma, mean) for ar, ma in ((0, 0), (1, 0), (0, 1), (2, 2)) for mean in _means(differences)]
+    starts = [_Order(ar, ma, mean) for ar, ma in ((0, 0), (1, 0), (0, 1), (2, 2)) for mean in _means(differences)]
     best = min(starts, key=score)
     while (better := min([best, *_neighbours(best, differences)], key=score)) != best:
         best = better
     return best
 
 
-def _neighbours(form: _Form, differences: int) -> Iterator[_Form]:
+def _neighbours(form: _Order, differences: int) -> Iterator[_Order]:
     for ar in range(max(form.ar - 1, 0), min(form.ar + 1, HIGHEST_ORDER) + 1):
         for ma in range(max(form.ma - 1, 0), min(form.ma + 1, HIGHEST_ORDER) + 1):
-            yield _Form(ar, ma, form.has_mean)
+            yield _Order(ar, ma, form.has_mean)
     yield from (form._replace(has_mean=mean) for mean in _means(differences))
 
 
-def _aicc(series: Any, form: _Form) -> float:
+def _aicc(series: Any, form: _Order) -> float:
     def polynomials(guess: Any) -> tuple[list[float], list[float]]:
         return [1, *-guess[: form.ar]], [1, *guess[form.ar : form.ar + form.ma]]
 
@@ -108,7 +108,7 @@ def _aicc(series: Any, form: _Form) -> float:
         centred = series - guess[-1] if form.has_mean else series
         return np.nan_to_num(lfilter([1], ma, lfilter(ar, [1], centred)[form.ar :])).clip(-1e50, 1e50)
 
-    guess = np.array([0.0] * (form.ar + form.ma) + [series.mean()] * form.has_mean)
+    guess = np.array([0.0] * (form.ar + form.ma) + ([series.mean()] if form.has_mean else []))
     guess = least_squares(residuals, guess, max_nfev=100).x if len(guess) else guess
     # A root near the unit circle makes forecasts unsteady.
     if any((abs(np.roots(polynomial[::-1])) < _NEAREST_ROOT).any() for polynomial in polynomials(guess)):
@@ -117,7 +117,7 @@ def _aicc(series: Any, form: _Form) -> float:
     return float(size * np.log(np.mean(residuals(guess) ** 2)) + 2 * unknowns * size / (size - unknowns - 1))
 
 
-def _exact(series: Any, form: _Form) -> tuple[float, Any, Any, float]:
+def _exact(series: Any, form: _Order) -> tuple[float, Any, Any, float]:
     centre = float(series.mean()) if form.has_mean else 0.0
     try:
         model = ARIMA(series - centre, order=(form.ar, 0, form.ma), trend="c" if form.has_mean else "n")

@@ -1,4 +1,4 @@
-"""What a method is, and the one that takes a query's rows as they are."""
+"""The interface of a method, and the two methods that need no model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Measurement:
 
 @dataclass(frozen=True, kw_only=True)
 class MethodContext:
-    """What a method has to go on."""
+    """A method's inputs."""
 
     rows: Rows
     constants: Row
@@ -63,10 +63,10 @@ class FitOptions:
 class Method:
     """Turns a query's rows into measurements. Every call may raise CheckError."""
 
-    fitted_form: ClassVar[type[StrictModel] | None] = None
+    model_type: ClassVar[type[StrictModel] | None] = None
 
-    def __init__(self, work: MethodContext) -> None:
-        self.work = work
+    def __init__(self, context: MethodContext) -> None:
+        self.context = context
 
     def names(self, columns: list[str]) -> list[str]:
         """What bounds can read, given the query's columns."""
@@ -75,7 +75,7 @@ class Method:
 
     def measure(self, day: date | None) -> Iterator[Measurement]:
         layout = None
-        for row in self.work.rows(day, day):
+        for row in self.context.rows(day, day):
             value, bases, dimensions = layout = layout or self.layout(list(row))
             yield Measurement(
                 {name: from_database(row[name]) for name in dimensions},
@@ -92,7 +92,9 @@ class Method:
     def layout(self, columns: list[str]) -> tuple[str, dict[str, str], list[str]]:
         """The value's column, each base value's, and the dimensions'."""
         usual = [name for name in _USUAL_BASES if name in map(str.lower, columns)]
-        bases = {name: column_named(name, columns) for name in (usual if self.work.bases is None else self.work.bases)}
+        bases = {
+            name: column_named(name, columns) for name in (usual if self.context.bases is None else self.context.bases)
+        }
         if len(bases) > 2:
             raise CheckError(f"a result has two base values at most; choose among {', '.join(bases)} under bases")
         value = column_named("value", columns)
@@ -105,7 +107,7 @@ class Age(Method):
     def value_of(self, value: object) -> Number | None:
         if value is None:
             return None
-        seconds = self.work.now.timestamp() - self.work.moment_of(value, "value").timestamp()
+        seconds = self.context.now.timestamp() - self.context.moment_of(value, "value").timestamp()
         return as_number(seconds / 3600, "value")
 
 

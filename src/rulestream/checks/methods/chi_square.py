@@ -17,11 +17,11 @@ MOST_CATEGORIES = 10_000
 
 class CategoryCounts(StrictModel):
     counts: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(min_length=1)
-    """By category, spelt as JSON: `"DE"`, `null`, or `"DE",3` for two columns."""
+    """By category, serialized as JSON: `"DE"`, `null`, or `"DE",3` for two columns."""
 
 
 class ChiSquare(Method):
-    fitted_form = CategoryCounts
+    model_type = CategoryCounts
 
     def names(self, columns: list[str]) -> list[str]:
         column_named("value", columns)
@@ -33,18 +33,18 @@ class ChiSquare(Method):
         return CategoryCounts(counts=dict(sorted(counts.items())))
 
     def measure(self, day: date | None) -> Iterator[Measurement]:
-        samples = CategoryCounts.model_validate(self.work.fitted).counts, self._counts(day, day)
+        samples = CategoryCounts.model_validate(self.context.fitted).counts, self._counts(day, day)
         size, degrees = sum(samples[1].values()), len(samples[0] | samples[1]) - 1
         yield Measurement(
             {},
             as_number(_statistic(*samples), "value") if size else None,
             {"rows": as_number(size, "rows"), "degrees": degrees},
-            {"limit": chi_square_limit(degrees, self.work.constants)},
+            {"limit": chi_square_limit(degrees, self.context.constants)},
         )
 
     def _counts(self, first: date | None, last: date | None) -> dict[str, float]:
         counts: dict[str, float] = defaultdict(float)
-        for row in self.work.rows(first, last):
+        for row in self.context.rows(first, last):
             count = as_number(row.pop(column_named("value", list(row))), "value") or 0
             if count < 0:
                 raise CheckError("a count is below zero")

@@ -54,7 +54,7 @@ class Arima(StrictModel):
 class Forecast(Method):
     """The query gives `day` and `value`. The base values are the forecast and its standard deviation."""
 
-    fitted_form = Arima
+    model_type = Arima
     _totals: dict[date, float] | None = None
 
     def names(self, columns: list[str]) -> list[str]:
@@ -73,29 +73,29 @@ class Forecast(Method):
     def measure(self, day: date | None) -> Iterator[Measurement]:
         assert day
         if self._totals is None:  # one query serves all the days that are caught up
-            self._totals = self._read(day - self._model.memory * DAY, self.work.last_day)
+            self._totals = self._read(day - self._model.memory * DAY, self.context.last_day)
         before = [self._observed(earlier) for earlier in days_from(day - self._model.memory * DAY, day - DAY)]
         value, forecast = self._totals.get(day, 0.0), self._model.forecast(day, before)
-        self.work.past[day] = Observation(value, value - forecast)
+        self.context.past[day] = Observation(value, value - forecast)
         bases = {"forecast": as_number(forecast, "forecast"), "stddev": as_number(self._model.stddev, "stddev")}
         yield Measurement({}, as_number(value, "value"), bases, {"residual": as_number(value - forecast, "residual")})
 
     @cached_property
     def _model(self) -> Arima:
-        return Arima.model_validate(self.work.fitted)
+        return Arima.model_validate(self.context.fitted)
 
     def _observed(self, day: date) -> Observation:
         """A day's value as it was when its residual was taken: with rows that came later, the two would not agree."""
         model, back = self._model, (self._model.until - day).days + 1
         if back <= 0:
-            return self.work.past[day]
+            return self.context.past[day]
         value = model.values[-back] if back <= len(model.values) else (self._totals or {}).get(day, 0.0)
         return Observation(value, model.residuals[-back] if back <= len(model.residuals) else 0.0)
 
     def _read(self, first: date | None, last: date | None) -> dict[date, float]:
         totals: dict[date, float] = {}
-        for row in self.work.rows(first, last):
-            day = self.work.moment_of(row[column_named("day", list(row))], "day").date()
+        for row in self.context.rows(first, last):
+            day = self.context.moment_of(row[column_named("day", list(row))], "day").date()
             value = row[column_named("value", list(row))]
             if value is not None and as_number(value, "value") is None:
                 raise CheckError(f"the value of {day} is not a finite number")

@@ -31,7 +31,7 @@ class CovarianceModel(StrictModel):
 class Mahalanobis(Method):
     """The query calls its numbers x1, x2 and so on. The first two are the base values."""
 
-    fitted_form = CovarianceModel
+    model_type = CovarianceModel
 
     def names(self, columns: list[str]) -> list[str]:
         axes = _axes(columns)
@@ -53,25 +53,25 @@ class Mahalanobis(Method):
             count, mean = count + len(batch), mean + shift * share
         if count <= np.size(mean):
             raise CheckError(f"there are {count} rows, too few to estimate a covariance from")
-        cloud = CovarianceModel(mean=mean.tolist(), covariance=(squares / (count - 1)).tolist())
-        _inverse(cloud)
-        return cloud
+        model = CovarianceModel(mean=mean.tolist(), covariance=(squares / (count - 1)).tolist())
+        _inverse(model)
+        return model
 
     def measure(self, day: date | None) -> Iterator[Measurement]:
         import numpy as np
 
-        cloud = CovarianceModel.model_validate(self.work.fitted)
-        inverse, limit = _inverse(cloud), chi_square_limit(len(cloud.mean), self.work.constants)
+        model = CovarianceModel.model_validate(self.context.fitted)
+        inverse, limit = _inverse(model), chi_square_limit(len(model.mean), self.context.constants)
         for dimensions, point in self._points(day, day):
-            if len(point) != len(cloud.mean):
-                raise CheckError(f"the model is for {len(cloud.mean)} columns, not {len(point)}; fit it again")
-            offset = np.array(list(point.values()), dtype=float) - cloud.mean
+            if len(point) != len(model.mean):
+                raise CheckError(f"the model is for {len(model.mean)} columns, not {len(point)}; fit it again")
+            offset = np.array(list(point.values()), dtype=float) - model.mean
             distance = as_number(float(offset @ inverse @ offset), "value")
             yield Measurement(dimensions, distance, dict(islice(point.items(), 2)), {**point, "limit": limit})
 
     def _points(self, first: date | None, last: date | None) -> Iterator[tuple[Row, dict[str, Number | None]]]:
         axes = None
-        for row in self.work.rows(first, last):
+        for row in self.context.rows(first, last):
             axes = axes or _axes(list(row))
             point = {axis.lower(): as_number(row.pop(axis), axis) for axis in axes}
             yield {name: from_database(value) for name, value in row.items()}, point
@@ -83,13 +83,13 @@ def _axes(columns: list[str]) -> list[str]:
     return axes
 
 
-def _inverse(cloud: CovarianceModel) -> Any:
+def _inverse(model: CovarianceModel) -> Any:
     """By way of the correlations, so that columns of very different sizes do no harm."""
     import numpy as np
 
-    variances = np.diag(cloud.covariance)
-    if (variances > (1e-12 * np.array(cloud.mean)) ** 2).all():
+    variances = np.diag(model.covariance)
+    if (variances > (1e-12 * np.array(model.mean)) ** 2).all():
         scale = np.outer(np.sqrt(variances), np.sqrt(variances))
-        if np.linalg.eigvalsh(cloud.covariance / scale).min() > 1e-10:
-            return np.linalg.inv(cloud.covariance / scale) / scale
+        if np.linalg.eigvalsh(model.covariance / scale).min() > 1e-10:
+            return np.linalg.inv(model.covariance / scale) / scale
     raise CheckError("one of the columns never varies, or follows from the others; leave it out")

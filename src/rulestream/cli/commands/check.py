@@ -1,4 +1,4 @@
-"""Imports stand inside the commands, since checks are an extra and `--help` loads every command."""
+"""Imports are inside the commands, because checks are an extra and `--help` loads every command."""
 
 import re
 import sys
@@ -38,15 +38,15 @@ def run(
     from rulestream.checks.results import Invocation
     from rulestream.findings.outbox import Outbox
 
-    with _opened(config) as (file, checks):
-        chosen, call = checks.select(names or ()), Invocation(parameters=_pairs(parameters))
-        validate_parameters(chosen, call)
+    with _open_project(config) as (file, checks):
+        chosen, invocation = checks.select(names or ()), Invocation(parameters=_parse_parameters(parameters))
+        validate_parameters(chosen, invocation)
         outbox, statuses = Outbox.of(file, checks.mart), set()
-        for each in checks.run(chosen, call):
+        for each in checks.run(chosen, invocation):
             _print([report.json_line(report.run_as_data(each))] if as_json else report.run_lines(each))
             statuses.add(report.exit_status(each))
         if (delivery := outbox.send()).trouble:
-            _say(f"findings that wait for the next run: {delivery.unsent}; {delivery.trouble}")
+            _print_note(f"findings that wait for the next run: {delivery.unsent}; {delivery.trouble}")
     raise typer.Exit(min(statuses - {0, report.EXIT_WARN if allow_warnings else 0}, default=0))
 
 
@@ -59,12 +59,11 @@ def list_checks(
     as_json: AsJson = False,
 ) -> None:
     """List the checks with their schedules and last results."""
-    from rulestream.checks import execution as query
-    from rulestream.checks import report
+    from rulestream.checks import execution, report
     from rulestream.checks.store import latest_runs
     from rulestream.expr.times import clock
 
-    with _opened(config) as (_, checks):
+    with _open_project(config) as (_, checks):
         library = checks.library()
         if templates:
             for template in library.templates.values():
@@ -73,7 +72,7 @@ def list_checks(
             return
         chosen = checks.select(names or ())
         if verify:
-            query.verify(chosen)
+            execution.verify(chosen)
         with checks.mart.reading() as connection:
             latest = latest_runs(connection)
     for group in library.groups.values():
@@ -95,12 +94,12 @@ def history(
     from rulestream.checks import report
     from rulestream.checks.store import RunFilter, find_run, find_runs, names_with_runs
 
-    with _opened(config) as (_, checks), checks.mart.reading() as connection:
+    with _open_project(config) as (_, checks), checks.mart.reading() as connection:
         found = find_runs(connection, RunFilter(checks=names_with_runs(connection, names or ()), limit=limit))
         for each in filter(None, (find_run(connection, each.id or 0) for each in reversed(found))):
             _print([report.json_line(report.run_as_data(each))] if as_json else report.run_lines(each, with_time=True))
     if not found:
-        _say("no check has run yet")
+        _print_note("no check has run yet")
 
 
 @command.command()
@@ -113,19 +112,18 @@ def fit(
     parameters: Parameters = None,
 ) -> None:
     """Estimate models from the data, and keep them in the mart. Without names, only those that are missing."""
-    from rulestream.checks import project as fitting
-    from rulestream.checks import report
+    from rulestream.checks import project, report
     from rulestream.checks.methods.base import FitOptions
     from rulestream.checks.results import CheckError, Invocation
 
-    options = FitOptions(since.date() if since else None, until.date() if until else None, _order(order))
-    call, failures = Invocation(parameters=_pairs(parameters)), []
-    with _opened(config) as (_, checks):
-        if not (chosen := fitting.to_fit(checks, names or (), options, call)):
-            _say("no check lacks a model; name one to fit it anew")
+    options = FitOptions(since.date() if since else None, until.date() if until else None, _parse_order(order))
+    invocation, failures = Invocation(parameters=_parse_parameters(parameters)), []
+    with _open_project(config) as (_, checks):
+        if not (chosen := project.to_fit(checks, names or (), options, invocation)):
+            _print_note("no check lacks a model; name one to refit it")
         for check in chosen:
             try:
-                model = fitting.fit(checks.mart, check, options, call)
+                model = project.fit(checks.mart, check, options, invocation)
                 _print([report.json_line({"format": 1, "check": check.name, "fitted": model})])
             except CheckError as error:
                 failures.append(f"cannot fit {check.name}: {error}")
@@ -155,12 +153,12 @@ def export(
     with_models: Annotated[bool, typer.Option("--with-models", help="Take fitted models along.")] = False,
 ) -> None:
     """Write the files of these checks, and of their templates, as one JSON document. It holds no settings."""
-    from rulestream.checks import editing as bundles
+    from rulestream.checks import editing
 
-    with _opened(config) as (_, checks):
-        bundle = bundles.export_bundle(checks, names or (), with_models=with_models)
+    with _open_project(config) as (_, checks):
+        bundle = editing.export_bundle(checks, names or (), with_models=with_models)
     sys.stdout.buffer.write(bundle.encode())
-    _say(f"exported {', '.join(bundle.files)}")
+    _print_note(f"exported {', '.join(bundle.files)}")
 
 
 @command.command("import")
@@ -171,20 +169,20 @@ def import_checks(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
 ) -> None:
     """Put exported checks in place, if all of them fit the databases here."""
-    from rulestream.checks import editing as bundles
+    from rulestream.checks import editing
 
-    bundle = bundles.Bundle.read(exported)
-    with _opened(config) as (_, checks):
-        plan = bundles.plan_import(checks, bundle)
+    bundle = editing.Bundle.read(exported)
+    with _open_project(config) as (_, checks):
+        plan = editing.plan_import(checks, bundle)
         if not (replace or dry_run) and (differing := [name for name, change in plan.items() if change == "changed"]):
             raise SetupError(f"nothing was imported, as these differ here: {', '.join(differing)}; add --replace")
         if not dry_run:
-            bundles.apply_import(checks, bundle, plan)
+            editing.apply_import(checks, bundle, plan)
     _print([*(f"{change:9} {name}" for name, change in plan.items()), *(f"model     {name}" for name in bundle.models)])
 
 
 @contextmanager
-def _opened(config: Path) -> Iterator[tuple["SettingsFile", "CheckProject"]]:
+def _open_project(config: Path) -> Iterator[tuple["SettingsFile", "CheckProject"]]:
     from rulestream.checks.project import CheckProject
     from rulestream.mart.database import Mart
     from rulestream.settings.file import SettingsFile
@@ -195,7 +193,7 @@ def _opened(config: Path) -> Iterator[tuple["SettingsFile", "CheckProject"]]:
         yield file, CheckProject.of(file, mart)
 
 
-def _pairs(parameters: list[str] | None) -> dict[str, str]:
+def _parse_parameters(parameters: list[str] | None) -> dict[str, str]:
     pairs = {}
     for name, sign, value in (text.partition("=") for text in parameters or ()):
         if not sign or name in pairs:
@@ -204,7 +202,7 @@ def _pairs(parameters: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-def _order(text: str | None) -> tuple[int, int, int] | None:
+def _parse_order(text: str | None) -> tuple[int, int, int] | None:
     if text is None:
         return None
     if not (found := re.fullmatch(r"([0-7]), ?([0-2]), ?([0-7])", text)):
@@ -217,5 +215,5 @@ def _print(lines: Iterable[str]) -> None:
         print(line, flush=True)
 
 
-def _say(words: str) -> None:
-    print(words, file=sys.stderr)
+def _print_note(text: str) -> None:
+    print(text, file=sys.stderr)

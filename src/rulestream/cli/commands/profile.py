@@ -50,22 +50,22 @@ def learn(
 ) -> None:
     """Learn a reference profile from a source's first records."""
     from rulestream.profiles import description, learning, storage
-    from rulestream.profiles import model as masking
+    from rulestream.profiles.model import paths_of, reject_unused_paths
     from rulestream.profiles.sources.opening import SourceOptions, open_source
 
-    _refuse_to_overwrite(output, Path(source), config, ruleset)
+    _reject_overwrite(output, Path(source), config, ruleset)
     how = SourceOptions(
         common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
-    records, paths = open_source(source, how), masking.paths_of(sensitive or ())
+    records, paths = open_source(source, how), paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
-    masking.reject_unused_paths(paths, profiles)
+    reject_unused_paths(paths, profiles)
     _write(output, storage.serialize_profiles(profiles))
     for each in profiles:
         common.tell(description.headline(each))
         for caution in description.cautions(each):
             common.tell(f"note: {caution}")
-    _end(records.unreadable, deviates=False)
+    _exit(records.unreadable, deviates=False)
 
 
 @command.command()
@@ -81,7 +81,7 @@ def show(profile: ProfileFile, tables: Tables = None) -> None:
 def compare(
     profile: ProfileFile,
     source: SourceName,
-    batch: Annotated[int, typer.Option(min=1, help="How many records are judged together; 1 judges each.")] = 1000,
+    batch: Annotated[int, typer.Option(min=1, help="How many records are compared together; 1 compares each.")] = 1000,
     threshold: Threshold = 0.1,
     method: Annotated[
         Literal["sampling", "published"], typer.Option(help="Allow for sampling error, or do as DQ-MeeRKat does.")
@@ -112,7 +112,7 @@ def compare(
     chosen = storage.select_tables(references, tables or (), str(profile))
     report = learning.compare(chosen, open_source(source, how), DriftOptions(method, threshold, batch))
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
-    _end(report.unreadable, deviates=report.deviates)
+    _exit(report.unreadable, deviates=report.deviates)
 
 
 @command.command()
@@ -132,10 +132,10 @@ def diff(
 
     one, two = map(storage.read_profile, (profile, other), _pair(table or ""))
     compared = TableReport(one.table)
-    compared.add(catalogue.across(one, two, dict(map(_pair, fields or ())), threshold), 1, two.records)
+    compared.add(catalogue.compare_profiles(one, two, dict(map(_pair, fields or ())), threshold), 1, two.records)
     report = DriftReport(one.source.name, two.source.name, "sampling", threshold, [compared])
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
-    _end(0, deviates=report.deviates)
+    _exit(0, deviates=report.deviates)
 
 
 @command.command()
@@ -148,7 +148,7 @@ def suggest(
     from rulestream.profiles import storage
     from rulestream.tools.drafting import draft_from_profile
 
-    _refuse_to_overwrite(output, profile)
+    _reject_overwrite(output, profile)
     _write(output, draft_from_profile(storage.read_profile(profile, table)))
 
 
@@ -166,7 +166,7 @@ def graph(
 
     if not profiles and not config:
         raise SetupError("name profile files, or give --config for the references of its watches")
-    _refuse_to_overwrite(output, config, *profiles or (), *reports or ())
+    _reject_overwrite(output, config, *profiles or (), *reports or ())
     entries = [catalogue.CatalogueEntry(each) for path in profiles or () for each in storage.read_profiles(path)]
     for report in reports or ():
         entries = catalogue.with_report(entries, report)
@@ -197,7 +197,7 @@ def watch(
 
 @command.command()
 def relearn(config: Config, name: Annotated[str, typer.Argument(help="The watch.")]) -> None:
-    """Have a watch learn its references anew, as new versions."""
+    """Have a watch relearn its references, as new versions."""
     from rulestream.mart.database import Mart
     from rulestream.profiles.watch.store import ReferenceStore
     from rulestream.settings.file import SettingsFile
@@ -216,7 +216,7 @@ def _text(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _refuse_to_overwrite(output: Path | None, *inputs: Path | None) -> None:
+def _reject_overwrite(output: Path | None, *inputs: Path | None) -> None:
     if output and output.is_file() and output.resolve() in [path.resolve() for path in inputs if path]:
         raise SetupError(f"{output}: the output would overwrite a file that is being read; name another")
 
@@ -231,7 +231,7 @@ def _write(output: Path | None, text: str) -> None:
         sys.stdout.buffer.flush()
 
 
-def _end(unreadable: int, *, deviates: bool) -> None:
+def _exit(unreadable: int, *, deviates: bool) -> None:
     if unreadable:
-        common.tell(f"unreadable records, which were passed over: {unreadable:,}")
+        common.tell(f"unreadable records, which were skipped: {unreadable:,}")
     raise typer.Exit(int(deviates or bool(unreadable)))

@@ -37,43 +37,43 @@ class DriftDetector:
         self._options = options
         self._sensitive = sensitive_in(reference)
         self._paths = {name: parse_path(name) for name in reference.fields}
-        self._hide(options.sensitive)
+        self._mask(options.sensitive)
 
-    def tally(self, rows: Iterable[Row] = ()) -> Profiler:
+    def profiler(self, rows: Iterable[Row] = ()) -> Profiler:
         return Profiler(rows, self._paths.values())
 
-    def judged(self, batch: Profile, sensitive: frozenset[Path] = frozenset()) -> tuple[Profile, DriftChecks]:
-        """Gives the batch as it may be shown, with its checks. What is `sensitive` stays masked from now on."""
+    def compare(self, batch: Profile, sensitive: frozenset[Path] = frozenset()) -> tuple[Profile, DriftChecks]:
+        """Returns the masked batch and its checks. Paths in `sensitive` stay masked from now on."""
         if not sensitive <= self._sensitive:
-            self._hide(sensitive)
+            self._mask(sensitive)
         shown = masked(batch, self._sensitive)
-        return shown, self._judge(shown)
+        return shown, self._method(shown)
 
-    def _hide(self, sensitive: frozenset[Path]) -> None:
+    def _mask(self, sensitive: frozenset[Path]) -> None:
         self._sensitive |= sensitive
         self.reference = masked(self.reference, self._sensitive)
         method = PublishedMethod if self._options.method == "published" else SamplingMethod
-        self._judge = method(self.reference, self._options.threshold)
+        self._method = method(self.reference, self._options.threshold)
 
     def report(self, rows: Iterable[Row]) -> TableReport:
-        report, rows, passed_over = TableReport(self.reference.table), iter(rows), 0
+        report, rows, skipped = TableReport(self.reference.table), iter(rows), 0
         if self._options.method == "published":
-            passed_over, rows = self._after_the_reference(rows)
+            skipped, rows = self._after_the_reference(rows)
         for records, checks in self._records(rows) if self._options.batch == 1 else self._batches(rows):
-            report.add(checks, passed_over + report.records + 1, records)
+            report.add(checks, skipped + report.records + 1, records)
         return report
 
     def _batches(self, rows: Iterator[Row]) -> Iterator[tuple[int, DriftChecks]]:
         """The published method drops a short last batch, unless it is the only one."""
         size, is_first = self._options.batch, True
-        while (tally := self.tally(islice(rows, size))).records:
-            if tally.records == size or is_first or self._options.method != "published":
-                yield tally.records, self.judged(tally.profile())[1]
+        while (profiler := self.profiler(islice(rows, size))).records:
+            if profiler.records == size or is_first or self._options.method != "published":
+                yield profiler.records, self.compare(profiler.profile())[1]
             is_first = False
 
     def _records(self, rows: Iterator[Row]) -> Iterator[tuple[int, DriftChecks]]:
         of_value = (
-            self._judge if isinstance(self._judge, PublishedMethod) else SingleValueMethod(self.reference)
+            self._method if isinstance(self._method, PublishedMethod) else SingleValueMethod(self.reference)
         ).of_value
         for row in rows:
             checks = {
@@ -91,14 +91,14 @@ class DriftDetector:
         """The published figures are of the records that follow the reference, where a stream starts with it."""
         size = self.reference.records
         head = list(islice(rows, size + 1 if size <= _LONGEST_PREFIX else 0))
-        if len(head) > size and _marks(masked(Profiler(head[:size]).profile(), self._sensitive)) == _marks(
+        if len(head) > size and _fingerprint(masked(Profiler(head[:size]).profile(), self._sensitive)) == _fingerprint(
             self.reference
         ):
             return size, chain(head[size:], rows)
         return 0, chain(head, rows)
 
 
-def _marks(profile: Profile) -> dict[str, object]:
+def _fingerprint(profile: Profile) -> dict[str, object]:
     return {name: (each.nulls, each.distinct, each.min, each.max, each.mean) for name, each in profile.fields.items()}
 
 
@@ -107,6 +107,8 @@ _PASSED = {statistic: DriftCheck(statistic, True) for statistic in ("nulls", "ty
 
 
 class SingleValueMethod:
+    """The default method on one value: the same test as a rule with `profile`."""
+
     def __init__(self, reference: Profile) -> None:
         self._expected = {name: Expectation.of(name, field) for name, field in reference.plain()["fields"].items()}
 
@@ -114,11 +116,11 @@ class SingleValueMethod:
         expected = self._expected[name]
         return [
             _PASSED[statistic] if passed else DriftCheck(statistic, False, message=_message(expected, value))
-            for statistic, passed in _verdicts(expected, value)
+            for statistic, passed in _outcomes(expected, value)
         ]
 
 
-def _verdicts(expected: Expectation, value: Value) -> Iterator[tuple[str, bool]]:
+def _outcomes(expected: Expectation, value: Value) -> Iterator[tuple[str, bool]]:
     if expected.required:
         yield "nulls", value is not None
     if value is None:
@@ -143,7 +145,7 @@ def _message(expected: Expectation, value: Value) -> str:
     return f"{shown} is unusual: it is usually {expected.test[1] if expected.test else 'of another type'}"
 
 
-# The authors' program holds these against themselves.
+# The authors' program compares these with themselves.
 _PASS_IN_A_BATCH = [DriftCheck(name, True) for name in ("basic_type", "data_type", "histogram", "key_candidate")]
 _PASS_IN_A_RECORD = [DriftCheck(name, True) for name in ("basic_type", "data_type", "key_candidate")]
 _OF_A_BATCH = ("distinct", "nulls", "mean", "median", "stddev", "mad", "digits", "decimals", "min", "max")
@@ -152,6 +154,8 @@ Figures = dict[str, float | None]
 
 
 class PublishedMethod:
+    """The arithmetic of DQ-MeeRKat (Ehrlinger, Gindlhumer, Huber and Wöß), kept to reproduce its figures."""
+
     def __init__(self, reference: Profile, threshold: float) -> None:
         self._usual = {name: _figures(field) for name, field in reference.fields.items() if field.role != "ignored"}
         self._threshold = threshold
@@ -178,10 +182,10 @@ class PublishedMethod:
             if (usual := self._usual[name][statistic]) is None or now is None:
                 yield DriftCheck(statistic, True)
                 continue
-            leeway = self._threshold * abs(usual)
+            margin = self._threshold * abs(usual)
             band = (
-                -math.inf if statistic == "max" else usual - leeway,
-                math.inf if statistic == "min" else usual + leeway,
+                -math.inf if statistic == "max" else usual - margin,
+                math.inf if statistic == "min" else usual + margin,
             )
             is_out = not band[0] <= now <= band[1]
             message = f"{statistic} is {figure(now)} (the reference has {figure(usual)})" if is_out else ""

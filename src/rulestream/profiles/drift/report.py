@@ -11,6 +11,8 @@ from rulestream.formatting import counted, percent
 
 @dataclass(frozen=True, slots=True)
 class DriftCheck:
+    """One statistic of one field, compared with its reference."""
+
     statistic: str
     passed: bool
     value: float | None = None
@@ -98,7 +100,7 @@ class TableReport:
 
     @property
     def conformance(self) -> float:
-        return rolled_up(score.conformance for score in self.fields.values())
+        return mean_score(score.conformance for score in self.fields.values())
 
     def plain(self) -> dict[str, Any]:
         fields = {
@@ -136,7 +138,7 @@ class DriftReport:
 
     @property
     def conformance(self) -> float:
-        return rolled_up(table.conformance for table in self.tables)
+        return mean_score(table.conformance for table in self.tables)
 
     @property
     def deviates(self) -> bool:
@@ -146,8 +148,8 @@ class DriftReport:
         """The only table's parts stand at the top too."""
         tables = {table.table: table.plain() for table in self.tables}
         head = {"format": FORMAT} | {key: getattr(self, key) for key in ("reference", "source", "method", "threshold")}
-        verdict = {"conformance": self.conformance, "deviates": self.deviates, "unreadable": self.unreadable}
-        return head | verdict | (next(iter(tables.values())) if len(tables) == 1 else {}) | {"tables": tables}
+        totals = {"conformance": self.conformance, "deviates": self.deviates, "unreadable": self.unreadable}
+        return head | totals | (next(iter(tables.values())) if len(tables) == 1 else {}) | {"tables": tables}
 
     def lines(self) -> Iterator[str]:
         yield f"{percent(self.conformance):>7}  conformance of {self.source}"
@@ -155,6 +157,6 @@ class DriftReport:
             yield from table.lines()
 
 
-def rolled_up(scores: Iterable[float]) -> float:
-    """Each part counts the same."""
+def mean_score(scores: Iterable[float]) -> float:
+    """Each part has the same weight."""
     return fmean(list(scores) or [1.0])

@@ -42,7 +42,7 @@ def types(pair: FieldPair) -> Iterator[DriftCheck]:
 
 
 def limits(pair: FieldPair) -> Iterator[DriftCheck]:
-    """What a person has set leaves no room for chance."""
+    """Limits that a person has set allow no sampling error."""
     given, now = pair.usual.limits or FieldLimits(), pair.now
     breaches = []
     if given.min is not None and now.summary and now.summary.min < given.min:
@@ -70,7 +70,7 @@ def new_values(pair: FieldPair) -> Iterator[DriftCheck]:
     share = max(0, 1 - (known + unlisted_known) / now.present)
     expected = sum(count == 1 for count in usual.frequent.values()) / usual.present
     examples = ", ".join([quoted(value) for value in now.frequent if value not in usual.frequent][:3])
-    message = f"{percent(share)} of the values are new" + f", such as {examples}" * bool(examples)
+    message = f"{percent(share)} of the values are new" + (f", such as {examples}" if examples else "")
     high = pair.band(expected, "values")[1]
     # Where values come in runs, so may a rare one; but then each run is one chance event.
     if runs := sum(count for value, count in now.runs.items() if value not in usual.frequent):
@@ -100,11 +100,11 @@ def length(pair: FieldPair) -> Iterator[DriftCheck]:
     if not usual or not now or min(pair.usual.present, pair.now.present) < _FEWEST:
         return
     by_chance = pair.tolerance.errors * max(usual.stddev, now.stddev) * pair.sizes("values").error
-    leeway = max(pair.tolerance.threshold * usual.mean, by_chance)
+    margin = max(pair.tolerance.threshold * usual.mean, by_chance)
     # Serial numbers get longer.
-    high = math.inf if pair.usual.role == "identifier" else usual.mean + leeway
+    high = math.inf if pair.usual.role == "identifier" else usual.mean + margin
     message = f"the mean length is {figure(now.mean)} (usually {figure(usual.mean)})"
-    yield DriftCheck.within("length", now.mean, (max(0, usual.mean - leeway), high), message)
+    yield DriftCheck.within("length", now.mean, (max(0, usual.mean - margin), high), message)
 
 
 def repeats(pair: FieldPair) -> Iterator[DriftCheck]:
@@ -177,6 +177,8 @@ _STEP = 0.01
 
 
 class NumberChecks:
+    """The checks of a field's numbers. None assumes a normal distribution."""
+
     def __init__(self, pair: FieldPair, usual: NumberSummary, now: NumberSummary) -> None:
         self._pair, self._usual, self._now = pair, usual, now
         self._tolerance = pair.tolerance
@@ -191,8 +193,8 @@ class NumberChecks:
 
     def _mean(self) -> DriftCheck:
         usual, points = self._usual.mean, self._usual_points
-        leeway = max(self._chance_of_mean(), self._tolerance.threshold * float(points[99] - points[1]))
-        return _moved("mean", usual, self._now.mean, (usual - leeway, usual + leeway))
+        margin = max(self._chance_of_mean(), self._tolerance.threshold * float(points[99] - points[1]))
+        return _moved("mean", usual, self._now.mean, (usual - margin, usual + margin))
 
     def _chance_of_mean(self) -> float:
         """The batch's own deviation counts too: a few values from a heavy tail widen the band as they move the mean."""
@@ -207,7 +209,7 @@ class NumberChecks:
 
     def _median(self) -> DriftCheck:
         """Its band is one of ranks, so a median that lies in a gap between two clusters may jump to either."""
-        reach = math.ceil(self._rank_leeway() / _STEP)
+        reach = math.ceil(self._rank_margin() / _STEP)
         points = self._usual_points
         band = (float(points[50 - reach]), float(points[50 + reach])) if reach < 50 else (-math.inf, math.inf)
         return _moved("median", self._usual.median, self._now.median, band)
@@ -218,8 +220,8 @@ class NumberChecks:
         sizes = self._pair.sizes("spread")
         by_chance = sizes.widened(self._tolerance.errors) * float(max(usual.std(), now.std())) * sizes.error
         middle = float(usual.mean())
-        leeway = max(by_chance, self._tolerance.threshold * middle)
-        return _moved("spread", middle, float(now.mean()), (max(0, middle - leeway), middle + leeway))
+        margin = max(by_chance, self._tolerance.threshold * middle)
+        return _moved("spread", middle, float(now.mean()), (max(0, middle - margin), middle + margin))
 
     def _histogram(self) -> DriftCheck:
         """Kolmogorov and Smirnov's distance: the most by which the shares up to some value differ."""
@@ -231,10 +233,10 @@ class NumberChecks:
             f" (usually {percent(usual[at])})"
         )
         return DriftCheck.within(
-            "histogram", float(abs(usual[at] - now[at])), (0, self._rank_leeway() + _STEP), message
+            "histogram", float(abs(usual[at] - now[at])), (0, self._rank_margin() + _STEP), message
         )
 
-    def _rank_leeway(self) -> float:
+    def _rank_margin(self) -> float:
         by_chance = self._tolerance.errors * self._pair.sizes("values", "spread").error / 2
         return max(self._tolerance.threshold, by_chance)
 
@@ -300,13 +302,13 @@ class SamplingMethod:
         for name, now in batch.fields.items():
             usual = self._reference.fields.get(name)
             if usual is None and not self._reference.partial and now.present:
-                checks[name] = [self._newcomer(now)]
+                checks[name] = [self._new_field(now)]
             elif usual and usual.role != "ignored" and now.count:
                 found = _checks(FieldPair(usual, now, self._expected[name], self._tolerance))
                 checks[name] = [check for check in found if check.statistic not in usual.ignore]
         return checks
 
-    def _newcomer(self, field: FieldProfile) -> DriftCheck:
+    def _new_field(self, field: FieldProfile) -> DriftCheck:
         share = field.present / field.count
         band = self._tolerance.share(0, EffectiveSizes(max(1, self._reference.records), field.count))
         return DriftCheck.within(

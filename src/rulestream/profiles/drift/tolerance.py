@@ -65,8 +65,8 @@ class Tolerance:
         if usual <= 0 or usual >= 1:
             unseen = self.unseen(sizes)
             return (0, unseen) if usual <= 0 else (1 - unseen, 1)
-        angle, leeway = math.asin(math.sqrt(usual)), max(self.threshold, self.errors * sizes.error / 2)
-        low, high = math.sin(max(0, angle - leeway)) ** 2, math.sin(min(math.pi / 2, angle + leeway)) ** 2
+        angle, margin = math.asin(math.sqrt(usual)), max(self.threshold, self.errors * sizes.error / 2)
+        low, high = math.sin(max(0, angle - margin)) ** 2, math.sin(min(math.pi / 2, angle + margin)) ** 2
         return low, high
 
     def unseen(self, sizes: EffectiveSizes) -> float:
@@ -91,6 +91,8 @@ def _errors_among(fields: int) -> float:
 
 @dataclass(frozen=True)
 class FieldPair:
+    """A field's profile in the reference (`usual`) and in a batch (`now`)."""
+
     usual: FieldProfile
     now: FieldProfile
     expected: Expectation

@@ -1,4 +1,4 @@
-"""What every kind of source offers."""
+"""The interface that files, topics and databases implement."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class RecordSource(Protocol):
 
     origin: Origin
     unreadable: int
-    """How many records have been passed over so far."""
+    """How many records have been skipped so far."""
     sensitive: frozenset[Path]
     """What the records read so far are known to hold."""
 

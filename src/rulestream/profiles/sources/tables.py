@@ -50,12 +50,12 @@ class DatabaseSource:
 
 
 def _table(table: catalogue.DatabaseTable) -> SourceTable:
-    def spelled(names: Sequence[str]) -> list[str]:
+    def paths(names: Sequence[str]) -> list[str]:
         return [format_field([name]) for name in names]
 
     foreign_keys = [
-        ProfileForeignKey(fields=spelled(key.columns), table=str(key.parent), references=spelled(key.parent_columns))
+        ProfileForeignKey(fields=paths(key.columns), table=str(key.parent), references=paths(key.parent_columns))
         for key in table.foreign_keys
     ]
-    columns = spelled([column.name for column in table.columns])
-    return SourceTable(str(table.name), columns, spelled(table.primary_key), foreign_keys)
+    columns = paths([column.name for column in table.columns])
+    return SourceTable(str(table.name), columns, paths(table.primary_key), foreign_keys)

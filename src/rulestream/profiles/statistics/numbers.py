@@ -17,6 +17,8 @@ _SKETCH_POINTS = 10_000
 
 
 class NumberStatistics:
+    """Extremes, mean and standard deviation stay exact at any size. Quantiles come from a sketch beyond a capacity."""
+
     def __init__(self) -> None:
         self.count = 0
         self._extremes: list[Number] = []
@@ -31,7 +33,7 @@ class NumberStatistics:
         return self._sketch is not None
 
     def add(self, numbers: Sequence[Number], capacity: int) -> Floats:
-        """Gives them as doubles."""
+        """Returns the numbers as doubles."""
         floats = np.array(list(map(float, numbers)))
         if not len(floats):
             return floats

@@ -40,16 +40,18 @@ from rulestream.profiles.statistics.values import (
 
 MOST_FIELDS = 1000
 _CHUNK = 2000
-_ROOM = 1_000_000
-_FIELD_ROOM = 50_000
-_NOWHERE = Origin(name="", kind="file")
+_TOTAL_CAPACITY = 1_000_000
+_FIELD_CAPACITY = 50_000
+_NO_ORIGIN = Origin(name="", kind="file")
 
 
 class Profiler:
+    """Collects the statistics of records of any shape."""
+
     def __init__(self, rows: Iterable[Row] = (), expected: Iterable[Path] = ()) -> None:
         """The `expected` fields are counted even if no record has them, or if records have too many others."""
         self.records = 0
-        self._waiting: list[Row] = []
+        self._buffer: list[Row] = []
         self._fields = {path: FieldProfiler(format_field(path)) for path in expected}
         self._most_fields = max(MOST_FIELDS, len(self._fields))
         self._places: Counter[Path] = Counter()
@@ -59,39 +61,39 @@ class Profiler:
 
     def add(self, row: Row) -> None:
         self.records += 1
-        self._waiting.append(row)
-        if len(self._waiting) == _CHUNK:
-            self._count_waiting()
+        self._buffer.append(row)
+        if len(self._buffer) == _CHUNK:
+            self._flush()
 
-    def reference(self, source: Origin = _NOWHERE, table: str = "") -> Profile:
+    def reference(self, source: Origin = _NO_ORIGIN, table: str = "") -> Profile:
         fields = self._profiles(as_reference=True)
         return Profile.of(source, table, records=self.records, partial=self._is_partial, fields=fields)
 
     def profile(self) -> Profile:
         """Without what only a reference needs, such as roles and margins."""
         fields = self._profiles(as_reference=False)
-        return Profile.of(_NOWHERE, "", records=self.records, partial=self._is_partial, fields=fields)
+        return Profile.of(_NO_ORIGIN, "", records=self.records, partial=self._is_partial, fields=fields)
 
     def counts_like(self, path: Path, histogram: Histogram) -> list[int]:
         """The field's numbers below another histogram's classes, in each of them, and above them."""
-        self._count_waiting()
+        self._flush()
         edges = histogram.start + histogram.width * np.arange(len(histogram.counts) + 1)
         edges[-1] += histogram.width * 1e-9
         return self._fields[path].numbers.counts_within(edges)
 
     def _profiles(self, *, as_reference: bool) -> dict[str, FieldProfile]:
-        self._count_waiting()
+        self._flush()
         return {
             format_field(path): field.profile(self._places[_holder(path)], as_reference=as_reference)
             for path, field in self._fields.items()
         }
 
-    def _count_waiting(self) -> None:
-        rows, self._waiting = self._waiting, []
+    def _flush(self) -> None:
+        rows, self._buffer = self._buffer, []
         self._places[()] += len(rows)
         for path, column in columns(rows, self._admits):
             self._places[path] += len(column)
-            self._fields[path].add(column, min(_FIELD_ROOM, _ROOM // len(self._fields)))
+            self._fields[path].add(column, min(_FIELD_CAPACITY, _TOTAL_CAPACITY // len(self._fields)))
 
     def _admits(self, path: Path) -> bool:
         if path not in self._fields and len(self._fields) < self._most_fields:
@@ -109,10 +111,12 @@ def _holder(path: Path) -> Path:
 
 _MOST_FREQUENT = 20
 _MOST_PATTERNS = 10
-_PATTERN_ROOM = 2000
+_PATTERN_CAPACITY = 2000
 
 
 class FieldProfiler:
+    """Collects one field's statistics, a chunk at a time."""
+
     def __init__(self, name: str) -> None:
         self.numbers = NumberStatistics()
         self._name = name
@@ -128,7 +132,7 @@ class FieldProfiler:
         self._first_numbers: Floats = np.empty(0)
 
     def add(self, column: Sequence[Value], capacity: int) -> None:
-        """`room` is how many values may be held as they are."""
+        """`capacity` is how many values may be kept exactly."""
         present = [value for value in column if value is not None and value is not UNAVAILABLE]
         self._unavailable += sum(value is UNAVAILABLE for value in column) if len(present) < len(column) else 0
         self._first_nulls += [value is None for value in column[: max(0, capacity - len(self._first_nulls))]]
@@ -189,13 +193,13 @@ class FieldProfiler:
 
     def _add_texts(self, texts: list[str], capacity: int) -> list[str]:
         patterns = list(map(pattern_of, texts))
-        self._patterns.add(patterns, _PATTERN_ROOM)
-        self._shapes.add(map(shape_of, patterns), _PATTERN_ROOM)
+        self._patterns.add(patterns, _PATTERN_CAPACITY)
+        self._shapes.add(map(shape_of, patterns), _PATTERN_CAPACITY)
         self._lengths.add(list(map(len, texts)), capacity)
         return self._with_extremes(list(map(shortened, texts)))
 
     def _add_times(self, times: list[Value]) -> list[str]:
-        """Timestamps are spelt in UTC, so that their texts sort as they do."""
+        """Timestamps are formatted in UTC, so that their texts sort as they do."""
         moments = [(parse_timestamp(each) or each) if type(each) is str and each[10:] else each for each in times]
         return self._with_extremes(list(map(to_text, moments)))
 
@@ -244,7 +248,7 @@ class FieldProfiler:
         return dict(Counter(value for value, _ in groupby(self._first_values)).most_common())
 
     def _as_reference(self, field: FieldProfile) -> FieldProfile:
-        role = role_of(self._name, field, self._first_values, self._first_numbers)
+        role = infer_role(self._name, field, self._first_values, self._first_numbers)
         series = self._series(field)
         worst: dict[Aspect, Dependence] = {}
         for aspect, candidates in series.items():
@@ -276,16 +280,18 @@ def _margin(field: FieldProfile, size: float) -> tuple[float, float]:
     return min(below, points[0] if points[0] >= 0 else math.inf), above
 
 
+# Roles: what a field is for, which decides how it is checked for drift
+
 MOST_CATEGORIES = 100
 _MOST_NUMBER_CATEGORIES = 12
-_FEWEST_TO_TELL = 20
+_FEWEST_TO_INFER = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|seq|sequence|offset|lsn))$|[a-z](Id|ID|Key|No)$")
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(at|on|ts)($|[\W_])|time|date|epoch)|[a-z](At|Ts)$")
 _LOCAL_DATE = re.compile(r"(99?/99?/99(99)?|99?([-. ])(99?|[Aa]{3})\3(?:9999)|9999[./]99[./]99)([ A].*)?")
 _EPOCHS = [(9e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19000101, 21000101)]
 
 
-def role_of(name: str, field: FieldProfile, values: Sequence[str], numbers: Floats) -> FieldRole:
+def infer_role(name: str, field: FieldProfile, values: Sequence[str], numbers: Floats) -> FieldRole:
     """`values` and `numbers` are the first that came, in their order."""
     match field.basic_type:
         case "list" | "object":
@@ -309,7 +315,7 @@ def _of_numbers(name: str, field: FieldProfile, values: Sequence[str], numbers: 
     if _ID_NAME.search(name):
         return "category" if is_few and field.distinct > 1 and not _turns_over(values) else "identifier"
     is_serial = field.data_type == "integer" and high - low < 2 * len(numbers) == 2 * len(set(values))
-    if is_serial and len(numbers) >= _FEWEST_TO_TELL:
+    if is_serial and len(numbers) >= _FEWEST_TO_INFER:
         return "identifier"
     return "trend" if _goes_one_way(numbers) else "category" if is_few else "measure"
 
@@ -324,24 +330,24 @@ def _of_texts(name: str, field: FieldProfile, values: Sequence[str]) -> FieldRol
     if _is_category(field, MOST_CATEGORIES):
         return "category"
     is_unique = field.distinct >= 0.95 * field.present and not any(" " in value for value in values[:100])
-    return "identifier" if is_named_so or (is_unique and field.present >= _FEWEST_TO_TELL) else "text"
+    return "identifier" if is_named_so or (is_unique and field.present >= _FEWEST_TO_INFER) else "text"
 
 
 def _is_category(field: FieldProfile, most: int) -> bool:
     """The share of values seen once is the chance that the next one is new (Good and Turing)."""
     seen_once = sum(count == 1 for count in field.frequent.values())
-    return field.distinct <= most and field.present >= _FEWEST_TO_TELL and seen_once <= 0.05 * field.present
+    return field.distinct <= most and field.present >= _FEWEST_TO_INFER and seen_once <= 0.05 * field.present
 
 
 def _turns_over(values: Sequence[str]) -> bool:
     """Whether later records bring other values than earlier ones did, as with sessions and batch numbers."""
     half = len(values) // 2
     earlier = set(values[:half])
-    return len(values) >= _FEWEST_TO_TELL and sum(value not in earlier for value in values[half:]) > 0.25 * half
+    return len(values) >= _FEWEST_TO_INFER and sum(value not in earlier for value in values[half:]) > 0.25 * half
 
 
 def _goes_one_way(numbers: Floats) -> bool:
-    if len(numbers) < _FEWEST_TO_TELL // 2 or numbers.min() == numbers.max():
+    if len(numbers) < _FEWEST_TO_INFER // 2 or numbers.min() == numbers.max():
         return False
     steps = np.diff(numbers)
     return bool(steps.min() >= 0 or abs(np.corrcoef(ranks(numbers), np.arange(len(numbers)))[0, 1]) > 0.85)

@@ -69,7 +69,7 @@ def values_at(record: Value, path: Path) -> list[Value]:
 
 
 def type_of(value: Value) -> DataType:
-    """By what it means, not how it travelled: 5.0 is an integer, and ISO 8601 text is a time."""
+    """Classifies by meaning and not by encoding: 5.0 is an integer, and ISO 8601 text is a time."""
     kind = type(value)
     if kind is str:
         return _type_of_time(value) if _LIKE_A_TIME.match(value) else "text"
@@ -103,7 +103,8 @@ _SIGNS = _Signs()
 
 def pattern_of(text: str) -> str:
     """AB-123 has the pattern AA-999."""
-    return text[:_LONGEST_PATTERN].translate(_SIGNS) + "…" * (len(text) > _LONGEST_PATTERN)
+    pattern = text[:_LONGEST_PATTERN].translate(_SIGNS)
+    return f"{pattern}…" if len(text) > _LONGEST_PATTERN else pattern
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +114,7 @@ def shape_of(pattern: str) -> str:
 
 
 def shortened(text: str) -> str:
-    """Long texts stay distinct, and take little room."""
+    """Truncates a long text, with a checksum that keeps it distinct."""
     if len(text) <= _LONGEST_VALUE:
         return text
     return f"{text[:_LONGEST_VALUE]}…{zlib.crc32(text.encode(errors='replace')):08x}{len(text)}"
@@ -131,6 +132,8 @@ DISTINCT_ERROR = 0.015
 
 
 class ValueCounts:
+    """Counts values exactly up to a capacity, and with sketches beyond it."""
+
     def __init__(self) -> None:
         self._exact: Counter[str] = Counter()
         self._distinct: Any = None
@@ -149,7 +152,7 @@ class ValueCounts:
             self._frequent = datasketches.frequent_strings_sketch(_FREQUENT_BITS)
         if self.is_estimated:
             for value, count in self._exact.items():
-                # The sketches pass over empty text.
+                # The sketches ignore empty text.
                 self._distinct.update(f"={value}")
                 self._frequent.update(f"={value}", count)
             self._exact.clear()

@@ -1,1 +1,1 @@
-"""`profile watch`: windows of a topic, held against references that the mart keeps."""
+"""`rulestream profile watch`: compares windows of a topic with references that are stored in the mart."""

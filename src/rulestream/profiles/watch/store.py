@@ -27,6 +27,8 @@ from rulestream.results.definition import content_hash
 
 @dataclass
 class WatchProgress:
+    """A watch's offsets. They are stored with each window, so that every record counts in exactly one."""
+
     name: str
     topic: str
     windows: int = 0
@@ -84,14 +86,14 @@ class ReferenceVersion:
     """A weekday, an hour such as 09:00, or empty."""
     number: int
     definition_id: int | None
-    """None while the watcher has yet to learn anew."""
+    """None while the watcher has yet to relearn."""
     origin: ReferenceOrigin
     author: str | None
     time: datetime
 
 
 class ReferenceStore:
-    """Of one watch, within the caller's transaction."""
+    """The versions of one watch's references, within the caller's transaction. The latest is in use; none changes."""
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._name = connection, name
@@ -125,7 +127,7 @@ class ReferenceStore:
             self.add("", profile, "file")
 
     def refine(self, edited: ReferenceVersion, text: str, author: str) -> ReferenceVersion:
-        """Saves a person's edit of a version's JSON. Raises SetupError if it is faulty or someone else was first."""
+        """Saves a person's edit of a version's JSON. Raises SetupError if it is invalid or someone else saved first."""
         profile, *others = parse_profiles(SourceFile(Path(f"{self._name}.profile.json"), text))
         if others:
             raise SetupError("a watch's reference is the profile of one table")

@@ -42,6 +42,8 @@ _NOT_BY_NAME = ("type", "shares", "patterns")  # of whichever value is nearest t
 
 
 class WatchMetrics:
+    """Field labels come from the reference, so records cannot add series."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         metrics = MetricFactory(registry, "profile", ("profile",))
         self.windows = metrics.counter("windows", "Windows stored: learned, conforms or deviates.", "result")
@@ -63,8 +65,8 @@ class WatchMetrics:
 
     def collect(self) -> Iterator[Metric]:
         families = {
-            name: GaugeMetricFamily(f"rulestream_profile_{name}", meaning, labels=("profile", *labels))
-            for name, (meaning, labels) in _GAUGES.items()
+            name: GaugeMetricFamily(f"rulestream_profile_{name}", description, labels=("profile", *labels))
+            for name, (description, labels) in _GAUGES.items()
         }
         for watch, samples in self._latest.copy().items():
             for name, labels, value in samples:
@@ -74,7 +76,7 @@ class WatchMetrics:
 
 def _samples(result: WindowResult) -> Iterator[_Sample]:
     yield "conformance", (), result.conformance
-    for name in result.checks.keys() & result.reference.comparison.reference.fields.keys():
+    for name in result.checks.keys() & result.reference.detector.reference.fields.keys():
         field, checks = result.profile.fields[name], result.checks[name]
         yield "field_conformance", (name,), conformance(checks)
         steady = [check for check in checks if check.statistic not in _NOT_BY_NAME]
@@ -104,45 +106,45 @@ class WatchContext:
 
 
 class Watcher:
-    """A loop of a role. Only the mart remembers: after a failure, the open window is read again."""
+    """A `ServiceLoop` for one watch. All its state is in the mart, so after a failure the open window is read again."""
 
-    def __init__(self, watch: WatchSettings, around: WatchContext) -> None:
-        self._watch, self._around = watch, around
-        self._rows = TopicRows(around.cluster, watch.topic)
+    def __init__(self, watch: WatchSettings, context: WatchContext) -> None:
+        self._watch, self._context = watch, context
+        self._rows = TopicRows(context.cluster, watch.topic)
         self._from_file = read_profile(watch.reference) if watch.reference else None
         self._progress = WatchProgress(watch.name, watch.topic)
-        self._timeline: TimeOrderedReader | None = None
+        self._reader: TimeOrderedReader | None = None
         self._window: Window | None = None
         self._reference: ActiveReference | None = None
-        self._heard = time.monotonic()
+        self._last_record_at = time.monotonic()
         self._send_due = 0.0
-        around.metrics.start(watch.name)
+        context.metrics.start(watch.name)
 
     def run_once(self) -> bool:
-        timeline = self._timeline or self._resume()
-        timeline.fetch(0.1)
-        self._progress.topic_id = timeline.topic_id
+        reader = self._reader or self._resume()
+        reader.fetch(0.1)
+        self._progress.topic_id = reader.topic_id
         with self._starting_over_on_outage():
-            for message in timeline.ready():
-                self._take(message)
-                if self._around.signals.stopping:
+            for message in reader.ready():
+                self._add_record(message)
+                if self._context.signals.stopping:
                     break
-            if self._is_overdue and timeline.is_caught_up and time.monotonic() - self._heard > _GRACE_SECONDS:
+            if self._is_overdue and reader.is_caught_up and time.monotonic() - self._last_record_at > _GRACE_SECONDS:
                 self._close_window()
         self._send_findings()
         return True
 
     def wait(self, seconds: float) -> None:
-        self._around.signals.sleep(seconds)
+        self._context.signals.sleep(seconds)
 
     def is_idle(self, seconds: float) -> bool:
-        is_quiet = time.monotonic() - self._heard >= seconds
-        return is_quiet and self._timeline is not None and self._timeline.is_caught_up and not self._is_overdue
+        is_quiet = time.monotonic() - self._last_record_at >= seconds
+        return is_quiet and self._reader is not None and self._reader.is_caught_up and not self._is_overdue
 
     def close(self) -> None:
-        if self._timeline:
-            self._timeline.close()
-        self._timeline = self._window = None
+        if self._reader:
+            self._reader.close()
+        self._reader = self._window = None
 
     @property
     def _is_overdue(self) -> bool:
@@ -161,19 +163,19 @@ class Watcher:
             raise
 
     def _resume(self) -> TimeOrderedReader:
-        watch, cluster = self._watch, self._around.cluster
-        with self._around.mart.writing() as connection:
+        watch, cluster = self._watch, self._context.cluster
+        with self._context.mart.writing() as connection:
             self._progress = WatchProgress.load(connection, watch.name, watch.topic)
             if self._from_file:
                 ReferenceStore(connection, watch.name).adopt_file(masked(self._from_file, self._sensitive))
         group = cluster.settings.group("profile", watch.name)
-        self._timeline = TimeOrderedReader(
+        self._reader = TimeOrderedReader(
             cluster, watch.topic, group, self._progress.offsets.copy(), self._progress.topic_id
         )
-        return self._timeline
+        return self._reader
 
-    def _take(self, message: Any) -> None:
-        self._heard, now = time.monotonic(), datetime.now(UTC)
+    def _add_record(self, message: Any) -> None:
+        self._last_record_at, now = time.monotonic(), datetime.now(UTC)
         moment = min(timestamp_of(message) or now, now)
         if self._window and moment >= self._window.deadline:
             self._close_window()
@@ -184,47 +186,49 @@ class Watcher:
         except Exception as caught:
             error = as_bad_record(caught)
             if not window.unreadable:
-                log.warning("passed over %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
+                log.warning("skipped %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
             window.unreadable += 1
         self._progress.offsets[message.partition()] = message.offset() + 1
         if window.is_full:
             self._close_window()
 
     def _open_window(self, moment: datetime) -> Window:
-        """Asks the mart each time, since a person may have refined the reference, or wants it learned anew."""
+        """Asks the mart each time, since a person may have refined the reference, or asked to relearn it."""
         season = Season.at(moment, self._watch)
-        with self._around.mart.reading() as connection:
+        with self._context.mart.reading() as connection:
             latest = ReferenceStore(connection, self._watch.name).latest(season.name)
             if latest is None or latest.definition_id is None:
                 self._reference = None
             elif self._reference is None or self._reference.definition_id != latest.definition_id:
                 profile = stored_profile(connection, latest.definition_id)
-                comparison = DriftDetector(
+                detector = DriftDetector(
                     profile, DriftOptions(threshold=self._watch.threshold, sensitive=self._sensitive)
                 )
-                self._reference = ActiveReference(latest.definition_id, version_of(profile), comparison)
+                self._reference = ActiveReference(latest.definition_id, version_of(profile), detector)
         return Window(self._watch, moment, season, self._reference)
 
     def _close_window(self) -> None:
         window, self._window = self._window, None
-        if window is None or not (window.tally.records or window.unreadable):
+        if window is None or not (window.profiler.records or window.unreadable):
             return
         if window.reference:
-            result = self._judge(window, window.reference)
-        elif window.is_full or window.tally.records >= _FEWEST_TO_LEARN:
+            result = self._compare(window, window.reference)
+        elif window.is_full or window.profiler.records >= _FEWEST_TO_LEARN:
             result = self._learn(window)
         else:
-            log.warning("%s has only %d records to learn from, and tries again", self._watch.name, window.tally.records)
+            log.warning(
+                "%s has only %d records to learn from, and tries again", self._watch.name, window.profiler.records
+            )
             return
-        metrics, name = self._around.metrics, self._watch.name
-        metrics.records.labels(name).inc(window.tally.records)
+        metrics, name = self._context.metrics, self._watch.name
+        metrics.records.labels(name).inc(window.profiler.records)
         metrics.unreadable.labels(name).inc(window.unreadable)
         metrics.windows.labels(name, result).inc()
 
     def _learn(self, window: Window) -> str:
-        origin = Origin(name=self._around.cluster.settings.name, kind="topic")
-        profile = masked(window.tally.reference(origin, self._watch.topic), self._sensitive)
-        with self._around.mart.writing() as connection:
+        origin = Origin(name=self._context.cluster.settings.name, kind="topic")
+        profile = masked(window.profiler.reference(origin, self._watch.topic), self._sensitive)
+        with self._context.mart.writing() as connection:
             self._progress.claim_next_window(connection)
             ReferenceStore(connection, self._watch.name).add(window.season.name, profile, "learned")
             self._progress.reported = []
@@ -233,36 +237,36 @@ class Watcher:
         log.info("learned a reference for %s from %d records", whose, profile.records, extra={"part": self._watch.name})
         return "learned"
 
-    def _judge(self, window: Window, reference: ActiveReference) -> str:
+    def _compare(self, window: Window, reference: ActiveReference) -> str:
         progress = self._progress
-        profile, checks = reference.comparison.judged(window.tally.profile(), self._sensitive)
+        profile, checks = reference.detector.compare(window.profiler.profile(), self._sensitive)
         result = WindowResult(
             self._watch, progress.windows + 1, window, reference, profile, {**window.readability, **checks}
         )
         finding = result.finding(progress.offsets, progress.reported)
-        with self._around.mart.writing() as connection:
+        with self._context.mart.writing() as connection:
             progress.claim_next_window(connection)
             result.store(connection)
             if finding:
                 store_finding(connection, finding)
-            progress.reported = result.troubles
+            progress.reported = result.deviation_keys
             progress.store(connection)
-        self._around.metrics.show(result)
+        self._context.metrics.show(result)
         if finding:
             log.warning("%s", finding.message, extra={"part": self._watch.name})
-            self._around.metrics.findings.labels(self._watch.name).inc()
+            self._context.metrics.findings.labels(self._watch.name).inc()
             self._send_due = 0
-        return "deviates" if result.troubles else "conforms"
+        return "deviates" if result.deviation_keys else "conforms"
 
     def _send_findings(self) -> None:
         if time.monotonic() >= self._send_due:
-            if (delivery := self._around.outbox.send()).trouble:
+            if (delivery := self._context.outbox.send()).trouble:
                 log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.trouble)
             self._send_due = time.monotonic() + _RESEND_SECONDS
 
 
 def run_watches(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
-    """Returns when the role is stopped or idle. Raises SetupError."""
+    """Returns when the service is stopped or idle. Raises SetupError."""
     file.require("kafka", "mart", "profiles")
     watches, cluster, metrics = watch_settings(file), Cluster(file.settings), WatchMetrics(service.metrics)
 
@@ -276,7 +280,7 @@ def run_watches(file: SettingsFile, service: Service, until_idle: float | None =
 
 
 def _check_topics(cluster: Cluster, watches: list[WatchSettings], *, may_wait: bool) -> None:
-    """A service waits for a topic that another role has yet to create; a run that is to end cannot."""
+    """A service waits for a topic that another service has yet to create; a run that is to end cannot."""
     cluster.check_reachable()
     if not may_wait and (missing := cluster.missing(watch.topic for watch in watches)):
         raise SetupError(f"there is no topic {', '.join(missing)}; check `topic` under profiles.watch")

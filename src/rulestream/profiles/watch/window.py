@@ -14,7 +14,7 @@ from rulestream.formatting import counted, percent
 from rulestream.mart.indicators import QualityScore, store_score
 from rulestream.mart.tables import profile_statistics, profile_windows
 from rulestream.profiles.drift.detector import DriftDetector
-from rulestream.profiles.drift.report import DriftCheck, DriftChecks, conformance, deviations, rolled_up
+from rulestream.profiles.drift.report import DriftCheck, DriftChecks, conformance, deviations, mean_score
 from rulestream.profiles.model import Profile
 from rulestream.profiles.statistics.profiler import Profiler
 from rulestream.profiles.watch.settings import WatchSettings
@@ -45,7 +45,7 @@ class Season:
 class ActiveReference:
     definition_id: int
     version: str
-    comparison: DriftDetector
+    detector: DriftDetector
 
 
 class Window:
@@ -54,7 +54,7 @@ class Window:
     ) -> None:
         """Opened by a record of that moment. Without a reference, it is one to learn from."""
         self.season, self.reference = season, reference
-        self.tally = reference.comparison.tally() if reference else Profiler()
+        self.profiler = reference.detector.profiler() if reference else Profiler()
         self.started = self.ended = moment
         self.unreadable = 0
         span = watch.window if reference else watch.learn
@@ -68,23 +68,23 @@ class Window:
     @property
     def is_full(self) -> bool:
         """A topic that has turned unreadable fills windows too, so that it does not go unnoticed."""
-        return self._size in (self.tally.records, self.unreadable if self.reference else 0)
+        return self._size in (self.profiler.records, self.unreadable if self.reference else 0)
 
     @property
     def readability(self) -> DriftChecks:
         """As a check of the record itself, where it fails."""
-        share = self.unreadable / (self.tally.records + self.unreadable)
+        share = self.unreadable / (self.profiler.records + self.unreadable)
         check = DriftCheck.within(
             "readable", share, (0, _MOST_UNREADABLE), f"{percent(share)} of the records are unreadable"
         )
         return {} if check.passed else {"$": [check]}
 
     def add(self, row: Row, moment: datetime) -> None:
-        self.tally.add(row)
+        self.profiler.add(row)
         self.ended = max(self.ended, moment)
 
 
-_FIELDS_IN_WORDS = 5
+_FIELDS_IN_MESSAGE = 5
 _FIELDS_IN_DETAILS = 100
 _MOST_FREQUENT = 20
 _COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
@@ -101,11 +101,11 @@ class WindowResult:
 
     @property
     def conformance(self) -> float:
-        return rolled_up(map(conformance, self.checks.values()))
+        return mean_score(map(conformance, self.checks.values()))
 
     @property
-    def troubles(self) -> list[str]:
-        """What deviates. A field's values count as one trouble, however many statistics they move."""
+    def deviation_keys(self) -> list[str]:
+        """Identifies what deviates. A field's values count as one deviation, however many statistics they move."""
         return sorted(
             {
                 f"{check.statistic if check.statistic in ('nulls', 'type') else 'values'} {field}"
@@ -116,11 +116,12 @@ class WindowResult:
 
     def finding(self, offsets: dict[int, int], reported: list[str]) -> Finding | None:
         """None unless something deviates that did not in the window before. What is new comes first."""
-        if not (new := {trouble.partition(" ")[2] for trouble in self.troubles if trouble not in reported}):
+        if not (new := {key.partition(" ")[2] for key in self.deviation_keys if key not in reported}):
             return None
         window, failed = self.window, sorted(deviations(self.checks).items(), key=lambda each: each[0] not in new)
-        words = [f"{field}: {checks[0].message}" for field, checks in failed[:_FIELDS_IN_WORDS]]
-        words += [f"and {counted(len(failed) - len(words), 'more field')}"] * (len(failed) > len(words))
+        parts = [f"{field}: {checks[0].message}" for field, checks in failed[:_FIELDS_IN_MESSAGE]]
+        if len(failed) > len(parts):
+            parts.append(f"and {counted(len(failed) - len(parts), 'more field')}")
         return Finding(
             id=finding_id("profile", self.watch.name, self.reference.version, sorted(offsets.items()), window.ended),
             kind="profile",
@@ -128,14 +129,14 @@ class WindowResult:
             version=self.reference.version,
             status=Status(self.watch.severity),
             time=datetime.now(UTC),
-            message=f"{self.watch.topic} no longer looks as it did. {'; '.join(words)}.",
+            message=f"{self.watch.topic} no longer looks as it did. {'; '.join(parts)}.",
             details={
                 "topic": self.watch.topic,
                 "window": self.number,
                 "season": window.season.name or None,
                 "started": window.started.isoformat(),
                 "ended": window.ended.isoformat(),
-                "records": window.tally.records,
+                "records": window.profiler.records,
                 "conformance": self.conformance,
                 "deviations": [
                     {"field": field, **{key: value for key, value in asdict(check).items() if key != "passed"}}
@@ -155,10 +156,10 @@ class WindowResult:
             started=window.started,
             ended=window.ended,
             stored=now,
-            records=window.tally.records,
+            records=window.profiler.records,
             unreadable=window.unreadable,
             conformance=self.conformance,
-            deviates=bool(self.troubles),
+            deviates=bool(self.deviation_keys),
         )
         window_id = connection.execute(row.returning(profile_windows.c.id)).scalar_one()
         fields = [name for name in self.checks if name in self.profile.fields]
@@ -169,7 +170,7 @@ class WindowResult:
         store_score(connection, score)
 
     def _statistics(self, name: str) -> dict[str, Any]:
-        field, usual = self.profile.fields[name], self.reference.comparison.reference.fields.get(name)
+        field, usual = self.profile.fields[name], self.reference.detector.reference.fields.get(name)
         classes = usual and field.summary and usual.histogram
         is_listed = usual and usual.role in ("category", "text")
         return {
@@ -179,7 +180,7 @@ class WindowResult:
             "nulls": field.nulls,
             "distinct_values": field.distinct,
             **{column: field.summary and float(getattr(field, key)) for column, key in _COLUMNS.items()},
-            "histogram": self.window.tally.counts_like(parse_path(name), classes) if classes else None,
+            "histogram": self.window.profiler.counts_like(parse_path(name), classes) if classes else None,
             "frequent": dict(list(field.frequent.items())[:_MOST_FREQUENT]) if is_listed else {},
             "checks": [asdict(check) for check in self.checks[name]],
         }

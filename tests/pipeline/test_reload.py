@@ -29,13 +29,13 @@ def wait_for_reloads(running, result, count):
     running.wait_for(lambda: running.metric("rulestream_reloads_total", result=result) == count, f"{count} {result}")
 
 
-def test_a_bad_change_is_refused_and_a_good_one_takes_effect(shop, start):
+def test_a_bad_change_is_rejected_and_a_good_one_takes_effect(shop, start):
     shop.publish(orders(1))
     running = start("run", shop.file).wait_until_ready()
     old = shop.outputs(at_least=1)[0].header("rulestream.version")
 
     shop.rules.write_text(RULES.replace("qty > 0", "qty >"))
-    assert "orders.yaml:8:" in running.wait_for_log("refused")["message"]
+    assert "orders.yaml:8:" in running.wait_for_log("rejected")["message"]
     assert running.metric("rulestream_reload_refused") == running.metric("rulestream_ruleset_info", version=old) == 1
     assert next_output(shop, {"qty": 3}).header("rulestream.status") == "PASS"
     assert running.get("/readyz").status_code == 200

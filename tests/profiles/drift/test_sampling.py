@@ -40,7 +40,7 @@ def test_healthy_data_is_quiet(kind):
     assert DriftDetector(reference, DriftOptions(batch=97)).report(records[5000:]).deviations == []
 
 
-def test_the_benchmarks_stream_is_quiet_and_its_faults_are_caught():
+def test_the_benchmarks_stream_is_quiet_and_its_errors_are_caught():
     assert drift.false_alarms(seed=1, windows=3)[0] == 0
     assert list(drift.missed_faults(seed=1)) == []
 

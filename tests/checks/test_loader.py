@@ -41,7 +41,7 @@ NULLS = CHECK + "{name: a, template: null_share, "
         ("templates:\n  t: {sql: SELECT 1, takes: {c: {kind: column}}}", "{kind", "a column needs a table"),
     ],
 )
-def test_a_fault_is_pointed_at_and_nothing_runs(site, text, under_the_caret, message):
+def test_an_error_is_pointed_at_and_nothing_runs(site, text, under_the_caret, message):
     site.write(text)
     done = site.check("run")
     assert (done.status, done.stdout) == (2, "")

@@ -29,13 +29,13 @@ def test_it_works_over_sasl_ssl_with_a_password_from_a_file(shop):
     assert len(shop.outputs()) == 10
 
 
-def test_a_wrong_password_is_refused_with_a_message_that_names_the_setting(shop):
+def test_a_wrong_password_is_rejected_with_a_message_that_names_the_setting(shop):
     (shop.folder / "password").write_text("wrong-password")
     log = shop.run(status=2)
     assert "refused the login of alice; check sasl.username, sasl.password" in log
     assert "wrong-password" not in log
 
 
-def test_a_certificate_that_is_not_trusted_is_refused(shop):
+def test_a_certificate_that_is_not_trusted_is_rejected(shop):
     del shop.settings["kafka"]["ssl.ca.location"]
     assert "check ssl.ca.location" in shop.run(status=2)

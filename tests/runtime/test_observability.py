@@ -55,7 +55,7 @@ def test_a_loop_that_stops_turning_is_unhealthy(monkeypatch):
     assert list(parts.problems().stuck) == list(parts.problems().unready) == ["orders"]
 
 
-def test_a_port_that_is_taken_is_named_with_the_mend(shop):
+def test_a_port_that_is_taken_is_named_with_the_fix(shop):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         shop.settings["http"] = {"port": taken.getsockname()[1]}
         done = rulestream("run", shop.file)

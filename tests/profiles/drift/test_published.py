@@ -49,6 +49,6 @@ def test_a_record_has_seven_checks():
     assert score([9, 44, 45, None], 1) == (25, 28, {"digits", "max", "nulls"})
 
 
-def test_the_reference_is_passed_over_where_a_stream_starts_with_it():
+def test_the_reference_is_skipped_where_a_stream_starts_with_it():
     assert score([10, 20, 30, 40, 20, 30, 40, 50], 4)[:2] == (11, 14)
     assert score([10, 20, 30, 40], 4)[:2] == (14, 14)

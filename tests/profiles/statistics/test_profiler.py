@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rulestream.expr.values import UNAVAILABLE, from_float
-from rulestream.profiles.statistics import profiler as tally
+from rulestream.profiles.statistics import profiler
 from tests.profiles.support import exact, field_of, learned
 
 
@@ -62,11 +62,11 @@ def test_an_unavailable_value_is_neither_null_nor_a_value():
 
 def test_keys_that_are_data_do_not_make_a_profile_endless():
     profile = learned([{"by_user": {str(number): 1}} for number in range(1100)])
-    assert (len(profile.fields), profile.partial) == (tally.MOST_FIELDS, True)
+    assert (len(profile.fields), profile.partial) == (profiler.MOST_FIELDS, True)
 
 
 def test_many_values_go_to_sketches_and_stay_close(monkeypatch):
-    monkeypatch.setattr(tally, "_FIELD_ROOM", 1000)
+    monkeypatch.setattr(profiler, "_FIELD_CAPACITY", 1000)
     random = np.random.default_rng(1)
     values = np.where(random.random(30_000) < 0.1, 7.0, random.lognormal(3, 1, 30_000).round(4))
     field = field_of(values)

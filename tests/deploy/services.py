@@ -1,4 +1,4 @@
-"""Checks a role's command line and settings as far as that goes without its servers."""
+"""Checks a service's command line and settings as far as that goes without its servers."""
 
 from typer.testing import CliRunner
 
@@ -27,18 +27,18 @@ _READS = {
     "check": [mart_settings, _checks],
     "console": [_rules, mart_settings, _checks],
 }
-ROLES = list(_READS)
+SERVICES = list(_READS)
 
 
-def read_settings_as(role, path):
+def read_settings_as(service, path):
     file = SettingsFile(path)
-    for read in _READS[role]:
+    for read in _READS[service]:
         read(file)
     return file.settings
 
 
-def check_command(role, words):
-    """An unknown subcommand or option is refused even beside `--help`."""
-    assert words[0] == role
+def check_command(service, words):
+    """An unknown subcommand or option is rejected even beside `--help`."""
+    assert words[0] == service
     answer = CliRunner().invoke(_application(words), [*words, "--help"])
     assert answer.exit_code == 0, answer.output
