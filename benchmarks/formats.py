@@ -9,8 +9,9 @@ from pathlib import Path
 import fastavro
 
 from benchmarks.workload import RULESET, SCHEMA, as_avro, as_json, orders
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry, RegistrySettings
-from rulestream.engine.processor import Processor
+from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
 from tests.support.registry import Registry as RegistryStandIn
 
@@ -27,8 +28,8 @@ class Json:
     def read(self, output):
         return json.loads(output, parse_float=Decimal)
 
-    def processor(self, ruleset=RULESET, **options):
-        return Processor(load_ruleset(ruleset), **options)
+    def engine(self, ruleset=RULESET, **options):
+        return Engine(load_ruleset(ruleset), **options)
 
 
 class Avro:
@@ -48,13 +49,13 @@ class Avro:
         assert int.from_bytes(output[:_PREFIX_BYTES]) == self.output_schema_id
         return fastavro.schemaless_reader(io.BytesIO(output[_PREFIX_BYTES:]), self._parsed)
 
-    def processor(self, ruleset=RULESET, **options):
+    def engine(self, ruleset=RULESET, **options):
         registry = Registry(RegistrySettings(url=self.registry_url), Path())
-        return Processor(load_ruleset(ruleset), registry=registry, **options)
+        return Engine(load_ruleset(ruleset), registry=registry, **options)
 
     def _derived_schema_id(self):
-        output, _, _ = self.processor().process(self.write(next(orders(1))))
-        return int.from_bytes(output[:_PREFIX_BYTES])
+        [processed] = self.engine().process([PlainMessage(self.write(next(orders(1))))], "out")
+        return int.from_bytes(processed.value[:_PREFIX_BYTES])
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.report import progress, table
-from benchmarks.timing import Job, microseconds
-from rulestream.engine.processor import Processor
+from benchmarks.timing import engine_job, microseconds
+from rulestream.codecs.messages import PlainMessage
+from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
 from tests.support.broker import Broker
 from tests.support.cluster import Cluster
@@ -110,7 +111,7 @@ def _in_child(work, *arguments):
 def _load(file, record):
     """Processor seconds and peak megabytes, from the file to the first record's output."""
     started = time.process_time()
-    _, outcome, _ = Processor(load_ruleset(file)).process(record)
+    outcome = next(Engine(load_ruleset(file)).process([PlainMessage(record)])).outcome
     assert outcome.changes, "the record found no row"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return time.process_time() - started, peak / 1e6
@@ -118,7 +119,7 @@ def _load(file, record):
 
 def _record_costs(cells, files):
     jobs = {
-        count: Job(Processor(load_ruleset(file)).process, _table_records(cells, count)) for count, file in files.items()
+        count: engine_job(Engine(load_ruleset(file)), _table_records(cells, count)) for count, file in files.items()
     }
     return [min(turns) for turns in microseconds(jobs).values()]
 

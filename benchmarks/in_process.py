@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks import plain_python
 from benchmarks.formats import Json, both_formats
 from benchmarks.report import spread, table
-from benchmarks.timing import Job, microseconds
+from benchmarks.timing import engine_job, function_job, microseconds
 from benchmarks.workload import RULESET, as_json, orders, variants
 from benchmarks.workload.change_records import as_insert
 from rulestream.rules.loader import load_ruleset
@@ -25,9 +25,9 @@ def bytes_to_bytes():
             values = list(map(form.write, orders(_RECORDS, items=(3, 3))))
             plain = plain_python.annotator(form.output_schema, form.output_schema_id)
             jobs = {
-                "Compiled": Job(form.processor().process, values),
-                "Interpreted": Job(form.processor(interpreted=True).process, values[:_SLOW_RECORDS]),
-                "The plain Python way": Job(plain, values[:_SLOW_RECORDS]),
+                "Compiled": engine_job(form.engine(), values),
+                "Interpreted": engine_job(form.engine(interpreted=True), values[:_SLOW_RECORDS]),
+                "The plain Python way": function_job(plain, values[:_SLOW_RECORDS]),
             }
             _compare(f"Bytes to bytes, three items, {form.title}", jobs)
 
@@ -44,9 +44,9 @@ def rules_alone():
         evaluate = zen_peer.evaluator(patterns=patterns)
         documents = list(map(as_json, rows[: _SLOW_RECORDS if patterns else None]))
         jobs = {
-            "rulestream": Job(Program(ruleset).run, rows),
-            "ZEN, given dicts": Job(evaluate, list(map(json.loads, documents))),
-            "ZEN, given JSON": Job(evaluate, documents),
+            "rulestream": function_job(Program(ruleset).run, rows),
+            "ZEN, given dicts": function_job(evaluate, list(map(json.loads, documents))),
+            "ZEN, given JSON": function_job(evaluate, documents),
         }
         _compare("Rules alone" if patterns else "Rules alone, without the three patterns", jobs)
 
@@ -76,7 +76,7 @@ def dirty():
     with both_formats() as formats:
         for form in formats:
             values = {name: list(map(form.write, orders(2 * _RECORDS, **mix))) for name, mix in mixes.items()}
-            jobs = {name: Job(form.processor().process, values[name]) for name in mixes}
+            jobs = {name: engine_job(form.engine(), values[name]) for name in mixes}
             _compare(f"Dirty records, bytes to bytes, {form.title}", jobs)
 
 
@@ -85,11 +85,11 @@ def debezium():
     rows = list(orders(_RECORDS // 2))
     bare, full = ([as_insert(row, with_schema=has) for row in rows] for has in (False, True))
     with tempfile.TemporaryDirectory() as folder:
-        told = Json().processor(variants.with_base64_decimals(Path(folder)))
+        told = Json().engine(variants.with_base64_decimals(Path(folder)))
     jobs = {
-        f"Without the schema, {median(map(len, bare)):,.0f} bytes": Job(told.process, bare),
-        f"With the schema, {median(map(len, full)):,.0f} bytes": Job(Json().processor().process, full),
-        "The same orders as plain JSON": Job(Json().processor().process, list(map(as_json, rows))),
+        f"Without the schema, {median(map(len, bare)):,.0f} bytes": engine_job(told, bare),
+        f"With the schema, {median(map(len, full)):,.0f} bytes": engine_job(Json().engine(), full),
+        "The same orders as plain JSON": engine_job(Json().engine(), list(map(as_json, rows))),
     }
     _compare("Debezium JSON, bytes to bytes", jobs)
 
@@ -101,7 +101,7 @@ def _results(times, items):
 def _sized_job(form, folder, times, items):
     count = 90_000 // _results(times, items)
     values = list(map(form.write, orders(count, items=(items, items))))
-    return Job(form.processor(variants.repeated(folder, times)).process, values)
+    return engine_job(form.engine(variants.repeated(folder, times)), values)
 
 
 def _compare(title, jobs):

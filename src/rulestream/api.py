@@ -7,7 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from rulestream.engine.processor import Processor
+from rulestream.codecs.messages import FileRecord
+from rulestream.engine.engine import Engine
 from rulestream.errors import BadRecordError
 from rulestream.expr.operators import same
 from rulestream.expr.values import Row, Value, from_json, from_python, to_json
@@ -21,11 +22,11 @@ class RuleSet:
         ruleset = load_ruleset(Path(path))
         self.name: str = ruleset.name
         self.version: str = ruleset.version
-        self._processor = Processor(ruleset)
+        self._engine = Engine(ruleset)
         self._lock = threading.Lock()
 
     def apply(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        """A mended copy with its `_quality`, as `rulestream validate` would write it.
+        """Returns a fixed copy with its `_quality`, as `rulestream validate` would write it.
 
         Values that no rule changed are the ones that came in. A written one is as JSON has it: a number with
         decimals is a `Decimal`, and a date is text. Raises TypeError or ValueError for what is no record.
@@ -43,20 +44,21 @@ class RuleSet:
         return annotated
 
     def _annotated(self, row: Row) -> bytes:
+        # As JSON text where it can be, so that the rule set's `types` apply as they do to a file.
+        record = FileRecord(to_json(row).encode() if _is_json(row) else row)
         with self._lock:
-            if _is_json(row):
-                output, _, _ = self._processor.process_json(to_json(row).encode())
-            else:
-                output, _, _ = self._processor.process_row(row)
-        assert output is not None, "nothing is dropped by default"
-        return output
+            [processed] = self._engine.process([record])
+        if processed.error:
+            raise processed.error
+        assert processed.value is not None, "nothing is dropped by default"
+        return processed.value
 
     def __repr__(self) -> str:
         return f"<RuleSet {self.name} {self.version}>"
 
 
 def load(path: str | os.PathLike[str]) -> RuleSet:
-    """Reads and compiles a rule set. Raises SetupError, whose text lists every fault in the file."""
+    """Reads and compiles a rule set. Raises SetupError, whose text lists every error in the file."""
     return RuleSet(path)
 
 

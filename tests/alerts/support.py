@@ -18,11 +18,11 @@ from rulestream.alerts.matcher import RouteMatcher
 from rulestream.alerts.policies import route_policies
 from rulestream.alerts.settings import AlertSettings, RouteSettings
 from rulestream.codecs.registry import Registry
-from rulestream.engine.processor import Processor
 from rulestream.findings.finding import Finding
 from rulestream.results.result import Status
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import Settings
+from tests.support.engine import OneAtATime
 
 SECRET = "whsec_" + "c2lnbmluZy1rZXktZm9yLXRlc3RzLW9ubHkh"
 CONSOLE = "https://dq.example.com"
@@ -74,7 +74,7 @@ class Bench:
         self.definitions = {self.ruleset.version: json.loads(json.dumps(self.ruleset.definition()))}
         self.now = self.offset = self.doubts = 0
         self.parcels = []
-        self._processor = Processor(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
+        self._processor = OneAtATime(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
         self._sifter = EventClassifier(settings, route, RouteMatcher(route, self._doubt), self, links)
         self.paces = route_policies(route, settings, AlertComposer("shop", route.name, links), self.parcels.append)
         for pace in self.paces:

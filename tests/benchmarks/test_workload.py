@@ -12,13 +12,15 @@ from benchmarks import plain_python, zen_peer
 from benchmarks.formats import Json, both_formats
 from benchmarks.workload import RULESET, as_json, orders, variants
 from benchmarks.workload.change_records import as_insert
+from rulestream.codecs.messages import PlainMessage
 from rulestream.rules.loader import load_ruleset
 
 
 def annotated(rows, form=None, ruleset=RULESET):
     form = form or Json()
-    process = form.processor(ruleset).process
-    return [form.read(process(form.write(row))[0]) for row in rows]
+    return [
+        form.read(each.value) for each in form.engine(ruleset).process(map(PlainMessage, map(form.write, rows)), "out")
+    ]
 
 
 def results_of(output):
@@ -59,8 +61,8 @@ def test_no_alternative_is_idle():
 
 
 def test_very_dirty_orders_seldom_share_an_outcome():
-    process = Json().processor().process
-    outcomes = {process(as_json(row))[1] for row in orders(1000, dirty=1, faults=(5, 9))}
+    messages = [PlainMessage(as_json(row)) for row in orders(1000, dirty=1, faults=(5, 9))]
+    outcomes = {each.outcome for each in Json().engine().process(messages)}
     assert len(outcomes) > 980
 
 
@@ -102,7 +104,8 @@ def test_repeated_rules_give_as_many_times_the_results(tmp_path):
 @pytest.mark.parametrize("with_schema", [False, True])
 def test_change_records_get_the_same_results(tmp_path, with_schema):
     rows = list(orders(200, dirty=0.7))
-    process = Json().processor(RULESET if with_schema else variants.with_base64_decimals(tmp_path)).process
-    outputs = [json.loads(process(as_insert(row, with_schema=with_schema))[0]) for row in rows]
+    engine = Json().engine(RULESET if with_schema else variants.with_base64_decimals(tmp_path))
+    messages = [PlainMessage(as_insert(row, with_schema=with_schema)) for row in rows]
+    outputs = [json.loads(each.value) for each in engine.process(messages)]
     afters = [output.get("payload", output)["after"] for output in outputs]
     assert list(map(results_of, afters)) == list(map(results_of, annotated(rows)))

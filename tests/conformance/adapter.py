@@ -6,11 +6,10 @@ Kafka messages and the interpreter have no public entry short of a broker. When 
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
-from rulestream.engine.processor import Processor
-from rulestream.engine.records import PlainMessage
-from rulestream.errors import BadRecordError
+from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
 
 NOW = datetime(2024, 2, 29, 23, 30, tzinfo=UTC)
@@ -28,16 +27,14 @@ class Output(NamedTuple):
 def pipeline(rules_file, options=None, registry_url=None, *, now=NOW, interpreted=False):
     """A function that does to one message what `rulestream run` does. `options` are a pipeline's settings."""
     registry = registry_url and Registry(RegistrySettings(url=registry_url))
-    processor = Processor(
+    engine = Engine(
         load_ruleset(rules_file), RecordOptions(**options or {}), registry, now=now, interpreted=interpreted
     )
 
     def process(value, key=None, headers=None):
-        message = PlainMessage(key, headers, "in", int(NOW.timestamp() * 1000))
-        try:
-            output, _, labels = processor.process(value, message, "out")
-        except BadRecordError:
+        [processed] = engine.process([PlainMessage(value, key, headers, "in", int(NOW.timestamp() * 1000))], "out")
+        if processed.error:
             return Output(None, "DEAD")
-        return Output(output, labels.status.value, labels.op)
+        return Output(processed.value, processed.labels.status.value, processed.labels.op)
 
     return process

@@ -11,8 +11,8 @@ import fastavro
 
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
-from rulestream.engine.processor import Processor
 from rulestream.rules.loader import load_ruleset
+from tests.support.engine import OneAtATime
 from tests.support.registry import framed
 
 PLACEHOLDER = "__debezium_unavailable_value"
@@ -29,7 +29,7 @@ def ruleset(rules, types=None, name="test"):
 
 
 def processor(rules, types=None, registry=None, **options):
-    return Processor(ruleset(rules, types), RecordOptions(**options), registry and client_of(registry))
+    return OneAtATime(ruleset(rules, types), RecordOptions(**options), registry and client_of(registry))
 
 
 def client_of(registry, **settings):

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.engine.processor import Processor
-from rulestream.engine.records import PlainMessage
+from rulestream.codecs.messages import PlainMessage
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from tests.engine.support import (
     PLACEHOLDER,
@@ -25,6 +24,7 @@ from tests.engine.support import (
     schema_of,
     statuses,
 )
+from tests.support.engine import OneAtATime
 from tests.support.java import AVRO, classpath, java_command
 from tests.support.registry import framed
 
@@ -160,14 +160,14 @@ def test_references_are_resolved_and_each_name_is_defined_once(registry):
 
 
 def test_a_schema_without_a_rule_set_is_registered_as_it_is(registry):
-    rules = Processor({"Invoice": ruleset(SHOUT)}, None, client_of(registry))
+    rules = OneAtATime({"Invoice": ruleset(SHOUT)}, None, client_of(registry))
     output, outcome, labels = rules.process(value := publish(registry, SIMPLE, {"s": "a"}), output="out")
     assert (output, outcome, labels.ruleset, registry.subjects["out-value"]) == (value, None, None, [1])
 
 
 def test_a_topic_may_hold_a_union_of_records(registry):
     schema = [record({"s": "string"}, "shop.Order"), record({"s": "string"}, "shop.Refund")]
-    rules = Processor({"Refund": ruleset(SHOUT)}, None, client_of(registry))
+    rules = OneAtATime({"Refund": ruleset(SHOUT)}, None, client_of(registry))
     order, refund = (rules.process(publish(registry, schema, data), output="out")[0] for data in (b"\0\2a", b"\2\2a"))
     assert (consume(registry, order), consume(registry, refund)["s"]) == ({"s": "a"}, "A")
 
@@ -210,7 +210,7 @@ def test_an_id_in_a_header_comes_before_the_prefix(registry):
 
 def test_json_schema_framing_is_read_and_written_as_plain_json(registry):
     value = framed(registry.register("in-value", {"title": "Order"}, schema_type="JSON"), b'{"s":"a"}')
-    for rules in (Processor({"Order": ruleset(SHOUT)}, None, client_of(registry)), processor(SHOUT)):
+    for rules in (OneAtATime({"Order": ruleset(SHOUT)}, None, client_of(registry)), processor(SHOUT)):
         assert loads(rules.process(value, output="out")[0])["s"] == "A"
 
 
@@ -279,13 +279,15 @@ def test_java_reads_the_output(registry, java):
 
 def test_a_container_files_block_becomes_json():
     schema = record({"s": "string", "total": {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}})
-    annotate = processor(SHOUT + "\n- {name: n, field: n, set: total * 2}").avro_file(schema)
+    rules = processor(SHOUT + "\n- {name: n, field: n, set: total * 2}")
     datum = encode(schema, {"s": "a", "total": Decimal("1.10")})
-    assert [item[0][:32] for item in annotate(datum * 2, 2)] == [b'{"s":"A","total":1.10,"n":2.20,"'] * 2
-    assert [type(item) for item in annotate(datum + datum[:-1], 3)] == [tuple, BadRecordError, BadRecordError]
+    assert [item.value[:32] for item in rules.process_block(schema, datum * 2, 2)] == [
+        b'{"s":"A","total":1.10,"n":2.20,"'
+    ] * 2
+    assert [bool(item.error) for item in rules.process_block(schema, datum + datum[:-1], 3)] == [False, True, True]
 
 
 def test_an_envelope_in_a_container_file_gives_what_json_gives():
     rules, schema = processor(SHOUT), avro_envelope({"s": "string"})
     event = envelope({"s": "a"}, "u", {"s": "b"}) | {"source": {"table": "orders"}}
-    assert next(rules.avro_file(schema)(encode(schema, event), 1))[0] == rules.process(compact(event))[0]
+    assert rules.process_block(schema, encode(schema, event), 1)[0].value == rules.process(compact(event))[0]

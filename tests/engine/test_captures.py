@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from rulestream.engine.processor import Processor
+from rulestream.codecs.messages import PlainMessage
 from rulestream.engine.reader import RecordReader
-from rulestream.engine.records import PlainMessage
 from rulestream.expr.values import to_text
 from tests.engine.support import PLACEHOLDER, loads, processor, ruleset, statuses
+from tests.support.engine import OneAtATime, read
 
 CAPTURES = Path(__file__).parents[1] / "captures" / "debezium"
 EVENTS = list(csv.DictReader((CAPTURES / "values.csv").read_text().splitlines()))
@@ -34,7 +34,7 @@ both_variants = pytest.mark.parametrize("variant", TYPES)
 def captured(name, variant, line):
     event = json.loads((CAPTURES / f"{name}.{variant}.jsonl").read_text().split("\n")[int(line) - 1])
     headers = [(header, text.encode()) for header, text in event["headers"].items()]
-    message = PlainMessage(event["key"] and event["key"].encode(), headers, event["topic"])
+    message = PlainMessage(None, event["key"] and event["key"].encode(), headers, event["topic"])
     return event["value"] and event["value"].encode(), message
 
 
@@ -144,7 +144,7 @@ def test_nan_troubles_only_the_rule_that_reads_it():
 @pytest.mark.parametrize("name", ["orders", "orders-unwrapped"])
 def test_the_output_is_valid_input_and_both_evaluators_agree(name, variant):
     loaded = ruleset("- {name: a, field: loud, set: upper(status)}\n- {name: b, test: total > 0}", TYPES[variant])
-    compiled, interpreted = Processor(loaded), Processor(loaded, interpreted=True)
+    compiled, interpreted = OneAtATime(loaded), OneAtATime(loaded, interpreted=True)
     for event in EVENTS:
         if event["file"] == name and (value := captured(name, variant, event["line"])[0]):
             once = compiled.process(value)[0]
@@ -154,8 +154,8 @@ def test_the_output_is_valid_input_and_both_evaluators_agree(name, variant):
 
 def test_the_reader_gives_a_deleted_row_and_its_key():
     value, message = captured("orders", "schemas", 14)
-    reading = (reader := RecordReader()).read(value, message)
+    reading = read(reader := RecordReader(), value, message)
     assert (reading.row, reading.op, reader.key(message)) == (None, "delete", {"id": 1005})
     assert (reading.before["total"], to_text(reading.before["ordered_on"])) == (Decimal("35.50"), "2024-03-05")
     assert reader.context(reading, message).headers["__debezium.context.connectorName"] == "postgresql"
-    assert reader.read(*captured("orders", "schemas", 15)).row is None
+    assert read(reader, *captured("orders", "schemas", 15)).row is None

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError, SetupError
 from tests.engine.support import compact, connect, envelope, loads, processor, ruleset, statuses, struct
+from tests.support.engine import OneAtATime
 
 SHOUT = "- {name: shout, field: s, set: upper(s)}"
 
@@ -138,8 +138,8 @@ def test_a_payload_that_is_a_map_does_not_slip_by_unchecked():
 
 def test_a_schema_without_a_rule_set_keeps_its_bytes():
     data = connect(struct({"s": "string"}, "shop.public.stock.Value"), {"s": "a"})
-    assert Processor({"orders": ruleset(SHOUT)}).process(data)[:2] == (data, None)
-    assert Processor({"stock": ruleset(SHOUT)}).process(data)[2].status == "PASS"
+    assert OneAtATime({"orders": ruleset(SHOUT)}).process(data)[:2] == (data, None)
+    assert OneAtATime({"stock": ruleset(SHOUT)}).process(data)[2].status == "PASS"
 
 
 def test_new_rules_are_tried_on_the_schemas_seen_so_far():
@@ -150,7 +150,7 @@ def test_new_rules_are_tried_on_the_schemas_seen_so_far():
 
 def test_each_schema_is_shown_once_before_it_grows():
     shown = []
-    rules = Processor(
+    rules = OneAtATime(
         ruleset("- {name: a, field: loud, set: upper(s)}"),
         on_schema=lambda _, shape, name: shown.append((name, shape.column(("loud",)))),
     )

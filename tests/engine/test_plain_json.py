@@ -3,11 +3,11 @@ import random
 
 import pytest
 
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.options import Limits, RecordOptions
-from rulestream.engine.processor import Processor
-from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError
 from tests.engine.support import compact, envelope, loads, processor, ruleset, statuses, without_result
+from tests.support.engine import OneAtATime
 
 SHOUT = "- {name: shout, field: s, set: upper(s)}"
 ODD_VALUES = [
@@ -155,7 +155,7 @@ def test_base64_is_never_guessed():
 
 
 def test_a_map_chooses_the_rule_set_by_table_or_topic(caplog):
-    rules = Processor({name: ruleset(SHOUT, name=name.replace(".", "-")) for name in ("orders", "crm.orders", "raw")})
+    rules = OneAtATime({name: ruleset(SHOUT, name=name.replace(".", "-")) for name in ("orders", "crm.orders", "raw")})
 
     def chosen(document, topic=None):
         return rules.process(compact(document), PlainMessage(topic_name=topic))[2].ruleset
@@ -172,12 +172,13 @@ def test_a_map_chooses_the_rule_set_by_table_or_topic(caplog):
 
 def test_a_record_can_be_redone_with_violations_only():
     rules = processor("- {name: a, test: n > 0}\n- {name: b, test: n > 5}")
-    assert [entry["rule"] for entry in loads(rules.process_briefly(b'{"n":1}')[0])["_quality"]["results"]] == ["b"]
+    [brief] = rules.engine.violations_only.process([PlainMessage(b'{"n":1}')])
+    assert [entry["rule"] for entry in loads(brief.value)["_quality"]["results"]] == ["b"]
     assert len(loads(rules.process(b'{"n":1}')[0])["_quality"]["results"]) == 2
 
 
 def test_a_row_of_true_values_is_written_as_json():
     seen = []
-    rules = Processor(ruleset(SHOUT), RecordOptions(), watch=lambda _, row: seen.append(dict(row)))
+    rules = OneAtATime(ruleset(SHOUT), RecordOptions(), on_row=lambda row: seen.append(dict(row)))
     assert without_result(rules.process_row({"s": "a", "n": loads("1e-7")})[0]) == b'{"s":"A","n":0.0000001}'
     assert seen == [{"s": "a", "n": loads("1e-7")}]

@@ -1,12 +1,14 @@
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
-from rulestream.engine.reader import RecordReader, shape_of_file, shape_of_subject
-from rulestream.engine.records import PlainMessage
+from rulestream.codecs.messages import PlainMessage
+from rulestream.engine.reader import RecordReader
 from rulestream.errors import SetupError
 from rulestream.expr.values import UNAVAILABLE
+from rulestream.tools.lint import shape_of_file, shape_of_subject
 from tests.engine.support import (
     PLACEHOLDER,
     avro_envelope,
@@ -19,6 +21,7 @@ from tests.engine.support import (
     statuses,
     struct,
 )
+from tests.support.engine import read
 from tests.support.registry import framed
 
 
@@ -36,30 +39,31 @@ from tests.support.registry import framed
     ],
 )
 def test_a_key_is_decoded_as_far_as_is_plain(data, key):
-    assert RecordReader().key(PlainMessage(data)) == key
+    assert RecordReader().key(PlainMessage(None, data)) == key
 
 
 def test_an_avro_key_has_its_id_before_it_or_in_a_header(registry):
     reader, key = RecordReader(None, client_of(registry)), publish(registry, record({"id": "long"}), {"id": 5})
-    assert reader.key(PlainMessage(key)) == {"id": 5}
-    assert reader.key(PlainMessage(key[5:], [("__key_schema_id", key[:5])])) == {"id": 5}
+    assert reader.key(PlainMessage(None, key)) == {"id": 5}
+    assert reader.key(PlainMessage(None, key[5:], [("__key_schema_id", key[:5])])) == {"id": 5}
 
 
 def test_the_registry_is_asked_once_about_a_key_that_only_looks_framed(registry):
     reader = RecordReader(None, client_of(registry))
     for ending in (b"abc", b"def"):
-        assert reader.key(PlainMessage(framed(9, ending))) == framed(9, ending)
+        assert reader.key(PlainMessage(None, framed(9, ending))) == framed(9, ending)
     assert registry.requests == [("GET", "/schemas/ids/9"), ("GET", "/subjects")]
 
 
 def test_rules_see_the_message():
-    message = PlainMessage(b"k", [("a", b"old"), ("a", b"new"), ("b", None)], "orders", 1000)
+    message = PlainMessage(None, b"k", [("a", b"old"), ("a", b"new"), ("b", None)], "orders", 1000)
     test = "[_key, _headers.a, _headers.b, _topic] == ['k', 'new', null, 'orders'] and year(_timestamp) == 1970"
     assert statuses(processor(f'- {{name: a, test: "{test}"}}').process(b"{}", message)[1]) == ["PASS"]
 
 
 def test_the_message_is_left_alone_unless_rules_ask_for_it():
-    assert processor("- {name: a, test: n > 0}").process(b'{"n":1}', message=None)[2].status == "PASS"
+    [processed] = processor("- {name: a, test: n > 0}").engine.process([SimpleNamespace(value=lambda: b'{"n":1}')])
+    assert processed.labels.status == "PASS"
 
 
 def test_an_annotated_change_is_read_back(registry):
@@ -67,15 +71,15 @@ def test_an_annotated_change_is_read_back(registry):
     change = envelope({"at": 0, "notes": PLACEHOLDER}, "u", {"at": 1000, "notes": "n"})
     value = publish(registry, avro_envelope({"at": at, "notes": "string"}), change)
     output = processor("- {name: a, test: false}", None, registry, layout="flat").process(value, output="out")[0]
-    reading = RecordReader(None, client_of(registry)).read(output)
+    reading = read(RecordReader(None, client_of(registry)), output)
     assert reading.row == {"at": datetime(1970, 1, 1, tzinfo=UTC), "notes": UNAVAILABLE}
     assert (reading.op, list(reading.before)) == ("update", ["at", "notes"])
-    assert reading.result["results"] == [{"rule": "a", "path": "$", "status": "FAIL"}]
+    assert reading.result.as_dict()["results"] == [{"rule": "a", "path": "$", "status": "FAIL"}]
     assert reading.shape.column(("at",)).kind == "timestamp"
 
 
 def test_a_record_without_a_result_has_none():
-    reading = RecordReader().read(b'{"_quality":"high"}')
+    reading = read(RecordReader(), b'{"_quality":"high"}')
     assert (reading.row, reading.result) == ({"_quality": "high"}, None)
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from rulestream.engine.processor import Processor
+from rulestream.codecs.messages import PlainMessage
 from rulestream.engine.reader import RecordReader
-from rulestream.engine.records import PlainMessage
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.results.result import Status
 from tests.engine.support import client_of, consume, processor, record, ruleset
+from tests.support.engine import OneAtATime, read
 from tests.support.registry import RefusalError, framed
 
 RULES = "- {name: known, test: 'true'}"
@@ -22,7 +22,7 @@ message Order { int32 qty = 1; }
 
 
 def on(topic, key=None, headers=None):
-    return PlainMessage(key, headers, topic)
+    return PlainMessage(None, key, headers, topic)
 
 
 def test_one_id_means_another_schema_in_each_context(registry):
@@ -30,10 +30,10 @@ def test_one_id_means_another_schema_in_each_context(registry):
         assert registry.register(f"{subject}-value", record({field: "int"}, field.title())) == 1
         assert registry.register(f"{subject}-key", record({f"{field}_id": "int"}, "Key")) == 2
     client, value, key = client_of(registry), framed(1, b"\x0e"), framed(2, b"\x0e")
-    rules, reader = Processor(ruleset(RULES), None, client), RecordReader(None, client)
+    rules, reader = OneAtATime(ruleset(RULES), None, client), RecordReader(None, client)
     for topic, field in [("away", "far"), ("home", "near"), (None, "near")] * 2:
         assert consume(registry, rules.process(value, on(topic), f"{field}.out")[0])[field] == 7
-        assert reader.read(value, on(topic)).row == {field: 7}
+        assert read(reader, value, on(topic)).row == {field: 7}
         assert reader.key(on(topic, key)) == {f"{field}_id": 7}
 
 
@@ -43,8 +43,8 @@ def test_a_reference_is_read_in_its_schemas_context(registry, named):
     registry.register(":.eu:address", record({"postcode": "int"}, "Address"))
     value = framed(registry.register(":.eu:in-value", record({"to": "Address"}), TO_ADDRESS), b"\x0e")
     client = client_of(registry)
-    output = Processor(ruleset(RULES) if named is None else named, None, client).process(value, on("in"), "out")[0]
-    assert RecordReader(None, client).read(output, on("out")).row == {"to": {"postcode": 7}}
+    output = OneAtATime(ruleset(RULES) if named is None else named, None, client).process(value, on("in"), "out")[0]
+    assert read(RecordReader(None, client), output, on("out")).row == {"to": {"postcode": 7}}
 
 
 def test_a_key_is_not_written_where_its_id_would_mean_another_schema(registry, monkeypatch):
@@ -56,7 +56,7 @@ def test_a_key_is_not_written_where_its_id_would_mean_another_schema(registry, m
     monkeypatch.setattr(registry, "answer", without_versions)
     assert registry.register("other-value", '"string"') == registry.register(":.eu:in-key", '"long"')
     with pytest.raises(OutageError, match="would not get its schema"):
-        processor(RULES, registry=registry).unchanged_schemas.register_key(on("in", framed(1, b"\2")), "out")
+        processor(RULES, registry=registry).engine.schemas.register_key(on("in", framed(1, b"\2")), "out")
 
 
 def test_a_soft_deleted_reference_is_still_read(registry):
@@ -104,7 +104,7 @@ def test_a_topic_of_binary_keys_stops_costing_requests(registry):
 )
 def test_protobuf_passes_unless_a_rule_set_names_its_message_or_topic(registry, key, indexes, applies):
     value = framed(registry.register("shop.events-value", PROTO, schema_type="PROTOBUF"), indexes + b"\x08\x01")
-    rules = Processor({key: ruleset(RULES)}, None, client_of(registry))
+    rules = OneAtATime({key: ruleset(RULES)}, None, client_of(registry))
     if applies:
         with pytest.raises(SetupError, match="Protobuf"):
             rules.process(value, on("shop.events"), "out")
@@ -117,12 +117,12 @@ def test_protobuf_passes_unless_a_rule_set_names_its_message_or_topic(registry, 
 def test_protobuf_with_wrong_message_indexes_is_a_bad_record(registry, indexes):
     value = framed(registry.register("in-value", PROTO, schema_type="PROTOBUF"), indexes)
     with pytest.raises(BadRecordError, match="message indexes"):
-        Processor({}, None, client_of(registry)).process(value, on("in"), "out")
+        OneAtATime({}, None, client_of(registry)).process(value, on("in"), "out")
 
 
 def test_readers_pass_over_protobuf_in_an_output_but_not_in_a_source(registry):
     value = framed(registry.register("in-value", PROTO, schema_type="PROTOBUF"), b"\0")
     reader = RecordReader(None, client_of(registry))
-    assert reader.read(value, on("out", headers=[("rulestream.status", b"SKIP")])).row is None
+    assert read(reader, value, on("out", headers=[("rulestream.status", b"SKIP")])).row is None
     with pytest.raises(SetupError, match="Protobuf"):
-        reader.read(value, on("in"))
+        read(reader, value, on("in"))

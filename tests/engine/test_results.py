@@ -24,6 +24,7 @@ from tests.engine.support import (
     ruleset,
     struct,
 )
+from tests.support.engine import read
 
 RULES = """
 - {name: passes, test: n != null}
@@ -51,8 +52,8 @@ def test_every_format_carries_the_same_result(registry, layout, results):
     expected = {"status": "FAIL", "ruleset": "test", "version": loaded.version}
     expected["results"] = outcome.results(details, results)
     for value in (compact(ROW), connect(STRUCT, ROW), publish(registry, SCHEMA, ROW)) * 2:
-        reading = reader.read(rules.process(value, output="out")[0])
-        assert (reading.result, reading.row) == (expected, ROW | {"s": "new"})
+        reading = read(reader, rules.process(value, output="out")[0])
+        assert (reading.result.as_dict(), reading.row) == (expected, ROW | {"s": "new"})
     jsonschema.validate(expected, json_schema())
 
 
@@ -78,7 +79,7 @@ def test_half_a_surrogate_pair_in_a_message_is_escaped():
 
 @pytest.mark.parametrize("name", published())
 def test_the_published_schemas_are_current(name):
-    mend = "run: python -m rulestream.codecs.result_schemas schemas"
+    mend = "run: make generate"
     assert (Path(__file__).parents[2] / "schemas" / name).read_text() == published()[name], mend
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from sqlalchemy import text
 
 from rulestream.codecs.registry import Registry
-from rulestream.engine.processor import Processor
 from rulestream.mart.database import write_lock
 from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, VersionCache
 from rulestream.mart.settings import MartSettings
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings
+from tests.support.engine import OneAtATime
 
 UNAVAILABLE = "__debezium_unavailable_value"
 RULES = """\
@@ -93,7 +93,7 @@ class Feed:
         ruleset = load_ruleset(path)
         self.version = ruleset.version
         self.published[ruleset.version] = ruleset.definition()
-        self._processor = Processor(ruleset, self._pipeline.model_copy(update=options), self._registry)
+        self._processor = OneAtATime(ruleset, self._pipeline.model_copy(update=options), self._registry)
 
     def definition(self, version):
         return self.published.get(version)

@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import SerializationContext
 
 from rulestream.codecs.registry import Registry, RegistrySettings, StoredSchema
-from rulestream.engine.processor import Processor
+from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
 from tests.engine.support import record
 from tests.support.apicurio import apicurio
@@ -73,9 +73,10 @@ def test_a_second_record_type_waits_for_a_strategy_that_allows_it(shop, client, 
 
 def test_compatibility_can_be_tested_without_registering(shop, client, url):
     registry = Registry(RegistrySettings(url=url, timeout_seconds=30))
-    rules = Processor(load_ruleset(shop.rules), None, registry)
+    rules = Engine(load_ruleset(shop.rules), None, registry)
     [(subject, order)], [(_, refund)] = (
-        rules.planned_schemas(StoredSchema(json.dumps(schema)), shop.good) for schema in (ORDER, REFUND)
+        rules.deserializer.new_codec(StoredSchema(json.dumps(schema))).output_schemas(shop.good)
+        for schema in (ORDER, REFUND)
     )
     assert registry.is_readable(subject)
     assert registry.is_compatible(subject, order)

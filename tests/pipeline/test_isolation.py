@@ -6,7 +6,7 @@ import time
 import pytest
 from confluent_kafka import KafkaError, Producer
 
-from rulestream.engine.processor import Processor
+from rulestream.codecs.detection import Deserializer
 from rulestream.kafka.producer import Rejections
 from tests.pipeline.test_faults import run_here
 from tests.support.cluster import Record
@@ -150,19 +150,19 @@ def test_where_a_broker_blames_a_whole_batch_only_the_bad_records_are_noted(bad,
 
 @pytest.mark.parametrize("error", [MemoryError(), KeyError("secret"), RecursionError()])
 def test_an_unexpected_exception_costs_only_its_record(shop, monkeypatch, caplog, error):
-    process = Processor.process
+    decode = Deserializer.decode
 
     def faulty(self, value, *rest):
         if b'"n": 3,' in value:
             raise error
-        return process(self, value, *rest)
+        return decode(self, value, *rest)
 
-    monkeypatch.setattr(Processor, "process", faulty)
+    monkeypatch.setattr(Deserializer, "decode", faulty)
     shop.publish(orders(6))
     service = run_here(shop)
     assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]
     [letter] = shop.dead_letters()
-    assert letter.header("rulestream.error").startswith(f"unexpected {type(error).__name__} at stream/batch.py")
+    assert letter.header("rulestream.error").startswith(f"unexpected {type(error).__name__} at engine/engine.py")
     assert service.metrics.get_sample_value("rulestream_dead_letters_total", {"pipeline": "orders"}) == 1
     assert f"{shop.raw}/0/3 is a dead letter" in caplog.text
     assert "secret" not in caplog.text
@@ -178,15 +178,15 @@ def test_records_that_turn_slow_end_their_batch_early_and_lose_nothing(shop, mon
 
 def test_a_record_that_outlasts_the_poll_interval_is_a_dead_letter_the_second_time(shop, monkeypatch):
     shop.settings["kafka"] |= {"session.timeout.ms": 2000, "max.poll.interval.ms": 2000}
-    process = Processor.process
+    decode = Deserializer.decode
 
     def slow(self, value, *rest):
         until = time.thread_time() + 3 * (b'"n": 3,' in value)
         while time.thread_time() < until:
             pass
-        return process(self, value, *rest)
+        return decode(self, value, *rest)
 
-    monkeypatch.setattr(Processor, "process", slow)
+    monkeypatch.setattr(Deserializer, "decode", slow)
     shop.publish(orders(6))
     run_here(shop)
     assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]

@@ -6,7 +6,6 @@ from datetime import date
 import pytest
 
 from rulestream.codecs.options import RecordOptions
-from rulestream.engine.processor import Processor
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.functions import FUNCTIONS
@@ -14,6 +13,7 @@ from rulestream.expr.parser import parse
 from rulestream.expr.values import EvaluationError
 from rulestream.rules.program import Program
 from tests.rules.support import results, ruleset_of, ruleset_text, run
+from tests.support.engine import OneAtATime
 from tests.support.memory import capped_python, capped_rulestream
 
 ON_BOTH_EVALUATORS = """
@@ -105,7 +105,7 @@ def test_large_ordinary_records_are_within_the_limits():
     ids=str,
 )
 def test_a_record_that_takes_too_much_work_is_rejected_and_the_next_is_not(rule, interpreted):
-    processor = Processor(
+    processor = OneAtATime(
         ruleset_of(one_rule(**rule)), RecordOptions(limits={"work": 100_000}), interpreted=interpreted
     )
     record = {
@@ -136,9 +136,9 @@ def test_many_large_values_are_rejected_by_the_default_limit(rule, tmp_path):
 def test_searches_that_each_read_the_whole_text_count_as_work():
     record, options = json.dumps({"s": "a" * 100_000}).encode(), RecordOptions(limits={"work": 6_000_000})
     linear, quadratic = (one_rule(field="s", set=f"regex_replace(s, '{pattern}', 'x')") for pattern in ("a", "a*b|a"))
-    assert Processor(ruleset_of(linear), options).process(record)[0]
+    assert OneAtATime(ruleset_of(linear), options).process(record)[0]
     with pytest.raises(BadRecordError, match="too many steps"):
-        Processor(ruleset_of(quadratic), options).process(record)
+        OneAtATime(ruleset_of(quadratic), options).process(record)
 
 
 def test_is_unique_copes_with_numbers_of_one_hash():

@@ -9,11 +9,11 @@ import pytest
 from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.tools.records import Raw, Workbench
 from rulestream.tools.starter import example_project
 from scripts.editor_schemas import SECTIONS
 from scripts.generate import ROOT, generated
 from tests.engine.support import compact, envelope
+from tests.support.engine import traced
 from tests.tools.support import ruleset
 
 
@@ -71,7 +71,6 @@ def test_every_example_in_the_function_reference_is_true(monkeypatch):
     examples = [text.replace("\\|", "|") for row in rows for text in re.findall("`(.+?)`", row.split(" | ")[2])]
     assert len(examples) >= len(rows) == len(FUNCTIONS)
     rules = "\n".join(f"- {{name: e{n}, test: {json.dumps(example)}}}" for n, example in enumerate(examples))
-    bench = Workbench(ruleset(rules, "lookups: {channels: {values: {3: Shop}}}"))
-    [record] = bench.records([Raw("", compact(envelope({"id": 1, "status": "B"}, "u", {"id": 1, "status": "A"})))])
-    outcome, _ = bench.program(record).run(record.row, record.context)
+    change = compact(envelope({"id": 1, "status": "B"}, "u", {"id": 1, "status": "A"}))
+    outcome = traced(ruleset(rules, "lookups: {channels: {values: {3: Shop}}}"), change).outcome
     assert [text for text, entry in zip(examples, outcome.entries, strict=True) if entry.status != "PASS"] == []

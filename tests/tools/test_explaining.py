@@ -4,15 +4,14 @@ import pytest
 
 from rulestream.rules.loader import load_ruleset
 from rulestream.tools.explain import explain
-from rulestream.tools.records import Raw, Workbench
 from tests.engine.support import PLACEHOLDER, connect, envelope, struct
+from tests.support.engine import traced
 from tests.tools.support import ROOT, call, ruleset, ruleset_text, unsaved
 
 
 def explained(rules, document):
-    bench = Workbench(ruleset(rules) if isinstance(rules, str) else rules)
-    [record] = bench.records([Raw("here", document if isinstance(document, bytes) else json.dumps(document).encode())])
-    return explain(bench, record)
+    data = document if isinstance(document, bytes) else json.dumps(document).encode()
+    return explain(traced(ruleset(rules) if isinstance(rules, str) else rules, data))
 
 
 def text_of(rules, document):
@@ -109,12 +108,11 @@ def test_sensitive_values_and_all_that_comes_of_them_are_masked():
 
 @pytest.mark.parametrize(("name", "data"), [("orders", "orders.jsonl"), ("order-changes", "order-changes.jsonl")])
 def test_it_agrees_with_the_compiled_rules(name, data):
-    bench = Workbench(load_ruleset(ROOT / f"rulesets/{name}.yaml"))
+    rules = load_ruleset(ROOT / f"rulesets/{name}.yaml")
     lines = (ROOT / "rulesets/data" / data).read_bytes().splitlines()[:4]
-    for record in bench.records(Raw(name, line) for line in lines):
-        steps = [(step.rule, step.path, step.status) for step in explain(bench, record).steps if step.status]
-        outcome, _ = bench.program(record).run(record.row, record.context)
-        assert steps == [(entry.rule, entry.path, entry.status) for entry in outcome.entries]
+    for processed in (traced(rules, line) for line in lines):
+        steps = [(step.rule, step.path, step.status) for step in explain(processed).steps if step.status]
+        assert steps == [(entry.rule, entry.path, entry.status) for entry in processed.outcome.entries]
 
 
 @pytest.mark.parametrize(

@@ -54,14 +54,14 @@ class OutputRecord:
         if self.problem is not None:
             return None
         try:
-            return self.reader.read(self.message.value(), self.message)
+            return self.reader.read(self.message)
         except (BadRecordError, SetupError) as error:  # the second for a format that is not supported
             self.problem = f"the output cannot be read: {error}"
             return None
 
     @property
     def entries(self) -> list[Entry]:
-        return self.reading.result["results"] if self.reading and self.reading.result else []
+        return self.reading.result.as_dict()["results"] if self.reading and self.reading.result else []
 
     def examples(self, entries: list[Entry]) -> Iterator[Example]:
         for entry in entries:
@@ -99,7 +99,7 @@ class OutputRecord:
             error=self.problem and truncate(self.problem, LONGEST_TEXT),
             key=key and truncate(key, LONGEST_TEXT),
             source=source,
-            ruleset=str(self.reading.result["ruleset"]) if self.reading and self.reading.result else None,
+            ruleset=self.reading.result.ruleset if self.reading and self.reading.result else None,
             version=self.labels.get(headers.VERSION),
             time=timestamp_of(self.message),
             link=self.links.record(self.labels[headers.PIPELINE], source),

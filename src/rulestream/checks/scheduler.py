@@ -294,7 +294,7 @@ class _Listener:
         """None for a message that is not meant for this group."""
         if not (event.when or event.parameters):
             return {}
-        reading = self._reader.read(message.value(), message)
+        reading = self._reader.read(message)
         if reading.row is None:
             return None
         context = self._reader.context(reading, message)

@@ -1,1 +1,1 @@
-"""Bytes to records and back. Knows no rules."""
+"""Bytes to records and back: one codec for each format, behind the interface in `base`."""

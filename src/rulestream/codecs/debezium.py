@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Literal, TypeAlias
@@ -14,20 +14,20 @@ from rulestream.codecs.types import RecordType
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import UNAVAILABLE, Kind, Row, Value, to_json
 
-Envelope: TypeAlias = Literal["auto", "debezium", "none"]
-Change: TypeAlias = tuple[str | None, Row | None, Value]
+EnvelopeSetting: TypeAlias = Literal["auto", "debezium", "none"]
+Split: TypeAlias = tuple[str | None, Row | None, Value]
 """The op, the row that rules run on (None if they run on none) and the row before."""
 
 OPS = {"c": "insert", "u": "update", "r": "snapshot", "d": "delete", "t": "truncate", "m": "message"}
 ROW_OPS = frozenset({"insert", "update", "snapshot"})
-SIGNS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections"})
+MARKER_FIELDS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections"})
 """An object with none of these fields is a plain row."""
 
 _MARKERS = Projection(reads=frozenset({("__op",), ("__deleted",)}))
 _OP = Projection(reads=frozenset({("op",)}))
 _ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
-_NOTICE_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
+_METADATA_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
 _MONGODB = (
     "MongoDB's change records, whose documents are text, are not supported yet; "
     "flatten them with Debezium's ExtractNewDocumentState transform"
@@ -37,27 +37,23 @@ _MONGODB = (
 class RecordForm(Enum):
     ROW = auto()
     FLATTENED = auto()
+    """A row that may carry `__op` and `__deleted`, as Debezium's ExtractNewRecordState writes it."""
     ENVELOPE = auto()
-    NOTICE = auto()
-    """A heartbeat, a schema change or a transaction's boundary."""
+    METADATA = auto()
+    """A heartbeat, a schema change, a transaction's boundary, or anything else that passes through."""
+    NOT_A_RECORD = auto()
+    """A scalar, a list or a map where rules expect a row."""
 
-    def wanted(self, of_row: Projection, *, with_before: bool) -> Projection:
+    def projection(self, of_row: Projection, *, with_before: bool = False) -> Projection:
         """What to read of a whole record, given what is wanted of its row."""
         if self is not RecordForm.ENVELOPE:
             return of_row | _MARKERS if self is RecordForm.FLATTENED else of_row
         # Rules that read no field still need a row to run on.
-        wanted = _OP | of_row.within("after") | Projection(reads=frozenset({("after", "")}))
-        return wanted | Projection(of_row.reads, of_row.arrays).within("before") if with_before else wanted
-
-    def change(self, record: Row) -> Change:
-        if self is RecordForm.ENVELOPE:
-            return _enveloped(record)
-        if self is RecordForm.FLATTENED:
-            return _flattened(record)
-        return None, record if self is RecordForm.ROW else None, None
+        whole = _OP | of_row.within("after") | Projection(reads=frozenset({("after", "")}))
+        return whole | Projection(of_row.reads, of_row.arrays).within("before") if with_before else whole
 
 
-def form_of(document: Row, envelope: Envelope) -> RecordForm:
+def form_of(document: Row, envelope: EnvelopeSetting) -> RecordForm:
     """For JSON without a schema. Raises SetupError for MongoDB."""
     if envelope == "none":
         return RecordForm.ROW
@@ -71,22 +67,22 @@ def form_of(document: Row, envelope: Envelope) -> RecordForm:
         is_plausible = envelope == "debezium" or (op in OPS and _has_both_rows(document))
         if has_rows and is_plausible and not _only_shares_names(document):
             return RecordForm.ENVELOPE
-    return _form_without_op(document, envelope, may_be_notice=type(source) is dict or "source" not in document)
+    return _form_without_op(document, envelope, may_be_metadata=type(source) is dict or "source" not in document)
 
 
-def form_of_row(row: Row, envelope: Envelope) -> RecordForm:
-    """For a row of true values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
+def form_of_row(row: Row, envelope: EnvelopeSetting) -> RecordForm:
+    """For a row of logical values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
     if type(row.get("after")) is dict or type(row.get("before")) is dict:
         return form_of(row, envelope)
     return RecordForm.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else RecordForm.ROW
 
 
-def form_of_schema(record: RecordType, envelope: Envelope) -> RecordForm:
+def form_of_schema(record: RecordType, envelope: EnvelopeSetting) -> RecordForm:
     if envelope == "none":
         return RecordForm.ROW
     names = record.fields
-    if record.name.endswith(_NOTICE_NAMES):
-        return RecordForm.NOTICE
+    if record.name.endswith(_METADATA_NAMES):
+        return RecordForm.METADATA
     if {"op", "source", "message"} <= names.keys() and record.name.endswith(".MessageValue"):
         return RecordForm.ENVELOPE
     if "op" in names and "after" in names:
@@ -99,13 +95,13 @@ def form_of_schema(record: RecordType, envelope: Envelope) -> RecordForm:
             raise SetupError(_MONGODB)
     if record.name.endswith(".Value"):  # Debezium's name for a table's row
         return RecordForm.FLATTENED
-    return _form_without_op(names, envelope, may_be_notice=True)
+    return _form_without_op(names, envelope, may_be_metadata=True)
 
 
 def row_of(record: RecordType, form: RecordForm) -> RecordType | None:
     """The type that rules run on; None for records that never have a row."""
     if form is not RecordForm.ENVELOPE:
-        return None if form is RecordForm.NOTICE else record
+        return None if form is RecordForm.METADATA else record
     after = record.fields.get("after")
     return next((row for row in after.type.branches if isinstance(row, RecordType)), None) if after else None
 
@@ -120,18 +116,28 @@ def table_of(document: Row, form: RecordForm) -> str | None:
     return ".".join(part for part in parts if part and type(part) is str) if type(parts[-1]) is str else None
 
 
-def _form_without_op(names: Collection[str], envelope: Envelope, *, may_be_notice: bool) -> RecordForm:
+def _form_without_op(names: Collection[str], envelope: EnvelopeSetting, *, may_be_metadata: bool) -> RecordForm:
     if "__deleted" in names or "__op" in names:
         return RecordForm.FLATTENED
     is_heartbeat = len(names) == 1 and "ts_ms" in names
     is_schema_change = "source" in names and ("tableChanges" in names or ("ddl" in names and "databaseName" in names))
     is_transaction = "data_collections" in names and _TRANSACTION.issubset(names)
-    if may_be_notice and (is_heartbeat or is_schema_change or is_transaction):
-        return RecordForm.NOTICE
+    if may_be_metadata and (is_heartbeat or is_schema_change or is_transaction):
+        return RecordForm.METADATA
     return RecordForm.FLATTENED if envelope == "debezium" else RecordForm.ROW
 
 
-def _enveloped(envelope: Row) -> Change:
+def _plain(row: Value) -> Split:
+    return (None, row, None) if type(row) is dict else _not_a_record(row)
+
+
+def _not_a_record(_: Value) -> Split:
+    raise BadRecordError("it is not an object with fields, so it has no place for a result")
+
+
+def _enveloped(envelope: Value) -> Split:
+    if type(envelope) is not dict:
+        return _not_a_record(envelope)
     op = _op(envelope.get("op"))
     if op not in ROW_OPS:
         return op, None, None
@@ -141,7 +147,9 @@ def _enveloped(envelope: Row) -> Change:
     return op, after, None if op != "update" else before if type(before) is dict else UNAVAILABLE
 
 
-def _flattened(row: Row) -> Change:
+def _flattened(row: Value) -> Split:
+    if type(row) is not dict:
+        return _not_a_record(row)
     deleted, letter = row.get("__deleted"), row.get("__op")
     if deleted is True or deleted == "true":
         return "delete", None, None
@@ -149,6 +157,16 @@ def _flattened(row: Row) -> Change:
         return None, row, UNAVAILABLE
     op = _op(letter)
     return op, row if op in ROW_OPS else None, UNAVAILABLE if op == "update" else None
+
+
+SPLITTERS: dict[RecordForm, Callable[[Value], Split]] = {
+    RecordForm.ROW: _plain,
+    RecordForm.FLATTENED: _flattened,
+    RecordForm.ENVELOPE: _enveloped,
+    RecordForm.METADATA: lambda _: (None, None, None),
+    RecordForm.NOT_A_RECORD: _not_a_record,
+}
+"""For each form, what takes a record apart. Each raises BadRecordError if the record is not of that form."""
 
 
 def _op(letter: Value) -> str:

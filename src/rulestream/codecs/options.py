@@ -13,7 +13,7 @@ Layout = Literal["nested", "flat"]
 
 
 class Limits(StrictModel):
-    """A record past one of these is set aside."""
+    """A record past one of these is dead-lettered."""
 
     record_bytes: int = Field(default=16 * 2**20, gt=0, description="The size of a record's value.")
     nesting: int = Field(
@@ -52,3 +52,8 @@ class RecordOptions(StrictModel):
         default="topic", description="How the subjects of the schemas that are written are named."
     )
     limits: Limits = Limits()
+
+    def drops(self, op: str | None) -> bool:
+        if op == "truncate":
+            return self.truncates == "drop"
+        return op in ("message", "unknown") and self.other_ops == "drop"

@@ -1,12 +1,12 @@
-"""The result's fields, and their schema in each dialect. `python -m` on this module writes the published ones."""
+"""The result's fields, and their schema in each dialect."""
 
 import json
-import sys
 from collections.abc import Collection
-from pathlib import Path
+from functools import cache
 from typing import Any, NamedTuple
 
 from rulestream.codecs.options import RecordOptions
+from rulestream.expr.values import Row
 from rulestream.results.result import Status
 
 
@@ -38,12 +38,13 @@ _HEAD = (
 PARTS = ("status", "ruleset", "version", "results")
 
 
-def flat_names(result_field: str) -> list[str]:
-    return [f"{result_field}_{part}" for part in PARTS]
+@cache
+def flat_names(result_field: str) -> tuple[str, ...]:
+    return tuple(f"{result_field}_{part}" for part in PARTS)
 
 
-def result_names(options: RecordOptions) -> list[str]:
-    return flat_names(options.result_field) if options.layout == "flat" else [options.result_field]
+def result_names(options: RecordOptions) -> tuple[str, ...]:
+    return flat_names(options.result_field) if options.layout == "flat" else (options.result_field,)
 
 
 def earlier_result(names: Collection[str], nested_parts: Collection[str], options: RecordOptions) -> list[str]:
@@ -52,7 +53,14 @@ def earlier_result(names: Collection[str], nested_parts: Collection[str], option
     if options.layout == "flat":
         return [*found, options.result_field] if all(part in nested_parts for part in PARTS) else found
     flat = flat_names(options.result_field)
-    return found + flat if all(name in names for name in flat) else found
+    return [*found, *flat] if all(name in names for name in flat) else found
+
+
+def earlier_result_in(row: Row, options: RecordOptions) -> list[str]:
+    if options.result_field not in row and row.keys().isdisjoint(flat_names(options.result_field)):
+        return []
+    nested = row.get(options.result_field)
+    return earlier_result(row, nested if type(nested) is dict else (), options)
 
 
 def avro_fields(options: RecordOptions) -> list[dict[str, Any]]:
@@ -104,8 +112,3 @@ def published() -> dict[str, str]:
     """The files under schemas/, by name."""
     schemas = {"result.avsc": avro_schema(), "result.schema.json": json_schema()}
     return {name: json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
-
-
-if __name__ == "__main__":
-    for name, text in published().items():
-        Path(sys.argv[1], name).write_text(text, encoding="utf-8")

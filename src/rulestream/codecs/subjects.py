@@ -10,7 +10,7 @@ from typing import Literal
 
 from rulestream.codecs.framing import prefix_of
 from rulestream.codecs.options import RecordOptions
-from rulestream.codecs.protobuf import message_name
+from rulestream.codecs.protobuf.wire import message_name
 from rulestream.codecs.registry import (
     IncompatibleSchemaError,
     Registry,
@@ -100,3 +100,19 @@ class Subjects:
             raise IncompatibleSchemaError(f"{str(error).rstrip('.')}. {remedy}") from None
         self.registrations += 1
         return schema_id
+
+
+class DerivedSchema:
+    """The schema of a codec's output, and the id that each output topic's subject gave it."""
+
+    def __init__(self, source: StoredSchema, schema: StoredSchema, subjects: Subjects) -> None:
+        self.source, self.schema, self._subjects = source, schema, subjects
+        self.prefixes: dict[str, bytes] = {}
+
+    def subject(self, topic: str) -> str:
+        return self._subjects.of_value(topic, self.schema)
+
+    def register(self, topic: str) -> bytes:
+        """Returns the id, as the prefix of a value."""
+        self.prefixes[topic] = self._subjects.register_derived(topic, self.schema, self.source)
+        return self.prefixes[topic]

@@ -323,8 +323,8 @@ class RecordShape:
                 other, earlier = added.setdefault(member, (path, declared))
                 if earlier != declared:
                     raise SetupError(
-                        f"{format_field(path)} and {format_field(other)} are one field of a type that the schema shares; "
-                        "give them the same line in `types`, or different names"
+                        f"{format_field(path)} and {format_field(other)} are one field of a type that the schema "
+                        "shares; give them the same line in `types`, or different names"
                     )
 
     def _add(self, path: Path, declared: DeclaredType, schema: ExtensibleSchema) -> list[SchemaField]:
@@ -400,3 +400,23 @@ def _declared(plain: SchemaType, arrays: int, declared: DeclaredType) -> SchemaT
     elif not arrays:
         return with_conversion(plain, declared_conversion(declared))
     return plain
+
+
+def declared_record(types: Mapping[Path, DeclaredType]) -> RecordType:
+    """As much of a schema as `types` gives for JSON that has none."""
+    root = RecordType()
+    for path, declared in types.items():
+        if meaning := declared_conversion(declared):
+            _graft(root, path, LogicalType(ANYTHING, meaning))
+    return root
+
+
+def _graft(outer: SchemaType, path: Path, leaf: SchemaType) -> SchemaType:
+    if not path:
+        return leaf
+    if path[0] is EACH:
+        return ArrayType(items=_graft(outer.items if isinstance(outer, ArrayType) else ANYTHING, path[1:], leaf))
+    record = outer if isinstance(outer, RecordType) else RecordType()
+    member = record.fields.setdefault(path[0], SchemaField(ANYTHING))
+    member.type = _graft(member.type, path[1:], leaf)
+    return record

@@ -1,1 +1,1 @@
-"""Bytes in, annotated bytes out: joins rule sets to formats for every command."""
+"""Runs rule sets on batches of records, for every command, the console and the Python API."""

@@ -1,65 +1,122 @@
-"""Joining a schema to the rule set that applies to it."""
+"""Chooses the rule set for each schema or table, and compiles it for that schema."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
+from rulestream.codecs.base import Binder, Binding
 from rulestream.codecs.debezium import RecordForm, form_of_schema, row_of
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
+from rulestream.codecs.registry import Registry
 from rulestream.codecs.result_schemas import earlier_result, result_names
-from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType
-from rulestream.engine.checker import Checker
-from rulestream.engine.pipeline import Pipeline
-from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.values import EvaluationError
+from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
+from rulestream.engine.executor import Executor, Tracer
+from rulestream.engine.message_parts import MessageParts
+from rulestream.errors import SetupError
+from rulestream.expr.types import Shape
+from rulestream.expr.values import Row
+from rulestream.rules.program import Program
+from rulestream.rules.ruleset import RuleSet
+
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Binding:
-    form: RecordForm
-    row: RecordType
-    """The type that rules run on, grown by the fields that they add."""
-    checker: Checker | None = None
+class RuleBinder(Binder):
+    """Wants only the fields that the rules read or write, unless they are traced."""
 
+    def __init__(
+        self,
+        rulesets: RuleSet | Mapping[str, RuleSet],
+        options: RecordOptions,
+        registry: Registry | None,
+        interpreted: bool,
+        tracer: Tracer | None,
+        on_row: Callable[[Row], None] | None,
+        on_schema: Callable[[RuleSet, Shape, str], None] | None,
+    ) -> None:
+        super().__init__(options, registry)
+        self.interpreted, self.chooses_by_name = interpreted, isinstance(rulesets, Mapping)
+        self._rulesets, self._tracer, self._on_row, self._on_schema = rulesets, tracer, on_row, on_schema
+        self._parts = MessageParts(options, registry)
+        distinct = {id(each): each for each in (rulesets.values() if isinstance(rulesets, Mapping) else [rulesets])}
+        for ruleset in distinct.values():
+            _reject_writes_to_the_result(ruleset, options)
+        self._schemaless = {key: self._executor(ruleset, None) for key, ruleset in distinct.items()}
+        self._schemaless_binding = cache(self._new_schemaless_binding)
 
-def bind(
-    root: SchemaType, schema: ExtensibleSchema, pipeline: Pipeline, result_fields: Iterable[Any] | None
-) -> Binding:
-    """Adds to the schema. `result_fields` are in its dialect; None if the output is JSON that needs no schema."""
-    if not isinstance(root, RecordType):
-        return Binding(RecordForm.NOTICE if pipeline.only_ruleset is None else RecordForm.ROW, RecordType())
-    form = form_of_schema(root, pipeline.options.envelope)
-    row = row_of(root, form)
-    ruleset = pipeline.ruleset_for(root.name, row.name if row is not root else None) if row else None
-    if row is None or ruleset is None:
-        return Binding(form, RecordType())
-    shape = RecordShape(row)
-    shape.declare(ruleset.types)
-    if pipeline.on_schema:
-        pipeline.on_schema(ruleset, shape, root.name)
-    try:
-        checker = Checker(ruleset, pipeline, shape)
-        shape.add(checker.program.new_fields, schema)
-    except SetupError:
+    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
+        if not isinstance(root, RecordType):
+            return Binding(RecordForm.METADATA if self.chooses_by_name else RecordForm.NOT_A_RECORD)
+        form = form_of_schema(root, self.options.envelope)
+        row = row_of(root, form)
+        ruleset = self._ruleset_for(root.name, row.name if row is not root else None) if row else None
+        if row is None or ruleset is None:
+            return Binding(form, form.projection(NOTHING))
+        shape = RecordShape(row)
+        shape.declare(ruleset.types)
+        if self._on_schema:
+            self._on_schema(ruleset, shape, root.name)
+        try:
+            executor = self._executor(ruleset, shape)
+            shape.add(executor.program.new_fields, schema)
+        except SetupError:
+            if result_fields is not None:
+                raise
+            executor = self._executor(ruleset, RecordShape(row, is_open=True))  # in JSON, a new field needs no type
         if result_fields is not None:
-            raise
-        checker = Checker(ruleset, pipeline, RecordShape(row, is_open=True))
-    if result_fields is not None:
-        _make_room_for_result(row, pipeline)
-        row.result = list(map(schema.field, result_fields))
-    return Binding(form, row, checker)
+            row.dropped.update(earlier_result(row.fields, shape.names((self.options.result_field,)), self.options))
+            for name in result_names(self.options):
+                row.added.pop(name, None)
+            row.result = list(map(schema.field, result_fields))
+        return self._binding(form, row, executor)
+
+    def bind_schemaless(self, form: RecordForm, *names: str | None) -> Binding:
+        ruleset = None if form is RecordForm.METADATA else self._ruleset_for(*names)
+        return self._schemaless_binding(form, self._schemaless.get(id(ruleset)))
+
+    def _new_schemaless_binding(self, form: RecordForm, executor: Executor | None) -> Binding:
+        return self._binding(form, declared_record(executor.ruleset.types), executor) if executor else Binding(form)
+
+    def _binding(self, form: RecordForm, row_type: RecordType, executor: Executor) -> Binding:
+        of_row: Projection = executor.projection | EVERYTHING if self._tracer else executor.projection
+        projection = form.projection(of_row, with_before=executor.reads_before)
+        return Binding(form, projection, row_type, executor.ruleset, executor)
+
+    def _executor(self, ruleset: RuleSet, shape: Shape | None) -> Executor:
+        program = Program(ruleset, shape, self.interpreted, self.options.limits.steps)
+        return Executor(program, self, self._parts, self._tracer, self._on_row)
+
+    def _ruleset_for(self, *names: str | None) -> RuleSet | None:
+        """By the longest ending of a dotted name, so that `orders` serves for `shop.public.orders.Envelope`."""
+        if not isinstance(self._rulesets, Mapping):
+            return self._rulesets
+        known = {_as_in_avro(name): ruleset for name, ruleset in self._rulesets.items()}
+        for name in filter(None, names):
+            for variant in (name, re.sub(r"\.(Envelope|Value)$", "", name)):
+                parts = _as_in_avro(variant).split(".")
+                for start in range(len(parts)):
+                    if ruleset := known.get(".".join(parts[start:])):
+                        return ruleset
+        _log.warning(
+            "no rule set is named for %s, so its records pass through unchecked; `ruleset` has %s",
+            " or ".join(filter(None, names)) or "records without a schema's or table's name",
+            ", ".join(self._rulesets),
+        )
+        return None
 
 
-def not_an_object() -> BadRecordError:
-    return BadRecordError("it is not an object with fields, so it has no place for a result")
+def _reject_writes_to_the_result(ruleset: RuleSet, options: RecordOptions) -> None:
+    for name in result_names(options):
+        if any(path[0] == name for path in ruleset.writes):
+            raise SetupError(
+                f"a rule of {ruleset.name} writes to {name}, which the result replaces; "
+                "write to another field, or rename the result with the setting result_field"
+            )
 
 
-def unwritable(error: Exception) -> BadRecordError:
-    reason = error.describe(masked=True) if isinstance(error, EvaluationError) else type(error).__name__
-    return BadRecordError(f"a value that a rule wrote cannot be encoded: {reason}")
-
-
-def _make_room_for_result(row: RecordType, pipeline: Pipeline) -> None:
-    parts = RecordShape(row).names((pipeline.options.result_field,))
-    row.dropped.update(earlier_result(row.fields, parts, pipeline.options))
-    for name in result_names(pipeline.options):
-        row.added.pop(name, None)
+def _as_in_avro(name: str) -> str:
+    """Debezium writes `_` in a schema's name for what Avro does not allow."""
+    return re.sub(r"[^\w.]", "_", name)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
+from rulestream.codecs.base import Binder
+from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of
 from rulestream.codecs.logical.times import UnitCount
+from rulestream.codecs.messages import Message, PlainMessage
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.engine.decoder import Decoder
-from rulestream.engine.records import Message
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import Kind, Value
 
@@ -20,8 +21,8 @@ _KEPT_FRAMES = 100
 class MessageParts:
     def __init__(self, options: RecordOptions, registry: Registry | None) -> None:
         as_it_comes = RecordOptions(envelope="none", limits=options.limits)
-        self._keys = Decoder(as_it_comes, registry, header=KEY_HEADER)
-        self._headers = Decoder(as_it_comes, None)
+        self._keys = Deserializer(Binder(as_it_comes, registry), KEY_HEADER)
+        self._headers = Deserializer(Binder(as_it_comes, None))
         self._registry = registry
         self._not_schemas: defaultdict[str | None, set[bytes]] = defaultdict(set)
 
@@ -37,7 +38,7 @@ class MessageParts:
         with suppress(BadRecordError, SetupError):
             frame = frame_of(data, message.headers(), KEY_HEADER)[0]
             if (frame and self._may_be_schema(topic, frame, len(data))) or data.startswith((b"{", b'"')):
-                return self._keys.process(data, message)[1]
+                return self._keys.decode(data, message).document
         # A binary number starts as a schema id does. The registry should not be asked about it with every record.
         if frame and self._registry and not self._keys.knows(topic, frame):
             not_schemas = self._not_schemas[topic]
@@ -61,7 +62,7 @@ class MessageParts:
             return None
         if data.startswith(b'{"schema":'):
             with suppress(BadRecordError):
-                return self._headers.process(data)[1]
+                return self._headers.decode(data, PlainMessage()).document
         return _text_or_bytes(data)
 
 

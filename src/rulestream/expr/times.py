@@ -11,6 +11,7 @@ _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0
 _TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
 _LONGEST_FORMAT = 500
 _DIRECTIVES = frozenset("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def clock() -> datetime:

@@ -171,6 +171,12 @@ def copy_of(value: Value) -> Value:
     return value
 
 
+def holds_unreadable(value: Value) -> bool:
+    if type(value) in (dict, list):
+        return any(map(holds_unreadable, value.values() if type(value) is dict else value))
+    return type(value) is UnreadableValue
+
+
 def to_text(value: Value) -> str:
     """Text as it is, times in ISO 8601, bytes in base64, and the rest as JSON."""
     if type(value) in (int, Decimal):

@@ -4,13 +4,14 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from time import monotonic
 from typing import Any
 
 from rulestream.codecs.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
-from rulestream.engine.processor import Processor
-from rulestream.engine.records import Labels
+from rulestream.engine.engine import Engine
+from rulestream.engine.executor import Labels
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.kafka import headers
 from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, SourceOffset
@@ -58,42 +59,60 @@ class Batch:
         """How many records it has taken."""
         return len(self.outgoing) + self.dropped
 
+    def is_overdue(self) -> bool:
+        return monotonic() > self.deadline and len(self) > 0
 
-class Annotator:
-    def __init__(self, pipeline: str, processor: Processor, tombstone: Labels) -> None:
+
+class BatchBuilder:
+    """Runs the engine on polled records, and routes each result to the output, quarantine or dead-letter topic."""
+
+    def __init__(self, pipeline: str, engine: Engine) -> None:
         self._pipeline = (headers.PIPELINE, pipeline.encode())
-        self._processor = processor
-        self._tombstone = tombstone
+        self._engine = engine
         self._headers: dict[Labels, Headers] = {}
 
-    def add(self, batch: Batch, run: PartitionBatch, route: Route) -> None:
-        """The hot loop. After an OutageError or a SetupError, the batch holds the records before the one in hand."""
-        process, send, outcomes = self._processor.process, batch.outgoing.append, batch.outcomes
-        output, source = route.output.topic, f"{run.topic}/{run.partition}/%d".encode()
-        labelled, batch.tombstone, schemas = None, self._tombstone, self._processor.unchanged_schemas
-        rejected, deadline = batch.rejections((run.topic, run.partition)), batch.deadline
-        for message, incoming in zip(run.messages, headers.headers_of(run.messages), strict=True):
+    def add(self, batch: Batch, polled: PartitionBatch, route: Route) -> None:
+        """After an OutageError or a SetupError, the batch holds the records before the one in hand."""
+        batch.tombstone = self._engine.tombstone
+        if not (rejected := batch.rejections((polled.topic, polled.partition))):
+            self._process(batch, polled, route, None)
+            return
+        # The engine must not see a rejected record again: it may be the one that took too long.
+        for rejection, messages in groupby(polled.messages, lambda message: rejected.get(message.offset())):
+            if rejection and rejection.reason:
+                for message in messages:
+                    if batch.is_overdue():
+                        return
+                    self._dead_letter(batch, message, route.dead_letter, BadRecordError(rejection.reason), rejection)
+            else:
+                self._process(batch, replace(polled, messages=list(messages)), route, rejection)
+
+    def _process(self, batch: Batch, polled: PartitionBatch, route: Route, rejection: Rejection | None) -> None:
+        """The hot loop. What depends only on a record's labels is looked up again only when they change."""
+        send, schemas, deadline = batch.outgoing.append, self._engine.schemas, batch.deadline
+        output, source = route.output.topic, f"{polled.topic}/{polled.partition}/%d".encode()
+        results, labels = self._engine.process(polled.messages, output), None
+        for message, incoming in zip(polled.messages, headers.headers_of(polled.messages), strict=True):
             if monotonic() > deadline and len(batch):
                 return
-            value, key, rejection = message.value(), message.key(), rejected and rejected.get(message.offset())
+            processed = next(results)
+            if processed.error:
+                self._dead_letter(batch, message, route.dead_letter, processed.error, rejection)
+                continue
+            if processed.is_dropped:
+                batch.dropped += 1
+                continue
+            if processed.labels is not labels:
+                labels = processed.labels
+                outcomes, ours = batch.outcomes[labels], self._headers_for(labels)
+                target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
+                topic, partition = target.topic, target.partition(polled.partition)
+                ours = [*ours, *_source_id(batch)] if target is route.quarantine else ours
+                known_keys = schemas.registered_keys(polled.topic, topic) if schemas else ()
+            value, key = processed.value, message.key()
             try:
-                if rejection and rejection.reason:
-                    raise BadRecordError(rejection.reason)
-                if value is None:
-                    outcome, labels = None, self._tombstone
-                else:
-                    value, outcome, labels = process(value, message, output)
-                    if value is None:
-                        batch.dropped += 1
-                        continue
-                if labels is not labelled:
-                    labelled, tally, ours = labels, outcomes[labels], self._headers_for(labels)
-                    target = route.quarantine if route.quarantine and labels.status is Status.FAIL else route.output
-                    topic, partition = target.topic, target.partition(run.partition)
-                    ours = [*ours, *_source_id(batch)] if target is route.quarantine else ours
-                    known_keys = schemas.done(run.topic, topic) if schemas else ()
                 if schemas and topic != output and value:
-                    value = self._processor.redirect(value, output, topic)
+                    value = schemas.redirect(value, output, topic)
                 size = len(value or b"") + len(key or b"")
                 outgoing = [*ours, (SOURCE, source % message.offset())]
                 if incoming:
@@ -110,9 +129,9 @@ class Annotator:
                 ):
                     schemas.register_key(message, topic)
             except Exception as error:
-                self._set_aside(batch, message, route.dead_letter, as_bad_record(error), rejection or None)
+                self._dead_letter(batch, message, route.dead_letter, as_bad_record(error), rejection)
             else:
-                tally.append(outcome)
+                outcomes.append(processed.outcome)
                 timestamp = message.timestamp()[1]
                 send((topic, value, key, partition, None, None, timestamp if timestamp > 0 else 0, outgoing))
 
@@ -123,16 +142,19 @@ class Annotator:
         return self._headers[labels]
 
     def _shortened(self, message: Any, target: OutputTopic, beside_value: int) -> bytes:
-        value = message.value() and self._processor.process_briefly(message.value(), message, target.topic)[0]
+        [processed] = self._engine.violations_only.process([message], target.topic)
+        if processed.error:
+            raise processed.error
+        value = processed.value
         size = beside_value + len(value or b"")
         if not value or size > target.max_bytes:
             raise TooLargeError(
                 f"the output has {size} bytes even with violations only, and {target.topic} has room for "
                 f"{target.max_bytes}; raise its max.message.bytes"
             )
-        return bytes(value)
+        return value
 
-    def _set_aside(
+    def _dead_letter(
         self, batch: Batch, message: Any, target: OutputTopic, error: BadRecordError, rejection: Rejection | None
     ) -> None:
         tries = rejection.dead_letters if rejection else 0
@@ -145,7 +167,8 @@ class Annotator:
             key = key if len(key or b"") < target.max_bytes // 4 else None
         if key is None and (target.needs_key or tries > 1):
             key = str(source).encode()
-        self._processor.register_dead_letter(message, None if is_pointer else value, target.topic)
+        if schemas := self._engine.schemas:
+            schemas.register_dead_letter(message, None if is_pointer else value, target.topic)
         text = reason.decode(errors="ignore")
         kept += [self._pipeline, (SOURCE, str(source).encode()), *_source_id(batch), (headers.ERROR, text.encode())]
         batch.dead_letters.append(DeadLetter(len(batch), source, text, is_pointer))

@@ -81,7 +81,7 @@ class LookupLoader:
     def _apply(self, message: Any) -> None:
         value = message.value()
         try:
-            reading = self._records.read(value, message)
+            reading = self._records.read(message)
         except BadRecordError:
             self._put(message, self._single_value(value, message))
             return
@@ -97,7 +97,7 @@ class LookupLoader:
         """Reads a value that is not a row: a JSON or Avro scalar or list, or unquoted text as Kafka's tools write."""
         try:
             if not (self._lookup.key or self._lookup.value):
-                return self._records.value(value, message)
+                return self._records.value(message)
         except BadRecordError:
             text = value.decode(errors="replace")
             if text.lstrip().startswith(("{", "[", '"')) or "\0" in text or "\ufffd" in text:

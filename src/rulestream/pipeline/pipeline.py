@@ -154,7 +154,7 @@ class Pipeline:
         started, cpu_started, blocked_by = monotonic(), time.thread_time(), None
         try:
             for part in polled:
-                self._rules.loaded.annotator.add(batch, part, self._router.route(topic, part.partition))
+                self._rules.loaded.batch_builder.add(batch, part, self._router.route(topic, part.partition))
         except (OutageError, SetupError) as error:
             blocked_by = error
         if len(batch) and monotonic() - started > self._max_poll_seconds:

@@ -206,7 +206,7 @@ class Redrive:
         if record.original is None:
             return RedriveOutcome.GONE, "the input no longer has it, so a later change of its key cannot be ruled out"
         batch, route = Batch(record.topic_id, rejections=self._rejections.of), self._router.route(*record.source[:2])
-        self._loaded.annotator.add(
+        self._loaded.batch_builder.add(
             batch, PartitionBatch(record.source.topic, record.source.partition, [record.original]), route
         )
         if batch.dead_letters:

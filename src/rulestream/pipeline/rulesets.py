@@ -9,16 +9,14 @@ from typing import TypeAlias
 
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
-from rulestream.engine.processor import Processor
+from rulestream.engine.engine import Engine
 from rulestream.engine.reader import RecordReader
-from rulestream.engine.records import Labels
 from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.ruleset_store import publish_rulesets
-from rulestream.pipeline.batch import Annotator
+from rulestream.pipeline.batch import BatchBuilder
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.pipeline.metrics import PipelineMetrics
-from rulestream.results.result import Status
 from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
 from rulestream.runtime.service import Signals
@@ -36,11 +34,8 @@ class LoadedRuleSets:
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
         chosen = loaded[named] if isinstance(named, Path) else {name: loaded[path] for name, path in named.items()}
-        self.processor = Processor(chosen, pipeline, registry, on_schema=log_schema_warnings)
-        tombstone = (
-            Labels(Status.SKIP) if isinstance(chosen, dict) else Labels(Status.SKIP, chosen.name, chosen.version)
-        )
-        self.annotator = Annotator(pipeline.name, self.processor, tombstone)
+        self.engine = Engine(chosen, pipeline, registry, on_schema=log_schema_warnings)
+        self.batch_builder = BatchBuilder(pipeline.name, self.engine)
         options = RecordOptions(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
         self._lookup_records = RecordReader(options, registry)
         self._lookup_loaders: list[LookupLoader] | None = None
@@ -146,7 +141,7 @@ class RuleSetReloader:
             self._log.info("the rules are unchanged: %s", ", ".join(new.versions))
             return False
         try:
-            new.processor.take_over(self.loaded.processor)
+            new.engine.deserializer.take_over(self.loaded.engine.deserializer)
             new.open(self._cluster, self._metrics.count_bad_lookup_record)
         except (SetupError, OutageError) as error:
             new.close()

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from rulestream.errors import BadRecordError, SetupError
+from rulestream.codecs.messages import Message, count_of, location_of
+from rulestream.engine.engine import Engine, Processed
+from rulestream.errors import SetupError
 from rulestream.expr.paths import Place, format_field, parse_place, value_at, with_indexes
-from rulestream.expr.values import Row, copy_of, to_json
+from rulestream.expr.values import Row, to_json
 from rulestream.results.redactor import Redactor
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet, reads_of
 from rulestream.tools.places import is_one_place, path_of, shown_at
-from rulestream.tools.records import Raw, Record, Workbench
 
 FORMAT = 1
 ABSENT = "none"
@@ -71,6 +72,7 @@ class DiffReport:
 
 
 class _Run(NamedTuple):
+    input_row: Row
     row: Row
     outcome: Outcome
 
@@ -83,10 +85,16 @@ class RuleSetDiff:
         self._redactor = Redactor.for_rules(old.sensitive | new.sensitive, [*old.rules, *new.rules])
         self._changed_entries = lru_cache(1000)(_changed_entries)
 
-    def add(self, benches: Sequence[Workbench], raws: Iterable[Iterable[Raw]]) -> None:
-        """Takes a workbench for the old and for the new rule set, and the same records for each."""
-        for pair in zip(*map(Workbench.records, benches, raws), strict=True):
-            self._add_record(benches, *pair)
+    def add(self, engines: Sequence[Engine], batches: Iterable[Iterable[Message]]) -> None:
+        """Takes a tracing engine for the old and for the new rule set, and the same records for each."""
+        for old, new in zip(*map(Engine.process, engines, batches), strict=True):
+            if error := old.error or new.error:
+                self._found.unreadable += count_of(new.message)
+                self._found.first_problem = self._found.first_problem or f"{location_of(new.message)}: {error}"
+            elif (old_run := _run_of(old)) and (new_run := _run_of(new)):
+                self._add_record(location_of(new.message), old_run, new_run)
+            else:
+                self._found.skipped += 1
 
     def difference(self) -> DiffReport:
         """Raises SetupError if there was no record, since a gate on none would always be open."""
@@ -95,28 +103,13 @@ class RuleSetDiff:
             raise SetupError("there is no record to compare the rule sets on" + (f"; {problem}" if problem else ""))
         return self._found
 
-    def _add_unreadable(self, record: Record, problem: str) -> None:
-        self._found.unreadable += 1
-        self._found.first_problem = self._found.first_problem or f"{record.place}: {problem}"
-
-    def _add_record(self, benches: Sequence[Workbench], as_old: Record, as_new: Record) -> None:
+    def _add_record(self, location: str, old: _Run, new: _Run) -> None:
         found = self._found
-        if problem := as_old.problem or as_new.problem:
-            self._add_unreadable(as_new, problem)
-            return
-        if as_old.row is None or as_new.row is None:
-            found.skipped += 1
-            return
-        try:
-            old, new = map(_run, benches, (as_old, as_new))
-        except BadRecordError as error:
-            self._add_unreadable(as_new, str(error))
-            return
         for (rule, transition), path in self._changed_entries(old.outcome, new.outcome).items():
             found.rules[rule].transitions[transition] += 1
             if self._wants_example(rule, transition):
-                found.rules[rule].examples[transition].append(f"{as_new.place}  {self._inputs(rule, path, as_new)}")
-        differs = self._add_values(as_new.place, old, new)
+                found.rules[rule].examples[transition].append(f"{location}  {self._inputs(rule, path, new.input_row)}")
+        differs = self._add_values(location, old, new)
         if flag_differs := old.outcome.status is not new.outcome.status:
             found.transitions[f"{old.outcome.status}->{new.outcome.status}"] += 1
         found.records += 1
@@ -142,7 +135,7 @@ class RuleSetDiff:
     def _wants_example(self, rule: str, what: str) -> bool:
         return len(self._found.rules[rule].examples.setdefault(what, [])) < _EXAMPLES
 
-    def _inputs(self, name: str, path: str, record: Record) -> str:
+    def _inputs(self, name: str, path: str, row: Row) -> str:
         """The fields that the rule reads, as the record brought them."""
         own, rule = parse_place(path), self._rules[name]
         indexes = [step for step in own if isinstance(step, int)]
@@ -154,13 +147,13 @@ class RuleSetDiff:
         ]
         shown = [place for place in dict.fromkeys(places) if place and is_one_place(place)][:_FIELDS_SHOWN]
         return ", ".join(
-            f"{format_field(place)} = {shown_at(place, value_at(record.row, place), self._redactor)}" for place in shown
+            f"{format_field(place)} = {shown_at(place, value_at(row, place), self._redactor)}" for place in shown
         )
 
 
-def _run(bench: Workbench, record: Record) -> _Run:
-    row = copy_of(record.row)
-    return _Run(row, bench.program(record).run(row, record.context)[0])
+def _run_of(processed: Processed) -> _Run | None:
+    trace, outcome = processed.trace, processed.outcome
+    return _Run(trace.input_row, trace.output_row, outcome) if trace and outcome else None
 
 
 def _changed_entries(old: Outcome, new: Outcome) -> dict[tuple[str, str], str]:

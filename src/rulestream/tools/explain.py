@@ -4,6 +4,9 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from rulestream.codecs.messages import location_of
+from rulestream.engine.engine import Processed
+from rulestream.engine.executor import Trace
 from rulestream.errors import SetupError
 from rulestream.expr.checker import Analysis
 from rulestream.expr.evaluator import Evaluator
@@ -18,7 +21,6 @@ from rulestream.rules.interpreter import Interpreter, RuleSite
 from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, nodes_of, walk
 from rulestream.tools.places import shown, shown_at
-from rulestream.tools.records import Record, Workbench
 
 _MOST_VALUES = 10
 
@@ -140,6 +142,8 @@ class Explanation:
     version: str
     status: Status
     steps: list[ExplainedStep]
+    error: str | None = None
+    """Why the record would be dead-lettered although its rules ran."""
 
     def lines(self) -> Iterator[str]:
         stage = None
@@ -156,28 +160,30 @@ class Explanation:
                     yield f"              {term.text}  =>  {', '.join(term.values)}{more}"
             yield from (f"          {note}" for note in step.notes)
         yield from ("", f"{self.status}: {self.place} under {self.ruleset} {self.version}")
+        if self.error:
+            yield f"It would be dead-lettered: {self.error}"
 
 
-def explain(bench: Workbench, record: Record) -> Explanation:
-    """Leaves the record as it is. Raises SetupError if no rules run on it."""
-    if record.row is None:
-        what = f"is a {record.context.op}" if record.context.op else "is a tombstone or a notice"
-        raise SetupError(f"{record.place}: {record.problem or f'it {what}, on which no rules run'}")
-    run = _TracedRun(bench, record, copy_of(record.row))
+def explain(processed: Processed) -> Explanation:
+    """Replays the engine's trace in the interpreter, which shows each step. Raises SetupError if no rules ran."""
+    place = location_of(processed.message)
+    if processed.trace is None:
+        what = f"a {processed.labels.op}" if processed.labels.op else "a tombstone or a metadata event"
+        raise SetupError(f"{place}: {processed.error or f'it is {what}, on which no rules run'}")
+    ruleset, run = processed.trace.program.ruleset, _TracedRun(processed.trace)
     try:
         with limited_to(_MOST_STEPS):
             run.stages()
     except WorkLimitError:
-        raise SetupError(
-            f"{record.place}: the rules take too many steps on it to explain; try a smaller record"
-        ) from None
-    return Explanation(record.place, bench.ruleset.name, bench.ruleset.version, Outcome(run.entries).status, run.steps)
+        raise SetupError(f"{place}: the rules take too many steps on it to explain; try a smaller record") from None
+    error = str(processed.error) if processed.error else None
+    return Explanation(place, ruleset.name, ruleset.version, Outcome(run.entries).status, run.steps, error)
 
 
 class _TracedRun(Interpreter):
-    def __init__(self, bench: Workbench, record: Record, row: Row) -> None:
-        ruleset = bench.ruleset
-        super().__init__(ruleset, bench.program(record).binding, row, record.context)
+    def __init__(self, trace: Trace) -> None:
+        ruleset, row = trace.program.ruleset, copy_of(trace.input_row)
+        super().__init__(ruleset, trace.program.binding, row, trace.context)
         self.interpreter = self._tracer = TracingInterpreter()
         self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}

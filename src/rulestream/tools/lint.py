@@ -2,14 +2,19 @@
 
 import json
 import pathlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.debezium import form_of_schema, row_of
+from rulestream.codecs.json.connect import ConnectSchema, is_connect
+from rulestream.codecs.messages import Message
 from rulestream.codecs.registry import Registry
-from rulestream.codecs.types import RecordShape
-from rulestream.engine.reader import shape_of_file, shape_of_subject
-from rulestream.errors import SetupError
+from rulestream.codecs.types import RecordShape, RecordType, SchemaType
+from rulestream.engine.reader import ParsedRecord, RecordReader
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.paths import EACH, Path, Wildcard
 from rulestream.expr.types import Shape
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
@@ -17,7 +22,6 @@ from rulestream.io.text import read_text
 from rulestream.rules.lint import LintContext
 from rulestream.rules.regions import places_of
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.records import Raw, Record, Workbench
 
 _MOST_FIELDS = 1000
 
@@ -32,13 +36,6 @@ class ObservedShape:
     within: dict[str | Wildcard, "ObservedShape"] = field(default_factory=dict)
     takes_any_name: bool = False
     nullable = True
-
-    @classmethod
-    def of(cls, records: Iterable[Record]) -> "ObservedShape":
-        seen = cls()
-        for record in records:
-            seen.add(record.row)
-        return seen
 
     def add(self, value: Value) -> None:
         if (kind := KINDS.get(type(value), Kind.NULL)) is Kind.NULL:
@@ -156,21 +153,45 @@ def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> 
     return _of_schema(ruleset, shape, keys)
 
 
-def knowledge_of_sample(bench: Workbench, raws: Iterable[Raw]) -> LintContext:
+def knowledge_of_sample(ruleset: RuleSet, sample: Iterable[Message]) -> LintContext:
     """Records that bring a schema tell more by it than by their values; the last one's counts."""
-    last: list[Record] = []
-
-    def with_rows() -> Iterator[Record]:
-        for record in bench.records(raws):
-            if record.row is not None:
-                last[:] = [record]
-                yield record
-
-    seen = ObservedShape.of(with_rows())
-    if not last:
+    reader, seen = RecordReader(types=ruleset.types), ObservedShape()
+    last: ParsedRecord | None = None
+    for message in sample:
+        with suppress(BadRecordError):
+            if (record := reader.read(message)).row is not None:
+                seen.add(record.row)
+                last = record
+    if last is None:
         raise SetupError("the sample has no record that rules would run on")
-    has_changes = last[0].context.op is not None
-    return LintContext(last[0].shape or seen, "schema" if last[0].shape else "sample", has_changes=has_changes)
+    return LintContext(last.shape or seen, "schema" if last.shape else "sample", has_changes=last.op is not None)
+
+
+def shape_of_file(path: pathlib.Path) -> Shape:
+    """The rows' shape in an Avro schema, a Kafka Connect schema, or a record that has one. Raises SetupError."""
+    try:
+        source = json.loads(read_text(path))
+        source = source["schema"] if is_connect(source) else source
+        is_struct = isinstance(source, dict) and source.get("type") == "struct"
+        root = (ConnectSchema if is_struct else AvroSchema)(source).root
+    except (ValueError, BadRecordError, SetupError) as error:
+        raise SetupError(f"{path}: cannot be read as an Avro or Kafka Connect schema: {error}") from None
+    return _shape_of(root, str(path))
+
+
+def shape_of_subject(registry: Registry, subject: str) -> Shape:
+    """The rows' shape in a subject's latest schema. Raises SetupError or OutageError."""
+    schema = registry.latest(subject)
+    if schema.type != "AVRO":
+        raise SetupError(f"{subject}: only Avro schemas are supported yet, and this one is {schema.type}")
+    return _shape_of(AvroSchema.stored(schema).root, subject)
+
+
+def _shape_of(root: SchemaType, origin: str) -> Shape:
+    row = row_of(root, form_of_schema(root, "auto")) if isinstance(root, RecordType) else None
+    if row is None:
+        raise SetupError(f"{origin}: the schema describes no rows; it must be a record, a struct or a change envelope")
+    return RecordShape(row)
 
 
 def _of_json_schema(text: str) -> LintContext | None:

@@ -3,18 +3,15 @@
 import re
 from itertools import islice
 
-from rulestream.errors import SetupError
+from rulestream.codecs.messages import location_of, records_in
+from rulestream.engine.reader import RecordReader
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.io.records import RecordFile
-from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.drafting import SampleDraft
-from rulestream.tools.records import Workbench, raw_records
 
 SETTINGS_FILE = "rulestream.yaml"
 
 _MOST_RECORDS = 100_000
-_NO_RULES = RuleSet(
-    name="", description=None, stages=(), types={}, lookups={}, declared_sensitive=frozenset(), files=()
-)
 
 _SETTINGS = """\
 # rulestream run rulestream.yaml
@@ -91,10 +88,13 @@ def drafted_project(sample: RecordFile) -> dict[str, str]:
     """From the sample's first records, which all pass the rules. Raises SetupError if it has none."""
     name = re.sub(r"[^A-Za-z0-9]+", "-", sample.path.name.partition(".")[0]).strip("-").lower()[:100]
     name = "records" if name in ("", "rulestream") else name
-    rows, problem = [], None
-    for record in islice(Workbench(_NO_RULES).records(raw_records([sample])), _MOST_RECORDS):
-        rows += [] if record.row is None else [record.row]
-        problem = problem or (record.problem and f"; {record.place}: {record.problem}")
+    reader, rows, problem = RecordReader(), [], None
+    for record in islice(records_in([sample]), _MOST_RECORDS):
+        try:
+            if (row := reader.read(record).row) is not None:
+                rows.append(row)
+        except BadRecordError as error:
+            problem = problem or f"; {location_of(record)}: {error}"
     if not rows:
         raise SetupError(f"{sample.name} has no record to draft rules from{problem or ''}")
     draft = SampleDraft(name, rows, is_table=sample.format == "csv")

@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 from rulestream.codecs.debezium import OPS
-from rulestream.errors import BadRecordError
+from rulestream.codecs.messages import PlainMessage
+from rulestream.engine.engine import Engine
 from rulestream.expr.operators import same
 from rulestream.expr.paths import Place, format_field, parse_place, value_at
+from rulestream.expr.times import EPOCH
 from rulestream.expr.values import EvaluationError, Row, UnavailableError, Value, to_json
 from rulestream.formatting import did_you_mean
-from rulestream.results.result import RANK, Status
+from rulestream.results.result import RANK, Result, ResultEntry, Status
 from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule
 from rulestream.tools.places import shown
-from rulestream.tools.records import Raw, Workbench
 from rulestream.tools.suites import CaseModel, ExpectedEntry, RuleTestSuite
 
 
@@ -69,55 +70,54 @@ def _can_fail(rule: Rule) -> bool:
     return isinstance(rule, SimpleRule) and rule.test is not None and rule.severity is not Status.PASS
 
 
-Result: TypeAlias = dict[str, Any]
-"""An entry of `results`."""
-
-
-def differences(case: CaseModel, row: Row, status: Status, results: Sequence[Result]) -> Iterator[str]:
-    if case.status and case.status != status:
-        yield f"status: expected {case.status}, got {status}"
-        culprits = [result for result in results if result["status"] == status and result.get("counted", True)]
-        yield from (f"  from {result['rule']}: {_spelt(result)}" for result in culprits if status is not Status.PASS)
-    errors = [result for result in results if "error" in result and result.get("counted", True)]
+def differences(case: CaseModel, row: Row, result: Result) -> Iterator[str]:
+    """How what became of a record differs from what its test expects."""
+    counted = [entry for entry in result.entries if entry.counted]
+    if case.status and case.status != result.status:
+        yield f"status: expected {case.status}, got {result.status}"
+        if result.status is not Status.PASS:
+            yield from (
+                f"  from {entry.rule}: {_describe(entry)}" for entry in counted if entry.status is result.status
+            )
+    errors = [entry for entry in counted if entry.error is not None]
     for name, expected in case.results.items():
-        own = [result for result in results if f"{result['rule']}/".startswith(f"{name}/")]
-        own = [result for result in own if result["rule"] == name] or own
+        own = [entry for entry in result.entries if f"{entry.rule}/".startswith(f"{name}/")]
+        own = [entry for entry in own if entry.rule == name] or own
         if any(one.error for one in (expected if isinstance(expected, list) else [expected])):
-            errors = [
-                result for result in errors if not f"{name}/".startswith(f"{result['rule']}/") and result not in own
-            ]
+            errors = [entry for entry in errors if not f"{name}/".startswith(f"{entry.rule}/") and entry not in own]
         yield from _entry_differences(name, expected, own)
     # A rule that breaks fails too, and a test that expects FAIL would pass for the wrong reason.
-    yield from (f"{result['rule']}: unexpected error at {result['path']}: {result['error']}" for result in errors)
+    yield from (f"{entry.rule}: unexpected error at {entry.path}: {entry.error}" for entry in errors)
     for text, wanted in case.fields.items():
-        place = parse_place(text)
-        yield from _value_differences(place, wanted, row)
+        yield from _value_differences(parse_place(text), wanted, row)
 
 
-def _entry_differences(name: str, expected: ExpectedEntry | list[ExpectedEntry], own: list[Result]) -> Iterator[str]:
+def _entry_differences(
+    name: str, expected: ExpectedEntry | list[ExpectedEntry], own: list[ResultEntry]
+) -> Iterator[str]:
     if not isinstance(expected, list):
-        candidates = [result for result in own if expected.path in (None, result["path"])] or own
-        worst = max(candidates, key=lambda result: RANK[result["status"]])
+        candidates = [entry for entry in own if expected.path in (None, entry.path)] or own
+        worst = max(candidates, key=lambda entry: RANK[entry.status])
         if not _agrees(expected, worst):
-            yield f"{name}: expected {_spelt(expected.model_dump(exclude_none=True))}, got {_spelt(worst)}"
+            yield f"{name}: expected {_describe(expected)}, got {_describe(worst)}"
     elif len(expected) != len(own):
-        yield f"{name}: expected {len(expected)} entries, got {len(own)}: {'; '.join(map(_spelt, own))}"
+        yield f"{name}: expected {len(expected)} entries, got {len(own)}: {'; '.join(map(_describe, own))}"
     else:
-        for one, result in zip(expected, own, strict=True):
-            yield from _entry_differences(name, one, [result])
+        for one, entry in zip(expected, own, strict=True):
+            yield from _entry_differences(name, one, [entry])
 
 
-def _agrees(expected: ExpectedEntry, result: Result) -> bool:
+def _agrees(expected: ExpectedEntry, entry: ResultEntry) -> bool:
     return all(
-        wanted in result.get("error", "") if key == "error" else wanted == result.get(key)
+        wanted in (entry.error or "") if key == "error" else wanted == getattr(entry, key)
         for key, wanted in expected.model_dump(exclude_none=True).items()
     )
 
 
-def _spelt(result: Result) -> str:
-    extras = [f"{key} {to_json(result[key])}" for key in ("row", "reason", "message", "error") if key in result]
-    place = f"at {result['path']}" if "path" in result else None
-    return " ".join(filter(None, [result.get("status"), place, f"with {', '.join(extras)}" if extras else None]))
+def _describe(entry: ResultEntry | ExpectedEntry) -> str:
+    parts = {"row": entry.row, "reason": entry.reason, "message": entry.message, "error": entry.error}
+    extras = ", ".join(f"{key} {to_json(part)}" for key, part in parts.items() if part is not None)
+    return " ".join(filter(None, [entry.status, entry.path and f"at {entry.path}", extras and f"with {extras}"]))
 
 
 def _value_differences(place: Place, wanted: Value, row: Row) -> Iterator[str]:
@@ -165,30 +165,36 @@ class SuiteReport:
 
 
 def run_suite(suite: RuleTestSuite) -> SuiteReport:
-    bench, coverage = Workbench(suite.ruleset, now=suite.model.now), RuleCoverage(suite.ruleset)
-    cases = zip(suite.model.tests, suite.document.root["tests"].value, strict=True)
-    reports = [CaseReport(case.name, node.line, _run(case, bench, coverage)) for case, node in cases]
+    engine, coverage = Engine(suite.ruleset, trace=True), RuleCoverage(suite.ruleset)
+    reports = []
+    for case, node in zip(suite.model.tests, suite.document.root["tests"].value, strict=True):
+        engine.now = case.now or suite.model.now
+        reports.append(CaseReport(case.name, node.line, _run(case, engine, coverage)))
     return SuiteReport(suite.document.path, reports, coverage)
 
 
-def _run(case: CaseModel, bench: Workbench, coverage: RuleCoverage) -> list[str]:
-    [record] = bench.records([Raw(case.name, _as_sent(case))])
-    if record.row is None:
-        return [record.problem or "no rules run on this record: it is a delete or a notice"]
-    around = {"key": case.key, "headers": case.headers, "topic": case.topic, "timestamp": case.timestamp}
-    context = replace(record.context, now=case.now or record.context.now, **around)
-    try:
-        outcome, details = bench.program(record).run(record.row, context)
-    except BadRecordError as error:
-        return [str(error)]
+def _run(case: CaseModel, engine: Engine, coverage: RuleCoverage) -> list[str]:
+    [processed] = engine.process([_message_of(case)])
+    outcome, trace = processed.outcome, processed.trace
+    if not (outcome and trace):
+        return [str(processed.error or "no rules run on this record: it is a delete or a metadata event")]
     coverage.add(outcome.entries)
-    return list(differences(case, record.row, outcome.status, outcome.results(details)))
+    ruleset = trace.program.ruleset
+    return list(differences(case, trace.output_row, outcome.result(trace.details, ruleset.name, ruleset.version)))
 
 
-def _as_sent(case: CaseModel) -> bytes:
-    """As JSON, so that `types` and Debezium's placeholder work as they do in the service."""
+def _message_of(case: CaseModel) -> PlainMessage:
+    """As Kafka would bring it in JSON, so that `types` and Debezium's placeholder work as they do in a pipeline."""
     op = case.op or ("update" if case.before is not None else None)
-    return to_json({"op": _LETTERS[op], "before": case.before, "after": case.record} if op else case.record).encode()
+    value = {"op": _LETTERS[op], "before": case.before, "after": case.record} if op else case.record
+    key = {"schema": None, "payload": case.key}  # in Connect's wrapper, a key of any kind stays what it is
+    return PlainMessage(
+        to_json(value).encode(),
+        to_json(key).encode(),
+        [(name, None if text is None else text.encode()) for name, text in (case.headers or {}).items()],
+        case.topic,
+        case.timestamp and (case.timestamp - EPOCH) // timedelta(milliseconds=1),
+    )
 
 
 def junit_xml(reports: Sequence[SuiteReport]) -> bytes:

@@ -4,15 +4,16 @@ from contextlib import closing
 from datetime import datetime
 from typing import Any
 
+from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
+from rulestream.engine.engine import Engine
 from rulestream.engine.reader import RecordReader
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import read_last, read_record
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import Settings
-from rulestream.tools.records import Raw, Workbench
 
 
 class Topics:
@@ -23,27 +24,23 @@ class Topics:
         self._cluster = Cluster(settings)
         self._registry = Registry(settings.registry) if settings.registry else None
 
-    def workbench(self, ruleset: RuleSet, topic: str | None, now: datetime | None = None) -> Workbench:
-        """Reads records as the topic's pipeline does, and has the rule set's topic lookups filled."""
+    def engine(self, ruleset: RuleSet, topic: str | None, now: datetime | None = None) -> Engine:
+        """A tracing engine that reads records as the topic's pipeline does. Fills the rule set's topic lookups."""
         for lookup in ruleset.lookups.values():
             if lookup.topic:
                 reader = RecordReader(registry=self._registry)
                 with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as feed:
                     feed.fill()
-        return Workbench(ruleset, self._options(topic) if topic else None, self._registry, now)
+        return Engine(ruleset, self._options(topic) if topic else None, self._registry, now=now, trace=True)
 
-    def record(self, topic: str, partition: int, offset: int) -> Raw:
-        return _raw(read_record(self._cluster, topic, partition, offset))
+    def record(self, topic: str, partition: int, offset: int) -> Any:
+        return read_record(self._cluster, topic, partition, offset)
 
-    def last(self, topic: str, count: int) -> list[Raw]:
+    def last(self, topic: str, count: int) -> list[Message]:
         """Returns the newest records by timestamp, oldest first."""
-        return [_raw(message) for message in read_last(self._cluster, topic, count)]
+        return list(read_last(self._cluster, topic, count))
 
     def _options(self, topic: str) -> RecordOptions | None:
         """Those of a pipeline that reads the topic, or else of one that writes it."""
         settings = self._settings
         return min(settings.pipelines_using(topic), key=lambda each: topic not in settings.topics(each), default=None)
-
-
-def _raw(message: Any) -> Raw:
-    return Raw(f"{message.topic()}/{message.partition()}/{message.offset()}", message.value(), message)

@@ -2,24 +2,23 @@
 
 import base64
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import repeat
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import msgspec
 
+from rulestream.codecs.messages import FileRecord, count_of, location_of, records_in
 from rulestream.codecs.options import RecordOptions
-from rulestream.engine.processor import Processor
-from rulestream.engine.records import Processed
-from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.engine.engine import Engine
+from rulestream.errors import BadRecordError
 from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.values import Row, Value, to_json
 from rulestream.formatting import counted, nearest
-from rulestream.io.items import AvroBlock, Item, Unreadable
+from rulestream.io.items import AvroBlock, Unreadable
 from rulestream.io.records import RecordFile
-from rulestream.io.text import NOT_UTF8, Note, is_utf8
+from rulestream.io.text import Note, is_utf8
 from rulestream.io.writers import DocumentWriter
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome, OutcomeEntry
@@ -41,7 +40,7 @@ class AbsentFields:
         self._searches = {path: _Search() for path in paths if path}
         self._has_looked = False
 
-    def look_at(self, _ruleset: object, row: Row) -> None:
+    def look_at(self, row: Row) -> None:
         if self._searches:
             self._has_looked = True
             for path in [path for path, search in self._searches.items() if _has(row, path, 0, search)]:
@@ -100,14 +99,14 @@ class ValidationSummary:
         self._outcomes: dict[Outcome | None, int] = {}
         self._first_places: dict[Outcome | None, str] = {}
 
-    def count(self, outcome: Outcome | None, file: str, line: int) -> None:
+    def count(self, outcome: Outcome | None, record: FileRecord) -> None:
         if outcome in self._outcomes:
             self._outcomes[outcome] += 1
             return
         if len(self._outcomes) >= _MOST_OUTCOMES:
             self._settle()
         self._outcomes[outcome] = 1
-        self._first_places[outcome] = f"{file}:{line}"
+        self._first_places[outcome] = location_of(record)
 
     @property
     def failed(self) -> bool:
@@ -166,69 +165,39 @@ class Rejects:
     def __init__(self, file: BinaryIO | None, tell: Note) -> None:
         self._file, self._tell = file, tell
         self._count = 0
+        self._last_block: AvroBlock | None = None
 
-    def add(self, source: RecordFile, line: int, record: Unreadable) -> None:
+    def add(self, record: FileRecord, error: BadRecordError, *, is_avro: bool) -> None:
         self._count += 1
-        is_avro = source.format == "avro"
         if self._file is None or self._count <= _TOLD_WHEN_KEPT:
-            self._tell(f"{source.name}:{' record ' * is_avro}{line}: unreadable: {record.reason}")
+            self._tell(f"{record.origin}:{' record ' if is_avro else ''}{record.line}: unreadable: {error}")
         elif self._count == _TOLD_WHEN_KEPT + 1:
             self._tell(f"more are unreadable: see {self._file.name}")
         if self._file is not None:
-            name = source.name.encode(errors="replace").decode()
-            reject = {"format": 1, "file": name, "number" if is_avro else "line": line, "error": record.reason}
-            if is_utf8(record.data) and not is_avro:
-                reject["record"] = record.data.decode()
+            name, data = record.origin.encode(errors="replace").decode(), self._bytes_of(record)
+            reject = {"format": 1, "file": name, "number" if is_avro else "line": record.line, "error": str(error)}
+            if is_utf8(data) and not is_avro:
+                reject["record"] = data.decode()
             else:
-                reject["base64"] = base64.b64encode(record.data).decode()
+                reject["base64"] = base64.b64encode(data).decode()
             self._file.write(msgspec.json.encode(reject) + b"\n")
 
-
-def processed(items: Iterable[Item], processor: Processor) -> Iterator[tuple[int, Processed | Unreadable]]:
-    """One for each record of one file, with its line (in Avro, its number)."""
-    process_json, process_block = processor.process_json, None
-    for line, item in items:
-        result: Processed | Unreadable
-        if isinstance(item, bytes):
-            try:
-                result = process_json(item)
-            except Exception as error:
-                result = Unreadable(str(as_bad_record(error)) if is_utf8(item) else NOT_UTF8, item)
-        elif isinstance(item, dict):
-            try:
-                result = processor.process_row(item.copy())
-            except Exception as error:
-                result = Unreadable(str(as_bad_record(error)), to_json(item).encode())
-        elif isinstance(item, AvroBlock):
-            process_block = process_block or processor.avro_file(item.schema)
-            data = item.data  # goes with the block's first unreadable record only
-            for number, each in enumerate(_each_record(process_block(item.data, item.count), item.count), line):
-                if isinstance(each, BadRecordError):
-                    yield number, Unreadable(str(each), data)
-                    data = b""
-                else:
-                    yield number, each
-            continue
-        else:
-            result = item
-        yield line, result
-
-
-def _each_record(block: Iterator[Processed | BadRecordError], count: int) -> Iterator[Processed | BadRecordError]:
-    """If reading itself breaks down, nothing tells where the block's next record starts."""
-    try:
-        for each in block:
-            yield each
-            count -= 1
-    except Exception as error:
-        yield from repeat(as_bad_record(error), count)
+    def _bytes_of(self, record: FileRecord) -> bytes:
+        """An Avro block is kept once, with its first unreadable record."""
+        content = record.content
+        if isinstance(content, AvroBlock):
+            is_kept, self._last_block = content is self._last_block, content
+            return b"" if is_kept else content.data
+        if isinstance(content, Unreadable):
+            return content.data
+        return content if isinstance(content, bytes) else to_json(content).encode()
 
 
 class Validation:
     def __init__(self, ruleset: RuleSet, options: RecordOptions, now: datetime | None = None) -> None:
         self.summary = ValidationSummary()
         self.absent = AbsentFields(ruleset.inputs)
-        self._processor = Processor(ruleset, options, now=now, watch=self.absent.look_at)
+        self._engine = Engine(ruleset, options, now=now, on_row=self.absent.look_at)
 
     def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:
         """`advance` is told how many more bytes of the file are done."""
@@ -237,13 +206,13 @@ class Validation:
             writer.flush()
             advance(size)
 
-        write, count, name = writer.write, self.summary.count, source.name
-        for line, result in processed(source.items(before_reading), self._processor):
-            if isinstance(result, Unreadable):
-                self.summary.unreadable += result.count
-                rejects.add(source, line, result)
+        write, count = writer.write, self.summary.count
+        for processed in self._engine.process(records_in([source], before_reading)):
+            record = cast("FileRecord", processed.message)
+            if processed.error:
+                self.summary.unreadable += count_of(record)
+                rejects.add(record, processed.error, is_avro=source.format == "avro")
                 continue
-            document, outcome, _ = result
-            count(outcome, name, line)
-            if document is not None:
-                write(document, source.format == "csv")
+            count(processed.outcome, record)
+            if processed.value is not None:
+                write(processed.value, source.format == "csv")

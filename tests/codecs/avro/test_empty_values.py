@@ -12,19 +12,21 @@ RULES = "ruleset: r\nstages: [{name: s, rules: [{name: a, field: many, test: man
 PROCESS = """
     import sys
     from pathlib import Path
-    from rulestream.engine.processor import Processor
+    from rulestream.engine.engine import Engine
+    from rulestream.codecs.messages import PlainMessage
     from rulestream.engine.reader import RecordReader
     from rulestream.errors import BadRecordError
     from rulestream.codecs.registry import Registry, RegistrySettings
     from rulestream.rules.loader import load_ruleset
 
     registry, rules = Registry(RegistrySettings(url=sys.argv[1])), load_ruleset(Path("rules.yaml"))
-    for reader in (Processor(rules, None, registry).process, Processor({}, None, registry).process,
-                   RecordReader(None, registry).read):
-        try:
-            reader(Path("value").read_bytes())
-        except BadRecordError as error:
-            print(error)
+    message = PlainMessage(Path("value").read_bytes())
+    for engine in (Engine(rules, None, registry), Engine({}, None, registry)):
+        print(next(engine.process([message], "out")).error)
+    try:
+        RecordReader(None, registry).read(message)
+    except BadRecordError as error:
+        print(error)
 """
 
 

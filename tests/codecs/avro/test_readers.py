@@ -71,7 +71,7 @@ def test_reads_the_wanted_places():
 
 def test_a_spelt_schema_means_the_same():
     for seed, _, avro, data in cases(100):
-        assert decode(json.loads(AvroSchema(avro.schema).spell()), data) == decode(avro.schema, data), seed
+        assert decode(json.loads(AvroSchema(avro.schema).serialize()), data) == decode(avro.schema, data), seed
 
 
 def test_splices_writes_and_new_fields_anywhere():
@@ -86,7 +86,7 @@ def test_splices_writes_and_new_fields_anywhere():
         shape.add({path_of(new): DeclaredType("string")}, schema)
         paths = frozenset(map(path_of, targets))
         row, end = reader(schema.root, Projection(paths, writes=paths), Context(), 100)(data, 0, slots := [])
-        derived = json.loads(schema.spell())
+        derived = json.loads(schema.serialize())
         assert comparable(decode(derived, splice(b"", data, slots, 0, end))) == comparable(expected), seed
 
         other = read(avro.schema, avro.datum(avro.schema))[0]

@@ -4,9 +4,9 @@ import pytest
 
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.types import RecordShape
-from rulestream.engine.processor import Processor
 from rulestream.rules.lint import LintContext, lint, log_schema_warnings
 from tests.engine.support import connect, record, struct
+from tests.support.engine import OneAtATime
 from tests.tools.support import ruleset
 
 ORDER = record(
@@ -141,7 +141,7 @@ def test_the_caret_stands_at_the_mistake():
 
 
 def test_a_processor_logs_the_findings_once_for_each_schema(caplog):
-    processor = Processor(ruleset("- {name: r, test: stauts == 'A'}"), on_schema=log_schema_warnings)
+    processor = OneAtATime(ruleset("- {name: r, test: stauts == 'A'}"), on_schema=log_schema_warnings)
     with caplog.at_level(logging.WARNING):
         for _ in range(2):
             processor.process(connect(struct({"status": "string"}, "Order"), {"status": "A"}))

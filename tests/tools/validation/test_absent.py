@@ -7,7 +7,7 @@ from rulestream.tools.validate import AbsentFields
 def warnings(fields, rows):
     absent = AbsentFields(map(parse_path, fields))
     for row in rows:
-        absent.look_at(None, row)
+        absent.look_at(row)
     return absent.warnings()
 
 

@@ -1,3 +1,4 @@
+from rulestream.codecs.messages import FileRecord
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.tools.validate import ValidationSummary
@@ -12,8 +13,8 @@ def test_skips_and_errors_stand_apart_from_passes_and_failures():
         OutcomeEntry("qty", "$", Status.FAIL, changes=(("qty",),)),
     ]
     for line, entry in enumerate(entries * 300, 1):
-        summary.count(Outcome([entry]), "in.jsonl", line)
-    summary.count(None, "in.jsonl", 1201)
+        summary.count(Outcome([entry]), FileRecord(b"", "in.jsonl", line))
+    summary.count(None, FileRecord(b"", "in.jsonl", 1201))
     assert summary.table() == [
         "rule  PASS  WARN  FAIL  error  SKIP  changed  first at",
         "qty    300     -   300    300   300      300  in.jsonl:3",
@@ -29,7 +30,7 @@ def test_an_alternative_that_was_not_met_is_no_failure():
     ]
     outcome = Outcome([*tried, OutcomeEntry("size", "$", Status.PASS)])
     for line in (1, 2):
-        summary.count(outcome, "in.jsonl", line)
+        summary.count(outcome, FileRecord(b"", "in.jsonl", line))
     assert [row.split()[:4] for row in summary.table()[1:]] == [
         ["size/low", "-", "-", "-"],
         ["size/high", "2", "-", "-"],

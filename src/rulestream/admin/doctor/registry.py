@@ -6,7 +6,7 @@ from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
 from rulestream.codecs.registry import Registry, StoredSchema
 from rulestream.codecs.subjects import record_name, subject_of
-from rulestream.engine.processor import Processor
+from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.settings.model import PipelineSettings, fill_template
 
@@ -21,17 +21,17 @@ def check_registry(deployment: Deployment, registry: Registry, topics: list[str]
     yield ok("registry", "it can be read")
     for pipeline in deployment.settings.pipelines:
         if loaded := deployment.loaded_rulesets.get(pipeline.name):
-            schemas = _PipelineSchemas(registry, pipeline, loaded.processor)
+            schemas = _PipelineSchemas(registry, pipeline, loaded.engine)
             for topic in deployment.settings.topics(pipeline).among({*topics, *pipeline.named_inputs}):
                 subject = f"schemas of {topic} (pipeline {pipeline.name})"
                 yield from guarded(subject, schemas.check(topic, subject))
 
 
 class _PipelineSchemas:
-    def __init__(self, registry: Registry, pipeline: PipelineSettings, processor: Processor) -> None:
+    def __init__(self, registry: Registry, pipeline: PipelineSettings, engine: Engine) -> None:
         self._registry = registry
         self._pipeline = pipeline
-        self._processor = processor
+        self._engine = engine
         self._types: dict[str, str | None] = {}
         """For each subject, the first record type that an input sends there."""
 
@@ -47,7 +47,7 @@ class _PipelineSchemas:
         for template in filter(None, (self._pipeline.output, self._pipeline.quarantine)):
             output = fill_template(template, topic)
             if value:
-                planned += self._processor.planned_schemas(value, output)
+                planned += self._engine.deserializer.new_codec(value).output_schemas(output)
             if key:
                 name = subject_of(self._pipeline.subject_strategy, output, "key", record_name(key))
                 planned.append((key.context + name, key))

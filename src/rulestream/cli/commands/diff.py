@@ -13,6 +13,8 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import topics_of, warn_of_empty_lookups
+from rulestream.codecs.messages import Message, records_in
+from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.expr.times import clock
 from rulestream.formatting import counted
@@ -22,7 +24,6 @@ from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
 from rulestream.tools.diff import RuleSetDiff
-from rulestream.tools.records import Raw, Workbench, raw_records
 
 _LAST = 1000
 
@@ -65,8 +66,8 @@ def command(
         raise SetupError("--last is for a topic; add --config CONFIG")
     else:
         warn_of_empty_lookups(*rulesets)
-        benches = [Workbench(ruleset, now=now) for ruleset in rulesets]
-        comparison.add(benches, _from_files(list(map(Path, data or ())), how, *rulesets))
+        engines = [Engine(ruleset, now=now, trace=True) for ruleset in rulesets]
+        comparison.add(engines, _from_files(list(map(Path, data or ())), how, *rulesets))
     found = comparison.difference()
     print(json.dumps(found.as_dict(), indent=2) if as_json else "\n".join(found.lines()), flush=True)
     if found.unreadable:
@@ -86,17 +87,17 @@ def _compare_with_kafka(
     topics = topics_of(config)
     for name in data:
         is_file = name == "-" or (os.path.lexists(name) and not Path(name).is_dir())
-        benches = [topics.workbench(ruleset, None if is_file else name, now) for ruleset in comparison.rulesets]
-        raws = _from_files([Path(name)], how, *comparison.rulesets) if is_file else tee(topics.last(name, last))
-        comparison.add(benches, raws)
+        engines = [topics.engine(ruleset, None if is_file else name, now) for ruleset in comparison.rulesets]
+        batches = _from_files([Path(name)], how, *comparison.rulesets) if is_file else tee(topics.last(name, last))
+        comparison.add(engines, batches)
 
 
-def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet) -> Iterable[Iterator[Raw]]:
+def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet) -> Iterable[Iterator[Message]]:
     """Read once, unless the rule sets take a column of a table for different kinds."""
     ours, theirs = columns_for(old), columns_for(new)
     both = ExpectedColumns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
     as_new = common.sources(paths, replace(how, columns=both))
     old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
     if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):
-        return tee(raw_records(as_new))
-    return raw_records(common.sources(paths, replace(how, columns=old_columns))), raw_records(as_new)
+        return tee(records_in(as_new))
+    return records_in(common.sources(paths, replace(how, columns=old_columns))), records_in(as_new)

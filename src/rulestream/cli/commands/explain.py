@@ -1,6 +1,5 @@
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +7,14 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile, topics_of, warn_of_empty_lookups
+from rulestream.codecs.messages import FileRecord, Message, count_of, location_of, records_in
+from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 from rulestream.rules.loader import load_ruleset
+from rulestream.rules.program import Program
 from rulestream.tools.columns import columns_for
 from rulestream.tools.explain import explain
-from rulestream.tools.records import Raw, Record, Workbench, raw_records
 
 _ADDRESS = re.compile(r"([\w.-]+)/([0-9]{1,9})/([0-9]{1,18})")
 _FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,18})")
@@ -41,7 +42,7 @@ def command(
     if record is None:
         if not source:
             raise SetupError("name a record to explain: a file, FILE:LINE, a JSON object or TOPIC/PARTITION/OFFSET")
-        print(Workbench(rules).program().source, end="")
+        print(Program(rules).source, end="")
         return
     topics = topics_of(config) if config else None
     address = None if os.path.lexists(record) else _ADDRESS.fullmatch(record)
@@ -49,28 +50,33 @@ def command(
         if address:
             raise SetupError(f"{record}: there is no such file; for a record in Kafka, add --config CONFIG")
         warn_of_empty_lookups(rules)
-    bench = topics.workbench(rules, address[1] if address else None, now) if topics else Workbench(rules, now=now)
+    engine = (
+        topics.engine(rules, address[1] if address else None, now) if topics else Engine(rules, now=now, trace=True)
+    )
+    message: Message
     if topics and address:
-        [found] = bench.records([topics.record(address[1], int(address[2]), int(address[3]))])
+        message = topics.record(address[1], int(address[2]), int(address[3]))
     elif record.lstrip().startswith("{"):
-        [found] = bench.records([Raw("the record", os.fsencode(record))])
+        message = FileRecord(os.fsencode(record), "the record")
     else:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-        found = _in_file(record, bench, how)
+        message = _in_file(record, how)
+    [processed] = engine.process([message])
     if source:
-        print(bench.program(found).source, end="")
+        print((processed.trace.program if processed.trace else Program(rules)).source, end="")
     else:
-        print(*explain(bench, found).lines(), sep="\n")
+        print(*explain(processed).lines(), sep="\n")
 
 
-def _in_file(text: str, bench: Workbench, how: ReadOptions) -> Record:
+def _in_file(text: str, how: ReadOptions) -> FileRecord:
     with_line = None if os.path.lexists(text) else _FILE_AND_LINE.fullmatch(text)
     [file] = common.sources([Path(with_line[1] if with_line else text)], how)
-    records: Iterator[Record] = bench.records(raw_records([file]))
+    records = records_in([file])
     if with_line:
-        records = (record for record in records if record.place == f"{file.name}:{int(with_line[2])}")
+        line = int(with_line[2])
+        records = (each for each in records if each.line is not None and each.line <= line < each.line + count_of(each))
     if (first := next(records, None)) is None:
         raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")
     if not with_line and (second := next(records, None)):
-        common.tell(f"this is the first record of several; name another as {second.place}")
+        common.tell(f"this is the first record of several; name another as {location_of(second)}")
     return first

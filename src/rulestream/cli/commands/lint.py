@@ -7,6 +7,7 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile
+from rulestream.codecs.messages import records_in
 from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
 from rulestream.expr.paths import parse_field
@@ -17,7 +18,6 @@ from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
 from rulestream.tools.lint import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
-from rulestream.tools.records import Workbench, raw_records
 
 
 def command(
@@ -43,7 +43,7 @@ def command(
     knowledge = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-        seen = knowledge_of_sample(Workbench(rules), raw_records(common.sources([sample], how)))
+        seen = knowledge_of_sample(rules, records_in(common.sources([sample], how)))
         knowledge = replace(knowledge, has_changes=knowledge.has_changes or seen.has_changes) if schema else seen
     try:
         knowledge = replace(knowledge, keys=knowledge.keys.union(map(parse_field, key or ())))

@@ -114,7 +114,7 @@ class _Source:
         with self._block("def read(data, pos, slots, depth=0):"):
             with self._block("try:"):
                 self._value(root, wanted, "value")
-            self._add("except FAULTS as fault:", "    raise unreadable(fault) from None", "return value, pos")
+            self._add("except DECODE_ERRORS as error:", "    raise unreadable(error) from None", "return value, pos")
         while self._pending:
             of, wanted, is_kept = key = self._pending.pop()
             with self._block(f"def {self._functions[key]}(data, pos, slots, depth):"):

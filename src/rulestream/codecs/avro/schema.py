@@ -79,9 +79,9 @@ class AvroSchema:
         source = _source_of(declared) if declared else {"type": "record", "name": f"{parent.name}_{name}", "fields": []}
         return self.field({"name": name, "type": ["null", source], "default": None})
 
-    def spell(self) -> str:
+    def serialize(self) -> str:
         """With each named type defined where it is first used, so that the text needs no references."""
-        return json.dumps(_Speller().spell(self.root, ""), separators=(",", ":"))
+        return json.dumps(_SchemaWriter().serialize(self.root, ""), separators=(",", ":"))
 
     def _parse(self, source: Any, namespace: str) -> SchemaType:
         if isinstance(source, list):
@@ -141,20 +141,20 @@ class AvroSchema:
         return self._named[name]
 
 
-class _Speller:
+class _SchemaWriter:
     def __init__(self) -> None:
         self._names: dict[SchemaType, str] = {}
 
-    def spell(self, parsed: SchemaType, namespace: str) -> Any:
+    def serialize(self, parsed: SchemaType, namespace: str) -> Any:
         match parsed:
             case UnionType(members=members):
-                return [self.spell(member, namespace) for member in members]
+                return [self.serialize(member, namespace) for member in members]
             case LogicalType(wire=wire):
-                return self.spell(wire, namespace)
+                return self.serialize(wire, namespace)
             case ArrayType(items=items):
-                return parsed.source | {"items": self.spell(items, namespace)}
+                return parsed.source | {"items": self.serialize(items, namespace)}
             case MapType(values=values):
-                return parsed.source | {"values": self.spell(values, namespace)}
+                return parsed.source | {"values": self.serialize(values, namespace)}
             case RecordType(name=name) | EnumType(name=name) | BytesType(name=name) if name:
                 return self._names.get(parsed) or self._define(parsed, name, namespace)
         return parsed.source
@@ -169,7 +169,7 @@ class _Speller:
             source["namespace"] = namespace
         if isinstance(parsed, RecordType):
             fields = parsed.written_fields()
-            source["fields"] = [member.source | {"type": self.spell(member.type, namespace)} for member in fields]
+            source["fields"] = [member.source | {"type": self.serialize(member.type, namespace)} for member in fields]
         return source
 
 

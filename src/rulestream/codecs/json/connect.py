@@ -57,8 +57,8 @@ class ConnectSchema:
         source = _source_of(declared) if declared else {"type": "struct", "fields": []}
         return self.field({**source, "optional": True, "field": name})
 
-    def spell(self) -> bytes:
-        return exact.encode(_spell(self.root, self._source))
+    def serialize(self) -> bytes:
+        return exact.encode(_serialize(self.root, self._source))
 
     def _parse(self, source: Any) -> SchemaType:
         meaning = connect_conversion(source.get("name"), source.get("parameters") or {})
@@ -168,14 +168,14 @@ def _source_of(declared: DeclaredType) -> dict[str, Any]:
     }
 
 
-def _spell(parsed: SchemaType, source: Any) -> Any:
+def _serialize(parsed: SchemaType, source: Any) -> Any:
     match parsed.branches[0]:
         case RecordType() as record:
-            return {**source, "fields": [_spell(member.type, member.source) for member in record.written_fields()]}
+            return {**source, "fields": [_serialize(member.type, member.source) for member in record.written_fields()]}
         case ArrayType(items=PairType(parts=(keys, values))):
-            return {**source, "keys": _spell(keys, source["keys"]), "values": _spell(values, source["values"])}
+            return {**source, "keys": _serialize(keys, source["keys"]), "values": _serialize(values, source["values"])}
         case ArrayType(items=items):
-            return {**source, "items": _spell(items, source["items"])}
+            return {**source, "items": _serialize(items, source["items"])}
         case MapType(values=values):
-            return {**source, "values": _spell(values, source["values"])}
+            return {**source, "values": _serialize(values, source["values"])}
     return source

@@ -1,13 +1,12 @@
 """Converts between values as JSON carries them and the logical values that rules see."""
 
 import binascii
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import lru_cache, partial
 from typing import TypeAlias
 
 from rulestream.codecs.json.exact import NATIVE_TYPES, encodable
-from rulestream.codecs.logical import declared_conversion
 from rulestream.codecs.logical.conversions import Bits, CheckedText, Conversion, VariableDecimal, not_finite
 from rulestream.codecs.logical.times import IsoText, UnitCount
 from rulestream.codecs.projection import EVERYTHING, Projection
@@ -20,27 +19,16 @@ from rulestream.codecs.types import (
     MapType,
     PairType,
     RecordType,
-    SchemaField,
     SchemaType,
     types_at,
 )
 from rulestream.expr.context import Context
-from rulestream.expr.paths import EACH, Path, Place
-from rulestream.expr.types import DeclaredType
+from rulestream.expr.paths import Place
 from rulestream.expr.values import Kind, Row, UnreadableValue, Value
 
 Convert: TypeAlias = Callable[[Value], Value]
 
 _VARIABLE = VariableDecimal()
-
-
-def declared_record(types: Mapping[Path, DeclaredType]) -> RecordType:
-    """As much of a schema as `types` gives for JSON that has none."""
-    root = RecordType()
-    for path, declared in types.items():
-        if meaning := declared_conversion(declared):
-            _graft(root, path, LogicalType(ANYTHING, meaning))
-    return root
 
 
 def converter(of: SchemaType, wanted: Projection, context: Context) -> Convert | None:
@@ -65,17 +53,6 @@ def converter(of: SchemaType, wanted: Projection, context: Context) -> Convert |
         case BytesType():
             return _from_base64
     return None
-
-
-def _graft(outer: SchemaType, path: Path, leaf: SchemaType) -> SchemaType:
-    if not path:
-        return leaf
-    if path[0] is EACH:
-        return ArrayType(items=_graft(outer.items if isinstance(outer, ArrayType) else ANYTHING, path[1:], leaf))
-    record = outer if isinstance(outer, RecordType) else RecordType()
-    member = record.fields.setdefault(path[0], SchemaField(ANYTHING))
-    member.type = _graft(member.type, path[1:], leaf)
-    return record
 
 
 def _of_fields(converters: list[tuple[str, Convert]]) -> Convert | None:

@@ -6,11 +6,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 from rulestream.codecs.logical.conversions import Conversion
-from rulestream.expr.times import microseconds, parse_date, parse_timestamp
+from rulestream.expr.times import EPOCH, microseconds, parse_date, parse_timestamp
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, UnreadableValue, Value, to_text
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 _MONTH = timedelta(days=30.4375)  # as Debezium counts it
 _UNITS = {"days": _DAY, "ms": timedelta(milliseconds=1), "us": timedelta.resolution, "ns": timedelta.resolution}
@@ -47,8 +46,8 @@ class UnitCount(_Temporal):
         super().__init__(kind)
         self._step = _UNITS[unit]
         self._per_step = 1000 if unit == "ns" else 1
-        origins = {Kind.DATE: _EPOCH.date(), Kind.DURATION: timedelta()}
-        self._origin: Value = origins.get(kind, _EPOCH)
+        origins = {Kind.DATE: EPOCH.date(), Kind.DURATION: timedelta()}
+        self._origin: Value = origins.get(kind, EPOCH)
         self._is_time = kind is Kind.TIME
 
     def decode(self, carried: int) -> Value:
@@ -60,10 +59,10 @@ class UnitCount(_Temporal):
                 return self._origin + span
         except OverflowError:
             return self._out_of_range(_INFINITIES.get(carried) or str(carried))
-        return self._out_of_range(_on_the_clock(span)) if span.days else (_EPOCH + span).time()
+        return self._out_of_range(_on_the_clock(span)) if span.days else (EPOCH + span).time()
 
     def encode(self, value: Value) -> int:
-        moment = datetime.combine(_EPOCH, value, UTC) if self._is_time else value
+        moment = datetime.combine(EPOCH, value, UTC) if self._is_time else value
         steps, rest = divmod(moment - self._origin, self._step)
         if rest:
             raise EvaluationError("{} is finer than the field's milliseconds", value)
@@ -83,7 +82,7 @@ class TimeOrDuration(UnitCount):
 
     def decode(self, carried: int) -> Value:
         if 0 <= carried < self._day:
-            return (_EPOCH + self._step * (carried // self._per_step)).time()
+            return (EPOCH + self._step * (carried // self._per_step)).time()
         return self._as_duration.decode(carried) if abs(carried) < self._limit else super().decode(carried)
 
     def fit(self, value: Value) -> Value:
@@ -91,7 +90,7 @@ class TimeOrDuration(UnitCount):
             return super().fit(value)
         if abs(value) >= self._LIMIT:
             raise EvaluationError("{} does not fit a time field, which holds less than 839 hours", value)
-        return value if value.days else (_EPOCH + value).time()
+        return value if value.days else (EPOCH + value).time()
 
     def encode(self, value: Value) -> int:
         return self._as_duration.encode(value) if type(value) is timedelta else super().encode(value)
@@ -187,4 +186,4 @@ def _parse_time(text: str) -> time | None:
 def _on_the_clock(span: timedelta) -> str:
     """As a database shows a time outside the day, such as 24:00:00."""
     hours, rest = divmod(abs(span), timedelta(hours=1))
-    return f"{'-' * (span.days < 0)}{hours:02}{to_text((_EPOCH + rest).time())[2:]}"
+    return f"{'-' * (span.days < 0)}{hours:02}{to_text((EPOCH + rest).time())[2:]}"

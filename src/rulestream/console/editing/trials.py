@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from rulestream.codecs.messages import FileRecord, Message
 from rulestream.console.editing.files import EditableRuleSet
+from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path
 from rulestream.expr.times import clock
@@ -14,7 +16,6 @@ from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings
 from rulestream.tools.diff import DiffReport, RuleSetDiff
 from rulestream.tools.explain import Explanation, explain
-from rulestream.tools.records import Raw, Workbench
 from rulestream.tools.topics import Topics
 
 _RECENT = 1000
@@ -33,22 +34,25 @@ class Trial:
     """Used where nothing is pasted: a topic, a record's `topic/partition/offset`, or empty for the first input."""
 
     def explanation(self) -> Explanation:
-        [bench] = self._benches(self.draft)
-        records = list(bench.records(self._pasted() or self._named() or self._recent(_CANDIDATES)))
-        return explain(bench, next((each for each in reversed(records) if each.row is not None), records[-1]))
+        [engine] = self._engines(*self._masked(self.draft))
+        processed = list(engine.process(self._pasted() or self._named() or self._recent(_CANDIDATES)))
+        return explain(next((each for each in reversed(processed) if each.trace), processed[-1]))
 
     def difference(self) -> DiffReport:
-        benches, raws = self._benches(load_ruleset(self.file.path), self.draft), self._pasted() or self._recent(_RECENT)
-        comparison = RuleSetDiff(*(bench.ruleset for bench in benches))
-        comparison.add(benches, [raws, raws])
+        rulesets = self._masked(load_ruleset(self.file.path), self.draft)
+        records, comparison = self._pasted() or self._recent(_RECENT), RuleSetDiff(*rulesets)
+        comparison.add(self._engines(*rulesets), [records, records])
         return comparison.difference()
 
-    def _benches(self, *rulesets: RuleSet) -> list[Workbench]:
-        now, hidden = clock(), frozenset() if self.pasted else self._sensitive()
-        masked = [replace(each, declared_sensitive=each.declared_sensitive | hidden) for each in rulesets]
+    def _masked(self, *rulesets: RuleSet) -> list[RuleSet]:
+        hidden = frozenset() if self.pasted else self._sensitive()
+        return [replace(each, declared_sensitive=each.declared_sensitive | hidden) for each in rulesets]
+
+    def _engines(self, *rulesets: RuleSet) -> list[Engine]:
+        now = clock()
         if self.pasted and not any(lookup.topic for each in rulesets for lookup in each.lookups.values()):
-            return [Workbench(each, now=now) for each in masked]
-        return [self._topics.workbench(each, None if self.pasted else self._topic, now) for each in masked]
+            return [Engine(each, now=now, trace=True) for each in rulesets]
+        return [self._topics.engine(each, None if self.pasted else self._topic, now) for each in rulesets]
 
     def _sensitive(self) -> frozenset[Path]:
         """All that any saved rule set hides of this topic's records: it may hold other tables than the draft's."""
@@ -62,14 +66,14 @@ class Trial:
                 raise SetupError(f"{path.name} does not load, so what to mask is unknown; paste a record") from None
         return hidden
 
-    def _pasted(self) -> list[Raw]:
+    def _pasted(self) -> list[Message]:
         """One record, or one a line."""
         lines = [line.strip() for line in self.pasted.split("\n") if line.strip()]
         if len(lines) > 1 and all(line.startswith("{") and line.endswith("}") for line in lines):
-            return [Raw("pasted", line.encode(), line=number) for number, line in enumerate(lines, 1)]
-        return [Raw("the pasted record", self.pasted.encode())] if lines else []
+            return [FileRecord(line.encode(), "pasted", number) for number, line in enumerate(lines, 1)]
+        return [FileRecord(self.pasted.encode(), "the pasted record")] if lines else []
 
-    def _named(self) -> list[Raw]:
+    def _named(self) -> list[Message]:
         if "/" not in self.source:
             return []
         try:
@@ -78,10 +82,10 @@ class Trial:
             raise SetupError("name a topic, or one record as topic/partition/offset") from None
         return [self._topics.record(self._topic, partition, offset)]
 
-    def _recent(self, count: int) -> list[Raw]:
-        if not (raws := self._topics.last(self._topic, count)):
+    def _recent(self, count: int) -> list[Message]:
+        if not (records := self._topics.last(self._topic, count)):
             raise SetupError(f"{self._topic} has no records; paste one")
-        return raws
+        return records
 
     @cached_property
     def _topics(self) -> Topics:

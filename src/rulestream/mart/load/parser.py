@@ -16,6 +16,7 @@ from sqlalchemy import Connection, select, update
 
 from rulestream.codecs.framing import KEY_HEADER
 from rulestream.codecs.json import exact
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
@@ -279,17 +280,17 @@ class OutputParser:
             )
             result, rest = _lifted(value, self._pipeline.result_field, self._needed(version) if is_plain_pass else None)
         if result is None:
-            reading = (version.reader if version else self._reader).read(value, message)
+            reading = (version.reader if version else self._reader).read(message)
             if reading.row is None:
                 arrival.op = reading.op
                 return
             if reading.result is None:
                 raise BadRecordError(f"it has no result in {self._pipeline.result_field}")
-            result = exact.encode(reading.result)
+            result = exact.encode(reading.result.as_dict())
         outcome, arrival.texts = self._outcomes.split(result)
         arrival.outcome, arrival.status = outcome, outcome.status
         arrival.version = version = self._versions.get(outcome.version, outcome.ruleset)
-        row = reading.row if reading else {} if rest == b"{}" else version.reader.read(rest, message).row
+        row = reading.row if reading else {} if rest == b"{}" else version.reader.read(PlainMessage(rest)).row
         self._take_row(arrival, version.mask, row or {}, self._identify(arrival, message, labels))
 
     def _needed(self, version: RuleSetVersion) -> frozenset[str]:

@@ -1,17 +1,18 @@
 """A file of records, or standard input."""
 
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path as FilePath
 
-from rulestream.engine.reader import ParsedRecord, RecordReader
+from rulestream.codecs.messages import count_of, location_of, records_in
+from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path, parse_path
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind, Row
 from rulestream.io.cells import ExpectedColumns, evident_layouts, is_numeral
-from rulestream.io.items import AvroBlock, ReadOptions, Unreadable
+from rulestream.io.items import ReadOptions
 from rulestream.io.records import STANDARD_INPUT, RecordFile
 from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
@@ -41,29 +42,16 @@ class FileSource:
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         source = RecordFile(self._path, replace(self._options, columns=self._columns(reference)), self._note)
-        for line, item in source.items():
-            for reading in self._readings(item):
-                if isinstance(reading, Unreadable):
-                    if self.unreadable < _MOST_NOTED:
-                        self._note(f"{source.name}:{line}: {reading.reason}")
-                    self.unreadable += reading.count
-                elif reading.row is not None:
-                    yield reading.row
-
-    def _readings(self, item: bytes | Row | AvroBlock | Unreadable) -> Iterator[ParsedRecord | Unreadable]:
-        try:
-            match item:
-                case bytes():
-                    yield self._reader.read(item)
-                case dict():
-                    yield self._reader.read_row(item)
-                case AvroBlock():
-                    for each in self._reader.read_block(item):
-                        yield each if isinstance(each, ParsedRecord) else Unreadable(str(each))
-                case _:
-                    yield item
-        except BadRecordError as error:
-            yield Unreadable(str(error))
+        for record in records_in([source]):
+            try:
+                row = self._reader.read(record).row
+            except BadRecordError as error:
+                if self.unreadable < _MOST_NOTED:
+                    self._note(f"{location_of(record)}: {error}")
+                self.unreadable += count_of(record)
+            else:
+                if row is not None:
+                    yield row
 
     def _columns(self, reference: Profile | None) -> ExpectedColumns:
         """For a CSV file: what is declared, or else what the reference has, or else what the cells look like."""

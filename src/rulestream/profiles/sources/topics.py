@@ -38,8 +38,8 @@ class TopicRows:
 
     def row(self, message: Any) -> Row | None:
         """None for a delete, a tombstone and the like. Raises BadRecordError or OutageError."""
-        reading = self._reader.read(message.value(), message)
-        if reading.result and (version := str(reading.result["version"])) not in self._versions:
+        reading = self._reader.read(message)
+        if reading.result and (version := reading.result.version) not in self._versions:
             self._add_sensitive_paths(version)
         return reading.row
 

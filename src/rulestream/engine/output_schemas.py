@@ -1,4 +1,4 @@
-"""Subjects for the bytes that we copy with their schema id: keys, and the values of dead letters.
+"""Registers the schemas that output topics need beyond a codec's own: for keys, quarantine and dead letters.
 
 A binary key, such as a long, can start as a schema id does. It must neither get a subject nor cost a request each.
 """
@@ -6,24 +6,26 @@ A binary key, such as a long, can start as a schema id does. It must neither get
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 
+from rulestream.codecs.base import Binder
+from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.framing import (
     KEY_HEADER,
     NUMBER_SIZES,
     PREFIX_SIZE,
+    VALUE_HEADER,
     frame_of,
     prefix_of,
     schema_id_of,
     whole_header,
 )
+from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
-from rulestream.codecs.protobuf import is_message, message_indexes
+from rulestream.codecs.protobuf.wire import is_message, message_indexes
 from rulestream.codecs.registry import SchemaRejectedError, StoredSchema
-from rulestream.codecs.subjects import Subjects, record_name, subject_of
-from rulestream.engine.decoder import Decoder
-from rulestream.engine.records import Message
+from rulestream.codecs.subjects import record_name, subject_of
 from rulestream.errors import BadRecordError, OutageError, SetupError
 
 _log = logging.getLogger(__name__)
@@ -33,17 +35,33 @@ _FREE_MISSES = 10
 _RETRY_SECONDS = 60
 
 
-class UnchangedSchemas:
-    def __init__(self, subjects: Subjects, options: RecordOptions) -> None:
-        self._subjects, self._registry = subjects, subjects.registry
-        self._keys = Decoder(RecordOptions(envelope="none", limits=options.limits), self._registry, header=KEY_HEADER)
+class OutputSchemas:
+    def __init__(self, binder: Binder, values: Deserializer) -> None:
+        assert binder.subjects
+        self._subjects, self._registry, self._values = binder.subjects, binder.subjects.registry, values
+        as_it_comes = RecordOptions(envelope="none", limits=binder.options.limits)
+        self._keys = Deserializer(Binder(as_it_comes, self._registry), KEY_HEADER)
+        self._redirected: dict[tuple[bytes, str], bytes] = {}
         self._done: defaultdict[tuple[str | None, str], set[bytes]] = defaultdict(lambda: {_SMALL_NUMBER})
         self._misses: Counter[tuple[str | None, int]] = Counter()
         """For each topic and key size, how many keys only looked as if they had a schema."""
         self._due: dict[object, float] = {}
         """When to try again what failed."""
 
-    def done(self, source: str | None, topic: str) -> set[bytes]:
+    def redirect(self, value: bytes, output: str, topic: str) -> bytes:
+        """Makes a value that was encoded for `output` fit for `topic`, whose subject may give it another id."""
+        if value[0]:
+            return value
+        old = value[:PREFIX_SIZE]
+        if (new := self._redirected.get((old, topic))) is None:
+            schema = next(each for each in self._values.derived_schemas() if each.prefixes.get(output) == old)
+            new = old
+            with self._subjects.for_sinks_only():
+                new = schema.register(topic)
+            self._redirected[old, topic] = new
+        return value if new == old else new + value[PREFIX_SIZE:]
+
+    def registered_keys(self, source: str | None, topic: str) -> set[bytes]:
         """The prefixes of the keys from `source` that need no call of `register_key`. It grows in place."""
         return self._done[source, topic]
 
@@ -80,12 +98,16 @@ class UnchangedSchemas:
                 self._subjects.register_unchanged(usual, schema, schema_id_of(frame))
         done.add(header or key[:PREFIX_SIZE])
 
-    def register_dead_letter(self, message: Message, topic: str, value_frame: bytes | None) -> None:
+    def register_dead_letter(self, message: Message, value: bytes | None, topic: str) -> None:
         """Raises nothing: a dead-letter topic holds all kinds of record, and `redrive` needs no subjects there."""
         if self._is_due(attempt := (message.topic(), topic, "key")):
             with self._optional(f"{topic}-key", attempt):
                 self.register_key(message, topic)
-        if value_frame and self._is_due(other_attempt := (message.topic(), topic, value_frame)):
+        value_frame = b""
+        with suppress(BadRecordError):
+            value_frame = frame_of(value or b"", message.headers(), VALUE_HEADER)[0]
+        is_known = self._values.knows(message.topic(), value_frame)
+        if is_known and self._is_due(other_attempt := (message.topic(), topic, value_frame)):
             with self._optional(f"{topic}-value", other_attempt):
                 schema_id = schema_id_of(value_frame)
                 schema = self._registry.schema(schema_id, f"{message.topic()}-value")
@@ -105,7 +127,7 @@ class UnchangedSchemas:
                 raise BadRecordError("the key is not Protobuf")
             name = record_name(schema, indexes)
         else:
-            self._keys.process(key, message)
+            self._keys.decode(key, message)
             name = record_name(schema)
         # Three bytes fit many a schema by chance.
         subjects = dict.fromkeys(subject_of(each, source, "key", name) for each in ("topic", "topic_record", "record"))

@@ -1,0 +1,74 @@
+"""The codec for Avro with a schema id. The output is the input's bytes, with the changes spliced in."""
+
+import struct
+from collections.abc import Sequence
+
+from rulestream.codecs.avro.binary import branch_of, wrong_length
+from rulestream.codecs.avro.readers import reader
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.avro.splicing import RESULT, Slot, splice
+from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable
+from rulestream.codecs.debezium import RecordForm
+from rulestream.codecs.messages import Message
+from rulestream.codecs.registry import StoredSchema
+from rulestream.codecs.result_encoders import avro_encoder
+from rulestream.codecs.result_schemas import avro_fields
+from rulestream.codecs.subjects import DerivedSchema
+from rulestream.codecs.types import RecordType, SchemaType, UnionType
+from rulestream.expr.values import EvaluationError, Row
+from rulestream.rules.outcome import Outcome
+
+
+class AvroCodec(Codec):
+    """For one schema: a record, or a union of the records that a topic may hold."""
+
+    name, formats = "Avro", ("auto", "avro")
+    derived: DerivedSchema
+
+    def __init__(self, binder: Binder, schema: StoredSchema) -> None:
+        reject_encoded_payload(schema)
+        assert binder.subjects, "the schema came from a registry"
+        parsed = AvroSchema.stored(schema)
+        self._is_union, self._placeholder = isinstance(parsed.root, UnionType), binder.placeholder.data
+        # Records may share types, so each has to have grown before any reader is made.
+        bindings = [(root, binder.bind(root, parsed, avro_fields(binder.options))) for root in parsed.alternatives]
+        has_rules = any(binding.ruleset for _, binding in bindings)
+        self.derived = DerivedSchema(
+            schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects
+        )
+        self._branches = [_AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
+
+    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+        index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
+        branch = self._branches[index]
+        slots: list[Slot] = []
+        document, end = branch.read(data, position, slots)
+        if end != len(data):
+            raise wrong_length(data, end)
+        may_lack_values = branch.is_from_connect or data.find(self._placeholder) >= 0
+        return Decoded(branch.binding, document, branch, (data, slots, start, end), may_lack_values)
+
+
+class _AvroBranch:
+    """Reads and writes one alternative of the schema."""
+
+    def __init__(self, root: SchemaType, binding: Binding, binder: Binder, derived: DerivedSchema) -> None:
+        self.binding, self._derived = binding, derived
+        self.read = reader(root, binding.projection, binder.context, binder.options.limits.nesting)
+        self.is_from_connect = binding.form is not RecordForm.ROW or (
+            isinstance(root, RecordType) and "connect.name" in root.source
+        )
+        if binding.ruleset:
+            self._results = avro_encoder(binding.ruleset, binder.options)
+
+    def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        row[RESULT] = self._results.encode(outcome, details)
+        return self.pass_through(record, topic)
+
+    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        """The derived schema applies here too, so the new fields are written as null."""
+        prefix = b"" if topic is None else self._derived.prefixes.get(topic) or self._derived.register(topic)
+        try:
+            return splice(prefix, *record.source)
+        except (EvaluationError, ValueError, RecursionError, struct.error) as error:
+            raise unwritable(error) from None

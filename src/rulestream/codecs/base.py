@@ -1,0 +1,163 @@
+"""The codec interface.
+
+A codec serves the records of one schema. It asks a `Binder` what is wanted of them, decodes that much, and later
+encodes what the rules wrote, with the result, into a copy of the original bytes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol
+
+import msgspec
+
+from rulestream.codecs.debezium import SPLITTERS, Placeholder, RecordForm, form_of_schema, row_of
+from rulestream.codecs.messages import Message
+from rulestream.codecs.options import RecordOptions
+from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
+from rulestream.codecs.registry import Registry, StoredSchema
+from rulestream.codecs.subjects import DerivedSchema, Subjects, record_name
+from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
+from rulestream.errors import BadRecordError, SetupError
+from rulestream.expr.context import Context
+from rulestream.expr.paths import Path
+from rulestream.expr.types import DeclaredType
+from rulestream.expr.values import EvaluationError, Row, Value
+from rulestream.rules.outcome import Outcome
+from rulestream.rules.ruleset import RuleSet
+
+
+class UnsupportedFormatError(SetupError):
+    """The registry knows the record's schema, but no codec can decode such records."""
+
+
+class Binding:
+    """What is wanted of the records of one schema, or of the schemaless records of one form and table."""
+
+    def __init__(
+        self,
+        form: RecordForm,
+        projection: Projection = NOTHING,
+        row_type: RecordType | None = None,
+        ruleset: RuleSet | None = None,
+        executor: Any = None,
+        *,
+        keeps_schema_header: bool = False,
+    ) -> None:
+        self.form, self.split = form, SPLITTERS[form]
+        self.projection = projection
+        """Of the whole record, with its change envelope."""
+        self.row_type = row_type or RecordType()
+        """Includes the fields that rules add."""
+        self.ruleset = ruleset
+        self.executor = executor
+        """What the engine runs on these rows. Codecs do not use it."""
+        self.keeps_schema_header = keeps_schema_header
+        """Whether the output has no schema id of its own if the input had it in a header."""
+        self.shape: RecordShape | None = None
+        """For readers: what the record's schema, if it has one, says of the row."""
+
+
+class Binder:
+    """Tells codecs what is wanted of each schema. This one wants every field, and runs no rules."""
+
+    chooses_by_name = False
+    """Whether `bind_schemaless` looks at the names."""
+
+    def __init__(
+        self, options: RecordOptions, registry: Registry | None, types: Mapping[Path, DeclaredType] | None = None
+    ) -> None:
+        self.options, self.registry = options, registry
+        self.subjects = Subjects(registry, options) if registry else None
+        self.placeholder = Placeholder(options.unavailable_placeholder)
+        self.context = Context()
+        """A codec sets `has_unreadable` here when it decodes an `UnreadableValue`."""
+        self._types = types or {}
+
+    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
+        """May add fields to the schema. `result_fields` are in its dialect; None if the output has no schema."""
+        if not isinstance(root, RecordType):
+            return Binding(RecordForm.ROW, EVERYTHING)
+        form = form_of_schema(root, self.options.envelope)
+        binding = Binding(form, EVERYTHING, row := row_of(root, form))
+        if row:
+            binding.shape = RecordShape(row)
+            binding.shape.declare(self._types)
+        return binding
+
+    def bind_schemaless(self, form: RecordForm, *names: str | None) -> Binding:
+        """`names` are those of the record's type, table and topic, as far as they are known."""
+        return Binding(form, EVERYTHING, declared_record(self._types))
+
+
+class Encoder(Protocol):
+    """Writes a decoded record back. `topic` is where it goes; with None, no schema is registered for it."""
+
+    def encode(self, record: "Decoded", row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        """With the places that the rules wrote in `row`, and the result. Raises BadRecordError or OutageError."""
+
+    def pass_through(self, record: "Decoded", topic: str | None) -> bytes:
+        """For a record on which no rules ran."""
+
+
+class Decoded(msgspec.Struct):
+    """A msgspec struct, because one is made for every record and they are the quickest to make."""
+
+    binding: Binding
+    document: Value
+    """The projected fields, as logical values."""
+    encoder: Encoder
+    source: Any
+    """Whatever the encoder needs to copy the rest of the record unchanged."""
+    may_lack_values: bool = True
+    """False if the record surely holds no unavailable-value placeholder."""
+
+
+class Codec(ABC):
+    name: ClassVar[str]
+    formats: ClassVar[tuple[str, ...]]
+    """The values of the setting `format` that accept these records."""
+    derived: DerivedSchema | None = None
+    """The output's schema, if the codec writes one with an id."""
+
+    @abstractmethod
+    def __init__(self, binder: Binder, schema: StoredSchema) -> None:
+        """Raises SetupError if the schema is invalid or the rules do not fit it. Makes no request."""
+
+    @abstractmethod
+    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+        """`start` is the position after the schema id. Raises BadRecordError or SetupError."""
+
+    def output_schemas(self, topic: str) -> list[tuple[str, StoredSchema]]:
+        """The subjects and schemas that writing to `topic` would register."""
+        return [(self.derived.subject(topic), self.derived.schema)] if self.derived else []
+
+
+class _Verbatim:
+    """The encoder of a record that holds no row: its `source` is its output."""
+
+    def encode(self, record: Decoded, *_: object) -> bytes:
+        raise AssertionError("no rules run on such a record")
+
+    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        return bytes(record.source)
+
+
+_NO_ROW = Binding(RecordForm.METADATA)
+
+
+def without_row(data: bytes) -> Decoded:
+    """For a record that says null, and passes as a tombstone does."""
+    return Decoded(_NO_ROW, None, _Verbatim(), data)
+
+
+def reject_encoded_payload(schema: StoredSchema) -> None:
+    if schema.has_encoded_payload:
+        raise UnsupportedFormatError(
+            f"the schema {record_name(schema)} has encodingRules, such as encryption of the whole payload, which "
+            "are not supported; encrypt single fields instead"
+        )
+
+
+def unwritable(error: Exception) -> BadRecordError:
+    reason = error.describe(masked=True) if isinstance(error, EvaluationError) else type(error).__name__
+    return BadRecordError(f"a value that a rule wrote cannot be encoded: {reason}")

@@ -1,0 +1,132 @@
+"""Decodes the records of files: JSON documents, typed rows and Avro blocks. All are written as JSON."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import msgspec
+
+from rulestream.codecs.avro.binary import branch_of, wrong_length
+from rulestream.codecs.avro.readers import EmptyValues, allowed_in, reader
+from rulestream.codecs.avro.schema import AvroSchema
+from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
+from rulestream.codecs.debezium import RecordForm, form_of_row, table_of
+from rulestream.codecs.json import exact
+from rulestream.codecs.json.codec import JsonCodec
+from rulestream.codecs.messages import FileRecord
+from rulestream.codecs.projection import EVERYTHING
+from rulestream.codecs.result_encoders import json_encoder
+from rulestream.codecs.result_schemas import earlier_result_in
+from rulestream.codecs.types import UnionType
+from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.expr.values import Row, UnreadableValue, Value, copy_of, holds_unreadable
+from rulestream.io.items import AvroBlock
+from rulestream.io.text import NOT_UTF8, is_utf8
+from rulestream.rules.outcome import Outcome
+
+_NOT_FLAT = frozenset({dict, list, UnreadableValue})
+
+
+class FileDecoder:
+    def __init__(self, binder: Binder, json: JsonCodec) -> None:
+        self._binder, self._json = binder, json
+        self._rows_named = lru_cache(1000)(lambda *key: _TypedRows(binder.bind_schemaless(*key), binder))
+        self._avro_file: _AvroFile | None = None
+
+    def decode(self, record: FileRecord) -> Decoded:
+        """Leaves `record` as it is, so that several engines can take the same one."""
+        content = record.content
+        if isinstance(content, bytes):
+            try:
+                return without_row(b"null") if content.strip() == b"null" else self._json.decode(content, 0, record)
+            except BadRecordError as error:
+                raise error if is_utf8(content) else BadRecordError(NOT_UTF8) from None
+        if isinstance(content, dict):
+            return self._decode_row(content)
+        if isinstance(content, AvroBlock):
+            if self._avro_file is None or self._avro_file.schema is not content.schema:
+                self._avro_file = _AvroFile(content.schema, self._binder)
+            return self._avro_file.decode(content, record.index)
+        raise BadRecordError(content.reason)
+
+    def _decode_row(self, row: Row) -> Decoded:
+        is_flat = _NOT_FLAT.isdisjoint(map(type, row.values()))
+        self._binder.context.has_unreadable = not is_flat and holds_unreadable(row)
+        form = form_of_row(row, self._binder.options.envelope)
+        rows = self._rows_named(form, table_of(row, form) if self._binder.chooses_by_name else None)
+        return rows.decode(row.copy() if is_flat else copy_of(row))
+
+
+class _TypedRows:
+    """For records of logical values, which have no JSON bytes to keep and so are serialized whole."""
+
+    def __init__(self, binding: Binding, binder: Binder) -> None:
+        self._binding, self._options = binding, binder.options
+        self._is_envelope = binding.form is RecordForm.ENVELOPE
+        if binding.ruleset:
+            self._results = json_encoder(binding.ruleset, binder.options)
+
+    def decode(self, document: Value) -> Decoded:
+        # The executor marks unavailable values in `before`, which has to be written as it came.
+        has_before = self._is_envelope and type(document.get("before")) is dict
+        view = document | {"before": document["before"].copy()} if has_before else document
+        return Decoded(self._binding, view, self, document)
+
+    def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        for name in earlier_result_in(row, self._options):
+            del row[name]
+        result = self._results.encode(outcome, details)
+        data = _serialize(row)[:-1] + (result if row else result[1:])
+        if self._is_envelope:
+            return exact.encode(exact.encodable(record.source | {"after": None}) | {"after": msgspec.Raw(data)})
+        return data
+
+    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        return _serialize(record.source)
+
+
+class _AvroFile:
+    """Only decoding a block's earlier records tells where one starts, so this keeps its place in the block."""
+
+    def __init__(self, source: Value, binder: Binder) -> None:
+        self.schema = source
+        schema, nesting = AvroSchema(source), binder.options.limits.nesting
+        self._is_union, self._empties = isinstance(schema.root, UnionType), EmptyValues()
+        self._rows = [_TypedRows(binder.bind(root, schema, None), binder) for root in schema.alternatives]
+        self._readers = [
+            reader(root, EVERYTHING, binder.context, nesting, self._empties) for root in schema.alternatives
+        ]
+        self._block: AvroBlock | None = None
+        self._records: Iterator[Decoded | BadRecordError] = iter(())
+        self._index = -1
+
+    def decode(self, block: AvroBlock, index: int) -> Decoded:
+        if block is not self._block or index <= self._index:
+            self._block, self._records, self._index = block, self._read(block), -1
+        while self._index < index:
+            found = next(self._records, None) or BadRecordError("it follows an unreadable record in its block")
+            self._index += 1
+        if isinstance(found, BadRecordError):
+            raise found
+        return found
+
+    def _read(self, block: AvroBlock) -> Iterator[Decoded | BadRecordError]:
+        """Ends after the first error."""
+        data, position, allowed = block.data, 0, allowed_in(block.data)
+        try:
+            for number in range(1, block.count + 1):
+                self._empties.start(allowed)
+                branch, start = branch_of(data, position, len(self._readers)) if self._is_union else (0, position)
+                document, position = self._readers[branch](data, start, [])
+                if position > len(data) or (number == block.count and position < len(data)):
+                    raise wrong_length(data, position)
+                allowed -= self._empties.count
+                yield self._rows[branch].decode(document)
+        except Exception as error:
+            yield as_bad_record(error)
+
+
+def _serialize(document: Value) -> bytes:
+    try:
+        return exact.encode(exact.encodable(document))
+    except (ValueError, RecursionError) as error:
+        raise unwritable(error) from None

@@ -1,0 +1,195 @@
+"""The codec for JSON: plain, with a JSON Schema's id, or with Kafka Connect's schema in every record."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable, without_row
+from rulestream.codecs.debezium import MARKER_FIELDS, RecordForm, form_of, table_of
+from rulestream.codecs.json import exact
+from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
+from rulestream.codecs.json.values import RowUpdater, converter
+from rulestream.codecs.messages import Message
+from rulestream.codecs.registry import StoredSchema
+from rulestream.codecs.result_encoders import json_encoder
+from rulestream.codecs.result_schemas import connect_fields, earlier_result_in, flat_names
+from rulestream.codecs.subjects import record_name
+from rulestream.codecs.types import RecordType, SchemaField, SchemaType, types_at
+from rulestream.errors import BadRecordError
+from rulestream.expr.paths import Place
+from rulestream.expr.values import EvaluationError, Row, Value
+from rulestream.rules.outcome import Outcome
+
+_SIDES = ("before", "after")
+
+
+class JsonCodec(Codec):
+    """Without a schema to say so, each record shows by its own fields whether it is a change record."""
+
+    name, formats = "JSON", ("auto", "json", "connect")
+
+    def __init__(self, binder: Binder, schema: StoredSchema | None = None) -> None:
+        if schema:
+            reject_encoded_payload(schema)
+        self._binder, self._options = binder, binder.options
+        self._title = record_name(schema) if schema else None
+        self._nesting = binder.options.limits.nesting
+        self._connect = KnownSchemas(lambda source: _ConnectRecords(source, binder, self), self._nesting)
+        self._rows_of = lru_cache(1000)(lambda binding: _JsonRows(binding, binder))
+        self._rows_named = lru_cache(1000)(lambda *key: self._rows_of(binder.bind_schemaless(*key)))
+        self._not_an_object = _JsonRows(Binding(RecordForm.ROW), binder)
+
+        result_field = self._options.result_field
+        self._special_fields = MARKER_FIELDS | {"payload", result_field, *flat_names(result_field)}
+        """An object with none of these is a plain row without an earlier result."""
+        self._placeholder = exact.encode(binder.placeholder.text)[1:-1]
+        is_plain = not (
+            binder.chooses_by_name or self._options.envelope == "debezium" or self._options.format == "connect"
+        )
+        self._plain = self._rows_named(RecordForm.ROW) if is_plain else None
+
+    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+        if start:
+            data = data[start:]
+        if self._connect.openings and (known := self._connect.recognise(data)):
+            records, payload, document, is_faithful = known
+            return records.decode(data, payload, document, is_faithful, message)
+        document, is_faithful = exact.parse(data, self._nesting)
+        if (rows := self._plain) and type(document) is dict and self._special_fields.isdisjoint(document):
+            # The commonest case, written out to save calls.
+            view = rows.convert(document) if rows.convert else document
+            source = data, document, is_faithful, False
+            return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
+        if self._options.format != "json" and is_connect(document):
+            records, payload = self._connect.learn(data, document["schema"])
+            return records.decode(data, payload, document["payload"], is_faithful, message)
+        if self._options.format == "connect":
+            raise BadRecordError("it is not an object of just `schema` and `payload`, which `format: connect` needs")
+        return self.rows_for(document, message).decode(data, document, is_faithful)
+
+    def rows_for(self, document: Value, message: Message) -> "_JsonRows":
+        if type(document) is not dict:
+            return self._not_an_object
+        form = form_of(document, self._options.envelope)
+        if self._binder.chooses_by_name:
+            return self._rows_named(form, self._title, table_of(document, form), message.topic())
+        return self._rows_named(form)
+
+    def take_over(self, previous: "JsonCodec") -> None:
+        for text in previous._connect.prepared:
+            self._connect.prepare(text, exact.parse(text, self._nesting)[0])
+
+
+class _JsonRows:
+    """Decodes and encodes the documents of one binding. Only the places that rules wrote are encoded anew."""
+
+    def __init__(self, binding: Binding, binder: Binder, root: SchemaType | None = None) -> None:
+        self.binding, self._options = binding, binder.options
+        self._is_envelope = binding.form is RecordForm.ENVELOPE
+        if self._is_envelope:
+            others = root.fields if isinstance(root, RecordType) else {}
+            root = RecordType(fields=others | dict.fromkeys(_SIDES, SchemaField(binding.row_type)))
+        self.convert = converter(root or binding.row_type, binding.projection, binder.context)
+        if ruleset := binding.ruleset:
+            self._results = json_encoder(ruleset, binder.options)
+            self._update = RowUpdater(binding.row_type).write
+            writes = ruleset.writes
+            self._writes_overlap = any(path[:end] in writes for path in writes for end in range(len(path)))
+
+    def decode(self, data: bytes, document: Value, is_faithful: bool) -> Decoded:
+        view = self.convert(document) if self.convert else document
+        return Decoded(self.binding, view, self, (data, document, is_faithful, True))
+
+    def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        """`row` is the rules' view of `parsed`: the same object, unless some of its values had to be converted."""
+        data, parsed, is_faithful, may_have_result = record.source
+        if self._is_envelope:
+            envelope = exact.members(data)
+            data, parsed = bytes(envelope["after"]), parsed["after"]
+        if outcome.changes or (may_have_result and self._earlier_result(parsed)):
+            places = _outermost(outcome.changes) if self._writes_overlap else outcome.changes
+            try:
+                self._update(parsed, row, places)
+                removed = self._earlier_result(parsed) if may_have_result else ()
+                for name in removed:
+                    del parsed[name]
+                data = exact.encode(parsed) if is_faithful else exact.patch(data, parsed, places, removed)
+            except (EvaluationError, ValueError, RecursionError) as error:
+                raise unwritable(error) from None
+        result = self._results.encode(outcome, details)
+        data = data.rstrip()[:-1] + (result if parsed else result[1:])
+        return exact.encode(envelope | {"after": msgspec.Raw(data)}) if self._is_envelope else data
+
+    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        return bytes(record.source[0])
+
+    def _earlier_result(self, row: Row) -> list[str]:
+        found = earlier_result_in(row, self._options)
+        dropped = self.binding.row_type.dropped
+        return list({*found, *dropped.intersection(row)}) if dropped else found
+
+
+class _ConnectRecords:
+    """Decodes and encodes Kafka Connect's JSON with one schema, which may be null."""
+
+    def __init__(self, source: Value, binder: Binder, schemaless: JsonCodec) -> None:
+        self._schemaless = schemaless
+        self._rows: _JsonRows | None = None
+        self._opening: bytes | None = b'{"schema":null,"payload":'
+        """None if no rule set applies, so that records keep their bytes."""
+        self._dropped: set[str] = set()
+        if source is not None:
+            schema = ConnectSchema(source)
+            binding = binder.bind(schema.root, schema, connect_fields(binder.options))
+            self._rows = _JsonRows(binding, binder, schema.root)
+            self._opening = b'{"schema":%b,"payload":' % schema.serialize() if binding.ruleset else None
+            self._dropped = binding.row_type.dropped
+            self._sides = [side for side in _SIDES if binding.row_type in _types_of(schema.root, side)]
+
+    def decode(self, data: bytes, payload: bytes, document: Value, is_faithful: bool, message: Message) -> Decoded:
+        if document is None:
+            return without_row(data)
+        rows = self._rows or self._schemaless.rows_for(document, message)
+        if self._opening is None:
+            return rows.decode(data, document, is_faithful)
+        inner = rows.decode(payload, document, is_faithful)
+        return Decoded(inner.binding, inner.document, self, inner)
+
+    def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        inner = record.source
+        return self._with_schema(inner.encoder.encode(inner, row, outcome, details, topic), inner, is_checked=True)
+
+    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        inner = record.source
+        return self._with_schema(inner.encoder.pass_through(inner, topic), inner, is_checked=False)
+
+    def _with_schema(self, payload: bytes, inner: Decoded, *, is_checked: bool) -> bytes:
+        assert self._opening
+        if self._dropped:
+            payload = self._without_earlier_results(payload, inner, is_checked)
+        return b"".join((self._opening, payload, b"}"))
+
+    def _without_earlier_results(self, payload: bytes, inner: Decoded, is_checked: bool) -> bytes:
+        """For the rows that no rules ran on: their schema now describes our result, which may have another type."""
+        document = inner.document
+        if inner.binding.form is not RecordForm.ENVELOPE:
+            is_stale = not is_checked and not self._dropped.isdisjoint(document)
+            return exact.patch(payload, document, (), self._dropped) if is_stale else payload
+        for side in self._sides:
+            row = None if is_checked and side == "after" else document.get(side)
+            if type(row) is dict and not self._dropped.isdisjoint(row):
+                parts = exact.members(payload)
+                parts[side] = msgspec.Raw(exact.patch(bytes(parts[side]), row, (), self._dropped))
+                payload = exact.encode(parts)
+        return payload
+
+
+def _outermost(places: Sequence[Place]) -> list[Place]:
+    """Leaves out the places that lie within another."""
+    written = set(places)
+    return list(dict.fromkeys(next(p[:end] for end in range(len(p) + 1) if p[:end] in written) for p in places))
+
+
+def _types_of(root: SchemaType, field: str) -> list[SchemaType]:
+    return [branch for found in types_at(root, [field]) for branch in found.branches]

@@ -1,0 +1,1 @@
+"""Protobuf, which passes through unread."""

@@ -1,0 +1,29 @@
+import pytest
+
+from rulestream.codecs.messages import FileRecord
+from rulestream.engine.engine import Engine
+from rulestream.io.items import AvroBlock
+from tests.engine.support import ruleset
+
+SCHEMA = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}
+BLOCK = AvroBlock(SCHEMA, b"\x02\x04", 2)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [FileRecord(b'{"id": 1}'), FileRecord(b'{"id": 2}')],
+        [FileRecord({"id": 1}), FileRecord({"id": 2})],
+        [FileRecord(BLOCK, index=0), FileRecord(BLOCK, index=1)],
+    ],
+    ids=["json", "csv", "avro"],
+)
+def test_an_unexpected_exception_is_one_records_error(records):
+    def on_row(row):
+        if row["id"] == 1:
+            raise KeyError("secret")
+
+    first, second = Engine(ruleset("- {name: r, test: id > 0}"), on_row=on_row).process(records)
+    assert "unexpected KeyError" in str(first.error)
+    assert "secret" not in str(first.error)
+    assert second.error is None
