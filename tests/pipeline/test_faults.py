@@ -10,7 +10,7 @@ from rulestream.errors import OutageError
 from rulestream.kafka import cluster
 from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.producer import TransactionalProducer
-from rulestream.pipeline.batch import Annotator
+from rulestream.pipeline.batch import BatchBuilder
 from rulestream.pipeline.metrics import RunMetrics
 from rulestream.pipeline.pipeline import Pipeline
 from rulestream.runtime.service import Service
@@ -58,7 +58,7 @@ def fail():
 @pytest.mark.parametrize(
     ("owner", "step", "when"),
     [
-        (Annotator, "add", "before"),
+        (BatchBuilder, "add", "before"),
         (TransactionalProducer, "begin", "after"),
         (TransactionalProducer, "send", "after"),
         (TransactionalProducer, "commit_transaction", "before"),
@@ -134,14 +134,14 @@ def test_a_transaction_that_times_out_is_done_again_by_a_new_producer(shop, monk
 
 
 def test_slow_rules_get_small_batches(shop, monkeypatch):
-    clock, sizes, add = [0.0], [], Annotator.add
+    clock, sizes, add = [0.0], [], BatchBuilder.add
 
     def slow(self, batch, run, route):
         sizes.append(len(run.messages))
         clock[0] += 0.02 * len(run.messages)
         add(self, batch, run, route)
 
-    monkeypatch.setattr(Annotator, "add", slow)
+    monkeypatch.setattr(BatchBuilder, "add", slow)
     monkeypatch.setattr("rulestream.pipeline.pipeline.monotonic", lambda: clock[0])
     shop.publish(orders(60))
     run_here(shop)
