@@ -15,21 +15,21 @@ def objects(tool):
     return {(each["kind"], each["metadata"]["name"]): each for each in built}
 
 
-def pod_of(objects, name):
-    return objects["Deployment", f"rulestream-{name}"]["spec"]["template"]
+def pod_of(objects, service):
+    return objects["Deployment", f"rulestream-{service}"]["spec"]["template"]
 
 
-def settings_in_pod(objects, name, folder):
+def settings_in_pod(objects, service, folder):
     """Lays the pod's ConfigMaps out under the folder, as its mounts would."""
-    pod = pod_of(objects, name)["spec"]
+    pod = pod_of(objects, service)["spec"]
     [container] = pod["containers"]
     mounts = {mount["name"]: Path(f"{folder}{mount['mountPath']}") for mount in container["volumeMounts"]}
     for volume in pod["volumes"]:
         mounts[volume["name"]].mkdir(parents=True)
         if "configMap" in volume:
-            for name, text in objects["ConfigMap", volume["configMap"]["name"]]["data"].items():
-                (mounts[volume["name"]] / name).write_text(text)
-    return read_settings_as(name, Path(f"{folder}{container['workingDir']}", "settings.yaml"))
+            for file, text in objects["ConfigMap", volume["configMap"]["name"]]["data"].items():
+                (mounts[volume["name"]] / file).write_text(text)
+    return read_settings_as(service, Path(f"{folder}{container['workingDir']}", "settings.yaml"))
 
 
 def test_every_built_in_kind_fits_the_schema_of_kubernetes(objects):
@@ -39,15 +39,15 @@ def test_every_built_in_kind_fits_the_schema_of_kubernetes(objects):
 
 
 @pytest.mark.parametrize("name", SERVICES)
-def test_each_service_can_read_its_settings_with_only_its_own_secrets(objects, name, tmp_path, monkeypatch):
-    [container] = pod_of(objects, name)["spec"]["containers"]
+def test_each_service_can_read_its_settings_with_only_its_own_secrets(objects, service, tmp_path, monkeypatch):
+    [container] = pod_of(objects, service)["spec"]["containers"]
     for variable in container.get("env", ()):
         monkeypatch.setenv(variable["name"], SECRET[variable["valueFrom"]["secretKeyRef"]["key"]])
-    settings = settings_in_pod(objects, name, tmp_path)
+    settings = settings_in_pod(objects, service, tmp_path)
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     probed = {ports[container[f"{kind}Probe"]["httpGet"]["port"]] for kind in ("startup", "liveness", "readiness")}
-    assert probed == {int(container["args"][-1]) if name == "console" else settings.http.port}
-    check_command(name, container["args"])
+    assert probed == {int(container["args"][-1]) if service == "console" else settings.http.port}
+    check_command(service, container["args"])
 
 
 def test_scaling_watches_the_group_of_each_pipeline(objects, tmp_path):
@@ -55,7 +55,7 @@ def test_scaling_watches_the_group_of_each_pipeline(objects, tmp_path):
     triggers = [trigger["metadata"] for trigger in scaling["triggers"]]
     watched = [(each["bootstrapServers"], each["consumerGroup"], each["topic"]) for each in triggers]
     brokers = settings.kafka["bootstrap.servers"]
-    assert watched == [(brokers, settings.group("run", each.name), *each.input) for each in settings.pipelines]
+    assert watched == [(brokers, settings.group("run", each.service), *each.input) for each in settings.pipelines]
     assert "replicas" not in objects["Deployment", scaling["scaleTargetRef"]["name"]]["spec"]
 
 
