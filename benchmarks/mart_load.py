@@ -17,8 +17,10 @@ from benchmarks.report import progress, table
 from benchmarks.workload import RULESET, as_json, orders
 from rulestream.engine.reader import RecordReader
 from rulestream.mart.database import Mart, write_lock
+from rulestream.mart.definitions import store_ruleset
 from rulestream.mart.load.batch import OutputBatch
-from rulestream.mart.load.parser import ParsedOutput, PatternCache, RuleSetVersion, store_ruleset
+from rulestream.mart.load.parser import ParsedOutput, RuleSetVersion
+from rulestream.mart.patterns import PatternCache
 from rulestream.mart.read.counts import group_violations, records_in, trend
 from rulestream.mart.read.overview import overview
 from rulestream.mart.read.records import find_record
@@ -26,7 +28,7 @@ from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
 from rulestream.mart.segments import segment_of
 from rulestream.mart.settings import IndicatorSettings
-from rulestream.rules.masking import Mask
+from rulestream.results.definition import RuleSetDefinition
 from rulestream.settings.model import PipelineSettings
 from tests.support.broker import Broker
 from tests.support.cluster import Cluster, Record
@@ -68,21 +70,24 @@ def fill(mart, count):
     pipeline, dice = PipelineSettings(name="filled", input="raw", output="good", ruleset="-"), random.Random(5)
     with write_lock(mart) as connection:
         version = RuleSetVersion(
-            store_ruleset(connection, "filled", "v1", {}), "filled", Mask({}), RecordReader(), frozenset()
+            store_ruleset(connection, "filled", "v1", RuleSetDefinition()),
+            "filled",
+            RuleSetDefinition(),
+            RecordReader(),
         )
-    outcomes = [PatternCache().split(_result(second)) for second in range(1, _RULES)]
+    patterns = [PatternCache().split(_result(second)) for second in range(1, _RULES)]
     records, now = count // 2, time.time() * 1000
     for start in range(0, records, _BATCH):
-        arrivals = []
+        outputs = []
         for number in range(start, min(start + _BATCH, records)):
-            arrival = ParsedOutput("raw", 0, number, int(now - _DAYS * 86_400_000 * (1 - number / records)), False)
-            arrival.outcome, arrival.texts = dice.choice(outcomes)
-            arrival.status, arrival.version, arrival.key_id, arrival.key = "FAIL", version, number, f"order-{number}"
+            output = ParsedOutput("raw", 0, number, int(now - _DAYS * 86_400_000 * (1 - number / records)), False)
+            output.pattern, output.texts = dice.choice(patterns)
+            output.status, output.version, output.key_id, output.key = "FAIL", version, number, f"order-{number}"
             values = tuple((name, f"{name}-{dice.randrange(size)}") for name, size in ATTRIBUTES.items())
-            arrival.segment = segment_of(values)
-            arrivals.append(arrival)
+            output.segment = segment_of(values)
+            outputs.append(output)
         with write_lock(mart) as connection:
-            OutputBatch(pipeline, arrivals).store(connection)
+            OutputBatch(pipeline, outputs).store(connection)
         if not start % (25 * _BATCH):
             progress(f"{2 * start:,} violations")
     with mart.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

@@ -19,6 +19,7 @@ from rulestream.alerts.policies import route_policies
 from rulestream.alerts.settings import AlertSettings, RouteSettings
 from rulestream.codecs.registry import Registry
 from rulestream.findings.finding import Finding
+from rulestream.results.definition import RuleSetDefinition
 from rulestream.results.result import Status
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import Settings
@@ -63,7 +64,7 @@ def ruleset_of(rules):
         return load_ruleset(Path(folder, "rules.yaml"))
 
 
-class Bench:
+class Harness:
     """One route over the pipeline `orders`. Keyword arguments are the route's keys."""
 
     def __init__(self, rules=RULES, options=None, registry=None, incidents=(), **route):
@@ -72,23 +73,24 @@ class Bench:
         route, links = RouteSettings(**{"name": "failures", "to": "hook", **route}), ConsoleLinks(CONSOLE)
         self.ruleset = ruleset_of(rules)
         self.definitions = {self.ruleset.version: json.loads(json.dumps(self.ruleset.definition()))}
-        self.now = self.offset = self.doubts = 0
-        self.parcels = []
+        self.now = self.offset = self.unevaluated = 0
+        self.pending = []
         self._processor = OneAtATime(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
-        self._sifter = EventClassifier(settings, route, RouteMatcher(route, self._doubt), self, links)
-        self.paces = route_policies(route, settings, AlertComposer("shop", route.name, links), self.parcels.append)
-        for pace in self.paces:
-            pace.take_up(set(incidents), self.now)
+        self._classifier = EventClassifier(settings, route, RouteMatcher(route, self._count_unevaluated), self, links)
+        self.policies = route_policies(route, settings, AlertComposer("shop", route.name, links), self.pending.append)
+        for policy in self.policies:
+            policy.restore(set(incidents), self.now)
 
-    def definition(self, version):
-        return self.definitions.get(version)
+    def get(self, version):
+        """This and `read_all` stand in for the rule-set store."""
+        return RuleSetDefinition.from_content(self.definitions.get(version))
 
     def read_all(self):
-        return self.definitions
+        return {version: self.get(version) for version in self.definitions}
 
     @property
     def alerts(self):
-        return [parcel.alert for parcel in self.parcels]
+        return [each.alert for each in self.pending]
 
     @property
     def events(self):
@@ -97,7 +99,7 @@ class Bench:
     @property
     def held(self):
         """The earliest offset that is kept back, if any is."""
-        return earliest(held for pace in self.paces for held in pace.held()).get(("good", 0))
+        return earliest(held for policy in self.policies for held in policy.held()).get(("good", 0))
 
     def send(self, *records, key=None, topic="raw", damage=lambda output: output):
         """Runs the rules, and shows the route their outputs."""
@@ -114,9 +116,9 @@ class Bench:
         headers = [(f"rulestream.{name}", text.encode()) for name, text in labels.items() if text]
         message = Message(topic, 0, self.offset, key, value, headers, None, (1, 1_700_000_000_000))
         self.offset += 1
-        if sighting := self._sifter.sift(message, headers):
-            for pace in self.paces:
-                pace.add(sighting, self.now)
+        if event := self._classifier.classify(message, headers):
+            for policy in self.policies:
+                policy.add(event, self.now)
         return self
 
     def find(self, *findings):
@@ -127,17 +129,17 @@ class Bench:
     def wait(self, seconds, is_caught_up=True):
         for step in (0, seconds):
             self.now += step
-            for pace in self.paces:
-                pace.tick(self.now, is_caught_up)
+            for policy in self.policies:
+                policy.tick(self.now, is_caught_up)
         return self
 
     def flush(self):
-        for pace in self.paces:
-            pace.flush(self.now)
+        for policy in self.policies:
+            policy.flush(self.now)
         return self
 
-    def _doubt(self):
-        self.doubts += 1
+    def _count_unevaluated(self):
+        self.unevaluated += 1
 
 
 def finding(number=1, **fields):
@@ -146,7 +148,7 @@ def finding(number=1, **fields):
 
 
 def alert_about(record=None, key=b"order-1"):
-    return Bench(status=["WARN", "FAIL"]).send(record or {"qty": 0}, key=key).alerts[0]
+    return Harness(status=["WARN", "FAIL"]).send(record or {"qty": 0}, key=key).alerts[0]
 
 
 def email_to(server, **settings):

@@ -15,7 +15,7 @@ def settings(tmp_path, receiver, mail_server):
 
 
 def test_findings_reach_every_channel_without_kafka_and_make_no_storm(settings, receiver, mail_server):
-    DirectSender(SettingsFile(settings))([finding(number) for number in range(50)])
+    DirectSender(SettingsFile(settings)).send([finding(number) for number in range(50)], set())
     assert [alert["count"] for alert in receiver.alerts] == [1, 49]
     assert [mail.subject for mail in mail_server.mails] == [
         "[shop] FAIL check ledger",
@@ -25,11 +25,11 @@ def test_findings_reach_every_channel_without_kafka_and_make_no_storm(settings, 
 
 def test_a_dead_channel_is_tried_again_and_the_others_are_not(settings, receiver, mail_server):
     receiver.script.append(503)
-    send = DirectSender(SettingsFile(settings))
+    sender, receipts = DirectSender(SettingsFile(settings)), set()
     with pytest.raises(OutageError, match="route failures cannot reach hook"):
-        send([finding()])
+        sender.send([finding()], receipts)
     assert len(mail_server.mails) == 1
-    send([finding()])
+    sender.send([finding()], receipts)
     assert (len(receiver.alerts), len(mail_server.mails)) == (1, 1)
 
 

@@ -1,4 +1,4 @@
-"""The sidecar as a process, behind `run`, with real Kafka, SMTP and HTTP."""
+"""The service as a process, behind `run`, with real Kafka, SMTP and HTTP."""
 
 import re
 from itertools import pairwise
@@ -61,13 +61,13 @@ def shop(kafka, tmp_path):
 def test_a_violation_a_dead_letter_and_a_finding_arrive_by_both_channels(shop, start, receiver, mail_server):
     shop.pipeline |= {"input": f"^{shop.name}.ra.$", "output": "ok.{topic}", "quarantine": "held.{topic}"}
     route = {"name": "failures", "status": ["FAIL"], "to": ["mail", "hook"], "digest": "5m"}
-    sidecar = start("alert", alerting(shop, route, mail=email_to(mail_server), hook=hook(receiver)))
+    service = start("alert", alerting(shop, route, mail=email_to(mail_server), hook=hook(receiver)))
     shop.publish([GOOD, Record(FAILED, "order-2"), GOOD, b"not JSON"])
     shop.run()
     shop.kafka.publish(shop.kafka.create_topic(f"{shop.name}.findings"), [finding().encode()] * 2)
-    sidecar.wait_for(lambda: sidecar.metric("rulestream_alert_messages_total") == 6)
-    sidecar.wait_until_ready()
-    assert sidecar.stop() == 0
+    service.wait_for(lambda: service.metric("rulestream_alert_messages_total") == 6)
+    service.wait_until_ready()
+    assert service.stop() == 0
 
     payloads = [Webhook(SECRET).verify(call.body, call.headers)["data"] for call in receiver.calls]
     titles = ["Dead letter in orders", "FAIL check ledger", "FAIL quantity in orders"]
@@ -98,18 +98,18 @@ def test_every_violation_is_reported_through_outages_and_a_kill(shop, start, rec
         route = {"name": "failures", "to": ["flaky", "healthy"], "digest": "1h"}
         file = alerting(shop, route, flaky=hook(receiver), healthy=hook(healthy))
         receiver.stop()
-        sidecar = start("alert", file)
-        sidecar.wait_for(lambda: healthy.alerts and sidecar.logged("cannot reach"), "one channel to go on alone")
-        assert "failures.flaky" in sidecar.get("/readyz").json()["troubles"]
-        assert sidecar.get("/healthz").status_code == 200
+        service = start("alert", file)
+        service.wait_for(lambda: healthy.alerts and service.logged("cannot reach"), "one channel to go on alone")
+        assert "failures.flaky" in service.get("/readyz").json()["troubles"]
+        assert service.get("/healthz").status_code == 200
 
         receiver.script += [(429, {"Retry-After": "2"}, ""), 500]
         receiver.start()
-        sidecar.wait_for(lambda: receiver.alerts, "the first alert")
+        service.wait_for(lambda: receiver.alerts, "the first alert")
         assert [call.status for call in receiver.calls] == [429, 500, 200]
         assert next(later.time - earlier.time for earlier, later in pairwise(receiver.calls)) >= 2
         assert len({call.headers["webhook-id"] for call in receiver.calls}) == 1
-        sidecar.wait_until_ready().kill()
+        service.wait_until_ready().kill()
         assert (total(receiver), total(healthy)) == (1, 1)
 
         assert rulestream("alert", file, "--until-idle", 0.5).returncode == 0
@@ -124,24 +124,24 @@ def test_sigterm_sends_the_pending_digest_of_committed_records_only(shop, start,
     show(shop, "FAIL", producer=producer)
     producer.abort_transaction(60)
     show(shop, "FAIL", 5)
-    sidecar = start("alert", alerting(shop, {"name": "failures", "to": "hook"}, hook=hook(receiver)))
-    sidecar.wait_for(lambda: sidecar.metric("rulestream_alert_lag") == 4, "the position to stop at the digest")
-    sidecar.wait_until_ready()
+    service = start("alert", alerting(shop, {"name": "failures", "to": "hook"}, hook=hook(receiver)))
+    service.wait_for(lambda: service.metric("rulestream_alert_lag") == 4, "the position to stop at the digest")
+    service.wait_until_ready()
     receiver.script.append(503)
-    assert sidecar.stop() == 0
+    assert service.stop() == 0
     assert [alert["count"] for alert in receiver.alerts] == [1, 4]
     assert lag(shop, "failures.hook") == 0
 
 
-def test_a_workflow_gets_each_record_and_a_refused_call_is_kept(shop, start, receiver):
+def test_a_workflow_gets_each_record_and_a_rejected_call_is_kept(shop, start, receiver):
     shop.publish([{"qty": 1, "n": n} for n in range(30)] + [FAILED])
     shop.run()
     receiver.script += [200, (422, {}, "no such customer")]
     route = {"name": "ship", "to": "hook", "status": "PASS", "when": "n >= 10", "digest": "none"}
-    sidecar = start("alert", alerting(shop, route, hook=hook(receiver)))
-    sidecar.wait_for(lambda: sidecar.metric("rulestream_alert_messages_total") == 19)
+    service = start("alert", alerting(shop, route, hook=hook(receiver)))
+    service.wait_for(lambda: service.metric("rulestream_alert_messages_total") == 19)
     assert [call.json["data"]["record"]["n"] for call in receiver.calls] == list(range(10, 30))
-    assert sidecar.metric("rulestream_alert_undelivered_total", route="ship", channel="hook") == 1
+    assert service.metric("rulestream_alert_undelivered_total", route="ship", channel="hook") == 1
     [letter] = [each.json for each in shop.kafka.read(f"{shop.name}.undelivered")]
     assert (letter["channel"], letter["alert"]) == ("hook", receiver.calls[1].json["data"])
     assert letter["error"].endswith("answered 422: no such customer")
@@ -153,10 +153,10 @@ def test_records_wait_while_the_registry_is_down(shop, start, receiver, registry
     shop.publish([FAILED, publish(registry, record({"qty": "int"}), FAILED), FAILED])
     shop.run()
     registry.is_down = True
-    sidecar = start("alert", alerting(shop, {"name": "each", "to": "hook", "digest": "none"}, hook=hook(receiver)))
-    sidecar.wait_for(lambda: receiver.alerts and sidecar.logged("schema registry"))
+    service = start("alert", alerting(shop, {"name": "each", "to": "hook", "digest": "none"}, hook=hook(receiver)))
+    service.wait_for(lambda: receiver.alerts and service.logged("schema registry"))
     registry.is_down = False
-    sidecar.wait_for(lambda: total(receiver) >= 3)
+    service.wait_for(lambda: total(receiver) >= 3)
     assert [alert["examples"][0]["source"] for alert in receiver.alerts] == [f"{shop.raw}/0/{n}" for n in range(3)]
 
 
@@ -170,21 +170,21 @@ def test_a_wrong_login_ends_until_idle_and_loses_nothing(shop, receiver):
     assert lag(shop, "failures.hook") == 3
 
 
-def test_a_breach_and_a_silence_are_ended_by_the_next_process(shop, start, receiver):
+def test_a_breach_and_a_no_data_alert_are_ended_by_the_next_process(shop, start, receiver):
     routes = [
         {"name": "surge", "to": "hook", "threshold": {"count": 3, "window": "1h"}},
         {"name": "silence", "to": "hook", "quiet": "0.3s"},
     ]
     show(shop, "FAIL", 3)
-    sidecar = start("alert", alerting(shop, *routes, hook=hook(receiver)))
-    sidecar.wait_for(lambda: len(receiver.alerts) == 2)
-    assert sidecar.stop() == 0
+    service = start("alert", alerting(shop, *routes, hook=hook(receiver)))
+    service.wait_for(lambda: len(receiver.alerts) == 2)
+    assert service.stop() == 0
     assert sorted(events(receiver)) == ["quiet", "threshold"]
 
     routes[0]["threshold"]["window"], routes[1]["quiet"] = "0.3s", "1h"
     show(shop, "PASS")
-    sidecar = start("alert", alerting(shop, *routes, hook=hook(receiver)))
-    sidecar.wait_for(lambda: len(receiver.alerts) == 4)
+    service = start("alert", alerting(shop, *routes, hook=hook(receiver)))
+    service.wait_for(lambda: len(receiver.alerts) == 4)
     assert sorted(events(receiver)[2:]) == ["resolved", "resumed"]
     assert len({alert["incident"] for alert in receiver.alerts}) == 2
 
@@ -196,9 +196,9 @@ def test_it_works_on_the_embedded_broker(tmp_path, start, receiver):
         shop.kafka.publish(shop.raw, [FAILED])
         file = alerting(shop, {"name": "failures", "to": "hook", "quiet": "1h", "status": "FAIL"}, hook=hook(receiver))
         start("run", file)
-        sidecar = start("alert", file)
-        sidecar.wait_for(lambda: receiver.alerts)
-        assert sidecar.stop() == 0
+        service = start("alert", file)
+        service.wait_for(lambda: receiver.alerts)
+        assert service.stop() == 0
     assert [(alert["rule"], alert["examples"][0]["value"]) for alert in receiver.alerts] == [("quantity", "0")]
 
 
@@ -206,11 +206,11 @@ def test_alerts_wait_for_a_routing_key_that_works_and_the_service_is_not_ready(s
     receiver.status = (400, {}, "Invalid routing key")
     show(shop, "FAIL")
     pager = {"type": "pagerduty", "url": receiver.url, "routing_key": "k" * 32}
-    sidecar = start("alert", alerting(shop, {"name": "failures", "to": "pager"}, pager=pager))
-    sidecar.wait_for(lambda: sidecar.logged("Invalid routing key"))
-    assert "routing_key" in sidecar.get("/readyz").json()["troubles"]["failures.pager"]
+    service = start("alert", alerting(shop, {"name": "failures", "to": "pager"}, pager=pager))
+    service.wait_for(lambda: service.logged("Invalid routing key"))
+    assert "routing_key" in service.get("/readyz").json()["troubles"]["failures.pager"]
     receiver.status = 202
-    sidecar.wait_until_ready()
+    service.wait_until_ready()
     assert (receiver.calls[-1].status, shop.kafka.read(f"{shop.name}.undelivered")) == (202, [])
 
 

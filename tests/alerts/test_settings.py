@@ -1,7 +1,6 @@
 import pytest
 
-from rulestream.alerts.service import unknown_names
-from rulestream.alerts.settings import alert_settings
+from rulestream.alerts.settings import alert_settings, unknown_names
 from rulestream.errors import SetupError
 from rulestream.settings.file import SettingsFile
 from tests.alerts.support import RULES
@@ -24,7 +23,7 @@ def written(tmp_path):
     return write
 
 
-def refusal(file):
+def rejection(file):
     with pytest.raises(SetupError) as raised:
         alert_settings(file)
     return str(raised.value)
@@ -49,8 +48,8 @@ def refusal(file):
         ("to: hook}\n    - {name: a, to: hook", "another route is named a"),
     ],
 )
-def test_a_wrong_route_is_refused_with_its_line_and_the_mend(written, keys, words):
-    message = refusal(written(f"name: a, {keys}"))
+def test_a_wrong_route_is_rejected_with_its_line_and_a_hint(written, keys, words):
+    message = rejection(written(f"name: a, {keys}"))
     assert words in message
     assert f"settings.yaml:{7 + keys.count(chr(10))}:" in message
 
@@ -76,14 +75,14 @@ def test_a_wrong_route_is_refused_with_its_line_and_the_mend(written, keys, word
         (f"{{{MAIL.replace('smtp://', '')}, to: b@example.com}}", "write smtp://HOST:PORT"),
     ],
 )
-def test_a_wrong_channel_is_refused_with_its_line_and_the_mend(written, channel, words):
-    message = refusal(written(channel=channel))
+def test_a_wrong_channel_is_rejected_with_its_line_and_a_hint(written, channel, words):
+    message = rejection(written(channel=channel))
     assert words in message
     assert "settings.yaml:5:" in message
 
 
 def test_a_route_by_tag_needs_outputs_that_list_results(written):
-    assert "results: all or violations" in refusal(written("name: a, to: hook, tag: stock", results="none"))
+    assert "results: all or violations" in rejection(written("name: a, to: hook, tag: stock", results="none"))
 
 
 def test_a_misspelt_rule_or_tag_is_warned_of(written):

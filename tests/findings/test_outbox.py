@@ -35,11 +35,11 @@ def test_findings_wait_while_kafka_is_away_and_one_too_large_holds_up_no_other(m
     made, name = [finding(1, details={"random": os.urandom(2**21).hex()}), finding(2)], unique()
     store(mart, *made)
     away = outbox(mart, tmp_path, kafka={"bootstrap.servers": f"127.0.0.1:{free_port()}"}).send()
-    assert (away.sent, away.unsent, "does not answer" in away.trouble) == (0, 2, True)
+    assert (away.sent, away.unsent, "does not answer" in away.error) == (0, 2, True)
 
     for _ in range(2):
         back = outbox(mart, tmp_path, name=name, kafka={"bootstrap.servers": kafka.bootstrap}).send()
-        assert (back.unsent, "max.message.bytes" in back.trouble) == (1, True)
+        assert (back.unsent, "max.message.bytes" in back.error) == (1, True)
     [published] = kafka.read(f"{name}.findings")
     jsonschema.validate(published.json, SCHEMA)
     assert Finding.decode(published.value) == made[1]
@@ -86,7 +86,7 @@ def test_a_finding_may_gain_keys_but_not_change_its_format(change, words):
 
 def test_a_finding_that_crashes_its_sender_holds_up_no_other(mart):
     class Sender:
-        has_one_way = True
+        has_one_destination = True
 
         def send(self, findings, receipts):
             if made[1] in findings:
@@ -97,4 +97,4 @@ def test_a_finding_that_crashes_its_sender_holds_up_no_other(mart):
     store(mart, *made)
     delivery = Outbox(mart, Sender()).send()
     assert (delivery.sent, delivery.unsent, {each.id for each in sent}) == (2, 1, {made[0].id, made[2].id})
-    assert delivery.trouble.startswith(f"the finding {made[1].id} cannot be sent: unexpected KeyError at outbox/")
+    assert delivery.error.startswith(f"the finding {made[1].id} cannot be sent: unexpected KeyError at findings/")

@@ -12,6 +12,7 @@ from rulestream.mart.database import write_lock
 from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, VersionCache
 from rulestream.mart.settings import MartSettings
+from rulestream.results.definition import RuleSetDefinition
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import PipelineSettings
 from tests.support.engine import OneAtATime
@@ -85,7 +86,7 @@ class Feed:
         self._pipeline = PipelineSettings(**pipeline)
         settings = MartSettings(**{"attributes": {"channel": "channel"}} | (settings or {}))
         versions = VersionCache(mart, self, self._pipeline, self._registry)
-        self._reader = OutputParser(self._pipeline, settings, versions, self._registry)
+        self._parser = OutputParser(self._pipeline, settings, versions, self._registry)
         self.use(rules)
 
     def use(self, rules, **options):
@@ -95,8 +96,9 @@ class Feed:
         self.published[ruleset.version] = ruleset.definition()
         self._processor = OneAtATime(ruleset, self._pipeline.model_copy(update=options), self._registry)
 
-    def definition(self, version):
-        return self.published.get(version)
+    def get(self, version):
+        """Stands in for the rule-set store."""
+        return RuleSetDefinition.from_content(self.published.get(version))
 
     def output(self, value, key=None, at=None, partition=0):
         """What `run` writes for the next record of the input."""
@@ -116,8 +118,8 @@ class Feed:
 
     def load(self, *outputs):
         """As one batch."""
-        arrivals = [self._reader.read(each, each.labels, each.is_quarantined) for each in outputs]
-        batch = OutputBatch(self._pipeline, arrivals)
+        parsed = [self._parser.parse(each, each.labels, each.is_quarantined) for each in outputs]
+        batch = OutputBatch(self._pipeline, parsed)
         with write_lock(self.mart) as connection:
             batch.store(connection)
 

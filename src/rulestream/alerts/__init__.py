@@ -1,1 +1,1 @@
-"""The alerting sidecar: routes choose among results and findings, pace them, and hand them to channels."""
+"""The alerting service. `service.py` shows how a record becomes an alert."""

@@ -1,7 +1,5 @@
-"""What is sent. As JSON, an alert is the `data` of a webhook's call, so its fields are public."""
+"""An alert, and its links to the console. Its JSON is the `data` of a webhook call, so its fields are public."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -17,12 +15,12 @@ AlertType: TypeAlias = Literal["first", "digest", "record", "threshold", "resolv
 
 
 class AlertSubject(NamedTuple):
-    """What one digest is about."""
+    """What alerts are grouped by."""
 
     kind: str
     pipeline: str | None
     rule: str | None
-    """A finding's name too. None for a dead letter, and for a record as a whole."""
+    """A rule's or a finding's name. None for a dead letter, and for a record as a whole."""
     status: Status
 
 
@@ -37,8 +35,8 @@ class Example(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     path: str | None = None
     value: str | None = None
     """JSON text of what the rule saw."""
-    mended: str | None = None
-    """JSON text of what the output has there, where a rule may have changed it."""
+    fixed: str | None = msgspec.field(default=None, name="mended")
+    """JSON text of what the output has there, if a rule changed it."""
     key: str | None = None
     source: str | None = None
     ruleset: str | None = None
@@ -46,7 +44,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: datetime | None = None
     finding: str | None = None
     details: str | None = None
-    """JSON text of a finding's."""
+    """JSON text of a finding's details."""
     link: str | None = None
 
 
@@ -55,7 +53,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     """The same whenever the same thing is reported."""
     incident: str
-    """Shared by the alerts about one trouble, and by the one that says that it is over."""
+    """Shared by the alerts about one problem, and by the alert that resolves it."""
     event: AlertType
     time: datetime
     service: str
@@ -68,7 +66,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     rule: str | None = None
     description: str | None = None
     count: int = 0
-    """Of what no earlier alert of this route has counted."""
+    """The number of matches that no earlier alert of this route has counted."""
     counts: dict[str, int] = {}
     """The same, by rule."""
     examples: list[Example] = []
@@ -76,12 +74,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     record: Any = None
 
     @property
-    def is_all_clear(self) -> bool:
+    def is_resolution(self) -> bool:
         return self.event in ("resolved", "resumed")
-
-
-def stable_id(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
 
 
 def truncate(text: str, length: int) -> str:
@@ -90,7 +84,7 @@ def truncate(text: str, length: int) -> str:
 
 @dataclass(frozen=True)
 class ConsoleLinks:
-    """Each is None where no console is set."""
+    """Builds the URLs of console pages. Each is None if the settings name no console."""
 
     console: str | None = None
 

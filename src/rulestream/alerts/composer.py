@@ -1,4 +1,4 @@
-"""Puts what a route has to say into words."""
+"""Composes alerts: their titles, summaries, ids and links."""
 
 import logging
 from collections import Counter
@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example, stable_id
+from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
+from rulestream.findings.finding import stable_id
 from rulestream.formatting import counted
-from rulestream.results.result import RANK, Status
+from rulestream.results.result import RANK, VIOLATION_STATUSES, Status
 from rulestream.settings.durations import format_seconds
 
 log = logging.getLogger(__name__)
@@ -26,36 +27,37 @@ class AlertComposer:
     links: ConsoleLinks
 
     def incident(self, *about: object) -> str:
+        """Returns the id that all of this route's alerts about one problem share."""
         return stable_id(self.service, self.route, *about)
 
-    def first(self, subject: AlertSubject, tally: AlertGroup, window: float) -> PendingAlert:
+    def first(self, subject: AlertSubject, group: AlertGroup, window: float) -> PendingAlert:
         summary = f"Any more will come as one message every {format_seconds(window)}."
         return self._or_fallback(
-            "first", tally, lambda: self._on_subject("first", subject, tally, _headline(subject), summary)
+            "first", group, lambda: self._subject_alert("first", subject, group, _headline(subject), summary)
         )
 
-    def digest(self, subject: AlertSubject, tally: AlertGroup) -> PendingAlert:
-        count = tally.counts.total()
-        summary = f"{_counted(count, subject)} since the previous message."
+    def digest(self, subject: AlertSubject, group: AlertGroup) -> PendingAlert:
+        count = group.counts.total()
+        summary = f"{counted(count, _noun(subject))} since the previous message."
         title = f"{_headline(subject)}: {count:,} more"
-        return self._or_fallback("digest", tally, lambda: self._on_subject("digest", subject, tally, title, summary))
+        return self._or_fallback("digest", group, lambda: self._subject_alert("digest", subject, group, title, summary))
 
-    def record(self, sighting: RouteEvent) -> PendingAlert:
-        tally = AlertGroup().add(sighting, sighting.matches, _RECORD_EXAMPLES)
-        return self._or_fallback("record", tally, lambda: self._on_record(sighting, tally))
+    def record(self, event: RouteEvent) -> PendingAlert:
+        group = AlertGroup().add(event, event.matches, _RECORD_EXAMPLES)
+        return self._or_fallback("record", group, lambda: self._record_alert(event, group))
 
-    def threshold(self, event: AlertType, pipeline: str, tally: AlertGroup, measure: str) -> PendingAlert:
-        """For each step of a breach: `threshold`, then `digest`, then `resolved`."""
-        status = Status.PASS if event == "resolved" else _worst(tally).status if tally.counts else Status.FAIL
-        state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[event]
+    def threshold(self, alert_type: AlertType, pipeline: str, group: AlertGroup, measure: str) -> PendingAlert:
+        """Composes each step of a breach: `threshold`, then `digest`, then `resolved`."""
+        status = Status.PASS if alert_type == "resolved" else _worst(group).status if group.counts else Status.FAIL
+        state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[alert_type]
         title = f"{pipeline} {state} the threshold of the route {self.route}"
         incident = self.incident("threshold", pipeline)
-        return self._parcel(
-            event, tally, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline
+        return self._pending(
+            alert_type, group, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline
         )
 
-    def silence(self, event: AlertType, pipeline: str, topic: str, limit: float) -> PendingAlert:
-        if event == "quiet":
+    def no_data(self, alert_type: AlertType, pipeline: str, topic: str, limit: float) -> PendingAlert:
+        if alert_type == "quiet":
             status, title = Status.FAIL, f"{topic} has gone quiet"
             summary = (
                 f"No record of it has come through the pipeline {pipeline} for {format_seconds(limit)}. "
@@ -64,8 +66,8 @@ class AlertComposer:
         else:
             status, title, summary = Status.PASS, f"{topic} has records again", None
         incident = self.incident("quiet", pipeline, topic)
-        return self._parcel(
-            event, AlertGroup(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
+        return self._pending(
+            alert_type, AlertGroup(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
         )
 
     def sample(self) -> Alert:
@@ -83,47 +85,51 @@ class AlertComposer:
         )
         title, summary = "A test of this channel", "Nothing is wrong. This is how a violation will look."
         fields = {"title": title, "summary": summary, "status": Status.PASS, "examples": [example]}
-        return self._parcel("test", AlertGroup(), incident=self.incident("test"), **fields).alert
+        return self._pending("test", AlertGroup(), incident=self.incident("test"), **fields).alert
 
-    def _or_fallback(self, event: AlertType, tally: AlertGroup, compose: Callable[[], PendingAlert]) -> PendingAlert:
-        """After an unexpected exception, the counts still go out, with nothing from the records."""
+    def _or_fallback(
+        self, alert_type: AlertType, group: AlertGroup, compose: Callable[[], PendingAlert]
+    ) -> PendingAlert:
+        """After an unexpected exception, the counts are still sent, with nothing from the records."""
         try:
             return compose()
         except (OutageError, SetupError):
             raise
         except Exception as error:
-            why = describe_unexpected(error)
-        where = ", ".join(f"{topic}/{partition}/{offset}" for (topic, partition), offset in tally.held.items())
-        log.error("route %s cannot compose the alert for %s: %s", self.route, where, why, extra={"route": self.route})
-        subject, summary = _worst(tally), f"The details for {where} cannot be shown: {why}"
+            reason = describe_unexpected(error)
+        where = ", ".join(f"{topic}/{partition}/{offset}" for (topic, partition), offset in group.held.items())
+        log.error(
+            "route %s cannot compose the alert for %s: %s", self.route, where, reason, extra={"route": self.route}
+        )
+        subject, summary = _worst(group), f"The details for {where} cannot be shown: {reason}"
         fields = {"incident": self.incident(*subject), "title": _headline(subject), "summary": summary}
-        parcel = self._parcel(event, replace(tally, examples=[]), **fields, **subject._asdict())
-        return parcel._replace(is_fallback=True)
+        pending = self._pending(alert_type, replace(group, examples=[]), **fields, **subject._asdict())
+        return pending._replace(is_fallback=True)
 
-    def _on_record(self, sighting: RouteEvent, tally: AlertGroup) -> PendingAlert:
-        subject = _worst(tally)
-        is_single = len(tally.counts) == 1
-        identity = self.incident("record", sighting.identity)
+    def _record_alert(self, event: RouteEvent, group: AlertGroup) -> PendingAlert:
+        subject = _worst(group)
+        is_single = len(group.counts) == 1
+        identity = self.incident("record", event.identity)
         title = _headline(subject if is_single else subject._replace(rule=None))
-        return self._parcel(
+        return self._pending(
             "record",
-            tally,
+            group,
             id=identity,
             incident=identity,
-            title=f"{title}: {sighting.source}" if sighting.pipeline else title,
-            record=sighting.record(),
-            link=tally.examples[0].link,
-            description=tally.examples[0].description if is_single else None,
+            title=f"{title}: {event.source}" if event.pipeline else title,
+            record=event.record(),
+            link=group.examples[0].link,
+            description=group.examples[0].description if is_single else None,
             **subject._asdict() | {"rule": subject.rule if is_single else None},
         )
 
-    def _on_subject(
-        self, event: AlertType, subject: AlertSubject, tally: AlertGroup, title: str, summary: str
+    def _subject_alert(
+        self, alert_type: AlertType, subject: AlertSubject, group: AlertGroup, title: str, summary: str
     ) -> PendingAlert:
-        example = tally.examples[0]
-        return self._parcel(
-            event,
-            tally,
+        example = group.examples[0]
+        return self._pending(
+            alert_type,
+            group,
             incident=self.incident(*subject),
             title=title,
             summary=summary,
@@ -132,24 +138,26 @@ class AlertComposer:
             **subject._asdict(),
         )
 
-    def _parcel(self, event: AlertType, tally: AlertGroup, **fields: Any) -> PendingAlert:
-        now, count = clock(), tally.counts.total()
+    def _pending(self, alert_type: AlertType, group: AlertGroup, **fields: Any) -> PendingAlert:
+        now, count = clock(), group.counts.total()
         by_rule: Counter[str] = Counter()
-        for subject, times in tally.counts.items():
+        for subject, times in group.counts.items():
             by_rule[subject.rule or f"({_noun(subject)}s)"] += times
-        usual: dict[str, Any] = {
-            # The count is part of it, so that a receiver never drops a fuller digest as a repeat.
-            "id": stable_id(fields["incident"], event, tally.first, tally.last, count or now),
+        defaults: dict[str, Any] = {
+            # The count is part of it, so that a receiver never drops a fuller digest as a duplicate.
+            "id": stable_id(fields["incident"], alert_type, group.first, group.last, count or now),
             "counts": dict(by_rule.most_common()),
-            "examples": tally.examples,
+            "examples": group.examples,
             "link": self.links.home(),
         }
-        alert = Alert(event=event, time=now, service=self.service, route=self.route, count=count, **usual | fields)
-        return PendingAlert(alert, tally.held)
+        alert = Alert(
+            event=alert_type, time=now, service=self.service, route=self.route, count=count, **defaults | fields
+        )
+        return PendingAlert(alert, group.held)
 
 
-def _worst(tally: AlertGroup) -> AlertSubject:
-    return max(tally.counts, key=lambda subject: RANK[subject.status])
+def _worst(group: AlertGroup) -> AlertSubject:
+    return max(group.counts, key=lambda subject: RANK[subject.status])
 
 
 def _headline(subject: AlertSubject) -> str:
@@ -165,8 +173,4 @@ def _noun(subject: AlertSubject) -> str:
         return "dead letter" if subject.kind == "dead_letter" else "finding"
     if subject.rule is None:
         return "record"
-    return "violation" if subject.status in (Status.WARN, Status.FAIL) else "result"
-
-
-def _counted(count: int, subject: AlertSubject) -> str:
-    return counted(count, _noun(subject))
+    return "violation" if subject.status in VIOLATION_STATUSES else "result"

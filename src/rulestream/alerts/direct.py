@@ -1,9 +1,9 @@
-"""Sending without Kafka: findings through the routes, and a sample or a check through each channel."""
+"""Sends without Kafka: findings through the routes, and a sample or a connection check through each channel."""
 
 import logging
-from collections.abc import Callable, Iterator, MutableSet, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from rulestream.alerts.alert import ConsoleLinks
+from rulestream.alerts.alert import Alert, ConsoleLinks
 from rulestream.alerts.channels import open_channels
 from rulestream.alerts.channels.base import AlertRejectedError, Channel, send_alert
 from rulestream.alerts.composer import AlertComposer
@@ -19,65 +19,64 @@ log = logging.getLogger(__name__)
 
 
 class DirectSender:
-    """Connects to nothing until it is called, and does nothing if the file has no `alerts` section."""
+    """A `FindingSender` for settings with no `kafka` section. It sends nothing if there is no `alerts` section."""
 
-    def __init__(self, file: SettingsFile, delivered: MutableSet[str] | None = None) -> None:
-        """`delivered` gains `<finding>/<route>/<channel>` for what has arrived, which a retry then passes over."""
+    has_one_destination = False
+
+    def __init__(self, file: SettingsFile) -> None:
+        """Connects to nothing yet. Raises SetupError, so that invalid settings stop a command before it runs."""
         self._file = file
         self._alerts = alert_settings(file) if file.has("alerts") else None
-        self._delivered = set() if delivered is None else delivered
-        self._is_our_set = delivered is None
 
-    def __call__(self, findings: Sequence[Finding]) -> None:
-        """Tries every channel once, then raises OutageError unless all went out. One call is one digest's window."""
+    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
+        """Tries every channel once, then raises OutageError if any failed. One call counts as one digest window.
+
+        Adds `<finding>/<route>/<channel>` to `receipts` for each delivery, and skips those that are there already.
+        """
         if self._alerts is None:
             return
-        failures = []
+        failures, links = [], ConsoleLinks(self._alerts.console)
         with open_channels(self._alerts.channels, self._file.folder) as channels:
             for route in self._alerts.routes:
                 for name in route.to:
+                    by_receipt = {f"{finding.id}/{route.name}/{name}": finding for finding in findings}
+                    unsent = {receipt: each for receipt, each in by_receipt.items() if receipt not in receipts}
                     try:
-                        self._send(findings, route, name, channels[name])
+                        for pending in self._compose(route, unsent, links):
+                            _send_or_drop(channels[name], name, pending.alert)
+                            receipts.update(receipt for receipt, _ in pending.held)
                     except OutageError as error:
                         failures.append(f"route {route.name} cannot reach {name}: {error}")
         if failures:
             raise OutageError("; ".join(failures))
-        if self._is_our_set:
-            self._delivered.clear()
 
-    def _send(self, findings: Sequence[Finding], route: RouteSettings, name: str, channel: Channel) -> None:
-        receipts = {f"{finding.id}/{route.name}/{name}": finding for finding in findings}
-        due = {receipt: finding for receipt, finding in receipts.items() if receipt not in self._delivered}
-        for parcel in self._parcels(route, due):
-            try:
-                send_alert(channel, parcel.alert)
-            except AlertRejectedError as error:
-                # Trying again would hold up every later finding, and the mart keeps this one.
-                log.error("%s refused the alert %r for good: %s", name, parcel.alert.title, error)
-            for receipt, _ in parcel.held:
-                self._delivered.add(receipt)
+    def _compose(self, route: RouteSettings, unsent: dict[str, Finding], links: ConsoleLinks) -> list[PendingAlert]:
+        """Each finding gets a partition of its own, named by its receipt, so an alert's `held` lists its receipts."""
+        alerts: list[PendingAlert] = []
+        matcher, composer = RouteMatcher(route), AlertComposer(self._file.settings.name, route.name, links)
+        policy = record_policy(composer, alerts.append, route.digest)
+        for receipt, finding in unsent.items():
+            policy.add(RouteEvent.for_finding((receipt, 0), 0, finding, matcher.match_finding(finding, links)), 0)
+        policy.flush(0)
+        return alerts
 
-    def _parcels(self, route: RouteSettings, due: dict[str, Finding]) -> list[PendingAlert]:
-        """Each finding stands in a partition of its own, named by its receipt, so a parcel holds its receipts."""
-        assert self._alerts
-        links, choice = ConsoleLinks(self._alerts.console), RouteMatcher(route)
-        parcels: list[PendingAlert] = []
-        pace = record_policy(AlertComposer(self._file.settings.name, route.name, links), parcels.append, route.digest)
-        for receipt, finding in due.items():
-            matches = choice.of_finding(finding, links)
-            pace.add(RouteEvent((receipt, 0), 0, finding.status, None, finding.id, (finding.id,), matches), 0)
-        pace.flush(0)
-        return parcels
+
+def _send_or_drop(channel: Channel, name: str, alert: Alert) -> None:
+    try:
+        send_alert(channel, alert)
+    except AlertRejectedError as error:
+        # Retrying would block every later finding, and the mart still has this one.
+        log.error("%s rejected the alert %r permanently: %s", name, alert.title, error)
 
 
 def send_samples(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
-    """Gives each channel's name, and what went wrong there if anything did."""
+    """Sends a sample alert. Yields each channel's name, with its error if it failed."""
     composer = AlertComposer(file.settings.name, "test", ConsoleLinks(alert_settings(file).console))
     return _try_each(file, lambda channel: send_alert(channel, composer.sample()))
 
 
 def check_channels(file: SettingsFile) -> Iterator[tuple[str, str | None]]:
-    """As `send_samples`, but sends nothing."""
+    """Like `send_samples`, but sends nothing."""
     return _try_each(file, lambda channel: channel.check())
 
 

@@ -1,4 +1,4 @@
-"""What a route has seen and not yet reported."""
+"""What a route has matched and not yet reported: events, groups of them, and alerts that wait to be sent."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,82 +8,95 @@ from typing import NamedTuple
 
 from rulestream.alerts.alert import Alert, AlertSubject, Example
 from rulestream.expr.values import Value
+from rulestream.findings.finding import Finding
 from rulestream.kafka.partitions import Offsets, Partition
 from rulestream.results.result import Status
 
-EXAMPLES = 3
+_MAX_EXAMPLES = 3
 
 
 class RouteMatch(NamedTuple):
-    """What a route chose in one record, on one subject."""
+    """What a route matched in one record, on one subject."""
 
     subject: AlertSubject
     times: int
     examples: Callable[[], Iterator[Example]]
-    """Made only when asked for, since most matches are only counted. May raise OutageError."""
+    """Lazy, since most matches are only counted. May raise OutageError."""
+
+    @classmethod
+    def single(cls, subject: AlertSubject, example: Example) -> "RouteMatch":
+        return cls(subject, 1, lambda: iter([example]))
 
 
 @dataclass(slots=True)
 class RouteEvent:
-    """One record or finding as a route sees it."""
+    """One record or finding that a route has read, with its matches if it has any."""
 
     partition: Partition
     offset: int
     status: Status
     pipeline: str | None = None
     source: str = ""
-    """A record's place in the input, or a finding's id."""
+    """A record's `topic/partition/offset` in the input, or a finding's id."""
     identity: tuple[object, ...] = ()
-    """The same for a record that was written or read twice. Only where there are matches."""
+    """The same for a record that was written or read twice. It is only set if there can be matches."""
     matches: Sequence[RouteMatch] = ()
     record: Callable[[], Value] = lambda: None
+    """Returns the masked row, for a webhook."""
+
+    @classmethod
+    def for_finding(
+        cls, partition: Partition, offset: int, finding: Finding, matches: Sequence[RouteMatch]
+    ) -> "RouteEvent":
+        return cls(partition, offset, finding.status, None, finding.id, (finding.id,), matches)
 
 
 @dataclass
 class AlertGroup:
-    """Its size does not grow with the count."""
+    """The matches that one alert will report. Its size does not grow with their number."""
 
     counts: Counter[AlertSubject] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
     first: tuple[object, ...] = ()
     last: tuple[object, ...] = ()
+    """The identities of the first and the last event."""
     held: Offsets = field(default_factory=dict)
-    """Where reading would have to start to see it all again."""
+    """The earliest offsets of its events. They must not be committed past until it has been reported."""
 
-    def add(self, sighting: RouteEvent, matches: Iterable[RouteMatch], examples: int = EXAMPLES) -> "AlertGroup":
+    def add(self, event: RouteEvent, matches: Iterable[RouteMatch], max_examples: int = _MAX_EXAMPLES) -> "AlertGroup":
         for match in matches:
-            if len(self.examples) < examples:
-                self.examples += islice(match.examples(), examples - len(self.examples))
+            if len(self.examples) < max_examples:
+                self.examples += islice(match.examples(), max_examples - len(self.examples))
             self.counts[match.subject] += match.times
-            self.first, self.last = self.first or sighting.identity, sighting.identity
-        if sighting.offset < self.held.setdefault(sighting.partition, sighting.offset):
-            self.held[sighting.partition] = sighting.offset
+            self.first, self.last = self.first or event.identity, event.identity
+        if event.offset < self.held.setdefault(event.partition, event.offset):
+            self.held[event.partition] = event.offset
         return self
 
     @classmethod
-    def of_all(cls, tallies: Sequence["AlertGroup"]) -> "AlertGroup":
-        counted = [tally for tally in tallies if tally.counts] or [cls()]
+    def merged(cls, groups: Sequence["AlertGroup"]) -> "AlertGroup":
+        counted = [group for group in groups if group.counts] or [cls()]
         return cls(
-            sum((tally.counts for tally in counted), Counter()),
-            [example for tally in counted for example in tally.examples][:EXAMPLES],
+            sum((group.counts for group in counted), Counter()),
+            [example for group in counted for example in group.examples][:_MAX_EXAMPLES],
             counted[0].first,
             counted[-1].last,
-            earliest(tally.held for tally in tallies),
+            earliest(group.held for group in groups),
         )
 
 
 class PendingAlert(NamedTuple):
-    """An alert on its way, and the offsets that may not be passed until it has arrived."""
-
     alert: Alert
     held: Offsets
+    """The offsets that must not be committed past until the alert is delivered."""
     is_fallback: bool = False
-    """Whether it stands in for an alert that could not be composed."""
+    """Whether it replaces an alert that could not be composed."""
 
 
-def earliest(holds: Iterable[Offsets]) -> Offsets:
-    found: Offsets = {}
-    for held in holds:
-        for partition, offset in held.items():
-            found[partition] = min(offset, found.get(partition, offset))
-    return found
+def earliest(offsets: Iterable[Offsets]) -> Offsets:
+    """Returns the lowest offset of each partition."""
+    lowest: Offsets = {}
+    for each in offsets:
+        for partition, offset in each.items():
+            lowest[partition] = min(offset, lowest.get(partition, offset))
+    return lowest

@@ -1,4 +1,4 @@
-"""Every metric of `alert`. Each has the labels `route` and `channel`."""
+"""Sends one route's alerts to one channel, in order, retrying for as long as it takes."""
 
 import logging
 import random
@@ -17,132 +17,134 @@ from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.kafka.partitions import Partition
 from rulestream.runtime.metrics import MetricFactory
 
+log = logging.getLogger(__name__)
+
+_FIRST_BACKOFF_SECONDS = 0.5
+_MAX_BACKOFF_SECONDS = 60
+_MAX_RETRY_AFTER_SECONDS = 3600
+
 
 @dataclass(frozen=True)
 class AlertMetrics:
     sent: Counter
     reported: Counter
     retries: Counter
-    refused: Counter
-    doubts: Counter
+    rejected: Counter
+    unevaluated: Counter
     lag: Gauge
 
     @classmethod
     def register(cls, registry: CollectorRegistry) -> "AlertMetrics":
         metrics = MetricFactory(registry, "alert", ("route", "channel"))
-        lag = "Offsets between the committed position and the end. It includes what waits for a digest."
         return cls(
             sent=metrics.counter("messages", "Messages that the channel accepted."),
             reported=metrics.counter("reported", "Violations, records and findings that those messages counted."),
-            retries=metrics.counter("retries", "Attempts that failed and will be made again."),
-            refused=metrics.counter("undelivered", "Messages refused for good, and written to the undelivered topic."),
-            doubts=metrics.counter("unjudged", "Times that a record could not be held against the route."),
-            lag=metrics.gauge("lag", lag),
+            retries=metrics.counter("retries", "Failed attempts that will be retried."),
+            rejected=metrics.counter(
+                "undelivered", "Messages rejected permanently, and written to the undelivered topic."
+            ),
+            unevaluated=metrics.counter("unjudged", "Times that the route could not evaluate a record."),
+            lag=metrics.gauge("lag", "Offsets after the committed one, including those that wait for a digest."),
         )
 
-    def of(self, route: str, channel: str) -> "AlertMetrics":
+    def labelled(self, route: str, channel: str) -> "AlertMetrics":
         return AlertMetrics(**{name: metric.labels(route, channel) for name, metric in vars(self).items()})
-
-
-log = logging.getLogger(__name__)
-
-_FIRST_WAIT_SECONDS = 0.5
-_LONGEST_WAIT_SECONDS = 60
-_LONGEST_ASKED_SECONDS = 3600
 
 
 @dataclass
 class SharedChannel:
-    """Shared by all routes to one channel, since a rate limit is the channel's."""
+    """A channel with its rate limit, which applies to all the routes that send to it."""
 
     name: str
     channel: Channel
-    busy_until: float = 0.0
+    rate_limited_until: float = 0.0
 
 
 class AlertSender:
     def __init__(
         self,
         destination: SharedChannel,
-        settle: Callable[[Alert, AlertRejectedError | None], None],
+        record_outcome: Callable[[Alert, AlertRejectedError | None], None],
         metrics: AlertMetrics,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`settle` stores what became of an alert. After an OutageError it is called again, with no second send."""
-        self.parcels: deque[PendingAlert] = deque()
+        """`record_outcome` stores what became of an alert. After an OutageError it is retried, with no second send."""
+        self.queue: deque[PendingAlert] = deque()
         self._destination = destination
-        self._settle = settle
+        self._record_outcome = record_outcome
         self._metrics = metrics
         self._clock = clock
-        self._is_answered = False
-        self._refusal: AlertRejectedError | None = None
-        self._failure: OutageError | None = None
-        self._wait = self._retry_at = 0.0
+        # The channel's response to the alert at the head of the queue, kept until it has been recorded.
+        self._has_response = False
+        self._rejection: AlertRejectedError | None = None
+        self._outage: OutageError | None = None
+        self._backoff = self._retry_at = 0.0
 
     def deliver(self, seconds: float) -> None:
-        """Sends for about that long. Raises OutageError when the channel fails, and until it is time to try again."""
+        """Sends for about that long. Raises OutageError when the channel fails, and until it is time to retry."""
         deadline = self._clock() + seconds
-        while self.parcels and self._clock() < deadline:
-            alert = self.parcels[0].alert
-            if not self._is_answered:
-                self._refusal, self._is_answered = self._send(alert), True
-            self._store(alert)
-            self._count(self.parcels.popleft())
-            self._is_answered = False
+        while self.queue and self._clock() < deadline:
+            alert = self.queue[0].alert
+            if not self._has_response:
+                self._rejection, self._has_response = self._send(alert), True
+            self._record(alert)
+            self._count(self.queue.popleft())
+            self._has_response = False
 
     def withdraw(self, partitions: Collection[Partition]) -> None:
-        """Drops the calls about single records there, which their next reader will make. One under way stays."""
-        for parcel in [self.parcels.pop() for _ in range(len(self.parcels) - 1)][::-1]:
-            if parcel.alert.event != "record" or parcel.held.keys().isdisjoint(partitions):
-                self.parcels.append(parcel)
+        """Drops per-record alerts from revoked partitions, whose next consumer will send them. One in flight stays."""
+        for pending in [self.queue.pop() for _ in range(len(self.queue) - 1)][::-1]:
+            if pending.alert.event != "record" or pending.held.keys().isdisjoint(partitions):
+                self.queue.append(pending)
 
-    def hurry(self) -> None:
-        """Ends our own back-off, but not a wait that the channel asked for."""
-        self._wait = self._retry_at = 0.0
+    def reset_backoff(self) -> None:
+        """Ends our own backoff, but not a wait that the channel asked for."""
+        self._backoff = self._retry_at = 0.0
 
     def _send(self, alert: Alert) -> AlertRejectedError | None:
-        if self._clock() < max(self._retry_at, self._destination.busy_until):
+        if self._clock() < max(self._retry_at, self._destination.rate_limited_until):
             # Raised again with its traceback, an exception would grow for as long as the outage lasts.
-            raise (self._failure or OutageError("the channel has asked for a pause")).with_traceback(None)
-        refusal = None
+            raise (self._outage or OutageError("the channel has asked for a pause")).with_traceback(None)
+        rejection = None
         try:
             send_alert(self._destination.channel, alert)
         except AlertRejectedError as error:
-            refusal = error
+            rejection = error
         except OutageError as error:
             self._back_off(error)
             raise
-        self._failure, self._wait = None, 0.0
-        return refusal
+        self._outage, self._backoff = None, 0.0
+        return rejection
 
-    def _store(self, alert: Alert) -> None:
+    def _record(self, alert: Alert) -> None:
         try:
-            self._settle(alert, self._refusal)
+            self._record_outcome(alert, self._rejection)
         except (OutageError, SetupError):
             raise
         except Exception as error:
-            # What kept an alert from being sent may also keep it from being stored whole.
-            why = f"its contents cannot be stored: {describe_unexpected(error)}"
-            log.error("alert %s: %s", alert.id, why, extra={"route": alert.route, "alert": alert.id})
-            emptied = dict.fromkeys(("summary", "rule", "description", "link", "record"))
-            self._settle(msgspec.structs.replace(alert, title=why, counts={}, examples=[], **emptied), self._refusal)
+            # Whatever kept an alert from being sent may also keep it from being stored whole.
+            reason = f"its contents cannot be stored: {describe_unexpected(error)}"
+            log.error("alert %s: %s", alert.id, reason, extra={"route": alert.route, "alert": alert.id})
+            cleared = dict.fromkeys(("summary", "rule", "description", "link", "record"))
+            stub = msgspec.structs.replace(alert, title=reason, counts={}, examples=[], **cleared)
+            self._record_outcome(stub, self._rejection)
 
     def _back_off(self, error: OutageError) -> None:
         self._metrics.retries.inc()
-        self._failure = error
-        self._wait = min(2 * self._wait or _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
-        self._retry_at = self._clock() + self._wait * random.uniform(0.75, 1)
+        self._outage = error
+        self._backoff = min(2 * self._backoff or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+        self._retry_at = self._clock() + self._backoff * random.uniform(0.75, 1)
         if isinstance(error, RateLimitedError):
-            self._destination.busy_until = self._clock() + min(error.seconds, _LONGEST_ASKED_SECONDS)
+            self._destination.rate_limited_until = self._clock() + min(error.seconds, _MAX_RETRY_AFTER_SECONDS)
 
-    def _count(self, parcel: PendingAlert) -> None:
-        alert = parcel.alert
-        if parcel.is_fallback:
-            self._metrics.doubts.inc()
-        if self._refusal:
-            self._metrics.refused.inc()
-            fields = {"route": alert.route, "channel": self._destination.name, "alert": alert.id}
-            log.error("%s refused an alert for good: %s", self._destination.name, self._refusal, extra=fields)
+    def _count(self, pending: PendingAlert) -> None:
+        alert, channel = pending.alert, self._destination.name
+        if pending.is_fallback:
+            self._metrics.unevaluated.inc()
+        if self._rejection:
+            self._metrics.rejected.inc()
+            fields = {"route": alert.route, "channel": channel, "alert": alert.id}
+            log.error("%s rejected an alert permanently: %s", channel, self._rejection, extra=fields)
         else:
             self._metrics.sent.inc()
             self._metrics.reported.inc(alert.count)

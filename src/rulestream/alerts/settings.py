@@ -1,22 +1,26 @@
 """The `alerts` section of the settings file."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rulestream.alerts.channels.settings import ChannelSettings, OneOrMore, Url
+from rulestream.alerts.channels import AnyChannelSettings
+from rulestream.alerts.channels.base import OneOrMore, Url
 from rulestream.config.yaml import StrictModel
+from rulestream.errors import SetupError
 from rulestream.expr.parser import parse
 from rulestream.expr.syntax import ExpressionError
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import Status
+from rulestream.rules.loader import load_ruleset
 from rulestream.settings.durations import Seconds, parse_seconds
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 
 Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile"]
-Fault: TypeAlias = tuple[tuple[str | int, ...], str]
+_Problem: TypeAlias = tuple[tuple[str | int, ...], str]
 
 RECORD_KINDS = ("result", "dead_letter")
 _FILTERS = {"kind", "status", "rule", "tag", "when", "threshold"}
@@ -84,38 +88,38 @@ class RouteSettings(StrictModel):
     """Reports an input from which nothing has come for this long."""
 
     @property
-    def is_only_for_silence(self) -> bool:
+    def is_no_data_only(self) -> bool:
         return self.quiet is not None and not _FILTERS & self.model_fields_set
 
-    def takes(self, kind: str) -> bool:
-        return not self.is_only_for_silence and not self.key_against(kind) and (not self.kind or kind in self.kind)
+    def accepts(self, kind: str) -> bool:
+        return not self.is_no_data_only and not self.inapplicable_key(kind) and (not self.kind or kind in self.kind)
 
     @property
-    def takes_findings(self) -> bool:
-        return any(self.takes(kind) for kind in self.kind or ["check"] if kind not in RECORD_KINDS)
+    def accepts_findings(self) -> bool:
+        return any(self.accepts(kind) for kind in self.kind or ["check"] if kind not in RECORD_KINDS)
 
-    def key_against(self, kind: str) -> str | None:
-        """A key of this route that asks for something that this kind does not have."""
+    def inapplicable_key(self, kind: str) -> str | None:
+        """Returns a key of this route that filters on something that this kind does not have."""
         lacking = {"result": (), "dead_letter": ("rule", "tag", "when")}.get(kind, ("tag", "when", "threshold"))
-        # A finding belongs to no pipeline, so a route for some pipelines takes findings only if it says so.
+        # A finding belongs to no pipeline, so a route for some pipelines accepts findings only if it says so.
         lacking += ("pipeline",) if kind not in (*RECORD_KINDS, *self.kind) else ()
         return next((key for key in lacking if getattr(self, key)), None)
 
     def pipelines(self, settings: Settings) -> list[PipelineSettings]:
-        """Those whose topics it reads."""
-        is_for_records = self.quiet or any(map(self.takes, RECORD_KINDS))
+        """Returns the pipelines whose topics it reads."""
+        is_for_records = self.quiet or any(map(self.accepts, RECORD_KINDS))
         return [each for each in settings.pipelines if is_for_records and each.name in (self.pipeline or [each.name])]
 
 
 class AlertSettings(StrictModel):
-    channels: Annotated[dict[Name, ChannelSettings], Field(min_length=1)]
+    channels: Annotated[dict[Name, AnyChannelSettings], Field(min_length=1)]
     routes: list[RouteSettings] = Field(default_factory=list)
     console: Url | None = None
     """The console's address as readers of alerts reach it, for links."""
 
 
 def alert_settings(file: SettingsFile) -> AlertSettings:
-    """Raises SetupError, listing each fault with its line."""
+    """Raises SetupError, listing each error with its line."""
     alerts = file.section("alerts", AlertSettings)
     for number, route in enumerate(alerts.routes):
         for at, message in (*_wrong_names(route, alerts, file.settings), *_contradictions(route, file.settings)):
@@ -129,13 +133,42 @@ def alert_settings(file: SettingsFile) -> AlertSettings:
     return alerts
 
 
-def _wrong_names(route: RouteSettings, alerts: AlertSettings, settings: Settings) -> Iterator[Fault]:
+def matches_name(name: str, patterns: list[str]) -> bool:
+    """A group's name matches its members too. With no patterns, every name matches."""
+    return not patterns or any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
+
+
+def unknown_names(routes: list[RouteSettings], settings: Settings) -> Iterator[str]:
+    """Yields a warning for each rule or tag that a route names and no rule set has, since it would never match.
+
+    These are not errors: a name may be a finding's or an older version's, and this service need not have the files.
+    """
+    for route in routes:
+        if not (route.rule or route.tag):
+            continue
+        paths = {path for pipeline in route.pipelines(settings) for path in pipeline.ruleset_files}
+        try:
+            rules = [rule for path in paths for rule in load_ruleset(path).rules]
+        except SetupError:
+            continue
+        if not rules:
+            continue
+        names, tags = [rule.name for rule in rules], {tag for rule in rules for tag in rule.tags}
+        for pattern in route.rule:
+            if not any(matches_name(name, [pattern]) for name in names):
+                yield f"route {route.name}: no rule set has the rule {pattern}{did_you_mean(pattern, names)}"
+        for tag in route.tag:
+            if tag not in tags:
+                yield f"route {route.name}: no rule has the tag {tag}{did_you_mean(tag, tags)}"
+
+
+def _wrong_names(route: RouteSettings, alerts: AlertSettings, settings: Settings) -> Iterator[_Problem]:
     pipelines = [each.name for each in settings.pipelines]
     for key, what, known in (("to", "channel", list(alerts.channels)), ("pipeline", "pipeline", pipelines)):
         for number, name in enumerate(names := getattr(route, key)):
             if name not in known:
-                mend = did_you_mean(name, known) or f"; the file has {', '.join(known) or 'none'}"
-                yield (key, number), f"there is no {what} {name}{mend}"
+                hint = did_you_mean(name, known) or f"; the file has {', '.join(known) or 'none'}"
+                yield (key, number), f"there is no {what} {name}{hint}"
             elif name in names[:number]:
                 yield (key, number), f"{name} is listed twice"
     # With dots in both, two pairs could share a consumer group, and each would get half of the records.
@@ -143,17 +176,17 @@ def _wrong_names(route: RouteSettings, alerts: AlertSettings, settings: Settings
         yield ("name",), "a route's name has no dot"
 
 
-def _contradictions(route: RouteSettings, settings: Settings) -> Iterator[Fault]:
+def _contradictions(route: RouteSettings, settings: Settings) -> Iterator[_Problem]:
     for kind in route.kind:
-        if key := route.key_against(kind):
+        if key := route.inapplicable_key(kind):
             yield (key,), f"{key} does not apply to the kind {kind}; give that kind a route of its own"
     if route.threshold and route.digest is None:
         yield ("digest",), "digest: none reports every record, and a threshold holds them back; remove one"
     pipelines = route.pipelines(settings)
-    if not settings.pipelines and (route.quiet or not route.takes_findings):
+    if not settings.pipelines and (route.quiet or not route.accepts_findings):
         yield (), "this route is about records, and the file has no pipelines"
-    if pipelines and (route.tag or (route.rule and not route.takes_findings)):
+    if pipelines and (route.tag or (route.rule and not route.accepts_findings)):
         needed = ("all", "violations") if {Status.WARN, Status.FAIL} & {*route.status} else ("all",)
         if not any(each.results in needed for each in pipelines):
-            mend = f"give the pipeline results: {' or '.join(needed)}"
-            yield ("tag" if route.tag else "rule",), f"no output lists the results that this would choose; {mend}"
+            hint = f"give the pipeline results: {' or '.join(needed)}"
+            yield ("tag" if route.tag else "rule",), f"no output lists the results that this would match; {hint}"

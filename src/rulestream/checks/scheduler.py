@@ -118,8 +118,8 @@ class JobRunner:
 
     def _send(self) -> None:
         with self._sending:
-            if (delivery := self._outbox.send()).trouble:
-                log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.trouble)
+            if (delivery := self._outbox.send()).error:
+                log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.error)
 
 
 _RESEND_SECONDS = 60

@@ -11,7 +11,7 @@ from rulestream.checks.check import Check
 from rulestream.checks.loader import select_names
 from rulestream.checks.methods.base import Observation
 from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number, with_decimals
-from rulestream.findings.finding import Finding, finding_id
+from rulestream.findings.finding import Finding, stable_id
 from rulestream.findings.store import store_finding
 from rulestream.mart.database import lock, upsert
 from rulestream.mart.indicators import QualityScore, store_score
@@ -105,7 +105,7 @@ def _finding(run: CheckRun, digest: str) -> Finding:
     details = {"run": run.id, "group": run.group, "day": run.day, "parameters": run.parameters, "error": run.error}
     details |= {"passed": run.passed, "warned": run.warned, "failed": run.failed}
     return Finding(
-        id=finding_id("check", run.check, run.version, which),
+        id=stable_id("check", run.check, run.version, which),
         kind="check",
         name=run.check,
         version=run.version,

@@ -1,1 +1,1 @@
-"""Findings on their way from the mart to the findings topic or, with no Kafka, to the alert routes."""
+"""Findings: their format and ids, their table in the mart, and the outbox that sends them."""

@@ -1,7 +1,5 @@
 """A failed check or a deviation from a profile, as the findings topic holds it."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +8,7 @@ import msgspec
 
 from rulestream.errors import BadRecordError
 from rulestream.kafka.cluster import TopicSpec
+from rulestream.results.definition import content_hash
 from rulestream.results.result import Status
 
 FORMAT = 1
@@ -22,12 +21,12 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number")
 class Finding:
     format: int = FORMAT
     id: str
-    """From `finding_id`, so that finding the same thing again gives the same id. Readers ignore a repeat."""
+    """From `stable_id`, so that the same finding always has the same id. Consumers ignore a duplicate."""
     kind: str
     """check or profile. Readers accept others."""
     name: str
     version: str
-    """Of the definition that made it."""
+    """The version of the check or profile that produced it."""
     status: Status
     time: datetime
     message: str
@@ -38,9 +37,9 @@ class Finding:
 
     @classmethod
     def decode(cls, value: bytes | None) -> "Finding":
-        """Raises BadRecordError. Keys that a later release adds are passed over."""
+        """Raises BadRecordError. Keys that a later release adds are ignored."""
         try:
-            if (found := msgspec.json.decode(value or b"", type=_Stamp).format) != FORMAT:
+            if (found := msgspec.json.decode(value or b"", type=_FormatOnly).format) != FORMAT:
                 raise BadRecordError(f"the finding has format {found}, and this release reads {FORMAT}; upgrade it")
             finding = msgspec.json.decode(value or b"", type=cls)
             if finding.time.tzinfo is None:
@@ -51,11 +50,11 @@ class Finding:
         return finding
 
 
-def finding_id(*parts: object) -> str:
-    """The parts say what was found: its kind, name and version, and which run, window or row."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+def stable_id(*parts: object) -> str:
+    """Returns the id of a finding or an alert. The parts say what was found, such as a check, its version and a run."""
+    return content_hash(parts, length=32)
 
 
 @dataclass
-class _Stamp:
+class _FormatOnly:
     format: int

@@ -1,4 +1,4 @@
-"""Where findings go."""
+"""A transactional outbox: sends the findings that wait in the mart, each at least once, whatever crashes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,47 +11,50 @@ from sqlalchemy import func, select, update
 from rulestream.alerts.direct import DirectSender
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.findings.finding import FINDINGS_PLAN, Finding
-from rulestream.findings.store import finding_of
+from rulestream.findings.store import finding_from_row
 from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
 from rulestream.mart.tables import findings
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 
+CLAIM = timedelta(minutes=5)
+"""How long other processes leave a finding to the one that claimed it."""
+
+_BATCH = 100
+
 
 class FindingSender(Protocol):
-    has_one_way: bool
-    """If so, after one outage there is no use in trying the remaining findings."""
+    has_one_destination: bool
+    """If so, after one outage there is no point in trying the remaining findings."""
 
     def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
-        """Raises OutageError or SetupError unless all went out.
+        """Raises OutageError or SetupError unless all were sent.
 
-        Adds to `receipts` a finding's id once it has gone, or `<id>/<where>` for each of several ways that it goes.
-        Repeats no delivery that is in there.
+        Adds a finding's id to `receipts` once it is sent, or `<id>/<destination>` for each of several destinations.
+        Skips the deliveries that are already there.
         """
 
 
-def sender_for(file: SettingsFile) -> FindingSender:
-    return TopicSender(file.settings) if file.has("kafka") and file.settings.kafka else RouteSender(file)
-
-
 class TopicSender:
-    has_one_way = True
+    """A `FindingSender` that publishes to the findings topic."""
+
+    has_one_destination = True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
-        cluster, topic, refusal = self._cluster, self._settings.findings_topic, None
+        cluster, topic, rejection = self._cluster, self._settings.findings_topic, None
         for finding in findings:
             try:
                 with cluster.restoring({topic: FINDINGS_PLAN}):
                     cluster.publisher.publish(topic, finding.id.encode(), finding.encode())
                 receipts.add(finding.id)
             except SetupError as too_large:
-                refusal = too_large
-        if refusal:
-            raise refusal
+                rejection = too_large
+        if rejection:
+            raise rejection
 
     @cached_property
     def _cluster(self) -> Cluster:
@@ -60,29 +63,11 @@ class TopicSender:
         return cluster
 
 
-class RouteSender:
-    has_one_way = False
-
-    def __init__(self, file: SettingsFile) -> None:
-        self._file = file
-        # A faulty `alerts` section should stop a command before it runs anything.
-        DirectSender(file)
-
-    def send(self, findings: Sequence[Finding], receipts: set[str]) -> None:
-        DirectSender(self._file, receipts)(findings)
-
-
-CLAIM = timedelta(minutes=5)
-"""How long other processes leave a finding to the one that took it."""
-
-_BATCH = 100
-
-
 @dataclass(frozen=True)
 class DeliveryReport:
     sent: int
     unsent: int
-    trouble: str | None = None
+    error: str | None = None
     """Why some were not sent."""
 
 
@@ -94,24 +79,25 @@ class Outbox:
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "Outbox":
         """Connects to nothing yet. Raises SetupError."""
-        return cls(mart, sender_for(file))
+        has_kafka = file.has("kafka") and file.settings.kafka
+        return cls(mart, TopicSender(file.settings) if has_kafka else DirectSender(file))
 
     def send(self, now: datetime | None = None) -> DeliveryReport:
         """Tries each waiting finding once, oldest first. Raises only what the mart raises."""
         started, sent = now or datetime.now(UTC), 0
-        trouble: Exception | None = None
+        first_failure: Exception | None = None
         while (claimed := self._claim(started))[0]:
             batch, receipts = claimed
             failure = self._try(batch, receipts)
-            # What has failed is due for any later call, and not for this one.
-            self._settle(batch, receipts, retry_from=started + timedelta.resolution)
+            # What has failed is due again for any later call, but not for this one.
+            self._record_outcome(batch, receipts, retry_from=started + timedelta.resolution)
             sent += sum(finding.id in receipts for finding in batch)
-            trouble = trouble or failure
-            if isinstance(failure, OutageError) and self._sender.has_one_way:
+            first_failure = first_failure or failure
+            if isinstance(failure, OutageError) and self._sender.has_one_destination:
                 break
         with self._mart.reading() as connection:
             unsent = connection.execute(select(func.count()).where(findings.c.send_after.is_not(None))).scalar_one()
-        return DeliveryReport(sent, unsent, str(trouble) if trouble else None)
+        return DeliveryReport(sent, unsent, str(first_failure) if first_failure else None)
 
     def _try(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
         try:
@@ -126,14 +112,14 @@ class Outbox:
         return None
 
     def _try_singly(self, batch: list[Finding], receipts: set[str]) -> Exception | None:
-        """So that only the finding with the error is left waiting."""
-        trouble = None
+        """Sends one at a time, so that only the finding that causes the error is left waiting."""
+        first_failure = None
         for finding in batch:
             failure = None if finding.id in receipts else self._try([finding], receipts)
             if isinstance(failure, OutageError):
                 return failure
-            trouble = trouble or failure
-        return trouble
+            first_failure = first_failure or failure
+        return first_failure
 
     def _claim(self, started: datetime) -> tuple[list[Finding], set[str]]:
         due = select(findings).where(findings.c.send_after <= started).order_by(findings.c.time, findings.c.id)
@@ -141,12 +127,12 @@ class Outbox:
             rows = connection.execute(due.limit(_BATCH).with_for_update(skip_locked=True)).all()
             claimed = update(findings).where(findings.c.id.in_([row.id for row in rows]))
             connection.execute(claimed.values(send_after=max(started, datetime.now(UTC)) + CLAIM))
-        return [finding_of(row) for row in rows], {receipt for row in rows for receipt in row.delivered or ()}
+        return [finding_from_row(row) for row in rows], {receipt for row in rows for receipt in row.delivered or ()}
 
-    def _settle(self, batch: list[Finding], receipts: set[str], retry_from: datetime) -> None:
+    def _record_outcome(self, batch: list[Finding], receipts: set[str], retry_from: datetime) -> None:
         with self._mart.writing() as connection:
             for finding in batch:
-                ways = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/"))
-                send_after, delivered = (None, None) if finding.id in receipts else (retry_from, ways)
+                destinations = sorted(receipt for receipt in receipts if receipt.startswith(f"{finding.id}/"))
+                send_after, delivered = (None, None) if finding.id in receipts else (retry_from, destinations)
                 still_unsent = update(findings).filter_by(id=finding.id).where(findings.c.send_after.is_not(None))
                 connection.execute(still_unsent.values(send_after=send_after, delivered=delivered))

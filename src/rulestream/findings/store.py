@@ -1,4 +1,4 @@
-"""Findings in the mart."""
+"""The mart's table of findings."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,14 +13,14 @@ from rulestream.results.result import Status
 
 
 def store_finding(connection: Connection, finding: Finding, *, is_sent: bool = False) -> bool:
-    """Says whether it is new: a repeated id changes nothing. One that is not sent waits for the outbox."""
+    """Returns whether the finding is new; a duplicate id changes nothing. An unsent one waits for the outbox."""
     values = asdict(finding) | {"send_after": None if is_sent else datetime.now(UTC)}
     del values["format"]
     insert = insert_into(connection, findings).values(values).on_conflict_do_nothing()
     return connection.scalar(insert.returning(findings.c.id)) is not None
 
 
-def finding_of(row: Row[Any]) -> Finding:
+def finding_from_row(row: Row[Any]) -> Finding:
     values: dict[str, Any] = {**row._asdict(), "status": Status(row.status)}
     del values["send_after"], values["delivered"]
     return Finding(**values)
@@ -29,15 +29,15 @@ def finding_of(row: Row[Any]) -> Finding:
 def recent_findings(
     connection: Connection, *, after: str | None = None, limit: int = 50, **equal: str | None
 ) -> list[Finding]:
-    """Newest first, narrowed by `kind`, `name` or `status`. `after` is the id of the previous page's last."""
+    """Returns the newest first, filtered by `kind`, `name` or `status`. `after` is the previous page's last id."""
     order = findings.c.time, findings.c.id
     query = select(findings).filter_by(**{name: value for name, value in equal.items() if value is not None})
     if after:
         query = query.where(tuple_(*order) < select(*order).filter_by(id=after).correlate(None).scalar_subquery())
     query = query.order_by(*(column.desc() for column in order)).limit(limit)
-    return [finding_of(row) for row in connection.execute(query)]
+    return [finding_from_row(row) for row in connection.execute(query)]
 
 
 def find_finding(connection: Connection, finding_id: str) -> Finding | None:
     row = connection.execute(select(findings).filter_by(id=finding_id)).first()
-    return finding_of(row) if row else None
+    return finding_from_row(row) if row else None

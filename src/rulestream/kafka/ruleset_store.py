@@ -1,13 +1,13 @@
-"""The rule-sets topic: every version's definition, so that a result can be explained whatever the file says now."""
+"""The rule-set store: a topic with every version's definition, so that old results can still be explained."""
 
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from rulestream.kafka.clients import LARGEST_RECORD
 from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.reader import TopicReader
+from rulestream.results.definition import RuleSetDefinition
 from rulestream.rules.ruleset import RuleSet
 
 RULESETS_PLAN = TopicSpec(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
@@ -21,25 +21,27 @@ def publish_rulesets(cluster: Cluster, rulesets: Iterable[RuleSet]) -> None:
 
 
 class RuleSetStore:
-    """For one thread."""
+    """Reads and caches the topic's definitions. It is not thread-safe, and its reads may raise OutageError."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._reader = TopicReader(cluster, cluster.settings.rulesets_topic)
-        self._definitions: dict[str, dict[str, Any] | None] = {}
+        self._published: dict[str, RuleSetDefinition] = {}
+        self._missing: set[str] = set()
 
-    def definition(self, version: str) -> dict[str, Any] | None:
-        """Reads the topic to its end the first time that a version is not at hand. May raise OutageError."""
-        if version not in self._definitions:
-            self.read_all()
-        # A version is published before its first result, so one that is missing now will stay missing.
-        return self._definitions.setdefault(version, None)
+    def get(self, version: str) -> RuleSetDefinition:
+        """Returns an unknown definition if the topic does not have the version."""
+        if version not in self._published and version not in self._missing and version not in self.read_all():
+            # A version is published before its first result, so one that is missing now will stay missing.
+            self._missing.add(version)
+        return self._published.get(version) or RuleSetDefinition()
 
-    def read_all(self) -> dict[str, dict[str, Any]]:
+    def read_all(self) -> dict[str, RuleSetDefinition]:
+        """Reads the topic to its end, and returns every definition by version."""
         for message in self._reader.read_to_end():
             with suppress(ValueError):
-                if isinstance(definition := json.loads(message.value() or b""), dict):
-                    self._definitions[(message.key() or b"").decode()] = definition
-        return {version: definition for version, definition in self._definitions.items() if definition}
+                if isinstance(content := json.loads(message.value() or b""), dict) and content:
+                    self._published[(message.key() or b"").decode()] = RuleSetDefinition.from_content(content)
+        return dict(self._published)
 
     def close(self) -> None:
         self._reader.close()

@@ -1,6 +1,7 @@
-"""Thousands of rows in one statement. A row is a tuple in the order of the table's columns."""
+"""Bulk writes: thousands of rows in one statement. A row is a tuple in the order of the table's columns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -23,6 +24,12 @@ from rulestream.mart.columns import storable
 from rulestream.mart.database import insert_into
 
 Rows = Collection[Sequence[Any]]
+Sums = defaultdict[tuple[Any, ...], list[int]]
+"""Amounts to add to a table of counts, by primary key."""
+
+
+def sums(columns: int) -> Sums:
+    return defaultdict(lambda: [0] * columns)
 
 
 def append(connection: Connection, table: Table, rows: Rows) -> None:
@@ -39,16 +46,16 @@ def overwrite(connection: Connection, table: Table, rows: Rows) -> None:
     _execute(connection, insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)
 
 
-def add_up(connection: Connection, table: Table, amounts: Mapping[Any, Sequence[int]]) -> None:
-    """Adds to the counts of the row with each primary key."""
+def increment(connection: Connection, table: Table, amounts: Sums) -> None:
+    """Adds to the counts of the row with each primary key, inserting the row if it is new."""
     insert = insert_into(connection, table)
-    sums = {column.name: column + insert.excluded[column.name] for column in table.c if not column.primary_key}
+    totals = {column.name: column + insert.excluded[column.name] for column in table.c if not column.primary_key}
     rows = [(*key, *counts) for key, counts in amounts.items() if any(counts)]
-    _execute(connection, insert.on_conflict_do_update(index_elements=table.primary_key, set_=sums), rows)
+    _execute(connection, insert.on_conflict_do_update(index_elements=table.primary_key, set_=totals), rows)
 
 
-def among(connection: Connection, column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
-    """IN, with one parameter however many ids there are."""
+def is_in(connection: Connection, column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """Returns an IN condition with one parameter however many ids there are."""
     listed = ",".join(map(str, ids))
     if connection.dialect.name == "postgresql":
         return column.in_(select(func.unnest(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))))
@@ -62,7 +69,7 @@ def _execute(connection: Connection, insert: postgresql.Insert | sqlite.Insert, 
     if isinstance(insert, sqlite.Insert):
         connection.execute(insert, [dict(zip(columns.keys(), row, strict=True)) for row in rows])
         return
-    # As one JSON text the rows cost Python next to nothing, and unlike COPY this can say what to do on a conflict.
+    # One JSON parameter costs Python almost nothing, and unlike COPY it allows ON CONFLICT.
     row = func.jsonb_array_elements(cast(literal(_as_json(rows), Text), postgresql.JSONB)).column_valued("row")
     cells = [cast(row.op("->>")(literal_column(str(number))), column.type) for number, column in enumerate(columns)]
     connection.execute(insert.from_select(columns.keys(), select(*cells)))

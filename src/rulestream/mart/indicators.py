@@ -12,15 +12,13 @@ from rulestream.mart.database import Mart, upsert, write_lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.grains import MINUTE, ago, floor
 from rulestream.mart.read.counts import records_in
+from rulestream.mart.read.records import pipeline_rules
 from rulestream.mart.read.selection import Selection, total
 from rulestream.mart.settings import IndicatorLimits, IndicatorSettings
 from rulestream.mart.tables import (
     NO_ATTRIBUTE,
     current_counts,
-    definitions,
     indicator_values,
-    record_counts,
-    rules,
     scores,
     violation_counts,
 )
@@ -123,7 +121,8 @@ def _of_records(connection: Connection, selection: Selection) -> Measure:
         return None, "no keys yet; records without keys need a `window`" if selection.current else "no records"
     bad = tally.failed
     if selection.rule:
-        names = _rules_of(connection, selection)
+        # A misspelled name must not show green.
+        names = {name for _, name in pipeline_rules(connection, selection.pipeline or "")}
         if selection.rule not in names:
             return None, f"the pipeline has no rule {selection.rule}{did_you_mean(selection.rule, names)}"
         table = current_counts if selection.current else violation_counts
@@ -133,13 +132,6 @@ def _of_records(connection: Connection, selection: Selection) -> Measure:
         1 - bad / tally.checked,
         f"{bad:,} of {tally.checked:,} {things} {'violate it' if selection.rule else 'fail'}",
     )
-
-
-def _rules_of(connection: Connection, selection: Selection) -> set[str]:
-    """In every version that the pipeline has used, so that a misspelt name does not show green."""
-    used = select(record_counts.c.definition_id).where(Selection(pipeline=selection.pipeline).where(record_counts))
-    rulesets = select(definitions.c.name).where(definitions.c.id.in_(used))
-    return set(connection.scalars(select(rules.c.name).where(rules.c.ruleset.in_(rulesets))))
 
 
 def _of_scores(connection: Connection, kind: str, name: str | None, since: datetime | None) -> Measure:

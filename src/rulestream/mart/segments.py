@@ -1,4 +1,4 @@
-"""A record's business attributes."""
+"""Business attributes, by which violations are grouped. A segment is one combination of attribute values."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -14,17 +14,17 @@ from rulestream.mart.tables import NO_ATTRIBUTE, id_of, segments
 
 Pairs: TypeAlias = tuple[tuple[str, str], ...]
 
-LONGEST_TEXT = 200
+_MAX_LENGTH = 200
 
 
 class Segment(NamedTuple):
     id: int
     values: Pairs
-    """By name. An attribute without a value is left out."""
+    """Sorted by name. An attribute without a value is left out."""
 
     @property
     def groups(self) -> Pairs:
-        """Where it counts."""
+        """The rows of a counts table that it adds to: the total, and one for each attribute."""
         return ((NO_ATTRIBUTE, ""), *self.values)
 
 
@@ -35,18 +35,18 @@ def segment_of(values: Pairs) -> Segment:
 
 
 def shortened(text: str) -> str:
-    """Short enough for an index."""
-    return storable(text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…")
+    """Truncates the text to fit an index."""
+    return storable(text if len(text) <= _MAX_LENGTH else text[:_MAX_LENGTH] + "…")
 
 
 class Attributes:
     def __init__(self, fields: Mapping[str, Sequence[str]]) -> None:
         self._paths = [(name, [*map(parse_path, choices)]) for name, choices in fields.items()]
         self.fields = frozenset(str(path[0]) for _, paths in self._paths for path in paths)
-        """The row's own fields that they come from."""
+        """The top-level fields that they are read from."""
 
     def of(self, masked_row: Value) -> tuple[Segment, tuple[str, ...]]:
-        """Also gives the names of those whose value is unavailable."""
+        """Returns the row's segment, and the names of the attributes whose value is unavailable."""
         values, unavailable = [], []
         for name, paths in self._paths:
             for path in paths:
@@ -75,7 +75,7 @@ def store_segments(connection: Connection, used: Iterable[Segment]) -> None:
 def read_segments(connection: Connection, ids: Collection[int]) -> dict[int, Segment]:
     found: dict[int, list[tuple[str, str]]] = {segment_id: [] for segment_id in ids}
     for segment_id, attribute, value in connection.execute(
-        select(segments).where(bulk.among(connection, segments.c.id, ids))
+        select(segments).where(bulk.is_in(connection, segments.c.id, ids))
     ):
         found[segment_id].append((attribute, value))
     return {segment_id: Segment(segment_id, tuple(sorted(values))) for segment_id, values in found.items()}

@@ -6,7 +6,7 @@ import pytest
 from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
 from rulestream.runtime.service import PausedError
-from tests.alerts.support import CONSOLE, Bench, alert_about, channel, email_to, finding, send
+from tests.alerts.support import CONSOLE, Harness, alert_about, channel, email_to, finding, send
 from tests.support.smtp import MailServer
 
 LOGIN = {"username": "dq", "password": "p@ss/word"}
@@ -52,7 +52,7 @@ def test_a_record_s_text_is_no_html(mail_server):
     "name", ["a\r\nBcc: b@example.com", "=?utf-8?q?a=0D=0ABcc:_b@example.com?=", "é\u2028\x85" * 99]
 )
 def test_no_text_adds_a_header(mail_server, name):
-    send(Bench().find(finding(name=name)).alerts[0], **email_to(mail_server))
+    send(Harness().find(finding(name=name)).alerts[0], **email_to(mail_server))
     [mail] = mail_server.mails
     assert "bcc" not in mail.message
     assert mail.subject.isprintable()

@@ -9,14 +9,14 @@ import pytest
 
 from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.errors import OutageError
-from tests.alerts.support import CONSOLE, Bench, alert_about, send
+from tests.alerts.support import CONSOLE, Harness, alert_about, send
 
 MARK_UP = "<!channel> <https://example.com|here> [here](https://example.com) *bold* {{DATE(2024-01-01T00:00:00Z)}}"
 
 
 def huge(filler):
     text, alert = filler * 5000, alert_about()
-    texts = dict.fromkeys(("rule", "description", "message", "error", "path", "value", "mended", "key"), text)
+    texts = dict.fromkeys(("rule", "description", "message", "error", "path", "value", "fixed", "key"), text)
     examples = [msgspec.structs.replace(alert.examples[0], **texts)] * 50
     return msgspec.structs.replace(alert, title=text, description=text, summary=text, examples=examples)
 
@@ -101,7 +101,7 @@ def test_a_pagerduty_event_has_the_required_fields_within_their_limits(posted, r
 
 
 def test_the_end_of_a_breach_resolves_its_pagerduty_incident(posted):
-    alerts = Bench(threshold={"count": 1}).send({"qty": 0}).wait(1000).alerts
+    alerts = Harness(threshold={"count": 1}).send({"qty": 0}).wait(1000).alerts
     events = [posted(alert, "pagerduty", routing_key="k" * 32) for alert in alerts]
     assert [event["event_action"] for event in events] == ["trigger", "resolve"]
     assert events[0]["dedup_key"] == events[1]["dedup_key"]

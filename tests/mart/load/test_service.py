@@ -87,7 +87,7 @@ def test_outputs_quarantine_and_findings_are_loaded_once(kafka, tmp_path, sqlite
     aborted.flush(30)
     aborted.abort_transaction(30)
 
-    assert "findings/0/1 is passed over" in load(shop)
+    assert "findings/0/1 is skipped" in load(shop)
     load(shop)
 
     assert_equals_topic(sqlite, shop.outputs() + kafka.read(quarantine))

@@ -15,7 +15,7 @@ from rulestream.admin.doctor.registry import check_registry
 from rulestream.admin.doctor.topics import check_topics
 from rulestream.admin.offsets import mart_owners
 from rulestream.alerts.direct import check_channels
-from rulestream.alerts.service import unknown_names
+from rulestream.alerts.settings import unknown_names
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
 from rulestream.settings.model import Settings

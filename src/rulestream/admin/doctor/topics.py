@@ -99,7 +99,7 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
         yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_PLAN
     if any(route.threshold or route.quiet for route in routes):
         yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_PLAN
-    findings_rights = _READ if deployment.has_loader or any(route.takes_findings for route in routes) else ()
+    findings_rights = _READ if deployment.has_loader or any(route.accepts_findings for route in routes) else ()
     if deployment.checks or deployment.watches:
         yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_PLAN
     elif findings_rights:

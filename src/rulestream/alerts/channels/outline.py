@@ -1,4 +1,4 @@
-"""An alert as people read it, before any mark-up: short single lines, which each channel escapes in its own way."""
+"""An alert as people read it, before any markup: short single lines, which each channel escapes in its own way."""
 
 import unicodedata
 from collections.abc import Callable
@@ -12,9 +12,9 @@ from rulestream.alerts.alert import Alert, Example, truncate
 from rulestream.expr.values import to_text
 from rulestream.results.result import Status
 
-_EXAMPLES = 5
-_RULES = 10
-_LONGEST_FACT = 300
+_MAX_EXAMPLES = 5
+_MAX_RULES = 10
+_MAX_FACT = 300
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
@@ -35,28 +35,28 @@ class Outline:
     title: str
     status: Status
     paragraphs: list[str]
-    cases: list[ExampleOutline]
+    examples: list[ExampleOutline]
     link: str | None
     footer: str
 
     @classmethod
     def of(cls, alert: Alert) -> "Outline":
-        cases = [_case(example, alert) for example in alert.examples[:_EXAMPLES]]
+        examples = [_example_outline(example, alert) for example in alert.examples[:_MAX_EXAMPLES]]
         paragraphs = [one_line(text, 600) for text in (alert.description, alert.summary, _by_rule(alert)) if text]
-        link = None if any(case.link == alert.link for case in cases) else alert.link
-        footer = one_line(f"rulestream {alert.service}, route {alert.route}", _LONGEST_FACT)
-        return cls(one_line(alert.title, 150), alert.status, paragraphs, cases, link, footer)
+        link = None if any(example.link == alert.link for example in examples) else alert.link
+        footer = one_line(f"rulestream {alert.service}, route {alert.route}", _MAX_FACT)
+        return cls(one_line(alert.title, 150), alert.status, paragraphs, examples, link, footer)
 
-    def as_json(self, body: Callable[["Outline"], Any], most_bytes: int) -> bytes:
-        """Leaves out examples, the last first, until it fits."""
+    def as_json(self, body: Callable[["Outline"], Any], max_bytes: int) -> bytes:
+        """Serializes `body(outline)`, dropping examples from the end until it fits."""
         outline = self
-        while len(encoded := msgspec.json.encode(body(outline))) > most_bytes and outline.cases:
-            outline = replace(outline, cases=outline.cases[:-1])
+        while len(encoded := msgspec.json.encode(body(outline))) > max_bytes and outline.examples:
+            outline = replace(outline, examples=outline.examples[:-1])
         return encoded
 
 
 def one_line(text: str, length: int) -> str:
-    """Spells out the characters that would break a line, or turn the text around."""
+    """Escapes the characters that would break a line or reverse the text's direction."""
     return truncate("".join(ascii(char)[1:-1] if _is_unsafe(char) else char for char in text[: length + 1]), length)
 
 
@@ -68,11 +68,12 @@ def _by_rule(alert: Alert) -> str | None:
     if alert.rule or (len(alert.counts) < 2 and alert.kind):
         return None
     counts = [f"{rule}: {count:,}" for rule, count in alert.counts.items()]
-    rest = [f"and {len(counts) - _RULES} more"] * (len(counts) > _RULES)
-    return ", ".join(counts[:_RULES] + rest)
+    if len(counts) > _MAX_RULES:
+        counts[_MAX_RULES:] = [f"and {len(counts) - _MAX_RULES} more"]
+    return ", ".join(counts)
 
 
-def _case(example: Example, alert: Alert) -> ExampleOutline:
+def _example_outline(example: Example, alert: Alert) -> ExampleOutline:
     is_own_rule = example.rule is not None and example.rule != alert.rule
     facts = {
         "Rule": f"{example.rule} ({example.status})" if is_own_rule else None,
@@ -81,12 +82,12 @@ def _case(example: Example, alert: Alert) -> ExampleOutline:
         "Error": example.error,
         "Path": example.path,
         "Value": example.value,
-        "Mended to": example.mended,
+        "Changed to": example.fixed,
         "Details": example.details,
         "Key": example.key,
         "Source": example.source,
         "Time": example.time and to_text(example.time.astimezone(UTC).replace(microsecond=0)),
         "Rule set" if example.ruleset else "Version": " ".join(filter(None, (example.ruleset, example.version))),
     }
-    shown = [Fact(label, one_line(text, _LONGEST_FACT)) for label, text in facts.items() if text]
+    shown = [Fact(label, one_line(text, _MAX_FACT)) for label, text in facts.items() if text]
     return ExampleOutline(shown, example.link, "Open the finding" if example.finding else "Open the record")

@@ -1,18 +1,30 @@
-"""An event for PagerDuty's Events API v2. Alerts about one trouble share a `dedup_key`, and so page once."""
+"""The PagerDuty channel (Events API v2). Alerts about one problem share a `dedup_key`, and so page once."""
 
 import re
 from functools import partial
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr
 
 from rulestream.alerts.alert import Alert
-from rulestream.alerts.channels.http import HttpChannel
+from rulestream.alerts.channels.base import Url
+from rulestream.alerts.channels.http import HttpChannel, HttpChannelSettings
 from rulestream.alerts.channels.outline import Outline, one_line
-from rulestream.alerts.channels.settings import PagerDutySettings
 from rulestream.results.result import Status
 from rulestream.runtime.service import PausedError
 
-_MOST_BYTES = 512_000
+_MAX_BYTES = 512_000
 _SEVERITIES = {Status.FAIL: "error", Status.WARN: "warning", Status.PASS: "info", Status.SKIP: "info"}
+
+
+class PagerDutySettings(HttpChannelSettings):
+    type: Literal["pagerduty"]
+    routing_key: SecretStr = Field(min_length=1)
+    """The key of an Events API v2 integration."""
+    url: Url = "https://events.pagerduty.com/v2/enqueue"
+
+    def open(self) -> "PagerDutyChannel":
+        return PagerDutyChannel(self)
 
 
 class PagerDutyChannel(HttpChannel):
@@ -26,7 +38,7 @@ class PagerDutyChannel(HttpChannel):
         self._routing_key = settings.routing_key
 
     def send(self, alert: Alert) -> None:
-        self.post(Outline.of(alert).as_json(partial(self._event, alert), _MOST_BYTES))
+        self.post(Outline.of(alert).as_json(partial(self._event, alert), _MAX_BYTES))
 
     def check(self) -> None:
         if not re.fullmatch(r"[0-9A-Za-z]{32}", self._routing_key.get_secret_value()):
@@ -35,7 +47,7 @@ class PagerDutyChannel(HttpChannel):
 
     def _event(self, alert: Alert, outline: Outline) -> dict[str, Any]:
         event = {"routing_key": self._routing_key.get_secret_value(), "dedup_key": alert.incident}
-        if alert.is_all_clear:
+        if alert.is_resolution:
             return event | {"event_action": "resolve"}
         about = {"component": alert.pipeline, "group": alert.route, "class": alert.rule or alert.kind}
         details = {"about": outline.paragraphs, "count": alert.count}
@@ -45,8 +57,11 @@ class PagerDutyChannel(HttpChannel):
             "severity": _SEVERITIES[alert.status],
             "timestamp": alert.time,
             **{name: one_line(text, 255) for name, text in about.items() if text},
-            "custom_details": details | {"examples": [dict(case.facts) for case in outline.cases]},
+            "custom_details": details | {"examples": [dict(example.facts) for example in outline.examples]},
         }
-        pages = [(outline.link, "Open the console"), *((case.link, case.link_text) for case in outline.cases)]
+        pages = [
+            (outline.link, "Open the console"),
+            *((example.link, example.link_text) for example in outline.examples),
+        ]
         links = [{"href": url, "text": text} for url, text in pages if url]
         return {**event, "event_action": "trigger", "client": "rulestream", "payload": payload, "links": links}

@@ -1,17 +1,24 @@
-"""An Adaptive Card, for a Microsoft Teams webhook. All text is in text runs, which know no Markdown."""
+"""The Microsoft Teams channel: an Adaptive Card. All text is in text runs, which do not interpret Markdown."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from rulestream.alerts.alert import Alert
-from rulestream.alerts.channels.http import HttpChannel
+from rulestream.alerts.channels.http import HttpChannel, HttpChannelSettings
 from rulestream.alerts.channels.outline import ExampleOutline, Outline
 from rulestream.results.result import Status
 
 # The limit is 28 KB, and Teams may count two bytes for each character.
-_MOST_BYTES = 13_500
+_MAX_BYTES = 13_500
 _COLOURS = {Status.FAIL: "attention", Status.WARN: "warning", Status.PASS: "good", Status.SKIP: "default"}
-_FAILURE_IN_ANSWER = re.compile(r"endpoint returned HTTP error ([45][0-9][0-9])")
+_FAILURE_IN_BODY = re.compile(r"endpoint returned HTTP error ([45][0-9][0-9])")
+
+
+class TeamsSettings(HttpChannelSettings):
+    type: Literal["teams"]
+
+    def open(self) -> "TeamsChannel":
+        return TeamsChannel(self)
 
 
 class TeamsChannel(HttpChannel):
@@ -23,48 +30,48 @@ class TeamsChannel(HttpChannel):
     )
 
     def send(self, alert: Alert) -> None:
-        answer = self.post(Outline.of(alert).as_json(_message, _MOST_BYTES))
-        # The older connectors answer 200, and give the true status in words.
-        if failure := _FAILURE_IN_ANSWER.search(answer):
+        response = self.post(Outline.of(alert).as_json(_message, _MAX_BYTES))
+        # The older connectors respond with 200, and put the real status in the body.
+        if failure := _FAILURE_IN_BODY.search(response):
             if failure[1] == "400":  # what they say of a channel that has been removed
                 raise self.setup_error("400")
-            self.judge(int(failure[1]), answer)
-        if known := self.setup_errors.search(answer):
+            self.raise_for_status(int(failure[1]), response)
+        if known := self.setup_errors.search(response):
             raise self.setup_error(known[0])
 
 
 def _message(outline: Outline) -> dict[str, Any]:
     body = [_line(_run(outline.title, weight="bolder", size="medium", color=_COLOURS[outline.status]))]
     body += [_line(_run(paragraph)) for paragraph in outline.paragraphs]
-    body += [_container(case) for case in outline.cases]
+    body += [_container(example) for example in outline.examples]
     body.append(_line(_run(outline.footer, isSubtle=True, size="small")))
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
         "version": "1.2",
         "body": body,
-        "actions": [_opening(outline.link, "Open the console")] if outline.link else [],
+        "actions": [_open_url(outline.link, "Open the console")] if outline.link else [],
         "msteams": {"width": "Full"},
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
     return {"type": "message", "attachments": [attachment]}
 
 
-def _container(case: ExampleOutline) -> dict[str, Any]:
-    items = [_line(_run(f"{label}: ", weight="bolder"), _run(text), spacing="none") for label, text in case.facts]
-    if case.link:
-        items.append({"type": "ActionSet", "actions": [_opening(case.link, case.link_text)]})
+def _container(example: ExampleOutline) -> dict[str, Any]:
+    items = [_line(_run(f"{label}: ", weight="bolder"), _run(text), spacing="none") for label, text in example.facts]
+    if example.link:
+        items.append({"type": "ActionSet", "actions": [_open_url(example.link, example.link_text)]})
     return {"type": "Container", "separator": True, "items": items}
 
 
-def _line(*runs: dict[str, Any], **look: Any) -> dict[str, Any]:
-    return {"type": "RichTextBlock", "inlines": runs, **look}
+def _line(*runs: dict[str, Any], **style: Any) -> dict[str, Any]:
+    return {"type": "RichTextBlock", "inlines": runs, **style}
 
 
-def _run(text: str, **look: Any) -> dict[str, Any]:
-    # Even here {{DATE(...)}} would be rewritten, unless a space of no width parts the braces.
-    return {"type": "TextRun", "text": re.sub(r"\{(?=\{(DATE|TIME))", "{\u200b", text), **look}
+def _run(text: str, **style: Any) -> dict[str, Any]:
+    # Even here {{DATE(...)}} would be rewritten, unless a zero-width space separates the braces.
+    return {"type": "TextRun", "text": re.sub(r"\{(?=\{(DATE|TIME))", "{\u200b", text), **style}
 
 
-def _opening(url: str, title: str) -> dict[str, Any]:
+def _open_url(url: str, title: str) -> dict[str, Any]:
     return {"type": "Action.OpenUrl", "title": title, "url": url}

@@ -45,8 +45,8 @@ def run(
         for each in checks.run(chosen, invocation):
             _print([report.json_line(report.run_as_data(each))] if as_json else report.run_lines(each))
             statuses.add(report.exit_status(each))
-        if (delivery := outbox.send()).trouble:
-            _print_note(f"findings that wait for the next run: {delivery.unsent}; {delivery.trouble}")
+        if (delivery := outbox.send()).error:
+            _print_note(f"findings that wait for the next run: {delivery.unsent}; {delivery.error}")
     raise typer.Exit(min(statuses - {0, report.EXIT_WARN if allow_warnings else 0}, default=0))
 
 

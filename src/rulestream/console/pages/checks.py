@@ -73,7 +73,7 @@ def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") 
     validate_parameters(found(chosen or None, "There is no such check or group."), call)
     runs = list(console.checks.run(chosen, call))
     record_indicators(visit.mart, console.mart_settings.indicators)
-    trouble = console.outbox.send().trouble
+    trouble = console.outbox.send().error
     notice = f"Its findings wait to be sent: {trouble}" if trouble else "" if runs else "No day is left to check."
     if unstored := next((run for run in runs if run.id is None), None):
         notice = f"{unstored.check} {unstored.summary}"

@@ -23,7 +23,7 @@ from rulestream.mart.read.counts import (
     trend,
     worst_rules,
 )
-from rulestream.mart.read.records import find_record, rule_history, rulesets_with
+from rulestream.mart.read.records import find_record, pipeline_rules, rule_history
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import ViolationPage, every_violation
 
@@ -114,10 +114,10 @@ def export(visit: Viewer, query: Violations) -> Response:
 def one_rule(visit: Viewer, pipeline: str, rule: str, query: Violations) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
     with visit.mart.reading() as connection:
-        names = [name for name in rulesets_with(connection, pipeline, rule) if query.ruleset in (None, name)]
+        rulesets = [ruleset for ruleset, name in pipeline_rules(connection, pipeline) if name == rule]
         return visit.page(
             "rule",
-            forms={name: rule_history(connection, name, rule) for name in names},
+            forms={name: rule_history(connection, name, rule) for name in rulesets if query.ruleset in (None, name)},
             chart=trend_chart(trend(connection, query.selection), ("fail", "warn")),
             files=_files_of(visit, pipeline),
             **_listing(visit, connection, query),

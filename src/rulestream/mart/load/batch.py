@@ -1,4 +1,4 @@
-"""Stores a batch of one pipeline's records."""
+"""Stores a batch of one pipeline's outputs: its records, violations, counts and key statuses."""
 
 import time
 from collections import Counter
@@ -10,43 +10,43 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, func, select
 
+from rulestream.expr.times import EPOCH
 from rulestream.mart import bulk, tables
 from rulestream.mart.grains import DAY, HOUR, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.load.keys import CarriedVerdict, KeyStatus, KeyStatusUpdate, ViolationRow, by_rule, sums
-from rulestream.mart.load.parser import ParsedOutput, ResultPattern, RuleSetVersion
+from rulestream.mart.load.keys import CarriedVerdict, KeyStatus, KeyStatusUpdate, ViolationRow, count_by_rule
+from rulestream.mart.load.parser import ParsedOutput, RuleSetVersion
+from rulestream.mart.patterns import ResultPattern
 from rulestream.mart.segments import store_segments
-from rulestream.mart.tables import NO_DEFINITION, id_of, record_counts, rule_counts, violation_counts
-from rulestream.rules.outcome import Results
+from rulestream.mart.tables import NO_DEFINITION, id_of
 from rulestream.settings.model import PipelineSettings
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
 class OutputBatch:
-    """For one try at storing it."""
+    """Serves one attempt to store the outputs. The counts are computed first, before the write lock is taken."""
 
-    def __init__(self, pipeline: PipelineSettings, arrivals: list[ParsedOutput]) -> None:
+    def __init__(self, pipeline: PipelineSettings, outputs: list[ParsedOutput]) -> None:
         self._pipeline = pipeline
-        self._arrivals = arrivals
-        self._stream_ids = {topic: id_of(pipeline.name, topic) for topic in {each.topic for each in arrivals}}
-        self._counts = BatchCounts(arrivals, self._stream_ids, pipeline.results)
-        self._outcomes: dict[tuple[ResultPattern, int], tuple[int, datetime, str]] = {}
+        self._outputs = outputs
+        self._stream_ids = {topic: id_of(pipeline.name, topic) for topic in {each.topic for each in outputs}}
+        self._counts = _BatchCounts(pipeline, outputs, self._stream_ids)
+        self._patterns: dict[tuple[ResultPattern, int], tuple[int, datetime, str]] = {}
         self._records: list[tuple[Any, ...]] = []
         self._violations: list[ViolationRow] = []
 
     def store(self, connection: Connection) -> None:
-        """Only in a loader's turn."""
+        """The caller must hold the write lock."""
         first_id = (connection.scalar(select(func.max(tables.records.c.id))) or 0) + 1
         keys = KeyStatusUpdate(connection)
-        for arrival in self._arrivals:
-            violations = self._keep(arrival, first_id + len(self._records)) if arrival.status != "PASS" else ()
-            if arrival.key_id is not None:
-                keys.add(arrival.key_id, self._verdict(arrival, violations))
-            elif arrival.op == "truncate" and arrival.version:
-                keys.truncate(arrival.version.ruleset, self._verdict(arrival, ()))
+        for output in self._outputs:
+            violations = self._add_record(output, first_id + len(self._records)) if output.status != "PASS" else ()
+            if output.key_id is not None:
+                keys.add(output.key_id, self._key_status(output, violations))
+            elif output.op == "truncate" and output.version:
+                keys.truncate(output.version.ruleset, self._key_status(output, ()))
         self._store_dimensions(connection)
-        bulk.add_missing(connection, tables.outcomes, self._outcomes.values())
+        bulk.add_missing(connection, tables.outcomes, self._patterns.values())
         bulk.append(connection, tables.records, self._records)
         bulk.append(connection, tables.violations, self._violations)
         self._counts.store(connection)
@@ -54,136 +54,132 @@ class OutputBatch:
 
     def _store_dimensions(self, connection: Connection) -> None:
         streams = [(stream_id, self._pipeline.name, topic) for topic, stream_id in self._stream_ids.items()]
-        outcomes = {each.outcome for each in self._arrivals if each.outcome}
-        rules = {(rule_id, each.ruleset, name) for each in outcomes for name, rule_id in each.rule_ids.items()}
+        patterns = {each.pattern for each in self._outputs if each.pattern}
+        rules = {(rule_id, each.ruleset, name) for each in patterns for name, rule_id in each.rule_ids.items()}
         bulk.add_missing(connection, tables.streams, streams)
         bulk.add_missing(connection, tables.rules, rules)
-        store_segments(connection, (each.segment for each in self._arrivals))
+        store_segments(connection, (each.segment for each in self._outputs))
 
-    def _keep(self, arrival: ParsedOutput, record_id: int) -> tuple[ViolationRow, ...]:
-        outcome, version = arrival.outcome, arrival.version
-        if outcome is None or version is None:
+    def _add_record(self, output: ParsedOutput, record_id: int) -> tuple[ViolationRow, ...]:
+        """Adds a row for the record and one for each of its violations, and returns the latter."""
+        pattern, version = output.pattern, output.version
+        if pattern is None or version is None:
             return ()
-        time, stream_id, segment_id = _time_of(arrival), self._stream_ids[arrival.topic], arrival.segment.id
-        details = b"[%b]" % b",".join(arrival.texts)
+        at, stream_id, segment_id = _time_of(output), self._stream_ids[output.topic], output.segment.id
+        details = b"[%b]" % b",".join(output.texts)
         self._records.append(
             (
-                *(record_id, time, stream_id, arrival.partition, arrival.offset),
-                *(version.definition_id, segment_id, self._outcome_id(outcome, time)),
-                *(arrival.status, is_partial(outcome, version, self._pipeline.results)),
-                *(arrival.op, arrival.key, details.decode(), arrival.content),
+                *(record_id, at, stream_id, output.partition, output.offset),
+                *(version.definition_id, segment_id, self._pattern_id(pattern, at)),
+                *(output.status, _is_partial(pattern, version, self._pipeline)),
+                *(output.op, output.key, details.decode(), output.content),
             )
         )
-        texts = msgspec.json.decode(details)
-        violations = tuple(
-            ViolationRow(
-                record_id,
-                number,
-                time,
-                stream_id,
-                rule_id,
-                segment_id,
-                status,
-                path,
-                None if text is None else texts[text],
+        texts, violations = msgspec.json.decode(details), []
+        for number, rule_id, status, path, text in pattern.violations:
+            message = None if text is None else texts[text]
+            violations.append(
+                ViolationRow(record_id, number, at, stream_id, rule_id, segment_id, status, path, message)
             )
-            for number, rule_id, status, path, text in outcome.violations
-        )
         self._violations += violations
-        return violations
+        return tuple(violations)
 
-    def _outcome_id(self, outcome: ResultPattern, time: datetime) -> int:
-        """Each day has its own copy, so that retention can remove it with that day's records."""
-        if (key := (outcome, time.toordinal())) not in self._outcomes:
-            entries = msgspec.json.encode(outcome.entries)
-            self._outcomes[key] = id_of(key[1], entries), floor(time, DAY), entries.decode()
-        return self._outcomes[key][0]
+    def _pattern_id(self, pattern: ResultPattern, at: datetime) -> int:
+        """Each day has its own copy of a pattern, so that retention can remove it with that day's records."""
+        day, entries = at.toordinal(), pattern.stored_entries
+        if (pattern, day) not in self._patterns:
+            self._patterns[pattern, day] = id_of(day, entries), floor(at, DAY), entries.decode()
+        return self._patterns[pattern, day][0]
 
-    def _verdict(self, arrival: ParsedOutput, violations: tuple[ViolationRow, ...]) -> KeyStatus:
-        outcome = arrival.outcome
+    def _key_status(self, output: ParsedOutput, violations: tuple[ViolationRow, ...]) -> KeyStatus:
+        pattern = output.pattern
         return KeyStatus(
-            _time_of(arrival),
-            self._stream_ids[arrival.topic],
-            arrival.partition,
-            arrival.offset,
-            arrival.version.definition_id if arrival.version else tables.NO_DEFINITION,
-            arrival.segment,
-            outcome.status if outcome else None,
-            arrival.is_quarantined,
-            arrival.key,
-            tuple(CarriedVerdict(*place) for place in outcome.unavailable) if outcome and outcome.unavailable else (),
+            _time_of(output),
+            self._stream_ids[output.topic],
+            output.partition,
+            output.offset,
+            output.version.definition_id if output.version else NO_DEFINITION,
+            output.segment,
+            pattern.status if pattern else None,
+            output.is_quarantined,
+            output.key,
+            tuple(CarriedVerdict(*each) for each in pattern.unavailable) if pattern and pattern.unavailable else (),
             violations,
-            arrival.unavailable_attributes,
+            output.unavailable_attributes,
         )
 
 
-def _time_of(arrival: ParsedOutput) -> datetime:
-    return _EPOCH + arrival.milliseconds * _MILLISECOND
+class _BatchCounts:
+    """What a batch adds to the counts of records, results and violations in each period."""
 
-
-class BatchCounts:
-    def __init__(self, arrivals: list[ParsedOutput], stream_ids: Mapping[str, int], listed: Results) -> None:
-        self._listed = listed
-        self._records, self._results, self._violations = sums(2), sums(1), sums(2)
+    def __init__(self, pipeline: PipelineSettings, outputs: list[ParsedOutput], stream_ids: Mapping[str, int]) -> None:
+        self._pipeline = pipeline
+        self._stream_ids = stream_ids
+        self._records, self._results, self._violations = bulk.sums(2), bulk.sums(1), bulk.sums(2)
         self._oldest_minute = (time.time() - MINUTES_KEPT.total_seconds()) // MINUTE
-        self._count_records(arrivals, stream_ids)
-        self._count_violations([each for each in arrivals if each.status != "PASS"], stream_ids)
+        self._count_records(outputs)
+        self._count_violations([each for each in outputs if each.status != "PASS"])
 
     def store(self, connection: Connection) -> None:
-        bulk.add_up(connection, record_counts, self._records)
-        bulk.add_up(connection, rule_counts, self._results)
-        bulk.add_up(connection, violation_counts, self._violations)
+        bulk.increment(connection, tables.record_counts, self._records)
+        bulk.increment(connection, tables.rule_counts, self._results)
+        bulk.increment(connection, tables.violation_counts, self._violations)
 
-    def _count_records(self, arrivals: list[ParsedOutput], stream_ids: Mapping[str, int]) -> None:
+    def _count_records(self, outputs: list[ParsedOutput]) -> None:
         alike = Counter(
-            (each.milliseconds // 60_000, each.topic, each.version, each.status, each.outcome) for each in arrivals
+            (each.milliseconds // 60_000, each.topic, each.version, each.status, each.pattern) for each in outputs
         )
         results: Counter[tuple[int, int, int, int, str]] = Counter()
-        for (minute, topic, version, status, outcome), records in alike.items():
-            place = stream_ids[topic], version.definition_id if version else NO_DEFINITION
-            lacking = records * is_partial(outcome, version, self._listed)
+        for (minute, topic, version, status, pattern), records in alike.items():
+            source = self._stream_ids[topic], version.definition_id if version else NO_DEFINITION
+            partial = records if _is_partial(pattern, version, self._pipeline) else 0
             for period in self._periods(minute):
-                counts = self._records[*period, *place, status]
+                counts = self._records[*period, *source, status]
                 counts[0] += records
-                counts[1] += lacking
-            for (rule_id, rule_status), count in outcome.counts.items() if outcome else ():
-                results[minute, *place, rule_id, rule_status] += count * records
+                counts[1] += partial
+            for (rule_id, rule_status), count in pattern.counts.items() if pattern else ():
+                results[minute, *source, rule_id, rule_status] += count * records
         for (minute, *rest), count in results.items():
             for period in self._periods(minute):
                 self._results[*period, *rest][0] += count
 
-    def _count_violations(self, arrivals: list[ParsedOutput], stream_ids: Mapping[str, int]) -> None:
+    def _count_violations(self, outputs: list[ParsedOutput]) -> None:
         alike = Counter(
-            (each.milliseconds // 3_600_000, each.topic, each.outcome, group)
-            for each in arrivals
-            if each.outcome
+            (each.milliseconds // 3_600_000, each.topic, each.pattern, group)
+            for each in outputs
+            if each.pattern
             for group in each.segment.groups
         )
-        violated = {
-            outcome: by_rule((each.rule_id, each.status) for each in outcome.violations)
-            for outcome in {outcome for _, _, outcome, _ in alike}
+        by_rule = {
+            pattern: count_by_rule((each.rule_id, each.status) for each in pattern.violations)
+            for pattern in {pattern for _, _, pattern, _ in alike}
         }
-        for (hour, topic, outcome, (attribute, value)), times in alike.items():
-            for period in _coarse_periods(hour):
-                for rule_id, status, violations, records in violated[outcome]:
-                    counts = self._violations[attribute, *period, rule_id, stream_ids[topic], status, value]
+        for (hour, topic, pattern, (attribute, value)), times in alike.items():
+            for period in _hour_and_day(hour):
+                for rule_id, status, violations, records in by_rule[pattern]:
+                    counts = self._violations[attribute, *period, rule_id, self._stream_ids[topic], status, value]
                     counts[0] += violations * times
                     counts[1] += records * times
 
     def _periods(self, minute: int) -> Iterable[tuple[int, datetime]]:
-        coarse = _coarse_periods(minute // 60)
+        coarse = _hour_and_day(minute // 60)
         return coarse if minute < self._oldest_minute else (*coarse, _period(MINUTE, minute * MINUTE))
 
 
-def is_partial(outcome: ResultPattern | None, version: RuleSetVersion | None, listed: Results) -> bool:
+def _is_partial(pattern: ResultPattern | None, version: RuleSetVersion | None, pipeline: PipelineSettings) -> bool:
     """Whether entries were left out. The setting alone cannot tell: it may have changed, and large outputs are cut."""
-    if outcome is None or version is None or outcome.shows_everything:
+    if pattern is None or version is None or pattern.is_complete:
         return False
-    return listed != "all" or not version.certain_rules <= {name.partition("/")[0] for name in outcome.rule_ids}
+    listed = {name.partition("/")[0] for name in pattern.rule_ids}
+    return pipeline.results != "all" or not version.definition.unconditional_rules <= listed
+
+
+def _time_of(output: ParsedOutput) -> datetime:
+    return EPOCH + output.milliseconds * _MILLISECOND
 
 
 @lru_cache(maxsize=1000)
-def _coarse_periods(hour: int) -> tuple[tuple[int, datetime], ...]:
+def _hour_and_day(hour: int) -> tuple[tuple[int, datetime], ...]:
     return _period(HOUR, hour * HOUR), _period(DAY, hour * HOUR)
 
 

@@ -1,7 +1,7 @@
-"""Every metric of `mart load`."""
+"""Loads topics into the mart exactly once: a batch and the offsets after it are written in one transaction."""
 
-import collections
 import logging
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -28,18 +28,23 @@ from rulestream.mart.tables import offsets
 from rulestream.runtime.metrics import MetricFactory
 from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
+log = logging.getLogger(__name__)
+
+BATCH_RECORDS = 10_000
+_LINGER_SECONDS = 0.25
+
 
 class LoaderMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
         metrics = MetricFactory(registry, "mart")
         self.records = metrics.counter("records", "Records committed to the mart.", "pipeline", "status")
         self.findings = metrics.counter("findings", "Records of the findings topic, stored or unreadable.", "result")
-        self.lag = metrics.gauge("lag", "Offsets not yet loaded, over the partitions held.", "group")
+        self.lag = metrics.gauge("lag", "Offsets not yet loaded, over the assigned partitions.", "group")
         self.indicators = metrics.gauge("indicator", "Each indicator's value; NaN without data.", "indicator")
 
 
 def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicSelector]]:
-    """For each loader, by the last part of its group's name: its pipeline (none for findings), and its topics."""
+    """Returns each loader's pipeline ("" for findings) and topics, by the last part of its consumer group's name."""
     loaders = {"_findings": ("", TopicSelector((settings.findings_topic,)))}
     for each in settings.pipelines:
         for part, template in ((each.name, each.output), (f"{each.name}._quarantine", each.quarantine)):
@@ -49,7 +54,7 @@ def loaded_topics(settings: Settings) -> dict[str, tuple[str, TopicSelector]]:
 
 
 class LoaderPositions:
-    """A `PositionStore`."""
+    """A `PositionStore` in the mart's `offsets` table."""
 
     def __init__(self, mart: Mart, pipeline: str) -> None:
         self._mart = mart
@@ -66,7 +71,7 @@ class LoaderPositions:
             self.store(connection, {(topic, number): position for number, position in positions.items()})
 
     def moved(self, connection: Connection, expected: Offsets) -> list[Partition]:
-        """The partitions in which another loader, or a reset, has changed the offset."""
+        """Returns the partitions in which another loader, or a reset, has changed the offset."""
         stored, absent = self._all(connection), Position(OFFSET_BEGINNING)
         return [where for where, offset in expected.items() if stored.get(where, absent).offset != offset]
 
@@ -76,12 +81,6 @@ class LoaderPositions:
     def _all(self, connection: Connection) -> Positions:
         rows = connection.execute(select(offsets).filter_by(pipeline=self._pipeline))
         return {(row.topic, row.partition): Position(row.next_offset, row.topic_id) for row in rows}
-
-
-log = logging.getLogger(__name__)
-
-BATCH_RECORDS = 10_000
-_GATHER_SECONDS = 0.25
 
 
 class PreparedBatch(NamedTuple):
@@ -94,10 +93,10 @@ class PreparedBatch(NamedTuple):
 
 class BatchHandler(Protocol):
     name: str
-    """What its offsets are stored under."""
+    """The name under which its offsets are stored."""
 
-    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
-        """May raise OutageError, and the same records come again."""
+    def prepare(self, batches: list[PartitionBatch]) -> PreparedBatch:
+        """Does all that needs no write lock. After an OutageError, the same records are polled again."""
 
     def close(self) -> None: ...
 
@@ -107,58 +106,60 @@ class _OvertakenError(Exception):
 
 
 class MartLoader:
-    """A `Loop`."""
+    """The service loop of one consumer group."""
 
-    def __init__(self, mart: Mart, subscription: GroupConsumer, intake: BatchHandler, lag: Gauge) -> None:
+    def __init__(self, mart: Mart, consumer: GroupConsumer, handler: BatchHandler, lag: Gauge) -> None:
         self._mart = mart
-        self._subscription = subscription
-        self._intake = intake
+        self._consumer = consumer
+        self._handler = handler
         self._lag = lag
-        self._positions = subscription.store = LoaderPositions(mart, intake.name)
+        self._positions = consumer.store = LoaderPositions(mart, handler.name)
         self._must_rewind = False
 
     @property
     def problems(self) -> Mapping[str, OutageError | SetupError]:
-        return self._subscription.problems
+        return self._consumer.problems
 
     def run_once(self) -> bool:
         if self._must_rewind:
-            self._subscription.rewind()
+            self._consumer.rewind()
             self._must_rewind = False
-        runs = self._subscription.poll(BATCH_RECORDS, _GATHER_SECONDS)
-        if ends := self._subscription.offsets():
-            # Whatever goes wrong from here on, even a commit without an answer, the mart knows how far we got.
+        batches = self._consumer.poll(BATCH_RECORDS, _LINGER_SECONDS)
+        if ends := self._consumer.offsets():
+            # Whatever goes wrong from here on, even a commit whose response is lost, the mart has the true offsets.
             self._must_rewind = True
-            parcel = self._intake.prepare(runs)
+            prepared = self._handler.prepare(batches)
             try:
                 with write_lock(self._mart) as connection:
-                    # Nobody else writes offsets during our turn.
-                    if moved := self._positions.moved(connection, self._subscription.stored(ends)):
+                    # Nobody else writes offsets while we hold the lock.
+                    if moved := self._positions.moved(connection, self._consumer.stored(ends)):
                         raise _OvertakenError(format_partitions(moved))
-                    self._positions.store(connection, self._subscription.positions(ends))
-                    parcel.store(connection)
+                    self._positions.store(connection, self._consumer.positions(ends))
+                    prepared.store(connection)
             except _OvertakenError as error:
                 log.warning("another loader has moved on in %s, so this batch is dropped", error)
                 return False
             self._must_rewind = False
-            self._subscription.mark_stored(ends)
-            parcel.report()
-        self._lag.set(self._subscription.lag())
-        return bool(runs) or self._subscription.is_caught_up
+            self._consumer.mark_stored(ends)
+            prepared.report()
+        self._lag.set(self._consumer.lag())
+        return bool(batches) or self._consumer.is_caught_up
 
     def wait(self, seconds: float) -> None:
-        self._subscription.wait(seconds)
-        self._lag.set(self._subscription.lag())
+        self._consumer.wait(seconds)
+        self._lag.set(self._consumer.lag())
 
     def is_idle(self, seconds: float) -> bool:
-        return not self._must_rewind and not self._subscription.offsets() and self._subscription.is_idle(seconds)
+        return not self._must_rewind and not self._consumer.offsets() and self._consumer.is_idle(seconds)
 
     def close(self) -> None:
-        self._subscription.close()
-        self._intake.close()
+        self._consumer.close()
+        self._handler.close()
 
 
 class OutputHandler:
+    """Handles a pipeline's output or quarantine topics."""
+
     def __init__(
         self, cluster: Cluster, pipeline: PipelineSettings, mart: Mart, settings: MartSettings, metrics: LoaderMetrics
     ) -> None:
@@ -167,49 +168,56 @@ class OutputHandler:
         self.name = pipeline.name
         self._pipeline = pipeline
         self._metrics = metrics
-        self._archive = RuleSetStore(cluster)
-        self._reader = OutputParser(pipeline, settings, VersionCache(mart, self._archive, pipeline, registry), registry)
+        self._store = RuleSetStore(cluster)
+        self._parser = OutputParser(pipeline, settings, VersionCache(mart, self._store, pipeline, registry), registry)
         self._quarantine = shared.topics(pipeline, pipeline.quarantine) if pipeline.quarantine else None
-        self._neighbours = {each.name.encode() for each in shared.pipelines if each.name != pipeline.name}
+        self._other_pipelines = {each.name.encode() for each in shared.pipelines if each.name != pipeline.name}
 
-    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
-        arrivals, read = [], self._reader.read
-        for run in runs:
-            is_quarantined = bool(self._quarantine and self._quarantine.among([run.topic]))
-            for message, pairs in zip(run.messages, headers.headers_of(run.messages), strict=True):
+    def prepare(self, batches: list[PartitionBatch]) -> PreparedBatch:
+        outputs, parse = [], self._parser.parse
+        for batch in batches:
+            is_quarantined = bool(self._quarantine and self._quarantine.among([batch.topic]))
+            for message, pairs in zip(batch.messages, headers.headers_of(batch.messages), strict=True):
                 labels = dict(pairs or ())
-                # Where pipelines share an output, each counts its own records.
-                if labels.get(headers.PIPELINE) not in self._neighbours:
-                    arrivals.append(read(message, labels, is_quarantined))
-        return PreparedBatch(OutputBatch(self._pipeline, arrivals).store, partial(self._report, arrivals))
+                # If pipelines share an output, each counts its own records.
+                if labels.get(headers.PIPELINE) not in self._other_pipelines:
+                    outputs.append(parse(message, labels, is_quarantined))
+        return PreparedBatch(OutputBatch(self._pipeline, outputs).store, partial(self._report, outputs))
 
     def close(self) -> None:
-        self._archive.close()
+        self._store.close()
 
-    def _report(self, arrivals: list[ParsedOutput]) -> None:
-        for status, records in collections.Counter([each.status for each in arrivals]).items():
+    def _report(self, outputs: list[ParsedOutput]) -> None:
+        for status, records in Counter([each.status for each in outputs]).items():
             self._metrics.records.labels(self.name, status).inc(records)
-        if unreadable := [each for each in arrivals if each.trouble]:
+        if unreadable := [each for each in outputs if each.error]:
             first = unreadable[0]
             source = headers.SourceOffset(first.topic, first.partition, first.offset)
-            words = "%d counted as unreadable, the first being %s: %s"
-            log.warning(words, len(unreadable), source, first.trouble, extra={"pipeline": self.name})
+            log.warning(
+                "%d counted as unreadable, the first being %s: %s",
+                len(unreadable),
+                source,
+                first.error,
+                extra={"pipeline": self.name},
+            )
 
 
 class FindingsHandler:
+    """Handles the findings topic."""
+
     name = ""
 
     def __init__(self, metrics: LoaderMetrics) -> None:
         self._metrics = metrics
 
-    def prepare(self, runs: list[PartitionBatch]) -> PreparedBatch:
-        findings, troubles = [], []
-        for run in runs:
-            for message in run.messages:
+    def prepare(self, batches: list[PartitionBatch]) -> PreparedBatch:
+        findings, warnings = [], []
+        for batch in batches:
+            for message in batch.messages:
                 try:
                     findings.append(Finding.decode(message.value()))
                 except BadRecordError as error:
-                    troubles.append(f"{run.topic}/{run.partition}/{message.offset()} is passed over: {error}")
+                    warnings.append(f"{batch.topic}/{batch.partition}/{message.offset()} is skipped: {error}")
 
         def store(connection: Connection) -> None:
             for finding in findings:
@@ -217,9 +225,9 @@ class FindingsHandler:
 
         def report() -> None:
             self._metrics.findings.labels("stored").inc(len(findings))
-            self._metrics.findings.labels("unreadable").inc(len(troubles))
-            for trouble in troubles:
-                log.warning("%s", trouble)
+            self._metrics.findings.labels("unreadable").inc(len(warnings))
+            for warning in warnings:
+                log.warning("%s", warning)
 
         return PreparedBatch(store, report)
 

@@ -1,41 +1,50 @@
-"""One record with its results, and rules as they stood."""
+"""Queries for one record with its result, and for the earlier versions of a rule."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, select
 
-from rulestream.expr.paths import format_path
+from rulestream.expr.paths import Place, format_path
 from rulestream.expr.values import Value, to_json
 from rulestream.mart.definitions import RULESET, StoredDefinition, versions_of
-from rulestream.mart.load.parser import TEXTS
+from rulestream.mart.patterns import restore_entries
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.segments import read_segments
 from rulestream.mart.tables import current_violations, definitions, outcomes, record_counts, records, rules, streams
+from rulestream.results.definition import RuleSetDefinition
+from rulestream.results.record_view import RecordView
+from rulestream.results.result import Status
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredEntry:
+    """A result entry as the console's page and API show it. The values in it are JSON text."""
+
     rule: str
     path: str
-    status: str
-    message: str | None = None
-    error: str | None = None
-    was: str | None = None
-    """The JSON text of what the rule overwrote."""
-    value: str | None = None
-    """The JSON text of what the record holds there after all rules, where it is kept and has that place."""
-    row: int | None = None
-    reason: str | None = None
-    counted: bool = True
-    stands: bool = False
-    """Whether it is a violation that still counts towards its key's status."""
-    definition: dict[str, Any] | None = None
-    """The rule as it stood then."""
+    status: Status
+    message: str | None
+    error: str | None
+    was: str | None
+    row: int | None
+    reason: str | None
+    counted: bool
+    seen: str | None
+    """What the rule saw at its path."""
+    written: str | None
+    """What the rule wrote there."""
+    value: str | None
+    """What the record holds there after all rules ran, if the record is stored and has that path."""
+    stands: bool
+    """Whether it is an open violation, which still counts towards its key's status."""
+    definition: dict[str, Any] | None
+    """The rule as it was defined at the time."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +60,13 @@ class StoredRecord:
     ruleset: StoredDefinition
     attributes: dict[str, str]
     content: str | None
-    """The row as JSON, masked. None if it was too large, or the settings keep none."""
+    """The row as JSON, masked. None if it was too large, or `keep_content` is off."""
     is_partial: bool
     results: list[StoredEntry]
 
 
 def find_record(connection: Connection, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord | None:
-    """By its place in the pipeline's input. Only records that warned or failed are kept."""
+    """Finds a record by its offset in the pipeline's input. Only records that warned or failed are stored."""
     if not (0 <= partition < 2**31 and 0 <= offset < 2**63):
         return None
     stream = select(streams.c.id).filter_by(pipeline=pipeline, topic=topic).scalar_subquery()
@@ -66,18 +75,11 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
     if not (row := max(connection.execute(query), key=lambda row: row.id, default=None)):
         return None
     ruleset = StoredDefinition(*connection.execute(select(definitions).filter_by(id=row.definition_id)).one())
-    standing = set(connection.scalars(select(current_violations.c.number).filter_by(record_id=row.id)))
-    forms, texts = rules_in(ruleset), iter(json.loads(row.details))
-    values = dict(_places(json.loads(row.content, parse_float=Decimal))) if row.content else {}
-    results = [
-        StoredEntry(
-            **entry | {name: next(texts) for name in TEXTS if name in entry},
-            value=to_json(values[entry["path"]]) if entry["path"] in values else None,
-            stands=number in standing,
-            definition=forms.get(entry["rule"]),
-        )
-        for number, entry in enumerate(json.loads(row.entries))
-    ]
+    open_numbers = set(connection.scalars(select(current_violations.c.number).filter_by(record_id=row.id)))
+    content = json.loads(row.content, parse_float=Decimal) if row.content else None
+    view = RecordView(
+        restore_entries(row.entries, row.details), content, RuleSetDefinition.from_content(ruleset.content)
+    )
     return StoredRecord(
         pipeline=pipeline,
         topic=topic,
@@ -91,43 +93,45 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
         attributes=dict(read_segments(connection, [row.segment_id])[row.segment_id].values),
         content=row.content,
         is_partial=row.is_partial,
-        results=results,
+        results=list(_stored_entries(view, open_numbers)),
     )
 
 
-def rules_in(ruleset: StoredDefinition) -> dict[str, dict[str, Any]]:
-    """Each rule, group and member by its full name: its stage, its tags and what the file said of it."""
-    index = ruleset.content.get("rules", {})
-    found = (rule for stage in ruleset.content.get("stages", ()) for rule in _with_members(stage["rules"]))
-    return {rule["name"]: rule | index.get(rule["name"], {}) for rule in found}
-
-
-def rule_history(connection: Connection, ruleset: str, rule: str) -> list[tuple[StoredDefinition, dict[str, Any]]]:
-    """Each form that a rule has had, newest first, with the first version that had it."""
+def rule_history(connection: Connection, ruleset: str, name: str) -> list[tuple[StoredDefinition, dict[str, Any]]]:
+    """Returns each form that a rule has had, newest first, with the first rule-set version that had it."""
     forms: list[tuple[StoredDefinition, dict[str, Any]]] = []
     for version in reversed(versions_of(connection, RULESET, ruleset)):
-        if (form := rules_in(version).get(rule)) and (not forms or form != forms[-1][1]):
-            forms.append((version, form))
+        rule = RuleSetDefinition.from_content(version.content).rules.get(name)
+        if rule and (not forms or rule.content != forms[-1][1]):
+            forms.append((version, rule.content))
     return forms[::-1]
 
 
-def rulesets_with(connection: Connection, pipeline: str, rule: str) -> list[str]:
-    """The rule sets that the pipeline has used, and that have had this rule."""
+def pipeline_rules(connection: Connection, pipeline: str) -> list[tuple[str, str]]:
+    """Returns the rule set and name of each rule, in any version of the rule sets that the pipeline has used."""
     used = select(record_counts.c.definition_id).where(Selection(pipeline=pipeline).where(record_counts))
-    names = select(definitions.c.name).where(definitions.c.id.in_(used))
-    return list(connection.scalars(select(rules.c.ruleset).where(rules.c.name == rule, rules.c.ruleset.in_(names))))
+    rulesets = select(definitions.c.name).where(definitions.c.id.in_(used))
+    query = select(rules.c.ruleset, rules.c.name).where(rules.c.ruleset.in_(rulesets))
+    return [(ruleset, name) for ruleset, name in connection.execute(query)]
 
 
-def _with_members(listed: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for rule in listed:
-        yield rule
-        for mode in ("all", "until_fail", "until_pass"):
-            yield from _with_members(rule.get(mode, ()))
+def _stored_entries(view: RecordView, open_numbers: set[int]) -> Iterator[StoredEntry]:
+    final = dict(_values_by_path(view.masked_row))
+    for number, entry in enumerate(view.entries):
+        values, rule = view.values(number), view.definition.rules.get(entry.rule)
+        yield StoredEntry(
+            **msgspec.structs.asdict(entry),
+            seen=values.seen,
+            written=values.written,
+            value=to_json(final[entry.path]) if entry.path in final else None,
+            stands=number in open_numbers,
+            definition=rule.content if rule else None,
+        )
 
 
-def _places(value: Value, place: tuple[str | int, ...] = ()) -> Iterator[tuple[str, Value]]:
+def _values_by_path(value: Value, place: Place = ()) -> Iterator[tuple[str, Value]]:
     if place:
         yield format_path(place), value
     members = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
     for step, member in members:
-        yield from _places(member, (*place, step))
+        yield from _values_by_path(member, (*place, step))

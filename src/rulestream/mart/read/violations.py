@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, literal, select, tuple_
 
+from rulestream.expr.times import EPOCH
 from rulestream.mart.database import Mart
 from rulestream.mart.read.selection import Selection, matching, table_of
 from rulestream.mart.segments import read_segments
 from rulestream.mart.tables import definitions, records, rules, streams
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -70,7 +70,7 @@ def violations(
     if len(rows) <= limit:
         return ViolationPage(found, None)
     last = rows[limit - 1]
-    return ViolationPage(found, f"{(last.time - _EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
+    return ViolationPage(found, f"{(last.time - EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
 
 
 def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolation]:
@@ -86,7 +86,7 @@ def _place(after: str) -> tuple[datetime, int, int]:
     try:
         microseconds, record_id, number = map(int, after.split("-"))
         if record_id < 2**63 and number < 2**31:
-            return _EPOCH + microseconds * _MICROSECOND, record_id, number
+            return EPOCH + microseconds * _MICROSECOND, record_id, number
     except (ValueError, OverflowError):
         pass
     raise ValueError("this is not a place in a list of violations")

@@ -13,8 +13,9 @@ from rulestream.expr.values import Row
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.kafka.ruleset_store import RuleSetStore
-from rulestream.profiles.model import Origin, Profile, paths_of
+from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.base import SourceTable
+from rulestream.results.definition import RuleSetDefinition
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import Settings
 
@@ -44,13 +45,14 @@ class TopicRows:
         return reading.row
 
     def _add_sensitive_paths(self, version: str) -> None:
-        definition = None
+        definition = RuleSetDefinition()
         if self._cluster.partitions(self._cluster.settings.rulesets_topic):
             with closing(RuleSetStore(self._cluster)) as archive:
-                definition = archive.definition(version)
-        if definition is None:
+                definition = archive.get(version)
+        if definition.is_known:
+            self.sensitive |= definition.redactor.paths
+        else:
             log.warning("rule set %s was never published here, so name its sensitive paths yourself", version)
-        self.sensitive |= paths_of((definition or {}).get("sensitive", ()))
         self._versions.add(version)
 
 

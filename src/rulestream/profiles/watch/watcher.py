@@ -260,8 +260,8 @@ class Watcher:
 
     def _send_findings(self) -> None:
         if time.monotonic() >= self._send_due:
-            if (delivery := self._context.outbox.send()).trouble:
-                log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.trouble)
+            if (delivery := self._context.outbox.send()).error:
+                log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.error)
             self._send_due = time.monotonic() + _RESEND_SECONDS
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert
 
 from rulestream.expr.paths import parse_path
 from rulestream.expr.values import Row
-from rulestream.findings.finding import Finding, finding_id
+from rulestream.findings.finding import Finding, stable_id
 from rulestream.formatting import counted, percent
 from rulestream.mart.indicators import QualityScore, store_score
 from rulestream.mart.tables import profile_statistics, profile_windows
@@ -123,7 +123,7 @@ class WindowResult:
         if len(failed) > len(parts):
             parts.append(f"and {counted(len(failed) - len(parts), 'more field')}")
         return Finding(
-            id=finding_id("profile", self.watch.name, self.reference.version, sorted(offsets.items()), window.ended),
+            id=stable_id("profile", self.watch.name, self.reference.version, sorted(offsets.items()), window.ended),
             kind="profile",
             name=self.watch.name,
             version=self.reference.version,

@@ -3,24 +3,24 @@ import json
 import msgspec
 import pytest
 
-from tests.alerts.support import CONSOLE, RULES, Bench, finding
+from tests.alerts.support import CONSOLE, RULES, Harness, finding
 from tests.engine.support import envelope
 
 EMAIL = "ada.at.example.com"
 
 
 def example(record, rules=RULES, key=None, **route):
-    return Bench(rules, **route).send(record, key=key).alerts[0].examples[0]
+    return Harness(rules, **route).send(record, key=key).alerts[0].examples[0]
 
 
-def everything(bench):
-    assert bench.alerts
-    return msgspec.json.encode(bench.alerts).decode()
+def everything(harness):
+    assert harness.alerts
+    return msgspec.json.encode(harness.alerts).decode()
 
 
 def test_an_alert_says_what_to_fix_and_where():
-    bench = Bench().send({"qty": 5}).send({"qty": -1.50}, key=b"order-7")
-    [alert] = json.loads(everything(bench))
+    harness = Harness().send({"qty": 5}).send({"qty": -1.50}, key=b"order-7")
+    [alert] = json.loads(everything(harness))
     assert alert["title"] == "FAIL quantity in orders"
     assert alert["description"] == "An order is for at least one piece."
     assert alert["link"] == f"{CONSOLE}/rules/orders/quantity"
@@ -35,7 +35,7 @@ def test_an_alert_says_what_to_fix_and_where():
             "key": "order-7",
             "source": "raw/0/1",
             "ruleset": "orders",
-            "version": bench.ruleset.version,
+            "version": harness.ruleset.version,
             "time": "2023-11-14T22:13:20Z",
             "link": f"{CONSOLE}/records/orders/raw/0/1",
         }
@@ -43,17 +43,17 @@ def test_an_alert_says_what_to_fix_and_where():
 
 
 def test_a_finding_links_to_its_page():
-    [alert] = Bench().find(finding(details={"rows": 3})).alerts
+    [alert] = Harness().find(finding(details={"rows": 3})).alerts
     assert (alert.title, alert.link) == ("FAIL check ledger", f"{CONSOLE}/findings/finding-1")
     assert (alert.examples[0].message, alert.examples[0].details) == ("3 rows differ", '{"rows":3}')
 
 
 @pytest.mark.parametrize(
-    ("item", "value", "mended"), [({"price": -2}, "-2", "2"), ({"price": None}, "null", "0"), ({}, None, "0")]
+    ("item", "value", "fixed"), [({"price": -2}, "-2", "2"), ({"price": None}, "null", "0"), ({}, None, "0")]
 )
-def test_the_value_is_the_one_that_the_rule_saw(item, value, mended):
+def test_the_value_is_the_one_that_the_rule_saw(item, value, fixed):
     found = example({"items": [{"price": 1}, item]})
-    assert (found.path, found.value, found.mended) == ("$.items[1].price", value, mended)
+    assert (found.path, found.value, found.fixed) == ("$.items[1].price", value, fixed)
     assert found.description == "Every item has a price."
 
 
@@ -62,16 +62,18 @@ def test_a_later_rule_s_write_does_not_pass_for_the_value():
         {name: known, field: "['a[0].b']", test: "_value == 'A'"},
         {name: case, field: "['a[0].b']", set: "upper(_value)"}]}]}"""
     found = example({"a[0].b": "x"}, rules)
-    assert (found.value, found.mended) == ('"x"', '"X"')
+    assert (found.value, found.fixed) == ('"x"', '"X"')
 
 
 @pytest.mark.parametrize("wrap", [lambda row: row, lambda row: envelope(row, "u", row)])
 @pytest.mark.parametrize("key", [EMAIL, f"user:{EMAIL.upper()}", json.dumps({"customer": {"email": EMAIL}, "id": 4})])
 def test_a_sensitive_value_shows_nowhere(key, wrap):
-    bench = Bench(digest="none").send(wrap({"qty": 0, "customer": {"email": EMAIL, "town": "Ely"}}), key=key.encode())
-    assert EMAIL not in everything(bench).lower()
-    assert [(each.value, each.message) for each in bench.alerts[0].examples][1] == ("***", "*** is odd")
-    assert json.loads(everything(bench))[0]["record"] == {"qty": 0, "customer": {"email": "***", "town": "Ely"}}
+    harness = Harness(digest="none").send(
+        wrap({"qty": 0, "customer": {"email": EMAIL, "town": "Ely"}}), key=key.encode()
+    )
+    assert EMAIL not in everything(harness).lower()
+    assert [(each.value, each.message) for each in harness.alerts[0].examples][1] == ("***", "*** is odd")
+    assert json.loads(everything(harness))[0]["record"] == {"qty": 0, "customer": {"email": "***", "town": "Ely"}}
 
 
 def test_values_around_and_within_a_sensitive_one_are_masked():
@@ -90,18 +92,18 @@ def test_a_key_that_may_be_the_original_of_a_hashed_value_is_masked(results):
 
 
 def test_a_dead_letter_s_key_is_masked_if_any_rule_set_has_secrets():
-    assert EMAIL not in everything(Bench(digest="none").show(EMAIL.encode(), EMAIL.encode(), error="not valid JSON"))
-    plain = Bench(RULES.replace("sensitive: [customer.email]", "")).show(b"?", b"order-1", error="not valid JSON")
+    assert EMAIL not in everything(Harness(digest="none").show(EMAIL.encode(), EMAIL.encode(), error="not valid JSON"))
+    plain = Harness(RULES.replace("sensitive: [customer.email]", "")).show(b"?", b"order-1", error="not valid JSON")
     assert plain.alerts[0].examples[0].key == "order-1"
 
 
 def test_nothing_is_shown_of_a_version_that_is_not_known():
-    bench = Bench(digest="none", tag="stock")
-    bench.definitions.clear()
-    [alert] = bench.send({"qty": 0, "town": "Ely"}, key=b"order-1").alerts
+    harness = Harness(digest="none", tag="stock")
+    harness.definitions.clear()
+    [alert] = harness.send({"qty": 0, "town": "Ely"}, key=b"order-1").alerts
     assert (alert.examples[0].value, alert.examples[0].key, alert.record) == ("***", "***", None)
 
 
 def test_a_huge_value_is_cut_and_a_huge_record_left_out():
-    bench = Bench(digest="none", status="WARN").send({"note": "x" * 1_000_000})
-    assert len(everything(bench)) < 4000
+    harness = Harness(digest="none", status="WARN").send({"note": "x" * 1_000_000})
+    assert len(everything(harness)) < 4000
