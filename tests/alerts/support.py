@@ -17,6 +17,7 @@ from rulestream.alerts.events import earliest
 from rulestream.alerts.matcher import RouteMatcher
 from rulestream.alerts.policies import route_policies
 from rulestream.alerts.settings import AlertSettings, RouteSettings
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry
 from rulestream.findings.finding import Finding
 from rulestream.results.definition import RuleSetDefinition
@@ -105,7 +106,7 @@ class Harness:
         """Runs the rules, and shows the route their outputs."""
         for record in records:
             value = record if isinstance(record, bytes) else json.dumps(record).encode()
-            message = Message(topic, 0, self.offset, key, value, None, None, (1, 1_700_000_000_000))
+            message = PlainMessage(value, key, None, topic, 1_700_000_000_000)
             output, _, labels = self._processor.process(value, message, "good")
             source = f"{topic}/0/{self.offset}"
             self.show(damage(output), key, status=labels.status.value, version=labels.version, source=source)

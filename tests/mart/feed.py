@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import text
 
+from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry
 from rulestream.mart.database import write_lock
 from rulestream.mart.load.batch import OutputBatch
@@ -110,7 +111,8 @@ class Feed:
         self._offsets[partition] += 1
         if value is not None:
             data = json.dumps(value).encode() if isinstance(value, dict) else value
-            output.data, _, said = self._processor.process(data, output, "good")
+            message = PlainMessage(data, key, None, "raw", output.milliseconds)
+            output.data, _, said = self._processor.process(data, message, "good")
             labels |= {"status": said.status.value, "version": said.version, "op": said.op}
         output.labels = {f"rulestream.{name}": label.encode() for name, label in labels.items() if label}
         output.is_quarantined = bool(self._pipeline.quarantine) and labels["status"] == "FAIL"

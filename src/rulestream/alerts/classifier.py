@@ -8,8 +8,9 @@ from typing import Any
 
 from rulestream.alerts.alert import AlertSubject, ConsoleLinks, Example
 from rulestream.alerts.events import RouteEvent, RouteMatch
-from rulestream.alerts.matcher import OutputRecord, RouteMatcher, location_of
+from rulestream.alerts.matcher import OutputRecord, RouteMatcher
 from rulestream.alerts.settings import RouteSettings
+from rulestream.codecs.messages import location_of
 from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError

@@ -11,6 +11,7 @@ import msgspec
 from rulestream.alerts.alert import AlertSubject, ConsoleLinks, Example, truncate
 from rulestream.alerts.events import RouteMatch
 from rulestream.alerts.settings import RouteSettings, matches_name
+from rulestream.codecs.messages import location_of
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError, SetupError, describe_unexpected
@@ -223,10 +224,6 @@ class RouteMatcher:
             self._has_warned = True
             name = self._route.name
             log.warning("route %s cannot evaluate a record: %s", name, reason, extra={"route": name})
-
-
-def location_of(message: Any) -> str:
-    return f"{message.topic()}/{message.partition()}/{message.offset()}"
 
 
 def _short(text: str | None) -> str | None:

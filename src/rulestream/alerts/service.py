@@ -20,10 +20,11 @@ from rulestream.alerts.channels.base import AlertRejectedError
 from rulestream.alerts.classifier import EventClassifier
 from rulestream.alerts.composer import AlertComposer
 from rulestream.alerts.events import earliest
-from rulestream.alerts.matcher import RouteMatcher, location_of
+from rulestream.alerts.matcher import RouteMatcher
 from rulestream.alerts.policies import NotificationPolicy, route_policies
 from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
 from rulestream.alerts.settings import RouteSettings, alert_settings, unknown_names
+from rulestream.codecs.messages import location_of
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.consumer import GroupConsumer
