@@ -32,7 +32,7 @@ def test_a_date_that_overflows_in_when_leaves_the_record_unjudged(caplog):
     [
         ("engine.reader.RecordReader.read", None),
         ("results.definition.RuleSetDefinition.from_content", None),
-        ("expr.evaluator.Evaluator.evaluate", "quantity"),
+        ("expr.expression.Expression.holds", "quantity"),
         ("results.record_view.value_at", "quantity"),
     ],
 )

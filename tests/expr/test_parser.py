@@ -1,10 +1,10 @@
 import pytest
 
-from rulestream.expr.lookups import Lookup
+from rulestream.expr.lookups import LookupType
 from rulestream.expr.parser import parse, parse_written
 from rulestream.expr.syntax import ExpressionError, Scope
 
-SCOPE = Scope(lookups={"rates": Lookup("rates")})
+SCOPE = Scope(lookups={"rates": LookupType()})
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,12 @@ def test_pythons_engine_is_used_only_where_it_agrees_with_re2():
         except EvaluationError:
             continue
         linear = Pattern(source)
-        linear.longest_quick_match = linear._longest_to_search = -1
-        by_python += pattern._quick is not None
+        linear.longest_fast_match = linear._longest_to_search = -1
+        by_python += pattern._translated is not None
         for _ in range(12):
             text = "".join(random.choices("aab1 .-é٣\n\v", k=random.randint(0, 4)))
             assert pattern.matches(text) == bool(re2.fullmatch(source, text)), (source, text)
-            if pattern._quick:
+            if pattern._translated:
                 assert pattern.replace(text, ("<", 0, ">")) == linear.replace(text, ("<", 0, ">")), (source, text)
     assert by_python > 500
 

@@ -7,7 +7,6 @@ import pytest
 
 from rulestream.codecs.options import RecordOptions
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.parser import parse
 from rulestream.expr.values import EvaluationError
@@ -156,7 +155,7 @@ def test_is_unique_compares_numbers_by_value(members):
 
 
 def evaluate(expression, **row):
-    return Evaluator().evaluate(parse(expression), {"_item": row})
+    return parse(expression).evaluate(row)
 
 
 def test_an_expression_outside_a_rule_set_has_a_limit_of_its_own():

@@ -149,7 +149,8 @@ def test_packed_rows_read_as_plain_ones(name, tmp_path, monkeypatch):
     assert {type(entry) for entry in packed.lookups["l"].entries.values()} == {bytes}
     assert repr(run(packed, {"ids": [*range(5)]})) == repr(run(plain, {"ids": [*range(5)]}))
     assert packed.version == plain.version
-    assert [packed.lookups["l"].kind(column) for column in (None, "day")] == [Kind.OBJECT, Kind.DATE]
+    inferred = packed.lookups["l"].infer_type()
+    assert (inferred.kind, inferred.columns["day"]) == (Kind.OBJECT, Kind.DATE)
 
 
 @pytest.mark.parametrize(

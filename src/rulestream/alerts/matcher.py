@@ -15,13 +15,8 @@ from rulestream.codecs.messages import location_of
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError, SetupError, describe_unexpected
-from rulestream.expr.context import as_arrived
-from rulestream.expr.evaluator import Evaluator
-from rulestream.expr.operators import truth
 from rulestream.expr.parser import parse
-from rulestream.expr.syntax import CHANGE, INDEXES, MESSAGE_NAMES, NOW
-from rulestream.expr.times import clock
-from rulestream.expr.values import EvaluationError, UnavailableError, Value, to_json
+from rulestream.expr.values import EvaluationError, Value, to_json
 from rulestream.findings.finding import Finding
 from rulestream.kafka import headers
 from rulestream.results.definition import RuleSetDefinition
@@ -131,7 +126,6 @@ class RouteMatcher:
         self._has_warned = False
         self._logged_errors: set[str] = set()
         self._when = parse(route.when) if route.when else None
-        self._evaluator = Evaluator()
         self._is_by_rule = bool(route.rule or route.tag)
         self._entry_statuses = frozenset(route.status)
         if not self._is_by_rule:
@@ -203,15 +197,10 @@ class RouteMatcher:
             return True
         if parsed := output.parsed:
             row, context = parsed.row or {}, output.reader.context(parsed, output.message)
-            names = {name: getattr(context, name[1:]) for name in MESSAGE_NAMES}
-            names |= {"_root": row, "_item": row, "_parent": None, "_index": None, INDEXES: ()}
-            names |= {NOW: clock(), CHANGE: as_arrived(row, context)}
             try:
-                return bool(truth(self._evaluator.evaluate(self._when, names)))
+                return self._when.holds(row, context)
             except EvaluationError as error:
                 self._cannot_evaluate(f"its `when` failed: {error.describe(masked=True)}")
-            except UnavailableError:
-                self._cannot_evaluate("its `when` reads a value that the source did not send")
             except Exception as error:
                 self.log_unexpected(error, output.message)
         else:

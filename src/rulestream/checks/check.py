@@ -1,7 +1,7 @@
 """Loaded checks: their expressions, bounds, templates, groups and schedules."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -15,18 +15,12 @@ from rulestream.config.diagnostics import Diagnostic
 from rulestream.config.yaml import LoadContext
 from rulestream.config.yaml_nodes import Node
 from rulestream.databases.database import Database
-from rulestream.errors import describe_unexpected
-from rulestream.expr.checker import reads
-from rulestream.expr.context import Change
-from rulestream.expr.evaluator import Evaluator
-from rulestream.expr.operators import truth
+from rulestream.expr.context import NO_CONTEXT, Context
+from rulestream.expr.expression import Expression
 from rulestream.expr.parser import parse
-from rulestream.expr.syntax import CHANGE, INDEXES, NOW, SPECIAL_NAMES, Expression
-from rulestream.expr.values import EvaluationError, Number, Row, UnavailableError, Value, to_json
+from rulestream.expr.values import EvaluationError, Number, Row, Value, to_json
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import RANK, Status
-
-_UNKNOWN_HERE = {**dict.fromkeys(SPECIAL_NAMES), CHANGE: Change(None, None, None), INDEXES: ()}
 
 
 @dataclass(frozen=True)
@@ -39,26 +33,21 @@ class CheckExpression:
         """Raises ExpressionError."""
         return cls(parse(str(node.value)), node)
 
-    def value(self, row: Row, now: datetime, **special: Value) -> Value:
+    def value(self, row: Row, now: datetime, context: Context = NO_CONTEXT) -> Value:
         try:
-            names = {**_UNKNOWN_HERE, "_item": row, "_root": row, NOW: now, **special}
-            return Evaluator().evaluate(self.expression, names)
+            return self.expression.evaluate(row, replace(context, now=now))
         except EvaluationError as error:
             raise self.refusal(error) from None
-        except UnavailableError:
-            raise self.refusal("it reads a value that the source did not send") from None
-        except Exception as error:
-            raise self.refusal(describe_unexpected(error)) from None
 
-    def holds(self, row: Row, now: datetime, **special: Value) -> bool:
+    def holds(self, row: Row, now: datetime, context: Context = NO_CONTEXT) -> bool:
         try:
-            return bool(truth(self.value(row, now, **special)))
+            return self.expression.holds(row, replace(context, now=now))
         except EvaluationError as error:
             raise self.refusal(error) from None
 
     def unknown_names(self, known: Collection[str]) -> Iterator[Diagnostic]:
         """A misspelled name would be null, and silently disable its bound."""
-        for read in reads(self.expression):
+        for read in self.expression.reads():
             if read.location.path and (name := str(read.location.path[0])) not in known:
                 hint = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
                 yield self.node.diagnostic(f"there is no {name}{hint}", read.node.col_offset)

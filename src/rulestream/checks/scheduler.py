@@ -298,10 +298,6 @@ class _Listener:
         if reading.row is None:
             return None
         context = self._reader.context(reading, message)
-        special = {"_key": context.key, "_headers": context.headers, "_topic": context.topic}
-        special |= {"_timestamp": context.timestamp, "_op": context.op}
-        if event.when and not event.when.holds(reading.row, invocation.now, **special):
+        if event.when and not event.when.holds(reading.row, invocation.now, context):
             return None
-        return {
-            name: formula.value(reading.row, invocation.now, **special) for name, formula in event.parameters.items()
-        }
+        return {name: formula.value(reading.row, invocation.now, context) for name, formula in event.parameters.items()}

@@ -1,4 +1,8 @@
-"""Generates Python for an expression."""
+"""Generates Python source for an expression.
+
+Each operation becomes one line: Python's own operator if the operands' types allow it, and otherwise a call to the
+function that the evaluator uses too. So the unusual cases, and the text of every error, exist only once.
+"""
 
 import ast
 import re
@@ -10,7 +14,7 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from rulestream.expr import limits, operators
-from rulestream.expr.costs import Costs
+from rulestream.expr.expression import Expression
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.numbers import EXACT
 from rulestream.expr.signatures import Function
@@ -19,6 +23,8 @@ from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue
 
 
 class SourceWriter:
+    """All generated code goes through this. Text from a user's file reaches it only as a constant or a comment."""
+
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._depth = 0
@@ -76,6 +82,8 @@ class SourceWriter:
 
 @dataclass(frozen=True)
 class Operand:
+    """A value in generated code."""
+
     code: str
     """A variable or a constant, so it can be repeated at no cost."""
     kind: Kind | None = None
@@ -83,14 +91,6 @@ class Operand:
     nullable: bool = True
     is_constant: bool = False
     value: Any = None
-
-    @property
-    def is_boolean_or_null(self) -> bool:
-        return self.kind in (Kind.BOOLEAN, Kind.NULL)
-
-
-def constant_operand(source: SourceWriter, value: Any) -> Operand:
-    return Operand(source.constant(value), KINDS.get(type(value)), value is None, is_constant=True, value=value)
 
 
 def guard(source: SourceWriter, kind: Kind, *operands: Operand) -> list[str] | None:
@@ -110,10 +110,11 @@ def guard(source: SourceWriter, kind: Kind, *operands: Operand) -> list[str] | N
     return conditions
 
 
-def guarded(fast: str, conditions: list[str] | None, general: str) -> str:
+def guarded(fast: str, conditions: list[str] | None, fallback: str) -> str:
+    """Code that takes the fast path if the conditions from `guard` hold."""
     if conditions is None:
-        return general
-    return f"{fast} if {' and '.join(conditions)} else {general}" if conditions else fast
+        return fallback
+    return f"{fast} if {' and '.join(conditions)} else {fallback}" if conditions else fast
 
 
 Names: TypeAlias = Mapping[str, Operand]
@@ -126,16 +127,24 @@ _SHORT_OPERAND = 4 * limits.SHORT_TEXT
 
 
 class ExpressionEmitter:
-    def __init__(self, source: SourceWriter, names: Names, costs: Costs, *, checks_unreadable: bool) -> None:
+    def __init__(self, source: SourceWriter, expression: Expression, names: Names, *, checks_unreadable: bool) -> None:
         self._source = source
         self._names = names
-        self._costs = costs
-        self._meets_opaque = checks_unreadable
+        self._expression = expression
+        self._costs = expression.costs
+        self._checks_unreadable = checks_unreadable
 
     def value(self, node: ast.expr) -> Operand:
+        """Writes the statements that evaluate the node."""
         operand = self._value(node)
+        if not (operand.is_constant or isinstance(node, ast.Name)):
+            type_ = self._expression.typing.types[node]
+            operand = Operand(operand.code, type_.certain, type_.nullable)
+        if self._checks_unreadable and operand.kind is None and isinstance(node, ast.Name | ast.Subscript):
+            with self._source.block(f"if type({operand.code}) is {self._source.refer(UnreadableValue)}"):
+                self._source.line(f"raise {operand.code}.error()")
         if node in self._costs.repeated_reads:
-            self._source.line(self._general(limits.spend_on, operand))
+            self._source.line(self._call_code(limits.spend_on, operand))
         return operand
 
     def _value(self, node: ast.expr) -> Operand:
@@ -143,16 +152,16 @@ class ExpressionEmitter:
             case ast.Constant():
                 return self._constant(value_of(node))
             case ast.Name(name):
-                return self._readable(self._names[name])
+                return self._names[name]
             case ast.Subscript(container, key):
-                return self._readable(self._member(self.value(container), self.value(key)))
+                return self._member(self.value(container), self.value(key))
             case ast.List(members):
                 return self._list([self.value(member) for member in members])
             case ast.UnaryOp(ast.Not(), operand):
                 truth = self.condition(operand)
-                return self._assign(f"None if {truth.code} is None else not {truth.code}", Kind.BOOLEAN)
+                return self._assign(f"None if {truth.code} is None else not {truth.code}")
             case ast.UnaryOp(_, operand):
-                return self._assign(self._general(operators.negate, self.value(operand)))
+                return self._assign(self._call_code(operators.negate, self.value(operand)))
             case ast.BinOp(left, operator, right):
                 return self._arithmetic(self.value(left), operator, self.value(right))
             case ast.BoolOp(connective, operands):
@@ -162,61 +171,54 @@ class ExpressionEmitter:
             case ast.Compare():
                 return self._chain(node)
             case ast.IfExp():
-                return self._choice(node)
+                return self._conditional(node)
             case ast.ListComp():
                 return self._comprehension(node)
         assert isinstance(node, ast.Call)
         return self._call(name_of(node.func), node.args)
 
     def condition(self, node: ast.expr) -> Operand:
-        """True, False or None."""
+        """Like `value`, but the result is checked to be True, False or None."""
         operand = self.value(node)
-        if operand.is_boolean_or_null and not operand.is_constant:
+        if operand.kind in (Kind.BOOLEAN, Kind.NULL) and not operand.is_constant:
             return operand
-        general = self._general(operators.truth, operand)
-        return self._assign(guarded(operand.code, guard(self._source, Kind.BOOLEAN, operand), general), Kind.BOOLEAN)
+        fallback = self._call_code(operators.truth, operand)
+        checked = self._assign(guarded(operand.code, guard(self._source, Kind.BOOLEAN, operand), fallback))
+        return replace(checked, kind=Kind.BOOLEAN)
 
     def _member(self, container: Operand, key: Operand) -> Operand:
-        general = self._general(operators.member, container, key)
+        fallback = self._call_code(operators.get_member, container, key)
         if type(key.value) is not str:
-            return self._assign(general)
-        code = guarded(f"{container.code}.get({key.code})", guard(self._source, Kind.OBJECT, container), general)
+            return self._assign(fallback)
+        code = guarded(f"{container.code}.get({key.code})", guard(self._source, Kind.OBJECT, container), fallback)
         return self._assign(code, hint=key.value)
-
-    def _readable(self, operand: Operand) -> Operand:
-        if self._meets_opaque and operand.kind is None:
-            with self._source.block(f"if type({operand.code}) is {self._source.refer(UnreadableValue)}"):
-                self._source.line(f"raise {operand.code}.error()")
-        return operand
 
     def _list(self, members: list[Operand]) -> Operand:
         if all(member.is_constant for member in members):
             return self._constant([member.value for member in members])
         code = f"{self._source.refer(limits.limited_list)}([{', '.join(member.code for member in members)}])"
-        return self._assign(code, Kind.LIST, nullable=False)
+        return self._assign(code)
 
     def _arithmetic(self, left: Operand, operator: ast.operator, right: Operand) -> Operand:
-        general = self._general(ARITHMETIC[type(operator)], left, right, hint=type(operator).__name__.lower())
-        kinds = {left.kind, right.kind}
-        if isinstance(operator, ast.Add) and Kind.TEXT in kinds:
+        fallback = self._call_code(ARITHMETIC[type(operator)].apply, left, right, hint=type(operator).__name__.lower())
+        if isinstance(operator, ast.Add) and Kind.TEXT in (left.kind, right.kind):
             if (conditions := guard(self._source, Kind.TEXT, left, right)) is not None:
                 conditions += [f"len({text.code}) < {_SHORT_OPERAND}" for text in (left, right) if not text.is_constant]
-            return self._assign(guarded(f"{left.code} + {right.code}", conditions, general), Kind.TEXT)
-        is_number = kinds == {Kind.NUMBER} or (Kind.NUMBER in kinds and isinstance(operator, ast.Add | ast.Sub))
+            return self._assign(guarded(f"{left.code} + {right.code}", conditions, fallback))
         if exact := _ON_NUMBERS.get(type(operator)):
-            fast = self._general(exact, left, right)
-            general = guarded(fast, guard(self._source, Kind.NUMBER, left, right), general)
-        return self._assign(general, Kind.NUMBER if is_number else None)
+            fast = self._call_code(exact, left, right)
+            fallback = guarded(fast, guard(self._source, Kind.NUMBER, left, right), fallback)
+        return self._assign(fallback)
 
     def _decide(self, decisive: bool, count: int, operand: Callable[[int], Operand]) -> Operand:
-        """`and` or `or`, with each operand worked out only while the verdict is open."""
-        verdict = self._assign(operand(0).code, Kind.BOOLEAN)
+        """`and` or `or`, evaluating each operand only while the result is undecided."""
+        verdict = self._assign(operand(0).code)
         for position in range(1, count):
             with self._source.block(f"if {verdict.code} is not {decisive}"):
-                self._weigh(verdict, operand(position), decisive)
+                self._combine(verdict, operand(position), decisive)
         return verdict
 
-    def _weigh(self, verdict: Operand, operand: Operand, decisive: bool) -> None:
+    def _combine(self, verdict: Operand, operand: Operand, decisive: bool) -> None:
         with self._source.block(f"if {operand.code} is not {not decisive}"):
             self._source.line(f"{verdict.code} = {operand.code}")
 
@@ -233,76 +235,73 @@ class ExpressionEmitter:
         if isinstance(link, ast.Is | ast.IsNot):
             other = right if left.code == "None" else left
             tested = self._assign(other.code).code if other.is_constant else other.code
-            return self._assign(f"{tested} is {'not ' * isinstance(link, ast.IsNot)}None", Kind.BOOLEAN, nullable=False)
-        general = self._general(COMPARISONS[type(link)], left, right, hint=type(link).__name__.lower())
+            return self._assign(f"{tested} is {'not ' if isinstance(link, ast.IsNot) else ''}None")
+        fallback = self._call_code(COMPARISONS[type(link)], left, right, hint=type(link).__name__.lower())
         if isinstance(link, ast.In | ast.NotIn):
-            return self._membership(left, "in" if isinstance(link, ast.In) else "not in", right, general)
+            return self._membership(left, "in" if isinstance(link, ast.In) else "not in", right, fallback)
         fast = f"{left.code} {_SYMBOLS[type(link)]} {right.code}"
         if left.kind is None and type(right.value) is int:
             # Beside a decimal, Python would convert the integer at every comparison.
             as_decimals = f"{left.code} {_SYMBOLS[type(link)]} {self._source.refer(Decimal(right.value))}"
             for code, type_ in ((as_decimals, Decimal), (fast, int)):
-                general = guarded(code, [f"type({left.code}) is {self._source.refer(type_)}"], general)
-            return self._assign(general, Kind.BOOLEAN)
+                fallback = guarded(code, [f"type({left.code}) is {self._source.refer(type_)}"], fallback)
+            return self._assign(fallback)
         known = left.kind or right.kind
         for kind in [known] if known else [Kind.TEXT, Kind.NUMBER]:
             if kind in _COMPARED_DIRECTLY or (kind is Kind.BOOLEAN and isinstance(link, ast.Eq | ast.NotEq)):
-                general = guarded(fast, guard(self._source, kind, left, right), general)
-        return self._assign(general, Kind.BOOLEAN)
+                fallback = guarded(fast, guard(self._source, kind, left, right), fallback)
+        return self._assign(fallback)
 
-    def _membership(self, value: Operand, symbol: str, container: Operand, general: str) -> Operand:
+    def _membership(self, value: Operand, symbol: str, container: Operand, fallback: str) -> Operand:
         if type(container.value) is list:
             members = [member for member in container.value if member is not None]
             kinds = {KINDS[type(member)] for member in members}
             if kinds in ({Kind.TEXT}, {Kind.NUMBER}):
                 fast = f"{value.code} {symbol} {self._source.refer(frozenset(members), 'members')}"
-                general = guarded(fast, guard(self._source, kinds.pop(), value), general)
+                fallback = guarded(fast, guard(self._source, kinds.pop(), value), fallback)
         else:
             fast = f"{value.code} {symbol} {container.code}"
-            general = guarded(fast, guard(self._source, Kind.TEXT, value, container), general)
-        return self._assign(general, Kind.BOOLEAN)
+            fallback = guarded(fast, guard(self._source, Kind.TEXT, value, container), fallback)
+        return self._assign(fallback)
 
-    def _choice(self, node: ast.IfExp) -> Operand:
-        chosen, branches = self._source.variable("chosen"), []
+    def _conditional(self, node: ast.IfExp) -> Operand:
+        chosen = self._source.variable("chosen")
         for header, branch in ((f"if {self.condition(node.test).code}", node.body), ("else", node.orelse)):
             with self._source.block(header):
-                branches.append(self.value(branch))
-                self._source.line(f"{chosen} = {branches[-1].code}")
-        return _either(chosen, branches, any(branch.nullable for branch in branches))
+                self._source.line(f"{chosen} = {self.value(branch).code}")
+        return Operand(chosen)
 
     def _coalesce(self, arguments: list[ast.expr]) -> Operand:
-        candidates = [self.value(arguments[0])]
-        first = self._assign(candidates[0].code).code
+        first = self._assign(self.value(arguments[0]).code)
         for argument in arguments[1:]:
-            with self._source.block(f"if {first} is None"):
-                candidates.append(self.value(argument))
-                self._source.line(f"{first} = {candidates[-1].code}")
-        return _either(first, candidates, all(candidate.nullable for candidate in candidates))
+            with self._source.block(f"if {first.code} is None"):
+                self._source.line(f"{first.code} = {self.value(argument).code}")
+        return first
 
     def _comprehension(self, node: ast.ListComp) -> Operand:
         members = self._assign("[]", hint="members").code
-        result, source = self._assign(members, Kind.LIST), self._source
+        result, source = self._assign(members), self._source
         size = self._assign("0", hint="size") if node in self._costs.measured else None
 
         def collect(inner: ExpressionEmitter) -> None:
             member = inner.value(node.elt)
             if size:
-                source.line(f"{size.code} = {self._general(limits.size_with, size, member)}")
+                source.line(f"{size.code} = {self._call_code(limits.size_with, size, member)}")
             else:
                 with source.block(f"if len({members}) == {limits.MAX_MEMBERS}"):
-                    source.line(f"raise {self._general(limits.too_large)}")
+                    source.line(f"raise {self._call_code(limits.too_large)}")
             source.line(f"{members}.append({member.code})")
 
         self._loops(node.generators, collect, result)
         return result
 
     def _quantifier(self, decisive: bool, node: ast.ListComp) -> Operand:
-        verdict = self._assign(str(not decisive), Kind.BOOLEAN)
+        verdict = self._assign(str(not decisive))
 
-        def weigh(inner: ExpressionEmitter) -> None:
-            self._weigh(verdict, inner.condition(node.elt), decisive)
+        def combine(inner: ExpressionEmitter) -> None:
+            self._combine(verdict, inner.condition(node.elt), decisive)
 
-        self._loops(node.generators, weigh, verdict, until=f"{verdict.code} is {decisive}")
+        self._loops(node.generators, combine, verdict, until=f"{verdict.code} is {decisive}")
         return verdict
 
     def _loops(
@@ -318,13 +317,13 @@ class ExpressionEmitter:
         loop, source = loops[0], self._source
         members, variable = self._assign(self.value(loop.iter).code).code, source.variable(name_of(loop.target))
         names = {**self._names, name_of(loop.target): Operand(variable)}
-        inner = ExpressionEmitter(source, names, self._costs, checks_unreadable=self._meets_opaque)
-        turns = f"{source.refer(limits.counted)}({members}, {self._costs.turn_steps[loop]})"
+        inner = ExpressionEmitter(source, self._expression, names, checks_unreadable=self._checks_unreadable)
+        iterable = f"{source.refer(limits.metered)}({members}, {self._costs.iteration_steps[loop]})"
         if loop in self._costs.outermost:
-            turns = f"{members} if len({members}) <= {limits.SHORT_LIST} else {turns}"
+            iterable = f"{members} if len({members}) <= {limits.SHORT_LIST} else {iterable}"
         with source.block(f"if type({members}) is not list"):
             source.line(f"{result.code} = {source.refer(operators.elements)}({members})")
-        with source.block("else"), source.block(f"for {variable} in {turns}"):
+        with source.block("else"), source.block(f"for {variable} in {iterable}"):
             for test in loop.ifs:
                 with source.block(f"if not {inner.condition(test).code}"):
                     source.line("continue")
@@ -340,53 +339,48 @@ class ExpressionEmitter:
         if name in QUANTIFIERS and isinstance(nodes[0], ast.ListComp):
             return self._quantifier(QUANTIFIERS[name], nodes[0])
         function, arguments = FUNCTIONS[name], [self.value(node) for node in nodes]
-        if name != "lookup" and all(argument.is_constant for argument in arguments):
-            # An error is left for the run, where it becomes the rule's result. So is a large value.
+        if all(argument.is_constant for argument in arguments):
+            # Constant folding. An error is left for run time, where it becomes the rule's result. So is a large value.
             with suppress(Exception), limits.limited_to(_FOLDING_STEPS):
                 return self._constant(function(*(argument.value for argument in arguments)))
         if name == "matches" and not self._costs.repeated_reads.isdisjoint(ast.walk(nodes[0])):
             function = replace(function, inline=None)  # its body counts the steps
-        code = self._general(function, *arguments, hint=name)
+        code = self._call_code(function, *arguments, hint=name)
         for kind in [*reversed(function.parameters[0].kinds)] or (None,):
             code = self._direct_call(function, arguments, kind, code)
-        nullable = function.may_return_null or (not function.takes_null and any(a.nullable for a in arguments))
-        return self._assign(code, function.returns, nullable=nullable)
+        return self._assign(code)
 
-    def _direct_call(self, function: Function, arguments: list[Operand], first_kind: Kind | None, general: str) -> str:
+    def _direct_call(self, function: Function, arguments: list[Operand], first_kind: Kind | None, fallback: str) -> str:
         """Calls the body itself, or inlines it, when the first argument has this kind and the rest fit too."""
         conditions, codes = [], []
         for position, argument in enumerate(arguments):
             parameter = function.parameter(position)
             if parameter.from_text:
                 if type(argument.value) is not str:
-                    return general
+                    return fallback
                 try:
                     codes.append(self._source.refer(parameter.from_text.prepare(argument.value), parameter.name))
                 except EvaluationError:
-                    return general
+                    return fallback
                 continue
             codes.append(f"({argument.code})" if argument.code[0] in "-0123456789" else argument.code)
             if kind := first_kind if position == 0 else next(iter(parameter.kinds), None):
                 if (needed := guard(self._source, kind, argument)) is None:
-                    return general
+                    return fallback
                 conditions += needed
             elif argument.nullable and not function.takes_null:
                 conditions.append(f"{argument.code} is not None")
         body = f"{self._source.refer(function.body, f'{function.name}_body')}({', '.join(codes)})"
-        return guarded(function.inline.format(*codes) if function.inline else body, conditions, general)
+        return guarded(function.inline.format(*codes) if function.inline else body, conditions, fallback)
 
-    def _general(self, function: Any, *operands: Operand, hint: str | None = None) -> str:
+    def _call_code(self, function: Any, *operands: Operand, hint: str | None = None) -> str:
         return f"{self._source.refer(function, hint)}({', '.join(operand.code for operand in operands)})"
 
     def _constant(self, value: Any) -> Operand:
-        return constant_operand(self._source, value)
+        code = self._source.constant(value)
+        return Operand(code, KINDS.get(type(value)), nullable=value is None, is_constant=True, value=value)
 
-    def _assign(self, code: str, kind: Kind | None = None, *, nullable: bool = True, hint: str = "v") -> Operand:
+    def _assign(self, code: str, *, hint: str = "v") -> Operand:
         variable = self._source.variable(hint)
         self._source.line(f"{variable} = {code}")
-        return Operand(variable, kind, nullable)
-
-
-def _either(code: str, candidates: list[Operand], nullable: bool) -> Operand:
-    kinds = {candidate.kind for candidate in candidates} - {Kind.NULL}
-    return Operand(code, kinds.pop() if len(kinds) == 1 else None, nullable)
+        return Operand(variable)

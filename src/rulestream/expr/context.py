@@ -20,7 +20,7 @@ class Context:
     before: Value = None
     """The row before an update; UNAVAILABLE if the update came without it."""
     now: datetime | None = None
-    """What `now()` gives; None for the clock's time."""
+    """What `now()` returns; None for the current time."""
     has_unreadable: bool = False
     """Must be true if the row or `before` holds an `UnreadableValue`. Only then does compiled code check."""
 

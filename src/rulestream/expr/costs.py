@@ -1,8 +1,8 @@
-"""Where an expression's work has to be counted, so that ordinary expressions count next to nothing.
+"""The cost model: finds where an expression's work has to be counted, so that ordinary ones count almost nothing.
 
 An operation takes time in proportion to its operands. A loop that reads only its own element therefore goes over the
-record once, and a fixed number of steps for each turn is enough. Only a value that a loop reads again at every turn
-can multiply the work, and such a read is counted by the value's size.
+record once, and a fixed number of steps per iteration is enough. Only a value that a loop reads again in
+every iteration can multiply the work, and such a read is charged by the value's size.
 """
 
 import ast
@@ -10,26 +10,25 @@ from typing import TypeAlias
 
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.limits import steps_for
-from rulestream.expr.syntax import CHANGE, INDEXES, NOW, Expression, name_of, value_of
+from rulestream.expr.syntax import HIDDEN_NAMES, Scope, name_of, operands_of, value_of
 
 _Fresh: TypeAlias = frozenset[str] | None
-"""The names whose values no other turn of any loop sees; None outside all loops."""
+"""The names whose values no other iteration of any loop sees; None outside all loops."""
 
-_SMALL_NAMES = ("_index", NOW, CHANGE, INDEXES)
+_SMALL_NAMES = ("_index", *HIDDEN_NAMES)
 _STEPS: dict[type[ast.AST], int] = {ast.Subscript: 1, ast.Compare: 1, ast.UnaryOp: 1, ast.BinOp: 5, ast.List: 10}
 _CALL_STEPS = 25
 
 
 class Costs:
-    def __init__(self, expression: Expression) -> None:
+    def __init__(self, tree: ast.expr, scope: Scope) -> None:
         self.repeated_reads: set[ast.expr] = set()
-        self.turn_steps: dict[ast.comprehension, int] = {}
+        self.iteration_steps: dict[ast.comprehension, int] = {}
         self.outermost: set[ast.comprehension] = set()
         self.measured: set[ast.ListComp] = set()
-        """The comprehensions whose members' sizes have to be added up. Of the others, the number is enough."""
-        scope = expression.scope
+        """The comprehensions whose members' sizes have to be added up. For the others, counting members is enough."""
         fresh = frozenset(() if scope.is_revisited else ("_item",)) if scope.element else None
-        self._visit(expression.tree, fresh)
+        self._visit(tree, fresh)
 
     def _visit(self, node: ast.expr, fresh: _Fresh, *, is_whole: bool = True) -> None:
         """`is_whole` is false where only a member or the length of the node's value is used."""
@@ -48,7 +47,7 @@ class Costs:
             case ast.Call(ast.Name(name), arguments):
                 parts = [(argument, is_whole if name == "coalesce" else name != "len") for argument in arguments]
             case _:
-                parts = [(child, True) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+                parts = [(operand, True) for operand in operands_of(node)]
         for part, whole in parts:
             self._visit(part, fresh, is_whole=whole)
         return None
@@ -62,14 +61,14 @@ class Costs:
             for test in loop.ifs:
                 self._visit(test, fresh)
             body = [*loop.ifs, following.iter if following else node.elt]
-            self.turn_steps[loop] = (10 if following else 2) + sum(map(steps_of, body))
+            self.iteration_steps[loop] = (10 if following else 2) + sum(map(steps_of, body))
         self._visit(node.elt, fresh)
         if not (_is_small(node.elt) or _root(node.elt) in (fresh or ())):
             self.measured.add(node)
 
 
 def steps_of(node: ast.expr) -> int:
-    """What one evaluation costs on small values, with one turn of each loop."""
+    """What one evaluation costs on small values, with one iteration of each loop."""
     match node:
         case ast.Constant():
             return steps_for(value_of(node))
@@ -77,10 +76,7 @@ def steps_of(node: ast.expr) -> int:
             return 0
         case ast.Call(ast.Name(name), arguments):
             return (1 if FUNCTIONS[name].inline else _CALL_STEPS) + sum(map(steps_of, arguments))
-        case ast.ListComp(member, loops):
-            return sum(map(steps_of, [member, *(part for loop in loops for part in (loop.iter, *loop.ifs))]))
-    children = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-    return _STEPS.get(type(node), 0) + sum(map(steps_of, children))
+    return _STEPS.get(type(node), 0) + sum(map(steps_of, operands_of(node)))
 
 
 def _is_read(node: ast.expr) -> bool:
@@ -94,7 +90,7 @@ def _root(node: ast.expr) -> str | None:
 
 
 def _is_small(node: ast.expr) -> bool:
-    """Whether it gives a truth value, a time, or a number that arithmetic has rounded."""
+    """Whether it returns a truth value, a time, or a number that arithmetic has rounded."""
     if isinstance(node, ast.BinOp):
         return not isinstance(node.op, ast.Add)
     return isinstance(node, ast.Compare | ast.BoolOp | ast.UnaryOp)

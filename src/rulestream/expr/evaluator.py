@@ -1,27 +1,57 @@
-"""Walks an expression's tree with simpleeval. Slow and plain: compiled code is tested against it."""
+"""Evaluates an expression by walking its tree with simpleeval. It is the slow, simple reference for compiled code."""
 
 import ast
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from simpleeval import SimpleEval
 
 from rulestream.expr import limits
+from rulestream.expr.context import Context, as_arrived
 from rulestream.expr.costs import Costs
+from rulestream.expr.expression import Expression
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.expr.operators import decide, elements, logical_not, member, negate, truth
-from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, Expression, name_of
-from rulestream.expr.values import EvaluationError, Value, readable
+from rulestream.expr.lookups import Lookup
+from rulestream.expr.operators import decide, elements, get_member, logical_not, negate, truth
+from rulestream.expr.syntax import (
+    ARITHMETIC,
+    CHANGE,
+    COMPARISONS,
+    INDEXES,
+    LOOKUPS,
+    MESSAGE_NAMES,
+    NOW,
+    QUANTIFIERS,
+    name_of,
+)
+from rulestream.expr.times import clock
+from rulestream.expr.values import Row, Value, readable
 
+_OPERATORS = {**{kind: each.apply for kind, each in ARITHMETIC.items()}, ast.USub: negate, ast.Not: logical_not}
+_FUNCTIONS = dict(FUNCTIONS)
 _NO_LIST = object()
-_COSTS: WeakKeyDictionary[Expression, Costs] = WeakKeyDictionary()
+"""Yielded in place of members when a comprehension iterates over null."""
+
+
+def record_names(row: Row, context: Context, lookups: Mapping[str, Lookup]) -> dict[str, Value]:
+    """The values of the special and hidden names, outside any `each`."""
+    return {
+        **{name: getattr(context, name[1:]) for name in MESSAGE_NAMES},
+        "_root": row,
+        "_item": row,
+        "_parent": None,
+        "_index": None,
+        NOW: context.now or clock(),
+        CHANGE: as_arrived(row, context),
+        INDEXES: (),
+        LOOKUPS: lookups,
+    }
 
 
 class Evaluator(SimpleEval):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__({**ARITHMETIC, ast.USub: negate, ast.Not: logical_not}, FUNCTIONS, {})
+        super().__init__(_OPERATORS, _FUNCTIONS, {})
         self.names: Mapping[str, Value]
         self._costs: Costs
         self.nodes = {
@@ -29,7 +59,7 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
             ast.UnaryOp: self._eval_unaryop,
             ast.Constant: lambda node: node.value,
             ast.Name: lambda node: readable(self.names[node.id]),
-            ast.Subscript: lambda node: readable(member(self._eval(node.value), self._eval(node.slice))),
+            ast.Subscript: lambda node: readable(get_member(self._eval(node.value), self._eval(node.slice))),
             ast.List: lambda node: limits.limited_list([self._eval(element) for element in node.elts]),
             ast.BoolOp: lambda node: decide(isinstance(node.op, ast.Or), map(self._eval, node.values)),
             ast.Compare: lambda node: decide(False, self._links(node)),
@@ -39,15 +69,9 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
         }
 
     def evaluate(self, expression: Expression, names: Mapping[str, Value]) -> Value:
-        """Raises EvaluationError or UnavailableError. Within a record's own budget, WorkLimitError too."""
-        if limits.budget.steps is None:
-            try:
-                with limits.limited_to(limits.INTERPRETED_STEPS):
-                    return self.evaluate(expression, names)
-            except limits.WorkLimitError:
-                raise EvaluationError(f"it takes over {limits.INTERPRETED_STEPS:,} steps; simplify it") from None
+        """Spends from the caller's budget. Raises EvaluationError, UnavailableError or WorkLimitError."""
         self.names = names
-        self._costs = _COSTS.get(expression) or _COSTS.setdefault(expression, Costs(expression))
+        self._costs = expression.costs
         try:
             return self.eval(expression.text, expression.tree)
         except Exception as error:
@@ -96,7 +120,7 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
         source = elements(self._with(names, loop.iter))
         if source is None:
             yield _NO_LIST
-        for value in limits.counted(source or [], self._costs.turn_steps[loop]):
+        for value in limits.metered(source or [], self._costs.iteration_steps[loop]):
             bound = ChainMap({name_of(loop.target): value}, names)  # type: ignore[arg-type]
             if all(truth(self._with(bound, test)) for test in loop.ifs):
                 yield from self._members(element, inner, bound)

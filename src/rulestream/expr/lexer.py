@@ -1,4 +1,4 @@
-"""An expression's text, made safe for Python's parser.
+"""The lexer: tokenizes an expression and prepares its text for Python's parser.
 
 Python gets a stand-in of the same length in ASCII, with the inside of each text constant blanked out. So its
 offsets count characters, it neither warns about `'\\d'` nor normalises names, and we read those ourselves.
@@ -23,15 +23,15 @@ _ESCAPED = {"\\": "\\", "'": "'", '"': '"', "a": "\a", "b": "\b", "f": "\f", "n"
 
 _NAME = r"\b(?!(?:and|or|not|in|is|if|else|for)\b)[A-Za-z_]\w*"
 
-# What people bring from other languages, with the mend. These are looked for only once Python has refused the text.
-_SYNTAX_MENDS = {
+# What people bring from other languages, with a hint. These are searched for only once Python has rejected the text.
+_SYNTAX_HINTS = {
     r"===|!==": "compare with == or !=",
     r"=>|=<": "write >= or <=",
     r"<>": "write != for unequal",
     r"&&|\bAND\b": "write `and`",
     r"\|\||\bOR\b": "write `or`; + joins texts",
     r"!(?!=)|\bNOT\b": "write `not`",
-    r"\b(?:IN|IS)\b": "write `in` and `is` in small letters",
+    r"\b(?:IN|IS)\b": "write `in` and `is` in lower case",
     r"(?i)\bbetween\b": "write it as 1 <= x <= 9",
     r"(?i)\blike\b": "use matches(), starts_with() or ends_with()",
     r"(?<![=!<>:])=(?!=)": "compare with ==",
@@ -48,14 +48,14 @@ _SYNTAX_MENDS = {
 
 
 @dataclass(frozen=True)
-class Scanned:
+class Lexed:
     tree: ast.expr
     canonical: str
     texts: dict[int, str]
     """Each text constant as typed, by its offset."""
 
 
-def scan(text: str) -> Scanned:
+def lex(text: str) -> Lexed:
     if len(text) > MAX_LENGTH:
         raise ExpressionError((0, f"an expression has at most {MAX_LENGTH:,} characters; use a lookup or a table"))
     tokens = list(_TOKEN.finditer(text))
@@ -64,7 +64,7 @@ def scan(text: str) -> Scanned:
         raise ExpressionError((day.start(), f"this would be a subtraction; write date('{day[0]}')"))
     words = [token for token in tokens if not token[0].isspace()]
     canonical = " ".join(to_json(unquote(word[0], word.start())) if word["text"] else word[0] for word in words)
-    return Scanned(_parse(stand_in), canonical, {word.start(): word[0] for word in words if word["text"]})
+    return Lexed(_parse(stand_in), canonical, {word.start(): word[0] for word in words if word["text"]})
 
 
 def unquote(literal: str, offset: int) -> str:
@@ -78,7 +78,7 @@ def unquote(literal: str, offset: int) -> str:
 
 
 def control_escape(literal: str) -> str | None:
-    """The first escape that gives a control character, where a pattern's author meant something else."""
+    """The first escape that produces a control character, where a pattern's author meant something else."""
     escapes = () if literal[0] in "rR" else _ESCAPE.finditer(literal)
     found = next((escape[0] for escape in escapes if _unescape(escape) < " "), None)
     # Between YAML's double quotes the escape is gone before we see it.
@@ -105,9 +105,9 @@ def _stand_in(token: re.Match[str]) -> str:
         raise ExpressionError((token.start(), "an expression has no comments; put text in quotes"))
     for position, character in enumerate(text):
         if not (" " < character <= "~" or f"x{character}".isidentifier()):
-            mend = "use a straight quote: '" if "QUOTATION" in unicodedata.name(character, "") else "put text in quotes"
-            raise ExpressionError((token.start() + position, f"{character!r} has no meaning here; {mend}"))
-    # A digit right before a word is refused here, since Python would only warn about `1if`.
+            hint = "use a straight quote: '" if "QUOTATION" in unicodedata.name(character, "") else "put text in quotes"
+            raise ExpressionError((token.start() + position, f"{character!r} has no meaning here; {hint}"))
+    # A digit right before a word is rejected here, since Python would only warn about `1if`.
     if re.match(r"[0-9]", text) and not re.fullmatch(r"[0-9_.]+(?:[eE][0-9]*)?", text):
         raise ExpressionError((token.start(), f"{text} is neither a number nor a name; put text in quotes"))
     return re.sub(r"[^!-~]", "x", text)
@@ -120,9 +120,9 @@ def _parse(stand_in: str) -> ast.expr:
     try:
         tree = ast.parse(stand_in[indent:], mode="eval").body
     except SyntaxError as error:
-        for pattern, mend in _SYNTAX_MENDS.items():
+        for pattern, hint in _SYNTAX_HINTS.items():
             if found := re.search(pattern, stand_in):
-                raise ExpressionError((found.start(), f"this is not an expression; {mend}")) from None
+                raise ExpressionError((found.start(), f"this is not an expression; {hint}")) from None
         offset = indent + error.offset - 1 if error.offset else len(stand_in)
         raise ExpressionError((offset, f"this is not an expression: {error.msg}")) from None
     except (RecursionError, MemoryError):

@@ -1,7 +1,8 @@
 """The limits on the size of a value that an expression builds, and on the work for one record.
 
 Work is counted in steps, not timed, so that a replay reaches the same verdict. A step is about a tenth of a
-microsecond of compiled code. `costs` says where the two evaluators count; a function counts what its own body does.
+microsecond of compiled code. `costs` says where the evaluator and compiled code count steps; a function counts the
+work of its own body.
 """
 
 import threading
@@ -23,7 +24,7 @@ EMPTY_VALUES = 10_000
 
 RECORD_STEPS = 100_000_000
 INTERPRETED_STEPS = 5_000_000
-"""Where only the interpreter runs, whose steps take much longer."""
+"""The limit where only the evaluator runs, whose steps take much longer."""
 SHORT_TEXT = 128
 SHORT_LIST = 16
 """Up to these lengths, counting would cost more than the work that it counts."""
@@ -39,7 +40,7 @@ class WorkLimitError(BadRecordError):
 
 class _Budget(threading.local):
     steps: int | None = None
-    """What is left; None while nothing is being evaluated."""
+    """The steps that remain; None while nothing is being evaluated."""
 
 
 budget = _Budget()
@@ -79,11 +80,11 @@ def steps_for(value: Value) -> int:
     return size_of(value) // _SIZE_PER_STEP
 
 
-def counted(members: list[Value], steps: int) -> Iterable[Value]:
-    """The members, at so many steps each. A loop that ends early pays only for the batches that it began."""
+def metered(members: list[Value], steps: int) -> Iterable[Value]:
+    """Spends `steps` for each member. A loop that ends early pays only for the batches that it began."""
     if len(members) > _BATCH:
         starts = range(0, len(members), _BATCH)
-        return chain.from_iterable(counted(members[start : start + _BATCH], steps) for start in starts)
+        return chain.from_iterable(metered(members[start : start + _BATCH], steps) for start in starts)
     spend(len(members) * steps)
     return members
 
@@ -128,13 +129,13 @@ def limited_list(members: list[Value]) -> list[Value]:
 
 
 def limited_text(value: Value) -> str:
-    """As `to_text`."""
+    """`to_text` within the size and work limits."""
     kind = type(value)
     if kind is not list and kind is not dict and kind is not bytes:
         return to_text(value)
     reserve(size := size_of(value))
     spend(size // 2)
-    # Escapes make a text at most a few times longer than foreseen.
+    # Escapes make a text at most a few times longer than estimated.
     if len(text := to_text(value)) > MAX_SIZE:
         raise too_large()
     return text
@@ -145,7 +146,7 @@ def too_large() -> EvaluationError:
 
 
 def evaluation_error(error: Exception) -> EvaluationError:
-    """Whatever went wrong in an expression, as the one type that callers handle. Raises again what is no such error."""
+    """Whatever went wrong in an expression, as an EvaluationError. Re-raises UnavailableError and WorkLimitError."""
     match error:
         case UnavailableError() | WorkLimitError():
             raise error
@@ -157,5 +158,5 @@ def evaluation_error(error: Exception) -> EvaluationError:
             return EvaluationError("a value is nested too deeply")
         case MemoryError():
             return EvaluationError("there is not enough memory for a value")
-    # Its own text may hold a record's values, and its place differs between the evaluators.
+    # Its own text may hold a record's values, and its traceback differs between compiled and interpreted rules.
     return EvaluationError(f"unexpected {type(error).__name__}; please report this")

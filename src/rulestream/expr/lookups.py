@@ -1,10 +1,9 @@
 """Reference data that `lookup()` reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cached_property
 from typing import TypeAlias
 
 import msgspec
@@ -53,6 +52,16 @@ class RowPacker:
         return row
 
 
+@dataclass(frozen=True)
+class LookupType:
+    """What the checker knows about a lookup. About one that a topic fills, it knows nothing."""
+
+    kind: Kind | None = None
+    """The kind of its values, if they all have the same one."""
+    columns: Mapping[str, Kind | None] = field(default_factory=dict)
+    """The same for each column of its rows."""
+
+
 @dataclass(eq=False)
 class Lookup:
     name: str
@@ -61,10 +70,10 @@ class Lookup:
     key: str | None = None
     """The field of a row that is its key."""
     value: str | None = None
-    """The field of a row that is given in the row's place."""
+    """The field of a row that is returned instead of the row."""
     entries: dict[str, Value] = field(default_factory=dict, repr=False)
     packer: RowPacker | None = field(default=None, repr=False)
-    """Set while a long file is read. From then on, rows are put into `entries` packed."""
+    """Set partway through a long file. From then on, rows are stored packed."""
 
     def put(self, key: Value, row: Value) -> None:
         value = row.get(self.value) if self.value and type(row) is dict else row
@@ -76,28 +85,23 @@ class Lookup:
     def unpacked(self, entry: Value) -> Value:
         return self.packer.unpack(entry) if self.packer and type(entry) is bytes else entry
 
-    def kind(self, column: str | None = None) -> Kind | None:
-        """The one kind of all its values, or of one column of its rows, if that is known at load."""
-        types = set(map(type, self._fixed_entries())) if column is None else self.columns.get(column, ())
-        kinds = {Kind.OBJECT if type_ is bytes else KINDS[type_] for type_ in types} - {Kind.NULL}
-        return kinds.pop() if len(kinds) == 1 else None
-
-    @cached_property
-    def columns(self) -> dict[str, set[type]]:
-        """The types in each column of its rows, if that is known at load."""
-        layouts = {_layout_of(row) for row in self._fixed_entries() if type(row) is dict}
+    def infer_type(self) -> LookupType:
+        """Call once the entries are loaded."""
+        if self.topic is not None:
+            return LookupType()
+        layouts = {_layout_of(row) for row in self.entries.values() if type(row) is dict}
         columns: dict[str, set[type]] = {}
         for names, types in layouts.union(self.packer.layouts if self.packer else ()):
             for name, type_ in zip(names, types, strict=True):
                 columns.setdefault(name, set()).add(type_)
-        return columns
+        kind = _only_kind(set(map(type, self.entries.values())))
+        return LookupType(kind, {name: _only_kind(types) for name, types in columns.items()})
 
-    def rows(self) -> Iterator[Row]:
-        """Those that are known at load."""
-        return (row for row in map(self.unpacked, self._fixed_entries()) if type(row) is dict)
 
-    def _fixed_entries(self) -> Iterator[Value]:
-        return iter(self.entries.values() if self.topic is None else ())
+def _only_kind(types: set[type]) -> Kind | None:
+    """Bytes are a packed row."""
+    kinds = {Kind.OBJECT if type_ is bytes else KINDS[type_] for type_ in types} - {Kind.NULL}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _layout_of(row: Row) -> _Layout:

@@ -8,8 +8,8 @@ from rulestream.expr.values import EvaluationError, Number
 
 NUMBER_TYPES = frozenset({int, Decimal})
 EXACT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
-_ENDLESS_QUOTIENT = decimal.Context(prec=38, rounding=decimal.ROUND_HALF_UP)
-_STEPS = {places: EXACT.scaleb(1, -places) for places in range(39)}
+_INEXACT_QUOTIENT = decimal.Context(prec=38, rounding=decimal.ROUND_HALF_UP)
+_QUANTA = {places: EXACT.scaleb(1, -places) for places in range(39)}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,6})?")
 
 
@@ -18,7 +18,7 @@ def number_from_text(text: str) -> Number | None:
 
 
 def plain(number: Number) -> Number:
-    """An int where no places follow the point, and no minus on a zero."""
+    """The canonical form: an int if it has no decimal places, and never a negative zero."""
     if not isinstance(number, Decimal):
         return number
     if number.adjusted() < EXACT.prec and number.same_quantum(number.to_integral_value()):
@@ -38,22 +38,22 @@ def whole(number: Number) -> int:
 
 def rounded(number: Number, places: int) -> Decimal:
     """Half away from zero."""
-    result = EXACT.quantize(number, _STEPS.get(places) or EXACT.scaleb(1, -places))
+    result = EXACT.quantize(number, _QUANTA.get(places) or EXACT.scaleb(1, -places))
     return result if result else result.copy_abs()
 
 
 def quotient(dividend: Number, divisor: Number) -> Decimal:
-    """Exact where the quotient ends; otherwise 38 digits, or all of its whole part if that is longer."""
-    _refuse_zero(divisor)
+    """Exact if it has under 100 digits. Otherwise rounded to 38, or to 100 if its whole part has more than 38."""
+    _require_nonzero(divisor)
     wide = EXACT.divide(dividend, divisor)
     if len(wide.as_tuple().digits) < EXACT.prec:
         return wide
-    return _ENDLESS_QUOTIENT.plus(wide) if wide.adjusted() < _ENDLESS_QUOTIENT.prec else wide
+    return _INEXACT_QUOTIENT.plus(wide) if wide.adjusted() < _INEXACT_QUOTIENT.prec else wide
 
 
 def floor_divmod(dividend: Number, divisor: Number) -> tuple[Decimal, Decimal]:
-    """As on Python's integers. Decimal's own rounds towards zero."""
-    _refuse_zero(divisor)
+    """Rounds towards minus infinity, like Python's integers. Decimal's own divmod rounds towards zero."""
+    _require_nonzero(divisor)
     times, rest = EXACT.divmod(dividend, divisor)
     if rest and (rest < 0) != (divisor < 0):
         return EXACT.subtract(times, 1), EXACT.add(rest, divisor)
@@ -66,6 +66,6 @@ def without_trailing_zeros(number: Number) -> Number:
     return plain(number.normalize(decimal.Context(prec=len(number.as_tuple().digits))))
 
 
-def _refuse_zero(divisor: Number) -> None:
+def _require_nonzero(divisor: Number) -> None:
     if not divisor:
         raise EvaluationError("division by zero")

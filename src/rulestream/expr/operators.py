@@ -1,7 +1,8 @@
-"""What the operators mean. The interpreter always calls these; compiled code does where no fast path applies."""
+"""The semantics of the operators. The evaluator always calls these; compiled code does when no fast path applies."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import NoneType
@@ -10,12 +11,11 @@ from typing import TypeAlias
 from rulestream.expr.limits import reserve, size_of, spend, steps_for
 from rulestream.expr.numbers import EXACT, NUMBER_TYPES, floor_divmod, quotient, whole
 from rulestream.expr.times import microseconds, parse_timestamp, scaled
-from rulestream.expr.values import EvaluationError, Kind, Value, as_timestamp, kind_of, readable
+from rulestream.expr.values import MOMENTS, EvaluationError, Kind, Value, as_timestamp, kind_of, readable
 
 Binary: TypeAlias = Callable[[Value, Value], Value]
 
-_MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
-_ORDERED = (Kind.NUMBER, Kind.TEXT, Kind.TIME, Kind.DURATION, *_MOMENTS)
+_ORDERED = (Kind.NUMBER, Kind.TEXT, Kind.TIME, Kind.DURATION, *MOMENTS)
 _EQUAL_AS_IN_PYTHON = frozenset({str, int, Decimal, NoneType})
 
 COMPARISON_STEPS = 10
@@ -32,7 +32,7 @@ def logical_not(value: Value) -> bool | None:
 
 
 def decide(decisive: bool, values: Iterable[Value]) -> bool | None:
-    """`or` if true decides and `and` if false does, in SQL's three-valued logic. Stops early."""
+    """`or` if `decisive` is true, and otherwise `and`, in SQL's three-valued logic. Short-circuits."""
     verdict: bool | None = not decisive
     for value in values:
         if truth(value) is decisive:
@@ -42,7 +42,7 @@ def decide(decisive: bool, values: Iterable[Value]) -> bool | None:
     return verdict
 
 
-def member(container: Value, key: Value) -> Value:
+def get_member(container: Value, key: Value) -> Value:
     if container is None or key is None:
         return None
     if type(container) is dict and type(key) is str:
@@ -105,13 +105,20 @@ def not_in(value: Value, container: Value) -> bool | None:
     return logical_not(is_in(value, container))
 
 
+def can_order(left: Kind, right: Kind) -> bool:
+    """Whether some values of these kinds can be compared with `<`."""
+    if left is right:
+        return left in _ORDERED
+    return {left, right} <= {*MOMENTS, Kind.TEXT} or {left, right} == {Kind.TIME, Kind.DURATION}
+
+
 def _ordering(holds: Binary) -> Binary:
     def compare(left: Value, right: Value) -> Value:
         if left is None or right is None:
             return None
         one, other = _comparable(left, right)
         if {type(one), type(other)} == {time, timedelta}:
-            # A column of MySQL's TIME gives both.
+            # A MySQL TIME column can hold both.
             return holds(_since_midnight(one), _since_midnight(other))
         if kind_of(one) is not kind_of(other) or kind_of(one) not in _ORDERED:
             raise EvaluationError("cannot put {} and {} in order", left, right)
@@ -137,16 +144,26 @@ def _as_moment(value: Value) -> Value:
     return as_timestamp(value) if isinstance(value, date) else value
 
 
-def _arithmetic(refusal: str, meanings: dict[tuple[Kind, Kind], Binary]) -> Binary:
-    def calculate(left: Value, right: Value) -> Value:
+@dataclass(frozen=True)
+class Arithmetic:
+    symbol: str
+    error: str
+    overloads: Mapping[tuple[Kind, Kind], tuple[Binary, Kind]]
+    """For each pair of operand kinds: the implementation, and the kind of its result."""
+
+    def apply(self, left: Value, right: Value) -> Value:
         if left is None or right is None:
             return None
-        meaning = meanings.get((kind_of(left), kind_of(right)))
-        if meaning is None:
-            raise EvaluationError(refusal, left, right)
-        return meaning(left, right)
+        overload = self.overloads.get((kind_of(left), kind_of(right)))
+        if overload is None:
+            raise EvaluationError(self.error, left, right)
+        return overload[0](left, right)
 
-    return calculate
+    def result_kinds(self, left: Kind, right: Kind) -> tuple[Kind, ...]:
+        if (left, right) not in self.overloads:
+            return ()
+        kind = self.overloads[left, right][1]
+        return MOMENTS if kind is Kind.DATE else (kind,)  # a date plus part of a day is a timestamp
 
 
 def _joined(left: Value, right: Value) -> Value:
@@ -163,6 +180,10 @@ def _between_times(end: time, start: time) -> timedelta:
     return datetime.combine(date.min, end) - datetime.combine(date.min, start)
 
 
+def _between_moments(end: date, start: date) -> timedelta:
+    return as_timestamp(end) - as_timestamp(start)
+
+
 def negate(value: Value) -> Value:
     if type(value) is timedelta:
         return -value
@@ -176,47 +197,56 @@ at_most = _ordering(operator.le)
 greater = _ordering(operator.gt)
 at_least = _ordering(operator.ge)
 
-add = _arithmetic(
+_NUMBER, _DURATION = Kind.NUMBER, Kind.DURATION
+
+ADD = Arithmetic(
+    "+",
     "cannot add {} and {}",
     {
-        (Kind.NUMBER, Kind.NUMBER): EXACT.add,
-        (Kind.DURATION, Kind.DURATION): operator.add,
-        **{(kind, kind): _joined for kind in (Kind.TEXT, Kind.LIST)},
-        **{(kind, Kind.DURATION): _later for kind in _MOMENTS},
-        **{(Kind.DURATION, kind): lambda duration, moment: _later(moment, duration) for kind in _MOMENTS},
+        (_NUMBER, _NUMBER): (EXACT.add, _NUMBER),
+        (_DURATION, _DURATION): (operator.add, _DURATION),
+        **{(kind, kind): (_joined, kind) for kind in (Kind.TEXT, Kind.LIST)},
+        **{(kind, _DURATION): (_later, kind) for kind in MOMENTS},
+        **{(_DURATION, kind): (lambda duration, moment: _later(moment, duration), kind) for kind in MOMENTS},
     },
 )
-subtract = _arithmetic(
+SUBTRACT = Arithmetic(
+    "-",
     "cannot work out {} minus {}",
     {
-        (Kind.NUMBER, Kind.NUMBER): EXACT.subtract,
-        (Kind.DURATION, Kind.DURATION): operator.sub,
-        (Kind.TIME, Kind.TIME): _between_times,
-        **{(kind, Kind.DURATION): lambda moment, duration: _later(moment, -duration) for kind in _MOMENTS},
-        **{(a, b): lambda end, start: as_timestamp(end) - as_timestamp(start) for a in _MOMENTS for b in _MOMENTS},
+        (_NUMBER, _NUMBER): (EXACT.subtract, _NUMBER),
+        (_DURATION, _DURATION): (operator.sub, _DURATION),
+        (Kind.TIME, Kind.TIME): (_between_times, _DURATION),
+        **{(kind, _DURATION): (lambda moment, duration: _later(moment, -duration), kind) for kind in MOMENTS},
+        **{(end, start): (_between_moments, _DURATION) for end in MOMENTS for start in MOMENTS},
     },
 )
-multiply = _arithmetic(
+MULTIPLY = Arithmetic(
+    "*",
     "cannot multiply {} by {}",
     {
-        (Kind.NUMBER, Kind.NUMBER): EXACT.multiply,
-        (Kind.DURATION, Kind.NUMBER): scaled,
-        (Kind.NUMBER, Kind.DURATION): lambda factor, duration: scaled(duration, factor),
+        (_NUMBER, _NUMBER): (EXACT.multiply, _NUMBER),
+        (_DURATION, _NUMBER): (scaled, _DURATION),
+        (_NUMBER, _DURATION): (lambda factor, duration: scaled(duration, factor), _DURATION),
     },
 )
-divide = _arithmetic(
+DIVIDE = Arithmetic(
+    "/",
     "cannot divide {} by {}",
     {
-        (Kind.NUMBER, Kind.NUMBER): quotient,
-        (Kind.DURATION, Kind.NUMBER): lambda duration, parts: scaled(duration, quotient(1, parts)),
-        (Kind.DURATION, Kind.DURATION): lambda a, b: quotient(microseconds(a), microseconds(b)),
+        (_NUMBER, _NUMBER): (quotient, _NUMBER),
+        (_DURATION, _NUMBER): (lambda duration, parts: scaled(duration, quotient(1, parts)), _DURATION),
+        (_DURATION, _DURATION): (lambda a, b: quotient(microseconds(a), microseconds(b)), _NUMBER),
     },
 )
-floor_divide = _arithmetic(
+FLOOR_DIVIDE = Arithmetic(
+    "//",
     "cannot divide {} by {}",
     {
-        (Kind.NUMBER, Kind.NUMBER): lambda a, b: floor_divmod(a, b)[0],
-        (Kind.DURATION, Kind.DURATION): lambda a, b: floor_divmod(microseconds(a), microseconds(b))[0],
+        (_NUMBER, _NUMBER): (lambda a, b: floor_divmod(a, b)[0], _NUMBER),
+        (_DURATION, _DURATION): (lambda a, b: floor_divmod(microseconds(a), microseconds(b))[0], _NUMBER),
     },
 )
-remainder = _arithmetic("cannot divide {} by {}", {(Kind.NUMBER, Kind.NUMBER): lambda a, b: floor_divmod(a, b)[1]})
+REMAINDER = Arithmetic(
+    "%", "cannot divide {} by {}", {(_NUMBER, _NUMBER): (lambda a, b: floor_divmod(a, b)[1], _NUMBER)}
+)

@@ -1,27 +1,25 @@
-"""Checks an expression against what the language allows, and rewrites it to the form in `syntax`."""
+"""The parser: rejects the Python syntax that the language lacks, and lowers the rest to the form in `syntax`."""
 
 import ast
 import re
 from decimal import Decimal
 
 from rulestream.expr.checker import locate
+from rulestream.expr.expression import Expression
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.expr.lexer import control_escape, scan, unquote
+from rulestream.expr.lexer import control_escape, lex, unquote
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.paths import Path
 from rulestream.expr.signatures import Function, FunctionParameter
 from rulestream.expr.syntax import (
     ARITHMETIC,
-    CHANGE,
     CLEAR,
-    INDEXES,
-    NOW,
+    HIDDEN_NAMES,
     SPECIAL_NAMES,
-    Expression,
     ExpressionError,
     Scope,
     constant,
-    is_null,
+    is_constant,
     value_of,
 )
 from rulestream.expr.values import EvaluationError, Value, to_json
@@ -31,14 +29,21 @@ MAX_DEPTH = 60
 MAX_LOOPS = 6
 
 _CONSTANTS = {"null": None, "true": True, "false": False}
-_HIDDEN_ARGUMENTS = {"_now": NOW, "_change": CHANGE, "_indexes": INDEXES}
-_OTHER_NAMES = {"length": "len", "strip": "trim", "str": "text", "int": "number", "float": "number", "count": "len"}
+_HIDDEN_ARGUMENTS = {f"_{name.strip('<>')}": name for name in HIDDEN_NAMES}
+_NAMES_IN_OTHER_LANGUAGES = {
+    "length": "len",
+    "strip": "trim",
+    "str": "text",
+    "int": "number",
+    "float": "number",
+    "count": "len",
+}
 _NOT_ALLOWED: dict[type[ast.AST], str] = {
     ast.Tuple: "write a list with square brackets: [a, b]",
     ast.Set: "write a list with square brackets: [a, b]",
     ast.Slice: "there are no slices; use substr(s, start, length)",
     ast.JoinedStr: "there are no f-strings; join texts with + and text(x)",
-    ast.Dict: "an expression cannot spell an object; write {value: {...}}, or use a lookup",
+    ast.Dict: "an expression cannot build an object; write {value: {...}}, or use a lookup",
     ast.NamedExpr: "compare with ==",
     ast.BitAnd: "write `and`",
     ast.BitOr: "write `or`",
@@ -53,18 +58,18 @@ def parse(text: str, scope: Scope | None = None) -> Expression:
 
 
 def parse_written(text: str, scope: Scope) -> Expression:
-    """For a `set` or a `fix`."""
+    """Parses a `set` or a `fix`, where unquoted text is a common mistake and the constant null clears the field."""
     word = re.sub(r"^\(+(.*?)\)+$", r"\1", text.strip()).strip()
     if word.isidentifier() and word not in (*SPECIAL_NAMES, *_CONSTANTS, "None", "True", "False"):
-        mend = f"write {{value: {word}}} for that text, or _item.{word} for the field"
-        raise ExpressionError((0, f"{word} alone is probably text that lost its quotes; {mend}"))
+        hint = f"write {{value: {word}}} for that text, or _item.{word} for the field"
+        raise ExpressionError((0, f"{word} alone is probably text that lost its quotes; {hint}"))
     if word == "N/A":
         raise ExpressionError((0, "this would divide the field N by the field A; write {value: N/A}"))
     try:
         parser = _Parser(text, scope)
     except ExpressionError as error:
-        mend = "" if re.search(r"[('\"]", text) else f"; for text, write {{value: {to_json(text)}}}"
-        raise ExpressionError(*((offset, message + mend) for offset, message in error.diagnostics)) from None
+        hint = "" if re.search(r"[('\"]", text) else f"; for text, write {{value: {to_json(text)}}}"
+        raise ExpressionError(*((offset, message + hint) for offset, message in error.diagnostics)) from None
     expression = parser.expression()
     _mark_clearing(expression.tree)
     return expression
@@ -79,7 +84,7 @@ def _mark_clearing(node: ast.expr) -> None:
     if isinstance(node, ast.IfExp):
         _mark_clearing(node.body)
         _mark_clearing(node.orelse)
-    elif is_null(node):
+    elif is_constant(node, None):
         vars(node)["value"] = CLEAR
 
 
@@ -87,27 +92,27 @@ class _Parser:
     def __init__(self, text: str, scope: Scope) -> None:
         self._text = text
         self._scope = scope
-        self._scanned = scan(text)
-        self._faults: list[tuple[int, str]] = []
+        self._lexed = lex(text)
+        self._diagnostics: list[tuple[int, str]] = []
         self._variables: list[str] = []
         self._depth = 0
 
     def expression(self) -> Expression:
-        tree = self._checked(self._scanned.tree)
-        if self._faults:
-            raise ExpressionError(*self._faults)
-        return Expression(self._text, tree, self._scope, self._scanned.canonical)
+        tree = self._lower(self._lexed.tree)
+        if self._diagnostics:
+            raise ExpressionError(*self._diagnostics)
+        return Expression(self._text, tree, self._scope, self._lexed.canonical)
 
-    def _checked(self, node: ast.expr) -> ast.expr:
+    def _lower(self, node: ast.expr) -> ast.expr:
         if self._depth > MAX_DEPTH:
             raise ExpressionError((0, f"this is nested over {MAX_DEPTH} deep; split it, or use a lookup or a table"))
         self._depth += 1
-        rewritten = ast.copy_location(self._rewritten(node), node)
+        lowered = ast.copy_location(self._lower_node(node), node)
         self._depth -= 1
-        return rewritten
+        return lowered
 
-    def _rewritten(self, node: ast.expr) -> ast.expr:
-        check = self._checked
+    def _lower_node(self, node: ast.expr) -> ast.expr:
+        lower = self._lower
         match node:
             case ast.Constant():
                 return self._constant(node)
@@ -115,51 +120,51 @@ class _Parser:
                 return self._name(node)
             case ast.Attribute(container):
                 name = self._source(node)[-len(node.attr) :]
-                return ast.Subscript(check(container), constant(name))
+                return ast.Subscript(lower(container), constant(name))
             case ast.Subscript(container, key):
-                return ast.Subscript(check(container), check(key))
+                return ast.Subscript(lower(container), lower(key))
             case ast.List(members):
-                return ast.List([check(member) for member in members])
+                return ast.List([lower(member) for member in members])
             case ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Not()):
                 return self._unary(node)
             case ast.BinOp(left, operator, right) if type(operator) in ARITHMETIC:
-                return ast.BinOp(check(left), operator, check(right))
+                return ast.BinOp(lower(left), operator, lower(right))
             case ast.BoolOp(connective, operands):
-                return ast.BoolOp(connective, [check(operand) for operand in operands])
+                return ast.BoolOp(connective, [lower(operand) for operand in operands])
             case ast.Compare():
                 return self._comparison(node)
             case ast.IfExp(test, body, orelse):
-                return ast.IfExp(check(test), check(body), check(orelse))
+                return ast.IfExp(lower(test), lower(body), lower(orelse))
             case ast.ListComp() | ast.GeneratorExp():
                 return self._comprehension(node)
             case ast.Call():
                 return self._call(node)
         part = getattr(node, "op", node)
-        return self._refuse(node, _NOT_ALLOWED.get(type(part), "this is not part of the expression language"))
+        return self._reject(node, _NOT_ALLOWED.get(type(part), "this is not part of the expression language"))
 
     def _constant(self, node: ast.Constant) -> ast.expr:
         source = self._source(node)
         if node.value is None or isinstance(node.value, bool):
             return constant(node.value)
         if isinstance(node.value, str):
-            if self._scanned.texts.get(node.col_offset) != source:
-                return self._refuse(node, "texts stand side by side here; put a comma or + between them")
+            if self._lexed.texts.get(node.col_offset) != source:
+                return self._reject(node, "two texts are adjacent here; put a comma or + between them")
             return constant(unquote(source, node.col_offset))
         number = number_from_text(source.replace("_", ""))
-        return self._refuse(node, "this is neither a number nor text") if number is None else constant(number)
+        return self._reject(node, "this is neither a number nor text") if number is None else constant(number)
 
     def _name(self, node: ast.Name) -> ast.expr:
         name = self._source(node)
         if name in _CONSTANTS:
             return constant(_CONSTANTS[name])
         if name in ("NULL", "TRUE", "FALSE", "Null"):
-            return self._refuse(node, f"write {name.lower()}; for a field of this name, _item['{name}']")
+            return self._reject(node, f"write {name.lower()}; for a field of this name, _item['{name}']")
         if name == "_value":
             return _field(self._scope.target)
         return ast.Name(name) if name in SPECIAL_NAMES or name in self._variables else _field((name,))
 
     def _unary(self, node: ast.UnaryOp) -> ast.expr:
-        operand = self._checked(node.operand)
+        operand = self._lower(node.operand)
         if isinstance(node.op, ast.Not):
             return ast.UnaryOp(node.op, operand)
         if isinstance(operand, ast.Constant) and type(number := value_of(operand)) in (int, Decimal):
@@ -169,27 +174,27 @@ class _Parser:
         return negated if isinstance(node.op, ast.USub) else ast.UnaryOp(ast.USub(), negated)
 
     def _comparison(self, node: ast.Compare) -> ast.expr:
-        operands = [self._checked(operand) for operand in (node.left, *node.comparators)]
+        operands = [self._lower(operand) for operand in (node.left, *node.comparators)]
         links: list[ast.cmpop] = []
         for link, left, right in zip(node.ops, operands, operands[1:], strict=False):
-            if is_null(left) or is_null(right):
+            if is_constant(left, None) or is_constant(right, None):
                 link = {ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}.get(type(link), link)
             elif isinstance(link, ast.Is | ast.IsNot):
-                self._refuse(right, "`is` goes only with null; compare with == or !=")
+                self._reject(right, "`is` goes only with null; compare with == or !=")
             links.append(link)
         return ast.Compare(operands[0], links, operands[1:])
 
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         outer, loops = len(self._variables), []
         for loop in node.generators:
-            source, name = self._checked(loop.iter), self._source(loop.target)
+            source, name = self._lower(loop.iter), self._source(loop.target)
             if not isinstance(loop.target, ast.Name) or loop.is_async or name in (*SPECIAL_NAMES, *_CONSTANTS):
-                self._refuse(loop.target, "a loop variable is one plain name")
+                self._reject(loop.target, "a loop variable is one plain name")
             if len(self._variables) == MAX_LOOPS:
-                self._refuse(loop.target, f"at most {MAX_LOOPS} loops go inside each other")
+                self._reject(loop.target, f"at most {MAX_LOOPS} loops go inside each other")
             self._variables.append(name)
-            loops.append(ast.comprehension(ast.Name(name), source, [self._checked(test) for test in loop.ifs], 0))
-        member = self._checked(node.elt)
+            loops.append(ast.comprehension(ast.Name(name), source, [self._lower(test) for test in loop.ifs], 0))
+        member = self._lower(node.elt)
         del self._variables[outer:]
         return ast.ListComp(member, loops)
 
@@ -197,26 +202,26 @@ class _Parser:
         name = node.func.attr if isinstance(node.func, ast.Attribute) else self._source(node.func)
         if not isinstance(node.func, ast.Name) or name not in FUNCTIONS:
             for argument in node.args:
-                self._checked(argument)
+                self._lower(argument)
             problem = "there are no methods" if isinstance(node.func, ast.Attribute) else f"there is no function {name}"
             signatures = {known: function.signature for known, function in FUNCTIONS.items()}
-            mend = did_you_mean(_OTHER_NAMES.get(name, name), FUNCTIONS)
-            return self._refuse(node, problem + re.sub(r"\w+(?=\?)", lambda near: signatures[near[0]], mend))
+            hint = did_you_mean(_NAMES_IN_OTHER_LANGUAGES.get(name, name), FUNCTIONS)
+            return self._reject(node, problem + re.sub(r"\w+(?=\?)", lambda near: signatures[near[0]], hint))
         function = FUNCTIONS[name]
         hidden = [ast.Name(_HIDDEN_ARGUMENTS[p.name]) for p in function.parameters if p.name in _HIDDEN_ARGUMENTS]
         given = _in_order(node, function.parameters[len(hidden) :])
         if given is None:
-            return self._refuse(node, f"the arguments do not fit {function.signature}")
-        faults_before = len(self._faults)
-        arguments = [self._checked(argument) for argument in given]
-        if len(self._faults) == faults_before:
+            return self._reject(node, f"the arguments do not fit {function.signature}")
+        errors_before = len(self._diagnostics)
+        arguments = [self._lower(argument) for argument in given]
+        if len(self._diagnostics) == errors_before:
             arguments = self._arguments(function, [*hidden, *arguments])[len(hidden) :]
         return ast.Call(ast.Name(name), [*hidden, *arguments], [])
 
     def _arguments(self, function: Function, arguments: list[ast.expr]) -> list[ast.expr]:
-        """Settles at load what can be settled: lookups, paths, patterns, zones and secrets."""
+        """Validates the arguments that are known at load: lookup names, paths, patterns, time zones and secrets."""
         if function.name == "lookup":
-            return [self._lookup(arguments[0]), *arguments[1:]]
+            return [arguments[0], self._lookup(arguments[1]), *arguments[2:]]
         if function.name == "changed":
             return [*arguments[:-1], self._changed_field(arguments[-1])]
         prepared = [self._prepared(function.parameter(n), argument) for n, argument in enumerate(arguments)]
@@ -224,7 +229,7 @@ class _Parser:
             try:
                 prepared[1].check_groups(prepared[2])
             except EvaluationError as error:
-                self._refuse(arguments[2], str(error))
+                self._reject(arguments[2], str(error))
         return arguments
 
     def _prepared(self, parameter: FunctionParameter, argument: ast.expr) -> Value:
@@ -232,35 +237,35 @@ class _Parser:
             return None
         if not (isinstance(argument, ast.Constant) and isinstance(argument.value, str)):
             if parameter.from_text.must_be_constant:
-                self._refuse(argument, f"the {parameter.name} has to be named in quotes")
+                self._reject(argument, f"the {parameter.name} has to be named in quotes")
         elif parameter.from_text.is_pattern and (escape := control_escape(self._source(argument))):
-            self._refuse(argument, f"{escape} would become a control character; write r'...' to keep it as typed")
+            self._reject(argument, f"{escape} would become a control character; write r'...' to keep it as typed")
         else:
             try:
                 return parameter.from_text.prepare(argument.value)
             except EvaluationError as error:
-                self._refuse(argument, str(error))
+                self._reject(argument, str(error))
         return None
 
     def _lookup(self, argument: ast.expr) -> ast.expr:
         if not (isinstance(argument, ast.Constant) and isinstance(name := argument.value, str)):
-            return self._refuse(argument, "name the lookup in quotes: lookup('name', key)")
+            return self._reject(argument, "name the lookup in quotes: lookup('name', key)")
         if name not in self._scope.lookups:
-            mend = did_you_mean(name, self._scope.lookups) or "; add it under `lookups`"
-            return self._refuse(argument, f"there is no lookup {name}{mend}")
-        return constant(self._scope.lookups[name])
+            hint = did_you_mean(name, self._scope.lookups) or "; add it under `lookups`"
+            return self._reject(argument, f"there is no lookup {name}{hint}")
+        return argument
 
     def _changed_field(self, argument: ast.expr) -> ast.expr:
-        location = locate(argument, self._scope, {}, exactly=True)
+        location = locate(argument, self._scope)
         if location is None or location.origin != "_root":
-            return self._refuse(argument, "changed() takes a field, without quotes: changed(status)")
+            return self._reject(argument, "changed() takes a field, without quotes: changed(status)")
         return ast.copy_location(constant(location.path), argument)
 
     def _source(self, node: ast.expr) -> str:
         return self._text[node.col_offset : node.end_col_offset]
 
-    def _refuse(self, node: ast.expr, message: str) -> ast.expr:
-        self._faults.append((node.col_offset, message))
+    def _reject(self, node: ast.expr, message: str) -> ast.expr:
+        self._diagnostics.append((node.col_offset, message))
         return constant(None)
 
 

@@ -37,7 +37,7 @@ def is_absolute(text: str) -> bool:
 
 
 def parse_path(text: str) -> Path:
-    """Raises ValueError, with the mend, for anything but names and `[*]`. A leading `$` is passed over."""
+    """Raises ValueError, for anything but names and `[*]`. A leading `$` is ignored."""
     steps: list[str | Wildcard] = []
     position = int(is_absolute(text))
     while position < len(text):
@@ -53,7 +53,7 @@ def parse_path(text: str) -> Path:
 
 
 def parse_rule_path(text: str) -> Path:
-    """In a rule, `_root.a` is nearly always an expression's habit, and would quietly name a field `_root`."""
+    """In a rule, `_root.a` is nearly always a habit from expressions, and would silently name a field `_root`."""
     if name := re.match(r"_(?:root|item|parent)(?=[.\[])", text):
         raise ValueError(f"{name[0]} is for expressions; a path starts at the current element, or at the record with $")
     return parse_path(text)
@@ -70,14 +70,14 @@ def parse_field(text: str, *, within_each: bool = False) -> Path:
 
 
 def parse_place(text: str) -> Place:
-    """Raises ValueError. A `[*]` stays, as in the path of a rule that met no element."""
+    """Raises ValueError. A `[*]` stays, as in the path of a rule that found no element."""
     indexes = [int(step[1]) for step in _QUOTED_OR_INDEX.finditer(text) if step[1]]
     return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
 
 
 def format_path(steps: Iterable[str | int | Wildcard]) -> str:
     """The JSONPath, as results show it."""
-    return "$" + "".join(map(_spell_step, steps))
+    return "$" + "".join(map(_format_step, steps))
 
 
 def format_field(steps: Iterable[str | int | Wildcard]) -> str:
@@ -96,7 +96,7 @@ def is_written(path: Path, writes: Container[Path]) -> bool:
 
 
 def with_indexes(path: Path, indexes: Iterable[int]) -> tuple[Any, ...]:
-    """Fills in each `[*]` from the left, as far as the indexes go. With enough of them it gives a `Place`."""
+    """Fills in each `[*]` from the left, as far as the indexes go. With enough of them it returns a `Place`."""
     remaining = iter(indexes)
     return tuple(next(remaining, EACH) if step is EACH else step for step in path)
 
@@ -118,7 +118,7 @@ def value_at(value: Value, place: Place) -> Value:
     return value
 
 
-def _spell_step(step: str | int | Wildcard) -> str:
+def _format_step(step: str | int | Wildcard) -> str:
     if not isinstance(step, str):
         return "[*]" if step is EACH else f"[{step}]"
     if step.isidentifier():

@@ -1,6 +1,6 @@
 """RE2 patterns, which take linear time on any text.
 
-Python's own engine is many times quicker to call, so it takes over where that is provably safe: the pattern is
+Python's own engine is many times faster to call, so it takes over where that is provably safe: the pattern is
 in a subset that means the same to both, and the text is short enough that even its worst backtracking is cheap.
 """
 
@@ -17,7 +17,7 @@ from rulestream.expr.limits import MAX_SIZE, SHORT_TEXT, reserve, spend, too_lar
 from rulestream.expr.values import EvaluationError
 
 _BACKTRACKING_BUDGET = 50_000
-_LONGEST_TWIN = 2000
+_LONGEST_TRANSLATED = 2000
 _MATCH_STEPS = 40
 _FAILED_COMPILE_STEPS = 500_000
 _MATCHES_BETWEEN_TIMINGS = 32
@@ -55,19 +55,19 @@ class Pattern:
         self.size: int = self._linear.programsize
         repeats = math.prod(map(int, _REPEAT_COUNT.findall(source)[:20]))
         self._most_states = min(self.size, len(source) * min(repeats, _MOST_REPEATS))
-        self._quick: Any = None
-        self.quick_match: Any = None
-        self.longest_quick_match = self._longest_to_search = -1
-        if len(source) <= _LONGEST_TWIN and (twin := _python_twin(source)):
-            self._quick, forks, repeats = twin
-            self.quick_match = self._quick.fullmatch
-            self.longest_quick_match = _longest_affordable(forks, repeats)
-            if not self._quick.match(""):  # after an empty match the two engines go on differently
+        self._translated: Any = None
+        self.fast_match: Any = None
+        self.longest_fast_match = self._longest_to_search = -1
+        if len(source) <= _LONGEST_TRANSLATED and (translated := _translate_to_re(source)):
+            self._translated, forks, repeats = translated
+            self.fast_match = self._translated.fullmatch
+            self.longest_fast_match = _longest_affordable(forks, repeats)
+            if not self._translated.match(""):  # after an empty match the two engines go on differently
                 self._longest_to_search = _longest_affordable(forks, repeats + 1)
 
     def matches(self, text: str) -> bool:
         spend(self._steps_for(text))
-        match = self.quick_match if len(text) <= self.longest_quick_match else self._linear.fullmatch
+        match = self.fast_match if len(text) <= self.longest_fast_match else self._linear.fullmatch
         return match(text) is not None
 
     def replace(self, text: str, replacement: tuple[str | int, ...]) -> str:
@@ -99,12 +99,12 @@ class Pattern:
     def _find_all(self, text: str, steps_each: int) -> Iterator[Any]:
         """As RE2 replaces: an empty match right after another match does not count."""
         if len(text) <= self._longest_to_search:
-            matches = [*self._quick.finditer(text)]
+            matches = [*self._translated.finditer(text)]
             spend(_MATCH_STEPS + len(text) + steps_each * len(matches) // 4)
             return iter(matches)
-        return self._search_again_and_again(text, steps_each)
+        return self._find_all_with_re2(text, steps_each)
 
-    def _search_again_and_again(self, text: str, steps_each: int) -> Iterator[Any]:
+    def _find_all_with_re2(self, text: str, steps_each: int) -> Iterator[Any]:
         """With a pattern like `a*b|a`, every search reads to the end of the text before it settles for a short match.
 
         RE2 does not tell how far it read, so here alone processor time counts: what is far above the steps counted.
@@ -159,7 +159,7 @@ def _replacement(text: str) -> tuple[str | int, ...]:
 _cached_replacement = lru_cache(maxsize=256)(_replacement)
 
 
-def _python_twin(source: str) -> tuple[re.Pattern[str], int, int] | None:
+def _translate_to_re(source: str) -> tuple[re.Pattern[str], int, int] | None:
     """The pattern for `re`, how many ways its bounded choices go, and how many unbounded repeats it has."""
     pieces, forks, repeats, position = [], 1, 0, 0
     while position < len(source):

@@ -1,4 +1,4 @@
-"""What a rule set or a check uses from outside its own text, for callers that load text from someone less trusted."""
+"""Access control for the external resources that a rule set or a check names, when its author is not fully trusted."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,21 +14,21 @@ class ExternalResource(NamedTuple):
 _MAY_USE: ContextVar[Callable[[ExternalResource], bool] | None] = ContextVar("may_use", default=None)
 
 
-def is_allowed(thing: ExternalResource) -> bool:
-    """Ask before touching it, so that a refusal tells nothing about it."""
+def is_allowed(resource: ExternalResource) -> bool:
+    """Ask before touching the resource, so that a denial reveals nothing about it."""
     may_use = _MAY_USE.get()
-    return may_use is None or may_use(thing)
+    return may_use is None or may_use(resource)
 
 
-def denial(thing: ExternalResource) -> str:
-    return f"only an administrator may bring in another {thing.kind}; ask one to add this"
+def denial(resource: ExternalResource) -> str:
+    return f"only an administrator may bring in another {resource.kind}; ask one to add this"
 
 
 @contextmanager
 def restricted_to(may_use: Callable[[ExternalResource], bool]) -> Iterator[None]:
-    """Within the block, and in this thread only, what the function denies is a fault."""
-    earlier = _MAY_USE.set(may_use)
+    """Within the block, and in this thread only, naming a resource that `may_use` denies is an error."""
+    token = _MAY_USE.set(may_use)
     try:
         yield
     finally:
-        _MAY_USE.reset(earlier)
+        _MAY_USE.reset(token)

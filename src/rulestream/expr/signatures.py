@@ -1,8 +1,8 @@
-"""A function's signature, description, examples and body stand together; its annotations say what it takes."""
+"""How a Python function becomes a function of the language: its annotations are its signature."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -12,7 +12,7 @@ from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
 
 @dataclass(frozen=True)
 class FromText:
-    """Annotates a parameter that is written as text and that the body gets prepared, such as a pattern."""
+    """Annotates a parameter that the author passes as text and the body receives prepared, such as a pattern."""
 
     prepare: Callable[[str], Any]
     is_pattern: bool = False
@@ -24,6 +24,8 @@ class FunctionParameter:
     name: str
     types: tuple[type, ...]
     """Empty if it takes any value."""
+    member_kind: Kind | None
+    """For a parameter such as `list[Number]`. Only the checker reads it; the body has to check the members itself."""
     from_text: FromText | None
     is_optional: bool
     is_repeated: bool
@@ -38,13 +40,13 @@ class Function:
     name: str
     body: Callable[..., Value]
     parameters: tuple[FunctionParameter, ...]
-    """One whose name starts with `_` is passed by the parser, not by the author."""
+    """A parameter whose name starts with `_` is hidden: the parser passes it, not the author."""
     returns: Kind | None
     may_return_null: bool
     takes_null: bool
     """Otherwise a null argument makes the result null, and the body is not called."""
     inline: str | None
-    """Python that does the body's work, for compiled code; `{0}` is the first argument."""
+    """Python source that compiled code uses in place of a call to the body; `{0}` is the first argument."""
     examples: tuple[str, ...]
     """Expressions that are true."""
 
@@ -72,42 +74,61 @@ class Function:
     def _accepted(self, position: int, argument: Value) -> Any:
         parameter = self.parameter(position)
         if parameter.types and type(argument) not in parameter.types:
-            mend = (
+            hint = (
                 "; convert it with date() or timestamp()" if type(argument) is str and date in parameter.types else ""
             )
             needed = " or ".join(kind if kind is Kind.TEXT else f"a {kind}" for kind in parameter.kinds)
-            raise EvaluationError(f"{self.name}() needs {needed}, not {{}}{mend}", argument)
+            raise EvaluationError(f"{self.name}() needs {needed}, not {{}}{hint}", argument)
         return parameter.from_text.prepare(argument) if parameter.from_text else argument
 
 
-def function(
-    *examples: str, takes_null: bool = False, inline: str | None = None
-) -> Callable[[Callable[..., Value]], Function]:
-    def define(body: Callable[..., Value]) -> Function:
-        signature = inspect.signature(body)
-        returned = _types(signature.return_annotation)
-        kinds = {KINDS[type_] for type_ in returned if type_ is not NoneType}
-        return Function(
-            name=body.__name__.rstrip("_"),
-            body=body,
-            parameters=tuple(map(_parameter, signature.parameters.values())),
-            returns=kinds.pop() if len(kinds) == 1 else None,
-            may_return_null=not returned or NoneType in returned,
-            takes_null=takes_null,
-            inline=inline,
-            examples=examples,
-        )
+@dataclass(frozen=True)
+class Section:
+    """A heading of the function reference, and the functions under it."""
 
-    return define
+    title: str
+    functions: dict[str, Function] = field(default_factory=dict)
+
+    def function(
+        self, *examples: str, takes_null: bool = False, inline: str | None = None
+    ) -> Callable[[Callable[..., Value]], Function]:
+        """A decorator that defines a function in this section. `Function` describes the arguments."""
+
+        def define(body: Callable[..., Value]) -> Function:
+            name, signature = body.__name__.rstrip("_"), inspect.signature(body)
+            returned = _types(signature.return_annotation)
+            self.functions[name] = Function(
+                name=name,
+                body=body,
+                parameters=tuple(map(_parameter, signature.parameters.values())),
+                returns=_only_kind(returned),
+                may_return_null=not returned or NoneType in returned,
+                takes_null=takes_null,
+                inline=inline,
+                examples=examples,
+            )
+            return self.functions[name]
+
+        return define
 
 
 def _parameter(declared: inspect.Parameter) -> FunctionParameter:
-    from_text = get_args(declared.annotation)[1] if get_origin(declared.annotation) is Annotated else None
-    types = (str,) if from_text else tuple(type_ for type_ in _types(declared.annotation) if type_ is not NoneType)
+    origin, arguments = get_origin(declared.annotation), get_args(declared.annotation)
+    from_text = arguments[1] if origin is Annotated else None
     is_repeated = declared.kind is declared.VAR_POSITIONAL
     return FunctionParameter(
-        declared.name, types, from_text, is_repeated or declared.default is not declared.empty, is_repeated
+        name=declared.name,
+        types=(str,) if from_text else tuple(type_ for type_ in _types(declared.annotation) if type_ is not NoneType),
+        member_kind=_only_kind(_types(arguments[0])) if origin is list else None,
+        from_text=from_text,
+        is_optional=is_repeated or declared.default is not declared.empty,
+        is_repeated=is_repeated,
     )
+
+
+def _only_kind(types: tuple[type, ...]) -> Kind | None:
+    kinds = {KINDS[type_] for type_ in types if type_ is not NoneType}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _types(annotation: Any) -> tuple[type, ...]:

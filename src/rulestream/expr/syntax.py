@@ -1,8 +1,8 @@
-"""A checked expression: the small part of Python's syntax tree that both evaluators take.
+"""The syntax tree of an expression: a small subset of Python's `ast`, holding only plain data.
 
 - `Name` is a special name or a loop variable. A field is a `Subscript`: `a.b` is `_item['a']['b']`.
-- `Is` and `IsNot` stand wherever one side of `==` or `!=` is the constant null.
-- `Call` has positional arguments only, and `ListComp` stands for both kinds of comprehension.
+- `Is` and `IsNot` replace `==` and `!=` wherever one side is the constant null.
+- `Call` has positional arguments only, and `ListComp` represents both kinds of comprehension.
 - A node's `col_offset` and `end_col_offset` count characters in the expression's text.
 """
 
@@ -13,13 +13,13 @@ from enum import Enum
 from typing import Any
 
 from rulestream.expr import operators
-from rulestream.expr.lookups import Lookup
+from rulestream.expr.lookups import LookupType
 from rulestream.expr.paths import Path
 
 MESSAGE_NAMES = ("_key", "_headers", "_topic", "_timestamp", "_op", "_before")
 SPECIAL_NAMES = ("_value", "_item", "_index", "_parent", "_root", *MESSAGE_NAMES)
-# No author can spell these: the parser passes them to the functions that need them.
-NOW, CHANGE, INDEXES = "<now>", "<change>", "<indexes>"
+# An author cannot write these. The parser passes `<now>` to a function with a parameter `_now`, and so on.
+HIDDEN_NAMES = NOW, CHANGE, INDEXES, LOOKUPS = "<now>", "<change>", "<indexes>", "<lookups>"
 
 
 class Clear(Enum):
@@ -27,15 +27,15 @@ class Clear(Enum):
 
 
 CLEAR = Clear.CLEAR
-"""What the constant null gives in a `set` or a `fix`, where a null that was worked out is not written."""
+"""The value of the constant null in a `set` or a `fix`. It clears the field, whereas a computed null is not written."""
 
-ARITHMETIC: dict[type[ast.AST], operators.Binary] = {
-    ast.Add: operators.add,
-    ast.Sub: operators.subtract,
-    ast.Mult: operators.multiply,
-    ast.Div: operators.divide,
-    ast.FloorDiv: operators.floor_divide,
-    ast.Mod: operators.remainder,
+ARITHMETIC: dict[type[ast.AST], operators.Arithmetic] = {
+    ast.Add: operators.ADD,
+    ast.Sub: operators.SUBTRACT,
+    ast.Mult: operators.MULTIPLY,
+    ast.Div: operators.DIVIDE,
+    ast.FloorDiv: operators.FLOOR_DIVIDE,
+    ast.Mod: operators.REMAINDER,
 }
 COMPARISONS: dict[type[ast.AST], operators.Binary] = {
     ast.Eq: operators.equal,
@@ -50,47 +50,38 @@ COMPARISONS: dict[type[ast.AST], operators.Binary] = {
     ast.IsNot: lambda left, right: left is not right,
 }
 QUANTIFIERS = {"any": True, "all": False}
-"""The value of a member that decides each."""
+"""The member value at which each one short-circuits."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Where an expression stands."""
+    """What the names in an expression refer to."""
 
     element: Path = ()
     target: Path = ()
-    """The rule's `field`, from the element."""
-    lookups: Mapping[str, Lookup] = field(default_factory=dict)
+    """The rule's `field`, relative to the element."""
+    lookups: Mapping[str, LookupType] = field(default_factory=dict)
     is_revisited: bool = False
-    """Whether an element comes up more than once, as under an `each` that starts at the record within another."""
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    text: str
-    tree: ast.expr
-    scope: Scope
-    canonical: str
-    """The text without its layout."""
-
-    def text_of(self, node: ast.expr) -> str:
-        return self.text[node.col_offset : node.end_col_offset]
+    """Whether an element is visited more than once, as under an inner `each` that starts at the record."""
 
 
 class ExpressionError(Exception):
-    """All that is wrong with an expression, each with its offset in the text."""
+    """An expression does not parse. Each diagnostic is an offset in its text and a message."""
 
-    def __init__(self, *faults: tuple[int, str]) -> None:
-        super().__init__("; ".join(message for _, message in faults))
-        self.diagnostics = faults
+    def __init__(self, *diagnostics: tuple[int, str]) -> None:
+        super().__init__("; ".join(message for _, message in diagnostics))
+        self.diagnostics = diagnostics
 
 
 def constant(value: Any) -> ast.Constant:
     return ast.Constant(value, lineno=1, col_offset=0, end_col_offset=0)
 
 
-def value_of(node: ast.Constant) -> Any:
-    """Ours hold more than Python's own constants can."""
+def value_of(node: ast.expr) -> Any:
+    """The value of a constant, or of a list of constants."""
+    if isinstance(node, ast.List):
+        return [value_of(member) for member in node.elts]
+    assert isinstance(node, ast.Constant)
     return node.value
 
 
@@ -99,5 +90,16 @@ def name_of(node: ast.expr) -> str:
     return node.id
 
 
-def is_null(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and node.value is None
+def is_constant(node: ast.expr, value: object) -> bool:
+    """Whether the node is this singleton: None, True, False or CLEAR."""
+    return isinstance(node, ast.Constant) and node.value is value
+
+
+def operands_of(node: ast.expr) -> list[ast.expr]:
+    """The expressions directly below a node."""
+    match node:
+        case ast.Call(_, arguments):
+            return arguments
+        case ast.ListComp(member, loops):
+            return [*(part for loop in loops for part in (loop.iter, *loop.ifs)), member]
+    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]

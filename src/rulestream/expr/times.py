@@ -1,4 +1,4 @@
-"""Reading dates and times. UTC stands in for a missing offset, and midnight for a missing time."""
+"""Parses dates and times. A missing offset means UTC, and a missing time of day means midnight."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from rulestream.expr.numbers import EXACT, rounded, whole
 from rulestream.expr.values import EvaluationError, Number, as_timestamp
 
-# Python's readers take more than ISO 8601 does, such as any character between the date and the time.
+# Python's parsers accept more than ISO 8601 does, such as any character between the date and the time.
 _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
 _TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
 _LONGEST_FORMAT = 500
@@ -20,21 +20,21 @@ def clock() -> datetime:
     return now.replace(microsecond=now.microsecond // 1000 * 1000)
 
 
-def checked_format(layout: str) -> str:
+def checked_format(format: str) -> str:
     """To `strptime` a bad format, such as Java's `yyyy-MM-dd`, only looks like a text that does not match."""
-    if len(layout) > _LONGEST_FORMAT:
-        raise EvaluationError(f"a strptime format has at most {_LONGEST_FORMAT} characters, unlike {{}}", layout)
-    used = [letter for letter in re.findall("%(.?)", layout, re.DOTALL) if letter != "%"]
+    if len(format) > _LONGEST_FORMAT:
+        raise EvaluationError(f"a strptime format has at most {_LONGEST_FORMAT} characters, unlike {{}}", format)
+    used = [letter for letter in re.findall("%(.?)", format, re.DOTALL) if letter != "%"]
     if not used or len(_DIRECTIVES.intersection(used)) < len(used):
-        raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", layout)
-    return layout
+        raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", format)
+    return format
 
 
-def parse_timestamp(text: str, layout: str | None = None) -> datetime | None:
-    """ISO 8601, or as a `strptime` format says. A date alone counts."""
+def parse_timestamp(text: str, format: str | None = None) -> datetime | None:
+    """Parses ISO 8601, or the `strptime` format if one is given. A date alone is accepted."""
     try:
-        if layout is not None:
-            return as_timestamp(datetime.strptime(text, layout))  # noqa: DTZ007
+        if format is not None:
+            return as_timestamp(datetime.strptime(text, format))  # noqa: DTZ007
         return as_timestamp(datetime.fromisoformat(text)) if _TIMESTAMP.fullmatch(text) else None
     except (ValueError, OverflowError, re.error):
         return None

@@ -29,11 +29,13 @@ class FieldType(Protocol):
 
 
 class Shape(Protocol):
+    """A record's schema as rules see it. Codecs implement it."""
+
     def column(self, path: Path) -> FieldType | None:
-        """None if the schema has no such field, so that a write there makes a new one."""
+        """None if the schema has no such field, so that a write there creates one."""
 
     def names(self, path: Path) -> Sequence[str]:
-        """The fields of the object at this path; none if it is no object."""
+        """The fields of the object at this path; none if it is not an object."""
 
 
 Unit: TypeAlias = Literal["days", "ms", "us", "ns"]
@@ -53,13 +55,13 @@ TYPE_KINDS = {
 _ALWAYS_FITTING = {"string": str, "boolean": bool, "date": date}
 _INTEGER_LIMITS = {"int": 2**31, "long": 2**63}
 _UNITS = {"date": ("days",), "time": ("ms", "us", "ns"), "timestamp": ("ms", "us", "ns")}
-_ISO_READERS = {"date": parse_date, "time": parse_time, "timestamp": parse_timestamp}
+_ISO_PARSERS = {"date": parse_date, "time": parse_time, "timestamp": parse_timestamp}
 _DECIMAL = re.compile(r"decimal\(\s*([0-9]{1,9})\s*,\s*([0-9]{1,9})\s*\)")
 
 
 @dataclass(frozen=True, slots=True)
 class DeclaredType:
-    """Raises ValueError, with the mend, for parts that do not go together."""
+    """Raises ValueError, for parts that do not go together."""
 
     name: str
     precision: int | None = None
@@ -69,8 +71,8 @@ class DeclaredType:
 
     def __post_init__(self) -> None:
         if self.name not in TYPE_KINDS:
-            mend = did_you_mean(self.name, TYPE_KINDS) or f"; use one of {', '.join(TYPE_KINDS)}"
-            raise ValueError(f"there is no type {self.name}{mend}")
+            hint = did_you_mean(self.name, TYPE_KINDS) or f"; use one of {', '.join(TYPE_KINDS)}"
+            raise ValueError(f"there is no type {self.name}{hint}")
         if self.name != "decimal":
             if (self.precision, self.scale, self.encoding) != (None, None, None):
                 raise ValueError("only a decimal has a precision, a scale or an encoding")
@@ -116,8 +118,8 @@ class DeclaredType:
 
     def _as_own_kind(self, value: Value) -> Value:
         """Makes only the conversions that lose nothing."""
-        if type(value) is str and self.name in _ISO_READERS:
-            return _ISO_READERS[self.name](value)
+        if type(value) is str and self.name in _ISO_PARSERS:
+            return _ISO_PARSERS[self.name](value)
         if type(value) is date and self.name == "timestamp":
             return as_timestamp(value)
         if type(value) is datetime and self.name == "date" and value.time() == time.min:

@@ -1,4 +1,4 @@
-"""The values that rules see, their kinds and their spelling.
+"""The values that rules see, their kinds, and conversions to and from them.
 
 A value is None, a bool, an int or Decimal (never a float), a str, bytes, a date, a time, a datetime in UTC,
 a timedelta, a list, a dict with text keys, or an `UnreadableValue`. Types are exact: no subclasses.
@@ -21,7 +21,7 @@ Row: TypeAlias = dict[str, Value]
 
 MASK = "***"
 _SHOWN_LENGTH = 60
-PLAIN_EXPONENT = 400  # past any double; a larger one spelt out would be mostly zeros
+PLAIN_EXPONENT = 400  # past any double; a larger number written in full would be mostly zeros
 
 
 class Kind(StrEnum):
@@ -52,10 +52,11 @@ KINDS: dict[type, Kind] = {
     list: Kind.LIST,
     dict: Kind.OBJECT,
 }
+MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 
 
 class EvaluationError(Exception):
-    """A rule cannot be worked out. Values stay apart from the text, one for each `{}`, so that they can be masked."""
+    """An expression cannot be evaluated. Each `{}` in the template has a value, kept apart so that it can be masked."""
 
     def __init__(self, template: str, *values: Value) -> None:
         super().__init__(template)
@@ -76,13 +77,14 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class UnreadableValue:
-    """Stands in for a value that rules cannot see. It troubles only the rules that read it."""
+    """A placeholder for a value that rules cannot see, such as NaN. It affects only the rules that read it."""
 
     text: str
     problem: str | None = None
     """Why it cannot be read, such as "is not a finite number". None if it is unavailable."""
 
     def error(self) -> Exception:
+        """What reading it raises."""
         return UnavailableError() if self.problem is None else EvaluationError(f"{{}} {self.problem}", self)
 
 
@@ -96,12 +98,14 @@ def kind_of(value: Value) -> Kind:
 
 
 def readable(value: Value) -> Value:
+    """Returns the value, or raises its error if it is unreadable."""
     if type(value) is UnreadableValue:
         raise value.error()
     return value
 
 
 def require_readable(value: Value) -> None:
+    """Like `readable`, for all of the value's members too."""
     if type(readable(value)) in (list, dict):
         for member in value.values() if type(value) is dict else value:
             require_readable(member)
@@ -185,14 +189,14 @@ def to_text(value: Value) -> str:
         case str():
             return value
         case datetime():
-            return _without_idle_zeros(value.replace(tzinfo=None)) + "Z"
+            return _isoformat(value.replace(tzinfo=None)) + "Z"
         case time():
-            return _without_idle_zeros(value)
+            return _isoformat(value)
         case date():
             return value.isoformat()
         case timedelta():
             seconds = Decimal(f"{abs(value) // timedelta.resolution}e-6")
-            return f"{'-' * (value.days < 0)}PT{f'{seconds:f}'.rstrip('0').rstrip('.')}S"
+            return f"{'-' if value.days < 0 else ''}PT{f'{seconds:f}'.rstrip('0').rstrip('.')}S"
         case bytes():
             return base64.b64encode(value).decode()
         case UnreadableValue():
@@ -222,7 +226,7 @@ def to_json(value: Value) -> str:
     raise TypeError(f"{type(value).__name__} is not a kind of value that rules know")
 
 
-def _without_idle_zeros(moment: datetime | time) -> str:
+def _isoformat(moment: datetime | time) -> str:
     in_milliseconds = moment.microsecond and not moment.microsecond % 1000
     return moment.isoformat(timespec="milliseconds" if in_milliseconds else "auto")
 

@@ -7,9 +7,8 @@ Paths are compared by their names alone, so that a forgotten `[*]` in `sensitive
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeAlias
 
-from rulestream.expr.checker import reads
+from rulestream.expr.expression import Expression
 from rulestream.expr.paths import Path, Place, overlap
-from rulestream.expr.syntax import Expression
 from rulestream.expr.values import MASK, UNAVAILABLE, Row, Value, to_text
 
 _Tree: TypeAlias = "dict[str, _Tree | None]"
@@ -71,7 +70,7 @@ class Redactor:
         """Whether the expression reads a sensitive value. `_before` and `_key` have the same paths as the row."""
         return bool(self) and any(
             self.covers(read.location.path) if read.is_whole else self._is_within(read.location.path)
-            for read in reads(expression)
+            for read in expression.reads()
         )
 
     def masks_errors_of(self, rule: _Rule) -> bool:

@@ -34,7 +34,7 @@ class OneOf:
         return ast.Compare(key, [ast.Is() if self.values[0] is None else ast.Eq()], [constant(self.values[0])])
 
     @property
-    def landmarks(self) -> Iterable[Value]:
+    def constants(self) -> Iterable[Value]:
         return self.values
 
     def __str__(self) -> str:
@@ -52,7 +52,7 @@ class AnyBut:
         return ast.Compare(key, [ast.IsNot() if self.value is None else ast.NotEq()], [constant(self.value)])
 
     @property
-    def landmarks(self) -> Iterable[Value]:
+    def constants(self) -> Iterable[Value]:
         return [self.value]
 
     def __str__(self) -> str:
@@ -84,7 +84,7 @@ class Interval:
         return ast.Compare(constant(self.low), [above, below], [key, constant(self.high)])
 
     @property
-    def landmarks(self) -> Iterable[Value]:
+    def constants(self) -> Iterable[Value]:
         return [bound for bound in (self.low, self.high) if bound is not None]
 
     def __str__(self) -> str:
@@ -156,7 +156,7 @@ def _bound(text: str, read_number: ReadNumber) -> Value:
 
 def representatives(cells: Iterable[Cell], *, whole_numbers: bool = False) -> list[Value]:
     """A value from every region that the cells tell apart, among the kinds that they name. Null comes last."""
-    landmarks = [value for cell in cells for value in cell.landmarks]
+    landmarks = [value for cell in cells for value in cell.constants]
     numbers = sorted({value for value in landmarks if KINDS[type(value)] is Kind.NUMBER})
     texts = sorted({value for value in landmarks if isinstance(value, str)})
     found: list[Value] = [True, False] if any(isinstance(value, bool) for value in landmarks) else []

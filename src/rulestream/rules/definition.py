@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.paths import Path, format_field, format_path
-from rulestream.expr.syntax import Expression
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import to_json
 from rulestream.results.definition import VERSION_LENGTH

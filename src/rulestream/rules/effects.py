@@ -1,26 +1,25 @@
-"""What a rule does once it is evaluated: writes, messages and error texts. Compiled and interpreted rules share it."""
+"""What compiled and interpreted rules share at run time: writing to the record, and messages and error texts."""
 
 import itertools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, IntEnum
 from typing import Any
 
 from rulestream.expr.costs import steps_of
-from rulestream.expr.lexer import TEXT_CONSTANT
 from rulestream.expr.limits import SHORT_TEXT, evaluation_error, reserve, spend, spend_on_output
+from rulestream.expr.lookups import Lookup
 from rulestream.expr.numbers import NUMBER_TYPES, plain
 from rulestream.expr.operators import same
-from rulestream.expr.parser import parse
-from rulestream.expr.paths import Path, format_field, value_at, with_indexes
-from rulestream.expr.syntax import CLEAR, Expression, ExpressionError, Scope
-from rulestream.expr.types import FieldType
+from rulestream.expr.paths import EACH, Path, format_field, value_at, with_indexes
+from rulestream.expr.syntax import CLEAR, value_of
+from rulestream.expr.types import DeclaredType, FieldType, Shape
 from rulestream.expr.values import (
     MASK,
     UNAVAILABLE,
     EvaluationError,
+    Kind,
     Row,
     UnreadableValue,
     Value,
@@ -29,29 +28,37 @@ from rulestream.expr.values import (
     to_json,
 )
 from rulestream.results.result import Status
-from rulestream.rules.tree import Message, Rule, walk
+from rulestream.rules.plan import Plan, WriteTarget
+from rulestream.rules.tree import DecisionTable, Rule, TableRow, walk
+
+UNAVAILABLE_PART = "(unavailable)"
+"""Shown for a part that reads an unavailable value. The rule's status did not depend on it."""
+
+_RESULT_STEPS = 50
 
 
-class Written(Enum):
-    """What a write did, where it overwrote nothing. Otherwise it gives the `was` text."""
+class WriteResult(Enum):
+    """The result of a write that overwrote nothing. One that did returns the `was` text instead."""
 
     SAME = "same"
     ADDED = "added"
 
 
-SAME, ADDED = Written.SAME, Written.ADDED
+SAME, ADDED = WriteResult.SAME, WriteResult.ADDED
 _MISSING: Any = object()
 
 
 @dataclass(slots=True, eq=False)
 class FieldWriter:
+    """Writes one field, if the value is a change and fits the field's types."""
+
     path: Path
-    columns: Sequence[Sequence[FieldType]]
+    types: Sequence[Sequence[FieldType]]
     """For each step of the path, the types that a value there has to fit."""
     is_sensitive: bool
 
-    def put(self, holder: Any, key: Any, value: Value) -> Written | str:
-        """The quick way, for a field whose object is at hand."""
+    def put(self, holder: Any, key: Any, value: Value) -> WriteResult | str:
+        """The fast path, for when the object that holds the field is at hand."""
         old = holder.get(key, _MISSING)
         if type(value) is not str:
             value = None if value is CLEAR else _detached(value)
@@ -63,32 +70,32 @@ class FieldWriter:
             return SAME
         elif len(value) >= SHORT_TEXT:
             spend_on_output(value)
-        for column in self.columns[-1]:
-            value = column.fit(value)
+        for type_ in self.types[-1]:
+            value = type_.fit(value)
         was = ADDED if old is _MISSING else MASK if self.is_sensitive else to_json(old)
         holder[key] = value
         return was
 
-    def write(self, row: Row, indexes: Iterable[int], value: Value, *, rehearse: bool = False) -> Written | str:
+    def write(self, row: Row, indexes: Iterable[int], value: Value, *, dry_run: bool = False) -> WriteResult | str:
         """Finds the place from the root, and creates missing or null parents."""
         place = with_indexes(self.path, indexes)
         holder, depth = self._deepest_holder(row, place)
         key, is_last = place[depth], depth == len(place) - 1
-        # The write is tried on a stand-in, so that a failure leaves the record alone.
-        trial = {key: holder[key]} if is_last and (type(holder) is list or key in holder) else {}
-        written = self.put(trial, place[-1], value)
+        # The write is tried on a scratch object, so that a failure leaves the record unchanged.
+        scratch = {key: holder[key]} if is_last and (type(holder) is list or key in holder) else {}
+        written = self.put(scratch, place[-1], value)
         if written is not SAME:
-            new = trial[place[-1]]
+            new = scratch[place[-1]]
             for name in reversed(place[depth + 1 :]):
                 new = {name: new}
-            for column in () if is_last else self.columns[depth]:
-                new = column.fit(new)
-            if not rehearse:
+            for type_ in () if is_last else self.types[depth]:
+                new = type_.fit(new)
+            if not dry_run:
                 holder[key] = new
         return written
 
-    def hold_place(self, row: Row, indexes: Iterable[int]) -> bool:
-        """Gives a missing field the placeholder of an unavailable value."""
+    def write_placeholder(self, row: Row, indexes: Iterable[int]) -> bool:
+        """Writes the placeholder of an unavailable value, if the field is absent."""
         *parents, name = with_indexes(self.path, indexes)
         holder = value_at(row, tuple(parents))
         if type(holder) is not dict or name in holder:
@@ -117,24 +124,87 @@ class TableRowWriter:
     """Each with its name in `was`."""
 
     def write(self, row: Row, indexes: tuple[int, ...]) -> tuple[int, str | None]:
-        """Gives a bit for each target that changed, and the `was` text."""
-        for target, _, value in self.writes[1:]:
-            target.write(row, indexes, value, rehearse=True)
+        """Returns a bit for each field that changed, and the `was` text."""
+        for writer, _, value in self.writes[1:]:
+            writer.write(row, indexes, value, dry_run=True)
         changed, overwritten, is_masked = 0, [], False
-        for position, (target, name, value) in enumerate(self.writes):
-            written = target.write(row, indexes, value)
+        for position, (writer, name, value) in enumerate(self.writes):
+            written = writer.write(row, indexes, value)
             changed |= (written is not SAME) << position
             if isinstance(written, str):
                 overwritten.append(f"{to_json(name)}:{written}")
-                is_masked |= target.is_sensitive
+                is_masked |= writer.is_sensitive
         if is_masked:
             return changed, MASK
         return changed, "{" + ",".join(overwritten) + "}" if overwritten else None
 
 
-def write_placeholders(targets: Sequence[FieldWriter], row: Row, indexes: tuple[int, ...]) -> int:
-    """Gives a bit for each target that got the placeholder."""
-    return sum(target.hold_place(row, indexes) << position for position, target in enumerate(targets))
+@dataclass(frozen=True)
+class LinkedPlan:
+    """A plan with the live objects that it needs to run."""
+
+    plan: Plan
+    lookups: Mapping[str, Lookup]
+    writers: Mapping[Path, FieldWriter]
+
+    def row_writer(self, table: DecisionTable, row: TableRow) -> TableRowWriter:
+        depth = len(table.element)
+        return TableRowWriter(
+            [(self.writers[each.path], format_field(each.path[depth:]), value_of(each.value.tree)) for each in row.then]
+        )
+
+    def placeholder_writers(self, rule: Rule) -> list[FieldWriter]:
+        return [self.writers[path] for path in self.plan.placeholders[rule]]
+
+
+def link(plan: Plan, lookups: Mapping[str, Lookup], schema: Shape | None) -> LinkedPlan:
+    """`schema` is the one that the plan was made for."""
+    return LinkedPlan(plan, lookups, {path: _field_writer(target, schema) for path, target in plan.targets.items()})
+
+
+def _field_writer(target: WriteTarget, schema: Shape | None) -> FieldWriter:
+    types: list[list[FieldType]] = [
+        [type_ for type_ in (declared, schema and schema.column(target.path[:length])) if type_]
+        for length, declared in enumerate(target.declared, 1)
+    ]
+    if target.is_missing:
+        types[-1] = [_MissingField(target.path)]
+    elif target.declared_within:
+        types[-1].insert(0, _DeclaredWithin(target.declared_within))
+    return FieldWriter(target.path, types, target.is_sensitive)
+
+
+@dataclass(frozen=True)
+class _MissingField:
+    """Nothing fits a field that the schema lacks. That is an error of the writing rule, and the other rules go on."""
+
+    path: Path
+    kind: Kind | None = None
+    nullable: bool = True
+
+    def fit(self, value: Value) -> Value:
+        raise EvaluationError(f"the schema has no field {format_field(self.path)}; to add it, list it under `types`")
+
+
+@dataclass(frozen=True)
+class _DeclaredWithin:
+    """The type of an object or a list with parts that `types` names."""
+
+    types: Mapping[Path, DeclaredType]
+    kind: Kind | None = None
+    nullable: bool = True
+
+    def fit(self, value: Value, at: Path = ()) -> Value:
+        if declared := self.types.get(at):
+            return declared.fit(value)
+        if type(value) is dict:
+            return {name: self.fit(member, (*at, name)) for name, member in value.items()}
+        return [self.fit(member, (*at, EACH)) for member in value] if type(value) is list else value
+
+
+def write_placeholders(writers: Sequence[FieldWriter], row: Row, indexes: tuple[int, ...]) -> int:
+    """Returns a bit for each field that got the placeholder."""
+    return sum(writer.write_placeholder(row, indexes) << position for position, writer in enumerate(writers))
 
 
 def _changes_nothing(old: Value, new: Value) -> bool:
@@ -162,32 +232,7 @@ def _detached(value: Value) -> Value:
     return value
 
 
-UNAVAILABLE_PART = "(unavailable)"
-"""Shown for a part that reads an unavailable value. The verdict was reached without it, and so stands."""
-
-_PART = re.compile(rf"(?P<brace>\{{\{{|\}}\}})|\{{(?P<expression>(?:{TEXT_CONSTANT}|[^{{}}'\"])*+)\}}|\{{|[^{{}}]+|\}}")
-
-
-def parse_message(text: str, scope: Scope) -> Message:
-    """Raises ExpressionError."""
-    parts: list[str | Expression] = []
-    faults: list[tuple[int, str]] = []
-    for part in _PART.finditer(text):
-        if part[0] == "{":
-            faults.append((part.start(), "this { is never closed; write {{ for a brace"))
-        elif part["expression"] is None:
-            parts.append(part[0][0] if part["brace"] else part[0])
-        else:
-            try:
-                parts.append(parse(part["expression"], scope))
-            except ExpressionError as error:
-                faults += [(part.start("expression") + offset, message) for offset, message in error.diagnostics]
-    if faults:
-        raise ExpressionError(*faults)
-    return tuple(parts)
-
-
-def message_of(parts: list[str]) -> str:
+def join_message(parts: list[str]) -> str:
     """Like what is written, a long message counts a step for each character."""
     if (size := sum(map(len, parts))) >= SHORT_TEXT:
         reserve(size)
@@ -195,11 +240,8 @@ def message_of(parts: list[str]) -> str:
     return "".join(parts)
 
 
-_RESULT_STEPS = 50
-
-
 class Attempt(IntEnum):
-    """How an alternative fared. Of several entries, the highest counts."""
+    """How an alternative of an `until_pass` ended. If it has several entries, the highest counts."""
 
     SKIPPED = 0
     NULL = 1
@@ -210,16 +252,16 @@ class Attempt(IntEnum):
 
 
 FINAL_ATTEMPTS = (Attempt.MET, Attempt.UNAVAILABLE, Attempt.ERROR)
-"""After an unavailable value nobody can tell which alternative is the right one, so none is tried."""
+"""After an unavailable value the right alternative cannot be known, so no more are tried."""
 
 
 def attempt_of(status: Status) -> Attempt:
     return Attempt.MET if status is Status.PASS else Attempt.UNMET
 
 
-def describe_error(trouble: Exception, masked: bool) -> str:
-    """Raises it again if it is more than one rule's error."""
-    return evaluation_error(trouble).describe(masked=masked)
+def describe_error(error: Exception, masked: bool) -> str:
+    """The `error` text of an entry. Re-raises an exception that concerns more than this rule."""
+    return evaluation_error(error).describe(masked=masked)
 
 
 def element_steps(rule: Rule) -> int:
@@ -230,7 +272,7 @@ def element_steps(rule: Rule) -> int:
 
 
 def not_iterable(value: Value, path: Path, needed: str) -> EvaluationError:
-    """For `each`, which cannot go on through this value. Raises UnavailableError if that is why."""
+    """The error of an `each` that cannot descend into this value. Raises UnavailableError if it is unavailable."""
     try:
         found = f"its kind is {kind_of(readable(value))}"
     except EvaluationError:

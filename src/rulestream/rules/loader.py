@@ -1,20 +1,22 @@
 """Loads a rule set from its file, or reports everything that is wrong with it."""
 
 import pathlib
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.config.yaml import Document, LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
+from rulestream.expr.expression import Expression
+from rulestream.expr.lexer import TEXT_CONSTANT
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.parser import from_constant, parse, parse_written
 from rulestream.expr.paths import EACH, Path, format_field, is_absolute, parse_field, parse_rule_path
 from rulestream.expr.resources import ExternalResource, denial, is_allowed
-from rulestream.expr.syntax import Expression, Scope
+from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
 from rulestream.results.result import Status
-from rulestream.rules.effects import parse_message
 from rulestream.rules.lookup_files import fill_lookup
 from rulestream.rules.model import (
     LibraryModel,
@@ -30,7 +32,7 @@ from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.table_loader import RowReader
 from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
-from rulestream.rules.tree import DecisionTable, Each, Rule, RuleGroup, SimpleRule, Stage, Write
+from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, Write
 
 
 def load_ruleset(path: pathlib.Path) -> RuleSet:
@@ -147,6 +149,10 @@ class Declarations:
 
 MAX_GROUP_DEPTH = 12
 
+_MESSAGE_PART = re.compile(
+    rf"(?P<brace>\{{\{{|\}}\}})|\{{(?P<expression>(?:{TEXT_CONSTANT}|[^{{}}'\"])*+)\}}|\{{|[^{{}}]+|\}}"
+)
+
 _KEYS_NOT_FOR = {
     "all": ("test", "set", "fix", "message"),
     "until_fail": ("test", "set", "fix", "message"),
@@ -177,6 +183,7 @@ class RuleBuilder:
     def __init__(self, declarations: Declarations) -> None:
         self._declarations = declarations
         self._reading = declarations.reading
+        self._lookup_types = {name: lookup.infer_type() for name, lookup in declarations.lookups.items()}
         self._names: set[str] = set()
         self._growth = ExpansionLimits()
 
@@ -195,7 +202,7 @@ class RuleBuilder:
         name = self._name(node, model, outer)
         each = self._reading.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
         own = self._inherit(node, model, each, outer)
-        scope = Scope(own.element, own.field, self._declarations.lookups, own.is_revisited)
+        scope = Scope(own.element, own.field, self._lookup_types, own.is_revisited)
         common: dict[str, Any] = {
             "name": name,
             "origin": node,
@@ -211,7 +218,7 @@ class RuleBuilder:
             "message": None,
         }
         if (message := model.message) is not None:
-            common["message"] = self._reading.attempt(node["message"], lambda: parse_message(message, scope))
+            common["message"] = self._reading.attempt(node["message"], lambda: _parse_message(message, scope))
         rule: Rule
         if kind is None:
             test = self._expression(node, "test", scope)
@@ -321,3 +328,22 @@ def _each(text: str) -> Each:
     if steps[-1] is not EACH:
         raise ValueError("each ends with [*]; put the rest of the path in `field`")
     return Each(steps, is_absolute(text))
+
+
+def _parse_message(text: str, scope: Scope) -> Message:
+    """Splits text at its `{expression}` parts. Raises ExpressionError."""
+    parts: list[str | Expression] = []
+    diagnostics: list[tuple[int, str]] = []
+    for part in _MESSAGE_PART.finditer(text):
+        if part[0] == "{":
+            diagnostics.append((part.start(), "this { is never closed; write {{ for a brace"))
+        elif part["expression"] is None:
+            parts.append(part[0][0] if part["brace"] else part[0])
+        else:
+            try:
+                parts.append(parse(part["expression"], scope))
+            except ExpressionError as error:
+                diagnostics += [(part.start("expression") + offset, message) for offset, message in error.diagnostics]
+    if diagnostics:
+        raise ExpressionError(*diagnostics)
+    return tuple(parts)

@@ -8,9 +8,8 @@ from itertools import pairwise
 from operator import or_
 from typing import TypeAlias
 
-from rulestream.expr.checker import locate
+from rulestream.expr.expression import Expression
 from rulestream.expr.paths import Path
-from rulestream.expr.syntax import Expression
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import KINDS, Kind, Value, to_json
 from rulestream.rules.cells import Cell, OneOf, representatives
@@ -72,7 +71,7 @@ class Dimension:
         if isinstance(cell, OneOf):
             places = {self._places.get(_sortable(value)) for value in cell.values}
             return [(place, place + 1) for place in places if place is not None]
-        own = {edge for mark in cell.landmarks for edge in self._stretch_of(mark)}
+        own = {edge for mark in cell.constants for edge in self._stretch_of(mark)}
         stretches: list[Stretch] = []
         for start, end in pairwise(sorted(self._edges | own)):
             if cell.matches(self._regions[start][1]):
@@ -88,7 +87,7 @@ class Dimension:
 
 
 def declared_type(key: Expression, types: Mapping[Path, DeclaredType]) -> DeclaredType | None:
-    location = locate(key.tree, key.scope, {})
+    location = key.typing.locations.get(key.tree)
     return types.get(location.path) if location else None
 
 

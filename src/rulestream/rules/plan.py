@@ -1,145 +1,214 @@
-"""A rule set held against one schema: which fields are new, and what each write has to fit."""
+"""The plan: a rule set type-checked against one schema, or against none.
+
+A plan is plain data, with no functions, lookup entries or codec objects in it. The compiler, the interpreter, lint and
+`explain` all read it. `effects.link` connects it to the live objects that running needs.
+"""
 
 import ast
+import pathlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rulestream.config.diagnostics import Diagnostic, InvalidFileError
-from rulestream.expr.checker import kind_given, locate, reads
-from rulestream.expr.paths import EACH, Path, format_field
-from rulestream.expr.syntax import CLEAR, Scope, value_of
-from rulestream.expr.types import DeclaredType, FieldType, Shape
-from rulestream.expr.values import EvaluationError, Kind, Value
-from rulestream.rules.effects import FieldWriter, TableRowWriter
+from rulestream.config.diagnostics import Diagnostic
+from rulestream.expr.checker import ALL_KINDS, ANY, Type, Typing, agreed
+from rulestream.expr.expression import Expression
+from rulestream.expr.paths import EACH, Path, format_field, is_written
+from rulestream.expr.syntax import CLEAR, is_constant, operands_of
+from rulestream.expr.types import DeclaredType, Shape
+from rulestream.expr.values import Kind
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import DecisionTable, Rule, SimpleRule, TableRow, Write, writes_on_element
+from rulestream.rules.tree import Clause, Rule, RuleGroup, SimpleRule, Stage, Write
 
-_PLAIN_TYPES = {Kind.TEXT: "string", Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.TIMESTAMP: "timestamp"}
+_INFERRED_TYPES = {Kind.TEXT: "string", Kind.BOOLEAN: "boolean", Kind.DATE: "date", Kind.TIMESTAMP: "timestamp"}
 
 
 @dataclass(frozen=True)
-class _NoSuchColumn:
-    """For a field that rules mend and this schema lacks, as after a column is dropped. The other rules go on."""
+class WriteTarget:
+    """A field that rules write."""
 
     path: Path
-    kind: Kind | None = None
-    nullable: bool = True
-
-    def fit(self, value: Value) -> Value:
-        raise EvaluationError(f"the schema has no field {format_field(self.path)}; to add it, list it under `types`")
-
-
-@dataclass(frozen=True)
-class _DeclaredWithin:
-    """For an object or a list that is written whole, and has parts that `types` names."""
-
-    types: Mapping[Path, DeclaredType]
-    """By the path from the written value."""
-    kind: Kind | None = None
-    nullable: bool = True
-
-    def fit(self, value: Value, at: Path = ()) -> Value:
-        if declared := self.types.get(at):
-            return declared.fit(value)
-        if type(value) is dict:
-            return {name: self.fit(member, (*at, name)) for name, member in value.items()}
-        return [self.fit(member, (*at, EACH)) for member in value] if type(value) is list else value
+    kind: Kind | None
+    """The kind that it most likely holds."""
+    declared: tuple[DeclaredType | None, ...]
+    """For each step of the path, the type that the rule set declares or implies."""
+    declared_within: Mapping[Path, DeclaredType]
+    """For an object or a list that is written whole: the types of its parts, by their path from it."""
+    is_missing: bool
+    """Whether the schema neither has the field nor gets it as a new one, as after a column is dropped."""
+    is_sensitive: bool
 
 
-class Binding:
-    """Raises SetupError if a new field's type cannot be told."""
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    name: str
+    file: pathlib.Path
+    stages: tuple[Stage, ...]
+    names: frozenset[str]
+    """Every special or hidden name that an expression uses."""
+    typings: Mapping[Expression, Typing]
+    """Under the schema, for each expression but a table's cells and constants. See `typing_of`."""
+    targets: Mapping[Path, WriteTarget]
+    new_fields: dict[Path, DeclaredType]
+    """The fields that rules add to the schema."""
+    untyped_fields: Mapping[Path, tuple[Rule, Diagnostic]]
+    """The new fields whose type cannot be inferred. A plan that has any cannot run."""
+    placeholders: Mapping[Rule, tuple[Path, ...]]
+    """The new text fields that get the placeholder, if they are absent, when the rule reads an unavailable value."""
+    masked_errors: frozenset[Rule]
+    """The rules whose error texts must not show values."""
+    masked_parts: frozenset[Expression]
+    """The parts of messages that show as `***`."""
 
-    def __init__(self, ruleset: RuleSet, shape: Shape | None) -> None:
+    def typing_of(self, clause: Clause) -> Typing:
+        """A long table has too many cells to store a typing for each, so a cell's is derived from its key's."""
+        if clause.row is None:
+            return self.typings[clause.expression]
+        fields = self.typings[clause.condition.key].fields if clause.condition else {}
+        return clause.expression.check(fields.__getitem__)
+
+
+def make_plan(ruleset: RuleSet, schema: Shape | None = None, observed: Shape | None = None) -> Plan:
+    """`schema` binds what rules write. `observed` only describes the input, as a sample or a JSON Schema does."""
+    return _Planner(ruleset, schema, observed).plan()
+
+
+class _Planner:
+    def __init__(self, ruleset: RuleSet, schema: Shape | None, observed: Shape | None) -> None:
         self._ruleset = ruleset
-        self._shape = shape
-        self._kinds_written: dict[Path, set[Kind | None]] = {}
-        for write in (write for rule in ruleset.rules for write in rule.writes):
-            if getattr(write.value.tree, "value", None) is not CLEAR:
-                kind = kind_given(write.value, self.kind_at)
-                self._kinds_written.setdefault(write.path, set()).add(kind)
-        self.new_fields = self._new_fields(shape) if shape else {}
-        self.targets = {path: self._target(path) for path in ruleset.writes}
+        self._schema = schema
+        self._observed = observed
+        self._typings: dict[Expression, Typing] = {}
+        self._written: dict[Path, set[Type]] = {}
+        """What the rules checked so far write to each field."""
+        self._assigned: dict[Path, Rule] = {}
+        """The first rule that writes each field something other than the constant null."""
+        self._new_fields: dict[Path, DeclaredType] = {}
+        self._untyped: dict[Path, tuple[Rule, Diagnostic]] = {}
 
-    def kind_at(self, path: Path) -> Kind | None:
-        if column := (self._shape and self._shape.column(path)) or self._ruleset.types.get(path):
-            return column.kind
-        kinds = self._kinds_written.get(path, set()) - {None}
-        return kinds.pop() if len(kinds) == 1 else None
+    def plan(self) -> Plan:
+        ruleset, redactor = self._ruleset, self._ruleset.redactor
+        # In running order, since a write changes what later rules find in a field.
+        for rule in ruleset.rules:
+            self._check(rule)
+        for path, rule in self._assigned.items():
+            if self._schema and self._schema.column(path) is None and _has_room_for(self._schema, path):
+                self._add_field(path, rule)
+        return Plan(
+            name=ruleset.name,
+            file=ruleset.files[0],
+            stages=ruleset.stages,
+            names=ruleset.names,
+            typings=self._typings,
+            targets={path: self._target(path) for path in ruleset.writes},
+            new_fields=self._new_fields,
+            untyped_fields=self._untyped,
+            placeholders={rule: self._placeholders(rule) for rule in ruleset.rules},
+            masked_errors=frozenset(filter(redactor.masks_errors_of, ruleset.rules)),
+            masked_parts=frozenset(
+                part for rule in ruleset.rules for part in rule.message_parts if redactor.taints(part)
+            ),
+        )
 
-    def row_writer(self, table: DecisionTable, row: TableRow) -> TableRowWriter:
-        def constant(write: Write) -> Value:
-            return value_of(write.value.tree)  # type: ignore[arg-type]
+    def _check(self, rule: Rule) -> None:
+        for expression in (*rule.keys, *rule.message_parts):
+            self._typings[expression] = expression.check(self._type_at)
+        for expression in rule.tests:
+            self._typings[expression] = expression.check(self._type_at, is_condition=True)
+        written = [(write, self._check_write(rule, write)) for write in rule.writes]
+        for write, type_ in written:
+            self._written.setdefault(write.path, set()).add(type_)
+            if not is_constant(write.value.tree, CLEAR):
+                self._assigned.setdefault(write.path, rule)
 
-        depth = len(table.element)
-        return TableRowWriter([(self.targets[w.path], format_field(w.path[depth:]), constant(w)) for w in row.then])
+    def _check_write(self, rule: Rule, write: Write) -> Type:
+        typing = write.value.check(self._type_at)
+        if isinstance(rule, SimpleRule | RuleGroup):
+            self._typings[write.value] = typing
+        return typing.types[write.value.tree]
 
-    def text_targets(self, rule: Rule) -> list[FieldWriter]:
-        """The fields that get the placeholder, if they are missing, when the rule reads an unavailable value."""
-        paths = dict.fromkeys(write.path for write in writes_on_element(rule))
-        new = [path for path in paths if self._shape is None or path in self.new_fields]
-        assumed = Kind.TEXT if self._shape is None and _only_passes_fields_on(rule) else None
-        return [self.targets[path] for path in new if (self.kind_at(path) or assumed) is Kind.TEXT]
+    def _type_at(self, path: Path) -> Type:
+        return Type(self._possible_kinds(path) if path else ALL_KINDS, self._likely_kind(path))
 
-    def _new_fields(self, shape: Shape) -> dict[Path, DeclaredType]:
-        fields, untyped = {}, []
-        for path in self._kinds_written:
-            if shape.column(path) is None and _has_room_for(shape, path):
-                plain = _PLAIN_TYPES.get(self.kind_at(path) or Kind.NULL)
-                if declared := self._ruleset.types.get(path) or (DeclaredType(plain) if plain else None):
-                    fields[path] = declared
-                elif path not in self._ruleset.inputs:
-                    untyped.append(path)
-        if untyped:
-            raise InvalidFileError(map(self._needs_type, untyped))
-        return fields
+    def _likely_kind(self, path: Path) -> Kind | None:
+        if known := (self._schema and self._schema.column(path)) or self._ruleset.types.get(path):
+            return known.kind
+        return agreed(type_.likely for type_ in self._written.get(path, ()))
 
-    def _needs_type(self, path: Path) -> Diagnostic:
-        rule = next(rule for rule in self._ruleset.rules if any(write.path == path for write in rule.writes))
-        problem = f"{rule.name} adds the field {format_field(path)} to a schema"
-        if self.kind_at(path) in (Kind.LIST, Kind.OBJECT, Kind.DURATION, Kind.BYTES):
-            mend = "a new field holds one plain value: write each part with a rule of its own, or text(...) of it"
-        else:
-            example = "decimal(18,2)" if self.kind_at(path) is Kind.NUMBER else self.kind_at(path) or "string"
-            mend = f'its type is not plain to see: under `types`, add a line such as "{format_field(path)}": {example}'
-        return rule.origin.diagnostic(f"{problem}, and {mend}")
+    def _possible_kinds(self, path: Path) -> tuple[Kind, ...]:
+        if bound := self._schema and self._schema.column(path):
+            return Type.of(bound.kind).kinds
+        if is_written(path[:-1], self._written):
+            return ANY.kinds
+        declared = self._ruleset.types.get(path)
+        written = [kind for kind in Kind if any(kind in type_.kinds for type_ in self._written.get(path, ()))]
+        if seen := self._observed and self._observed.column(path):
+            return tuple(dict.fromkeys([*Type.of(seen.kind).kinds, *([declared.kind] if declared else []), *written]))
+        if path in self._ruleset.inputs and path in self._ruleset.writes:
+            return ANY.kinds  # a field that rules fix may arrive as anything
+        return (declared.kind,) if declared else tuple(written) or ANY.kinds
 
-    def _target(self, path: Path) -> FieldWriter:
-        columns = [self._columns(path[:length]) for length in range(1, len(path) + 1)]
+    def _add_field(self, path: Path, rule: Rule) -> None:
+        kind = self._likely_kind(path)
+        if declared := self._ruleset.types.get(path):
+            self._new_fields[path] = declared
+        elif kind in _INFERRED_TYPES:
+            self._new_fields[path] = DeclaredType(_INFERRED_TYPES[kind])
+        elif path not in self._ruleset.inputs:
+            self._untyped[path] = rule, _missing_type(rule, format_field(path), kind)
+
+    def _target(self, path: Path) -> WriteTarget:
         depth, types = len(path), self._ruleset.types
-        if within := {inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner}:
-            columns[-1].insert(0, _DeclaredWithin(within))
-        if self._shape and self._shape.column(path) is None and path not in self.new_fields:
-            columns[-1] = [_NoSuchColumn(path)]
-        return FieldWriter(path, columns, self._ruleset.redactor.covers(path))
+        prefixes = [path[:length] for length in range(1, depth + 1)]
+        return WriteTarget(
+            path=path,
+            kind=self._likely_kind(path),
+            declared=tuple(types.get(prefix) or self._new_fields.get(prefix) for prefix in prefixes),
+            declared_within={inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner},
+            is_missing=bool(self._schema and self._schema.column(path) is None and path not in self._new_fields),
+            is_sensitive=self._ruleset.redactor.covers(path),
+        )
 
-    def _columns(self, path: Path) -> list[FieldType]:
-        declared = self._ruleset.types.get(path) or self.new_fields.get(path)
-        return [column for column in (declared, self._shape and self._shape.column(path)) if column]
-
-
-def _only_passes_fields_on(rule: Rule) -> bool:
-    """Whether it copies or joins all that it reads. It then writes text, if the placeholder is among that."""
-    if not (
-        isinstance(rule, SimpleRule) and rule.set and _is_made_of_fields(rule.set.value.tree, rule.set.value.scope)
-    ):
-        return False
-    passed_on = {read.location for read in reads(rule.set.value)}
-    return all(read.location in passed_on for part in rule.expressions for read in reads(part))
+    def _placeholders(self, rule: Rule) -> tuple[Path, ...]:
+        paths = dict.fromkeys(write.path for write in _writes_on_element(rule))
+        new = [path for path in paths if self._schema is None or path in self._new_fields]
+        assumed = Kind.TEXT if self._schema is None and _only_copies_fields(rule) else None
+        return tuple(path for path in new if (self._likely_kind(path) or assumed) is Kind.TEXT)
 
 
-def _is_made_of_fields(node: ast.expr, scope: Scope) -> bool:
-    match node:
-        case ast.BinOp(left, ast.Add(), right):
-            return _is_made_of_fields(left, scope) and _is_made_of_fields(right, scope)
-        case ast.Call(ast.Name("coalesce"), arguments):
-            return all(_is_made_of_fields(argument, scope) for argument in arguments)
-    location = locate(node, scope, {})
-    return location is not None and location.origin == "_root" and bool(location.path)
+def _missing_type(rule: Rule, field: str, kind: Kind | None) -> Diagnostic:
+    if kind in (Kind.LIST, Kind.OBJECT, Kind.DURATION, Kind.BYTES):
+        hint = "a new field holds one plain value: write each part with a rule of its own, or text(...) of it"
+    else:
+        example = "decimal(18,2)" if kind is Kind.NUMBER else kind or "string"
+        hint = f'its type cannot be inferred: under `types`, add a line such as "{field}": {example}'
+    return rule.origin.diagnostic(f"{rule.name} adds the field {field} to a schema, and {hint}")
 
 
-def _has_room_for(shape: Shape, path: Path) -> bool:
+def _has_room_for(schema: Shape, path: Path) -> bool:
     """Whether the deepest part of the path that the schema has is an object, with only names beneath it."""
-    known = max((length for length in range(1, len(path)) if shape.column(path[:length])), default=0)
-    parent = shape.column(path[:known]) if known else None
-    is_object = parent is None or parent.kind is Kind.OBJECT or bool(shape.names(path[:known]))
+    known = max((length for length in range(1, len(path)) if schema.column(path[:length])), default=0)
+    parent = schema.column(path[:known]) if known else None
+    is_object = parent is None or parent.kind is Kind.OBJECT or bool(schema.names(path[:known]))
     return is_object and EACH not in path[known:]
+
+
+def _writes_on_element(rule: Rule) -> list[Write]:
+    """The writes of a rule and of those members that have no `each` of their own."""
+    members = [member for member in rule.members if member.each is None] if isinstance(rule, RuleGroup) else []
+    return [write for member in members for write in _writes_on_element(member)] + rule.writes
+
+
+def _only_copies_fields(rule: Rule) -> bool:
+    """Whether the rule copies or joins all that it reads. If the placeholder is among that, it writes text."""
+    if not (isinstance(rule, SimpleRule) and rule.set and _is_made_of_fields(rule.set.value.tree, rule.set.value)):
+        return False
+    copied = {read.location for read in rule.set.value.reads()}
+    return all(read.location in copied for expression in rule.expressions for read in expression.reads())
+
+
+def _is_made_of_fields(node: ast.expr, expression: Expression) -> bool:
+    match node:
+        case ast.BinOp(_, ast.Add()) | ast.Call(ast.Name("coalesce")):
+            return all(_is_made_of_fields(operand, expression) for operand in operands_of(node))
+    location = expression.typing.locations.get(node)
+    return location is not None and location.origin == "_root" and bool(location.path)

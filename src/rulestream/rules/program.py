@@ -1,18 +1,19 @@
-"""A rule set made ready to run on the records of one schema."""
+"""A rule set made ready to run on the records of one schema. This is what the engine calls."""
 
 from functools import cached_property
 
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.expr.context import NO_CONTEXT, Context
 from rulestream.expr.limits import RECORD_STEPS, budget
 from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
-from rulestream.rules.compiler.control import Apply, compile_unit, write_function
-from rulestream.rules.compiler.emitter import CompilationUnit
+from rulestream.rules.compiler import Apply, compile_plan, generate_source
+from rulestream.rules.effects import link
 from rulestream.rules.outcome import Outcome, OutcomeEntry
-from rulestream.rules.plan import Binding
+from rulestream.rules.plan import make_plan
 from rulestream.rules.ruleset import RuleSet
 
-_MAX_ENTRIES_IN_OUTCOMES = 100_000
+_MAX_CACHED_ENTRIES = 100_000
 
 
 class Program:
@@ -21,57 +22,52 @@ class Program:
     def __init__(
         self, ruleset: RuleSet, shape: Shape | None = None, interpreted: bool = False, steps: int = RECORD_STEPS
     ) -> None:
-        self._steps = steps
+        plan = make_plan(ruleset, shape)
+        if plan.untyped_fields:
+            raise InvalidFileError(diagnostic for _, diagnostic in plan.untyped_fields.values())
         self.ruleset = ruleset
-        self.binding = Binding(ruleset, shape)
-        self.new_fields = self.binding.new_fields
+        self.linked = link(plan, ruleset.lookups, shape)
+        self.new_fields = plan.new_fields
+        self._steps = steps
         self._interpreted = interpreted
-        self._apply = (
-            self._interpret
-            if interpreted
-            else compile_unit(CompilationUnit(ruleset, self.binding, checks_unreadable=False))
-        )
+        self._apply = self._interpret if interpreted else compile_plan(self.linked)
         self._outcomes: dict[tuple[OutcomeEntry, ...], Outcome] = {}
-        self._entries_kept = 0
+        self._cached_entries = 0
 
     def run(self, row: Row, context: Context = NO_CONTEXT) -> tuple[Outcome, list[str]]:
-        """Mends the row in place, and gives the outcome with its details. Raises WorkLimitError."""
-        apply = self._apply_warily if context.has_unreadable else self._apply
+        """Changes the row in place, and returns the outcome and its details. Raises WorkLimitError."""
+        apply = self._apply_checking_reads if context.has_unreadable else self._apply
         budget.steps = self._steps  # `limited_to` would be too slow here
         try:
-            noted, details = apply(row, context)
+            appended, details = apply(row, context)
         finally:
             budget.steps = None
-        entries = tuple(noted)
+        entries = tuple(appended)
         return self._outcomes.get(entries) or self._new_outcome(entries), details
 
     @property
     def source(self) -> str:
         """The generated Python."""
-        return write_function(CompilationUnit(self.ruleset, self.binding, checks_unreadable=False)).text
+        return generate_source(self.linked).text
 
     @cached_property
-    def _apply_warily(self) -> Apply:
-        """A second function, so that ordinary records do not pay for a check at every read."""
-        return (
-            self._apply
-            if self._interpreted
-            else compile_unit(CompilationUnit(self.ruleset, self.binding, checks_unreadable=True))
-        )
+    def _apply_checking_reads(self) -> Apply:
+        """A second function for records with unreadable values, so that the others pay for no check at every read."""
+        return self._apply if self._interpreted else compile_plan(self.linked, checks_unreadable=True)
 
     def _interpret(self, row: Row, context: Context) -> tuple[list[OutcomeEntry], list[str]]:
         from rulestream.rules.interpreter import Interpreter  # the compiled path need not load simpleeval
 
-        run = Interpreter(self.ruleset, self.binding, row, context)
-        run.stages()
-        return run.entries, run.details
+        interpreter = Interpreter(self.linked, row, context)
+        interpreter.run()
+        return interpreter.entries, interpreter.details
 
     def _new_outcome(self, entries: tuple[OutcomeEntry, ...]) -> Outcome:
         outcome = Outcome(entries)
         if not self._interpreted:
-            if self._entries_kept > _MAX_ENTRIES_IN_OUTCOMES:
+            if self._cached_entries > _MAX_CACHED_ENTRIES:
                 self._outcomes.clear()
-                self._entries_kept = 0
+                self._cached_entries = 0
             self._outcomes[entries] = outcome
-            self._entries_kept += len(entries)
+            self._cached_entries += len(entries)
         return outcome

@@ -9,10 +9,11 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
-from rulestream.expr.checker import Analysis, Location, locate
+from rulestream.expr.checker import Location, locate
+from rulestream.expr.expression import Expression
 from rulestream.expr.numbers import EXACT, rounded
 from rulestream.expr.paths import Path, is_written, overlap
-from rulestream.expr.syntax import COMPARISONS, Expression, value_of
+from rulestream.expr.syntax import COMPARISONS, value_of
 from rulestream.expr.times import parse_date, parse_timestamp
 from rulestream.expr.types import FieldType
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Number, Value, to_json
@@ -32,7 +33,7 @@ class Axis:
     column: FieldType | None = None
     is_plain: bool = True
     """False for what is worked out or was written, since that may never reach the values beyond those named."""
-    landmarks: list[Value] = field(default_factory=list)
+    constants: list[Value] = field(default_factory=list)
     is_ordered: bool = False
 
     @cached_property
@@ -40,7 +41,7 @@ class Axis:
         """Whatever a record may hold behaves as one of these does. Null comes last."""
         if isinstance(self.node, ast.Name) and self.node.id == "_op":
             return [*_OPS, None]
-        named = [value for value in self.landmarks if value is not None]
+        named = [value for value in self.constants if value is not None]
         if self._moments:
             steps = (timedelta(0), timedelta(days=1), -timedelta(days=1), timedelta.resolution, -timedelta.resolution)
             near = dict.fromkeys(moment + step for step in steps for moment in self._moments)
@@ -78,7 +79,7 @@ class Axis:
 
     @cached_property
     def _named(self) -> set[tuple[Kind, Value]]:
-        return {(KINDS[type(value)], value) for value in self.landmarks if value is not None}
+        return {(KINDS[type(value)], value) for value in self.constants if value is not None}
 
     @cached_property
     def _numbers(self) -> list[Number]:
@@ -86,19 +87,19 @@ class Axis:
 
     @cached_property
     def _places(self) -> int:
-        return max(map(places_of, self.landmarks), default=0)
+        return max(map(places_of, self.constants), default=0)
 
     @cached_property
     def _moments(self) -> list[Value]:
-        """The landmarks, if they are dates or timestamps that are put in order."""
+        """The constants, if they are dates or timestamps that are put in order."""
         found = [
-            parse_timestamp(value) if type(value) is str else None for value in self.landmarks if value is not None
+            parse_timestamp(value) if type(value) is str else None for value in self.constants if value is not None
         ]
         is_calendar = self.is_ordered and all(moment and 1 < moment.year < 9999 for moment in found)
         return sorted(filter(None, found)) if is_calendar else []
 
     def _as_day(self, moment: Value) -> Value:
-        in_days = all(value is None or parse_date(value) for value in self.landmarks)
+        in_days = all(value is None or parse_date(value) for value in self.constants)
         return moment.date() if in_days and moment == moment.replace(hour=0, minute=0, microsecond=0) else moment
 
     def _fits(self, value: Value) -> bool:
@@ -298,17 +299,17 @@ class Conditions:
                 if all(_is_simple(*triple) for triple in triples):
                     return Junction("and", [self._comparison(*triple, expression) for triple in triples])
         axis = self._axis(node, expression)
-        axis.landmarks.append(True)
+        axis.constants.append(True)
         return _Comparison(axis, lambda value: value)
 
     def _comparison(self, left: ast.expr, link: ast.cmpop, right: ast.expr, expression: Expression) -> _Comparison:
         is_flipped, compare = _is_constant(left), COMPARISONS[type(link)]
         key, fixed = (right, left) if is_flipped else (left, right)
-        axis, constant = self._axis(key, expression), _constant(fixed)
+        axis, constant = self._axis(key, expression), value_of(fixed)
         name = (axis, type(link), is_flipped, repr(constant))
         if name not in self._comparisons:
             named = constant if isinstance(constant, list) else [constant]
-            axis.landmarks += named
+            axis.constants += named
             axis.is_ordered |= isinstance(link, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
             self._comparisons[name] = _Comparison(
                 axis,
@@ -318,10 +319,10 @@ class Conditions:
         return self._comparisons[name]
 
     def _axis(self, node: ast.expr, expression: Expression) -> Axis:
-        location = locate(node, expression.scope, {}, exactly=True)
+        location = locate(node, expression.scope)
         name = location or (expression.scope.element, ast.dump(node))
         if name not in self._axes:
-            paths = frozenset(read.location.path for read in Analysis(expression.scope).reads(node))
+            paths = frozenset(read.location.path for read in expression.reads(node))
             column = self._column_at(location.path) if location and location.origin != "_key" else None
             is_plain = location is not None and not is_written(location.path, self._written)
             self._axes[name] = Axis(expression.text_of(node), node, location, paths, column, is_plain)
@@ -344,7 +345,3 @@ def _is_simple(left: ast.expr, link: ast.cmpop, right: ast.expr) -> bool:
 
 def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and not isinstance(value_of(node), list | dict)
-
-
-def _constant(node: ast.expr) -> Value:
-    return [_constant(member) for member in node.elts] if isinstance(node, ast.List) else vars(node)["value"]

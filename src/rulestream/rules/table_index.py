@@ -4,7 +4,6 @@ A set of rows is an integer with a bit for each, the first row's highest. Each c
 lets through, by a binary search, and the answer is the highest bit that all columns leave.
 """
 
-import ast
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,8 @@ from decimal import Decimal
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from rulestream.expr.syntax import COMPARISONS, Expression, constant, value_of
+from rulestream.expr.expression import Expression
+from rulestream.expr.syntax import COMPARISONS, constant, value_of
 from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import KINDS, Kind, Value, as_timestamp
 from rulestream.rules.cells import AnyBut, Cell, Interval
@@ -122,7 +122,7 @@ class _Column(dict[type, _Axis]):
         switches: defaultdict[int, list[int]] = defaultdict(list)
         unsure = 0
         for bit, cell in self._cells.items():
-            if isinstance(cell, Interval) and len(named[bit]) < len([*cell.landmarks]):
+            if isinstance(cell, Interval) and len(named[bit]) < len([*cell.constants]):
                 unsure |= 1 << bit
             else:
                 for region in _edges(cell, [regions[mark] for mark in named[bit]]):
@@ -138,7 +138,7 @@ class _Column(dict[type, _Axis]):
 
 def _comparable(cell: Cell, kind: Kind) -> Iterator[Value]:
     """Those of the cell's values that a value of this kind can be compared with."""
-    for value in cell.landmarks:
+    for value in cell.constants:
         if KINDS[type(value)] is kind:
             yield value
         elif kind is Kind.TIMESTAMP and type(value) is str and (moment := parse_timestamp(value)):
@@ -162,12 +162,5 @@ def _holds(cell: Cell, value: Value) -> bool:
     if isinstance(value, Exception):
         raise value
     test = cell.test(constant(value))
-    operands = [_constant_value(node) for node in (test.left, *test.comparators)]
+    operands = [value_of(node) for node in (test.left, *test.comparators)]
     return all(COMPARISONS[type(link)](*operands[n : n + 2]) for n, link in enumerate(test.ops))
-
-
-def _constant_value(node: ast.expr) -> Value:
-    if isinstance(node, ast.List):
-        return [_constant_value(member) for member in node.elts]
-    assert isinstance(node, ast.Constant)
-    return value_of(node)

@@ -1,4 +1,4 @@
-"""A rule set as it runs: templates expanded, defaults inherited, paths and expressions parsed."""
+"""The rules of a loaded rule set: templates expanded, defaults inherited, and paths and expressions parsed."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,10 @@ from typing import Literal, TypeAlias
 from rulestream.config.diagnostics import Diagnostic
 from rulestream.config.yaml import mapping_at
 from rulestream.config.yaml_nodes import Node
-from rulestream.expr.checker import Analysis
-from rulestream.expr.paths import Path
-from rulestream.expr.syntax import Expression
+from rulestream.expr.checker import Read
+from rulestream.expr.expression import Expression
+from rulestream.expr.paths import EACH, Path
+from rulestream.expr.values import Kind
 from rulestream.results.result import Status
 from rulestream.rules.cells import Cell
 
@@ -33,25 +34,33 @@ class Write:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
+    """The properties cover the rule itself, without a group's members."""
+
     name: str
-    """With its groups' names before it."""
+    """Prefixed with the names of its groups."""
     origin: Node
     description: str | None
     tags: tuple[str, ...]
     each: Each | None
     element: Path
-    """From the root, with its groups' `each` and its own."""
+    """From the root, through its groups' `each` and its own."""
     field: Path
     when: Expression | None
     severity: Status
     counted: bool
+    """Whether its entries count towards the record's status. Those under an `until_pass` do not."""
     is_alternative: bool
-    """Whether it stands directly under an `until_pass`."""
+    """Whether it is directly under an `until_pass`."""
     message: Message | None
 
     @property
     def path(self) -> Path:
         return self.element + self.field
+
+    @property
+    def arrays(self) -> list[Path]:
+        """The lists on the way to its element."""
+        return [self.element[:position] for position, step in enumerate(self.element) if step is EACH]
 
     @property
     def error_status(self) -> Status:
@@ -62,8 +71,23 @@ class Rule:
         return True
 
     @property
-    def conditions(self) -> list[Expression]:
+    def tests(self) -> list[Expression]:
+        """Its `when` and its `test`."""
         return [self.when] if self.when else []
+
+    @property
+    def keys(self) -> list[Expression]:
+        """What a table's cells are matched against."""
+        return []
+
+    @property
+    def conditions(self) -> list[Expression]:
+        """Its tests, and those of a table's cells."""
+        return self.tests
+
+    @property
+    def message_parts(self) -> list[Expression]:
+        return [part for part in self.message or () if isinstance(part, Expression)]
 
     @property
     def writes(self) -> list[Write]:
@@ -71,22 +95,25 @@ class Rule:
 
     @property
     def expressions(self) -> list[Expression]:
-        """Its own, without its members'."""
-        in_message = [part for part in self.message or () if isinstance(part, Expression)]
-        return [*self.conditions, *in_message, *(write.value for write in self.writes)]
+        return [*self.conditions, *self.message_parts, *(write.value for write in self.writes)]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        """What it reads from the row or from `_before`."""
+        expected = dict.fromkeys(self.conditions, Kind.BOOLEAN)
+        found = [read for each in self.expressions for read in each.reads(expected=expected.get(each))]
+        return [read for read in found if read.location.origin != "_key"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimpleRule(Rule):
-    """A plain rule."""
-
     test: Expression | None
     null_fails: bool
     set: Write | None
     fix: Write | None
 
     @property
-    def conditions(self) -> list[Expression]:
+    def tests(self) -> list[Expression]:
         return [expression for expression in (self.when, self.test) if expression]
 
     @property
@@ -111,6 +138,8 @@ class RuleGroup(Rule):
 
 @dataclass(frozen=True)
 class Condition:
+    """One cell of a table row's `if`."""
+
     key: Expression
     cell: Cell
 
@@ -123,8 +152,8 @@ class Condition:
 
     @property
     def form(self) -> tuple[object, ...]:
-        """All but the cell's values."""
-        return self.key.canonical, type(self.cell), frozenset(map(type, self.cell.landmarks))
+        """Everything but the cell's values."""
+        return self.key.canonical, type(self.cell), frozenset(map(type, self.cell.constants))
 
 
 @dataclass(frozen=True)
@@ -142,13 +171,17 @@ class DecisionTable(Rule):
     rows: tuple[TableRow, ...]
 
     @cached_property
+    def keys(self) -> list[Expression]:
+        return list({condition.key: None for row in self.rows for condition in row.conditions})
+
+    @cached_property
     def conditions(self) -> list[Expression]:
-        """Of the cells that differ only in their values, one stands for all."""
+        """Of the cells that differ only in their values, the first represents all."""
         forms: dict[object, Condition] = {}
         for row in self.rows:
             for condition in row.conditions:
                 forms.setdefault(condition.form, condition)
-        return [*super().conditions, *(condition.test for condition in forms.values())]
+        return [*self.tests, *(condition.test for condition in forms.values())]
 
     @cached_property
     def writes(self) -> list[Write]:
@@ -156,8 +189,8 @@ class DecisionTable(Rule):
 
     @property
     def expressions(self) -> list[Expression]:
-        """Without what it writes, which is constants."""
-        return [*self.conditions, *(part for part in self.message or () if isinstance(part, Expression))]
+        """Without the values that it writes, which are constants."""
+        return [*self.conditions, *self.message_parts]
 
 
 @dataclass(frozen=True)
@@ -176,24 +209,17 @@ def walk(rules: Iterable[Rule]) -> Iterator[Rule]:
             yield from walk(rule.members)
 
 
-def writes_on_element(rule: Rule) -> list[Write]:
-    """The writes of a rule and of the members that stay on its element."""
-    members = [member for member in rule.members if member.each is None] if isinstance(rule, RuleGroup) else []
-    return [write for member in members for write in writes_on_element(member)] + rule.writes
-
-
 @dataclass(frozen=True)
 class Clause:
+    """One of a rule's expressions, with the key and the place where its author wrote it."""
+
     key: str
     """`when`, `test`, `set`, `fix`, `message`, or a table's `if` or `then`."""
     expression: Expression
     origin: Node
     write: Write | None = None
     row: TableRow | None = None
-
-    @property
-    def is_condition(self) -> bool:
-        return self.key in ("when", "test", "if")
+    condition: Condition | None = None
 
     def diagnostic(self, message: str, at: ast.expr | None = None) -> Diagnostic:
         start = self.origin.value.find(self.expression.text) if isinstance(self.origin.value, str) else -1
@@ -203,15 +229,14 @@ class Clause:
 
 
 def clauses_of(rule: Rule) -> Iterator[Clause]:
-    """Its own, without its members', and what it reads before what it writes."""
+    """The rule's own clauses, with those that only read before those that write."""
     origin = rule.origin
     if rule.when:
         yield Clause("when", rule.when, origin["when"])
     if isinstance(rule, SimpleRule) and rule.test:
         yield Clause("test", rule.test, origin["test"])
-    yield from (
-        Clause("message", part, origin["message"]) for part in rule.message or () if isinstance(part, Expression)
-    )
+    for part in rule.message_parts:
+        yield Clause("message", part, origin["message"])
     if isinstance(rule, SimpleRule) and rule.set:
         yield Clause("set", rule.set.value, origin["set"], rule.set)
     if isinstance(rule, SimpleRule | RuleGroup) and rule.fix:
@@ -220,24 +245,7 @@ def clauses_of(rule: Rule) -> Iterator[Clause]:
         for row in rule.rows:
             for condition in row.conditions:
                 cell = mapping_at(row.origin, "if").get(condition.key.text)
-                yield Clause("if", condition.test, (cell and cell.key) or row.origin, row=row)
+                yield Clause("if", condition.test, (cell and cell.key) or row.origin, row=row, condition=condition)
         for row in rule.rows:
-            yield from (
-                Clause("then", write.value, row.origin.child("then") or row.origin, write, row) for write in row.then
-            )
-
-
-def nodes_of(node: ast.expr, analysis: Analysis) -> Iterator[tuple[ast.expr, Analysis]]:
-    """The node and all beneath it, each with the analysis that knows its loop variables."""
-    yield node, analysis
-    if isinstance(node, ast.ListComp):
-        for loop in node.generators:
-            yield from nodes_of(loop.iter, analysis)
-            analysis = analysis.inside(loop)
-            for test in loop.ifs:
-                yield from nodes_of(test, analysis)
-        yield from nodes_of(node.elt, analysis)
-        return
-    for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
-        if isinstance(child, ast.expr):
-            yield from nodes_of(child, analysis)
+            for write in row.then:
+                yield Clause("then", write.value, row.origin.child("then") or row.origin, write, row)

@@ -3,7 +3,7 @@
 from rulestream.expr.paths import format_field
 from rulestream.expr.values import Kind, to_json
 from rulestream.io.cells import ExpectedColumns
-from rulestream.rules.ruleset import RuleSet, reads_of
+from rulestream.rules.ruleset import RuleSet
 
 _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
 
@@ -20,7 +20,7 @@ def columns_for(ruleset: RuleSet) -> ExpectedColumns:
             kinds[name] = parsed[-1]
             if len(parsed) > 1 or Kind.TEXT in uses:
                 refusals[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
-    compared = {read.location.path for rule in ruleset.rules for read in reads_of(rule) if read.compared_with}
+    compared = {read.location.path for rule in ruleset.rules for read in rule.reads if read.compared_with}
     untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
     return ExpectedColumns(kinds, refusals, frozenset(name for name in names if (name,) in untyped))
 

@@ -13,7 +13,7 @@ from rulestream.expr.paths import Place, format_field, parse_place, value_at, wi
 from rulestream.expr.values import Row, to_json
 from rulestream.results.redactor import Redactor
 from rulestream.rules.outcome import Outcome
-from rulestream.rules.ruleset import RuleSet, reads_of
+from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.places import is_one_place, path_of, shown_at
 
 FORMAT = 1
@@ -139,7 +139,7 @@ class RuleSetDiff:
         """The fields that the rule reads, as the record brought them."""
         own, rule = parse_place(path), self._rules[name]
         indexes = [step for step in own if isinstance(step, int)]
-        read = [found.location.path for found in reads_of(rule) if found.location.origin == "_root"]
+        read = [found.location.path for found in rule.reads if found.location.origin == "_root"]
         shared = path_of(own)[: len(rule.element)]
         places: list[Place] = [
             own,

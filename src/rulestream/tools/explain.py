@@ -8,18 +8,18 @@ from rulestream.codecs.messages import location_of
 from rulestream.engine.engine import Processed
 from rulestream.engine.executor import Trace
 from rulestream.errors import SetupError
-from rulestream.expr.checker import Analysis
 from rulestream.expr.evaluator import Evaluator
+from rulestream.expr.expression import Expression
 from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.expr.paths import format_field, format_path, value_at, with_indexes
-from rulestream.expr.syntax import CLEAR, Expression, name_of
+from rulestream.expr.syntax import CLEAR, name_of
 from rulestream.expr.values import MASK, UNAVAILABLE, Row, UnavailableError, Value, copy_of, to_json
 from rulestream.results.redactor import Redactor
 from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import Interpreter, RuleSite
 from rulestream.rules.outcome import Outcome, OutcomeEntry
-from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, nodes_of, walk
+from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, walk
 from rulestream.tools.places import shown, shown_at
 
 _MOST_VALUES = 10
@@ -57,12 +57,12 @@ def spelt(value: Value) -> str:
 
 def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], redactor: Redactor) -> list[Term]:
     """Without the whole, constants, and the objects on the way to a field."""
-    nodes = dict(nodes_of(expression.tree, Analysis(expression.scope)))
-    on_the_way = {node.value for node in nodes if isinstance(node, ast.Subscript) and nodes[node].locate(node)}
-    hidden = _sensitive_nodes(nodes, redactor)
+    locations = expression.typing.locations
+    on_the_way = {node.value for node in locations if isinstance(node, ast.Subscript)}
+    hidden = _sensitive_nodes(expression, redactor)
     terms: dict[str, Term] = {}
     for node, found in values.items():
-        is_whole = node is expression.tree and (not nodes[node].locate(node) or found[-1] is not UNAVAILABLE)
+        is_whole = node is expression.tree and (node not in locations or found[-1] is not UNAVAILABLE)
         terms |= {term.text: term for term in _both_rows(node, values, redactor)}
         if is_whole or _is_constant(node) or (node in on_the_way and found[-1] is not UNAVAILABLE):
             continue
@@ -90,15 +90,15 @@ def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) or not hasattr(node, "col_offset")
 
 
-def _sensitive_nodes(nodes: dict[ast.expr, Analysis], redactor: Redactor) -> set[ast.expr]:
+def _sensitive_nodes(expression: Expression, redactor: Redactor) -> set[ast.expr]:
     hidden = {
         node
-        for node, analysis in nodes.items()
-        if any(redactor.covers(read.location.path) for read in analysis.reads(node) if read.is_whole)
+        for node in expression.typing.types
+        if any(redactor.covers(read.location.path) for read in expression.reads(node) if read.is_whole)
     }
     # A loop over what was worked out from a sensitive value hands its pieces to a variable.
     for outer in [node for node in hidden if isinstance(node, ast.ListComp)]:
-        if any(loop.iter in hidden and not nodes[loop.iter].locate(loop.iter) for loop in outer.generators):
+        if any(loop.iter in hidden and loop.iter not in expression.typing.locations for loop in outer.generators):
             hidden.update(node for node in ast.walk(outer) if isinstance(node, ast.expr))
     return hidden
 
@@ -173,7 +173,7 @@ def explain(processed: Processed) -> Explanation:
     ruleset, run = processed.trace.program.ruleset, _TracedRun(processed.trace)
     try:
         with limited_to(_MOST_STEPS):
-            run.stages()
+            run.run()
     except WorkLimitError:
         raise SetupError(f"{place}: the rules take too many steps on it to explain; try a smaller record") from None
     error = str(processed.error) if processed.error else None
@@ -183,8 +183,9 @@ def explain(processed: Processed) -> Explanation:
 class _TracedRun(Interpreter):
     def __init__(self, trace: Trace) -> None:
         ruleset, row = trace.program.ruleset, copy_of(trace.input_row)
-        super().__init__(ruleset, trace.program.binding, row, trace.context)
-        self.interpreter = self._tracer = TracingInterpreter()
+        super().__init__(trace.program.linked, row, trace.context)
+        self._ruleset = ruleset
+        self.evaluator = self._tracer = TracingInterpreter()
         self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}
         self._parts = {part.expression: part for rule in ruleset.rules for part in clauses_of(rule)}
@@ -209,10 +210,10 @@ class _TracedRun(Interpreter):
             if isinstance(at.rule, RuleGroup) and part.key == "when":
                 self._step(at.rule, format_path(with_indexes(at.rule.element, at.indexes)))
 
-    def skipping(self, rule: Rule, why: str) -> None:
+    def on_skip(self, rule: Rule, why: str) -> None:
         self._skips |= {member: why for member in walk([rule]) if member.has_entry}
 
-    def noted(self, at: RuleSite, entry: OutcomeEntry, details: list[str]) -> None:
+    def on_entry(self, at: RuleSite, entry: OutcomeEntry, details: list[str]) -> None:
         step = self._step(at.rule, entry.path)
         step.status, step.counted = entry.status, entry.counted
         if entry.status is Status.SKIP:

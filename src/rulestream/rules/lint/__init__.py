@@ -1,42 +1,43 @@
-"""Finds mistakes in a rule set that loads. Where it cannot be sure, it says nothing."""
+"""Finds likely mistakes in a rule set that loads. A check stays silent unless it is sure."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rulestream.expr.types import Shape
+from rulestream.rules.lint.conditions import decision_flaws, rules_that_never_apply
 from rulestream.rules.lint.context import LintContext, LintWarning
-from rulestream.rules.lint.decisions import faulty_decisions, idle_rules
-from rulestream.rules.lint.fields import unknown_fields
-from rulestream.rules.lint.kinds import wrong_kinds
-from rulestream.rules.lint.writes import key_writes, unfitting_writes, unguarded_writes
+from rulestream.rules.lint.fields import key_writes, type_errors, unavailable_writes, unfitting_writes, unknown_fields
+from rulestream.rules.plan import Plan, make_plan
 from rulestream.rules.ruleset import RuleSet
 
 __all__ = ["LintContext", "LintWarning", "lint", "log_schema_warnings"]
 
 log = logging.getLogger(__name__)
 
-_SCHEMA_CHECKS = (unknown_fields, wrong_kinds, unfitting_writes, unguarded_writes)
-_CHECKS = (*_SCHEMA_CHECKS, key_writes, idle_rules, faulty_decisions)
+_Check = Callable[[RuleSet, Plan, LintContext], Iterable[LintWarning]]
+
+_SCHEMA_CHECKS: tuple[_Check, ...] = (unknown_fields, type_errors, unfitting_writes, unavailable_writes)
+_ALL_CHECKS = (*_SCHEMA_CHECKS, key_writes, rules_that_never_apply, decision_flaws)
 
 
-def lint(ruleset: RuleSet, knowledge: LintContext | None = None) -> list[LintWarning]:
-    """In the order of the file."""
-    return _reported(finding for check in _CHECKS for finding in check(ruleset, knowledge or LintContext()))
+def lint(ruleset: RuleSet, context: LintContext | None = None) -> list[LintWarning]:
+    """Returns the warnings in the order of the file."""
+    return _run(_ALL_CHECKS, ruleset, context or LintContext())
 
 
 def log_schema_warnings(ruleset: RuleSet, shape: Shape, name: str) -> None:
-    """For a schema that the service has just met. Never raises: advice is no reason to stop a pipeline."""
-    knowledge = LintContext(shape, has_changes=name.endswith(("Envelope", ".Value")))
+    """Lints against a schema that is new to the service. Never raises, since advice must not stop a pipeline."""
     try:
-        findings = _reported(finding for check in _SCHEMA_CHECKS for finding in check(ruleset, knowledge))
+        warnings = _run(_SCHEMA_CHECKS, ruleset, LintContext(shape, has_changes=name.endswith(("Envelope", ".Value"))))
     except Exception:
         log.exception("lint of schema %s could not be finished", name)
         return
-    for finding in findings:
-        fault = finding.diagnostic
-        extra = {"ruleset": ruleset.name, "schema": name, "check": finding.check, "rule": finding.rule}
-        log.warning("lint of schema %s: %s:%d: %s", name, fault.file, fault.line, fault.message, extra=extra)
+    for warning in warnings:
+        place = warning.diagnostic
+        extra = {"ruleset": ruleset.name, "schema": name, "check": warning.check, "rule": warning.rule}
+        log.warning("lint of schema %s: %s:%d: %s", name, place.file, place.line, place.message, extra=extra)
 
 
-def _reported(findings: Iterable[LintWarning]) -> list[LintWarning]:
-    return sorted({finding for finding in findings if not finding.is_allowed})
+def _run(checks: Iterable[_Check], ruleset: RuleSet, context: LintContext) -> list[LintWarning]:
+    plan = make_plan(ruleset, context.schema, observed=context.shape)
+    return sorted({each for check in checks for each in check(ruleset, plan, context) if not each.is_suppressed})

@@ -12,6 +12,8 @@ from rulestream.rules.tree import Rule
 
 @dataclass(frozen=True)
 class LintContext:
+    """What is known about the records that the rule set will run on."""
+
     shape: Shape | None = None
     source: Literal["schema", "JSON Schema", "sample"] = "schema"
     """Where the shape comes from. Only Avro's and Kafka Connect's schemas bind what rules write."""
@@ -32,7 +34,7 @@ CheckName: TypeAlias = Literal[
     "unknown-field", "type", "fit", "key", "unavailable", "never", "gap", "overlap", "unreachable", "null"
 ]
 
-_ALLOWANCE = re.compile(r"#\s*lint:\s*allow\s+([a-z, -]+)")
+_SUPPRESSION = re.compile(r"#\s*lint:\s*allow\s+([a-z, -]+)")
 
 
 @dataclass(frozen=True, order=True)
@@ -40,13 +42,13 @@ class LintWarning:
     diagnostic: Diagnostic
     check: CheckName
     rule: str
-    is_allowed: bool = field(default=False, compare=False)
+    is_suppressed: bool = field(default=False, compare=False)
 
     @classmethod
-    def of(cls, check: CheckName, rule: Rule, fault: Diagnostic) -> "LintWarning":
-        """A comment `# lint: allow gap` on the fault's line or on the rule's first one allows it."""
-        comments = _ALLOWANCE.findall(f"{fault.excerpt}\n{rule.origin.diagnostic('').excerpt}")
-        return cls(fault, check, rule.name, any(check in re.split(r"[, ]+", names) for names in comments))
+    def of(cls, check: CheckName, rule: Rule, diagnostic: Diagnostic) -> "LintWarning":
+        """A comment `# lint: allow gap` on the diagnostic's line or on the rule's first line suppresses it."""
+        comments = _SUPPRESSION.findall(f"{diagnostic.excerpt}\n{rule.origin.diagnostic('').excerpt}")
+        return cls(diagnostic, check, rule.name, any(check in re.split(r"[, ]+", names) for names in comments))
 
     def __str__(self) -> str:
         return str(replace(self.diagnostic, message=f"{self.rule}: {self.diagnostic.message} [{self.check}]"))

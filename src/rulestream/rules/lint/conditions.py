@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from rulestream.config.yaml_nodes import Node
-from rulestream.expr.checker import names_in, reads
+from rulestream.expr.expression import Expression
 from rulestream.expr.paths import Path, overlap
-from rulestream.expr.syntax import CLEAR, Expression
+from rulestream.expr.syntax import CLEAR, is_constant
 from rulestream.results.result import Status
 from rulestream.rules.lint.context import CheckName, LintContext, LintWarning
+from rulestream.rules.plan import Plan
 from rulestream.rules.regions import Box, Conditions, Junction, Predicate, Region, SearchTooLargeError, axes_of
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, Write, clauses_of, walk
@@ -19,10 +20,12 @@ from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, Simple
 
 @dataclass(frozen=True, eq=False)
 class _Branch:
+    """A table's row, or an alternative of an `until_pass`."""
+
     name: str
     origin: Node
     tests: Sequence[Expression] | None
-    """It is taken where all are true. None if more than its conditions decides that."""
+    """The branch is taken if all are true. None if that depends on more than its conditions."""
     status: Status
     writes: Sequence[Write]
 
@@ -31,14 +34,14 @@ class _Branch:
         return self.status, {write.path: write.value.canonical for write in self.writes}
 
     @property
-    def gives_a_value(self) -> bool:
-        is_cleared = all(getattr(write.value.tree, "value", None) is CLEAR for write in self.writes)
+    def writes_a_value(self) -> bool:
+        is_cleared = all(is_constant(write.value.tree, CLEAR) for write in self.writes)
         return self.status is Status.PASS and not is_cleared
 
 
 @dataclass(frozen=True)
 class _Guard:
-    """A condition that records have met on their way to a rule."""
+    """A condition that records must have passed to reach a rule."""
 
     test: Expression
     lets_null_through: bool = False
@@ -46,11 +49,13 @@ class _Guard:
 
 @dataclass(frozen=True)
 class _Decision:
+    """A table or an `until_pass`: a list of branches, of which the first that matches is taken."""
+
     rule: DecisionTable | RuleGroup
-    choices: list[_Branch]
+    branches: list[_Branch]
     guards: Sequence[_Guard]
     written: frozenset[Path]
-    """By the rules before it."""
+    """The fields that earlier rules write."""
 
     @property
     def noun(self) -> str:
@@ -58,13 +63,13 @@ class _Decision:
 
     @property
     def may_have_gaps(self) -> bool:
-        """A list of what is allowed is there for its gaps; a fallback, or another way to try, takes care of them."""
-        only_allows = all(choice.status is Status.PASS and not choice.writes for choice in self.choices)
+        """Gaps are the purpose of an allow-list, and are harmless if there is a fallback or another alternative."""
+        only_allows = all(branch.status is Status.PASS and not branch.writes for branch in self.branches)
         has_fallback = isinstance(self.rule, RuleGroup) and self.rule.fix is not None
         return only_allows or has_fallback or self.rule.severity is Status.PASS or not self.rule.counted
 
 
-def decisions_in(ruleset: RuleSet) -> Iterator[_Decision]:
+def _decisions_in(ruleset: RuleSet) -> Iterator[_Decision]:
     guards: list[_Guard] = []
     written: set[Path] = set()
     for stage in ruleset.stages:
@@ -105,7 +110,7 @@ def _is_without_side_effects(rule: Rule) -> bool:
 
 def _alternative(rule: Rule) -> _Branch:
     is_simple = isinstance(rule, SimpleRule) and not rule.each
-    # Without a test, a value that is worked out as null moves on to the next alternative.
+    # Without a test, a value that evaluates to null moves on to the next alternative.
     if isinstance(rule, SimpleRule) and rule.test is None and rule.set:
         is_simple &= isinstance(rule.set.value.tree, ast.Constant)
     name = rule.name.rpartition("/")[2]
@@ -114,123 +119,121 @@ def _alternative(rule: Rule) -> _Branch:
 
 log = logging.getLogger(__name__)
 
-_MOST_GAPS = 3
+_MAX_GAPS = 3
 
 
-def faulty_decisions(ruleset: RuleSet, knowledge: LintContext) -> Iterator[LintWarning]:
-    for decision in decisions_in(ruleset):
-        conditions = Conditions(lambda path: ruleset.types.get(path) or knowledge.column(path), decision.written)
+def decision_flaws(ruleset: RuleSet, _: Plan, context: LintContext) -> Iterator[LintWarning]:
+    for decision in _decisions_in(ruleset):
+        conditions = Conditions(lambda path: ruleset.types.get(path) or context.column(path), decision.written)
         try:
-            yield from _Survey(decision, conditions, knowledge).findings()
+            yield from _Analysis(decision, conditions, context).warnings()
         except SearchTooLargeError:
             log.warning("%s is too large to be searched in full for gaps and overlaps", decision.rule.name)
 
 
-class _Survey:
-    """A choice is unreachable only if no value at all gets there. The other findings need a likely value."""
+class _Analysis:
+    """A branch is unreachable only if no value at all gets there. The other warnings need a likely value."""
 
-    def __init__(self, decision: _Decision, conditions: Conditions, knowledge: LintContext) -> None:
-        self._decision, self._conditions, self._knowledge = decision, conditions, knowledge
-        formulas = {
-            choice: Junction("and", [conditions.add(test) for test in choice.tests])
-            for choice in decision.choices
-            if choice.tests is not None
+    def __init__(self, decision: _Decision, conditions: Conditions, context: LintContext) -> None:
+        self._decision, self._conditions, self._context = decision, conditions, context
+        predicates = {
+            branch: Junction("and", [conditions.add(test) for test in branch.tests])
+            for branch in decision.branches
+            if branch.tests is not None
         }
-        self._axes = {choice: list(dict.fromkeys(axes_of(formula))) for choice, formula in formulas.items()}
+        self._axes = {branch: list(dict.fromkeys(axes_of(predicate))) for branch, predicate in predicates.items()}
         self._all_axes = list(dict.fromkeys(axis for axes in self._axes.values() for axis in axes))
-        guards = [(guard, conditions.add(guard.test)) for guard in decision.guards if self._bears_on_choices(guard)]
+        guards = [(guard, conditions.add(guard.test)) for guard in decision.guards if self._affects_branches(guard)]
         self._space = space = conditions.space
-        self._regions = {choice: conditions.truth(formula).true for choice, formula in formulas.items()}
+        self._regions = {branch: conditions.truth(predicate).true for branch, predicate in predicates.items()}
         self._arriving = space.shared(*(self._let_through(*pair) for pair in guards))
         self._likely = {axis: space.where(axis, axis.is_likely) for axis in self._all_axes}
         self._usual = space.shared(self._arriving, *([box] for box in self._likely.values()))
 
-    def findings(self) -> Iterator[LintWarning]:
-        is_exact = len(self._regions) == len(self._decision.choices) and self._conditions.are_independent
+    def warnings(self) -> Iterator[LintWarning]:
+        is_exact = len(self._regions) == len(self._decision.branches) and self._conditions.are_independent
         taken: list[Box] = []
         own: dict[_Branch, Region] = {}
-        for choice, region in self._regions.items():
+        for branch, region in self._regions.items():
             if not (left := list(self._space.outside(region, taken))):
-                yield from self._unreachable(choice, own)
+                yield from self._unreachable(branch, own)
                 continue
             if is_exact:
-                yield from self._overlap(choice, own) if choice.tests else self._nulls(choice, taken)
-            own[choice] = left
+                yield from self._overlap(branch, own) if branch.tests else self._nulls(branch, taken)
+            own[branch] = left
             taken += region
         if is_exact and not self._decision.may_have_gaps:
             yield from self._gaps(taken)
 
-    def _unreachable(self, choice: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
-        region, space = self._regions[choice], self._space
+    def _unreachable(self, branch: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
+        region, space = self._regions[branch], self._space
         for candidates in (space.shared(region, self._usual), region):
             for other, its_own in earlier.items():
                 if both := space.shared(candidates, its_own):
-                    example = space.example(both[0], self._axes[choice] or self._axes[other]) or "every record"
-                    problem = f"{choice.name} is never reached: {example} goes to {other.name}"
-                    yield self._finding("unreachable", choice.origin, f"{problem}; move it up, or remove it")
+                    example = space.example(both[0], self._axes[branch] or self._axes[other]) or "every record"
+                    problem = f"{branch.name} is never reached: {example} goes to {other.name}"
+                    yield self._warning("unreachable", branch.origin, f"{problem}; move it up, or remove it")
                     return
-        if self._decision.noun == "row":  # of an alternative, its test is reported
-            yield self._finding("unreachable", choice.origin, f"{choice.name} matches nothing")
+        if self._decision.noun == "row":  # for an alternative, the check `never` reports its test
+            yield self._warning("unreachable", branch.origin, f"{branch.name} matches nothing")
 
-    def _overlap(self, choice: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
-        """The particular before the general is how a first hit is meant to be used, so only a crossing counts."""
-        region, space = self._regions[choice], self._space
+    def _overlap(self, branch: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
+        """A special case before a general one is normal for first-hit tables, so only a partial overlap counts."""
+        region, space = self._regions[branch], self._space
         usual = space.shared(region, self._usual)
         for other, its_own in earlier.items():
-            if not (both := space.shared(its_own, usual)) or set(self._axes[other]) != set(self._axes[choice]):
+            if not (both := space.shared(its_own, usual)) or set(self._axes[other]) != set(self._axes[branch]):
                 continue
             theirs = space.shared(its_own, self._usual)
-            if other.effect != choice.effect and space.crosses(theirs, usual):
+            if other.effect != branch.effect and space.crosses(theirs, usual):
                 problem = (
-                    f"{other.name} and {choice.name} overlap: both take {space.example(both[0], self._axes[choice])}"
+                    f"{other.name} and {branch.name} overlap: both take {space.example(both[0], self._axes[branch])}"
                 )
-                yield self._finding("overlap", choice.origin, f"{problem}; narrow one")
+                yield self._warning("overlap", branch.origin, f"{problem}; narrow one")
                 return
 
     def _nulls(self, catch_all: _Branch, taken: Region) -> Iterator[LintWarning]:
-        for axis in self._all_axes if catch_all.gives_a_value and catch_all is self._decision.choices[-1] else ():
-            if not (axis.location and axis.location.origin == "_root" and axis.is_plain) or None in axis.landmarks:
+        for axis in self._all_axes if catch_all.writes_a_value and catch_all is self._decision.branches[-1] else ():
+            if not (axis.location and axis.location.origin == "_root" and axis.is_plain) or None in axis.constants:
                 continue
-            if (
-                column := self._knowledge.schema and self._knowledge.column(axis.location.path)
-            ) and not column.nullable:
+            if (column := self._context.schema and self._context.column(axis.location.path)) and not column.nullable:
                 continue
             others = [[box] for other, box in self._likely.items() if other is not axis]
             nulls = self._space.shared(self._arriving, [self._space.where(axis, lambda value: value is None)], *others)
             if next(self._space.outside(nulls, taken), None) is not None:
                 problem = f"{axis.text} = null reaches the catch-all {catch_all.name}"
-                yield self._finding("null", catch_all.origin, f"{problem}; give null an earlier {self._decision.noun}")
+                yield self._warning("null", catch_all.origin, f"{problem}; give null an earlier {self._decision.noun}")
 
     def _gaps(self, taken: Region) -> Iterator[LintWarning]:
         gaps = self._space.outside(self._usual, taken)
-        examples = {self._space.example(box, self._all_axes) for _, box in zip(range(_MOST_GAPS), gaps, strict=False)}
+        examples = {self._space.example(box, self._all_axes) for _, box in zip(range(_MAX_GAPS), gaps, strict=False)}
         for example in examples:
-            yield self._finding("gap", self._decision.rule.origin, f"no {self._decision.noun} takes {example}")
+            yield self._warning("gap", self._decision.rule.origin, f"no {self._decision.noun} takes {example}")
 
-    def _bears_on_choices(self, guard: _Guard) -> bool:
+    def _affects_branches(self, guard: _Guard) -> bool:
         paths = [path for axis in self._all_axes for path in axis.paths]
-        return any(overlap(read.location.path, path) for read in reads(guard.test) for path in paths)
+        return any(overlap(read.location.path, path) for read in guard.test.reads() for path in paths)
 
-    def _let_through(self, guard: _Guard, formula: Predicate) -> Region:
-        truth = self._conditions.truth(formula)
+    def _let_through(self, guard: _Guard, predicate: Predicate) -> Region:
+        truth = self._conditions.truth(predicate)
         return (
             list(self._space.outside([self._space.everything], truth.false)) if guard.lets_null_through else truth.true
         )
 
-    def _finding(self, check: CheckName, origin: Node, message: str) -> LintWarning:
+    def _warning(self, check: CheckName, origin: Node, message: str) -> LintWarning:
         return LintWarning.of(check, self._decision.rule, origin.diagnostic(message))
 
 
-def idle_rules(ruleset: RuleSet, _: LintContext) -> Iterator[LintWarning]:
+def rules_that_never_apply(ruleset: RuleSet, _: Plan, __: LintContext) -> Iterator[LintWarning]:
     for rule in ruleset.rules:
-        for part in clauses_of(rule):
-            names = names_in(part.expression)
+        for clause in clauses_of(rule):
+            names = clause.expression.names
             if not rule.element and (outside := sorted(names & {"_index", "_parent"})):
-                yield LintWarning.of("never", rule, part.diagnostic(f"{outside[0]} is always null outside `each`"))
-            elif _is_meant_to_vary(part) and _is_never_true(part):
-                effect = "the rule never runs" if part.key == "when" else "the rule never passes"
+                yield LintWarning.of("never", rule, clause.diagnostic(f"{outside[0]} is always null outside `each`"))
+            elif _is_meant_to_vary(clause) and _is_never_true(clause):
+                effect = "the rule never runs" if clause.key == "when" else "the rule never passes"
                 hint = "; _op is insert, update or snapshot" if "_op" in names else ""
-                yield LintWarning.of("never", rule, part.diagnostic(f"this is never true, so {effect}{hint}"))
+                yield LintWarning.of("never", rule, clause.diagnostic(f"this is never true, so {effect}{hint}"))
         if isinstance(rule, SimpleRule) and rule.fix and not rule.test:
             problem = "a fix is written when the test is false, and there is no test; add one, or use set"
             yield LintWarning.of("never", rule, rule.origin["fix"].diagnostic(problem))
@@ -238,16 +241,16 @@ def idle_rules(ruleset: RuleSet, _: LintContext) -> Iterator[LintWarning]:
             yield from _after_certain_failure(rule)
 
 
-def _is_meant_to_vary(part: Clause) -> bool:
+def _is_meant_to_vary(clause: Clause) -> bool:
     """`test: false` is how a rule fails whatever its `when` picks."""
-    return part.key == "when" or (part.key == "test" and not isinstance(part.expression.tree, ast.Constant))
+    return clause.key == "when" or (clause.key == "test" and not isinstance(clause.expression.tree, ast.Constant))
 
 
-def _is_never_true(part: Clause) -> bool:
+def _is_never_true(clause: Clause) -> bool:
     conditions = Conditions(lambda _: None)
-    formula = conditions.add(part.expression)
+    predicate = conditions.add(clause.expression)
     with suppress(SearchTooLargeError):
-        return not conditions.truth(formula).true
+        return not conditions.truth(predicate).true
     return False
 
 
@@ -260,7 +263,5 @@ def _after_certain_failure(group: RuleGroup) -> Iterator[LintWarning]:
 
 
 def _always_fails(rule: Rule) -> bool:
-    is_false = (
-        isinstance(rule, SimpleRule) and rule.test is not None and getattr(rule.test.tree, "value", None) is False
-    )
+    is_false = isinstance(rule, SimpleRule) and rule.test is not None and is_constant(rule.test.tree, False)
     return is_false and rule.severity is Status.FAIL and not (rule.when or rule.each)

@@ -1,1 +1,0 @@
-"""Compiles a rule set to one Python function."""
