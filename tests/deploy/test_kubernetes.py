@@ -38,7 +38,7 @@ def test_every_built_in_kind_fits_the_schema_of_kubernetes(objects):
             kubernetes_validate.validate(each, "1.31", strict=True)
 
 
-@pytest.mark.parametrize("name", SERVICES)
+@pytest.mark.parametrize("service", SERVICES)
 def test_each_service_can_read_its_settings_with_only_its_own_secrets(objects, service, tmp_path, monkeypatch):
     [container] = pod_of(objects, service)["spec"]["containers"]
     for variable in container.get("env", ()):

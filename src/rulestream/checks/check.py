@@ -22,6 +22,12 @@ from rulestream.expr.values import EvaluationError, Number, Row, Value, to_json
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import RANK, Status
 
+FORMAT = 1
+DAY = timedelta(days=1)
+DAY_PARAMETERS = ("day", "next_day")
+"""A query that uses either is daily."""
+_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
 
 @dataclass(frozen=True)
 class CheckExpression:
@@ -119,12 +125,6 @@ def _number(limit: Number | CheckExpression | None, row: Row, now: datetime) -> 
     if number is None or type(number) in (int, Decimal):
         return number  # type: ignore[no-any-return]
     raise limit.refusal(f"a limit has to be a number, not {to_json(number)}")
-
-
-FORMAT = 1
-DAY = timedelta(days=1)
-DAY_PARAMETERS = ("day", "next_day")
-"""A query that uses either is daily."""
 
 
 @dataclass(frozen=True)
@@ -248,9 +248,6 @@ class CheckGroup:
     zone: ZoneInfo
     event: EventTrigger | None
     checks: tuple[Check, ...]
-
-
-_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 def validate_schedule(schedule: str) -> None:

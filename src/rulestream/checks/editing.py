@@ -24,6 +24,8 @@ from rulestream.errors import SetupError
 from rulestream.expr.values import to_json
 from rulestream.io.text import read_text
 
+FORMAT = 1
+
 
 class NeedsSqlError(SetupError):
     """The change adds or alters SQL, which this author may not do."""
@@ -90,8 +92,6 @@ def _statements(library: CheckLibrary) -> set[tuple[str, str | None]]:
 def _templates(library: CheckLibrary) -> dict[str, object]:
     return {name: template.model.model_dump() for name, template in library.templates.items()}
 
-
-FORMAT = 1
 
 Change = Literal["new", "changed", "unchanged"]
 

@@ -37,6 +37,7 @@ from rulestream.mart.indicators import QualityScore
 from rulestream.results.result import RANK, Status
 
 _EARLIEST = date(1000, 1, 1)
+MAX_RESULTS = 10_000
 
 
 class CheckQuery:
@@ -122,9 +123,6 @@ def _as_check_error() -> Iterator[None]:
         raise _as_one_error(error.diagnostics) from None
     except (SetupError, OutageError) as error:
         raise CheckError(str(error)) from None
-
-
-MAX_RESULTS = 10_000
 
 
 class ResultCollector:

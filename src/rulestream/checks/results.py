@@ -24,6 +24,7 @@ from rulestream.expr.values import (
 from rulestream.results.result import Status
 
 log = logging.getLogger(__name__)
+_EXAMPLES = {"number": "12.5", "date": "2024-03-01", "timestamp": "2024-03-01T06:00:00Z"}
 
 
 class CheckError(SetupError):
@@ -138,9 +139,6 @@ def format_number(number: float | None) -> str:
     if number is None:
         return "null"
     return f"{number:.3f}".rstrip("0").rstrip(".") if abs(number) >= 0.01 else f"{number + 0:.3g}"
-
-
-_EXAMPLES = {"number": "12.5", "date": "2024-03-01", "timestamp": "2024-03-01T06:00:00Z"}
 
 
 def parse_typed(value: Value, kind: str) -> Value:

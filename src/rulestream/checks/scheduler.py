@@ -31,6 +31,14 @@ from rulestream.runtime.service import Service, ServiceLoop, Signals
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import TopicSelector
 
+log = logging.getLogger(__name__)
+
+
+_GROUPS_AT_ONCE = 4
+_RELOAD_SECONDS = 1
+_RESEND_SECONDS = 60
+_POLL_SECONDS = 0.1
+
 
 def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
     """Returns when the service is stopped or idle."""
@@ -50,12 +58,6 @@ def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None
                 service.run(loops, until_idle)
         finally:
             jobs.close()
-
-
-log = logging.getLogger(__name__)
-
-_GROUPS_AT_ONCE = 4
-_RELOAD_SECONDS = 1
 
 
 class JobRunner:
@@ -122,9 +124,6 @@ class JobRunner:
                 log.warning("%d findings wait to be sent: %s", delivery.unsent, delivery.error)
 
 
-_RESEND_SECONDS = 60
-
-
 class CronLoop:
     """A due time counts as done only once its runs are stored, so a crash repeats it rather than losing it."""
 
@@ -189,9 +188,6 @@ class CronLoop:
         with self._jobs.mart.writing() as connection:
             upsert(connection, check_schedules, [{"group_name": name, "done_until": time}])
         self._done_until[name] = time
-
-
-_POLL_SECONDS = 0.1
 
 
 class EventTriggerLoop:

@@ -26,6 +26,8 @@ _TICK_SECONDS = 0.1
 _ORDERS_A_TICK = 10
 _DRAIN_SECONDS = 60
 _ALERT_WAIT_SECONDS = 15
+SETTINGS = "settings.yaml"
+_STOP_SECONDS = 20
 
 
 def run_demo(seconds: float | None) -> None:
@@ -114,10 +116,6 @@ def _fill_in(settings: Path, **values: str) -> None:
     for name, value in values.items():
         text = text.replace(f"${{{name}}}", value)
     settings.write_text(text, "utf-8")
-
-
-SETTINGS = "settings.yaml"
-_STOP_SECONDS = 20
 
 
 class DemoServices:

@@ -19,6 +19,8 @@ _PHONE = 1
 
 IN_CENTS = range(300, 400)
 """These orders have their prices in cents. Each adds up, so only a profile notices."""
+_FIRST_LOAD = 200
+_LOAD = 3000
 
 
 def _untidy_status(order: Row) -> None:
@@ -119,10 +121,6 @@ class Traffic:
     def close(self) -> None:
         self._producer.flush(5)
         self._reader.close()
-
-
-_FIRST_LOAD = 200
-_LOAD = 3000
 
 
 class Warehouse:

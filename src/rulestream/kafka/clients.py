@@ -48,6 +48,9 @@ _PRODUCER_DEFAULTS = {
     # A transaction that follows hard on another is often told to try again; the usual 100 ms would be latency.
     "retry.backoff.ms": 10,
 }
+_REUSE_SECONDS = 60  # a token is good for 15 minutes, and each new one may ask AWS for credentials
+LARGEST_RECORD = 32 << 20
+_PUBLISH_TIMEOUT_SECONDS = 10
 
 
 class ClientFactory:
@@ -161,9 +164,6 @@ class _ClientLog:
             log.log(level, "%s [%s] %s", kind, client, text)
 
 
-_REUSE_SECONDS = 60  # a token is good for 15 minutes, and each new one may ask AWS for credentials
-
-
 class MskLogin:
     """Amazon MSK's IAM login: OAUTHBEARER, with a token that AWS's own library signs.
 
@@ -208,10 +208,6 @@ class MskLogin:
                     ) from None
                 self._latest, self._renewal = (token, expiry_milliseconds / 1000), monotonic() + _REUSE_SECONDS
             return self._latest
-
-
-LARGEST_RECORD = 32 << 20
-_PUBLISH_TIMEOUT_SECONDS = 10
 
 
 class Publisher:

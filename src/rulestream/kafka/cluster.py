@@ -27,10 +27,26 @@ from rulestream.kafka.partitions import Partition
 from rulestream.settings.kafka import uses_msk_iam
 from rulestream.settings.model import Settings
 
+log = logging.getLogger(__name__)
+
+
 DEFAULT_MESSAGE_BYTES = 1_048_588
 _RESULT_HEADROOM_BYTES = 4 << 20
 _DEFAULT_REPLICATION = 3
 _NO_LIMIT = str(2**63 - 1)
+REQUEST_SECONDS = 5.0
+_TRANSIENT = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NOT_CONTROLLER)
+_COORDINATOR_NOT_READY = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
+_NOT_VISIBLE = (
+    KafkaError.TOPIC_EXCEPTION,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.LEADER_NOT_AVAILABLE,
+)
 
 
 @dataclass(frozen=True)
@@ -130,23 +146,6 @@ def _inherited(inputs: Sequence[TopicSpec], safest: _Safest) -> dict[str, str]:
         for name, choose in safest.items()
         if any(name in each.overrides for each in inputs)
     }
-
-
-log = logging.getLogger(__name__)
-
-REQUEST_SECONDS = 5.0
-_TRANSIENT = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NOT_CONTROLLER)
-_COORDINATOR_NOT_READY = (
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-    KafkaError.NOT_COORDINATOR,
-)
-_NOT_VISIBLE = (
-    KafkaError.TOPIC_EXCEPTION,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.LEADER_NOT_AVAILABLE,
-)
 
 
 class Cluster:

@@ -33,7 +33,13 @@ from rulestream.kafka.partitions import (
 from rulestream.runtime.service import Signals
 from rulestream.settings.model import PipelineSettings, TopicSelector
 
+log = logging.getLogger(__name__)
+
+
 UNTIL_RETRIED = math.inf
+RETRY_SECONDS = 1.0
+_TOPICS_SECONDS = 5
+_OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION)
 
 
 @dataclass
@@ -88,13 +94,6 @@ class TopicPauses:
         for pause in self._pauses.values():
             if pause.where in partitions and pause.retry_at is not None:
                 pause.retry_at = 0
-
-
-log = logging.getLogger(__name__)
-
-RETRY_SECONDS = 1.0
-_TOPICS_SECONDS = 5
-_OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION)
 
 
 class GroupConsumer:

@@ -28,6 +28,8 @@ FORMAT = 1
 _MIRROR = b"mirror/"
 # Only closed segments are compacted, and all the rest has to be read. Hosted clusters allow no smaller ones.
 OFFSETS_SPEC = TopicSpec(1, config={"cleanup.policy": "compact", "segment.bytes": str(50 << 20)})
+_ID_PREFIX = "topic-id:"
+_TAIL_OFFSETS = 200
 
 
 class OffsetLog:
@@ -160,10 +162,6 @@ def _mirror_key(source_id: str, topic_id: str) -> bytes:
 
 def _encode_position(position: Position) -> bytes:
     return json.dumps({"format": FORMAT, **position._asdict()}, separators=(",", ":")).encode()
-
-
-_ID_PREFIX = "topic-id:"
-_TAIL_OFFSETS = 200
 
 
 class GroupPositions:

@@ -18,6 +18,7 @@ Outgoing: TypeAlias = tuple[str, bytes | None, bytes | None, int, None, None, in
 
 BY_KEY = -1
 """In place of a partition number: the producer's partitioner chooses by the key."""
+_RESET_HINT = "stop this reader and run `rulestream offsets reset CONFIG`"
 
 
 @dataclass(slots=True)
@@ -64,9 +65,6 @@ def by_topic(partitions: Iterable[Partition]) -> dict[str, list[Partition]]:
 
 def format_partitions(partitions: Iterable[Partition]) -> str:
     return ", ".join(f"{topic}/{partition}" for topic, partition in sorted(partitions))
-
-
-_RESET_HINT = "stop this reader and run `rulestream offsets reset CONFIG`"
 
 
 class Position(NamedTuple):

@@ -22,6 +22,9 @@ from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import LoadedRuleSets
 from rulestream.settings.model import PipelineSettings
 
+REDRIVEN_SPEC = TopicSpec(1, config={"cleanup.policy": "compact"})
+_BATCH_RECORDS = 500
+
 
 @dataclass(slots=True)
 class RedriveCandidate:
@@ -117,10 +120,6 @@ def _fetch_originals(cluster: Cluster, records: list[RedriveCandidate]) -> None:
 
 def _as_original(letter: Any, source: SourceOffset) -> Message:
     return Message(*source, None, letter.value(), letter.headers(), None, letter.timestamp())
-
-
-REDRIVEN_SPEC = TopicSpec(1, config={"cleanup.policy": "compact"})
-_BATCH_RECORDS = 500
 
 
 class RedriveOutcome(StrEnum):

@@ -22,6 +22,14 @@ from rulestream.rules.loader import load_ruleset
 from rulestream.runtime.service import Signals
 from rulestream.settings.model import PipelineSettings
 
+log = logging.getLogger(__name__)
+
+
+_CHECK_SECONDS = 0.5
+_RETRY_SECONDS = 5
+_REPUBLISH_SECONDS = 15
+_FILE_CLOCK_LAG_NS = 20_000_000
+
 
 class LoadedRuleSets:
     """A pipeline's rule sets as they were read at one moment, with everything needed to run them."""
@@ -59,13 +67,6 @@ class LoadedRuleSets:
         for loader in self._lookup_loaders or ():
             loader.close()
         self._lookup_loaders = None
-
-
-log = logging.getLogger(__name__)
-
-_CHECK_SECONDS = 0.5
-_RETRY_SECONDS = 5
-_REPUBLISH_SECONDS = 15
 
 
 class RuleSetReloader:
@@ -170,8 +171,6 @@ class RuleSetReloader:
 
 
 _Stamps: TypeAlias = dict[Path, tuple[int, int, int, int] | None]
-
-_FILE_CLOCK_LAG_NS = 20_000_000
 
 
 class FileWatcher:

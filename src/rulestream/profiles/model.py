@@ -26,6 +26,9 @@ Aspect: TypeAlias = Literal["values", "spread", "nulls", "repeats"]
 Figure: TypeAlias = int | float
 Masked: TypeAlias = Literal["***"]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+_REVEALING = (
+    "digits", "decimals", "margin", "histogram", "percentiles", "length", "patterns", "shapes", "frequent", "runs",
+)  # fmt: skip
 
 
 def _checked_path(text: str) -> str:
@@ -197,10 +200,6 @@ class DatabaseProfile(_Part):
 
 
 # Masking
-
-_REVEALING = (
-    "digits", "decimals", "margin", "histogram", "percentiles", "length", "patterns", "shapes", "frequent", "runs",
-)  # fmt: skip
 
 
 def paths_of(texts: Iterable[str]) -> frozenset[Path]:

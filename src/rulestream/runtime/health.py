@@ -17,6 +17,9 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from rulestream.errors import SetupError
 from rulestream.settings.model import HttpSettings
 
+log = logging.getLogger(__name__)
+
+
 STUCK_AFTER_SECONDS = 300
 
 
@@ -62,9 +65,6 @@ class Health:
         for part in self._problems.copy():
             gauge.add_metric([part], part not in unready)
         yield gauge
-
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager

@@ -17,6 +17,13 @@ from rulestream.errors import OutageError, SetupError, detached
 from rulestream.runtime.health import Health, serve_http
 from rulestream.settings.model import HttpSettings
 
+log = logging.getLogger(__name__)
+
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_MAX_BACKOFF_SECONDS = 2.0
+_REMINDER_SECONDS = 30
+
 
 class Signals:
     """SIGTERM and SIGINT ask a service to stop, and SIGHUP to reload its rules.
@@ -48,9 +55,6 @@ class Signals:
             time.sleep(min(left, 0.05))
 
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
-
-
 class JsonFormatter(logging.Formatter):
     """Formats a record as one JSON object, with its `extra` as fields. Messages must hold no secrets or values."""
 
@@ -78,12 +82,6 @@ def log_as_json(service: str) -> None:
     # Other libraries stay at warnings: an HTTP client would log each URL, with any password in it.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("rulestream").setLevel(logging.INFO)
-
-
-log = logging.getLogger(__name__)
-
-_MAX_BACKOFF_SECONDS = 2.0
-_REMINDER_SECONDS = 30
 
 
 class PausedError(OutageError):

@@ -17,6 +17,8 @@ from rulestream.settings.kafka import kafka_setting_errors
 from rulestream.settings.model import PipelineSettings, Settings
 
 SERVICE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
+_REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^{}]*)\}|\$\{")
+_VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", re.DOTALL)
 
 
 class SettingsFile:
@@ -121,10 +123,6 @@ def _resolve_paths(settings: Settings, folder: Path) -> Settings:
         update={key: folder / value for key, value in settings.registry if isinstance(value, Path)}
     )
     return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry})
-
-
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^{}]*)\}|\$\{")
-_VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", re.DOTALL)
 
 
 def expand(text: str, folder: Path) -> str:

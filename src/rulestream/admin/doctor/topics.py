@@ -25,6 +25,9 @@ from rulestream.settings.model import PipelineSettings
 Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal", "offsets"]
 
 _READ, _WRITE = ("Read",), ("Write",)
+_RETENTION = ("retention.ms", "retention.bytes")
+_TIME_LIMITS = tuple(f"message.timestamp.{which}.max.ms" for which in ("before", "after", "difference"))
+_WITHOUT_COPY = "readers work without it, but cannot resume if Kafka deletes their groups' offsets"
 
 
 @dataclass(frozen=True)
@@ -121,9 +124,6 @@ def _existing(topics: list[TopicSpec]) -> list[TopicSpec]:
 
 Remark = tuple[Status, str]
 
-_RETENTION = ("retention.ms", "retention.bytes")
-_TIME_LIMITS = tuple(f"message.timestamp.{which}.max.ms" for which in ("before", "after", "difference"))
-
 
 def differences(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
     """A problem loses data or stops a service. A warning means less safety, or more dead letters."""
@@ -196,9 +196,6 @@ def _expires(topic: TopicSpec) -> bool:
 
 def _amount(value: str) -> float:
     return inf if int(value) < 0 else int(value)
-
-
-_WITHOUT_COPY = "readers work without it, but cannot resume if Kafka deletes their groups' offsets"
 
 
 def check_topics(cluster: Cluster, deployment: Deployment) -> Iterator[Diagnosis]:

@@ -20,6 +20,12 @@ from rulestream.rules.profile_rule import FITTING_TYPES, Expectation
 Method: TypeAlias = Literal["sampling", "published"]
 
 _LONGEST_PREFIX = 100_000
+_LONGEST_SHOWN = 60
+_PASSED = {statistic: DriftCheck(statistic, True) for statistic in ("nulls", "type", "range", "values")}
+# The authors' program compares these with themselves.
+_PASS_IN_A_BATCH = [DriftCheck(name, True) for name in ("basic_type", "data_type", "histogram", "key_candidate")]
+_PASS_IN_A_RECORD = [DriftCheck(name, True) for name in ("basic_type", "data_type", "key_candidate")]
+_OF_A_BATCH = ("distinct", "nulls", "mean", "median", "stddev", "mad", "digits", "decimals", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -102,10 +108,6 @@ def _fingerprint(profile: Profile) -> dict[str, object]:
     return {name: (each.nulls, each.distinct, each.min, each.max, each.mean) for name, each in profile.fields.items()}
 
 
-_LONGEST_SHOWN = 60
-_PASSED = {statistic: DriftCheck(statistic, True) for statistic in ("nulls", "type", "range", "values")}
-
-
 class SingleValueMethod:
     """The default method on one value: the same test as a rule with `profile`."""
 
@@ -144,11 +146,6 @@ def _message(expected: Expectation, value: Value) -> str:
     shown = "the value" if expected.sensitive or type(value) in (list, dict) else to_json(value)[:_LONGEST_SHOWN]
     return f"{shown} is unusual: it is usually {expected.test[1] if expected.test else 'of another type'}"
 
-
-# The authors' program compares these with themselves.
-_PASS_IN_A_BATCH = [DriftCheck(name, True) for name in ("basic_type", "data_type", "histogram", "key_candidate")]
-_PASS_IN_A_RECORD = [DriftCheck(name, True) for name in ("basic_type", "data_type", "key_candidate")]
-_OF_A_BATCH = ("distinct", "nulls", "mean", "median", "stddev", "mad", "digits", "decimals", "min", "max")
 
 Figures = dict[str, float | None]
 

@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 
 from rulestream.formatting import counted, percent
 
+FORMAT = 1
+_MOST_LISTED = 1000
+
 
 @dataclass(frozen=True, slots=True)
 class DriftCheck:
@@ -40,10 +43,6 @@ def conformance(checks: Sequence[DriftCheck]) -> float:
 def deviations(checks: DriftChecks) -> dict[str, list[DriftCheck]]:
     failed = {field: [check for check in each if not check.passed] for field, each in checks.items()}
     return {field: each for field, each in failed.items() if each}
-
-
-FORMAT = 1
-_MOST_LISTED = 1000
 
 
 @dataclass

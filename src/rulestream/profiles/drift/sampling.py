@@ -22,6 +22,9 @@ _TYPE_WORDS = {
     "other": "unreadable or binary",
 }
 _FEWEST = 20
+_FEWEST_NUMBERS = 5
+_FEWEST_FOR_EXTREMES = 200
+_STEP = 0.01
 
 
 def nulls(pair: FieldPair) -> Iterator[DriftCheck]:
@@ -169,11 +172,6 @@ def _unlisted(field: FieldProfile) -> float:
 def _duplicates(field: FieldProfile) -> float:
     values = field.present - field.types.get("list", 0) - field.types.get("object", 0)
     return max(0, 1 - field.distinct / (values or 1) - DISTINCT_ERROR * field.estimated) if values else 0
-
-
-_FEWEST_NUMBERS = 5
-_FEWEST_FOR_EXTREMES = 200
-_STEP = 0.01
 
 
 class NumberChecks:

@@ -14,6 +14,12 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _SKETCH_SIZE = 2000  # ranks within 0.15%
 _SKETCH_POINTS = 10_000
+_FEWEST = 30
+_HIGHEST_ORDER = 30
+_SLIGHT = 1.3
+_FEWEST_CYCLES = 2.5
+_FEWEST_CLEAN_CYCLES = 1.5
+_CYCLE_SHARE = 0.4
 
 
 class NumberStatistics:
@@ -119,14 +125,6 @@ def _median(values: Floats, weights: Floats) -> float:
 
 def _figure(number: Number) -> Figure:
     return int(number) if number == int(number) else float(number)
-
-
-_FEWEST = 30
-_HIGHEST_ORDER = 30
-_SLIGHT = 1.3
-_FEWEST_CYCLES = 2.5
-_FEWEST_CLEAN_CYCLES = 1.5
-_CYCLE_SHARE = 0.4
 
 
 def effective_size(size: float, dependence: Dependence | None) -> float:

@@ -43,6 +43,16 @@ _CHUNK = 2000
 _TOTAL_CAPACITY = 1_000_000
 _FIELD_CAPACITY = 50_000
 _NO_ORIGIN = Origin(name="", kind="file")
+_MOST_FREQUENT = 20
+_MOST_PATTERNS = 10
+_PATTERN_CAPACITY = 2000
+MOST_CATEGORIES = 100
+_MOST_NUMBER_CATEGORIES = 12
+_FEWEST_TO_INFER = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|seq|sequence|offset|lsn))$|[a-z](Id|ID|Key|No)$")
+_TIME_NAME = re.compile(r"(?i:(^|[\W_])(at|on|ts)($|[\W_])|time|date|epoch)|[a-z](At|Ts)$")
+_LOCAL_DATE = re.compile(r"(99?/99?/99(99)?|99?([-. ])(99?|[Aa]{3})\3(?:9999)|9999[./]99[./]99)([ A].*)?")
+_EPOCHS = [(9e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19000101, 21000101)]
 
 
 class Profiler:
@@ -107,11 +117,6 @@ def _holder(path: Path) -> Path:
     while path and path[-1] is not EACH:
         path = path[:-1]
     return path
-
-
-_MOST_FREQUENT = 20
-_MOST_PATTERNS = 10
-_PATTERN_CAPACITY = 2000
 
 
 class FieldProfiler:
@@ -281,14 +286,6 @@ def _margin(field: FieldProfile, size: float) -> tuple[float, float]:
 
 
 # Roles: what a field is for, which decides how it is checked for drift
-
-MOST_CATEGORIES = 100
-_MOST_NUMBER_CATEGORIES = 12
-_FEWEST_TO_INFER = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|seq|sequence|offset|lsn))$|[a-z](Id|ID|Key|No)$")
-_TIME_NAME = re.compile(r"(?i:(^|[\W_])(at|on|ts)($|[\W_])|time|date|epoch)|[a-z](At|Ts)$")
-_LOCAL_DATE = re.compile(r"(99?/99?/99(99)?|99?([-. ])(99?|[Aa]{3})\3(?:9999)|9999[./]99[./]99)([ A].*)?")
-_EPOCHS = [(9e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19000101, 21000101)]
 
 
 def infer_role(name: str, field: FieldProfile, values: Sequence[str], numbers: Floats) -> FieldRole:

@@ -37,6 +37,13 @@ _PLAIN_TYPES: dict[type, DataType] = {
 }
 _LIKE_A_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}:[0-9]{2}")
 _LARGEST = 10**100  # its square is still a double
+_LONGEST_VALUE = 80
+_LONGEST_PATTERN = 40
+_WORD = re.compile("[Aa9]+")
+_DISTINCT_BITS = 16  # a standard error of 0.4%
+_FREQUENT_BITS = 12  # counts short by under 0.1% of all values
+DISTINCT_ERROR = 0.015
+"""How far off an estimated number of distinct values may be."""
 
 
 def columns(
@@ -86,11 +93,6 @@ def _type_of_time(text: str) -> DataType:
     )
 
 
-_LONGEST_VALUE = 80
-_LONGEST_PATTERN = 40
-_WORD = re.compile("[Aa9]+")
-
-
 class _Signs(dict[int, str]):
     def __missing__(self, code: int) -> str:
         letter = chr(code)
@@ -123,12 +125,6 @@ def shortened(text: str) -> str:
 def _sign_of(word: str) -> str:
     signs = set(word)
     return word[0] if len(signs) == 1 else "x" if "9" in signs else "a"
-
-
-_DISTINCT_BITS = 16  # a standard error of 0.4%
-_FREQUENT_BITS = 12  # counts short by under 0.1% of all values
-DISTINCT_ERROR = 0.015
-"""How far off an estimated number of distinct values may be."""
 
 
 class ValueCounts:

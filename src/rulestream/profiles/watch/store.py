@@ -24,6 +24,9 @@ from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import parse_profiles
 from rulestream.results.definition import content_hash
 
+_FIGURES = ("size", "nulls", "distinct_values", "minimum", "maximum", "mean", "median", "stddev", "mad")
+_MOST_BARS = 20
+
 
 @dataclass
 class WatchProgress:
@@ -191,8 +194,6 @@ class Bar:
 
 
 _OF_A_WINDOW = [windows.c[name] for name in StoredWindow.__dataclass_fields__]
-_FIGURES = ("size", "nulls", "distinct_values", "minimum", "maximum", "mean", "median", "stddev", "mad")
-_MOST_BARS = 20
 
 
 class WatchHistory:

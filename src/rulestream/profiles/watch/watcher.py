@@ -31,6 +31,9 @@ from rulestream.runtime.metrics import MetricFactory
 from rulestream.runtime.service import Service, Signals
 from rulestream.settings.file import SettingsFile
 
+log = logging.getLogger(__name__)
+
+
 _Sample = tuple[str, tuple[str, ...], float]
 _GAUGES = {
     "conformance": ("The share of checks that the latest window passed, as the mean of its fields'.", ()),
@@ -39,6 +42,9 @@ _GAUGES = {
     "bound": ("Where the band of a statistic ends.", ("field", "statistic", "side")),
 }
 _NOT_BY_NAME = ("type", "shares", "patterns")  # of whichever value is nearest to its bound, so no steady series
+_GRACE_SECONDS = 2
+_RESEND_SECONDS = 30
+_FEWEST_TO_LEARN = 30
 
 
 class WatchMetrics:
@@ -87,13 +93,6 @@ def _samples(result: WindowResult) -> Iterator[_Sample]:
         for check in steady:
             bounds = {"low": check.low, "high": check.high}
             yield from (("bound", (name, check.statistic, side), at) for side, at in bounds.items() if at is not None)
-
-
-log = logging.getLogger(__name__)
-
-_GRACE_SECONDS = 2
-_RESEND_SECONDS = 30
-_FEWEST_TO_LEARN = 30
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 _MOST_UNREADABLE = 0.01
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
+_FIELDS_IN_MESSAGE = 5
+_FIELDS_IN_DETAILS = 100
+_MOST_FREQUENT = 20
+_COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,6 @@ class Window:
     def add(self, row: Row, moment: datetime) -> None:
         self.profiler.add(row)
         self.ended = max(self.ended, moment)
-
-
-_FIELDS_IN_MESSAGE = 5
-_FIELDS_IN_DETAILS = 100
-_MOST_FREQUENT = 20
-_COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
 
 
 @dataclass(frozen=True)
