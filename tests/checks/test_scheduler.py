@@ -2,17 +2,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
+import trustme
 
 from rulestream.checks.check import latest_due
 from rulestream.checks.scheduler import CronLoop, JobRunner, run_scheduler
 from rulestream.errors import SetupError
 from rulestream.findings.outbox import Outbox
+from rulestream.kafka.clients import embedded_broker
 from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.checks.support import sql_check
 from tests.support.cluster import unique
+from tests.support.command import write_yaml
 from tests.support.waiting import wait_until
 
 ONE = sql_check("one", "SELECT 1 AS value", {"max": 0})
@@ -126,3 +130,15 @@ def test_events_run_a_group_with_their_parameters_once_and_bad_ones_are_recorded
     assert f"the event {topic}/0/2 cannot be used" in runs[1]["error"]
     assert "null is not a number" in runs[2]["error"]
     assert len(kafka.read(f"{name}.findings", at_least=3)) == 3
+
+
+def test_the_registrys_certificate_is_found_beside_settings_named_by_a_relative_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("conf").mkdir()
+    trustme.CA().cert_pem.write_to_path("conf/ca.pem")
+    with embedded_broker() as broker:
+        registry = {"url": f"https://{broker}", "ca_file": "ca.pem"}
+        write_yaml(
+            Path("conf/settings.yaml"), {"name": "n", "kafka": {"bootstrap.servers": broker}, "registry": registry}
+        )
+        run_scheduler(SettingsFile(Path("conf/settings.yaml")), Service("check"), until_idle=0)

@@ -110,7 +110,7 @@ def group_owners(cluster: Cluster) -> Iterator[OffsetOwner]:
 
 
 def mart_owners(cluster: Cluster, file: SettingsFile) -> Iterator[OffsetOwner]:
-    """The mart's loaders, and the watches. It needs the extras that they need."""
+    """Yields the mart's loaders and the watches. It needs their extras to be installed."""
     from rulestream.mart.database import Mart
     from rulestream.mart.load.loader import LoaderPositions, loaded_topics
 

@@ -206,7 +206,7 @@ class Check:
         return now.astimezone(self.zone).date()
 
     def arguments(self, invocation: Invocation) -> Row:
-        """A value for each parameter but the day. Raises CheckError."""
+        """Returns a value for each parameter except the day. Raises CheckError."""
         return {
             name: self._argument(name, parameter, invocation) for name, parameter in sorted(self.parameters.items())
         }

@@ -119,7 +119,7 @@ class Bundle(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def export_bundle(checks: CheckProject, names: Sequence[str], *, with_models: bool) -> Bundle:
-    """The files that hold the named checks and the templates that they use; every file if none is named."""
+    """Bundles the files that hold the named checks and their templates, or every file if none is named."""
     texts, library = checks.folder.texts(), checks.library()
     file_names = {checks.folder.file(name): name for name in texts}
     wanted = {library.groups[check.group].file for check in checks.select(names)} if names else set(texts)
@@ -136,7 +136,7 @@ def export_bundle(checks: CheckProject, names: Sequence[str], *, with_models: bo
 
 
 def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, Change]:
-    """What would become of each file. Raises SetupError unless the checks fit the databases here."""
+    """Returns what would happen to each file. Raises SetupError unless the checks fit the databases here."""
     library, texts = validate_drafts(checks, bundle.files, may_write_sql=True), checks.folder.texts()
     for name, model in bundle.models.items():
         _validate_model(library.checks.get(name), name, model)

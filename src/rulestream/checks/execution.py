@@ -55,7 +55,7 @@ class CheckQuery:
         return METHODS[self._check.model.method](replace(context, **more))
 
     def names(self, day: date | None) -> Row:
-        """What the SQL and the bounds can use, besides the data."""
+        """Returns the values that the SQL and the bounds can use, besides the data."""
         return self._values | (self._span(day, day) if self._check.is_daily else {})
 
     def unknown_names(self, known: list[str]) -> list[Diagnostic]:
@@ -154,7 +154,7 @@ class ResultCollector:
         return tuple(result for kept in self._stored.values() for result in sorted(kept, key=_order))[:MAX_RESULTS]
 
     def good_and_total(self) -> tuple[float, float]:
-        """In rows where the check counts them, and otherwise in results."""
+        """Returns the score, counted in rows if the check has `total` and `bad`, and otherwise in results."""
         return float(min(max(self._total - self._bad, 0), self._total)), float(self._total)
 
 

@@ -243,7 +243,7 @@ class CheckLibrary:
         return {check.name: check for group in self.groups.values() for check in group.checks}
 
     def select(self, names: Iterable[str] = ()) -> list[Check]:
-        """By a check's name, its entry's or its group's, or by a pattern with `*`. No name selects all."""
+        """Returns the checks that these names or patterns select, or all checks if there are no names."""
         chosen = select_names(names, [(check.name, check.group) for check in self.checks.values()], "there is no")
         return [check for check in self.checks.values() if check.name in chosen or not chosen]
 

@@ -33,7 +33,7 @@ class CheckProject:
         return cls(CheckFolder(file.folder / settings.folder), Databases.of(file), mart)
 
     def library(self, drafts: Mapping[str, str] | None = None) -> CheckLibrary:
-        """The files as they are now, or would be with the drafts in place. Raises FaultyFileError."""
+        """Loads the files, with the drafts in place of those of the same name. Raises InvalidFileError."""
         return load_library(self.folder.path, self.folder.texts() | dict(drafts or {}), self.databases)
 
     def select(self, names: Sequence[str] = ()) -> list[Check]:
@@ -43,7 +43,7 @@ class CheckProject:
         return library.select(names)
 
     def run(self, checks: Sequence[Check], invocation: Invocation) -> Iterator[CheckRun]:
-        """Each run as soon as it is recorded. Raises only what the mart raises."""
+        """Yields each run as soon as it is stored. Raises only the mart's errors."""
         for check in checks:
             yield from run_check(self.mart, check, invocation)
 

@@ -17,7 +17,7 @@ _RESULTS_SHOWN = 10
 
 
 def exit_status(run: CheckRun) -> int:
-    """Among several, the lowest but 0 counts: failed data, then a check that could not run, then a warning."""
+    """Among several runs the lowest nonzero status wins: a FAIL, then a check that could not run, then a WARN."""
     return EXIT_ERROR if run.error else {Status.FAIL: EXIT_FAIL, Status.WARN: EXIT_WARN}.get(run.status, 0)
 
 

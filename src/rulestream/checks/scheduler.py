@@ -15,7 +15,6 @@ from rulestream.checks.check import CheckGroup, EventTrigger, latest_due
 from rulestream.checks.execution import record_error
 from rulestream.checks.project import CheckProject
 from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_error
-from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
@@ -23,6 +22,7 @@ from rulestream.expr.values import to_text
 from rulestream.findings.outbox import Outbox
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.consumer import GroupConsumer
+from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.partitions import Offsets
 from rulestream.mart.database import Mart, upsert
 from rulestream.mart.tables import check_schedules
@@ -49,10 +49,8 @@ def run_scheduler(file: SettingsFile, service: Service, until_idle: float | None
             file.raise_if_invalid()
         loops: dict[str, ServiceLoop] = {"schedules": CronLoop(jobs, service.signals)}
         if file.has("kafka") and (settings := file.settings).kafka:
-            registry = Registry(settings.registry, file.folder) if settings.registry else None
-            loops["events"] = EventTriggerLoop(
-                jobs, Cluster(settings), RecordReader(registry=registry), service.signals
-            )
+            reader = RecordReader(registry=settings.registry_client())
+            loops["events"] = EventTriggerLoop(jobs, Cluster(settings), reader, service.signals)
         try:
             if service.retry("start-up", mart.migrate):
                 service.run(loops, until_idle)
@@ -176,7 +174,7 @@ class CronLoop:
             resending.result()
 
     def _load_done_until(self, name: str) -> None:
-        """A schedule that is new starts now."""
+        """A new schedule starts from the current time."""
         with self._jobs.mart.reading() as connection:
             stored = connection.scalar(select(check_schedules.c.done_until).filter_by(group_name=name))
         if stored:
@@ -273,7 +271,7 @@ class _Listener:
 
     def _start(self, group: CheckGroup, message: Any) -> Future[None] | None:
         assert group.event
-        source = f"{message.topic()}/{message.partition()}/{message.offset()}"
+        source = SourceOffset.of(message)
         # The time tells a message from one at the same offset of a topic that was recreated.
         invocation = Invocation("event", occasion=f"{source} at {message.timestamp()[1]}")
         try:
@@ -287,7 +285,7 @@ class _Listener:
         return None if parameters is None else self._jobs.start(group, replace(invocation, parameters=parameters))
 
     def _parameters(self, event: EventTrigger, message: Any, invocation: Invocation) -> dict[str, Any] | None:
-        """None for a message that is not meant for this group."""
+        """Returns the run's parameters, or None for a message that does not trigger this group."""
         if not (event.when or event.parameters):
             return {}
         reading = self._reader.read(message)

@@ -139,7 +139,7 @@ class HistoryPoint:
 
 
 def find_runs(connection: Connection, wanted: RunFilter) -> list[CheckRun]:
-    """Newest first, without their results. Of a day that was run again, only the newest outcome."""
+    """Returns runs without their results, newest first. For a day that was rerun, it returns only the newest."""
     runs = check_runs.c
     query = _runs().where(~runs.is_replaced)
     for column, value in (
@@ -154,7 +154,7 @@ def find_runs(connection: Connection, wanted: RunFilter) -> list[CheckRun]:
 
 
 def latest_runs(connection: Connection) -> dict[str, CheckRun]:
-    """Each check's newest run, without its results."""
+    """Returns each check's newest run, without its results."""
     newest = select(func.max(check_runs.c.id)).group_by(check_runs.c.check_name)
     return {row.check_name: _run(row) for row in connection.execute(_runs().where(check_runs.c.id.in_(newest)))}
 
@@ -166,7 +166,7 @@ def names_with_runs(connection: Connection, names: Collection[str]) -> set[str]:
 
 
 def find_run(connection: Connection, run_id: int) -> CheckRun | None:
-    """With its results."""
+    """Returns the run with its results."""
     if not (row := connection.execute(_runs().where(check_runs.c.id == run_id)).first()):
         return None
     results = connection.execute(select(check_results).filter_by(run_id=run_id).order_by(check_results.c.number))
@@ -202,7 +202,7 @@ def _result(row: Row[Any], base_names: list[str]) -> CheckResult:
 
 
 def fitted_for(connection: Connection, check: Check) -> dict[str, Any] | None:
-    """The file's model, or else the one that was last fitted to what the check measures now."""
+    """Returns the model in the file, or else the one last fitted to what the check measures now."""
     if check.fitted:
         return check.fitted
     row = connection.execute(select(check_fits).filter_by(check_name=check.name, subject=check.subject)).first()

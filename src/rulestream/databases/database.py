@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 from rulestream.config.yaml import StrictModel
 from rulestream.databases import catalogue, dialects
 from rulestream.databases.catalogue import DatabaseTable, TableName
-from rulestream.databases.dialects import QueryError, anchored, for_sqlalchemy, parameters_in
+from rulestream.databases.dialects import QueryError, for_sqlalchemy, parameters_in, resolve_url
 from rulestream.errors import OutageError, SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.settings.durations import Duration
@@ -41,7 +41,7 @@ class Database:
 
     @property
     def shown_url(self) -> str:
-        """Without the password, and without the values of options, any of which may be a token."""
+        """The URL without its password and without the values of options, any of which may be a token."""
         options = [f"{key}={value if key in _HARMLESS_OPTIONS else '***'}" for key, value in self._url.query.items()]
         return self._url.set(query={}).render_as_string() + ("?" + "&".join(options) if options else "")
 
@@ -73,7 +73,7 @@ class Database:
             return session.call(catalogue.table_names)
 
     def table(self, name: str | TableName) -> DatabaseTable:
-        """By `name` or `schema.name`."""
+        """Describes the table `name` or `schema.name`."""
         with self._session() as session:
             if isinstance(name, str):
                 default = self._engine.dialect.default_schema_name or "main"
@@ -225,7 +225,7 @@ class Databases:
         section = file.section("databases", DatabasesSettings).root if file.has("databases") else {}
         databases = {}
         for name, settings in section.items():
-            url = anchored(sa.make_url(settings.url).set(password=settings.password), file.folder)
+            url = resolve_url(sa.make_url(settings.url).set(password=settings.password), file.folder)
             databases[name] = Database(name, url, settings.timeout)
         return cls(databases)
 
@@ -233,7 +233,7 @@ class Databases:
         return iter(self._databases.values())
 
     def named(self, name: str | None) -> Database:
-        """None stands for the only one. Raises SetupError."""
+        """With None, returns the only database. Raises SetupError."""
         names = list(self._databases)
         if not names:
             raise SetupError("the settings name no database; add one, as in databases: {shop: sqlite:///shop.db}")

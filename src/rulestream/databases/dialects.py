@@ -26,8 +26,8 @@ _CONNECT_SECONDS = 10
 _pattern = lru_cache(maxsize=64)(Pattern)
 
 
-def anchored(url: sa.URL, folder: Path) -> sa.URL:
-    """With a database file's path taken from the folder, and the driver that we install where none is named."""
+def resolve_url(url: sa.URL, folder: Path) -> sa.URL:
+    """Resolves a database file's path against the folder, and picks the installed driver if none is named."""
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.drivername in MYSQL_DIALECTS:
@@ -38,12 +38,12 @@ def anchored(url: sa.URL, folder: Path) -> sa.URL:
 
 
 def read_only_engine(url: sa.URL, timeout: timedelta) -> sa.Engine:
-    """It keeps no connection, so a file is not locked between queries and an outage leaves nothing stale."""
+    """The engine has no pool, so a file is not locked between queries and an outage leaves no stale connection."""
     return _ENGINE_FACTORIES.get(url.get_backend_name(), _other)(url, timeout)
 
 
 def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
-    """Where a day begins for timestamps with a zone, and where those without one are taken to be."""
+    """Sets the session's time zone, which decides where days begin and how naive timestamps are read."""
     if scope := {"postgresql": "LOCAL", "duckdb": "SESSION"}.get(connection.dialect.name):
         connection.exec_driver_sql("SET {} TimeZone = '{}'".format(scope, zone.key.replace("'", "''")))
     elif connection.dialect.name in MYSQL_DIALECTS:
@@ -51,7 +51,7 @@ def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
 
 
 def without_rows(dialect: sa.Dialect) -> str:
-    """SQL around a query, at `{}`, that gives only its columns. The dialect must have been connected."""
+    """Returns SQL that wraps a query, at `{}`, to fetch only its columns. The dialect must have connected."""
     # MySQL would run a subquery that gives a single row, and MariaDB takes no WITH in bare brackets.
     if dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False):
         return "(\n{}\n) LIMIT 0"
@@ -206,7 +206,7 @@ def parameters_in(sql: str, dialect: str) -> list[str]:
 
 
 def for_sqlalchemy(sql: str, dialect: str) -> str:
-    """One query, with every colon that is no parameter escaped. Raises QueryError for anything but one query."""
+    """Escapes every colon that is not a parameter. Raises QueryError unless the text is a single query."""
     tokens = list(_tokens(sql, dialect))
     while tokens and tokens[-1][0] in ("comment", "space", "end"):
         tokens.pop()

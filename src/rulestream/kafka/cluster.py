@@ -140,7 +140,7 @@ def replicated_like(data: Sequence[TopicSpec], spec: TopicSpec, brokers: int) ->
 
 
 def _inherited(inputs: Sequence[TopicSpec], safest: _Safest) -> dict[str, str]:
-    """Only what is set on an input itself: the brokers' defaults apply anyway, and hosted clusters forbid many keys."""
+    """Copies only topic-level overrides: the brokers' defaults apply anyway, and hosted clusters forbid many keys."""
     return {
         name: choose([each.config[name] for each in inputs if name in each.config])
         for name, choose in safest.items()
@@ -187,7 +187,7 @@ class Cluster:
         return list(self._metadata(None).topics)
 
     def partitions(self, topic: str) -> list[int]:
-        """Empty if there is no such topic."""
+        """Returns the partition numbers, or none if the topic does not exist."""
         return list(range(self._layout(topic).partitions))
 
     def require_topic(self, topic: str) -> None:
@@ -196,7 +196,7 @@ class Cluster:
             raise SetupError(f"there is no topic {topic}{did_you_mean(topic, names)}")
 
     def topic_ids(self, topics: Collection[str]) -> dict[str, str | None]:
-        """A topic that is deleted and created again has a new id. None where the brokers give no ids (before 2.8).
+        """Returns each topic's id, which changes when the topic is recreated, or None before Kafka 2.8.
 
         Topics that are missing, or hidden from our login, are left out.
         """
@@ -205,7 +205,7 @@ class Cluster:
         return {name: _id_text(found.topic_id) for name, found in self._descriptions(topics).items()}
 
     def denied(self, topic: str, *operations: str) -> list[str]:
-        """Those of the operations, such as Read and Write, that the ACLs of an existing topic deny to our login."""
+        """Returns those of the operations, such as Read and Write, that an existing topic's ACLs deny to our login."""
         found = self._descriptions([topic], with_operations=True).get(topic) if self.has_admin_api else None
         if not found or not found.authorized_operations:
             return []
@@ -217,11 +217,11 @@ class Cluster:
         return {where: range(starts[where], ends[where]) for where in partitions}
 
     def describe(self, topic: str) -> TopicSpec:
-        """Without `config` if `create_topics` is off, or if we may not read it."""
+        """Returns the topic's spec, without `config` if `create_topics` is off or we may not read it."""
         return self.inspect(topic) if self.settings.create_topics else self._layout(topic)
 
     def inspect(self, topic: str) -> TopicSpec:
-        """As `describe`, whatever `create_topics` says."""
+        """Like `describe`, but reads `config` whatever `create_topics` says."""
         layout = self._layout(topic)
         if layout.partitions < 0:
             return layout
@@ -298,7 +298,7 @@ class Cluster:
         return not (found and found.authorized_operations) or AclOperation.READ in found.authorized_operations
 
     def _group(self, group: str) -> Any:
-        """None if there is none. A new cluster's coordinator takes a moment to be ready."""
+        """Returns None for an unknown group. It retries while a new cluster's coordinator is loading."""
         deadline = time.monotonic() + REQUEST_SECONDS
         while True:
             try:
@@ -398,7 +398,7 @@ class Cluster:
 
 
 def _id_text(topic_id: Any) -> str | None:
-    """As Kafka's own tools print it."""
+    """Formats a topic id as Kafka's own tools do."""
     if topic_id is None or not (topic_id.get_most_significant_bits() or topic_id.get_least_significant_bits()):
         return None
     return str(topic_id).replace("+", "-").replace("/", "_")

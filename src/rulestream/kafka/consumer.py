@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 
 UNTIL_RETRIED = math.inf
+"""As the length of a pause: it lasts until `retry_topics_now`."""
 RETRY_SECONDS = 1.0
 _TOPICS_SECONDS = 5
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION)
@@ -136,7 +137,7 @@ class GroupConsumer:
         self._has_joined = False
         self._idle_since = time.monotonic()
         self._topics_due = self._idle_due = self._ends_due = 0.0
-        self._outages = 0
+        self._seen_all_down_count = 0
 
     def poll(self, limit: int, seconds: float) -> list[PartitionBatch]:
         """Returns when it has `limit` records or the time is up."""
@@ -415,7 +416,7 @@ class GroupConsumer:
         self._pauses.remove_solved(is_solved)
 
     def _raise_if_no_topic_is_left(self) -> None:
-        """Under a pattern, another topic may still come."""
+        """Never raises for a pattern, which may still match a new topic."""
         errors = [self.problems.get(topic) for topic in self._selector.names]
         if errors and not self._selector.patterns and all(isinstance(error, SetupError) for error in errors):
             raise SetupError("\n".join(dict.fromkeys(map(str, errors))))
@@ -423,16 +424,17 @@ class GroupConsumer:
     # Subscription and rebalances
 
     def _update_subscription(self) -> None:
-        """Also how an idle member learns that the brokers are gone, or that a topic was recreated."""
+        """Subscribes to the selected topics. It is also how an idle member notices an outage or a recreated topic."""
         all_down_count = self._cluster.clients.all_down_count
-        if time.monotonic() < self._topics_due and all_down_count == self._outages:
+        if time.monotonic() < self._topics_due and all_down_count == self._seen_all_down_count:
             return
         self._topics_due = 0
         named = [topic for topic in self._selector.names if self._cluster.partitions(topic)]
         topics = self._selector.among({*named, *(self._cluster.topic_names() if self._selector.patterns else ())})
         self._check_ids(self._topics)
         is_complete = topics and len(named) == len(self._selector.names)
-        self._topics_due, self._outages = time.monotonic() + (_TOPICS_SECONDS if is_complete else 1), all_down_count
+        self._topics_due = time.monotonic() + (_TOPICS_SECONDS if is_complete else 1)
+        self._seen_all_down_count = all_down_count
         if topics != self._topics:
             for topic in set(self._topics) - set(topics):
                 log.warning("topic %s is gone", topic, extra={"group": self.group})
@@ -449,9 +451,8 @@ class GroupConsumer:
         partitions = [(each.topic, each.partition) for each in assigned]
         self._assigned.update(partitions)
         starts = dict.fromkeys(partitions, OFFSET_BEGINNING) | self._load_positions_until_stopped(partitions)
-        (consumer.incremental_assign if self._cluster.clients.is_cooperative else consumer.assign)(
-            to_topic_partitions(starts)
-        )
+        assign = consumer.incremental_assign if self._cluster.clients.is_cooperative else consumer.assign
+        assign(to_topic_partitions(starts))
         # The client remembers a pause from when it last held the partition.
         unpaused = set() if self._is_paused else starts.keys() & self._unpaused()
         consumer.pause([TopicPartition(*where) for where in starts.keys() - unpaused])
@@ -479,7 +480,7 @@ class GroupConsumer:
         self._pauses.revoke(partitions)
 
     def _load_positions_until_stopped(self, partitions: list[Partition]) -> Offsets:
-        """A dead member's open transaction hides the offsets until it times out."""
+        """Keeps retrying, because a dead member's open transaction hides the offsets until it times out."""
         while partitions and not self._signals.stopping:
             try:
                 return self._load_positions(partitions)

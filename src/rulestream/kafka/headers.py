@@ -26,9 +26,15 @@ UNREADABLE: Headers = [(ERROR, b"")]
 
 
 class SourceOffset(NamedTuple):
+    """Where a record is in Kafka. Its text form is `topic/partition/offset`."""
+
     topic: str
     partition: int
     offset: int
+
+    @classmethod
+    def of(cls, message: Any) -> "SourceOffset":
+        return cls(message.topic(), message.partition(), message.offset())
 
     @classmethod
     def parse(cls, text: str) -> "SourceOffset":
@@ -54,9 +60,13 @@ def headers_of(messages: list[Any]) -> list[Headers | None]:
 
 
 def texts(headers: Headers | None) -> dict[str, str]:
-    """Our own headers, as text."""
+    """Returns the `rulestream.*` headers as text."""
     ours = [(name, value) for name, value in headers or () if name.startswith("rulestream.") and value is not None]
     return {name: value.decode(errors="replace") for name, value in ours}
+
+
+def texts_of(message: Any) -> dict[str, str]:
+    return texts(headers_of([message])[0])
 
 
 def source_of(ours: dict[str, str], pipeline: str) -> SourceOffset | None:

@@ -63,14 +63,17 @@ class OffsetLog:
         self._is_usable = None
 
     def records(self, group: str, positions: Mapping[Partition, Position | None]) -> list[tuple[bytes, bytes | None]]:
-        """The keys and values that store these positions; None removes one. Empty if the topic cannot be used."""
+        """Returns the keys and values that store these positions, or nothing if the topic is unusable.
+
+        A position of None becomes a tombstone.
+        """
         return [
             (f"{group}/{topic}/{number}".encode(), position and _encode_position(position))
             for (topic, number), position in (positions.items() if self.prepare() else ())
         ]
 
     def write(self, group: str, positions: Mapping[Partition, Position | None]) -> None:
-        """Outside a transaction."""
+        """Stores the positions without a transaction."""
         self._publish(self.records(group, positions))
 
     def record_mirror(self, source_id: str, topic_id: str) -> None:
@@ -174,7 +177,7 @@ class GroupPositions:
         self.group = group
         self._cluster = cluster
         self._consumer = consumer
-        self._pipeline = pipeline if cluster.settings.guarantee == "exactly_once" else None
+        self._pipeline = pipeline if cluster.settings.is_exactly_once else None
         self._log = offset_log(cluster)
 
     def load(self, partitions: Collection[Partition]) -> Positions:
@@ -204,7 +207,7 @@ class GroupPositions:
         return copies | committed
 
     def commit(self, positions: Positions) -> None:
-        """Without a transaction."""
+        """Commits the offsets and writes their copy, without a transaction."""
         with as_outage(f"commit the offsets of group {self.group}"):
             _raise_first_error(self._consumer.commit(offsets=as_committed(positions), asynchronous=False))
         self._log.write(self.group, positions)
@@ -247,7 +250,7 @@ class GroupPositions:
 
 
 def as_committed(positions: Positions) -> list[TopicPartition]:
-    """The topic's id travels in the offset's metadata."""
+    """Converts positions for a commit, with the topic's id in each offset's metadata."""
     return [
         TopicPartition(*where, offset, _ID_PREFIX + topic_id if topic_id else "")
         for where, (offset, topic_id) in positions.items()
@@ -265,7 +268,7 @@ def _latest_sources(cluster: Cluster, output: str, pipeline: str) -> dict[Partit
     if starts := {number: offsets[-_TAIL_OFFSETS:][0] for (_, number), offsets in ranges.items() if offsets}:
         with TopicReader(cluster, output, starts) as reader:
             for message in reader.read_to_end():
-                if source := headers.source_of(headers.texts(headers.headers_of([message])[0]), pipeline):
+                if source := headers.source_of(headers.texts_of(message), pipeline):
                     latest[source[:2]] = source
     return latest
 

@@ -30,6 +30,11 @@ class PartitionBatch:
     messages: list[Any]
 
 
+def internal_record(topic: str, key: bytes, value: bytes | None) -> Outgoing:
+    """Returns a record for one of rulestream's own topics, with no headers and the time of sending."""
+    return topic, value, key, BY_KEY, None, None, 0, []
+
+
 def split_by_partition(polled: list[Any]) -> Iterator[PartitionBatch]:
     """Groups a poll without a Python step for each record. A client event, such as EOF, is a batch of its own."""
     for topic, of_topic in groupby(polled, Message.topic):

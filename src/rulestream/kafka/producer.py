@@ -19,7 +19,7 @@ from rulestream.kafka.clients import ClientFactory, as_outage, reason
 from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.offsets import OffsetLog, as_committed
-from rulestream.kafka.partitions import BY_KEY, Offsets, Outgoing, Partition
+from rulestream.kafka.partitions import Offsets, Outgoing, Partition, internal_record
 
 _TIMEOUT_SECONDS = 10.0
 _SEARCH_SECONDS = 1.0
@@ -132,7 +132,7 @@ class TransactionalProducer:
         """Sends records, aborts, and returns the errors by index. Without transactions, accepted records remain."""
         errors: dict[int, KafkaError] = {}
 
-        def note(index: int, error: KafkaError, _: object) -> None:
+        def on_delivery(index: int, error: KafkaError, _: object) -> None:
             errors[index] = error
 
         self.begin()
@@ -140,7 +140,7 @@ class TransactionalProducer:
             # After the first rejection, a transaction takes no more records.
             with suppress(KafkaException):
                 for index, (topic, value, key, partition, _, _, timestamp, pairs) in enumerate(outgoing):
-                    report = partial(note, index)
+                    report = partial(on_delivery, index)
                     while not _try_produce(producer, topic, value, key, partition, report, None, timestamp, pairs):
                         self._flush(producer, errors)
             self._flush(producer, errors)
@@ -172,7 +172,7 @@ class TransactionalProducer:
         """Returns the offset log's records, to send with the batch. Without a transaction, `commit` writes them."""
         positions = consumer.positions(consumer.offsets()) if self._transactional_id else {}
         records = offset_log.records(consumer.group, positions) if positions else []
-        return [(offset_log.topic, value, key, BY_KEY, None, None, 0, []) for key, value in records]
+        return [internal_record(offset_log.topic, key, value) for key, value in records]
 
     def commit_transaction(self) -> None:
         """Commits what was sent, with no offsets."""
@@ -200,7 +200,7 @@ class TransactionalProducer:
         self._transactional_id = self._transactional_id and new_id
 
     def close(self) -> None:
-        # The client's own close() would wait for ever for a broker that is down.
+        # The client's own close() would wait forever for a broker that is down.
         if self._producer is not None:
             with suppress(KafkaException):
                 self._producer.purge(blocking=False)
@@ -221,12 +221,9 @@ class TransactionalProducer:
     def _flush(self, producer: Producer, own_errors: Sized = ()) -> None:
         """Waits only until the first error: records that follow a rejected one may be retried until they time out."""
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while (
-            (unsent := producer.flush(0.1))
-            and not (self._delivery_errors or own_errors)
-            and time.monotonic() < deadline
-        ):
-            pass
+        while unsent := producer.flush(0.1):
+            if self._delivery_errors or own_errors or time.monotonic() >= deadline:
+                break
         if unsent and not (self._delivery_errors or own_errors):
             # The reports then name the topics that are holding things up.
             producer.purge()
@@ -246,7 +243,7 @@ class TransactionalProducer:
                 topics,
             )
         if self._delivery_errors:
-            raise OutageError("a batch was not committed, and will be done again: its transaction failed")
+            raise OutageError("a batch was not committed, and will be retried: its transaction failed")
 
     @contextmanager
     def _translating_errors(self) -> Iterator[Producer]:
@@ -259,7 +256,7 @@ class TransactionalProducer:
                     f"Kafka does not let {self._transactional_id or 'us'} write: {reason(error)}"
                 ) from None
             why = _EXPLANATIONS.get(error.args[0].code()) or reason(error)
-            raise OutageError(f"a batch was not committed, and will be done again: {why}") from None
+            raise OutageError(f"a batch was not committed, and will be retried: {why}") from None
 
 
 def _try_produce(producer: Producer, *record: Any) -> bool:
@@ -299,7 +296,7 @@ def _call_with_timeout(call: Callable[[], None]) -> None:
     try:
         future.result(_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise OutageError(f"a batch will be done again: its commit got no answer in {_TIMEOUT_SECONDS:.0f} s") from None
+        raise OutageError(f"a batch will be retried: its commit got no response in {_TIMEOUT_SECONDS:.0f} s") from None
 
 
 Probe = Callable[[Sequence[Outgoing]], dict[int, KafkaError]]
@@ -327,7 +324,7 @@ class Rejections:
         return any(where[0] == topic for where in self._known)
 
     def add(self, source: SourceOffset, reason: str) -> None:
-        self._known.setdefault(source[:2], {}).setdefault(source.offset, Rejection()).reason = reason
+        self._rejection(source).reason = reason
 
     def find(self, outgoing: Sequence[Outgoing], probe: Probe) -> dict[Partition, SetupError]:
         """Records some of the rejected records. Returns the partitions with one whose dead letter is rejected too."""
@@ -337,7 +334,7 @@ class Rejections:
             if headers.SOURCE not in ours:
                 raise SetupError(f"{topic} rejects the service's own records ({error.str()}); check its settings")
             source = SourceOffset.parse(ours[headers.SOURCE])
-            rejection = self._known.setdefault(source[:2], {}).setdefault(source.offset, Rejection())
+            rejection = self._rejection(source)
             why = f"({error.str()}); look at its message.timestamp.*.max.ms and cleanup.policy, and at the record's key"
             if headers.ERROR not in ours:
                 rejection.reason = f"{topic} rejected the record {why}"
@@ -348,7 +345,7 @@ class Rejections:
         return undeliverable
 
     def forget_topic(self, topic: str) -> None:
-        """The broker is asked again, since a setting may change."""
+        """Lets the broker decide again, since the topic's settings may have changed."""
         self._known = {where: known for where, known in self._known.items() if where[0] != topic}
 
     def forget_before(self, committed: Offsets) -> None:
@@ -356,6 +353,9 @@ class Rejections:
             self._known[where] = {at: each for at, each in self._known[where].items() if at >= committed[where]}
             if not self._known[where]:
                 del self._known[where]
+
+    def _rejection(self, source: SourceOffset) -> Rejection:
+        return self._known.setdefault(source[:2], {}).setdefault(source.offset, Rejection())
 
 
 def _bisect(outgoing: Sequence[Outgoing], probe: Probe) -> list[tuple[Outgoing, KafkaError]]:
@@ -371,9 +371,7 @@ def _bisect(outgoing: Sequence[Outgoing], probe: Probe) -> list[tuple[Outgoing, 
         blamed = [(group[index], error) for index, error in sorted(errors.items()) if error.code() in _REJECTION_CODES]
         if len(blamed) > 1:
             # With the most ordinary timestamps first, the first to be rejected settles all that lie further out.
-            suspects = sorted(
-                (record for record, _ in blamed), key=lambda record: abs(_milliseconds_ahead(record, now))
-            )
+            suspects = sorted((record for record, _ in blamed), key=lambda record: abs(_ms_ahead(record, now)))
             groups += [suspects[len(suspects) // 2 :], suspects[: len(suspects) // 2]]
         elif blamed:
             [(bad, error)] = blamed
@@ -385,17 +383,16 @@ def _bisect(outgoing: Sequence[Outgoing], probe: Probe) -> list[tuple[Outgoing, 
 
 def _same_cause(bad: Outgoing, error: KafkaError, earlier: list[Outgoing], now: int) -> Callable[[Outgoing], bool]:
     """Returns a test for the suspects that need no probe of their own once `bad` has been rejected."""
-    topic, limit = bad[0], _milliseconds_ahead(bad, now)
+    topic, limit = bad[0], _ms_ahead(bad, now)
     if error.code() == KafkaError.INVALID_TIMESTAMP:
         return lambda each: (
-            each[0] == topic
-            and (_milliseconds_ahead(each, now) >= limit > 0 or _milliseconds_ahead(each, now) <= limit < 0)
+            each[0] == topic and (_ms_ahead(each, now) >= limit > 0 or _ms_ahead(each, now) <= limit < 0)
         )
     # One record without a key may have been rejected for something else. Two show a compacted topic.
     needs_key = bad[2] is None and any(each[0] == topic and each[2] is None for each in earlier)
     return lambda each: needs_key and each[0] == topic and each[2] is None
 
 
-def _milliseconds_ahead(record: Outgoing, now: int) -> int:
+def _ms_ahead(record: Outgoing, now: int) -> int:
     """How far the record's timestamp lies in the future. A timestamp of 0 means the time of sending."""
     return record[6] - now if record[6] else 0

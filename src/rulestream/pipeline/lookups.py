@@ -74,7 +74,7 @@ class LookupLoader:
             self._on_bad_record(self._lookup.name)
             self._errors += 1
             if self._errors <= _LOGGED_ERRORS:
-                source = SourceOffset(message.topic(), message.partition(), message.offset())
+                source = SourceOffset.of(message)
                 log.warning("lookup %s skips %s: %s", self._lookup.name, source, error)
         self._pending = None
 

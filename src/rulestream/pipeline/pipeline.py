@@ -50,7 +50,7 @@ class Pipeline:
 
     def __init__(self, cluster: Cluster, settings: PipelineSettings, metrics: RunMetrics, signals: Signals) -> None:
         group = cluster.settings.group("run", settings.name)
-        transactional_id = _transactional_id(group) if cluster.settings.guarantee == "exactly_once" else None
+        transactional_id = _transactional_id(group) if cluster.settings.is_exactly_once else None
         self._settings = settings
         self._metrics = PipelineMetrics(metrics, settings.name, bool(settings.quarantine))
         self._rules = RuleSetReloader(cluster, settings, self._metrics, signals)
@@ -74,7 +74,7 @@ class Pipeline:
         self._router.prepare()
 
     def run_once(self) -> bool:
-        """Takes one batch from poll to commit. docs/operations.md says what a crash at each step does."""
+        """Takes one batch from poll to commit. The operations manual says what a crash at each step does."""
         self._prepare()
         # 1. Poll committed records from the input.
         polled = self._consumer.poll(self._batch_size, _POLL_SECONDS)
@@ -99,7 +99,7 @@ class Pipeline:
             return False
         # 6. Count only what was committed.
         self._rejections.forget_before(offsets)
-        self._record_metrics(batches, polled, monotonic() - started)
+        self._count_committed(batches, polled, monotonic() - started)
         if failure:
             raise failure
         return bool(polled) or self._consumer.is_caught_up
@@ -173,14 +173,9 @@ class Pipeline:
         """The group has evicted this member, so the batch will be retried, without running its last record again."""
         # A process that was frozen, or was waiting for the registry, has used little CPU time.
         if cpu_seconds > _LONGEST_WORK_SECONDS:
-            last, reason = (
-                skip_records(polled, len(batch) - 1)[0],
-                "the rules take longer on it than max.poll.interval.ms",
-            )
-            source = SourceOffset(last.topic, last.partition, last.messages[0].offset())
-            self._rejections.add(
-                source, next((each.reason for each in batch.dead_letters if each.source == source), reason)
-            )
+            source = SourceOffset.of(skip_records(polled, len(batch) - 1)[0].messages[0])
+            reasons = (each.reason for each in batch.dead_letters if each.source == source)
+            self._rejections.add(source, next(reasons, "the rules take longer on it than max.poll.interval.ms"))
 
     def _pause_topic(self, where: Partition, error: OutageError | SetupError, spent_seconds: float) -> None:
         if isinstance(error, BreakerError) and not self._rejections.has_any(where[0]):
@@ -243,7 +238,7 @@ class Pipeline:
         for where, problem in undeliverable.items():
             self._pause_topic(where, problem, 0)
 
-    def _record_metrics(self, batches: dict[str, Batch], polled: list[PartitionBatch], seconds: float) -> None:
+    def _count_committed(self, batches: dict[str, Batch], polled: list[PartitionBatch], seconds: float) -> None:
         for topic, batch in batches.items():
             self._breakers[topic].count(batch)
             self._metrics.count(batch)

@@ -9,12 +9,11 @@ from typing import Any
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
-from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
 from rulestream.kafka import headers
 from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.headers import SourceOffset
-from rulestream.kafka.partitions import BY_KEY, Outgoing, PartitionBatch
+from rulestream.kafka.partitions import Outgoing, PartitionBatch, internal_record
 from rulestream.kafka.producer import RejectedError, Rejections, TransactionalProducer
 from rulestream.kafka.reader import TopicReader
 from rulestream.pipeline.batch import Batch
@@ -36,11 +35,11 @@ class RedriveCandidate:
     timestamp: int
     topic_id: str | None
     """The input topic's id. Earlier releases did not record it."""
-    has_own_time: bool
+    has_broker_time: bool
     """Whether the timestamp is the broker's, rather than the original's."""
     key: bytes | None
     original: Any = None
-    """The input's record, if it can still be had and is the latest of its key."""
+    """The input's record, if it is still retained and is the latest of its key."""
     later: SourceOffset | None = None
     """A later change of the same key."""
 
@@ -49,15 +48,14 @@ class RedriveCandidate:
         """Tells apart the records at one offset of a topic that was recreated."""
         return self.topic_id or str(self.timestamp)
 
-    def receipt(self, pipeline: str) -> bytes:
-        """Its key in the redriven topic."""
+    def receipt_key(self, pipeline: str) -> bytes:
         return f"{pipeline}/{self.kind}/{self.source}/{self.generation}".encode()
 
     def came_from(self, message: Any, topic_id: str | None) -> bool:
         """Whether this is a copy of `message`, which the input now has at the source offset."""
         if self.topic_id and topic_id:
             return self.topic_id == topic_id
-        if self.has_own_time:
+        if self.has_broker_time:
             # A dead letter may have dropped a long key, or been given one.
             return self.key in (message.key(), None, str(self.source).encode())
         return message.timestamp()[1] in (self.timestamp, -1, 0)
@@ -69,7 +67,7 @@ def find_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[li
         receipts = {message.key() for message in reader.read_to_end()}
     partitions: dict[tuple[str, int], dict[tuple[int, str], RedriveCandidate]] = {}
     for record in _read_candidates(cluster, pipeline):
-        if record.receipt(pipeline.name) not in receipts:
+        if record.receipt_key(pipeline.name) not in receipts:
             records = partitions.setdefault((record.source.topic, record.source.partition), {})
             records[record.source.offset, record.generation] = record
     while partitions:
@@ -85,12 +83,12 @@ def _read_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[R
         for topic in cluster.settings.topics(pipeline, template).among(existing) if kind != "output" else ():
             with TopicReader(cluster, topic) as reader:
                 for message in reader.read_to_end():
-                    ours = headers.texts(headers.headers_of([message])[0])
+                    ours = headers.texts_of(message)
                     if source := headers.source_of(ours, pipeline.name):
                         time_type, timestamp = message.timestamp()
-                        has_own_time = time_type == TIMESTAMP_LOG_APPEND_TIME
+                        has_broker_time = time_type == TIMESTAMP_LOG_APPEND_TIME
                         topic_id = ours.get(headers.SOURCE_ID)
-                        record = RedriveCandidate(kind, source, timestamp, topic_id, has_own_time, message.key())
+                        record = RedriveCandidate(kind, source, timestamp, topic_id, has_broker_time, message.key())
                         if kind == "dead_letter" and message.key() is None and headers.POINTER not in ours:
                             # With no key it can undo no later change, so its copy will do if the input has lost it.
                             record.original = _as_original(message, record.source)
@@ -152,11 +150,11 @@ class Redrive:
         settings = cluster.settings
         self._cluster = cluster
         self._pipeline = pipeline
-        self._loaded = LoadedRuleSets(pipeline, Registry(settings.registry) if settings.registry else None)
+        self._loaded = LoadedRuleSets(pipeline, settings.registry_client())
         self._router = Router(cluster, pipeline)
         self._rejections = Rejections()
         # One id for every redrive of a pipeline: a second one fences the first before it reads the receipts.
-        transactional_id = settings.group("redrive", pipeline.name) if settings.guarantee == "exactly_once" else None
+        transactional_id = settings.group("redrive", pipeline.name) if settings.is_exactly_once else None
         self._producer = TransactionalProducer(cluster.clients, transactional_id, self._router.max_batch_bytes)
 
     def run(self, report: OutcomeCallback) -> Counter[RedriveOutcome]:
@@ -192,7 +190,7 @@ class Redrive:
         for record, outcome, _ in decided:
             if outcome not in _RETRIED_LATER:
                 receipt = b'{"format":1,"fate":"%b"}' % outcome.encode()
-                outgoing.append((topic, receipt, record.receipt(self._pipeline.name), BY_KEY, None, None, 0, []))
+                outgoing.append(internal_record(topic, record.receipt_key(self._pipeline.name), receipt))
         if outgoing:
             require_stopped(self._cluster, self._pipeline)
             self._producer.begin()
@@ -205,17 +203,13 @@ class Redrive:
         if record.original is None:
             return RedriveOutcome.GONE, "the input no longer has it, so a later change of its key cannot be ruled out"
         batch, route = Batch(record.topic_id, rejections=self._rejections.of), self._router.route(*record.source[:2])
-        self._loaded.batch_builder.add(
-            batch, PartitionBatch(record.source.topic, record.source.partition, [record.original]), route
-        )
+        self._loaded.batch_builder.add(batch, PartitionBatch(*record.source[:2], [record.original]), route)
         if batch.dead_letters:
             return RedriveOutcome.STILL_DEAD, batch.dead_letters[0].reason
         is_failing = bool(route.quarantine and any(sent[0] == route.quarantine.topic for sent in batch.outgoing))
         if is_failing and record.kind == "quarantine":
             return RedriveOutcome.STILL_FAILING, "its status is FAIL"
         outgoing += batch.outgoing
-        return (
-            (RedriveOutcome.QUARANTINED, "it can be read now, and its status is FAIL")
-            if is_failing
-            else (RedriveOutcome.WRITTEN, "")
-        )
+        if is_failing:
+            return RedriveOutcome.QUARANTINED, "it can be read now, and its status is FAIL"
+        return RedriveOutcome.WRITTEN, ""

@@ -80,7 +80,7 @@ class RuleSetReloader:
         self._metrics = metrics
         self._signals = signals
         self._log = logging.LoggerAdapter(log, {"pipeline": pipeline.name})
-        self._registry = Registry(cluster.settings.registry) if cluster.settings.registry else None
+        self._registry = cluster.settings.registry_client()
         self._watcher, self._hangups = FileWatcher(pipeline.ruleset_files), signals.hangups
         self.loaded = self._load()
         self._check_due = self._republish_due = 0.0

@@ -28,7 +28,7 @@ class CatalogueEntry:
 
     @property
     def completeness(self) -> float:
-        """Of the reference."""
+        """The mean share of non-null values in the reference."""
         return mean_score(1 - each.null_share for each in self.profile.fields.values())
 
 

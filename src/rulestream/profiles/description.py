@@ -101,7 +101,7 @@ def _values(field: FieldProfile) -> Iterator[str]:
 
 
 def _chart(counts: list[int]) -> str:
-    """A class with anything in it shows."""
+    """Rounds up, so that no nonempty bin is blank."""
     return "".join(2 * _BLOCKS[-(-8 * count // (max(counts) or 1))] for count in counts)
 
 

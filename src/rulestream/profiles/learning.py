@@ -17,7 +17,7 @@ _LOOK_AHEAD = 1000
 
 
 def learn(source: RecordSource, tables: Sequence[str], size: int | None, sensitive: frozenset[Path]) -> list[Profile]:
-    """From the first `size` records of each table. Raises SetupError if there is nothing to learn from."""
+    """Profiles the first `size` records of each table. Raises SetupError if there is nothing to learn from."""
     profiles = []
     for table in source.tables(tables):
         with closing(source.rows(table)) as rows:

@@ -20,7 +20,7 @@ _WIDTH = 100
 
 
 def read_profiles(path: Path) -> list[Profile]:
-    """One for each table in the file. Raises SetupError."""
+    """Returns a profile for each table in the file. Raises SetupError."""
     return parse_profiles(SourceFile(path, read_text(path)))
 
 
@@ -63,14 +63,14 @@ def serialize_profiles(profiles: Sequence[Profile]) -> str:
 
 
 def json_schema() -> str:
-    """Of a profile's file, for editors."""
+    """Returns the JSON Schema of a profile file, for editors."""
     schema = TypeAdapter(Profile | DatabaseProfile).json_schema()
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A rulestream profile"}
     return json.dumps(head | schema, indent=2) + "\n"
 
 
 def write_text(path: Path, text: str) -> None:
-    """Also to what cannot be replaced, such as a pipe."""
+    """Replaces the file atomically, or writes directly to what cannot be replaced, such as a pipe."""
     try:
         if path.exists() and not path.is_file():
             path.write_text(text, encoding="utf-8")
@@ -81,7 +81,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _format_json(value: Any, indent: str) -> str:
-    """A line for each key, but lists and short objects on one."""
+    """Puts each key on its own line, but keeps lists and short objects on one."""
     line = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, dict) or len(line) <= _WIDTH:
         return line

@@ -20,7 +20,7 @@ from rulestream.settings.model import HttpSettings
 log = logging.getLogger(__name__)
 
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_STANDARD_LOG_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _MAX_BACKOFF_SECONDS = 2.0
 _REMINDER_SECONDS = 30
 
@@ -36,7 +36,7 @@ class Signals:
         self.hangups = 0
 
     def listen(self) -> None:
-        """Only from the main thread."""
+        """Installs the handlers, which only the main thread may do."""
         signal.signal(signal.SIGTERM, self.stop)
         signal.signal(signal.SIGINT, self.stop)
         if hasattr(signal, "SIGHUP"):
@@ -70,7 +70,7 @@ class JsonFormatter(logging.Formatter):
             "role": self._service,
             "pid": record.process,
         }
-        line |= {name: value for name, value in vars(record).items() if name not in _STANDARD}
+        line |= {name: value for name, value in vars(record).items() if name not in _STANDARD_LOG_FIELDS}
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return json.dumps(line, default=str)
@@ -111,7 +111,7 @@ class TopicLoop(Protocol):
 
     @property
     def problems(self) -> Mapping[str, OutageError | SetupError]:
-        """By topic."""
+        """The error of each paused topic."""
 
 
 class Service:

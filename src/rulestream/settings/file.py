@@ -47,7 +47,7 @@ class SettingsFile:
                 self.report((section,), f"this command needs the section {section}")
 
     def section(self, name: str, model: type[Model]) -> Model:
-        """One of the `ROLE_SECTIONS`, with its variables filled in."""
+        """Returns one of the `SERVICE_SECTIONS`, with its variables expanded."""
         return self._expanded_document([name]).validate(model, at=(name,))
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rulestream.codecs.options import RecordOptions
-from rulestream.codecs.registry import RegistrySettings
+from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.config.yaml import StrictModel
 
 PLACEHOLDER = "{topic}"
@@ -181,6 +181,10 @@ class Settings(StrictModel):
     pipelines: list[PipelineSettings] = Field(default_factory=list)
 
     @property
+    def is_exactly_once(self) -> bool:
+        return self.guarantee == "exactly_once"
+
+    @property
     def rulesets_topic(self) -> str:
         return f"{self.name}.rulesets"
 
@@ -204,6 +208,10 @@ class Settings(StrictModel):
     def incidents_topic(self) -> str:
         return f"{self.name}.incidents"
 
+    def registry_client(self) -> Registry | None:
+        """Returns a new client, if the settings name a schema registry."""
+        return Registry(self.registry) if self.registry else None
+
     def group(self, service: str, part: str) -> str:
         return f"{self.name}.{service}.{part}"
 
@@ -214,7 +222,7 @@ class Settings(StrictModel):
         return [named[name] for name in TopologicalSorter(feeders).static_order()]
 
     def topics(self, pipeline: PipelineSettings, template: str = PLACEHOLDER) -> TopicSelector:
-        """A pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
+        """Selects a pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
         if PLACEHOLDER not in template:
             return TopicSelector((template,))
         own = [self.rulesets_topic, self.findings_topic, self.redriven_topic]

@@ -6,7 +6,6 @@ from typing import Any
 
 from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
-from rulestream.codecs.registry import Registry
 from rulestream.engine.engine import Engine
 from rulestream.engine.reader import RecordReader
 from rulestream.kafka.cluster import Cluster
@@ -22,7 +21,7 @@ class Topics:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._cluster = Cluster(settings)
-        self._registry = Registry(settings.registry) if settings.registry else None
+        self._registry = settings.registry_client()
 
     def engine(self, ruleset: RuleSet, topic: str | None, now: datetime | None = None) -> Engine:
         """A tracing engine that reads records as the topic's pipeline does. Fills the rule set's topic lookups."""

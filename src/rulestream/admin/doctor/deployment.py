@@ -28,7 +28,10 @@ _NEED_MART = ("mart", "checks", "profiles", "console")
 
 
 class Deployment:
-    """A part is None if the file does not have it, or if `errors` says why it cannot be loaded. Makes no request."""
+    """The loaded parts of a settings file. It makes no network request.
+
+    A part is None if the file does not have it, or if `errors` says why it cannot be loaded.
+    """
 
     def __init__(self, path: Path) -> None:
         """Raises SetupError for a file that every service would reject, whatever its environment."""
@@ -51,7 +54,7 @@ class Deployment:
         self.has_console = file.has("console") and bool(self._load("console", self._console, "console"))
 
     def file(self, without: Collection[str] = ()) -> SettingsFile:
-        """A new one each time, since a `SettingsFile` that has met an error repeats it for every section."""
+        """Returns a new instance, since a `SettingsFile` that has met an error repeats it for every section."""
         return _PartialFile(self.path, [*self._unfilled, *without])
 
     @property
@@ -70,7 +73,7 @@ class Deployment:
 
     @property
     def event_topics(self) -> dict[str, str]:
-        """By group of checks."""
+        """The event topic of each group of checks that has one."""
         groups = self.checks.groups.values() if self.checks else ()
         return {group.name: group.event.topic for group in groups if group.event}
 

@@ -44,7 +44,7 @@ def check_descriptors(deployment: Deployment, settings: Settings, brokers: int) 
 
 def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
     settings = cluster.settings
-    if settings.guarantee != "exactly_once" or not settings.pipelines:
+    if not settings.is_exactly_once or not settings.pipelines:
         return
     # An id that no producer has, so none is fenced, and which the same ACLs cover as a pipeline's.
     pipeline = settings.pipelines[0]

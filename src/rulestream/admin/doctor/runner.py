@@ -55,7 +55,7 @@ class Doctor:
 
     @property
     def _cluster(self) -> Cluster | None:
-        """None unless it can be asked about topics. Kafka's own lines say why not."""
+        """None if it cannot be asked about topics, which the Kafka checks report."""
         if not self._connection or self._connection.exception():
             return None
         cluster = self._connection.result()

@@ -43,7 +43,7 @@ class TopicUse:
 
 
 def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
-    """A topic comes once for each of its uses."""
+    """Yields a topic once for each of its uses."""
     data: list[TopicSpec] = []
     for pipeline in cluster.settings.pipelines:
         routes = Router(cluster, pipeline)

@@ -44,7 +44,7 @@ class MethodContext:
     """A forecast reads the days before from here, and adds each day that it measures."""
 
     def moment_of(self, value: object, column: str) -> datetime:
-        """In the group's time zone, which is also that of a time that has none."""
+        """Converts a column's value to a timestamp in the group's time zone, which a naive value is taken to be in."""
         try:
             moment = datetime.fromisoformat(str(value) if isinstance(value, str | date) else "")
         except ValueError:
@@ -69,7 +69,7 @@ class Method:
         self.context = context
 
     def names(self, columns: list[str]) -> list[str]:
-        """What bounds can read, given the query's columns."""
+        """Returns the names that bounds can read, given the query's columns."""
         _, bases, dimensions = self.layout(columns)
         return ["value", *bases, *dimensions]
 
@@ -90,7 +90,7 @@ class Method:
         return as_number(value, "value")
 
     def layout(self, columns: list[str]) -> tuple[str, dict[str, str], list[str]]:
-        """The value's column, each base value's, and the dimensions'."""
+        """Returns the value's column, the base values' columns by name, and the dimension columns."""
         usual = [name for name in _USUAL_BASES if name in map(str.lower, columns)]
         bases = {
             name: column_named(name, columns) for name in (usual if self.context.bases is None else self.context.bases)
@@ -102,7 +102,7 @@ class Method:
 
 
 class Age(Method):
-    """The value is a time, and becomes the hours since."""
+    """The query's value is a time, which becomes its age in hours."""
 
     def value_of(self, value: object) -> Number | None:
         if value is None:

@@ -41,7 +41,7 @@ class Arima(StrictModel):
         return max(len(self.ar) + self.differences, len(self.ma))
 
     def forecast(self, day: date, before: list[Observation]) -> float:
-        """From the days before, oldest first."""
+        """Predicts the day's value from the days before, oldest first."""
         level = self.weekdays[day.weekday()]
         series = [seen.value - self.weekdays[(day.weekday() + n) % 7] for n, seen in enumerate(before, -len(before))]
         for _ in range(self.differences):
@@ -52,7 +52,7 @@ class Arima(StrictModel):
 
 
 class Forecast(Method):
-    """The query gives `day` and `value`. The base values are the forecast and its standard deviation."""
+    """The query returns `day` and `value`. The base values are the forecast and its standard deviation."""
 
     model_type = Arima
     _totals: dict[date, float] | None = None

@@ -38,7 +38,7 @@ class Mahalanobis(Method):
         return ["value", "limit", *map(str.lower, axes), *(column for column in columns if column not in axes)]
 
     def fit(self, options: FitOptions) -> CovarianceModel:
-        """In batches, so that a table of any size fits in memory."""
+        """Reads in batches, so that a table of any size fits in memory."""
         import numpy as np
 
         count = 0
@@ -84,7 +84,7 @@ def _axes(columns: list[str]) -> list[str]:
 
 
 def _inverse(model: CovarianceModel) -> Any:
-    """By way of the correlations, so that columns of very different sizes do no harm."""
+    """Inverts the covariance through the correlation matrix, which is stable for columns of any scale."""
     import numpy as np
 
     variances = np.diag(model.covariance)

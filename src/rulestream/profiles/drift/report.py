@@ -144,7 +144,7 @@ class DriftReport:
         return bool(self.unreadable) or any(table.deviating_batches for table in self.tables)
 
     def plain(self) -> dict[str, Any]:
-        """The only table's parts stand at the top too."""
+        """Returns the JSON report. With a single table, its keys are repeated at the top level."""
         tables = {table.table: table.plain() for table in self.tables}
         head = {"format": FORMAT} | {key: getattr(self, key) for key in ("reference", "source", "method", "threshold")}
         totals = {"conformance": self.conformance, "deviates": self.deviates, "unreadable": self.unreadable}

@@ -239,7 +239,7 @@ class NumberChecks:
         return max(self._tolerance.threshold, by_chance)
 
     def _range(self) -> Iterator[DriftCheck]:
-        """Counted from percentiles, so as at least so many."""
+        """The share outside the range is derived from percentiles, so it is a lower bound."""
         low, high = self._pair.expected.low, self._pair.expected.high
         if low is None or high is None:
             return
@@ -249,13 +249,13 @@ class NumberChecks:
         yield DriftCheck.within("range", share, self._pair.band(0, "values", "spread"), message)
 
     def _extremes(self) -> Iterator[DriftCheck]:
-        """A single wild value counts only far beyond what the reference's tails could give."""
+        """A single outlier counts only far beyond what the reference's tails could produce."""
         sizes, points = self._pair.sizes("values", "spread"), self._usual_points
         middle, reach = float(points[50]), float(points[90] - points[10]) / 2
         if self._pair.usual.numbers < _FEWEST_FOR_EXTREMES or sizes.reference < _FEWEST_NUMBERS or not reach:
             return
         tail = max(self._usual.max - middle, middle - self._usual.min)
-        # A bell curve's tail is about 2.5 reaches long, which puts its fence at 8 standard deviations.
+        # A normal distribution's tail is about 2.5 reaches long, which puts its fence at 8 standard deviations.
         fence = tail * max(2.5, min(tail / reach, 1e6) ** 3 / 7) * math.sqrt(max(1, sizes.batch / sizes.reference))
         yield _moved("min", self._usual.min, self._now.min, (middle - fence, math.inf))
         yield _moved("max", self._usual.max, self._now.max, (-math.inf, middle + fence))

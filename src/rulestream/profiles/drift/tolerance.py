@@ -33,13 +33,13 @@ class EffectiveSizes:
         return math.sqrt(1 / self.reference + 1 / self.batch)
 
     def widened(self, errors: float) -> float:
-        """As Student's t is, where few independent values stand behind the standard error."""
+        """Widens a number of standard errors for small samples, approximating Student's t."""
         return errors * (1 + (errors**2 + 1) / (2 * max(self.reference + self.batch - 2, 2)))
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """The more fields there are, the more standard errors each is allowed, so that all together stay quiet."""
+    """Corrects for multiple comparisons: the more fields there are, the more standard errors each is allowed."""
 
     threshold: float
     fields: int
@@ -53,7 +53,7 @@ class Tolerance:
 
     @cached_property
     def errors(self) -> float:
-        """For the many statistics whose error is known only roughly."""
+        """The standard errors allowed to the many statistics whose error is known only roughly."""
         return _errors_among(self.fields) + _EXTRA_ERRORS
 
     @cached_property
@@ -70,16 +70,16 @@ class Tolerance:
         return low, high
 
     def unseen(self, sizes: EffectiveSizes) -> float:
-        """The share of a batch that may be of a kind that the reference was too small to meet.
+        """Returns the share of a batch that may be of a kind that the reference was too small to contain.
 
-        So many of them would hardly all fall on the batch's side, were both samples of the same data.
+        If both were samples of the same data, more than that would hardly all fall into the batch.
         """
         count = math.log(_CHANCE_OF_UNSEEN / self.fields) / math.log(sizes.batch / (sizes.batch + sizes.reference))
         return min(1.0, count / sizes.batch)
 
 
 def sizes_of(reference: FieldProfile, batch: FieldProfile, *aspects: Aspect) -> EffectiveSizes:
-    """Of their values, under the strongest dependence among the aspects."""
+    """Returns the effective sample sizes under the strongest dependence among the aspects."""
     counts = (reference.count, batch.count) if aspects == ("nulls",) else (reference.present, batch.present)
     dependences: list[Dependence | None] = [reference.dependence.get(aspect) for aspect in aspects] or [None]
     return EffectiveSizes(*(min(effective_size(max(1, count), each) for each in dependences) for count in counts))
@@ -113,7 +113,7 @@ def share_check(statistic: str, shares: tuple[float, float], band: tuple[float, 
 
 
 def worst(checks: Iterable[DriftCheck]) -> list[DriftCheck]:
-    """The one that is furthest out of its band, or nearest to its edge. A rise says more than the matching fall."""
+    """Picks the check furthest outside its band, or nearest to its edge. A rise wins over the matching fall."""
 
     def excess(check: DriftCheck) -> tuple[bool, bool, float]:
         value, low, high = check.value or 0, check.low or 0, check.high or 0

@@ -28,7 +28,7 @@ class RecordSource(Protocol):
     """What the records read so far are known to hold."""
 
     def tables(self, names: Sequence[str]) -> list[SourceTable]:
-        """Those with these names, or else all. A file or a topic is one table, whatever it is called."""
+        """Returns the named tables, or all. A file or a topic is one table, whatever it is called."""
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         """Where the source has no types of its own, the reference's are used."""

@@ -1,4 +1,4 @@
-"""From what stands for SOURCE in a command to the source."""
+"""Opens the source that a command's SOURCE argument names."""
 
 import re
 from dataclasses import dataclass, field
@@ -24,9 +24,9 @@ class SourceOptions:
 
 
 def open_source(text: str, how: SourceOptions) -> RecordSource:
-    """A file, -, a database's URL, or with a settings file topic:NAME or database:NAME.
+    """Accepts a file, -, a database URL, or with a settings file topic:NAME or database:NAME.
 
-    Kafka's and the databases' libraries are loaded only when needed, so that files are read at once.
+    The Kafka and database libraries are imported only when needed, so that commands on files start quickly.
     """
     ruleset = load_ruleset(how.ruleset) if how.ruleset else None
     source = _open(text, how, ruleset)

@@ -26,7 +26,7 @@ class DatabaseSource:
     @classmethod
     def at(cls, address: str) -> "DatabaseSource":
         try:
-            url = dialects.anchored(sa.make_url(address), FilePath())
+            url = dialects.resolve_url(sa.make_url(address), FilePath())
         except (sa.exc.ArgumentError, ValueError):
             raise SetupError("write a URL such as sqlite:///shop.db or postgresql://USER@HOST/DATABASE") from None
         name = FilePath(url.database or url.get_backend_name()).stem
@@ -40,7 +40,7 @@ class DatabaseSource:
         return list(map(_table, described))
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
-        """In the order of the primary key, so that learning twice gives the same profile."""
+        """Reads in primary-key order, so that learning twice produces the same profile."""
         described = self._described[table.name]
         order: list[sa.ColumnClause[object]] = [
             sa.column(sa.quoted_name(name, quote=True)) for name in described.primary_key

@@ -5,7 +5,6 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
-from rulestream.codecs.registry import Registry
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path
@@ -31,14 +30,14 @@ class TopicRows:
         rulesets = [load_ruleset(path) for each in pipelines for path in each.ruleset_files]
         self.sensitive: frozenset[Path] = frozenset().union(*(ruleset.sensitive for ruleset in rulesets))
         """Grows as results name other rule sets."""
-        registry = Registry(settings.registry) if settings.registry else None
+        registry = settings.registry_client()
         types = rulesets[0].types if len(rulesets) == 1 else None
         self._reader = RecordReader(pipelines[0] if pipelines else None, registry, types)
         self._cluster = cluster
         self._versions = {ruleset.version for ruleset in rulesets}
 
     def row(self, message: Any) -> Row | None:
-        """None for a delete, a tombstone and the like. Raises BadRecordError or OutageError."""
+        """Returns None for a delete, a tombstone and the like. Raises BadRecordError or OutageError."""
         reading = self._reader.read(message)
         if reading.result and (version := reading.result.version) not in self._versions:
             self._add_sensitive_paths(version)

@@ -71,20 +71,20 @@ class NumberStatistics:
         )
 
     def percentiles(self) -> list[float]:
-        """From 0 to 100. Each is one of the values."""
+        """Returns percentiles 0 to 100, without interpolation."""
         values, weights = self._distribution()
         ranks = np.cumsum(weights)
         return values[np.searchsorted(ranks, np.arange(101) / 100 * ranks[-1])].tolist()  # type: ignore[no-any-return]
 
     def histogram(self) -> Histogram:
-        """With Sturges' number of classes."""
+        """The number of bins follows Sturges' rule."""
         low, high = map(float, self._extremes)
         classes = math.ceil(1 + 3.32 * math.log10(self.count)) if low < high else 1
         counts = self.counts_within(np.linspace(low, high, classes + 1))
         return Histogram(start=low, width=(high - low) / classes, counts=counts[1:-1])
 
     def counts_within(self, edges: Floats) -> list[int]:
-        """Below the first edge, in each class, and above the last edge."""
+        """Returns the counts below the first edge, in each bin, and above the last edge."""
         values, weights = self._distribution()
         places = np.searchsorted(edges, values, side="right") - (values == edges[-1])
         totals = np.rint(np.cumsum(np.bincount(places, weights, len(edges) + 1)))
@@ -138,7 +138,7 @@ def effective_size(size: float, dependence: Dependence | None) -> float:
 
 
 def dependence_of(series: Floats) -> Dependence | None:
-    """None if the values are as good as independent."""
+    """Estimates the serial dependence. Returns None if the values are practically independent."""
     if len(series) < _FEWEST or series.min() == series.max():
         return None
     centred = series - series.mean()
@@ -155,7 +155,7 @@ def dependence_of(series: Floats) -> Dependence | None:
 
 
 def ranks(series: Floats) -> Floats:
-    """Equal values share one. Ranks keep a few wild values from hiding the dependence of the rest."""
+    """Ties share a rank. Ranks keep a few outliers from hiding the dependence of the other values."""
     _, places, counts = np.unique(series, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts / 2)[places]
 
@@ -173,7 +173,7 @@ def _span(centred: Floats) -> float:
 
 
 def _autoregressive_span(centred: Floats) -> float:
-    """Levinson's recursion, with the order that an information criterion likes best."""
+    """Levinson's recursion, with the order chosen by an information criterion."""
     size = len(centred)
     highest = min(_HIGHEST_ORDER, size // 10)
     correlations = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * size)) ** 2)[: highest + 1]

@@ -80,12 +80,12 @@ class Profiler:
         return Profile.of(source, table, records=self.records, partial=self._is_partial, fields=fields)
 
     def profile(self) -> Profile:
-        """Without what only a reference needs, such as roles and margins."""
+        """Returns a batch's profile, which lacks what only a reference needs, such as roles and margins."""
         fields = self._profiles(as_reference=False)
         return Profile.of(_NO_ORIGIN, "", records=self.records, partial=self._is_partial, fields=fields)
 
     def counts_like(self, path: Path, histogram: Histogram) -> list[int]:
-        """The field's numbers below another histogram's classes, in each of them, and above them."""
+        """Counts the field's numbers below another histogram's bins, in each of them, and above them."""
         self._flush()
         edges = histogram.start + histogram.width * np.arange(len(histogram.counts) + 1)
         edges[-1] += histogram.width * 1e-9
@@ -276,7 +276,7 @@ class FieldProfiler:
 
 
 def _margin(field: FieldProfile, size: float) -> tuple[float, float]:
-    """As far again as each tail reaches, and further where few independent values were seen."""
+    """Extends the range by the length of each tail, and further where few independent values were seen."""
     if not (points := field.percentiles):
         return 0, 0
     least = ((points[100] - points[0]) or abs(points[0])) * max(0.1, 3 / size)
@@ -289,7 +289,7 @@ def _margin(field: FieldProfile, size: float) -> tuple[float, float]:
 
 
 def infer_role(name: str, field: FieldProfile, values: Sequence[str], numbers: Floats) -> FieldRole:
-    """`values` and `numbers` are the first that came, in their order."""
+    """`values` and `numbers` are the field's first values, in order of arrival."""
     match field.basic_type:
         case "list" | "object":
             return "structure"

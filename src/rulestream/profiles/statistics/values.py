@@ -49,7 +49,7 @@ DISTINCT_ERROR = 0.015
 def columns(
     values: Sequence[Value], wanted: Callable[[Path], bool], path: Path = ()
 ) -> Iterator[tuple[Path, list[Value]]]:
-    """What lies within the values. A field that is missing, or whose parent is, has None in its place."""
+    """Yields a column for each path within the values, with None where a field or its parent is missing."""
     kinds = set(map(type, values))
     inner: dict[Path, Iterator[Value] | list[Value]] = {}
     if dict in kinds:

@@ -62,7 +62,7 @@ class ProfilesSettings(StrictModel):
 
 
 def watch_settings(file: SettingsFile) -> list[WatchSettings]:
-    """With paths joined to the file's folder. Raises SetupError."""
+    """Returns the watches, with paths resolved against the file's folder. Raises SetupError."""
     watches = file.section("profiles", ProfilesSettings).watch
     for number, watch in enumerate(watches):
         if any(watch.name == earlier.name for earlier in watches[:number]):

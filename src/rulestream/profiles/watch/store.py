@@ -102,7 +102,7 @@ class ReferenceStore:
         self._connection, self._name = connection, name
 
     def versions(self) -> list[ReferenceVersion]:
-        """Of every season, newest first."""
+        """Returns the versions of every season, newest first."""
         query = select(references).filter_by(name=self._name)
         ordered = query.order_by(references.c.time.desc(), references.c.number.desc())
         return [ReferenceVersion(*row) for row in self._connection.execute(ordered)]
@@ -124,7 +124,7 @@ class ReferenceStore:
         return version
 
     def adopt_file(self, profile: Profile) -> None:
-        """Only if the file has changed, so that a restart does not undo a refinement."""
+        """Adds a version only if the file has changed, so that a restart does not undo a refinement."""
         from_files = [version.definition_id for version in self.versions() if version.origin == "file"]
         if from_files[:1] != [self._definition_id(profile)]:
             self.add("", profile, "file")
@@ -197,7 +197,7 @@ _OF_A_WINDOW = [windows.c[name] for name in StoredWindow.__dataclass_fields__]
 
 
 class WatchHistory:
-    """Of one watch, within the caller's transaction. Lists are of the latest windows, oldest first."""
+    """One watch's past windows, within the caller's transaction. Lists hold the latest windows, oldest first."""
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._name = connection, name
@@ -237,7 +237,7 @@ class WatchHistory:
         ]
 
     def entry(self) -> CatalogueEntry | None:
-        """For the catalogue: the latest window's scores, with its reference or else the newest."""
+        """Returns the catalogue entry: the latest window's scores with its reference, or else the newest reference."""
         if latest := self.windows(1):
             scores = select(statistics.c.field, statistics.c.conformance).join_from(windows, statistics)
             scores = scores.where(windows.c.name == self._name, windows.c.number == latest[0].number)
@@ -256,6 +256,6 @@ class WatchHistory:
 
 
 def watched(connection: Connection) -> list[CatalogueEntry]:
-    """Every watch that has a reference."""
+    """Returns a catalogue entry for every watch that has a reference."""
     names = connection.scalars(select(profile_references.c.name).distinct().order_by(profile_references.c.name)).all()
     return [entry for name in names if (entry := WatchHistory(connection, name).entry())]

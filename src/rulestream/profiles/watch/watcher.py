@@ -17,6 +17,7 @@ from rulestream.expr.paths import Path
 from rulestream.findings.outbox import Outbox
 from rulestream.findings.store import store_finding
 from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.mart.database import Mart
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
@@ -185,7 +186,7 @@ class Watcher:
         except Exception as caught:
             error = as_bad_record(caught)
             if not window.unreadable:
-                log.warning("skipped %s/%d/%d: %s", message.topic(), message.partition(), message.offset(), error)
+                log.warning("skipped %s: %s", SourceOffset.of(message), error)
             window.unreadable += 1
         self._progress.offsets[message.partition()] = message.offset() + 1
         if window.is_full:

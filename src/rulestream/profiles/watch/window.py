@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, insert
 
 from rulestream.expr.paths import parse_path
+from rulestream.expr.times import EPOCH
 from rulestream.expr.values import Row
 from rulestream.findings.finding import Finding, stable_id
 from rulestream.formatting import counted, percent
@@ -22,7 +23,6 @@ from rulestream.results.result import Status
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MOST_UNREADABLE = 0.01
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _FIELDS_IN_MESSAGE = 5
 _FIELDS_IN_DETAILS = 100
@@ -56,7 +56,7 @@ class Window:
     def __init__(
         self, watch: WatchSettings, moment: datetime, season: Season, reference: ActiveReference | None
     ) -> None:
-        """Opened by a record of that moment. Without a reference, it is one to learn from."""
+        """`moment` is the first record's timestamp. A window without a reference is used to learn one."""
         self.season, self.reference = season, reference
         self.profiler = reference.detector.profiler() if reference else Profiler()
         self.started = self.ended = moment
@@ -66,7 +66,7 @@ class Window:
         self.deadline = season.end
         """Records from this moment on belong to the next window."""
         if isinstance(span, timedelta):
-            start = moment - (moment - _EPOCH) % span if reference else moment
+            start = moment - (moment - EPOCH) % span if reference else moment
             self.deadline = min(season.end, start + span)
 
     @property
@@ -76,7 +76,7 @@ class Window:
 
     @property
     def readability(self) -> DriftChecks:
-        """As a check of the record itself, where it fails."""
+        """A failed check on the path `$` if too many records were unreadable, and otherwise nothing."""
         share = self.unreadable / (self.profiler.records + self.unreadable)
         check = DriftCheck.within(
             "readable", share, (0, _MOST_UNREADABLE), f"{percent(share)} of the records are unreadable"
@@ -113,7 +113,7 @@ class WindowResult:
         )
 
     def finding(self, offsets: dict[int, int], reported: list[str]) -> Finding | None:
-        """None unless something deviates that did not in the window before. What is new comes first."""
+        """Returns a finding if something deviates that did not in the previous window. New deviations come first."""
         if not (new := {key.partition(" ")[2] for key in self.deviation_keys if key not in reported}):
             return None
         window, failed = self.window, sorted(deviations(self.checks).items(), key=lambda each: each[0] not in new)
