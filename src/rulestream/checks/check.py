@@ -43,13 +43,13 @@ class CheckExpression:
         try:
             return self.expression.evaluate(row, replace(context, now=now))
         except EvaluationError as error:
-            raise self.refusal(error) from None
+            raise self.error(error) from None
 
     def holds(self, row: Row, now: datetime, context: Context = NO_CONTEXT) -> bool:
         try:
             return self.expression.holds(row, replace(context, now=now))
         except EvaluationError as error:
-            raise self.refusal(error) from None
+            raise self.error(error) from None
 
     def unknown_names(self, known: Collection[str]) -> Iterator[Diagnostic]:
         """A misspelled name would be null, and silently disable its bound."""
@@ -58,7 +58,7 @@ class CheckExpression:
                 hint = did_you_mean(name, known) or f"; there is {', '.join(known) or 'nothing to read here'}"
                 yield self.node.diagnostic(f"there is no {name}{hint}", read.node.col_offset)
 
-    def refusal(self, reason: object) -> CheckError:
+    def error(self, reason: object) -> CheckError:
         return CheckError(f"{self.node.source.file}:{self.node.line}: in `{self.expression.text}`: {reason}")
 
 
@@ -124,7 +124,7 @@ def _number(limit: Number | CheckExpression | None, row: Row, now: datetime) -> 
     number = limit.value(row, now)
     if number is None or type(number) in (int, Decimal):
         return number  # type: ignore[no-any-return]
-    raise limit.refusal(f"a limit has to be a number, not {to_json(number)}")
+    raise limit.error(f"a limit has to be a number, not {to_json(number)}")
 
 
 @dataclass(frozen=True)

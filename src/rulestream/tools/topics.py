@@ -28,8 +28,8 @@ class Topics:
         for lookup in ruleset.lookups.values():
             if lookup.topic:
                 reader = RecordReader(registry=self._registry)
-                with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as feed:
-                    feed.fill()
+                with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as loader:
+                    loader.fill()
         return Engine(ruleset, self._options(topic) if topic else None, self._registry, now=now, trace=True)
 
     def record(self, topic: str, partition: int, offset: int) -> Any:

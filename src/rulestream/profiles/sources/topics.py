@@ -38,16 +38,16 @@ class TopicRows:
 
     def row(self, message: Any) -> Row | None:
         """Returns None for a delete, a tombstone and the like. Raises BadRecordError or OutageError."""
-        reading = self._reader.read(message)
-        if reading.result and (version := reading.result.version) not in self._versions:
+        record = self._reader.read(message)
+        if record.result and (version := record.result.version) not in self._versions:
             self._add_sensitive_paths(version)
-        return reading.row
+        return record.row
 
     def _add_sensitive_paths(self, version: str) -> None:
         definition = RuleSetDefinition()
         if self._cluster.partitions(self._cluster.settings.rulesets_topic):
-            with closing(RuleSetStore(self._cluster)) as archive:
-                definition = archive.get(version)
+            with closing(RuleSetStore(self._cluster)) as store:
+                definition = store.get(version)
         if definition.is_known:
             self.sensitive |= definition.redactor.paths
         else:

@@ -42,7 +42,7 @@ _GAUGES = {
     "statistic": ("A field's statistic in the latest window.", ("field", "statistic")),
     "bound": ("Where the band of a statistic ends.", ("field", "statistic", "side")),
 }
-_NOT_BY_NAME = ("type", "shares", "patterns")  # of whichever value is nearest to its bound, so no steady series
+_UNSTEADY = ("type", "shares", "patterns")  # each reports whichever value is nearest to its bound
 _GRACE_SECONDS = 2
 _RESEND_SECONDS = 30
 _FEWEST_TO_LEARN = 30
@@ -67,7 +67,7 @@ class WatchMetrics:
         for each in (self.records, self.unreadable, self.findings):
             each.labels(name)
 
-    def show(self, result: WindowResult) -> None:
+    def set_latest(self, result: WindowResult) -> None:
         self._latest[result.watch.name] = list(_samples(result))
 
     def collect(self) -> Iterator[Metric]:
@@ -86,10 +86,9 @@ def _samples(result: WindowResult) -> Iterator[_Sample]:
     for name in result.checks.keys() & result.reference.detector.reference.fields.keys():
         field, checks = result.profile.fields[name], result.checks[name]
         yield "field_conformance", (name,), conformance(checks)
-        steady = [check for check in checks if check.statistic not in _NOT_BY_NAME]
-        values = {"distinct": field.distinct, **dict(field.summary or {})} | {
-            each.statistic: each.value for each in steady
-        }
+        steady = [check for check in checks if check.statistic not in _UNSTEADY]
+        values: dict[str, float | None] = {"distinct": field.distinct, **dict(field.summary or {})}
+        values |= {check.statistic: check.value for check in steady}
         yield from (("statistic", (name, statistic), value) for statistic, value in values.items() if value is not None)
         for check in steady:
             bounds = {"low": check.low, "high": check.high}
@@ -251,7 +250,7 @@ class Watcher:
                 store_finding(connection, finding)
             progress.reported = result.deviation_keys
             progress.store(connection)
-        self._context.metrics.show(result)
+        self._context.metrics.set_latest(result)
         if finding:
             log.warning("%s", finding.message, extra={"part": self._watch.name})
             self._context.metrics.findings.labels(self._watch.name).inc()
