@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.io.items import ReadOptions
-from rulestream.io.records import RecordFile
+from rulestream.io.records import read_records
 
 
 @pytest.fixture
@@ -16,6 +16,6 @@ def read(tmp_path, notes):
     def read(name, data, **options):
         path = tmp_path / name
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return list(RecordFile(path, ReadOptions(**options), notes.append).items())
+        return list(read_records(path, ReadOptions(**options), notes.append).items())
 
     return read

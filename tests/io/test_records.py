@@ -4,7 +4,7 @@ import pytest
 
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
-from rulestream.io.records import RecordFile
+from rulestream.io.records import read_records
 
 LINES = b"".join(b'{"n":%d}\n' % number for number in range(20_000))
 
@@ -40,4 +40,4 @@ def test_a_spreadsheet_is_named_as_one(read):
 @pytest.mark.parametrize(("name", "message"), [("gone.csv", "no such file"), (".", "this is a folder")])
 def test_what_is_no_file_is_refused_before_reading(tmp_path, name, message):
     with pytest.raises(SetupError, match=message):
-        RecordFile(tmp_path / name, ReadOptions(), pytest.fail)
+        read_records(tmp_path / name, ReadOptions(), pytest.fail)

@@ -1,9 +1,12 @@
+from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from rulestream.errors import SetupError
-from rulestream.io.tables import read_table
+from rulestream.expr.values import Kind
+from rulestream.io.records import CsvTable
+from rulestream.io.tables import matching_name
 
 
 @pytest.fixture
@@ -11,19 +14,21 @@ def read(tmp_path):
     def read(text, names=()):
         path = tmp_path / "rates.csv"
         path.write_text(text, encoding="utf-8", newline="")
-        return read_table(path, names)
+        table = CsvTable(path, dict.fromkeys(names, Kind.TEXT))
+        list(table.rows())  # raises if a row is unreadable
+        return table
 
     return read
 
 
 def test_rows_come_with_their_lines_and_empty_cells_as_none(read):
     table = read('code,name\n\nNO," two\r\nlines "\nSE,\n')
-    assert table.rows == [(3, {"code": "NO", "name": "two\nlines"}), (5, {"code": "SE", "name": None})]
+    assert list(table.rows()) == [(3, {"code": "NO", "name": "two\nlines"}), (5, {"code": "SE", "name": None})]
 
 
 def test_a_column_is_found_whatever_its_case_and_spaces(read):
     table = read(" Country  CODE ,rate,Rate\nNO,1,2\n")
-    assert [table.column(name) for name in ("country code", "Rate", "RATE", "other")] == [
+    assert [matching_name(name, table.columns) for name in ("country code", "Rate", "RATE", "other")] == [
         "Country  CODE",
         "Rate",
         None,
@@ -60,14 +65,14 @@ def test_a_number_with_two_readings_is_refused(read):
 )
 def test_the_header_is_found_without_hints(read, text, columns, count):
     table = read(text)
-    assert (table.columns, len(table.rows)) == (columns, count)
+    assert (table.columns, len(list(table.rows()))) == (columns, count)
 
 
 def test_a_header_that_could_be_either_row_needs_a_known_name(read):
     text = "code,,name\nNO,x,Norway\nSE,y,Sweden\n"
     with pytest.raises(SetupError, match="cannot tell which row holds the column names"):
         read(text)
-    assert len(read(text, ["code"]).rows) == 2
+    assert len(list(read(text, ["code"]).rows())) == 2
 
 
 @pytest.mark.parametrize(
@@ -83,3 +88,17 @@ def test_a_header_that_could_be_either_row_needs_a_known_name(read):
 def test_a_broken_table_is_refused_with_its_line(read, text, message):
     with pytest.raises(SetupError, match=message):
         read(text)
+
+
+def test_a_typed_column_takes_its_decimal_mark_from_the_whole_file(tmp_path):
+    (tmp_path / "l.csv").write_text("code;rate\n" + "a;1,250\n" * 300 + "b;0,5\n")
+    assert next(CsvTable(tmp_path / "l.csv", {"rate": Kind.NUMBER}).rows()) == (
+        2,
+        {"code": "a", "rate": Decimal("1.250")},
+    )
+
+
+def test_cells_are_typed_as_in_a_file_of_records(tmp_path):
+    (tmp_path / "l.csv").write_text("Day,open\n31.01.2024,yes\n")
+    rows = CsvTable(tmp_path / "l.csv", {"day": Kind.DATE, "open": Kind.BOOLEAN}).rows()
+    assert list(rows) == [(2, {"day": date(2024, 1, 31), "open": True})]

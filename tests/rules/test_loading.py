@@ -61,7 +61,7 @@ def test_every_fault_is_listed_in_order_with_a_caret():
         ("- {name: a, all: [{name: b}], until_fail: [{name: b}]}", "only one of"),
         ("- {name: a, all: [{name: b}, {name: b}]}", "named a/b too"),
         ("- {name: a, field: x, until_pass: [{name: b, test: y, fix: 1}]}", "an alternative has no fix"),
-        ("- {name: a, each: 'x[*].y[*]', all: [{name: b, each: '$.x[*]', field: y, set: 1}]}", "goes through it"),
+        ("- {name: a, each: 'x[*].y[*]', all: [{name: b, each: '$.x[*]', field: y, set: 1}]}", "iterates over it"),
         ("- {name: a, each: '" + "x[*]." * 25 + "y[*]'}", "nested too deeply"),
         ("- " + "{name: a, all: [" * 14 + "{name: a}" + "]}" * 14, "at most 12 deep"),
         ("- {name: a, use: nothing}", "no template nothing"),

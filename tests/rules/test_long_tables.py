@@ -13,9 +13,10 @@ from rulestream.errors import SetupError
 from rulestream.expr.context import Context
 from rulestream.expr.values import UNAVAILABLE, Kind, from_float
 from rulestream.rules import lookup_files as lookup_sources
-from rulestream.rules import overlaps, table_index
-from rulestream.rules.cells import representatives
+from rulestream.rules import table_index
 from rulestream.rules.program import Program
+from rulestream.rules.regions import representatives
+from rulestream.rules.table_loader import find_overlaps
 from tests.rules.support import ruleset_of, run, run_program
 from tests.support.memory import capped_python
 
@@ -87,20 +88,18 @@ def test_the_index_gives_what_trying_each_row_gives(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_overlaps_are_those_that_comparing_each_pair_finds(seed, monkeypatch):
-    monkeypatch.setattr(overlaps, "BLOCK_ROWS", [16, 1000][seed % 2])
-    monkeypatch.setattr(overlaps, "_GROUP", 4)
+def test_overlaps_are_those_that_comparing_each_pair_finds(seed):
     rows = ruleset_of(table_rule(random_rows(Random(seed), 60, ["a", "b", "c"]))).rules[0].rows
 
     def cells(key, *rows):
         return [each.cell for row in rows for each in row.conditions if each.key.text == key]
 
-    values = {key: representatives(cells(key, *rows)) for key in "abc"}
+    values = {key: [*representatives([v for c in cells(key, *rows) for v in c.constants]), None] for key in "abc"}
     wanted = {}
     for one, other in combinations(rows, 2):
         if all(any(all(c.matches(value) for c in cells(key, one, other)) for value in values[key]) for key in values):
             wanted.setdefault(other.number, one.number)
-    assert {later.number: earlier.number for earlier, later, _ in overlaps.overlaps(rows, {})} == wanted != {}
+    assert {later.number: earlier.number for earlier, later, _ in find_overlaps(rows, {})} == wanted != {}
 
 
 def run_capped(rules, head, record, folder, megabytes):
@@ -170,3 +169,16 @@ def test_a_broken_json_lookup_is_rejected(text, words, tmp_path):
     (tmp_path / "l.json").write_text(text)
     with pytest.raises(SetupError, match=words):
         ruleset_of("- {name: a}", "lookups: {l: {file: l.json, key: k}}\n", tmp_path)
+
+
+def test_staggered_rows_that_no_one_key_separates_are_unique(tmp_path):
+    rows = "".join(f'"[{n}..{n + 2})",[{n % 2}..{n % 2 + 1})\n' for n in range(3000))
+    (tmp_path / "t.csv").write_text(f"if:a,if:b\n{rows}")
+    assert len(ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path).rules[0].rows) == 3000
+
+
+def test_a_table_in_which_all_rows_overlap_reports_a_hundred(tmp_path):
+    (tmp_path / "t.csv").write_text("if:a,if:b\n" + "".join(f"> {n},< {n}\n" for n in range(3000)))
+    with pytest.raises(SetupError) as raised:
+        ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path)
+    assert len(raised.value.diagnostics) == 100

@@ -15,7 +15,7 @@ from rulestream.errors import SetupError
 from rulestream.expr.times import parse_date, parse_timestamp
 from rulestream.io.cells import DecimalSeparator
 from rulestream.io.items import FileFormat, ReadOptions
-from rulestream.io.records import STANDARD_INPUT, RecordFile
+from rulestream.io.records import STANDARD_INPUT, RecordFile, read_records
 from rulestream.rules.ruleset import RuleSet
 
 _PANEL = "Reading files (found from each file unless given)"
@@ -70,7 +70,7 @@ def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[RecordFi
     """Standard input if no file is named. A missing file stops the command before any is read."""
     if not paths and os.isatty(0):
         raise SetupError("name the files to read, or pipe records in; - reads what you type")
-    return [RecordFile(path, options, tell) for path in paths or [STANDARD_INPUT]]
+    return [read_records(path, options, tell) for path in paths or [STANDARD_INPUT]]
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""YAML files held against models, with diagnostics that point at the place."""
+"""Reads YAML files, validates them against models, and reports errors with their positions."""

@@ -1,4 +1,4 @@
-"""Faults in a user's file, each shown with its place and a caret."""
+"""Errors in a user's file, each shown with its line, its column and a caret."""
 
 import re
 from bisect import bisect_right
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rulestream.errors import SetupError
 
-_CONTEXT = 80  # characters of a long line that are shown on each side of the caret
+_EXCERPT_MARGIN = 80  # characters of a long line that are shown on each side of the caret
 
 
 @dataclass(frozen=True, order=True)
@@ -21,8 +21,8 @@ class Diagnostic:
     excerpt: str = ""
 
     def __str__(self) -> str:
-        cut = max(0, self.column - 1 - _CONTEXT)
-        excerpt = self.excerpt[cut : self.column + _CONTEXT].replace("\t", " ")
+        cut = max(0, self.column - 1 - _EXCERPT_MARGIN)
+        excerpt = self.excerpt[cut : self.column + _EXCERPT_MARGIN].replace("\t", " ")
         return f"{self.file}:{self.line}:{self.column}: {self.message}\n  {excerpt}\n  {'^':>{self.column - cut}}"
 
 
@@ -50,6 +50,6 @@ class SourceFile:
 
 
 class InvalidFileError(SetupError):
-    def __init__(self, faults: Iterable[Diagnostic]) -> None:
-        self.diagnostics = sorted(set(faults))
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = sorted(set(diagnostics))
         super().__init__("\n".join(map(str, self.diagnostics)))

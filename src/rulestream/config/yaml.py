@@ -28,6 +28,7 @@ _EXPECTED = {
     "model_type": "a mapping of keys to values",
     "model_attributes_type": "a mapping of keys to values",
 }
+T = TypeVar("T")
 
 
 class StrictModel(BaseModel):
@@ -43,13 +44,13 @@ class Document:
 
     @classmethod
     def read(cls, path: Path, expand: Callable[[str], str] | None = None) -> "Document":
-        """`expand` gets every text value; a ValueError from it is a fault at that place."""
+        """`expand` gets every text value; a ValueError from it is reported at that value."""
         return cls.parse(SourceFile(path, read_text(path)), expand)
 
     @classmethod
     def parse(cls, source: SourceFile, expand: Callable[[str], str] | None = None) -> "Document":
-        faults: list[Diagnostic] = []
-        return cls(parse_yaml(source, faults, expand), faults)
+        diagnostics: list[Diagnostic] = []
+        return cls(parse_yaml(source, diagnostics, expand), diagnostics)
 
     @property
     def path(self) -> Path:
@@ -60,7 +61,7 @@ class Document:
         return self.root.plain()
 
     def validate(self, model: type[Model], at: Sequence[str | int] = ()) -> Model:
-        """The document, or the part of it at `at`, as a model. Raises FaultyFileError with every fault so far."""
+        """The document, or the part of it at `at`, as a model. Raises FaultyFileError with all errors so far."""
         node, absent = _descend(self.root, at)
         if absent:
             self.diagnostics.append(node.diagnostic(f"the key {absent[0]} is missing"))
@@ -76,26 +77,26 @@ class Document:
             raise InvalidFileError(self.diagnostics)
 
 
-def check(model: type[Model], node: Node, faults: list[Diagnostic]) -> Model | None:
-    """Adds the node's faults. Gives the model without the faulty keys if it can, so that checking can go on."""
+def check(model: type[Model], node: Node, diagnostics: list[Diagnostic]) -> Model | None:
+    """Reports the node's errors. Returns the model without the invalid keys if it can, so that checking goes on."""
     data = node.plain()
     try:
         return model.model_validate(data)
     except ValidationError as failure:
         errors = failure.errors(include_url=False)
-    known = {(fault.file, fault.line, fault.column) for fault in faults}
+    known = {(diagnostic.file, diagnostic.line, diagnostic.column) for diagnostic in diagnostics}
     for error in _without_other_union_branches(node, errors):
-        fault = _fault(model, node, error)
+        diagnostic = _diagnostic(model, node, error)
         if error["type"] == "missing":
-            faults.append(fault)
-        elif (fault.file, fault.line, fault.column) not in known:
-            known.add((fault.file, fault.line, fault.column))
-            faults.append(fault)
+            diagnostics.append(diagnostic)
+        elif (diagnostic.file, diagnostic.line, diagnostic.column) not in known:
+            known.add((diagnostic.file, diagnostic.line, diagnostic.column))
+            diagnostics.append(diagnostic)
     if not isinstance(data, dict):
         return None
-    faulty = {error["loc"][0] for error in errors if error["loc"]}
+    invalid = {error["loc"][0] for error in errors if error["loc"]}
     try:
-        return model.model_validate({key: value for key, value in data.items() if key not in faulty})
+        return model.model_validate({key: value for key, value in data.items() if key not in invalid})
     except ValidationError:
         return None
 
@@ -121,7 +122,7 @@ def _without_other_union_branches(root: Node, errors: list[ErrorDetails]) -> Ite
             yield error
 
 
-def _fault(model: type[BaseModel], root: Node, error: ErrorDetails) -> Diagnostic:
+def _diagnostic(model: type[BaseModel], root: Node, error: ErrorDetails) -> Diagnostic:
     node, _ = _descend(root, error["loc"])
     name = node.key.value if node.key else "this"
     match error["type"]:
@@ -129,8 +130,8 @@ def _fault(model: type[BaseModel], root: Node, error: ErrorDetails) -> Diagnosti
             return node.diagnostic(f"the key {error['loc'][-1]} is missing here")
         case "extra_forbidden":
             keys = _keys_at(model, error["loc"][:-1])
-            mend = did_you_mean(str(name), keys) or f"; the keys here are {', '.join(keys)}"
-            return (node.key or node).diagnostic(f"unknown key {name}{mend}")
+            hint = did_you_mean(str(name), keys) or f"; the keys here are {', '.join(keys)}"
+            return (node.key or node).diagnostic(f"unknown key {name}{hint}")
         case "value_error" | "assertion_error":
             return node.diagnostic(str(error["ctx"]["error"]))
         case kind if kind in _EXPECTED:
@@ -163,11 +164,10 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
 
 
-Result = TypeVar("Result")
-
-
 @dataclass
 class LoadContext:
+    """One load of a rule set or a checks file: the files that it has opened, and the errors that it has found."""
+
     diagnostics: list[Diagnostic] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
@@ -177,8 +177,8 @@ class LoadContext:
     def check(self, model: type[Model], node: Node) -> Model | None:
         return check(model, node, self.diagnostics)
 
-    def attempt(self, node: Node, work: Callable[[], Result]) -> Result | None:
-        """Gives None if the work fails, and notes why at the node."""
+    def attempt(self, node: Node, work: Callable[[], T]) -> T | None:
+        """Returns None if the work fails, and reports why at the node."""
         try:
             return work()
         except ExpressionError as error:
@@ -197,8 +197,8 @@ class LoadContext:
     def file(self, node: Node) -> Path:
         """The file that the node names, which is relative to the node's own. Either slash will do."""
         file = node.source.file.parent / str(node.value).replace("\\", "/")
-        if not is_allowed(wanted := ExternalResource("file", str(file))):
-            raise InvalidFileError([*self.diagnostics, node.diagnostic(denial(wanted))])
+        if not is_allowed(resource := ExternalResource("file", str(file))):
+            raise InvalidFileError([*self.diagnostics, node.diagnostic(denial(resource))])
         self.files.append(file)
         return file
 

@@ -1,4 +1,4 @@
-"""YAML 1.2 as a tree that remembers where each value stood. Whatever would silently mean something else is a fault."""
+"""Parses YAML 1.2 into nodes that keep their positions, and rejects what would silently mean something else."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,12 +17,12 @@ from rulestream.expr.values import to_text
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 MAX_COPIED_CHARACTERS = 4_000_000
-"""The text that a file's aliases may repeat, and likewise what a rule set's templates may give."""
+"""The text that a file's aliases may repeat, and likewise what a rule set's templates may expand to."""
 
 _WORDS = {
-    spelling: value
+    form: value
     for word, value in {"null": None, "~": None, "true": True, "false": False}.items()
-    for spelling in (word, word.title(), word.upper())
+    for form in (word, word.title(), word.upper())
 }
 _MISLEADING_SCALARS = {
     r"[+-]?0[0-9]+(\.[0-9]*)?": "a number would lose its leading zero; put it in quotes, or drop the zero",
@@ -48,9 +48,9 @@ class Node:
     end: int
     key: "Node | None" = None
     note: str = ""
-    """Added to faults, where the place alone would not tell how the value came about."""
+    """Added to diagnostics, where the position alone would not explain where the value came from."""
     is_mangled: bool = False
-    """Whether YAML read something else than was meant, which is a fault already."""
+    """Whether YAML read something other than was meant, which has been reported already."""
 
     @property
     def line(self) -> int:
@@ -87,7 +87,7 @@ class Node:
         return self.source.diagnostic(position, message + self.note)
 
     def _position_of(self, offset: int) -> int:
-        """Quotes, escapes and folded lines only add to the source, so the text's characters stand there in order."""
+        """Quotes, escapes and folded lines only add to the source, so the text's characters appear there in order."""
         text, position = self.source.text, self.start
         if text.startswith(("'", '"'), position):
             position += 1
@@ -103,44 +103,44 @@ class Node:
         return found if offset < len(f"{self.value}") else position
 
 
-def parse_yaml(source: SourceFile, faults: list[Diagnostic], expand: Callable[[str], str] | None = None) -> Node:
-    """Adds to `faults` what it can read past, and raises FaultyFileError on the rest."""
+def parse_yaml(source: SourceFile, diagnostics: list[Diagnostic], expand: Callable[[str], str] | None = None) -> Node:
+    """Adds to `diagnostics` what it can read past, and raises FaultyFileError on the rest."""
     if pasted := [
-        source.diagnostic(found.start(1), mend)
-        for pattern, mend in _PASTED.items()
+        source.diagnostic(found.start(1), hint)
+        for pattern, hint in _PASTED.items()
         for found in re.finditer(pattern, source.text, re.MULTILINE)
     ]:
         raise InvalidFileError(pasted[:10])
     try:
-        return _TreeBuilder(source, faults, expand).document()
+        return _TreeBuilder(source, diagnostics, expand).document()
     except MarkedYAMLError as error:
-        raise InvalidFileError([*faults, _syntax_fault(source, error)]) from None
+        raise InvalidFileError([*diagnostics, _syntax_diagnostic(source, error)]) from None
     except ReaderError as error:
-        fault = source.diagnostic(error.position, "YAML does not allow this control character; remove it")
-        raise InvalidFileError([fault]) from None
+        diagnostic = source.diagnostic(error.position, "YAML does not allow this control character; remove it")
+        raise InvalidFileError([diagnostic]) from None
 
 
-def _syntax_fault(source: SourceFile, error: Any) -> Diagnostic:
+def _syntax_diagnostic(source: SourceFile, error: Any) -> Diagnostic:
     # After `[1..5)`, YAML looks for the closing bracket and gives up only lines later.
     if "flow sequence" in (error.context or "") and _RANGE.match(source.text, error.context_mark.index + 1):
         return source.diagnostic(error.context_mark.index, _RANGE_AS_LIST)
     position = (error.problem_mark or error.context_mark).index
-    fault = source.diagnostic(position, "")
-    if "\t" in fault.excerpt[: fault.column]:
-        mend = "use spaces, not tabs"
+    diagnostic = source.diagnostic(position, "")
+    if "\t" in diagnostic.excerpt[: diagnostic.column]:
+        hint = "use spaces, not tabs"
     elif "double-quoted" in (error.context or ""):
-        mend = "between double quotes a backslash is written \\\\; single quotes keep it as typed"
-    elif re.search(r":\s.*[\[\]{}*&!|>%@`'\":,?]|flow|alias|block scalar", f"{fault.excerpt}\n{error.context}"):
-        mend = "put the whole value in quotes if it holds [ ] { } , : or starts with a sign or a quote"
+        hint = "between double quotes a backslash is written \\\\; single quotes keep it as typed"
+    elif re.search(r":\s.*[\[\]{}*&!|>%@`'\":,?]|flow|alias|block scalar", f"{diagnostic.excerpt}\n{error.context}"):
+        hint = "put the whole value in quotes if it holds [ ] { } , : or starts with a sign or a quote"
     else:
-        mend = "check the indentation"
-    return replace(fault, message=f"this is not valid YAML ({error.problem}); {mend}")
+        hint = "check the indentation"
+    return replace(diagnostic, message=f"this is not valid YAML ({error.problem}); {hint}")
 
 
 class _TreeBuilder:
-    def __init__(self, source: SourceFile, faults: list[Diagnostic], expand: Callable[[str], str] | None) -> None:
+    def __init__(self, source: SourceFile, diagnostics: list[Diagnostic], expand: Callable[[str], str] | None) -> None:
         self._source = source
-        self._faults = faults
+        self._diagnostics = diagnostics
         self._expand = expand
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(source.text)
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # each with its size and height
@@ -151,38 +151,38 @@ class _TreeBuilder:
     def document(self) -> Node:
         next(self._events)
         if not isinstance(next(self._events), events.DocumentStartEvent):
-            raise self._refusal(0, "the file is empty")
+            raise self._fatal(0, "the file is empty")
         root = self._node(next(self._events), depth=0, in_flow=False)
         next(self._events)
         if isinstance(event := next(self._events), events.DocumentStartEvent):
-            raise self._refusal(event.start_mark.index, "a file holds one YAML document; move this one to its own")
+            raise self._fatal(event.start_mark.index, "a file holds one YAML document; move this one to its own")
         return root
 
     def _node(self, event: Any, depth: int, in_flow: bool, is_key: bool = False) -> Node:
         start = event.start_mark.index
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._refusal(
-                    start, f"no &{event.anchor} comes before this; put text that starts with * in quotes"
-                )
+                raise self._fatal(start, f"no &{event.anchor} comes before this; put text that starts with * in quotes")
             node, size, height = self._anchors[event.anchor]
             self._count(start, size, depth + height)
             self._copied += sum(len(each.value) for each, _ in node.walk() if isinstance(each.value, str))
             if self._copied > MAX_COPIED_CHARACTERS:
-                raise self._refusal(start, f"the file's aliases repeat over {MAX_COPIED_CHARACTERS:,} characters")
+                raise self._fatal(start, f"the file's aliases repeat over {MAX_COPIED_CHARACTERS:,} characters")
             return node
         size_before, deepest_before, self._deepest = self._size, self._deepest, 0
-        faults_before = len(self._faults)
+        diagnostics_before = len(self._diagnostics)
         self._count(start, 1, depth)
         if event.tag is not None:
-            self._fault(start, "YAML reads ! as a tag and drops it; write `not`, or put the whole value in quotes")
+            self._report(start, "YAML reads ! as a tag and drops it; write `not`, or put the whole value in quotes")
         if isinstance(event, events.ScalarEvent):
             value = self._scalar(event, in_flow, is_key)
         elif isinstance(event, events.SequenceStartEvent):
             value = self._sequence(event, depth + 1)
         else:
             value = self._mapping(event, depth + 1)
-        node = Node(value, self._source, start, event.end_mark.index, is_mangled=len(self._faults) > faults_before)
+        node = Node(
+            value, self._source, start, event.end_mark.index, is_mangled=len(self._diagnostics) > diagnostics_before
+        )
         if event.anchor:
             self._anchors[event.anchor] = node, self._size - size_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
@@ -193,7 +193,7 @@ class _TreeBuilder:
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
             members.append(self._node(event, depth, opening.flow_style))
         if opening.flow_style and any(_RANGE.fullmatch(self._source.text, one.start, one.end) for one in members):
-            self._fault(opening.start_mark.index, _RANGE_AS_LIST)
+            self._report(opening.start_mark.index, _RANGE_AS_LIST)
         return members
 
     def _mapping(self, opening: Any, depth: int) -> dict[str, Node]:
@@ -202,17 +202,17 @@ class _TreeBuilder:
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             key = self._node(event, depth, opening.flow_style, is_key=True)
             if isinstance(key.value, list | dict):
-                raise self._refusal(key.start, "a key has to be text; put it in quotes")
+                raise self._fatal(key.start, "a key has to be text; put it in quotes")
             event = next(self._events)
             if opening.flow_style and _is_empty(event) and ":" not in self._source.text[key.end : key.end + 1]:
-                self._fault(key.start, "within { } a comma or a brace ends a value; put the whole value in quotes")
+                self._report(key.start, "within { } a comma or a brace ends a value; put the whole value in quotes")
                 continue
             value = self._node(event, depth, opening.flow_style) if not _is_empty(event) else self._empty(key)
             name = _key_text(key.value)
             if name == "<<":
                 merged = self._merged(value) | merged
             elif name in members:
-                self._fault(key.start, f"the key {name} is repeated; remove or rename one")
+                self._report(key.start, f"the key {name} is repeated; remove or rename one")
             else:
                 members[name] = replace(value, key=key)
         return merged | members
@@ -221,14 +221,14 @@ class _TreeBuilder:
         merged: dict[str, Node] = {}
         for mapping in node.value if isinstance(node.value, list) else [node]:
             if not isinstance(mapping.value, dict):
-                raise self._refusal(mapping.start, "<< merges only mappings")
+                raise self._fatal(mapping.start, "<< merges only mappings")
             merged = mapping.value | merged
         return merged
 
     def _empty(self, key: Node) -> Node:
         cut_off = _COMMENT_IN_MESSAGE.match(self._source.text, key.end + 1)
-        mend = "put text that starts with # in quotes" if cut_off else "give it one, write null, or remove the key"
-        self._fault(key.start, f"{key.value} has no value; {mend}")
+        hint = "put text that starts with # in quotes" if cut_off else "give it one, write null, or remove the key"
+        self._report(key.start, f"{key.value} has no value; {hint}")
         return replace(key, value=None)
 
     def _scalar(self, event: Any, in_flow: bool, is_key: bool) -> Any:
@@ -240,42 +240,42 @@ class _TreeBuilder:
             if (number := number_from_text(text)) is not None:
                 return number
         elif event.style in "|>" and not text.strip():
-            self._fault(start, f"YAML reads {event.style} as the start of a block of text, here empty; use quotes")
+            self._report(start, f"YAML reads {event.style} as the start of a block of text, here empty; use quotes")
         try:
             # An emoji escaped as in JSON arrives as two halves.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16")
             return self._expand(text) if self._expand and not is_key else text
         except UnicodeError:
-            self._fault(start, "this text holds half of a surrogate pair; write the character itself")
+            self._report(start, "this text holds half of a surrogate pair; write the character itself")
         except ValueError as error:
-            self._fault(start, str(error))
+            self._report(start, str(error))
         return text.encode(errors="replace").decode()
 
     def _check_unquoted(self, event: Any, in_flow: bool) -> None:
         text, start, end = event.value, event.start_mark.index, event.end_mark.index
         if not text:
-            self._fault(start, "a value is missing here; give one, or write null")
+            self._report(start, "a value is missing here; give one, or write null")
         elif cut := _COMMENT_IN_MESSAGE.match(self._source.text, end):
-            self._fault(cut.end() - 2, "YAML reads the rest of this line as a comment; put the whole text in quotes")
+            self._report(cut.end() - 2, "YAML reads the rest of this line as a comment; put the whole text in quotes")
         elif in_flow and text.count("(") > text.count(")") and self._source.text.startswith(",", end):
-            self._fault(start, "within { } or [ ] a comma ends a value; put the whole value in quotes")
+            self._report(start, "within { } or [ ] a comma ends a value; put the whole value in quotes")
         for pattern, message in _MISLEADING_SCALARS.items():
             if re.fullmatch(pattern, text):
-                self._fault(start, message)
+                self._report(start, message)
 
     def _count(self, position: int, size: int, depth: int) -> None:
         self._size += size
         self._deepest = max(self._deepest, depth)
         if self._size > MAX_VALUES:
-            raise self._refusal(position, f"with its aliases expanded, the file has over {MAX_VALUES:,} values")
+            raise self._fatal(position, f"with its aliases expanded, the file has over {MAX_VALUES:,} values")
         if depth > MAX_DEPTH:
-            raise self._refusal(position, f"the file is nested over {MAX_DEPTH} levels deep")
+            raise self._fatal(position, f"the file is nested over {MAX_DEPTH} levels deep")
 
-    def _fault(self, position: int, message: str) -> None:
-        self._faults.append(self._source.diagnostic(position, message))
+    def _report(self, position: int, message: str) -> None:
+        self._diagnostics.append(self._source.diagnostic(position, message))
 
-    def _refusal(self, position: int, message: str) -> InvalidFileError:
-        return InvalidFileError([*self._faults, self._source.diagnostic(position, message)])
+    def _fatal(self, position: int, message: str) -> InvalidFileError:
+        return InvalidFileError([*self._diagnostics, self._source.diagnostic(position, message)])
 
 
 def _is_empty(event: Any) -> bool:

@@ -1,6 +1,6 @@
 """Avro container files, a block at a time.
 
-fastavro's reader refuses a whole file for one odd logical type, and stops at the first damaged block.
+fastavro's reader rejects a whole file for one odd logical type, and stops at the first damaged block.
 """
 
 import bz2
@@ -20,9 +20,9 @@ from rulestream.errors import SetupError
 from rulestream.expr.limits import EMPTY_VALUES
 from rulestream.io.items import AvroBlock, DamagedFileError, Item, Unreadable
 
-_LARGEST_BLOCK = 1 << 26
-_LARGEST_HEADER = 1 << 22
-_MOST_RECORDS = 1 << 22
+_MAX_BLOCK_SIZE = 1 << 26
+_MAX_HEADER_SIZE = 1 << 22
+_MAX_RECORDS = 1 << 22
 _SYNC_SIZE = 16
 _METADATA = {"type": "map", "values": "bytes"}
 _DAMAGE = (zlib.error, lzma.LZMAError, cramjam.DecompressionError, OSError, ValueError, EOFError, IndexError)
@@ -34,7 +34,7 @@ class _TooLargeError(Exception):
 
 def _deflate(block: bytes) -> bytes:
     stream = zlib.decompressobj(-zlib.MAX_WBITS)
-    data = _within_limit(stream.decompress(block, _LARGEST_BLOCK + 1))
+    data = _within_limit(stream.decompress(block, _MAX_BLOCK_SIZE + 1))
     if not stream.eof:
         raise EOFError
     return data
@@ -42,28 +42,28 @@ def _deflate(block: bytes) -> bytes:
 
 def _zstandard(block: bytes) -> bytes:
     # A frame need not state its size. Mapped pages take memory only once they are written to.
-    with mmap.mmap(-1, _LARGEST_BLOCK) as room:
+    with mmap.mmap(-1, _MAX_BLOCK_SIZE) as buffer:
         try:
-            return room[: cramjam.zstd.decompress_into(block, room)]
+            return buffer[: cramjam.zstd.decompress_into(block, buffer)]
         except cramjam.DecompressionError as error:
             if "whole buffer" in str(error):
                 raise _TooLargeError from None
             raise
 
 
-def _through(opener: Callable[[io.BytesIO], io.BufferedIOBase], block: bytes) -> bytes:
+def _decompress_with(opener: Callable[[io.BytesIO], io.BufferedIOBase], block: bytes) -> bytes:
     with opener(io.BytesIO(block)) as file:
-        return _within_limit(file.read(_LARGEST_BLOCK + 1))
+        return _within_limit(file.read(_MAX_BLOCK_SIZE + 1))
 
 
 def _within_limit(data: bytes) -> bytes:
-    if len(data) > _LARGEST_BLOCK:
+    if len(data) > _MAX_BLOCK_SIZE:
         raise _TooLargeError
     return data
 
 
 def _snappy(block: bytes) -> bytes:
-    if cramjam.snappy.decompress_raw_len(block[:-4]) > _LARGEST_BLOCK:
+    if cramjam.snappy.decompress_raw_len(block[:-4]) > _MAX_BLOCK_SIZE:
         raise _TooLargeError
     data = bytes(cramjam.snappy.decompress_raw(block[:-4]))
     if zlib.crc32(data) != int.from_bytes(block[-4:]):
@@ -76,8 +76,8 @@ _CODECS: dict[str, Callable[[bytes], bytes]] = {
     "deflate": _deflate,
     "snappy": _snappy,
     "zstandard": _zstandard,
-    "bzip2": partial(_through, bz2.BZ2File),
-    "xz": partial(_through, lzma.LZMAFile),
+    "bzip2": partial(_decompress_with, bz2.BZ2File),
+    "xz": partial(_decompress_with, lzma.LZMAFile),
 }
 
 
@@ -100,8 +100,8 @@ def avro_blocks(name: str, chunks: Iterator[bytes]) -> Iterator[Item]:
 def _header(name: str, chunks: Iterator[bytes]) -> tuple[dict[str, bytes], bytes, bytes]:
     head = b""
     for chunk in chunks:
-        if len(head) > _LARGEST_HEADER:
-            raise SetupError(f"{name}: the Avro header has no end within {_LARGEST_HEADER >> 20} MiB")
+        if len(head) > _MAX_HEADER_SIZE:
+            raise SetupError(f"{name}: the Avro header has no end within {_MAX_HEADER_SIZE >> 20} MiB")
         head += chunk
         stream = io.BytesIO(head[4:])
         try:
@@ -116,15 +116,15 @@ def _header(name: str, chunks: Iterator[bytes]) -> tuple[dict[str, bytes], bytes
 
 
 def _pieces(first: bytes, chunks: Iterator[bytes], sync: bytes) -> Iterator[bytes]:
-    """What lies between sync markers. Going by them, not by the stated sizes, confines damage to one block."""
+    """What lies between sync markers. Relying on them, and not on the stated sizes, confines damage to one block."""
     data, searched = bytearray(first), 0
     while True:
         while (end := data.find(sync, searched)) >= 0:
             yield bytes(data[:end])
             del data[: end + len(sync)]
             searched = 0
-        if len(data) > _LARGEST_BLOCK:
-            raise DamagedFileError(f"an Avro block has no end within {_LARGEST_BLOCK >> 20} MiB")
+        if len(data) > _MAX_BLOCK_SIZE:
+            raise DamagedFileError(f"an Avro block has no end within {_MAX_BLOCK_SIZE >> 20} MiB")
         if (chunk := next(chunks, None)) is None:
             break
         searched = max(0, len(data) - len(sync))
@@ -137,14 +137,14 @@ def _block(piece: bytes, schema: Any, decompress: Callable[[bytes], bytes]) -> A
     stream, count = io.BytesIO(piece), 1
     try:
         stated: Any = [fastavro.schemaless_reader(stream, "long") for _ in ("count", "size")]
-        count = stated[0] if 0 <= stated[0] <= _MOST_RECORDS else 1
+        count = stated[0] if 0 <= stated[0] <= _MAX_RECORDS else 1
         if stated[0] >= 0 and len(data := stream.read()) == stated[1]:
             data = decompress(data)
-            if stated[0] > min(len(data) + EMPTY_VALUES, _MOST_RECORDS):
+            if stated[0] > min(len(data) + EMPTY_VALUES, _MAX_RECORDS):
                 return Unreadable(f"a block of {len(data):,} bytes claims to hold {stated[0]:,} records", piece)
             return AvroBlock(schema, data, count)
     except (_TooLargeError, MemoryError):
-        problem = f"a block of {count:,} records expands to over {_LARGEST_BLOCK >> 20} MiB; write smaller blocks"
+        problem = f"a block of {count:,} records expands to over {_MAX_BLOCK_SIZE >> 20} MiB; write smaller blocks"
         return Unreadable(problem, piece, max(count, 1))
     except _DAMAGE:
         pass

@@ -12,12 +12,31 @@ from rulestream.expr.times import parse_date, parse_time, parse_timestamp
 from rulestream.expr.values import Kind, Number, Value
 
 DecimalSeparator: TypeAlias = Literal[".", ","]
-"""What stands before the decimals."""
+"""The mark before the decimals."""
 
 _SPACES = " \u00a0\u202f'\u2019"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)}  # as East Asian keyboards type them
-_LONGEST = 1000
+_MAX_NUMBER_LENGTH = 1000
 _MARKED_DIGIT = re.compile(r"[.,][0-9]")
+_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
+_CLOCK = re.compile(r" +[0-9]+:.*")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+Parser: TypeAlias = Callable[[str], Value]
+"""Returns None for a cell that is not a value of its kind."""
+_BOOLEANS = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
+_PARSERS: dict[Kind, Parser] = {
+    Kind.BOOLEAN: lambda cell: _BOOLEANS.get(cell.lower()),
+    Kind.DATE: parse_date,
+    Kind.TIME: parse_time,
+    Kind.TIMESTAMP: parse_timestamp,
+}
+EXPECTED_FORMS = {
+    Kind.NUMBER: "a number",
+    Kind.BOOLEAN: "true or false",
+    Kind.DATE: "a date like 2024-01-31, or its day cannot be told from its month",
+    Kind.TIME: "a time like 17:30:00",
+    Kind.TIMESTAMP: "a timestamp like 2024-01-31T17:30:00Z, or its day cannot be told from its month",
+}
 
 
 def _numeral(mark: str, thousands: str) -> re.Pattern[str]:
@@ -31,15 +50,17 @@ _TO_PLAIN = {
     for mark, thousands in (".,", ",.")
 }
 
+UNAMBIGUOUS_NUMBER = "write it with no thousands separator, or with more or fewer than three decimals"
+
 
 class AmbiguousNumberError(ValueError):
     """The cell is one number with a decimal point and another with a decimal comma."""
 
 
 def read_number(cell: str, mark: DecimalSeparator | None) -> Number | None:
-    """None if the cell is no number. Without a mark, the cell has to show its own."""
+    """None if the cell is not a number. Without a mark, the cell has to be unambiguous."""
     cell = cell.strip()
-    if len(cell) > _LONGEST:
+    if len(cell) > _MAX_NUMBER_LENGTH:
         return None
     if not cell.isascii():
         cell = cell.translate(_FULL_WIDTH)
@@ -70,11 +91,6 @@ def _marks_for(cell: str) -> list[DecimalSeparator]:
     return [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip())]
 
 
-_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
-_CLOCK = re.compile(r" +[0-9]+:.*")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-
-
 def evident_layouts(cells: Sequence[str], *, with_clock: bool) -> list[str]:
     """The `strptime` formats of a column. None at all if its cells could be read either way, as 01/02/2024 can."""
     others = {cell for cell in map(str.strip, cells) if cell and parse_timestamp(cell) is None}
@@ -84,35 +100,16 @@ def evident_layouts(cells: Sequence[str], *, with_clock: bool) -> list[str]:
     return [best[0] + clock for clock in (_CLOCKS if with_clock else [""])] if len(best) == 1 else []
 
 
-Parser: TypeAlias = Callable[[str], Value]
-"""Gives None for a cell that is no such value."""
-
-_BOOLEANS = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
-_PARSERS: dict[Kind, Parser] = {
-    Kind.BOOLEAN: lambda cell: _BOOLEANS.get(cell.lower()),
-    Kind.DATE: parse_date,
-    Kind.TIME: parse_time,
-    Kind.TIMESTAMP: parse_timestamp,
-}
-SPELLINGS = {
-    Kind.NUMBER: "a number",
-    Kind.BOOLEAN: "true or false",
-    Kind.DATE: "a date like 2024-01-31, or its day cannot be told from its month",
-    Kind.TIME: "a time like 17:30:00",
-    Kind.TIMESTAMP: "a timestamp like 2024-01-31T17:30:00Z, or its day cannot be told from its month",
-}
-
-
 @dataclass(frozen=True, slots=True)
 class ExpectedColumns:
     """What the reader's caller expects of a table."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     """A header that differs from one of these names only in case or spaces takes that name."""
-    refusals: Mapping[str, str] = field(default_factory=dict)
-    """Columns that cannot be read, and why."""
+    errors: Mapping[str, str] = field(default_factory=dict)
+    """Columns that the file must not have, each with the error message."""
     compared: frozenset[str] = frozenset()
-    """Columns that are text only because nothing tells their kind, and are compared with another."""
+    """Columns that are text only because nothing shows their kind, and are compared with another."""
     guess: Callable[[Sequence[str]], Kind] = field(default=lambda _: Kind.TEXT)
     """The kind of a column that is not among `kinds`, from its first cells."""
 

@@ -9,6 +9,8 @@ from rulestream.io.cells import DecimalSeparator, ExpectedColumns
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
+    """One record, or `count` of them, that could not be read."""
+
     reason: str
     """Holds no record values."""
     data: bytes = b""
@@ -24,7 +26,7 @@ class AvroBlock:
 
 
 Item: TypeAlias = tuple[int, bytes | Row | AvroBlock | Unreadable]
-"""A line (in Avro, a record's number) and what starts there. Bytes are a JSON document on one line, not yet checked."""
+"""A line number (in Avro, a record number) and what starts there. Bytes are a JSON document, not yet validated."""
 
 
 class DamagedFileError(Exception):
@@ -36,9 +38,13 @@ FileFormat: TypeAlias = Literal["jsonl", "json", "csv", "avro"]
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
+    """Whatever is None is detected from the file."""
+
     format: FileFormat | None = None
     encoding: str | None = None
     delimiter: str | None = None
     decimal_mark: DecimalSeparator | None = None
     header_line: int | None = None
     columns: ExpectedColumns = field(default_factory=ExpectedColumns)
+    has_flags: bool = True
+    """Whether errors may suggest flags such as --encoding. There are none for a file that a rule set names."""

@@ -8,8 +8,8 @@ import msgspec
 from rulestream.io.items import DamagedFileError, Item, Unreadable
 from rulestream.io.text import line_batches
 
-_LONGEST_DOCUMENT = 1 << 26
-_MOST_BRACKETS = 4_000_000
+_MAX_DOCUMENT_SIZE = 1 << 26
+_MAX_BRACKETS = 4_000_000
 # Possessive repeats keep nothing to backtrack to, which on a long document would take gigabytes.
 _STRING = rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _BETWEEN = re.compile(rb"[\s,\x1e]*(?:\xef\xbb\xbf\s*)?")
@@ -35,11 +35,11 @@ def is_json_lines(head: bytes, *, named_so: bool) -> bool:
 
 def json_lines(chunks: Iterator[bytes]) -> Iterator[Item]:
     number = 0
-    for lines in line_batches(chunks, _LONGEST_DOCUMENT):
+    for lines in line_batches(chunks, _MAX_DOCUMENT_SIZE):
         for line in lines:
             number += 1
-            if len(line) > _LONGEST_DOCUMENT:
-                yield number, Unreadable(f"the line is longer than {_LONGEST_DOCUMENT >> 20} MiB")
+            if len(line) > _MAX_DOCUMENT_SIZE:
+                yield number, Unreadable(f"the line is longer than {_MAX_DOCUMENT_SIZE >> 20} MiB")
             elif document := line.removeprefix(_BOM).strip():  # files joined with `cat` keep their byte-order marks
                 yield number, document
 
@@ -62,11 +62,11 @@ def json_documents(chunks: Iterator[bytes]) -> Iterator[Item]:
             start = end
         elif ended:
             break
-        elif len(data) - start > _LONGEST_DOCUMENT:
-            raise DamagedFileError(f"the JSON from line {line} has no end within {_LONGEST_DOCUMENT >> 20} MiB")
+        elif len(data) - start > _MAX_DOCUMENT_SIZE:
+            raise DamagedFileError(f"the JSON from line {line} has no end within {_MAX_DOCUMENT_SIZE >> 20} MiB")
         else:
             kept = max(0, start - 80)  # the indentation
-            more = _at_least(chunks, min(size := len(data) - start, _LONGEST_DOCUMENT - size))
+            more = _at_least(chunks, min(size := len(data) - start, _MAX_DOCUMENT_SIZE - size))
             data, start, ended = data[kept:] + more, start - kept, not more
     if in_array:
         raise DamagedFileError("the array has no closing ], so the file may be cut short")
@@ -83,17 +83,17 @@ def _at_least(chunks: Iterator[bytes], size: int) -> bytes:
 
 
 def _end_of_value(data: bytes, start: int) -> int | None:
-    """None if more data is needed to tell."""
+    """None if more data is needed to find the end."""
     if data[start] not in b"{[":
         stray = _STRAY.match(data, start)
         assert stray
         return max(stray.end(), start + 1) if stray.end() < len(data) else None
     opened = [data[start]]
     position = start + 1
-    for _ in range(_MOST_BRACKETS):
-        passed = _UP_TO_BRACKET.match(data, position)
-        assert passed
-        position = passed.end()
+    for _ in range(_MAX_BRACKETS):
+        skipped = _UP_TO_BRACKET.match(data, position)
+        assert skipped
+        position = skipped.end()
         if position == len(data):
             return None
         mark = data[position]
@@ -105,19 +105,19 @@ def _end_of_value(data: bytes, start: int) -> int | None:
             if mark == _CLOSE_ARRAY and _OPEN_ARRAY not in opened:
                 return position
             opened.pop()
-        elif mark == _OPEN_OBJECT and opened[-1] == _OPEN_OBJECT and _starts_anew(data, start, passed):
+        elif mark == _OPEN_OBJECT and opened[-1] == _OPEN_OBJECT and _starts_next_document(data, start, skipped):
             return position
         else:
             opened.append(mark)
         position += 1
         if not opened:
             return position
-    raise DamagedFileError(f"a JSON document has no end within {_MOST_BRACKETS:,} brackets")
+    raise DamagedFileError(f"a JSON document has no end within {_MAX_BRACKETS:,} brackets")
 
 
-def _starts_anew(data: bytes, start: int, passed: re.Match[bytes]) -> bool:
-    """Whether the `{` after what was passed starts the next document, the one from `start` having lost a `}`."""
-    above, line_end, indentation = passed[0].rpartition(b"\n")
+def _starts_next_document(data: bytes, start: int, skipped: re.Match[bytes]) -> bool:
+    """Whether the `{` after what was skipped starts the next document, the one from `start` having lost a `}`."""
+    above, line_end, indentation = skipped[0].rpartition(b"\n")
     if not line_end or indentation.strip() or above.rstrip().endswith(b":"):
         return False
     return len(indentation) <= start - (data.rfind(b"\n", 0, start) + 1)

@@ -16,7 +16,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-# Other code pages, read as Windows-1252, give what Western text does not have.
+# Other code pages, read as Windows-1252, produce sequences that Western text does not have.
 _FOREIGN = re.compile(
     r"""
       [^\x00-\x7f\u00a0]{4}                                     # a word in another script
@@ -26,6 +26,13 @@ _FOREIGN = re.compile(
     """,
     re.VERBOSE,
 )
+Note: TypeAlias = Callable[[str], None]
+"""Tells the user about something that was assumed or skipped."""
+UNKNOWN_ENCODING = "cannot tell this text's encoding; save the file as UTF-8"
+NOT_UTF8 = "the text is not UTF-8; name the file's encoding with --encoding, such as cp1250, cp1251 or shift_jis"
+_BEYOND_ASCII = bytes(range(0x80, 0x100))
+_MAX_HELD = 1 << 16
+_MAX_LINE_LENGTH = 1 << 28
 
 
 def read_text(path: Path) -> str:
@@ -34,22 +41,22 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise cannot_open(path, error) from None
-    encoding, mark = evident_encoding(data)
+    encoding, mark = _detect_encoding(data)
     data = data[mark:]
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        western = None if encoding else as_western(data)
+        western = None if encoding else _as_windows_1252(data)
         if western is None:
             line = data[: error.start].decode(encoding or "utf-8").count("\n") + 1
-            raise SetupError(f"{path}:{line}: cannot tell this text's encoding; save the file as UTF-8") from None
+            raise SetupError(f"{path}:{line}: {UNKNOWN_ENCODING}") from None
         text = western
     if "\0" in text:
         raise SetupError(f"{path}: this is not a text file")
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def evident_encoding(head: bytes) -> tuple[str | None, int]:
+def _detect_encoding(head: bytes) -> tuple[str | None, int]:
     """The encoding that a file's first bytes prove, if they do, and the length of its byte-order mark."""
     for mark, encoding in _MARKS:
         if head.startswith(mark):
@@ -61,7 +68,7 @@ def evident_encoding(head: bytes) -> tuple[str | None, int]:
     return None, 0
 
 
-def holds_utf8(data: bytes) -> bool:
+def _holds_utf8(data: bytes) -> bool:
     """Whether a whole line with more than ASCII in it is valid UTF-8, which hardly happens by chance."""
     return any(not line.isascii() and is_utf8(line) for line in data.splitlines())
 
@@ -74,27 +81,18 @@ def is_utf8(data: bytes) -> bool:
     return True
 
 
-def as_western(data: bytes) -> str | None:
+def _as_windows_1252(data: bytes) -> str | None:
     """The text in Windows-1252, unless it looks like damaged UTF-8 or another code page."""
     text = data.decode("cp1252", "replace")
-    return None if holds_utf8(data) or _FOREIGN.search(text) else text
+    return None if _holds_utf8(data) or _FOREIGN.search(text) else text
 
 
 def cannot_open(path: Path | str, error: OSError) -> SetupError:
     return SetupError(f"{path}: {(error.strerror or str(error)).lower()}")
 
 
-Note: TypeAlias = Callable[[str], None]
-"""Tells the user of something that was assumed or passed over."""
-
-NOT_UTF8 = "the text is not UTF-8; name the file's encoding with --encoding, such as cp1250, cp1251 or shift_jis"
-_BEYOND_ASCII = bytes(range(0x80, 0x100))
-_LONGEST_HELD = 1 << 16
-_LONGEST_LINE = 1 << 28
-
-
 class EndlessLineError(Exception):
-    """A line is too long even to be passed over."""
+    """A line is too long even to be skipped."""
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterator[bytes]:
@@ -103,18 +101,18 @@ def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterat
     head = b""
     while len(head) < len(codecs.BOM_UTF32) and (more := next(chunks, b"")):
         head += more
-    evident, mark = evident_encoding(head)
+    evident, mark = _detect_encoding(head)
     encoding = evident if mark else encoding or evident
     chunks = chain([head[mark:]], chunks)
     if encoding is None:
-        return _utf8_or_western(chunks, note)
+        return _utf8_or_windows_1252(chunks, note)
     return chunks if codecs.lookup(encoding).name == "utf-8" else _recoded(chunks, encoding)
 
 
-def line_batches(chunks: Iterable[bytes], longest: int = _LONGEST_LINE) -> Iterator[list[bytes]]:
+def line_batches(chunks: Iterable[bytes], limit: int = _MAX_LINE_LENGTH) -> Iterator[list[bytes]]:
     """The lines that each chunk completes, without their ends. Raises EndlessLineError.
 
-    A line is given as soon as it is longer than `longest`, and the rest of it is passed over.
+    A line is yielded as soon as it is longer than `limit`, and the rest of it is skipped.
     """
     unfinished: list[bytes] = []
     size, after_return = 0, False
@@ -123,29 +121,29 @@ def line_batches(chunks: Iterable[bytes], longest: int = _LONGEST_LINE) -> Itera
         after_return = chunk.endswith(b"\r")
         tail = b"" if after_return or chunk.endswith(b"\n") else lines.pop()
         if lines:
-            lines[:1] = [] if size > longest else [b"".join([*unfinished, lines[0]])]
+            lines[:1] = [] if size > limit else [b"".join([*unfinished, lines[0]])]
             unfinished, size = [], 0
-        if size <= longest:
+        if size <= limit:
             unfinished.append(tail)
         size += len(tail)
-        if size > longest and unfinished:
+        if size > limit and unfinished:
             lines.append(b"".join(unfinished))
             unfinished = []
         if lines:
             yield lines
-        if size > _LONGEST_LINE:
-            raise EndlessLineError(f"the last line has no end within {_LONGEST_LINE >> 20} MiB")
+        if size > _MAX_LINE_LENGTH:
+            raise EndlessLineError(f"the last line has no end within {_MAX_LINE_LENGTH >> 20} MiB")
     if last := b"".join(unfinished).removesuffix(b"\x1a"):  # the end-of-file mark of old Windows programs
         yield [last]
 
 
-def _utf8_or_western(chunks: Iterator[bytes], note: Note) -> Iterator[bytes]:
+def _utf8_or_windows_1252(chunks: Iterator[bytes], note: Note) -> Iterator[bytes]:
     noted = False
-    whole = _uncut(chunks)
+    whole = _whole_characters(chunks)
     for chunk in whole:
         if chunk.isascii():
             yield chunk
-        elif not is_utf8(chunk) and (western := as_western(chunk)) is not None:
+        elif not is_utf8(chunk) and (western := _as_windows_1252(chunk)) is not None:
             if not noted:
                 note("read as Windows-1252, since it is not UTF-8; --encoding names another")
             noted = True
@@ -155,12 +153,12 @@ def _utf8_or_western(chunks: Iterator[bytes], note: Note) -> Iterator[bytes]:
             yield from whole
 
 
-def _uncut(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _whole_characters(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """The same bytes, with no chunk ending in the middle of a character."""
     held = b""
     for chunk in chunks:
         data = held + chunk
-        end = len(data.rstrip(_BEYOND_ASCII)) if len(held) < _LONGEST_HELD else len(data)
+        end = len(data.rstrip(_BEYOND_ASCII)) if len(held) < _MAX_HELD else len(data)
         held = data[end:]
         yield data[:end]
     yield held

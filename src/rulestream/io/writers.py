@@ -23,10 +23,10 @@ _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
 class DocumentWriter(Protocol):
     def write(self, document: bytes, from_table: bool, /) -> None:
-        """`from_table` tells that a text may be a number which no rule asked for."""
+        """`from_table` means that the record came from CSV, where a text may be a number that no rule uses."""
 
     def flush(self) -> None:
-        """Passes on what can be, before the reader waits."""
+        """Writes out what it can. Called before the reader blocks."""
 
     def close(self) -> None: ...
 
@@ -34,17 +34,17 @@ class DocumentWriter(Protocol):
 class JsonLinesWriter:
     def __init__(self, output: BinaryIO) -> None:
         self._output = output
-        self._waiting = bytearray()
+        self._buffer = bytearray()
 
     def write(self, document: bytes, _: bool, /) -> None:
-        self._waiting += document
-        self._waiting += b"\n"
-        if len(self._waiting) > _BUFFER_SIZE:
+        self._buffer += document
+        self._buffer += b"\n"
+        if len(self._buffer) > _BUFFER_SIZE:
             self.flush()
 
     def flush(self) -> None:
-        waiting, self._waiting = self._waiting, bytearray()
-        self._output.write(waiting)
+        buffered, self._buffer = self._buffer, bytearray()
+        self._output.write(buffered)
         self._output.flush()
 
     def close(self) -> None:
@@ -96,27 +96,27 @@ def _cell(value: bytes, from_table: bool) -> str:
 
 
 def write_atomically(path: Path, text: str, *, make_folders: bool = False) -> None:
-    """All or nothing. The file keeps its mode, and a link stays a link."""
+    """A running service never sees half of the file. The file keeps its mode, and a symbolic link stays one."""
     target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.new")
+    temporary = target.with_name(f".{secrets.token_hex(8)}.new")
     try:
         if make_folders:
             target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
+        with temporary.open("x", encoding="utf-8", newline="\n") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     except OSError as error:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise SetupError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from None
 
 
 def is_writable(path: Path) -> bool:
-    """Whether `write_whole` may write it, once any missing folders are made. A file marked read-only is left alone."""
+    """Whether `write_atomically` may write it, once missing folders are made. A read-only file is left alone."""
     target = path.resolve()
     folder = next(parent for parent in target.parents if parent.exists())
     if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):

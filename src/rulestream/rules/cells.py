@@ -4,11 +4,9 @@ import ast
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from decimal import Decimal
-from itertools import pairwise
 from typing import TypeAlias
 
-from rulestream.expr.numbers import EXACT, number_from_text, plain
+from rulestream.expr.numbers import number_from_text
 from rulestream.expr.syntax import constant
 from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import KINDS, Kind, Number, Value, to_json
@@ -95,8 +93,8 @@ Cell: TypeAlias = OneOf | AnyBut | Interval
 
 
 def cell_from_yaml(value: Value) -> Cell:
-    """Raises ValueError, with the mend."""
-    if isinstance(value, str) and (cell := _spelt_out(value.strip(), number_from_text)):
+    """Raises ValueError."""
+    if isinstance(value, str) and (cell := _range_or_comparison(value.strip(), number_from_text)):
         return cell
     values = tuple(value) if isinstance(value, list) else (value,)
     if not values or any(isinstance(member, list | dict) for member in values):
@@ -105,14 +103,14 @@ def cell_from_yaml(value: Value) -> Cell:
 
 
 def cell_from_csv(text: str, read_number: ReadNumber) -> Cell:
-    if cell := _spelt_out(text, read_number):
+    if cell := _range_or_comparison(text, read_number):
         return cell
     members = _LIST_MEMBER.findall(text[1:-1]) if text.startswith("[") and text.endswith("]") else [text]
     return OneOf(tuple(constant_from_csv(member, read_number) for member in members))
 
 
 def constant_from_csv(text: str, read_number: ReadNumber) -> Value:
-    """Quotes, or a leading zero, keep digits text."""
+    """Digits stay text if they are in quotes or have a leading zero."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1]
     if text == "null" or text.lower() in ("true", "false"):  # spreadsheets write TRUE
@@ -121,7 +119,7 @@ def constant_from_csv(text: str, read_number: ReadNumber) -> Value:
     return text if number is None else number
 
 
-def _spelt_out(text: str, read_number: ReadNumber) -> Cell | None:
+def _range_or_comparison(text: str, read_number: ReadNumber) -> Cell | None:
     if parts := _RANGE.fullmatch(text):
         low, high = _bound(parts[2], read_number), _bound(parts[3], read_number)
         cell = Interval(low, high, includes_low=parts[1] == "[", includes_high=parts[4] == "]")
@@ -152,19 +150,3 @@ def _bound(text: str, read_number: ReadNumber) -> Value:
             f"{text} is no number, date or quoted text; a text that only looks like a comparison goes in a list"
         )
     return value
-
-
-def representatives(cells: Iterable[Cell], *, whole_numbers: bool = False) -> list[Value]:
-    """A value from every region that the cells tell apart, among the kinds that they name. Null comes last."""
-    landmarks = [value for cell in cells for value in cell.constants]
-    numbers = sorted({value for value in landmarks if KINDS[type(value)] is Kind.NUMBER})
-    texts = sorted({value for value in landmarks if isinstance(value, str)})
-    found: list[Value] = [True, False] if any(isinstance(value, bool) for value in landmarks) else []
-    if numbers:
-        near = [int(number) + step for number in numbers for step in (0, 1, -1)]
-        between = [plain(EXACT.divide(EXACT.add(low, high), 2)) for low, high in pairwise(numbers)]
-        exact = dict.fromkeys((*numbers, *near, *between))
-        found += [number for number in exact if not whole_numbers or Decimal(number) == int(number)]
-    if texts:
-        found += dict.fromkeys((*texts, "other", "", *(text + "\x00" for text in texts)))
-    return [*(found or ["other"]), None]

@@ -30,32 +30,46 @@ from rulestream.rules.model import (
 )
 from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.table_loader import RowReader
+from rulestream.rules.table_loader import TableLoader
 from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
-from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, Write
+from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write
+
+_MAX_INCLUDE_DEPTH = 100
+Key = TypeVar("Key")
+Declared = TypeVar("Declared")
+_MAX_GROUP_DEPTH = 12
+_MESSAGE_PART = re.compile(
+    rf"(?P<brace>\{{\{{|\}}\}})|\{{(?P<expression>(?:{TEXT_CONSTANT}|[^{{}}'\"])*+)\}}|\{{|[^{{}}]+|\}}"
+)
+_KEYS_NOT_FOR = {
+    "all": ("test", "set", "fix", "message"),
+    "until_fail": ("test", "set", "fix", "message"),
+    "until_pass": ("test", "set"),
+    "table": ("test", "set", "fix", "on_null"),
+}
 
 
 def load_ruleset(path: pathlib.Path) -> RuleSet:
-    """Raises SetupError."""
+    """Raises SetupError, which lists every error that was found."""
     return build_ruleset(Document.read(path))
 
 
 def build_ruleset(document: Document) -> RuleSet:
-    root, reading = document.root, LoadContext(list(document.diagnostics), [document.path])
-    model = reading.check(RuleSetModel, root)
+    root, context = document.root, LoadContext(list(document.diagnostics), [document.path])
+    model = context.check(RuleSetModel, root)
     if model is None:
-        raise InvalidFileError(reading.diagnostics)
+        raise InvalidFileError(context.diagnostics)
     if not model.ruleset:
-        reading.report(root, f"the rule set has no name; add `ruleset: {document.path.stem}`")
+        context.report(root, f"the rule set has no name; add `ruleset: {document.path.stem}`")
     if "stages" not in root.value:
-        reading.report(root, "the key stages is missing; rules go in a stage's `rules`")
-    declarations = Declarations(reading)
+        context.report(root, "the key stages is missing; rules go in a stage's `rules`")
+    declarations = _Declarations(context)
     declarations.add_file(root)
-    builder = RuleBuilder(declarations)
-    stages = tuple(_stage(node, builder, reading) for node in list_at(root, "stages"))
-    sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := reading.path(node)) is not None)
-    if reading.diagnostics:
-        raise InvalidFileError(reading.diagnostics)
+    builder = _RuleBuilder(declarations)
+    stages = tuple(_stage(node, builder, context) for node in list_at(root, "stages"))
+    sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := context.path(node)) is not None)
+    if context.diagnostics:
+        raise InvalidFileError(context.diagnostics)
     return RuleSet(
         name=model.ruleset,
         description=model.description,
@@ -63,25 +77,21 @@ def build_ruleset(document: Document) -> RuleSet:
         types=declarations.types,
         lookups=declarations.lookups,
         declared_sensitive=sensitive,
-        files=tuple(dict.fromkeys(reading.files)),
+        files=tuple(dict.fromkeys(context.files)),
     )
 
 
-def _stage(node: Node, builder: "RuleBuilder", reading: LoadContext) -> Stage:
-    model = reading.check(StageModel, node) or StageModel(rules=[])
+def _stage(node: Node, builder: "_RuleBuilder", context: LoadContext) -> Stage:
+    model = context.check(StageModel, node) or StageModel(rules=[])
     stop_on = Status(model.stop_on) if model.stop_on else None
     return Stage(model.name, model.description, stop_on, builder.rules(list_at(node, "rules")))
 
 
-MAX_INCLUDE_DEPTH = 100
-
-Key = TypeVar("Key")
-Declared = TypeVar("Declared")
-
-
 @dataclass
-class Declarations:
-    reading: LoadContext
+class _Declarations:
+    """The types, lookups and templates of a rule set and of the files that it includes."""
+
+    context: LoadContext
     types: dict[Path, DeclaredType] = field(default_factory=dict)
     lookups: dict[str, Lookup] = field(default_factory=dict)
     templates: dict[str, RuleTemplate] = field(default_factory=dict)
@@ -92,73 +102,59 @@ class Declarations:
         for node in list_at(root, "include"):
             self._include(node, depth + 1)
         for node in mapping_at(root, "types").values():
-            path, declared = self.reading.path(node.key or node), self._type(node)
+            path, declared = self.context.path(node.key or node), self._type(node)
             if path is not None and declared and self.types.get(path) != declared:
                 self._declare(self.types, path, declared, node)
         for name, node in mapping_at(root, "lookups").items():
             self._declare(self.lookups, name, self._lookup(name, node), node)
         for name, node in mapping_at(root, "templates").items():
-            if model := self.reading.check(TemplateModel, node):
+            if model := self.context.check(TemplateModel, node):
                 self._declare(self.templates, name, RuleTemplate(name, model.params, node["rule"]), node)
 
     def _include(self, node: Node, depth: int) -> None:
-        file = self.reading.file(node)
+        file = self.context.file(node)
         if file.resolve() in self._included:
             return
-        if depth > MAX_INCLUDE_DEPTH:
-            self.reading.report(node, f"includes go at most {MAX_INCLUDE_DEPTH} deep; include this file higher up")
-        elif document := self.reading.attempt(node, lambda: Document.read(file)):
-            self.reading.diagnostics += document.diagnostics
-            self.reading.check(LibraryModel, document.root)
+        if depth > _MAX_INCLUDE_DEPTH:
+            self.context.report(node, f"includes go at most {_MAX_INCLUDE_DEPTH} deep; include this file higher up")
+        elif document := self.context.attempt(node, lambda: Document.read(file)):
+            self.context.diagnostics += document.diagnostics
+            self.context.check(LibraryModel, document.root)
             self.add_file(document.root, depth)
 
     def _declare(self, known: dict[Key, Declared], key: Key, declared: Declared, node: Node) -> None:
         if key in known:
-            self.reading.report(node.key or node, "this is declared twice, here or in an included file; keep one")
+            self.context.report(node.key or node, "this is declared twice, here or in an included file; keep one")
         known[key] = declared
 
     def _type(self, node: Node) -> DeclaredType | None:
         if not isinstance(node.value, dict):
-            return self.reading.attempt(node, lambda: DeclaredType.parse(str(node.value)))
-        model = self.reading.check(TypeModel, node)
+            return self.context.attempt(node, lambda: DeclaredType.parse(str(node.value)))
+        model = self.context.check(TypeModel, node)
         if model is None:
             return None
         details = model.model_dump(exclude={"type"}, exclude_none=True)
-        return self.reading.attempt(node, lambda: DeclaredType.parse(model.type, **details))
+        return self.context.attempt(node, lambda: DeclaredType.parse(model.type, **details))
 
     def _lookup(self, name: str, node: Node) -> Lookup:
-        model = self.reading.check(LookupModel, node)
+        model = self.context.check(LookupModel, node)
         if model is None:
             return Lookup(name)
         lookup = Lookup(name, model.topic, model.key, model.value)
         sources = [key for key in ("values", "file", "topic") if key in node.value]
         if len(sources) != 1:
-            self.reading.report(node.key or node, "a lookup has one of values, file and topic")
+            self.context.report(node.key or node, "a lookup has one of values, file and topic")
         elif model.types and model.file is None:
-            self.reading.report(node["types"], "types are for a lookup's file; remove them")
-        elif model.topic is not None and not is_allowed(wanted := ExternalResource("topic", model.topic)):
-            self.reading.report(node["topic"], denial(wanted))
+            self.context.report(node["types"], "types are for a lookup's file; remove them")
+        elif model.topic is not None and not is_allowed(topic := ExternalResource("topic", model.topic)):
+            self.context.report(node["topic"], denial(topic))
         elif model.file is not None:
-            file = self.reading.file(node["file"])
+            file = self.context.file(node["file"])
             types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
-            self.reading.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
+            self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
         for key, value in (model.values or {}).items():
             lookup.put(key, value)
         return lookup
-
-
-MAX_GROUP_DEPTH = 12
-
-_MESSAGE_PART = re.compile(
-    rf"(?P<brace>\{{\{{|\}}\}})|\{{(?P<expression>(?:{TEXT_CONSTANT}|[^{{}}'\"])*+)\}}|\{{|[^{{}}]+|\}}"
-)
-
-_KEYS_NOT_FOR = {
-    "all": ("test", "set", "fix", "message"),
-    "until_fail": ("test", "set", "fix", "message"),
-    "until_pass": ("test", "set"),
-    "table": ("test", "set", "fix", "on_null"),
-}
 
 
 @dataclass(frozen=True)
@@ -168,7 +164,7 @@ class _Inherited:
     prefix: str = ""
     element: Path = ()
     arrays: tuple[Path, ...] = ()
-    """The elements of every `each` that is under way."""
+    """The elements of every enclosing `each`."""
     is_revisited: bool = False
     field: Path = ()
     severity: Status = Status.FAIL
@@ -179,28 +175,30 @@ class _Inherited:
     tags: tuple[str, ...] = ()
 
 
-class RuleBuilder:
-    def __init__(self, declarations: Declarations) -> None:
+class _RuleBuilder:
+    """Turns the YAML of a stage's rules into the tree of rules."""
+
+    def __init__(self, declarations: _Declarations) -> None:
         self._declarations = declarations
-        self._reading = declarations.reading
+        self._context = declarations.context
         self._lookup_types = {name: lookup.infer_type() for name, lookup in declarations.lookups.items()}
         self._names: set[str] = set()
-        self._growth = ExpansionLimits()
+        self._limits = ExpansionLimits()
 
     def rules(self, nodes: list[Node]) -> tuple[Rule, ...]:
         return self._members(nodes, _Inherited())
 
     def _members(self, nodes: list[Node], outer: _Inherited) -> tuple[Rule, ...]:
-        return tuple(rule for node in nodes if not self._growth.is_exceeded and (rule := self._rule(node, outer)))
+        return tuple(rule for node in nodes if not self._limits.is_exceeded and (rule := self._rule(node, outer)))
 
     def _rule(self, written: Node, outer: _Inherited) -> Rule | None:
-        node = self._reading.attempt(written, lambda: self._expanded(written))
-        model = self._reading.check(RuleModel, node) if node else None
+        node = self._context.attempt(written, lambda: self._expanded(written))
+        model = self._context.check(RuleModel, node) if node else None
         if node is None or model is None:
             return None
         kind = self._kind(node, outer)
         name = self._name(node, model, outer)
-        each = self._reading.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
+        each = self._context.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
         own = self._inherit(node, model, each, outer)
         scope = Scope(own.element, own.field, self._lookup_types, own.is_revisited)
         common: dict[str, Any] = {
@@ -218,14 +216,14 @@ class RuleBuilder:
             "message": None,
         }
         if (message := model.message) is not None:
-            common["message"] = self._reading.attempt(node["message"], lambda: _parse_message(message, scope))
+            common["message"] = self._context.attempt(node["message"], lambda: _parse_message(message, scope))
         rule: Rule
         if kind is None:
             test = self._expression(node, "test", scope)
             set_, fix = (self._write(node, key, scope) for key in ("set", "fix"))
             rule = SimpleRule(**common, test=test, null_fails=own.null_fails, set=set_, fix=fix)
         elif kind == "table":
-            table = self._reading.check(TableModel, node["table"]) or TableModel()
+            table = self._context.check(TableModel, node["table"]) or TableModel()
             rule = DecisionTable(**common, hit=table.hit, rows=self._rows(node["table"], table, name, scope))
         else:
             members = self._group_members(node, kind, replace(own, prefix=f"{name}/"))
@@ -234,11 +232,11 @@ class RuleBuilder:
         return rule
 
     def _expanded(self, written: Node) -> Node:
-        self._growth.add_rule(written)
-        return expand_profile(expand(written, self._declarations.templates, self._growth), self._reading)
+        self._limits.add_rule(written)
+        return expand_profile(expand(written, self._declarations.templates, self._limits), self._context)
 
     def _kind(self, node: Node, outer: _Inherited) -> Any:
-        """A group's mode, `table`, or None for a plain rule. Notes the keys that do not go with it."""
+        """A group's mode, `table`, or None for a simple rule. Reports the keys that do not go with it."""
         kind, *others = [key for key in node.value if key in _KEYS_NOT_FOR] or [None]
         problems = {key: f"a rule has only one of {kind} and {key}; make one a member of the other" for key in others}
         problems |= {key: f"{key} does not go with {kind}; put it on a member" for key in _KEYS_NOT_FOR.get(kind, ())}
@@ -248,15 +246,15 @@ class RuleBuilder:
         if outer.is_alternative:
             problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
         for key in problems.keys() & node.value.keys():
-            self._reading.report(node[key].key or node, problems[key])
+            self._context.report(node[key].key or node, problems[key])
         return kind
 
     def _name(self, node: Node, model: RuleModel, outer: _Inherited) -> str:
         name = f"{outer.prefix}{model.name}"
         if "name" not in node.value or node["name"].value is None:
-            self._reading.report(node, "this rule has no name; add one")
+            self._context.report(node, "this rule has no name; add one")
         elif model.name is not None and name in self._names:
-            self._reading.report(node["name"], f"an earlier rule is named {name} too; rename one")
+            self._context.report(node["name"], f"an earlier rule is named {name} too; rename one")
         self._names.add(name)
         return name
 
@@ -273,23 +271,23 @@ class RuleBuilder:
             is_revisited = outer.is_revisited or (each.from_root and bool(outer.arrays))
             own = replace(own, element=element, arrays=(*outer.arrays, element), is_revisited=is_revisited)
         if (text := model.field) is not None:
-            field = self._reading.attempt(node["field"], lambda: parse_field(text, within_each=bool(own.element)))
+            field = self._context.attempt(node["field"], lambda: parse_field(text, within_each=bool(own.element)))
             own = replace(own, field=(text,) if field is None else field)
         return own
 
     def _group_members(self, node: Node, mode: str, own: _Inherited) -> tuple[Rule, ...]:
-        if own.prefix.count("/") > MAX_GROUP_DEPTH:
-            self._reading.report(node, f"groups go at most {MAX_GROUP_DEPTH} deep")
+        if own.prefix.count("/") > _MAX_GROUP_DEPTH:
+            self._context.report(node, f"groups go at most {_MAX_GROUP_DEPTH} deep")
             return ()
         if not node[mode].value:
-            self._reading.report(node[mode], f"{mode} needs at least one member")
+            self._context.report(node[mode], f"{mode} needs at least one member")
         tries = mode == "until_pass"
         return self._members(list_at(node, mode), replace(own, counted=own.counted and not tries, is_alternative=tries))
 
-    def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> Any:
-        reader = RowReader(self._reading, scope, self._declarations.types)
-        rows = reader.rows(node, table, name) if isinstance(node.value, dict) else ()
-        self._reading.attempt(node, lambda: self._growth.add("table rows", len(rows), node))
+    def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> tuple[TableRow, ...]:
+        loader = TableLoader(self._context, scope, self._declarations.types)
+        rows = loader.rows(node, table, name) if isinstance(node.value, dict) else ()
+        self._context.attempt(node, lambda: self._limits.add("table rows", len(rows), node))
         return rows
 
     def _expression(self, rule: Node, key: str, scope: Scope) -> Expression | None:
@@ -298,11 +296,11 @@ class RuleBuilder:
             return None
         value = node.plain()
         if isinstance(value, str):
-            return self._reading.attempt(node, lambda: (parse_written if is_written else parse)(value, scope))
+            return self._context.attempt(node, lambda: (parse_written if is_written else parse)(value, scope))
         if isinstance(value, dict) and value.keys() == {"value"}:
             value = value["value"]
         elif isinstance(value, dict | list):
-            self._reading.report(
+            self._context.report(
                 node, f"{key} is an expression; put it in quotes, or write {{value: ...}} for a constant"
             )
         return from_constant(value, scope, is_written=is_written)
@@ -310,15 +308,15 @@ class RuleBuilder:
     def _write(self, rule: Node, key: str, scope: Scope) -> Write | None:
         value = self._expression(rule, key, scope)
         if value and not scope.element + scope.target and "each" not in rule.value:
-            self._reading.report(rule[key].key or rule, f"{key} needs a `field` to write to")
+            self._context.report(rule[key].key or rule, f"{key} needs a `field` to write to")
         return Write(scope.element + scope.target, value) if value else None
 
     def _check_writes(self, rule: Rule, own: _Inherited) -> None:
         for write in rule.writes:
             for element in own.arrays:
                 if write.path and write.path == element[: len(write.path)] != element:
-                    problem = f"this would replace {format_field(write.path)} while a group goes through it"
-                    self._reading.report(rule.origin, f"{problem}; move the rule out of the group")
+                    problem = f"this would replace {format_field(write.path)} while a group iterates over it"
+                    self._context.report(rule.origin, f"{problem}; move the rule out of the group")
 
 
 def _each(text: str) -> Each:

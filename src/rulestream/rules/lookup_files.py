@@ -14,7 +14,7 @@ from rulestream.expr.operators import same
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, Value
 from rulestream.formatting import did_you_mean
-from rulestream.io.tables import CsvTable
+from rulestream.io.records import CsvTable
 from rulestream.io.text import read_text
 
 Types = Mapping[str, DeclaredType]
@@ -40,39 +40,26 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
 
 
 def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
-    named = [name for name in (lookup.key, lookup.value, *types) if name]
-    table = CsvTable(file, named)
+    kinds = {name: Kind.TEXT for name in (lookup.key, lookup.value) if name}
+    kinds |= {name: declared.kind for name, declared in types.items()}
+    table = CsvTable(file, kinds)
     if lookup.key is None:
         raise SetupError(f"say which column of {file.name} is the key, as in `key: {table.columns[0]}`")
-    names = {_column(table, name): name for name in named}
-    is_renamed = any(column != name for column, name in names.items())
-    for line, cells in table:
-        row = {names.get(column, column): cell for column, cell in cells.items()} if is_renamed else cells
+    for name in kinds:
+        if name not in table.columns:
+            hint = did_you_mean(name, table.columns) or f"; it has {', '.join(table.columns)}"
+            raise SetupError(f"{file} has no column {name}{hint}")
+    for line, row in table.rows():
         for name, declared in types.items():
             try:
-                row[name] = declared.fit(_parsed(row[name], declared, table))
+                row[name] = declared.fit(row[name])
             except EvaluationError as error:
                 raise SetupError(f"{file}:{line}: column {name}: {error}") from None
         yield line, row[lookup.key], row
 
 
-def _column(table: CsvTable, name: str) -> str:
-    column = table.column(name)
-    if column is None:
-        mend = did_you_mean(name, table.columns) or f"; it has {', '.join(table.columns)}"
-        raise SetupError(f"{table.path} has no column {name}{mend}")
-    return column
-
-
-def _parsed(cell: str | None, declared: DeclaredType, table: CsvTable) -> Value:
-    if cell is not None and declared.kind is Kind.NUMBER and (number := table.number(cell)) is not None:
-        return number
-    if cell is not None and declared.kind is Kind.BOOLEAN:
-        return {"true": True, "false": False, "1": True, "0": False}.get(cell.lower(), cell)
-    return cell
-
-
 def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
+    """Not through `read_records`: the file may be one large object of entries, and a repeated key is an error."""
     for number, (key, row) in enumerate(_json_members(file), 1):
         if key is None:
             if not isinstance(row, dict):
@@ -106,7 +93,7 @@ def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:
     try:
         yield from _members_of(read_text(file), decoder)
     except (json.JSONDecodeError, _LayoutError):
-        raise _what_is_wrong(file) from None
+        raise _syntax_error(file) from None
     except RecursionError:
         raise SetupError(f"{file}: this is nested too deeply") from None
 
@@ -140,7 +127,7 @@ def _separator(text: str, position: int, allowed: str) -> tuple[str, int]:
     return found[1], found.end()
 
 
-def _what_is_wrong(file: Path) -> SetupError:
+def _syntax_error(file: Path) -> SetupError:
     try:
         json.loads(read_text(file), object_pairs_hook=lambda _: None)
     except json.JSONDecodeError as error:

@@ -1,4 +1,4 @@
-"""The rule-set file. Nested rules, lookups and types are checked one by one, so that one fault hides no other."""
+"""The rule-set file. Nested rules, lookups and types are validated one by one, so that one error hides no other."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 

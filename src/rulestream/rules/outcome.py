@@ -1,8 +1,8 @@
-"""What running a rule set on one record gives.
+"""What running a rule set on one record returns.
 
-Most records share a few outcomes, so an outcome holds nothing of any one record: the texts that differ
-(`was`, `message`, `error`) travel beside it as details. Whatever is worked out from an outcome, such as its
-encoded bytes, can then be kept and used again.
+Most records share a few outcomes, so an outcome holds nothing specific to one record. The texts that differ (`was`,
+`message`, `error`) are returned beside it as details. Whatever is derived from an outcome, such as its encoded bytes,
+can then be cached.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ class OutcomeEntry:
     changes: tuple[Place, ...] = ()
     """Where the rule changed the record."""
     encoded: dict[object, Any] = field(default_factory=dict, repr=False)
-    """Room for encoders to keep their work, each under a key of its own."""
+    """A cache for encoders, each of which uses a key of its own."""
 
     def is_kept(self, results: Results) -> bool:
         if results != "violations":
@@ -68,7 +68,7 @@ class Outcome:
         self.changes: tuple[Place, ...] = tuple({place: None for entry in entries for place in entry.changes})
         """Every place written, once, in running order. A place's parents may be new too."""
         self.encoded: dict[object, Any] = {}
-        """Room for encoders to keep their work, each under a key of its own."""
+        """A cache for encoders, each of which uses a key of its own."""
 
     def result(self, details: Sequence[str], ruleset: str, version: str, kept: Results = "all") -> Result:
         """Returns the result as an output would carry it."""

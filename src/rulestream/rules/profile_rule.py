@@ -31,7 +31,7 @@ FITTING_TYPES = {
     "timestamp": ("date", "timestamp"),
     "text": ("text", "date", "time", "timestamp"),
 }
-"""The data types that pass for each expected type. Text may happen to spell a time."""
+"""The data types that pass for each expected type. Text may happen to look like a time."""
 _TYPE_TESTS = {
     "number": ("is_number(_value)", "a number"),
     "text": ("_value == text(_value)", "text"),
@@ -123,14 +123,14 @@ def parse_profile(source: SourceFile) -> dict[str, Any]:
     return data
 
 
-def expand_profile(node: Node, reading: LoadContext) -> Node:
+def expand_profile(node: Node, context: LoadContext) -> Node:
     """The group that a rule with `profile` stands for; any other rule as it is. Raises SetupError."""
     if not (named := node.child("profile")) or not isinstance(named.value, str):
         return node
     if strays := [member for key, member in node.value.items() if key not in _KEYS]:
-        mend = f"does not go with profile; the keys here are {', '.join(_KEYS)}"
-        raise InvalidFileError((each.key or each).diagnostic(f"{each.key.value} {mend}") for each in strays)
-    file = reading.file(named)
+        hint = f"does not go with profile; the keys here are {', '.join(_KEYS)}"
+        raise InvalidFileError((each.key or each).diagnostic(f"{each.key.value} {hint}") for each in strays)
+    file = context.file(named)
     profile = parse_profile(SourceFile(file, read_text(file)))
     if "tables" in profile:
         raise SetupError(f"{file}: holds several tables; learn the one that this rule set is for with --table")
@@ -145,7 +145,7 @@ def expand_profile(node: Node, reading: LoadContext) -> Node:
 
 
 def expectations(fields: Mapping[str, Any], least_share: float) -> dict[str, Expectation]:
-    """Of the fields that rules can reach: that share of each parent's values is the object or list that it takes."""
+    """Of the fields that rules can reach: that share of each parent's values is the object or list that it needs."""
     types = {parse_path(name): field.get("types", {}) for name, field in fields.items()}
 
     def leads_on(parent: Path, step: object) -> bool:
@@ -174,7 +174,7 @@ def rule_names(paths: Iterable[Path]) -> list[str]:
 def _object_of(pairs: list[tuple[str, Any]], source: SourceFile) -> dict[str, Any]:
     if len(members := dict(pairs)) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise SetupError(f"{source.file}: the key {name} stands twice in one object; remove one")
+        raise SetupError(f"{source.file}: the key {name} occurs twice in one object; remove one")
     return members
 
 
@@ -191,7 +191,7 @@ def _members(expectations: list[Expectation]) -> list[dict[str, Any]]:
 
 
 def _as_node(value: Any, place: Node) -> Node:
-    """Any fault in it points at the profile's name."""
+    """Any diagnostic about it points at the profile's name."""
     if isinstance(value, dict):
         value = {key: _as_node(member, place) for key, member in value.items()}
     elif isinstance(value, list):

@@ -1,44 +1,62 @@
-"""The sets of records for which conditions are true, as unions of boxes."""
+"""Finds the records for which conditions are true. Lint and `hit: unique` use it to find gaps and overlaps.
+
+Each thing that conditions ask about is an axis, with one sample value for every case that they can tell apart. A box
+allows some of the values on each axis, and a region is a union of boxes.
+
+A box is one integer with a bit for each value, and a spare bit above each axis. Adding all ones to an axis carries into
+its spare bit unless the axis is empty, so one addition tests every axis.
+"""
 
 import ast
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, reduce
+from itertools import combinations, pairwise
+from operator import or_
 from typing import NamedTuple, TypeAlias
 
 from rulestream.expr.checker import Location, locate
 from rulestream.expr.expression import Expression
-from rulestream.expr.numbers import EXACT, rounded
+from rulestream.expr.numbers import EXACT, plain, rounded
 from rulestream.expr.paths import Path, is_written, overlap
 from rulestream.expr.syntax import COMPARISONS, value_of
 from rulestream.expr.times import parse_date, parse_timestamp
-from rulestream.expr.types import FieldType
+from rulestream.expr.types import DeclaredType, FieldType
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Number, Value, to_json
-from rulestream.rules.cells import OneOf, representatives
 
 _OPS = ["insert", "update", "snapshot"]
+Box: TypeAlias = int
+Region: TypeAlias = list[Box]
+_MAX_STEPS = 30_000_000
+_STEPS_PER_VALUE = 10
 
 
 @dataclass(eq=False)
 class Axis:
+    """A field, or a computed value, that conditions compare with constants."""
+
     text: str
     node: ast.expr
     location: Location | None
-    """None if it is worked out."""
+    """None if it is computed."""
     paths: frozenset[Path]
-    """The fields that it is made from."""
-    column: FieldType | None = None
+    """The fields that it depends on."""
+    field_type: FieldType | None = None
     is_plain: bool = True
-    """False for what is worked out or was written, since that may never reach the values beyond those named."""
+    """False if it is computed or was written, since it may then never go beyond the constants."""
+    is_literal: bool = False
+    """See `Conditions`."""
     constants: list[Value] = field(default_factory=list)
     is_ordered: bool = False
 
     @cached_property
     def values(self) -> list[Value]:
         """Whatever a record may hold behaves as one of these does. Null comes last."""
+        if self.is_literal:
+            is_whole = isinstance(self.field_type, DeclaredType) and self.field_type.name in ("int", "long")
+            return [*representatives(self.constants, whole_numbers=is_whole), None]
         if isinstance(self.node, ast.Name) and self.node.id == "_op":
             return [*_OPS, None]
         named = [value for value in self.constants if value is not None]
@@ -46,13 +64,13 @@ class Axis:
             steps = (timedelta(0), timedelta(days=1), -timedelta(days=1), timedelta.resolution, -timedelta.resolution)
             near = dict.fromkeys(moment + step for step in steps for moment in self._moments)
             return [*(self._as_day(moment) for moment in near), None]
-        *found, _ = representatives([OneOf(tuple(named))])
+        found = representatives(named)
         if self._places:
             step = Decimal(1).scaleb(-self._places)
             found += [EXACT.add(number, near) for number in self._numbers for near in (step, -step)]
         # Text can be ordered, or be of another kind, in more ways than the rows name.
-        strangers = [] if named and not any(type(value) in (bool, str) for value in named) else ["other\x00"]
-        found = [*(value for value in found if self.is_ordered or not _is_artificial(value)), *strangers, None]
+        unnamed = [] if named and not any(type(value) in (bool, str) for value in named) else ["other\x00"]
+        found = [*(value for value in found if self.is_ordered or not _is_artificial(value)), *unnamed, None]
         return list({(KINDS[type(value)], value): value for value in found}.values())
 
     def bits_of(self, values: list[Value]) -> int:
@@ -63,7 +81,7 @@ class Axis:
         return {(KINDS[type(value)], value): 1 << position for position, value in enumerate(self.values)}
 
     def is_likely(self, value: Value) -> bool:
-        """Whether an author would expect the rules to have a place for this value."""
+        """Whether an author would expect the rules to handle this value."""
         if value is None or _is_artificial(value) or not self._fits(value):
             return False
         if type(value) is bool or not self._named:
@@ -72,8 +90,8 @@ class Axis:
             return (KINDS[type(value)], value) in self._named
         if self._moments:
             return type(value) is date or value in self._moments
-        # Where nothing says what it holds, values are taken to be no finer than the bounds: 9 and 10 are neighbours.
-        if not (self.column and self.column.kind is Kind.NUMBER) and rounded(value, self._places) != value:
+        # Without a known type, values are taken to be no finer than the bounds: 9 and 10 are neighbours.
+        if not (self.field_type and self.field_type.kind is Kind.NUMBER) and rounded(value, self._places) != value:
             return False
         return bool(self.is_plain or self._numbers[0] <= value <= self._numbers[-1])
 
@@ -104,9 +122,24 @@ class Axis:
 
     def _fits(self, value: Value) -> bool:
         try:
-            return self.column is None or bool(self._moments) or self.column.fit(value) is not None
+            return self.field_type is None or bool(self._moments) or self.field_type.fit(value) is not None
         except EvaluationError:
             return False
+
+
+def representatives(constants: Sequence[Value], *, whole_numbers: bool = False) -> list[Value]:
+    """The constants, and a value from each range between and around them, within their own kinds. Without null."""
+    numbers = sorted({value for value in constants if KINDS[type(value)] is Kind.NUMBER})
+    texts = sorted({value for value in constants if isinstance(value, str)})
+    found: list[Value] = [True, False] if any(isinstance(value, bool) for value in constants) else []
+    if numbers:
+        near = [int(number) + step for number in numbers for step in (0, 1, -1)]
+        between = [plain(EXACT.divide(EXACT.add(low, high), 2)) for low, high in pairwise(numbers)]
+        exact = dict.fromkeys((*numbers, *near, *between))
+        found += [number for number in exact if not whole_numbers or Decimal(number) == int(number)]
+    if texts:
+        found += dict.fromkeys((*texts, "other", "", *(text + "\x00" for text in texts)))
+    return found or ["other"]
 
 
 def places_of(value: Value) -> int:
@@ -115,21 +148,17 @@ def places_of(value: Value) -> int:
 
 
 def _is_artificial(value: Value) -> bool:
+    """Whether it only stands for the text that sorts right after a constant."""
     return type(value) is str and value.endswith("\x00")
 
 
-Box: TypeAlias = int
-Region: TypeAlias = list[Box]
-
-_MOST_STEPS = 30_000_000
-_STEPS_PER_VALUE = 10
-
-
 class SearchTooLargeError(Exception):
-    """Going on would take too long."""
+    """The search would take too long."""
 
 
 class Space:
+    """The set operations on the boxes of some axes."""
+
     def __init__(self, axes: Iterable[Axis]) -> None:
         self.axes = list(axes)
         self._bits: dict[Axis, int] = {}
@@ -149,7 +178,7 @@ class Space:
         """`allowed` has a bit for each of the axis's values."""
         return self.everything & ~self._bits[axis] | allowed << self._shifts[axis]
 
-    def shared(self, *regions: Region) -> Region:
+    def intersection(self, *regions: Region) -> Region:
         found = [self.everything]
         for region in regions:
             self._spend(len(found) * len(region))
@@ -174,7 +203,7 @@ class Space:
 
     def crosses(self, one: Region, other: Region) -> bool:
         """Whether on some axis each allows a value that the other does not."""
-        ours, theirs = _hull(one), _hull(other)
+        ours, theirs = reduce(or_, one, 0), reduce(or_, other, 0)
         return any(ours & ~theirs & bits and theirs & ~ours & bits for bits in self._bits.values())
 
     def example(self, box: Box, axes: Iterable[Axis]) -> str:
@@ -190,15 +219,8 @@ class Space:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > _MOST_STEPS:
+        if self._steps > _MAX_STEPS:
             raise SearchTooLargeError
-
-
-def _hull(region: Region) -> Box:
-    hull = 0
-    for box in region:
-        hull |= box
-    return hull
 
 
 class Truth(NamedTuple):
@@ -209,9 +231,9 @@ class Truth(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Comparison:
     axis: Axis
-    verdict: Callable[[Value], Value]
+    evaluate: Callable[[Value], Value]
     equals: list[Value] | None = None
-    """The values that make it true, if it only asks for equality: a long list of codes need not be gone through."""
+    """The values that make it true, if it only asks for equality: a long list of codes need not be scanned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,17 +247,24 @@ Predicate = _Comparison | Junction
 
 
 class Conditions:
-    """Add every condition first: the regions depend on all of their constants."""
+    """Turns conditions into regions. Add them all first, since the axes depend on all of their constants.
 
-    def __init__(self, column_at: Callable[[Path], FieldType | None], written: Container[Path] = ()) -> None:
-        self._column_at = column_at
+    A comparison with constants divides an axis. Any other term is an axis of its own, which is true, false or null.
+    """
+
+    def __init__(
+        self, type_at: Callable[[Path], FieldType | None], written: Container[Path] = (), *, literal: bool = False
+    ) -> None:
+        """With `literal`, values have only the kinds of the constants as written: '2024-01-31' is text, not a date."""
+        self._literal = literal
+        self._type_at = type_at
         self._written = written
         self._axes: dict[object, Axis] = {}
         self._comparisons: dict[object, _Comparison] = {}
         self._truths: dict[Predicate, Truth] = {}
 
     def add(self, expression: Expression) -> Predicate:
-        return self._formula(expression.tree, expression)
+        return self._predicate(expression.tree, expression)
 
     @cached_property
     def space(self) -> Space:
@@ -252,47 +281,49 @@ class Conditions:
             for other_path in other.paths
         )
 
-    def truth(self, formula: Predicate) -> Truth:
-        if formula not in self._truths:
-            self._truths[formula] = (
-                self._of_comparison(formula) if isinstance(formula, _Comparison) else self._of(formula)
+    def truth(self, predicate: Predicate) -> Truth:
+        if predicate not in self._truths:
+            self._truths[predicate] = (
+                self._of_comparison(predicate) if isinstance(predicate, _Comparison) else self._of_junction(predicate)
             )
-        return self._truths[formula]
+        return self._truths[predicate]
 
     def _of_comparison(self, comparison: _Comparison) -> Truth:
         axis, space = comparison.axis, self.space
         if comparison.equals is not None and not axis.is_ordered:
             true, not_null = axis.bits_of(comparison.equals), axis.bits_of([None]) - 1
-            return Truth(space.shared([space.box(axis, true)]), space.shared([space.box(axis, not_null & ~true)]))
+            return Truth(
+                space.intersection([space.box(axis, true)]), space.intersection([space.box(axis, not_null & ~true)])
+            )
 
         def region(wanted: bool) -> Region:
-            return space.shared([space.where(axis, lambda value: verdict(value) is wanted)])
+            return space.intersection([space.where(axis, lambda value: evaluate(value) is wanted)])
 
-        def verdict(value: Value) -> Value:
+        def evaluate(value: Value) -> Value:
             try:
-                return comparison.verdict(value)
+                return comparison.evaluate(value)
             except EvaluationError:
                 return None
 
         return Truth(region(True), region(False))
 
-    def _of(self, junction: Junction) -> Truth:
+    def _of_junction(self, junction: Junction) -> Truth:
         trues = [self.truth(operand).true for operand in junction.operands]
         falses = [self.truth(operand).false for operand in junction.operands]
         if junction.word == "not":
             return Truth(falses[0], trues[0])
         if junction.word == "and":
-            return Truth(self.space.shared(*trues), [box for region in falses for box in region])
-        return Truth([box for region in trues for box in region], self.space.shared(*falses))
+            return Truth(self.space.intersection(*trues), [box for region in falses for box in region])
+        return Truth([box for region in trues for box in region], self.space.intersection(*falses))
 
-    def _formula(self, node: ast.expr, expression: Expression) -> Predicate:
+    def _predicate(self, node: ast.expr, expression: Expression) -> Predicate:
         match node:
             case ast.Constant(bool(value)):
                 return Junction("and" if value else "or", [])
             case ast.UnaryOp(ast.Not(), operand):
-                return Junction("not", [self._formula(operand, expression)])
+                return Junction("not", [self._predicate(operand, expression)])
             case ast.BoolOp(word, operands):
-                inner = [self._formula(operand, expression) for operand in operands]
+                inner = [self._predicate(operand, expression) for operand in operands]
                 return Junction("and" if isinstance(word, ast.And) else "or", inner)
             case ast.Compare(left, links, others):
                 triples = list(zip((left, *others), links, others, strict=False))
@@ -323,17 +354,20 @@ class Conditions:
         name = location or (expression.scope.element, ast.dump(node))
         if name not in self._axes:
             paths = frozenset(read.location.path for read in expression.reads(node))
-            column = self._column_at(location.path) if location and location.origin != "_key" else None
+            indexed = expression.typing.locations.get(node)
+            field_type = self._type_at(indexed.path) if indexed and indexed.origin != "_key" else None
             is_plain = location is not None and not is_written(location.path, self._written)
-            self._axes[name] = Axis(expression.text_of(node), node, location, paths, column, is_plain)
+            self._axes[name] = Axis(
+                expression.text_of(node), node, location, paths, field_type, is_plain, self._literal
+            )
         return self._axes[name]
 
 
-def axes_of(formula: Predicate) -> Iterator[Axis]:
-    if isinstance(formula, _Comparison):
-        yield formula.axis
+def axes_of(predicate: Predicate) -> Iterator[Axis]:
+    if isinstance(predicate, _Comparison):
+        yield predicate.axis
     else:
-        for operand in formula.operands:
+        for operand in predicate.operands:
             yield from axes_of(operand)
 
 

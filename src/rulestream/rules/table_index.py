@@ -1,6 +1,6 @@
 """Finds the first row of a long decision table that matches, without trying the rows in turn.
 
-A set of rows is an integer with a bit for each, the first row's highest. Each column gives the rows that its value
+A set of rows is an integer with a bit for each, the first row's highest. Each column finds the rows that its value
 lets through, by a binary search, and the answer is the highest bit that all columns leave.
 """
 
@@ -31,7 +31,7 @@ class TableIndex:
         self._blocks = [_Block(rows[start : start + BLOCK_ROWS], places) for start in range(0, len(rows), BLOCK_ROWS)]
 
     def first_match(self, *values: Value) -> TableRow | None:
-        """Takes each key's value, or the exception that it gave. Raises what trying the rows in turn would."""
+        """Takes each key's value, or the exception that it raised. Raises what trying the rows in turn would."""
         for block in self._blocks:
             if row := block.first_match(values):
                 return row
@@ -81,7 +81,7 @@ class _Block:
         return self._rows[-matching.bit_length()] if matching else None
 
 
-class _Axis(NamedTuple):
+class _ColumnIndex(NamedTuple):
     """What one column does with the values of one type."""
 
     marks: list[Value]
@@ -89,33 +89,35 @@ class _Axis(NamedTuple):
     passing: list[int]
     """The rows that it lets through: below the first mark, at it, between it and the second, and so on."""
     unsure: int
-    """The rows whose cell may give an error. They are never among `passing`."""
+    """The rows whose cell may raise an error. They are never among `passing`."""
     is_date: bool = False
 
 
-class _Column(dict[type, _Axis]):
-    """Each axis is made when a value of its type first comes."""
+class _Column(dict[type, _ColumnIndex]):
+    """The index for a type is built when a value of its type first arrives."""
 
     def __init__(self, cells: dict[int, Cell], every_row: int) -> None:
         self._cells = cells
         self._tested = sum(1 << bit for bit in cells)
         self._untested = every_row ^ self._tested
 
-    def __missing__(self, type_: type) -> _Axis:
+    def __missing__(self, type_: type) -> _ColumnIndex:
         if type_ is Decimal:  # beside a decimal, Python would convert an integer at every comparison
-            axis = self[int]._replace(marks=[Decimal(mark) for mark in self[int].marks])
+            found = self[int]._replace(marks=[Decimal(mark) for mark in self[int].marks])
         elif type_ is date:
-            axis = self[datetime]._replace(is_date=True)
+            found = self[datetime]._replace(is_date=True)
         elif type_ in KINDS:
-            axis = self._axis(KINDS[type_])
+            found = self._index_for(KINDS[type_])
         else:
-            axis = _Axis([], [self._untested], self._tested)
-        self[type_] = axis
-        return axis
+            found = _ColumnIndex([], [self._untested], self._tested)
+        self[type_] = found
+        return found
 
-    def _axis(self, kind: Kind) -> _Axis:
+    def _index_for(self, kind: Kind) -> _ColumnIndex:
         if kind is Kind.NULL:
-            return _Axis([], [self._untested + sum(1 << n for n, cell in self._cells.items() if cell.matches(None))], 0)
+            return _ColumnIndex(
+                [], [self._untested + sum(1 << n for n, cell in self._cells.items() if cell.matches(None))], 0
+            )
         named = {bit: [*_comparable(cell, kind)] for bit, cell in self._cells.items()}
         marks = sorted({mark for own in named.values() for mark in own})
         regions = {mark: 2 * index + 1 for index, mark in enumerate(marks)}
@@ -133,7 +135,7 @@ class _Column(dict[type, _Axis]):
             for bit in switches.get(region, ()):
                 rows ^= 1 << bit
             passing.append(shared.setdefault((rows.bit_length(), rows), rows))
-        return _Axis(marks, passing, unsure)
+        return _ColumnIndex(marks, passing, unsure)
 
 
 def _comparable(cell: Cell, kind: Kind) -> Iterator[Value]:
@@ -158,7 +160,7 @@ def _edges(cell: Cell, own: list[int]) -> list[int]:
 
 
 def _holds(cell: Cell, value: Value) -> bool:
-    """As the cell's expression would have it, errors included."""
+    """Evaluates the cell exactly as its expression would, errors included."""
     if isinstance(value, Exception):
         raise value
     test = cell.test(constant(value))

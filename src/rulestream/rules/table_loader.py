@@ -1,9 +1,10 @@
-"""Reads a decision table's rows, from the rule set or from a CSV file."""
+"""Loads a decision table's rows from the rule set or a CSV file, and checks that unique rows do not overlap."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations
+from typing import TypeAlias
 
 from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import LoadContext, list_at, mapping_at
@@ -13,19 +14,27 @@ from rulestream.expr.parser import from_constant, parse
 from rulestream.expr.paths import Path, format_field, overlap, parse_field
 from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
-from rulestream.expr.values import Kind, Value
-from rulestream.io.tables import CsvTable, read_table
+from rulestream.expr.values import KINDS, Kind, Value
+from rulestream.io.records import CsvTable
 from rulestream.io.text import read_text
 from rulestream.results.result import Status
-from rulestream.rules.cells import ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
+from rulestream.rules.cells import AnyBut, Cell, OneOf, ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
 from rulestream.rules.model import RowModel, TableModel
-from rulestream.rules.overlaps import declared_type, overlaps
+from rulestream.rules.regions import Conditions, Junction
 from rulestream.rules.tree import Condition, TableRow, Write
+
+_Spans: TypeAlias = list[tuple[int, int]]
+"""What a cell matches, as half-open ranges on a line that has all of its key's values in order."""
+
+_MAX_OVERLAPS = 100
+_KIND_WIDTH = 1 << 32
+_KIND_STARTS = {kind: number * _KIND_WIDTH for number, kind in enumerate(Kind)}  # null comes first
+_LINE_END = len(Kind) * _KIND_WIDTH
 
 
 @dataclass
-class RowReader:
-    reading: LoadContext
+class TableLoader:
+    context: LoadContext
     scope: Scope
     types: Mapping[Path, DeclaredType]
 
@@ -33,24 +42,24 @@ class RowReader:
         self._key = cache(partial(parse, scope=self.scope))
 
     def rows(self, node: Node, model: TableModel, name: str) -> tuple[TableRow, ...]:
-        faults_before = len(self.reading.diagnostics)
+        errors_before = len(self.context.diagnostics)
         if ("rows" in node.value) == ("file" in node.value) or model.rows == []:
-            self.reading.report(node.key or node, "a table has either rows, at least one, or a file")
+            self.context.report(node.key or node, "a table has either rows, at least one, or a file")
         rows = [self._yaml_row(number, row) for number, row in enumerate(list_at(node, "rows"), 1)]
         if model.file is not None:
-            rows = self.reading.attempt(node["file"], lambda: self._csv_rows(node["file"])) or []
+            rows = self.context.attempt(node["file"], lambda: self._csv_rows(node["file"])) or []
         for row in rows:
             for one, other in combinations(row.then, 2):
                 if overlap(one.path, other.path):
-                    self.reading.report(row.origin, f"this row writes {format_field(other.path)} twice; keep one")
-        if model.hit == "unique" and len(self.reading.diagnostics) == faults_before:
-            for earlier, row, example in overlaps(rows, self.types):
+                    self.context.report(row.origin, f"this row writes {format_field(other.path)} twice; keep one")
+        if model.hit == "unique" and len(self.context.diagnostics) == errors_before:
+            for earlier, row, example in find_overlaps(rows, self.types):
                 problem = f"rows {earlier.number} and {row.number} of {name} overlap: both match {example}"
-                self.reading.report(row.origin, f"{problem}; narrow one, or use `hit: first`")
+                self.context.report(row.origin, f"{problem}; narrow one, or use `hit: first`")
         return tuple(rows)
 
     def _yaml_row(self, number: int, node: Node) -> TableRow:
-        model = self.reading.check(RowModel, node)
+        model = self.context.check(RowModel, node)
         conditions = [self._yaml_condition(cell) for cell in mapping_at(node, "if").values()]
         then = [self._yaml_write(value) for value in mapping_at(node, "then").values()]
         status = Status(model.status) if model else Status.PASS
@@ -58,15 +67,15 @@ class RowReader:
 
     def _yaml_condition(self, node: Node) -> Condition | None:
         name = node.key or node
-        key = self.reading.attempt(name, lambda: self._key(str(name.value)))
-        cell = self.reading.attempt(node, lambda: cell_from_yaml(node.plain()))
+        key = self.context.attempt(name, lambda: self._key(str(name.value)))
+        cell = self.context.attempt(node, lambda: cell_from_yaml(node.plain()))
         return Condition(key, cell) if key and cell else None
 
     def _yaml_write(self, node: Node) -> Write | None:
         name = node.key or node
-        path = self.reading.attempt(name, lambda: self._field(str(name.value)))
+        path = self.context.attempt(name, lambda: self._field(str(name.value)))
         value = node.plain()
-        if isinstance(value, dict) and value.keys() == {"value"}:  # as `set` spells a constant
+        if isinstance(value, dict) and value.keys() == {"value"}:  # the form of a constant in `set`
             value = value["value"]
         return None if path is None else self._write(path, value)
 
@@ -80,39 +89,41 @@ class RowReader:
         return Write(self.scope.element + field, from_constant(value, self.scope, is_written=True))
 
     def _csv_rows(self, node: Node) -> list[TableRow]:
-        file = self.reading.file(node)
-        table, source = read_table(file), SourceFile(file, read_text(file))
-        readers = {column: self._column_reader(table, column) for column in table.columns}
-        if not table.rows:
+        file = self.context.file(node)
+        table, source = CsvTable(file), SourceFile(file, read_text(file))
+        records = list(table.rows())
+        parsers = {column: self._column_parser(table, column) for column in table.columns}
+        if not records:
             raise SetupError(f"{file} has no rows")
         rows = []
-        for number, (line, cells) in enumerate(table.rows, 1):
+        for number, (line, cells) in enumerate(records, 1):
             origin = Node(None, source, source.start_of(line), source.start_of(line))
             parts = []
             for column, cell in cells.items():
                 try:
-                    parts.append(cell and readers[column](cell))
+                    parts.append(cell and parsers[column](cell))
                 except ValueError as error:
-                    self.reading.report(origin, f"column {column}: {error}")
+                    self.context.report(origin, f"column {column}: {error}")
             conditions = tuple(part for part in parts if type(part) is Condition)
             then = tuple(part for part in parts if type(part) is Write)
             status = next((part for part in reversed(parts) if type(part) is Status), Status.PASS)
             rows.append(TableRow(number, origin, conditions, then, status))
         return rows
 
-    def _column_reader(self, table: CsvTable, column: str) -> Callable[[str], Condition | Write | Status | None]:
-        """Gives what reads one of the column's cells."""
-        role, colon, name = (part.strip() for part in column.partition(":"))
+    def _column_parser(self, table: CsvTable, column: str) -> Callable[[str], Condition | Write | Status | None]:
+        """Returns the parser for the column's cells."""
+        prefix, colon, name = (part.strip() for part in column.partition(":"))
         try:
-            match role.lower(), colon:
+            match prefix.lower(), colon:
                 case "if", ":":
                     key = parse(name, self.scope)
-                    numbers = _number_reader(table, declared_type(key, self.types))
+                    location = key.typing.locations.get(key.tree)
+                    numbers = _number_parser(table, self.types.get(location.path) if location else None)
                     read = cache(partial(cell_from_csv, read_number=numbers))
                     return lambda cell: Condition(key, read(cell))
                 case "then", ":":
                     field = self._field(name)
-                    numbers = _number_reader(table, self.types.get(self.scope.element + field))
+                    numbers = _number_parser(table, self.types.get(self.scope.element + field))
                     return lambda cell: self._write(field, constant_from_csv(cell, numbers))
                 case "status", "":
                     return _status
@@ -123,7 +134,7 @@ class RowReader:
         raise SetupError(f"{table.path}: name the column {column} if:{column}, then:{column}, status or description")
 
 
-def _number_reader(table: CsvTable, declared: DeclaredType | None) -> ReadNumber:
+def _number_parser(table: CsvTable, declared: DeclaredType | None) -> ReadNumber:
     return (lambda _: None) if declared and declared.kind is Kind.TEXT else table.number
 
 
@@ -131,3 +142,83 @@ def _status(cell: str) -> Status:
     if cell.upper() not in ("PASS", "WARN", "FAIL"):
         raise ValueError(f"write PASS, WARN or FAIL, not {cell}")
     return Status(cell.upper())
+
+
+def find_overlaps(rows: Sequence[TableRow], types: Mapping[Path, DeclaredType]) -> list[tuple[TableRow, TableRow, str]]:
+    """For each row that overlaps an earlier one: the first such row, the row itself, and a record that both match."""
+    found: dict[int, tuple[TableRow, TableRow, str]] = {}
+    for group in _close_rows(rows):
+        for position, later in enumerate(group):
+            for earlier in group[:position]:
+                if later.number in found and found[later.number][0].number <= earlier.number:
+                    break
+                if example := _common_record(earlier, later, types):
+                    found[later.number] = earlier, later, example
+            if len(found) == _MAX_OVERLAPS:
+                return list(found.values())
+    return list(found.values())
+
+
+def _common_record(one: TableRow, other: TableRow, types: Mapping[Path, DeclaredType]) -> str | None:
+    conditions = Conditions(types.get, literal=True)
+    both = Junction("and", [conditions.add(each.test) for each in (*one.conditions, *other.conditions)])
+    if region := conditions.truth(both).true:
+        return conditions.space.example(region[0], conditions.space.axes) or "any record"
+    return None
+
+
+def _close_rows(rows: Sequence[TableRow]) -> Iterator[list[TableRow]]:
+    """Yields groups such that any two rows that overlap share one.
+
+    A long table has too many pairs to compare. So, as in a k-d tree, the rows are halved at a value of one key for
+    as long as a key tells some of them apart. A row that matches on both sides goes into both halves.
+    """
+    keys = dict.fromkeys(condition.key.canonical for row in rows for condition in row.conditions)
+    columns = [_spans_by_row(rows, key) for key in keys]
+    # A CSV cell `[]` has no spans, and its row matches nothing.
+    pending = [[row for row in zip(rows, *columns, strict=True) if all(row)]]
+    while pending:
+        if len(group := pending.pop()) < 2:
+            continue
+        cuts = [(*cut, column) for column in range(1, len(keys) + 1) if (cut := _cut([row[column] for row in group]))]
+        if not cuts:
+            yield [row[0] for row in group]
+            continue
+        _, middle, column = min(cuts)
+        for low, high in ((middle, _LINE_END), (0, middle)):
+            clipped = ((row, _clipped(row[column], low, high)) for row in group)
+            pending.append([(*row[:column], spans, *row[column + 1 :]) for row, spans in clipped if spans])
+
+
+def _cut(cells: list[_Spans]) -> tuple[int, int] | None:
+    """The pairs that cutting at the median edge would leave, and that edge. None if the cells are all the same."""
+    edges = sorted({edge for spans in cells for span in spans for edge in span})
+    if len(edges) <= 2:
+        return None
+    middle = edges[len(edges) // 2]
+    below, above = sum(spans[0][0] < middle for spans in cells), sum(spans[-1][1] > middle for spans in cells)
+    return below**2 + above**2, middle
+
+
+def _clipped(spans: _Spans, low: int, high: int) -> _Spans:
+    return [(max(start, low), min(end, high)) for start, end in spans if start < high and end > low]
+
+
+def _spans_by_row(rows: Sequence[TableRow], key: str) -> list[_Spans]:
+    cells = [next((each.cell for each in row.conditions if each.key.canonical == key), None) for row in rows]
+    values = sorted({(KINDS[type(value)], value) for cell in cells if cell for value in cell.constants})
+    points = {(kind, value): _KIND_STARTS[kind] + 2 * rank + 1 for rank, (kind, value) in enumerate(values)}
+    return [
+        _spans(cell, lambda value: points[KINDS[type(value)], value]) if cell else [(0, _LINE_END)] for cell in cells
+    ]
+
+
+def _spans(cell: Cell, point_of: Callable[[Value], int]) -> _Spans:
+    points = sorted(map(point_of, cell.constants))
+    if isinstance(cell, OneOf):
+        return [(point, point + 1) for point in points]
+    if isinstance(cell, AnyBut):
+        return _clipped([(0, points[0]), (points[0] + 1, _LINE_END)], _KIND_WIDTH, _LINE_END)
+    kind_start = points[0] - points[0] % _KIND_WIDTH
+    start = kind_start if cell.low is None else points[0] + (not cell.includes_low)
+    return [(start, kind_start + _KIND_WIDTH if cell.high is None else points[-1] + cell.includes_high)]

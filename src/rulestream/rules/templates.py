@@ -1,4 +1,4 @@
-"""Puts a template's parameters in, keeping the places that faults will point to."""
+"""Expands templates, keeping the source positions that diagnostics point to."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ class RuleTemplate:
 
 
 class ExpansionLimits:
-    """What one rule set has grown to. A short file can stand for any number of rules, so each kind has a limit."""
+    """Counts what one rule set expands to. A short file can stand for any number of rules, so each kind has a limit."""
 
     def __init__(self) -> None:
         self.is_exceeded = False
@@ -51,7 +51,7 @@ class ExpansionLimits:
         self._places.add((node.source, node.start))
 
     def add_copy(self, node: Node) -> None:
-        """Call before a template's rule or an argument is put in."""
+        """Call before a template's rule or an argument is substituted."""
         values = characters = 0
         for each, depth in node.walk():
             if depth > MAX_DEPTH:
@@ -64,20 +64,20 @@ class ExpansionLimits:
         self.add("characters from templates", characters, node)
 
 
-def expand(node: Node, templates: Mapping[str, RuleTemplate], growth: ExpansionLimits) -> Node:
+def expand(node: Node, templates: Mapping[str, RuleTemplate], limits: ExpansionLimits) -> Node:
     """The rule that a `use` stands for, in which keys beside `use` win. Raises FaultyFileError."""
     used: list[str] = []
     while use := node.child("use"):
         name = str(use.value)
         if name not in templates:
-            mend = did_you_mean(name, templates) or "; add it under `templates`, or include its file"
-            raise InvalidFileError([use.diagnostic(f"there is no template {name}{mend}")])
+            hint = did_you_mean(name, templates) or "; add it under `templates`, or include its file"
+            raise InvalidFileError([use.diagnostic(f"there is no template {name}{hint}")])
         if name in used:
             raise InvalidFileError([use.diagnostic(f"the template {name} uses itself")])
         used.append(name)
         note = f" (in the template {name}, used at {node.source.file.name}:{node.line})"
-        growth.add_copy(templates[name].rule)
-        rule = _filled(templates[name].rule, _arguments(node, templates[name]), note, growth)
+        limits.add_copy(templates[name].rule)
+        rule = _substituted(templates[name].rule, _arguments(node, templates[name]), note, limits)
         own = {key: value for key, value in node.value.items() if key not in ("use", "with")}
         node = replace(node, value=rule.value | own)
     return node
@@ -85,7 +85,7 @@ def expand(node: Node, templates: Mapping[str, RuleTemplate], growth: ExpansionL
 
 def _arguments(node: Node, template: RuleTemplate) -> dict[str, Node]:
     given = mapping_at(node, "with")
-    faults = [
+    diagnostics = [
         (argument.key or argument).diagnostic(
             f"{template.name} has no parameter {name}{did_you_mean(name, template.params)}"
         )
@@ -93,42 +93,42 @@ def _arguments(node: Node, template: RuleTemplate) -> dict[str, Node]:
         if name not in template.params
     ]
     if missing := [name for name in template.params if name not in given]:
-        faults.append(node["use"].diagnostic(f"{template.name} needs {', '.join(missing)} under `with`"))
-    if faults:
-        raise InvalidFileError(faults)
+        diagnostics.append(node["use"].diagnostic(f"{template.name} needs {', '.join(missing)} under `with`"))
+    if diagnostics:
+        raise InvalidFileError(diagnostics)
     return given
 
 
-def _filled(node: Node, arguments: Mapping[str, Node], note: str, growth: ExpansionLimits) -> Node:
+def _substituted(node: Node, arguments: Mapping[str, Node], note: str, limits: ExpansionLimits) -> Node:
     value = node.value
     if isinstance(value, list):
-        value = [_filled(member, arguments, note, growth) for member in value]
+        value = [_substituted(member, arguments, note, limits) for member in value]
     elif isinstance(value, dict):
         value = {}
         for member in node.value.values():
-            key = replace(member.key, value=_filled_text(member.key, arguments, growth), note=note)
-            value[key.value] = replace(_filled(member, arguments, note, growth), key=key)
+            key = replace(member.key, value=_substituted_text(member.key, arguments, limits), note=note)
+            value[key.value] = replace(_substituted(member, arguments, note, limits), key=key)
     elif isinstance(value, str):
         alone = _PARAMETER.fullmatch(value)
         argument = arguments.get(alone[2]) if alone and not alone[1] else None
         wants_text = argument and isinstance(argument.value, list) and node.key and node.key.value in _TEXT_KEYS
         if argument and not wants_text:
-            growth.add_copy(argument)
+            limits.add_copy(argument)
             value = argument.value
         else:
-            value = _filled_text(node, arguments, growth)
+            value = _substituted_text(node, arguments, limits)
     return replace(node, value=value, note=note)
 
 
-def _filled_text(node: Node, arguments: Mapping[str, Node], growth: ExpansionLimits) -> str:
+def _substituted_text(node: Node, arguments: Mapping[str, Node], limits: ExpansionLimits) -> str:
     def put(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]
         if found[2] not in arguments:
-            mend = did_you_mean(found[2], arguments) or "; list it under `params`, or write $${ for a plain ${"
-            raise InvalidFileError([node.diagnostic(f"there is no parameter {found[2]}{mend}", found.start())])
-        growth.add_copy(arguments[found[2]])
-        # JSON spells a number, a boolean or a list as the expression language does.
+            hint = did_you_mean(found[2], arguments) or "; list it under `params`, or write $${ for a plain ${"
+            raise InvalidFileError([node.diagnostic(f"there is no parameter {found[2]}{hint}", found.start())])
+        limits.add_copy(arguments[found[2]])
+        # JSON formats a number, a boolean or a list as the expression language does.
         return to_text(arguments[found[2]].plain())
 
     return _PARAMETER.sub(put, to_text(node.value))

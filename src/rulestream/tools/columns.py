@@ -11,7 +11,7 @@ _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
 def columns_for(ruleset: RuleSet) -> ExpectedColumns:
     paths = ruleset.inputs | ruleset.writes | ruleset.types.keys()
     names = sorted({path[0] for path in paths if path and isinstance(path[0], str)})
-    kinds, refusals = dict.fromkeys(names, Kind.TEXT), {}
+    kinds, errors = dict.fromkeys(names, Kind.TEXT), {}
     for name in names:
         uses = ruleset.expected_kinds.get((name,), frozenset()) - {Kind.NULL}
         if declared := ruleset.types.get((name,)):
@@ -19,10 +19,10 @@ def columns_for(ruleset: RuleSet) -> ExpectedColumns:
         elif parsed := sorted(uses & _TYPE_NAMES.keys()):
             kinds[name] = parsed[-1]
             if len(parsed) > 1 or Kind.TEXT in uses:
-                refusals[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
+                errors[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
     compared = {read.location.path for rule in ruleset.rules for read in rule.reads if read.compared_with}
     untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
-    return ExpectedColumns(kinds, refusals, frozenset(name for name in names if (name,) in untyped))
+    return ExpectedColumns(kinds, errors, frozenset(name for name in names if (name,) in untyped))
 
 
 def _refusal(name: str, uses: frozenset[Kind], type_name: str) -> str:

@@ -115,7 +115,7 @@ def test_a_comment_allows_one_kind_of_finding():
 
 
 def test_a_table_too_large_to_go_through_is_passed_over_with_a_warning(monkeypatch, caplog):
-    monkeypatch.setattr("rulestream.rules.regions._MOST_STEPS", 5)
+    monkeypatch.setattr("rulestream.rules.regions._MAX_STEPS", 5)
     assert findings(table("< 10", "> 10")) == []
     assert "t is too large" in caplog.text
 

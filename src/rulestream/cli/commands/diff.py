@@ -95,7 +95,7 @@ def _compare_with_kafka(
 def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet) -> Iterable[Iterator[Message]]:
     """Read once, unless the rule sets take a column of a table for different kinds."""
     ours, theirs = columns_for(old), columns_for(new)
-    both = ExpectedColumns({**ours.kinds, **theirs.kinds}, {**ours.refusals, **theirs.refusals})
+    both = ExpectedColumns({**ours.kinds, **theirs.kinds}, {**ours.errors, **theirs.errors})
     as_new = common.sources(paths, replace(how, columns=both))
     old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
     if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):

@@ -13,7 +13,7 @@ from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind, Row
 from rulestream.io.cells import ExpectedColumns, evident_layouts, is_numeral
 from rulestream.io.items import ReadOptions
-from rulestream.io.records import STANDARD_INPUT, RecordFile
+from rulestream.io.records import STANDARD_INPUT, read_records
 from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
 from rulestream.profiles.sources.base import SourceTable
@@ -41,7 +41,7 @@ class FileSource:
         return [SourceTable(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
-        source = RecordFile(self._path, replace(self._options, columns=self._columns(reference)), self._note)
+        source = read_records(self._path, replace(self._options, columns=self._columns(reference)), self._note)
         for record in records_in([source]):
             try:
                 row = self._reader.read(record).row

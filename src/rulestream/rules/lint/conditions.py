@@ -146,9 +146,9 @@ class _Analysis:
         guards = [(guard, conditions.add(guard.test)) for guard in decision.guards if self._affects_branches(guard)]
         self._space = space = conditions.space
         self._regions = {branch: conditions.truth(predicate).true for branch, predicate in predicates.items()}
-        self._arriving = space.shared(*(self._let_through(*pair) for pair in guards))
+        self._arriving = space.intersection(*(self._let_through(*pair) for pair in guards))
         self._likely = {axis: space.where(axis, axis.is_likely) for axis in self._all_axes}
-        self._usual = space.shared(self._arriving, *([box] for box in self._likely.values()))
+        self._usual = space.intersection(self._arriving, *([box] for box in self._likely.values()))
 
     def warnings(self) -> Iterator[LintWarning]:
         is_exact = len(self._regions) == len(self._decision.branches) and self._conditions.are_independent
@@ -167,9 +167,9 @@ class _Analysis:
 
     def _unreachable(self, branch: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
         region, space = self._regions[branch], self._space
-        for candidates in (space.shared(region, self._usual), region):
+        for candidates in (space.intersection(region, self._usual), region):
             for other, its_own in earlier.items():
-                if both := space.shared(candidates, its_own):
+                if both := space.intersection(candidates, its_own):
                     example = space.example(both[0], self._axes[branch] or self._axes[other]) or "every record"
                     problem = f"{branch.name} is never reached: {example} goes to {other.name}"
                     yield self._warning("unreachable", branch.origin, f"{problem}; move it up, or remove it")
@@ -180,11 +180,11 @@ class _Analysis:
     def _overlap(self, branch: _Branch, earlier: dict[_Branch, Region]) -> Iterator[LintWarning]:
         """A special case before a general one is normal for first-hit tables, so only a partial overlap counts."""
         region, space = self._regions[branch], self._space
-        usual = space.shared(region, self._usual)
+        usual = space.intersection(region, self._usual)
         for other, its_own in earlier.items():
-            if not (both := space.shared(its_own, usual)) or set(self._axes[other]) != set(self._axes[branch]):
+            if not (both := space.intersection(its_own, usual)) or set(self._axes[other]) != set(self._axes[branch]):
                 continue
-            theirs = space.shared(its_own, self._usual)
+            theirs = space.intersection(its_own, self._usual)
             if other.effect != branch.effect and space.crosses(theirs, usual):
                 problem = (
                     f"{other.name} and {branch.name} overlap: both take {space.example(both[0], self._axes[branch])}"
@@ -199,7 +199,9 @@ class _Analysis:
             if (column := self._context.schema and self._context.column(axis.location.path)) and not column.nullable:
                 continue
             others = [[box] for other, box in self._likely.items() if other is not axis]
-            nulls = self._space.shared(self._arriving, [self._space.where(axis, lambda value: value is None)], *others)
+            nulls = self._space.intersection(
+                self._arriving, [self._space.where(axis, lambda value: value is None)], *others
+            )
             if next(self._space.outside(nulls, taken), None) is not None:
                 problem = f"{axis.text} = null reaches the catch-all {catch_all.name}"
                 yield self._warning("null", catch_all.origin, f"{problem}; give null an earlier {self._decision.noun}")
