@@ -15,6 +15,7 @@ from sqlalchemy import text
 
 from benchmarks.report import progress, table
 from benchmarks.workload import RULESET, as_json, orders
+from rulestream.console.pages.overview import overview
 from rulestream.engine.reader import RecordReader
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.definitions import store_ruleset
@@ -22,7 +23,6 @@ from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import ParsedOutput, RuleSetVersion
 from rulestream.mart.patterns import PatternCache
 from rulestream.mart.read.counts import group_violations, records_in, trend
-from rulestream.mart.read.overview import overview
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations

@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from rulestream.mart.database import Mart
-from rulestream.mart.schema import revisions
+from rulestream.mart.database import Mart, revisions
 from tests.admin.reports import Report
 from tests.support.cluster import unique
 from tests.support.command import COMMAND, rulestream, write_yaml

@@ -85,7 +85,7 @@ def test_a_route_by_tag_needs_outputs_that_list_results(written):
     assert "results: all or violations" in rejection(written("name: a, to: hook, tag: stock", results="none"))
 
 
-def test_a_misspelt_rule_or_tag_is_warned_of(written):
+def test_a_misspelled_rule_or_tag_is_warned_of(written):
     file = written("name: a, to: hook, rule: [price, quantaty], tag: [money, stok]")
     assert list(unknown_names(alert_settings(file).routes, file.settings)) == [
         "route a: no rule set has the rule quantaty; did you mean quantity?",

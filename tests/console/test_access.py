@@ -5,14 +5,19 @@ import re
 import pytest
 
 from rulestream.console import api
-from rulestream.console.server import PAGES
+from rulestream.console.server import PAGE_ROUTERS
 from tests.console.site import Site, field
 
 ROLES = ["viewer", "editor", "administrator"]
 OPEN = {"GET /login", "POST /login", "GET /healthz", "GET /readyz", "GET /static/console.css", "GET /static/icon.svg"}
 FOR_VIEWERS = {"POST /logout", "POST /account/password", "POST /account/tokens", "POST /account/tokens/revoke"}
 ROUTES = sorted(
-    {f"{method} {route.path}" for module in (*PAGES, api) for route in module.router.routes for method in route.methods}
+    {
+        f"{method} {route.path}"
+        for each in (*PAGE_ROUTERS, api.router)
+        for route in each.routes
+        for method in route.methods
+    }
     | {"GET /api/openapi.json", "GET /static/editor.js", "GET /static/forms.js"}
     | OPEN
 )
@@ -103,5 +108,5 @@ def test_every_answer_has_the_strict_policy_and_no_page_needs_more(full):
             assert not re.search(r'<style|<script>| style=| on\w+="|(src|href)="(\w+:)?//', answer.text), route
 
 
-def test_an_oversized_form_is_refused(full):
+def test_an_oversized_form_is_rejected(full):
     assert full.stranger().post("/login", data={"name": "x" * 1_000_000}).status_code == 413

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from sqlalchemy import select, update
 
-from rulestream.console import accounts as attempts
+from rulestream.console import accounts
 from rulestream.mart.tables import console_attempts, console_keys, console_users
 from tests.console.site import PASSWORD, Site, words
 from tests.support.command import rulestream
@@ -31,7 +31,7 @@ def test_the_command_adds_a_user_who_can_log_in(site, start):
     assert PASSWORD not in console.log
 
 
-def test_the_command_refuses_a_short_password(site):
+def test_the_command_rejects_a_short_password(site):
     done = rulestream("console", site.file, "--add-user", "maria", stdin="short\n")
     assert (done.returncode, done.stderr) == (2, "a password needs at least 12 characters\n")
 
@@ -70,7 +70,7 @@ def test_a_session_ends(site, end):
 
 
 def test_wrong_passwords_lock_a_name_at_one_address_for_a_while(site, monkeypatch):
-    monkeypatch.setattr(attempts, "matches", lambda password, _: password == PASSWORD)
+    monkeypatch.setattr(accounts, "verify_password", lambda password, _: password == PASSWORD)
     site.settings["console"] = {"proxies": ["127.0.0.0/8"]}
     site.serve().add_user("maria", "viewer")
     client = site.stranger()
@@ -83,7 +83,7 @@ def test_wrong_passwords_lock_a_name_at_one_address_for_a_while(site, monkeypatc
 
 
 def test_one_address_cannot_try_many_names_whatever_it_says_it_is(site, monkeypatch):
-    monkeypatch.setattr(attempts, "matches", lambda *_: False)
+    monkeypatch.setattr(accounts, "verify_password", lambda *_: False)
     client = site.serve().stranger()
     tries = [client.log_in(f"user{n}", headers={"X-Forwarded-For": f"192.0.2.{n}"}).status_code for n in range(31)]
     assert tries == [401] * 30 + [429]

@@ -87,7 +87,7 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
     box, saved = page.get_by_role("textbox", name="orders.yaml"), shop.rules.read_text()
 
     box.fill(saved.replace("qty > 0", "abss(qty) > 5"))
-    assert "did you mean abs(" in page.inner_text("#faults li")
+    assert "did you mean abs(" in page.inner_text("#diagnostics li")
     assert "abss(qty)" in page.inner_text(".code pre .fail")
     box.fill(saved.replace("qty > 0", "qty > 5"))
     page.get_by_role("button", name="Explain a record").click()
@@ -110,7 +110,7 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
     assert shop.rules.read_text() == saved
 
 
-def test_a_refused_save_leaves_the_text_in_the_box(site, page):
+def test_a_rejected_save_leaves_the_text_in_the_box(site, page):
     log_in(page, site.serve(), "editor", "/edit/rules/orders.yaml")
     box, saved = page.get_by_role("textbox", name="orders.yaml"), site.rules.read_text()
     box.fill(f"{saved}# mine\n")

@@ -68,9 +68,9 @@ def test_a_value_in_a_slot_is_bound_and_never_becomes_sql(site):
     ids=["changed SQL", "new SQL", "template", "event", "environment"],
 )
 def test_only_an_administrator_may_save(site, draft):
-    refused = site.serve().client("editor").edit(EDIT, draft)
-    assert (refused.status_code, site.checks.read_text()) == (422, CHECKS)
-    assert "only an administrator may" in words(refused).lower()
+    rejected = site.serve().client("editor").edit(EDIT, draft)
+    assert (rejected.status_code, site.checks.read_text()) == (422, CHECKS)
+    assert "only an administrator may" in words(rejected).lower()
     assert site.client("administrator").edit(EDIT, draft).status_code == 303
 
 
@@ -87,7 +87,7 @@ def test_the_database_checks_a_query_as_it_is_edited(site):
     assert "Line 8 no such table: clients" in words(answer)
 
 
-def test_faulty_files_hide_neither_the_runs_nor_the_way_to_mend_them(site):
+def test_invalid_files_hide_neither_the_runs_nor_the_way_to_fix_them(site):
     site.serve().run_checks()
     site.checks.write_text("checks: [")
     assert EDIT in site.client("editor").get("/checks").text

@@ -8,7 +8,7 @@ import pytest
 
 from rulestream.alerts.alert import ConsoleLinks
 from rulestream.console.exports import as_text
-from rulestream.console.pages import violations as breakdown
+from rulestream.console.pages import violations
 from tests.console.site import Site, links, words
 from tests.mart.feed import RULES, order
 from tests.mart.support import mart_url  # noqa: F401
@@ -72,7 +72,7 @@ def test_the_overview_counts_keys_by_their_latest_record(site):
     assert "quantity orders 2 0" in shown
 
 
-def test_an_alerts_links_show_the_rule_as_it_stood_then_and_no_sensitive_value(site):
+def test_an_alerts_links_show_the_rule_as_it_was_defined_and_no_sensitive_value(site):
     rules = RULES.replace("{name: note,", "{name: text, all: [{name: note,").replace("[style]}", "[style]}]}")
     feed, client, to = site.serve().feed(), site.client("viewer"), ConsoleLinks(site.url)
     feed.use(rules)
@@ -105,7 +105,7 @@ def test_lists_filter_and_page_and_their_exports_hold_every_row(site):
 def test_a_count_of_many_takes_the_newest_and_says_so(site, monkeypatch):
     feed, client = site.serve().feed(), site.client("viewer")
     feed.load(*(feed.output(order(qty=0, country="DE" if n < 10 else "FR")) for n in range(13)))
-    monkeypatch.setattr(breakdown, "MOST_READ", 4)
+    monkeypatch.setattr(violations, "MAX_SCANNED", 4)
     one, two = "/violations?where=channel%3Dweb", "/violations?where=channel%3Dweb&where=country%3DDE"
     assert all(text in words(client.get(one)) for text in ("quantity orders 13 0", "FR 3 0 DE 2 0", "Count all"))
     assert "At least 2 violations" in words(client.get(two))
@@ -167,3 +167,25 @@ def test_the_openapi_document_names_only_the_read_side(site):
     assert "/api/v1/violations" in paths
     assert all(path.startswith("/api/v1/") and list(methods) == ["get"] for path, methods in paths.items())
     assert all(methods["get"]["security"] == [{"HTTPBearer": []}] for methods in paths.values())
+
+
+def test_a_record_shows_the_value_that_each_rule_saw_and_wrote(site):
+    feed, client = site.serve().feed(), site.client("viewer")
+    feed.use("""{ruleset: orders, stages: [{name: s, rules: [
+        {name: known, field: code, test: "code == 'A'"},
+        {name: trim, field: code, set: "trim(code)"},
+        {name: case, field: code, set: "upper(code)"},
+        {name: priced, field: price, test: price != null, fix: 0}]}]}""")
+    feed.send({"code": "x "})
+    shown = words(client.get("/records/orders/raw/0/0"))
+    assert 'The rule saw "x "' in shown
+    assert 'Changed from "x " to "x"' in shown
+    assert 'Changed from "x" to "X"' in shown
+    assert "The field was missing, and was set to 0" in shown
+    results = client.get("/api/v1/records/orders/raw/0/0").json()["results"]
+    assert [(each["seen"], each["written"], each["value"]) for each in results] == [
+        ('"x "', None, '"X"'),
+        ('"x "', '"x"', '"X"'),
+        ('"x"', '"X"', '"X"'),
+        (None, "0", "0"),
+    ]

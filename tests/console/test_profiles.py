@@ -52,7 +52,7 @@ def test_refining_a_field_makes_a_version_and_never_overwrites_one(site, editor)
     assert profile.fields["qty"].limits.model_dump(exclude_none=True) == {"max": 99.5, "required": True}
 
 
-def test_a_reference_is_edited_as_text_with_faults_in_place(site, editor):
+def test_a_reference_is_edited_as_text_with_errors_in_place(site, editor):
     page = editor.get("/profiles/feed/reference?number=1").text
     text = html.unescape(re.search(r"(?s)<textarea[^>]*>\n(.*)</textarea>", page)[1])
     assert "data-line=" in editor.submit("/profiles/feed/reference", number=1, text=text.replace("category", "x")).text

@@ -46,11 +46,11 @@ def test_of_saves_at_one_moment_on_three_consoles_one_wins(tmp_path, mart_url): 
     assert site.rules.read_text() == texts[statuses.index(303)]
 
 
-def test_faults_stop_a_save_and_lint_warnings_do_not(site):
+def test_errors_stop_a_save_and_lint_warnings_do_not(site):
     editor = site.serve().client("editor")
-    refused = editor.edit(EDIT, RULES.replace("lower(", "lowr("))
-    assert (refused.status_code, site.rules.read_text()) == (422, RULES)
-    assert 'class="fail" data-line="6" data-column="51"' in refused.text
+    rejected = editor.edit(EDIT, RULES.replace("lower(", "lowr("))
+    assert (rejected.status_code, site.rules.read_text()) == (422, RULES)
+    assert 'class="fail" data-line="6" data-column="51"' in rejected.text
     doubtful = RULES.replace("test: qty > 0,", "when: qty > 1 and qty < 0, test: qty > 0,")
     assert "[never]" in words(editor.edit(EDIT, doubtful, "lint"))
     assert editor.edit(EDIT, doubtful).status_code == 303
@@ -122,12 +122,12 @@ def test_an_editor_goes_on_using_what_an_administrator_brought_in(site, monkeypa
     assert site.client("editor").edit(EDIT, draft.replace("qty > 0", "qty > 5")).status_code == 303
 
 
-def test_only_an_administrator_unmasks_a_field_or_mends_a_broken_file(site):
+def test_only_an_administrator_unmasks_a_field_or_fixes_a_broken_file(site):
     editor, administrator = site.serve().client("editor"), site.client("administrator")
     unmasked = RULES.replace("[customer.email]", "[]")
     assert "only an administrator may take customer.email out of sensitive" in words(editor.edit(EDIT, unmasked))
     site.rules.write_text("stages: [")
-    assert "an administrator has to mend it first" in words(editor.edit(EDIT, unmasked))
+    assert "an administrator has to fix it first" in words(editor.edit(EDIT, unmasked))
     assert administrator.edit(EDIT, unmasked).status_code == 303
 
 

@@ -14,14 +14,14 @@ NOW = datetime.now(UTC)
 DAY = timedelta(days=1)
 
 
-def test_old_history_goes_and_what_still_stands_or_is_unsent_stays(feed, monkeypatch):
+def test_old_history_goes_and_what_is_still_open_or_unsent_stays(feed, monkeypatch):
     monkeypatch.setattr(retention, "_STEP_ROWS", 2)
     old = NOW - 9 * DAY
-    mended = [feed.output(order(note="x" * 10), "mended", old) for _ in range(5)]
+    fixed = [feed.output(order(note="x" * 10), "fixed", old) for _ in range(5)]
     feed.load(
-        *mended,
+        *fixed,
         feed.output(order(qty=0), "broken", old),
-        feed.output(order(), "mended"),
+        feed.output(order(), "fixed"),
         feed.output(order(qty=0), "new"),
     )
     with feed.mart.writing() as connection:

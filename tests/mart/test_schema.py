@@ -2,7 +2,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
-from rulestream.mart import schema, tables
+from rulestream.mart import tables
+from rulestream.mart.database import VERSION_TABLE
 
 
 def test_the_migrations_give_exactly_the_declared_tables(mart):
@@ -11,7 +12,7 @@ def test_the_migrations_give_exactly_the_declared_tables(mart):
 
 def assert_as_declared(mart):
     with mart.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []
         for name, table in tables.metadata.tables.items():
             assert (

@@ -26,8 +26,8 @@ SHARED = "name: shop\npipelines: [{name: orders, input: a, output: b, ruleset: r
         ("indicators: [{check: a, wieght: 2}]", "did you mean weight?"),
     ],
 )
-def test_a_wrong_setting_is_refused_with_its_line(tmp_path, section, words):
+def test_a_wrong_setting_is_rejected_with_its_line(tmp_path, section, words):
     (path := tmp_path / "settings.yaml").write_text(f"{SHARED}mart:\n  {section}\n")
-    with pytest.raises(SetupError, match=r"settings\.yaml:4") as refusal:
+    with pytest.raises(SetupError, match=r"settings\.yaml:4") as rejection:
         mart_settings(SettingsFile(path))
-    assert words in str(refusal.value)
+    assert words in str(rejection.value)

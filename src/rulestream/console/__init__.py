@@ -1,1 +1,1 @@
-"""The web face of the mart: see quality, find the cause, change a rule."""
+"""The web console: reports on the mart, and editors for rule sets, checks and profiles."""

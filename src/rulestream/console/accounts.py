@@ -1,4 +1,7 @@
-"""Who may use the console, and how they prove it."""
+"""Users and their roles, passwords, sessions and API tokens, all stored in the mart.
+
+A change that is not allowed raises SetupError, with a message for the person who asked for it.
+"""
 
 import hashlib
 import re
@@ -19,12 +22,16 @@ from rulestream.errors import SetupError
 from rulestream.mart.database import Mart, insert_into, lock
 from rulestream.mart.tables import console_attempts, console_keys, console_users
 
-SHORTEST_PASSWORD = 12
+MIN_PASSWORD_LENGTH = 12
 
 _HASHER = PasswordHasher()
 # Each hash takes 64 MiB.
 _HASHING = threading.BoundedSemaphore(2)
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
+
+_ATTEMPT_WINDOW = timedelta(minutes=15)
+# A name alone has the loosest limit, so that someone at one other address cannot lock its owner out.
+_ATTEMPT_LIMITS = {("name_digest", "address"): 5, ("address",): 30, ("name_digest",): 50}
 
 
 class UserRole(StrEnum):
@@ -48,19 +55,19 @@ class User:
 
 
 def normalize_name(name: str) -> str:
-    """Letter case and the spaces around a name do not tell users apart."""
+    """Names are compared without regard to case or surrounding spaces."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def hash_password(password: str) -> str:
-    if len(password) < SHORTEST_PASSWORD:
-        raise SetupError(f"a password needs at least {SHORTEST_PASSWORD} characters")
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise SetupError(f"a password needs at least {MIN_PASSWORD_LENGTH} characters")
     with _HASHING:
         return _HASHER.hash(_as_bytes(password))
 
 
-def matches(password: str, password_hash: str | None) -> bool:
-    """Takes as long without a hash, so that the time does not tell which names exist."""
+def verify_password(password: str, password_hash: str | None) -> bool:
+    """Takes as long without a hash, so that timing does not reveal which names exist."""
     try:
         with _HASHING:
             return _HASHER.verify(password_hash or _decoy(), _as_bytes(password))
@@ -69,7 +76,7 @@ def matches(password: str, password_hash: str | None) -> bool:
 
 
 class Users:
-    """Within the caller's transaction."""
+    """The table of users, within the caller's transaction."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -94,7 +101,7 @@ class Users:
         self._change(name, role=role)
 
     def set_password(self, name: str, password_hash: str) -> None:
-        """Ends the user's sessions and tokens, since whoever knew the old password may have made some."""
+        """Also revokes the user's sessions and tokens, since whoever knew the old password may have created some."""
         self._change(name, password_hash=password_hash)
         self._connection.execute(delete(console_keys).filter_by(user_name=name))
 
@@ -134,20 +141,20 @@ def digest_of(secret: str) -> str:
 
 
 class Credentials:
-    """Of one kind, within the caller's transaction."""
+    """Random secrets of one kind that identify a user, within the caller's transaction. Only hashes are stored."""
 
     def __init__(self, connection: Connection, kind: Literal["session", "token", "link"]) -> None:
         self._connection, self._kind = connection, kind
 
-    def issue(self, name: str, lasts: timedelta | None, label: str = "") -> str:
-        """Gives the secret, which cannot be had again."""
+    def issue(self, name: str, lifetime: timedelta | None, label: str = "") -> str:
+        """Returns the new secret, which cannot be retrieved again."""
         secret, now = new_secret(), datetime.now(UTC)
         self._connection.execute(delete(console_keys).where(console_keys.c.expires < now))
         row = {"digest": digest_of(secret), "kind": self._kind, "user_name": name, "label": label, "created": now}
-        self._connection.execute(insert(console_keys).values(**row, expires=now + lasts if lasts else None))
+        self._connection.execute(insert(console_keys).values(**row, expires=now + lifetime if lifetime else None))
         return secret
 
-    def holder(self, secret: str) -> User | None:
+    def user_of(self, secret: str) -> User | None:
         key = console_keys.c
         query = select(*console_users.c["name", "role"]).join_from(console_users, console_keys)
         is_valid = or_(key.expires.is_(None), key.expires > datetime.now(UTC))
@@ -155,9 +162,9 @@ class Credentials:
         row = self._connection.execute(query).first()
         return User(row.name, UserRole(row.role)) if row else None
 
-    def use_up(self, secret: str) -> User | None:
-        """Of several who try at once, one gets the holder."""
-        user = self.holder(secret)
+    def redeem(self, secret: str) -> User | None:
+        """Redeems a one-time secret. Of several concurrent calls, only one returns its user."""
+        user = self.user_of(secret)
         return user if user and self.revoke(user.name, digest_of(secret)) else None
 
     def revoke(self, name: str, digest: str) -> bool:
@@ -170,28 +177,28 @@ class Credentials:
         return [Credential(*row) for row in self._connection.execute(query)]
 
 
-WINDOW = timedelta(minutes=15)
-# A name alone has the loosest limit, so that someone at one other address cannot lock its owner out.
-_LIMITS = {("name_digest", "address"): 5, ("address",): 30, ("name_digest",): 50}
-
-
 class TooManyAttemptsError(Exception):
     pass
 
 
-def is_right_password(mart: Mart, name: str, password: str, address: str) -> bool:
-    """An attempt counts as failed until it has succeeded, so that many at once gain nothing."""
+def authenticate(mart: Mart, name: str, password: str, address: str) -> bool:
+    """Checks a password, subject to rate limits. Raises TooManyAttemptsError.
+
+    Failures are counted in the mart, so the limits hold across restarts and consoles. An attempt counts as failed until
+    it has succeeded, so that concurrent attempts gain nothing.
+    """
     who, now = {"name_digest": digest_of(name), "address": address}, datetime.now(UTC)
     with mart.writing() as connection:
         lock(connection, "login attempts")
-        connection.execute(delete(console_attempts).where(console_attempts.c.time < now - WINDOW))
-        for columns, limit in _LIMITS.items():
+        connection.execute(delete(console_attempts).where(console_attempts.c.time < now - _ATTEMPT_WINDOW))
+        for columns, limit in _ATTEMPT_LIMITS.items():
             count = select(func.count()).select_from(console_attempts).filter_by(**{key: who[key] for key in columns})
             if connection.execute(count).scalar_one() >= limit:
-                raise TooManyAttemptsError(f"Too many wrong passwords. Try again in {WINDOW.seconds // 60} minutes.")
+                minutes = _ATTEMPT_WINDOW.seconds // 60
+                raise TooManyAttemptsError(f"Too many wrong passwords. Try again in {minutes} minutes.")
         connection.execute(insert(console_attempts).values(**who, time=now))
         password_hash = Users(connection).password_hash(name)
-    if not matches(password, password_hash):
+    if not verify_password(password, password_hash):
         return False
     with mart.writing() as connection:
         connection.execute(delete(console_attempts).filter_by(**who))

@@ -1,4 +1,4 @@
-"""The read side as JSON. A route's docstring is its description in the OpenAPI document."""
+"""The read-only JSON API. A route's docstring is its description in the OpenAPI document."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 
 from rulestream.checks.results import CheckRun
 from rulestream.checks.store import find_run, find_runs
-from rulestream.console.context import RowId, Viewer, found
+from rulestream.console.context import RowId, Viewer, or_404
 from rulestream.console.filters import Findings, Runs, Violations
 from rulestream.console.pages.checks import NO_RUN
 from rulestream.console.pages.findings import NO_FINDING
@@ -71,7 +71,7 @@ class WatchResponse:
 
 router = APIRouter(
     prefix="/api/v1",
-    # The gate has judged the token by now. This only puts the scheme into the document.
+    # The middleware has already checked the token. This only adds the scheme to the OpenAPI document.
     dependencies=[Depends(HTTPBearer(auto_error=False))],
     responses={status: {"model": ErrorResponse} for status in (401, 404, 422, 503)},
     generate_unique_id_function=lambda route: route.name,
@@ -79,17 +79,17 @@ router = APIRouter(
 
 
 @router.get("/indicators")
-def list_indicators(visit: Viewer) -> list[IndicatorResponse]:
+def list_indicators(context: Viewer) -> list[IndicatorResponse]:
     """Every indicator as it is now, each before its parts."""
-    with visit.mart.reading() as connection:
-        roots = evaluate(connection, visit.console.mart_settings.indicators)
+    with context.mart.reading() as connection:
+        roots = evaluate(connection, context.console.mart_settings.indicators)
     return [IndicatorResponse(each.path, each.value, each.light, each.note) for root in roots for each in root.walk()]
 
 
 @router.get("/pipelines")
-def list_pipelines(visit: Viewer) -> list[PipelineResponse]:
+def list_pipelines(context: Viewer) -> list[PipelineResponse]:
     """Each pipeline's keys by their latest status."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         names = pipelines(connection)
         return [
             PipelineResponse(name, records_in(connection, Selection(pipeline=name, current=True))) for name in names
@@ -97,76 +97,76 @@ def list_pipelines(visit: Viewer) -> list[PipelineResponse]:
 
 
 @router.get("/trend")
-def get_trend(visit: Viewer, query: Violations) -> list[TrendStepResponse]:
+def get_trend(context: Viewer, query: Violations) -> list[TrendStepResponse]:
     """Records by status over time or, given a rule, its results. `key` and `where` do not narrow it."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         seen = trend(connection, query.selection)
     return [TrendStepResponse(start, int(seen.step.total_seconds()), tally) for start, tally in seen.points.items()]
 
 
 @router.get("/rules")
-def list_violated_rules(visit: Viewer, query: Violations) -> list[RuleCount]:
+def list_violated_rules(context: Viewer, query: Violations) -> list[RuleCount]:
     """The violated rules, worst first."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         return worst_rules(connection, query.selection, query.limit)
 
 
 @router.get("/violations")
-def list_violations(visit: Viewer, query: Violations) -> ViolationPage:
+def list_violations(context: Viewer, query: Violations) -> ViolationPage:
     """A page of violations, newest first."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         return query.page(connection)
 
 
 @router.get("/violations/groups")
-def list_groups(visit: Viewer, query: Violations) -> Grouping:
+def list_groups(context: Viewer, query: Violations) -> Grouping:
     """Violations counted by the values of the attribute `by`."""
-    attributes, by = visit.console.mart_settings.attributes, query.by or ""
+    attributes, by = context.console.mart_settings.attributes, query.by or ""
     if by not in attributes:
         raise SetupError(f"by: name one of the mart's attributes{did_you_mean(by, attributes)}")
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         return group_violations(connection, query.selection, by, query.limit)
 
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
-def get_record(visit: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord:
-    """A record that warned or failed, with each result and its rule as it stood then."""
-    with visit.mart.reading() as connection:
-        return found(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+def get_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord:
+    """A record that warned or failed, with each result and its rule as it was defined at the time."""
+    with context.mart.reading() as connection:
+        return or_404(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
 
 
 @router.get("/findings")
-def list_findings(visit: Viewer, query: Findings) -> list[Finding]:
+def list_findings(context: Viewer, query: Findings) -> list[Finding]:
     """A page of findings, newest first."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         return query.page(connection)
 
 
 @router.get("/findings/{finding_id}")
-def get_finding(visit: Viewer, finding_id: str) -> Finding:
+def get_finding(context: Viewer, finding_id: str) -> Finding:
     """One finding."""
-    with visit.mart.reading() as connection:
-        return found(find_finding(connection, finding_id), NO_FINDING)
+    with context.mart.reading() as connection:
+        return or_404(find_finding(connection, finding_id), NO_FINDING)
 
 
 @router.get("/checks/runs")
-def list_runs(visit: Viewer, query: Runs) -> list[CheckRun]:
+def list_runs(context: Viewer, query: Runs) -> list[CheckRun]:
     """A page of check runs, newest first, without their results."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         return find_runs(connection, query.wanted)
 
 
 @router.get("/checks/runs/{run_id}")
-def get_run(visit: Viewer, run_id: RowId) -> CheckRun:
+def get_run(context: Viewer, run_id: RowId) -> CheckRun:
     """One run with its results, worst first."""
-    with visit.mart.reading() as connection:
-        return found(find_run(connection, run_id), NO_RUN)
+    with context.mart.reading() as connection:
+        return or_404(find_run(connection, run_id), NO_RUN)
 
 
 @router.get("/profiles")
-def list_watches(visit: Viewer) -> list[WatchResponse]:
+def list_watches(context: Viewer) -> list[WatchResponse]:
     """Each watch, with each field's conformance in the latest window."""
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         entries = watched(connection)
     return [
         WatchResponse(
@@ -177,8 +177,8 @@ def list_watches(visit: Viewer) -> list[WatchResponse]:
 
 
 @router.get("/profiles/{name}/field")
-def list_field_windows(visit: Viewer, name: str, field: str) -> list[FieldWindow]:
+def list_field_windows(context: Viewer, name: str, field: str) -> list[FieldWindow]:
     """A field's statistics in the latest 200 windows, oldest first."""
-    with visit.mart.reading() as connection:
-        found((history := WatchHistory(connection, name)).entry(), NO_WATCH)
+    with context.mart.reading() as connection:
+        or_404((history := WatchHistory(connection, name)).entry(), NO_WATCH)
         return history.of_field(field)

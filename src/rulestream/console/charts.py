@@ -80,15 +80,15 @@ class _Axis:
         low, high = self._steps[0], self._steps[-1]
         return round(100 * (high - _drawable(value)) / (high - low), 2)
 
-    def ticks(self, spell: Callable[[float], str]) -> list[Tick]:
-        return [Tick(self.at(value), spell(value)) for value in self._steps]
+    def ticks(self, format_value: Callable[[float], str]) -> list[Tick]:
+        return [Tick(self.at(value), format_value(value)) for value in self._steps]
 
 
 def trend_chart(trend: Trend, tones: Sequence[str] = ("fail", "warn", "pass")) -> Chart | None:
     """Stacked bars, with the failures at the foot, where they can be compared. None if all is zero."""
     counts = {
-        start: {"fail": tally.failed, "warn": tally.warned, "pass": tally.passed}
-        for start, tally in trend.points.items()
+        start: {"fail": totals.failed, "warn": totals.warned, "pass": totals.passed}
+        for start, totals in trend.points.items()
     }
     if not (highest := max((sum(each[tone] for tone in tones) for each in counts.values()), default=0)):
         return None
@@ -104,33 +104,33 @@ def trend_chart(trend: Trend, tones: Sequence[str] = ("fail", "warn", "pass")) -
     return Chart(_time_ticks(list(counts)), axis.ticks(_short), bars=bars)
 
 
-def history_chart(samples: Sequence[ChartPoint], spell: Callable[[float], str] | None = None) -> Chart | None:
-    """A line over its bands, with an equal step for each sample. None without a value."""
-    values = [sample.value for sample in samples if sample.value is not None]
+def history_chart(points: Sequence[ChartPoint], format_value: Callable[[float], str] | None = None) -> Chart | None:
+    """A line over its bands, with an equal step for each point. None without a value."""
+    values = [point.value for point in points if point.value is not None]
     if not values:
         return None
-    ends = [end for sample in samples for band in sample.bands.values() for end in band if end is not None]
-    axis, slot = _Axis(values + ends), 100 / len(samples)
+    ends = [end for point in points for band in point.bands.values() for end in band if end is not None]
+    axis, slot = _Axis(values + ends), 100 / len(points)
     dots = {
         place: Mark(
             round((place + 0.5) * slot, 3),
             axis.at(each.value),
             each.tone,
-            f"{moment(each.time)}: {(spell or number)(each.value)}",
+            f"{moment(each.time)}: {(format_value or number)(each.value)}",
             link=each.link,
         )
-        for place, each in enumerate(samples)
+        for place, each in enumerate(points)
         if each.value is not None
     }
     line = "".join(f"{'L' if place - 1 in dots else 'M'}{dot.x} {dot.y}" for place, dot in dots.items())
-    paths = [path for tone in ("fail", "warn") for path in _band_paths(samples, tone, axis)] + [("line", line)]
-    x_ticks = _time_ticks([sample.time for sample in samples])
-    return Chart(x_ticks, axis.ticks(spell or _short), dots=list(dots.values()), paths=paths)
+    paths = [path for tone in ("fail", "warn") for path in _band_paths(points, tone, axis)] + [("line", line)]
+    x_ticks = _time_ticks([point.time for point in points])
+    return Chart(x_ticks, axis.ticks(format_value or _short), dots=list(dots.values()), paths=paths)
 
 
-def _band_paths(samples: Sequence[ChartPoint], tone: str, axis: _Axis) -> Iterator[tuple[str, str]]:
-    slot, start, area, edges = 100 / len(samples), 0.0, "", ""
-    for band, alike in groupby(sample.bands.get(tone) for sample in samples):
+def _band_paths(points: Sequence[ChartPoint], tone: str, axis: _Axis) -> Iterator[tuple[str, str]]:
+    slot, start, area, edges = 100 / len(points), 0.0, "", ""
+    for band, alike in groupby(point.bands.get(tone) for point in points):
         left, right = round(start, 3), round(start := start + slot * len(list(alike)), 3)
         if band and band != (None, None):
             top = 0 if band.high is None else axis.at(band.high)

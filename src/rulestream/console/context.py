@@ -1,4 +1,4 @@
-"""All that the pages draw on."""
+"""What a route works with: the console's shared state and the request context, whose type names the role needed."""
 
 import pathlib
 from dataclasses import dataclass
@@ -18,13 +18,25 @@ from rulestream.mart.settings import MartSettings, mart_settings
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
 
+SESSION_COOKIE = "rulestream_session"
+LARGEST_ID = 2**63 - 1
+
+_NOTICE_COOKIE = "rulestream_notice"
+_MAX_NOTICE = 300
+
+Found = TypeVar("Found")
+RowId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
+Text = Annotated[str, Form()]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Console:
+    """The state that all requests share."""
+
     folder: pathlib.Path
     settings: ConsoleSettings
-    stream: Settings | None
-    """None where there are no pipelines."""
+    pipeline_settings: Settings | None
+    """None if there are no pipelines."""
     mart: Mart
     mart_settings: MartSettings
     checks: CheckProject
@@ -36,7 +48,7 @@ class Console:
         return cls(
             folder=file.folder,
             settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),
-            stream=file.settings if file.has("pipelines") else None,
+            pipeline_settings=file.settings if file.has("pipelines") else None,
             mart=mart,
             mart_settings=mart_settings(file),
             checks=CheckProject.of(file, mart),
@@ -44,18 +56,9 @@ class Console:
         )
 
 
-SESSION_COOKIE = "rulestream_session"
-LARGEST_ID = 2**63 - 1
-
-_NOTICE_COOKIE = "rulestream_notice"
-_LONGEST_NOTICE = 300
-
-Found = TypeVar("Found")
-RowId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
-Text = Annotated[str, Form()]
-
-
 class RequestContext:
+    """One request: who makes it, and the ways to respond."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.console: Console = request.app.state.console
@@ -63,7 +66,7 @@ class RequestContext:
         self.secret = request.cookies.get(SESSION_COOKIE, "")
 
     @property
-    def is_known(self) -> bool:
+    def is_logged_in(self) -> bool:
         return self.request.state.user is not None
 
     @property
@@ -80,27 +83,27 @@ class RequestContext:
         return self.request.client.host if self.request.client else ""
 
     @property
-    def address(self) -> str:
-        return self.here()
+    def url(self) -> str:
+        return self.url_with()
 
-    def here(self, path: str | None = None, **changes: object) -> str:
-        """This page's address, or another's, with this query but for the changes. None takes a key out."""
+    def url_with(self, path: str | None = None, **changes: object) -> str:
+        """Returns this page's URL, or another's, with this request's query and the changes. None removes a key."""
         kept = [(key, value) for key, value in self.request.query_params.multi_items() if key not in changes and value]
         query = urlencode(kept + [(key, value) for key, value in changes.items() if value is not None], doseq=True)
         return (path or quote(self.request.scope["path"])) + (f"?{query}" if query else "")
 
-    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
-        response = HTMLResponse(render(template, visit=self, notice=notice, **values), status)
+        response = HTMLResponse(render(template, context=self, notice=notice, **values), status)
         if notice:
             response.delete_cookie(_NOTICE_COOKIE)
         return response
 
-    def go(self, address: str, notice: str = "") -> Response:
+    def redirect(self, url: str, notice: str = "") -> Response:
         """The next page shows the notice."""
-        response = RedirectResponse(address, 303)
+        response = RedirectResponse(url, 303)
         if notice:
-            self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:_LONGEST_NOTICE], safe=""), 60)
+            self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:_MAX_NOTICE], safe=""), 60)
         return response
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int | None = None) -> None:
@@ -108,22 +111,22 @@ class RequestContext:
         response.set_cookie(name, value, seconds, httponly=True, samesite="lax", secure=self.request.url.is_secure)
 
 
-def found(thing: Found | None, lack: str) -> Found:
-    if thing is None:
-        raise HTTPException(404, lack)
-    return thing
+def or_404(value: Found | None, message: str) -> Found:
+    if value is None:
+        raise HTTPException(404, message)
+    return value
 
 
-def _editor(visit: Annotated[RequestContext, Depends()]) -> RequestContext:
-    if not visit.user.may_edit:
+def _editor(context: Annotated[RequestContext, Depends()]) -> RequestContext:
+    if not context.user.may_edit:
         raise HTTPException(403, "This is for editors and administrators. Ask an administrator for that role.")
-    return visit
+    return context
 
 
-def _administrator(visit: Annotated[RequestContext, Depends()]) -> RequestContext:
-    if not visit.user.is_administrator:
+def _administrator(context: Annotated[RequestContext, Depends()]) -> RequestContext:
+    if not context.user.is_administrator:
         raise HTTPException(403, "This is for administrators.")
-    return visit
+    return context
 
 
 Viewer = Annotated[RequestContext, Depends()]

@@ -1,4 +1,4 @@
-"""Downloads."""
+"""Downloads of CSV exports and text files."""
 
 import csv
 import io
@@ -24,13 +24,13 @@ _SURVIVING_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
 
 
 def as_text(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run as a formula, or alter as a number or a date."""
+    """Adds an apostrophe before what a spreadsheet would run as a formula, or alter as a number or a date."""
     is_altered = _NUMBER_OR_DATE.fullmatch(text) and not _SURVIVING_NUMBER.fullmatch(text)
     return f"'{text}" if is_altered or text.startswith("'") else escape_formula(text)
 
 
 def every(mart: Mart, page: Callable[[Connection, Item | None], Sequence[Item]]) -> Iterator[Item]:
-    """`page` gives what follows an item. Each has its own transaction, so a slow download holds none open."""
+    """Yields every item. `page` returns those after one. Each has its own transaction, so none stays open."""
     last = None
     while True:
         with mart.reading() as connection:

@@ -1,4 +1,4 @@
-"""The query parameters that pick a part of the mart, the same for pages, exports and the API."""
+"""The query parameters that filter the mart, shared by pages, exports and the API."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -38,25 +38,25 @@ Time = Annotated[datetime, AfterValidator(_zoned)]
 
 class _Query(BaseModel, use_attribute_docstrings=True):
     limit: int = Field(default=50, ge=1, le=1000)
-    """The most rows in one answer."""
+    """The most rows in one response."""
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A form sends its empty boxes too."""
+        """A form sends its empty fields too."""
         return {key: value for key, value in given.items() if value != ""}
 
 
 class ViolationQuery(_Query):
     period: Literal["now", "1h", "6h", "24h", "7d", "30d", "365d"] = "24h"
-    """How far back to look. `now` takes the violations that stand, however old."""
+    """How far back to look. `now` selects the open violations, however old."""
     since: Time | None = None
     """In place of `period`. UTC unless it has a zone."""
     until: Time | None = None
     pipeline: str | None = None
     ruleset: str | None = None
     rule: str | None = None
-    """A rule's full name. A group's takes in its members."""
+    """A rule's full name. A group's name includes its members."""
     status: Literal["WARN", "FAIL"] | None = None
     key: str | None = None
     """A record's key."""

@@ -1,4 +1,4 @@
-"""How pages spell addresses and values."""
+"""Renders the templates, and formats URLs, numbers, times and rule definitions for them. All values are escaped."""
 
 import io
 import math
@@ -18,9 +18,23 @@ from rulestream.mart.columns import storable
 
 NOTHING = "\N{EN DASH}"
 
+_EXPRESSIONS = ("when", "test", "set", "fix", "if", "then")
+_TEXT = r'"(?:\\.|[^"\\])*"'
+_WORDS = ("and", "or", "not", "in", "if", "else", "for", "is")
+_NOT_AFTER_A_WORD = "".join(rf"(?<!\b{word})" for word in _WORDS)
+_NEEDLESS_SPACE = re.compile(
+    rf"""({_TEXT})
+    | (?<=[(\[.])[ ] | [ ](?=[)\],.])     # inside brackets, and around commas and dots
+    | (?<=[=!<>])[ ](?==) | (?<=/)[ ](?=/)  # within an operator
+    | (?<=[\w\]]){_NOT_AFTER_A_WORD}[ ](?=[(\[])
+    """,
+    re.VERBOSE,
+)
+_IN_A_MESSAGE = re.compile(rf"\{{\{{|\{{((?:{_TEXT}|[^{{}}\"])+)\}}")
+
 
 def link(*steps: object, **query: object) -> str:
-    """An address within the console. What is None stays out of the query."""
+    """Returns a URL within the console. A parameter that is None is left out."""
     given = urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
     return "/" + "/".join(quote(str(step)) for step in steps) + (f"?{given}" if given else "")
 
@@ -32,7 +46,7 @@ def number(value: object) -> str:
 
 
 def share(value: float | None) -> str:
-    """Nothing but none shows as 0%, and nothing but all as 100%."""
+    """Formats a percentage. Only exactly 0 shows as 0%, and only 1 as 100%."""
     if value is None:
         return NOTHING
     hundredths = math.floor(round(value * 10_000, 6))
@@ -44,7 +58,7 @@ def moment(time: datetime | None) -> str:
 
 
 def as_json(text: str) -> str:
-    """Indented, with every digit as it was."""
+    """Indents JSON text without changing any number."""
     return msgspec.json.format(text, indent=2)
 
 
@@ -61,33 +75,20 @@ def sentence(text: str) -> str:
 
 
 def fact(value: object) -> str:
-    """One of a finding's details, among which times are text."""
+    """Formats one of a finding's details, in which times are stored as text."""
     with suppress(ValueError, OverflowError):
         if isinstance(value, str) and (time := datetime.fromisoformat(value)).tzinfo:
             return moment(time)
     return number(value)
 
 
-_EXPRESSIONS = ("when", "test", "set", "fix", "if", "then")
-_TEXT = r'"(?:\\.|[^"\\])*"'
-_WORDS = ("and", "or", "not", "in", "if", "else", "for", "is")
-_NOT_AFTER_A_WORD = "".join(rf"(?<!\b{word})" for word in _WORDS)
-_NEEDLESS_SPACE = re.compile(
-    rf"""({_TEXT})
-    | (?<=[(\[.])[ ] | [ ](?=[)\],.])     # inside brackets, and around commas and dots
-    | (?<=[=!<>])[ ](?==) | (?<=/)[ ](?=/)  # within an operator
-    | (?<=[\w\]]){_NOT_AFTER_A_WORD}[ ](?=[(\[])
-    """,
-    re.VERBOSE,
-)
-_IN_A_MESSAGE = re.compile(rf"\{{\{{|\{{((?:{_TEXT}|[^{{}}\"])+)\}}")
-
-
 def as_rule(definition: dict[str, Any]) -> str:
+    """Formats a published rule as YAML."""
     return as_yaml(_tidied(definition, ""))
 
 
 def tidy(expression: str) -> str:
+    """Removes the needless spaces from a published expression, which has one after every token."""
     return _NEEDLESS_SPACE.sub(lambda found: found[1] or "", expression)
 
 
@@ -99,9 +100,6 @@ def _tidied(part: Any, key: str) -> Any:
     if key == "message":
         return _IN_A_MESSAGE.sub(lambda found: f"{{{tidy(found[1])}}}" if found[1] else found[0], part)
     return tidy(part) if key in _EXPRESSIONS and isinstance(part, str) else part
-
-
-_FILTERS = (as_json, as_rule, as_yaml, counted, fact, moment, number, sentence, share)
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -117,6 +115,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in _FILTERS}
+    filters = (as_json, as_rule, as_yaml, counted, fact, moment, number, sentence, share)
+    environment.filters |= {each.__name__: each for each in filters}
     environment.globals["link"] = link
     return environment

@@ -1,4 +1,4 @@
-"""The routes, put together behind the gate."""
+"""Assembles the FastAPI application, and serves it from a thread."""
 
 import socket
 import threading
@@ -9,26 +9,23 @@ from datetime import timedelta
 from pathlib import Path
 
 import uvicorn
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
+from sqlalchemy import select
 
 from rulestream.console import api
 from rulestream.console.accounts import Credentials, User, UserRole, Users
-from rulestream.console.context import Console
-from rulestream.console.middleware import FAILURES, auth_middleware, check_csrf, error_response
+from rulestream.console.context import Console, RequestContext
+from rulestream.console.middleware import EXPECTED_ERRORS, auth_middleware, check_csrf, error_response
 from rulestream.console.pages import (
-    account,
-    administration,
+    accounts,
     checks,
     editor,
     findings,
-    health,
-    login,
     new_check,
     overview,
     profiles,
-    references,
-    rulesets,
     violations,
 )
 from rulestream.console.rendering import link
@@ -36,11 +33,27 @@ from rulestream.errors import SetupError
 from rulestream.mart.database import Mart
 from rulestream.settings.file import SettingsFile
 
-PAGES = (
-    *(health, login, account, administration),
-    *(overview, violations, findings),
-    *(rulesets, editor, checks, new_check, profiles, references),
+_LOGIN_LINK_LIFETIME = timedelta(hours=1)
+_SHUTDOWN_SECONDS = 10
+
+_probes = APIRouter()
+
+PAGE_ROUTERS = (
+    _probes,
+    *(module.router for module in (accounts, overview, violations, findings, editor, checks, new_check, profiles)),
 )
+
+
+@_probes.get("/healthz")
+async def alive() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@_probes.get("/readyz")
+def ready(request: Request) -> Response:
+    with RequestContext(request).mart.reading() as connection:
+        connection.execute(select(1))
+    return PlainTextResponse("ok\n")
 
 
 def application(console: Console) -> FastAPI:
@@ -53,19 +66,15 @@ def application(console: Console) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         dependencies=[Depends(check_csrf)],
-        exception_handlers=dict.fromkeys(FAILURES, error_response),  # type: ignore[arg-type]
+        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, error_response),  # type: ignore[arg-type]
     )
     app.state.console = console
     app.middleware("http")(auth_middleware)
-    for module in PAGES:
-        app.include_router(module.router, include_in_schema=False)
+    for router in PAGE_ROUTERS:
+        app.include_router(router, include_in_schema=False)
     app.include_router(api.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app
-
-
-_LINK_LASTS = timedelta(hours=1)
-_SECONDS_TO_FINISH = 10
 
 
 @dataclass(frozen=True)
@@ -75,28 +84,30 @@ class RunningConsole:
     thread: threading.Thread
 
     def login_link(self, name: str, page: str = "/") -> str:
-        """Works once, within an hour. An unknown name becomes an administrator without a password."""
+        """Returns a one-time URL, valid for an hour. An unknown name becomes an administrator without a password."""
         with self.mart.writing() as connection:
             if all(user.name != name for user in Users(connection).all()):
                 Users(connection).add(User(name, UserRole.ADMINISTRATOR), None)
-            return self.url + link("login", key=Credentials(connection, "link").issue(name, _LINK_LASTS), next=page)
+            return self.url + link(
+                "login", key=Credentials(connection, "link").issue(name, _LOGIN_LINK_LIFETIME), next=page
+            )
 
 
 @contextmanager
 def serving(file: SettingsFile, host: str, port: int) -> Iterator[RunningConsole]:
-    """Takes connections from the start of the block. Port 0 picks a free one. Raises SetupError."""
+    """Accepts connections from the start of the block. Port 0 picks a free one. Raises SetupError."""
     with Mart.of(file) as mart:
         console = Console.of(file, mart)
         config = uvicorn.Config(
             application(console),
             log_config=None,
-            # An address may hold a record's key, or a login link's secret.
+            # A URL may hold a record's key, or a login link's secret.
             access_log=False,
             server_header=False,
             lifespan="off",
             ws="none",
             forwarded_allow_ips=console.settings.proxies,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         with _listening(host, port) as listener:
             server = uvicorn.Server(config)
@@ -115,6 +126,6 @@ def _listening(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise SetupError(f"cannot listen on {host}:{port}: {error.strerror}; change --host or --port") from None
-    # Connections inherit it. Without it, an answer's body waits 40 ms behind its headers.
+    # Connections inherit it. Without it, a response's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

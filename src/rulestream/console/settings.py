@@ -29,6 +29,6 @@ class ConsoleSettings(StrictModel):
     session: Annotated[Duration, AfterValidator(_checked_length)] = timedelta(hours=12)
     """How long a login lasts."""
     proxies: list[Annotated[str, AfterValidator(_checked_network)]] = Field(default_factory=list)
-    """Addresses or networks whose X-Forwarded-For and X-Forwarded-Proto headers are believed."""
+    """Addresses or networks whose X-Forwarded-For and X-Forwarded-Proto headers are trusted."""
     profiles: list[Path] = Field(default_factory=list)
     """Profile files to show in the catalogue, beside the watches."""

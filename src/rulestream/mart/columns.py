@@ -8,19 +8,19 @@ import msgspec
 from sqlalchemy import BigInteger, DateTime, Dialect, Integer, Text, TypeDecorator
 
 Id = BigInteger().with_variant(Integer(), "sqlite")
-"""For a primary key that numbers itself, which in SQLite only INTEGER does."""
+"""For an auto-incrementing primary key, which in SQLite must be INTEGER."""
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and neither database takes half a surrogate pair."""
+    """Replaces NUL, which PostgreSQL rejects, and unpaired surrogates, which both databases reject."""
     return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 
 
 class SafeText(TypeDecorator[str]):
-    """Text from anywhere."""
+    """Text from any source, with the characters that cannot be stored replaced."""
 
     impl = Text
     cache_ok = True
@@ -30,7 +30,7 @@ class SafeText(TypeDecorator[str]):
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """Takes a time with any zone, and gives it back in UTC."""
+    """Takes a time with any zone, and returns it in UTC."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -45,7 +45,7 @@ class UtcDateTime(TypeDecorator[datetime]):
 
 
 class JsonText(TypeDecorator[Any]):
-    """Kept as text, so that the order of keys and every digit survive. Fractions come back as floats."""
+    """Stored as text, so that the order of keys and every digit survive. Fractions come back as floats."""
 
     impl = Text
     cache_ok = True

@@ -24,9 +24,17 @@ from rulestream.mart.tables import (
 )
 from rulestream.results.definition import content_hash
 
+Light: TypeAlias = Literal["green", "yellow", "red", "grey"]
+_Measure: TypeAlias = tuple[float | None, str]
+"""A share, or None, and a note on how it was computed or why there is none."""
+
+_SEPARATOR = " > "
+
 
 @dataclass(frozen=True, kw_only=True)
 class QualityScore:
+    """What a check or a profile contributes to indicators: how much of the data in one run was good."""
+
     kind: str
     """check or profile."""
     name: str
@@ -44,18 +52,11 @@ def store_score(connection: Connection, score: QualityScore) -> None:
     upsert(connection, scores, [asdict(score)])
 
 
-Light: TypeAlias = Literal["green", "yellow", "red", "grey"]
-Measure: TypeAlias = tuple[float | None, str]
-"""A share, or None, and in words what it is made of or why there is none."""
-
-SEPARATOR = " > "
-
-
 @dataclass(frozen=True)
 class IndicatorValue:
     name: str
     path: str
-    """With the names of those above it."""
+    """Its name after those of its ancestors."""
     value: float | None
     """From 0 to 1. None, and grey, without data."""
     light: Light
@@ -77,12 +78,12 @@ def evaluate(
 ) -> list[IndicatorValue]:
     now = now or datetime.now(UTC)
 
-    def read(
+    def value_of(
         indicator: IndicatorSettings, above: str, limits: IndicatorLimits, since: datetime | None
     ) -> IndicatorValue:
         path, limits = above + indicator.label, indicator.limits or limits
         since = ago(indicator.window, now) if indicator.window else since
-        parts, selection = [read(part, path + SEPARATOR, limits, since) for part in indicator.of], None
+        parts, selection = [value_of(part, path + _SEPARATOR, limits, since) for part in indicator.of], None
         if parts:
             value, note = _mean(parts)
         elif indicator.pipeline:
@@ -96,30 +97,30 @@ def evaluate(
             indicator.label, path, value, _light(value, limits), note, limits, indicator, parts, selection
         )
 
-    return [read(indicator, "", IndicatorLimits(), None) for indicator in indicators]
+    return [value_of(indicator, "", IndicatorLimits(), None) for indicator in indicators]
 
 
 def _light(value: float | None, limits: IndicatorLimits) -> Light:
     if value is None:
         return "grey"
-    # A mean that is exactly on a limit may come out a hair below it.
+    # A mean that is exactly on a limit may come out just below it in floating point.
     value = round(value, 12)
     return "green" if value >= limits.green else "yellow" if value >= limits.yellow else "red"
 
 
-def _mean(parts: list[IndicatorValue]) -> Measure:
+def _mean(parts: list[IndicatorValue]) -> _Measure:
     known = [(part.value, part.indicator.weight) for part in parts if part.value is not None]
     note = "" if len(known) == len(parts) else f"no data for {len(parts) - len(known)} of {len(parts)} parts"
-    return (
-        sum(value * weight for value, weight in known) / sum(weight for _, weight in known) if known else None
-    ), note
+    if not known:
+        return None, note
+    return sum(value * weight for value, weight in known) / sum(weight for _, weight in known), note
 
 
-def _of_records(connection: Connection, selection: Selection) -> Measure:
-    tally, things = records_in(connection, selection), "keys" if selection.current else "records"
-    if not tally.checked:
+def _of_records(connection: Connection, selection: Selection) -> _Measure:
+    counts, unit = records_in(connection, selection), "keys" if selection.current else "records"
+    if not counts.checked:
         return None, "no keys yet; records without keys need a `window`" if selection.current else "no records"
-    bad = tally.failed
+    bad = counts.failed
     if selection.rule:
         # A misspelled name must not show green.
         names = {name for _, name in pipeline_rules(connection, selection.pipeline or "")}
@@ -127,26 +128,26 @@ def _of_records(connection: Connection, selection: Selection) -> Measure:
             return None, f"the pipeline has no rule {selection.rule}{did_you_mean(selection.rule, names)}"
         table = current_counts if selection.current else violation_counts
         query = select(total(table.c.records)).where(table.c.attribute == NO_ATTRIBUTE, selection.where(table))
-        bad = min(connection.execute(query).scalar_one(), tally.checked)
+        bad = min(connection.execute(query).scalar_one(), counts.checked)
     return (
-        1 - bad / tally.checked,
-        f"{bad:,} of {tally.checked:,} {things} {'violate it' if selection.rule else 'fail'}",
+        1 - bad / counts.checked,
+        f"{bad:,} of {counts.checked:,} {unit} {'violate it' if selection.rule else 'fail'}",
     )
 
 
-def _of_scores(connection: Connection, kind: str, name: str | None, since: datetime | None) -> Measure:
+def _of_scores(connection: Connection, kind: str, name: str | None, since: datetime | None) -> _Measure:
     runs = select(scores).filter_by(kind=kind, name=name)
     runs = runs.where(scores.c.time >= since) if since else runs
     latest = connection.execute(runs.order_by(scores.c.time.desc()).limit(1)).first()
     if latest is None:
-        return None, "it has not run" + " within the window" * bool(since)
+        return None, "it has not run within the window" if since else "it has not run"
     good, whole, over = latest.good, latest.total, "in the latest run"
     if latest.incremental:
         sums = runs.with_only_columns(func.sum(scores.c.good), func.sum(scores.c.total), func.count())
         good, whole, count = connection.execute(sums.where(scores.c.incremental)).one()
         over = f"over {counted(count, 'run')}"
     if whole <= 0:
-        return None, f"nothing to judge {over}"
+        return None, f"nothing to measure {over}"
     return min(max(good / whole, 0), 1), f"{good:,.10g} of {whole:,.10g} good {over}"
 
 
@@ -160,32 +161,32 @@ class IndicatorPoint:
 def record_indicators(
     mart: Mart, indicators: Sequence[IndicatorSettings], now: datetime | None = None
 ) -> list[IndicatorValue]:
-    """Works them out, and keeps the values as this minute's."""
+    """Evaluates the indicators, and stores the values as this minute's."""
     if not indicators:
         return []
     now = now or datetime.now(UTC)
     with mart.reading() as connection:
-        readings = evaluate(connection, indicators, now)
+        roots = evaluate(connection, indicators, now)
     with write_lock(mart) as connection:
-        for root in readings:
+        for root in roots:
             content = {"format": 1} | root.indicator.model_dump(mode="json", exclude_defaults=True)
             definition_id = store_definition(connection, "indicator", root.name, content_hash(content), content)
             shared = {"time": floor(now, MINUTE), "definition_id": definition_id}
             rows = [shared | {"indicator": each.path, "value": each.value, "light": each.light} for each in root.walk()]
             upsert(connection, indicator_values, rows)
-    return readings
+    return roots
 
 
 def indicator_history(connection: Connection, path: str, since: datetime, points: int = 500) -> list[IndicatorPoint]:
-    """Oldest first. Where there are more than `points`, the worst of each stretch stands for it."""
+    """Returns the oldest first. If there are more than `points`, each bucket is represented by its worst value."""
     column = indicator_values.c
-    stretch = func.ntile(points).over(order_by=column.time).label("stretch")
+    bucket = func.ntile(points).over(order_by=column.time).label("bucket")
     kept = (
-        select(column.time, column.value, column.light, stretch)
+        select(column.time, column.value, column.light, bucket)
         .where(column.indicator == path, column.time >= since)
         .subquery()
     )
-    rank = func.row_number().over(partition_by=kept.c.stretch, order_by=(kept.c.value.nulls_last(), kept.c.time))
+    rank = func.row_number().over(partition_by=kept.c.bucket, order_by=(kept.c.value.nulls_last(), kept.c.time))
     ranked = select(kept, rank.label("rank")).subquery()
     query = select(ranked.c.time, ranked.c.value, ranked.c.light).where(ranked.c.rank == 1).order_by(ranked.c.time)
     return [IndicatorPoint(*row) for row in connection.execute(query)]

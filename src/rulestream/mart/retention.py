@@ -14,7 +14,7 @@ _STEP_ROWS = 20_000
 
 
 def expire(mart: Mart, retention: timedelta | None, now: datetime) -> Iterator[tuple[str, int]]:
-    """Works in short transactions, and after each gives the table's name and how many rows went."""
+    """Deletes in short transactions, and after each yields the table's name and the number of rows removed."""
     for table, is_expired in _expired(retention, now):
         some = select(*table.primary_key).where(is_expired).limit(_STEP_ROWS)
         removed = _STEP_ROWS
@@ -30,7 +30,7 @@ def _expired(retention: timedelta | None, now: datetime) -> Iterator[tuple[Table
         yield table, (table.c.grain == MINUTE) & (table.c.time < now - MINUTES_KEPT)
     if retention is None:
         return
-    # Whole days go, so that daily and hourly counts and the violations themselves still agree.
+    # Whole days are removed, so that daily and hourly counts and the violations themselves still agree.
     cutoff = floor(now - retention, DAY)
     for table in tables.metadata.sorted_tables:
         if column := table.info.get("expires_by"):

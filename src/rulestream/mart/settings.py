@@ -1,21 +1,26 @@
-"""An indicator as the settings give it."""
+"""The `mart` section of the settings file, with its indicators."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
 
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, parse_path
 from rulestream.formatting import did_you_mean
-from rulestream.mart.engines import checked_url
 from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+_KeyPath = tuple[str | int, ...]
+
+_EXAMPLES = "such as sqlite:///quality.db or postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
 class IndicatorLimits(StrictModel):
@@ -36,7 +41,7 @@ class IndicatorSettings(StrictModel):
     """Needed with `of`. Otherwise it is the rule's, pipeline's, check's or profile's."""
     description: str | None = None
     weight: float = Field(default=1, gt=0, le=1e9)
-    """Against the other parts of the same indicator."""
+    """Relative to the other parts of the same indicator."""
     limits: IndicatorLimits | None = None
     """Those of the indicator above it, unless given."""
     of: list["IndicatorSettings"] = Field(default_factory=list)
@@ -50,7 +55,7 @@ class IndicatorSettings(StrictModel):
     profile: Name | None = None
     """The latest conformance to this profile."""
     window: Duration | None = None
-    """Looks only this far back. A pipeline's records of that time then count, instead of each key's latest."""
+    """Limits it to this period. For a pipeline, all records of the period then count, instead of each key's latest."""
 
     @model_validator(mode="after")
     def _measures_one_thing(self) -> Self:
@@ -67,12 +72,26 @@ class IndicatorSettings(StrictModel):
         return self.name or self.rule or self.pipeline or self.check or self.profile or ""
 
 
-At = tuple[str | int, ...]
+def parse_mart_url(text: str, folder: Path = Path()) -> URL:
+    """Raises SetupError, without quoting the text, which may hold a password."""
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise SetupError(f"the mart's url must be a database URL, {_EXAMPLES}") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise SetupError(
+            f"the mart can be in SQLite or PostgreSQL, not {url.get_backend_name()}; use a URL {_EXAMPLES}"
+        )
+    if not url.database or url.database == ":memory:":
+        raise SetupError("a mart in SQLite needs a file, as in sqlite:///quality.db")
+    return url.set(drivername="sqlite", database=str(folder / url.database))
 
 
 def _checked_url(text: str) -> str:
     try:
-        checked_url(text)
+        parse_mart_url(text)
     except SetupError as error:
         raise ValueError(str(error)) from None
     return text
@@ -107,7 +126,7 @@ class MartSettings(StrictModel):
     attributes: dict[Annotated[str, Field(min_length=1, max_length=100)], Fields] = Field(default_factory=dict)
     """Business attributes to group by: for each name a field, or several of which the first with a value counts."""
     keep_content: bool = True
-    """Whether a record with violations is kept whole, masked, for the console to show."""
+    """Whether a record with violations is stored whole, masked, for the console to show."""
     retention: Annotated[Duration, AfterValidator(_checked_retention)] | None = None
     """How long history is kept, such as 90d. Without it nothing is removed."""
     indicators: list[IndicatorSettings] = Field(default_factory=list)
@@ -116,20 +135,22 @@ class MartSettings(StrictModel):
 def mart_settings(file: SettingsFile) -> MartSettings:
     """Raises SetupError."""
     settings = file.section("mart", MartSettings) if file.has("mart") else MartSettings()
-    for at, message in _indicator_faults(file, settings.indicators, ("mart", "indicators")):
+    for at, message in _indicator_errors(file, settings.indicators, ("mart", "indicators")):
         file.report(at, message)
     file.raise_if_invalid()
     return settings
 
 
-def _indicator_faults(file: SettingsFile, siblings: Sequence[IndicatorSettings], at: At) -> Iterator[tuple[At, str]]:
+def _indicator_errors(
+    file: SettingsFile, siblings: Sequence[IndicatorSettings], at: _KeyPath
+) -> Iterator[tuple[_KeyPath, str]]:
     for number, indicator in enumerate(siblings):
         if any(indicator.label == earlier.label for earlier in siblings[:number]):
             yield (*at, number), f"another indicator here is named {indicator.label}; give this one a name of its own"
         if indicator.pipeline and (pipelines := {each.name: each for each in file.settings.pipelines}):
             if indicator.pipeline not in pipelines:
-                mend = did_you_mean(indicator.pipeline, pipelines) or f"; there are {', '.join(pipelines)}"
-                yield (*at, number, "pipeline"), f"no pipeline is named {indicator.pipeline}{mend}"
+                hint = did_you_mean(indicator.pipeline, pipelines) or f"; there are {', '.join(pipelines)}"
+                yield (*at, number, "pipeline"), f"no pipeline is named {indicator.pipeline}{hint}"
             elif indicator.rule and pipelines[indicator.pipeline].results == "none":
                 yield (*at, number, "rule"), "this pipeline has `results: none`, so its records name no rules"
-        yield from _indicator_faults(file, indicator.of, (*at, number, "of"))
+        yield from _indicator_errors(file, indicator.of, (*at, number, "of"))

@@ -1,4 +1,7 @@
-"""The mart's tables, a module for each role. A change to one needs a migration."""
+"""The mart's tables. A change to one needs a migration.
+
+A table with `expires_by` in its `info` is subject to retention, by that column.
+"""
 
 from hashlib import blake2b
 from typing import Any
@@ -22,24 +25,55 @@ from rulestream.mart.columns import Id, JsonText, SafeText, UtcDateTime
 
 metadata = MetaData()
 
+_EXPIRES = {"expires_by": "time"}
+NO_RULE = NO_DEFINITION = 0
+NO_ATTRIBUTE = ""
+"""In a table of counts, the rows that count everything, whatever its attributes."""
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
 def id_of(*parts: str | int | bytes) -> int:
-    """63 bits of a hash."""
+    """Returns a 63-bit hash. Marts store these ids, so they must never change."""
     return int.from_bytes(blake2b(_encode(parts), digest_size=8).digest()) >> 1
 
+
+def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _violation_columns() -> list[Column[Any]]:
+    """`number` is the entry's index in the record's result."""
+    ids = [_required(name) for name in ("stream_id", "rule_id", "segment_id")]
+    texts = [_required("status", SafeText), _required("path", SafeText), Column("message", SafeText)]
+    return [_key("record_id"), _key("number", Integer), _required("time", UtcDateTime), *ids, *texts]
+
+
+def _violation_indexes(table: str) -> list[Index]:
+    """Each returns a page in order, and covers every column that a filter uses."""
+    order = ("time", "record_id", "number")
+    return [
+        Index(f"{table}_by_time", *order, "stream_id", "rule_id", "segment_id", "status"),
+        Index(f"{table}_by_rule", "rule_id", *order, "stream_id", "segment_id", "status"),
+        Index(f"{table}_by_segment", "segment_id", "time"),
+    ]
+
+
+# Tables that every service writes.
 
 definitions = Table(
     "definitions",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("kind", SafeText, nullable=False),
-    Column("name", SafeText, nullable=False),
-    Column("version", SafeText, nullable=False),
-    Column("first_seen", UtcDateTime, nullable=False),
-    Column("content", JsonText, nullable=False),
+    _required("kind", SafeText),
+    _required("name", SafeText),
+    _required("version", SafeText),
+    _required("first_seen", UtcDateTime),
+    _required("content", JsonText),
     UniqueConstraint("kind", "name", "version", name="definitions_version"),
 )
 
@@ -47,14 +81,14 @@ findings = Table(
     "findings",
     metadata,
     Column("id", SafeText, primary_key=True),
-    Column("kind", SafeText, nullable=False),
-    Column("name", SafeText, nullable=False),
-    Column("version", SafeText, nullable=False),
-    Column("status", SafeText, nullable=False),
-    Column("time", UtcDateTime, nullable=False),
-    Column("message", SafeText, nullable=False),
-    Column("details", JsonText, nullable=False),
-    # Null once sent. Until then, the time from which a sender may take it.
+    _required("kind", SafeText),
+    _required("name", SafeText),
+    _required("version", SafeText),
+    _required("status", SafeText),
+    _required("time", UtcDateTime),
+    _required("message", SafeText),
+    _required("details", JsonText),
+    # Null once sent. Until then, the time from which a sender may claim it.
     Column("send_after", UtcDateTime),
     # The routes and channels that have it already, while others have not.
     Column("delivered", JsonText),
@@ -69,45 +103,19 @@ scores = Table(
     Column("kind", SafeText, primary_key=True),
     Column("name", SafeText, primary_key=True),
     Column("period", SafeText, primary_key=True),
-    Column("version", SafeText, nullable=False),
-    Column("time", UtcDateTime, nullable=False),
-    Column("good", Double, nullable=False),
-    Column("total", Double, nullable=False),
-    Column("incremental", Boolean, nullable=False),
+    _required("version", SafeText),
+    _required("time", UtcDateTime),
+    _required("good", Double),
+    _required("total", Double),
+    _required("incremental", Boolean),
     Index("scores_by_time", "kind", "name", "time"),
 )
 
 
-EXPIRES = {"expires_by": "time"}
-NO_RULE = NO_DEFINITION = 0
-NO_ATTRIBUTE = ""
-"""In a table of counts, the rows that count everything, whatever its attributes."""
-
-
-def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
-    return Column(name, kind, primary_key=True, autoincrement=False)
-
-
-def _given(name: str, kind: Any = BigInteger) -> Column[Any]:
-    return Column(name, kind, nullable=False)
-
-
-def _violation_columns() -> list[Column[Any]]:
-    """`number` is the entry's place in the record's results."""
-    ids = [_given(name) for name in ("stream_id", "rule_id", "segment_id")]
-    texts = [_given("status", SafeText), _given("path", SafeText), Column("message", SafeText)]
-    return [_key("record_id"), _key("number", Integer), _given("time", UtcDateTime), *ids, *texts]
-
-
-def _violation_indexes(table: str) -> list[Index]:
-    """Each gives a page in order, and holds all that a filter asks for."""
-    order = ("time", "record_id", "number")
-    return [
-        Index(f"{table}_by_time", *order, "stream_id", "rule_id", "segment_id", "status"),
-        Index(f"{table}_by_rule", "rule_id", *order, "stream_id", "segment_id", "status"),
-        Index(f"{table}_by_segment", "segment_id", "time"),
-    ]
-
+# The loader's tables.
+#
+# The ids of streams, rules, segments, outcomes and keys are hashes of what they name, so a batch needs no lookups.
+# There are no foreign keys: one transaction writes both ends, and checking them would halve the loader's speed.
 
 offsets = Table(
     "offsets",
@@ -115,13 +123,13 @@ offsets = Table(
     _key("pipeline", SafeText),  # empty for the findings topic
     _key("topic", SafeText),
     _key("partition", Integer),
-    _given("next_offset"),
+    _required("next_offset"),
     Column("topic_id", SafeText),
 )
 
-streams = Table("streams", metadata, _key("id", Id), _given("pipeline", SafeText), _given("topic", SafeText))
+streams = Table("streams", metadata, _key("id", Id), _required("pipeline", SafeText), _required("topic", SafeText))
 
-rules = Table("rules", metadata, _key("id", Id), _given("ruleset", SafeText), _given("name", SafeText))
+rules = Table("rules", metadata, _key("id", Id), _required("ruleset", SafeText), _required("name", SafeText))
 
 rule_versions = Table(
     "rule_versions",
@@ -140,51 +148,52 @@ segments = Table(
     metadata,
     _key("id"),
     _key("attribute", SafeText),
-    _given("value", SafeText),
+    _required("value", SafeText),
     Index("segments_by_value", "attribute", "value", "id"),
 )
 
-# A list of results without its texts, which many records of one day share.
-outcomes = Table("outcomes", metadata, _key("id", Id), _given("time", UtcDateTime), _given("entries", SafeText))
+# Result patterns (see patterns.py), which many records of one day share.
+outcomes = Table("outcomes", metadata, _key("id", Id), _required("time", UtcDateTime), _required("entries", SafeText))
 
 records = Table(
     "records",
     metadata,
     _key("id", Id),
-    _given("time", UtcDateTime),
-    _given("stream_id"),
-    _given("source_partition", Integer),
-    _given("source_offset"),
-    _given("definition_id"),
-    _given("segment_id"),
-    _given("outcome_id"),
-    _given("status", SafeText),
-    _given("is_partial", Boolean),
+    _required("time", UtcDateTime),
+    _required("stream_id"),
+    _required("source_partition", Integer),
+    _required("source_offset"),
+    _required("definition_id"),
+    _required("segment_id"),
+    _required("outcome_id"),
+    _required("status", SafeText),
+    _required("is_partial", Boolean),
     Column("op", SafeText),
     Column("record_key", SafeText),
-    _given("details", SafeText),
+    _required("details", SafeText),
     Column("content", SafeText),
     Index("records_by_source", "stream_id", "source_partition", "source_offset"),
     Index("records_by_key", "record_key"),
     Index("records_by_time", "time"),
 )
 
-violations = Table("violations", metadata, *_violation_columns(), *_violation_indexes("violations"), info=EXPIRES)
+violations = Table("violations", metadata, *_violation_columns(), *_violation_indexes("violations"), info=_EXPIRES)
 
 key_statuses = Table(
     "key_statuses",
     metadata,
     _key("id", Id),
-    _given("time", UtcDateTime),
-    _given("stream_id"),
-    _given("source_partition", Integer),
-    _given("source_offset"),
-    _given("definition_id"),
-    _given("segment_id"),
+    _required("time", UtcDateTime),
+    _required("stream_id"),
+    _required("source_partition", Integer),
+    _required("source_offset"),
+    _required("definition_id"),
+    _required("segment_id"),
     # Null after a delete. The row stays, so that an older record from the other topic is known to be older.
     Column("status", SafeText),
-    _given("is_quarantined", Boolean),
+    _required("is_quarantined", Boolean),
     Column("record_key", SafeText),
+    # The verdicts that were carried over, as JSON.
     Column("held", SafeText),
 )
 
@@ -192,12 +201,12 @@ current_violations = Table(
     "current_violations",
     metadata,
     *_violation_columns(),
-    _given("key_id"),
+    _required("key_id"),
     *_violation_indexes("current_violations"),
     Index("current_violations_by_key", "key_id"),
 )
 
-truncates = Table("truncates", metadata, _key("stream_id"), _key("ruleset", SafeText), _given("time", UtcDateTime))
+truncates = Table("truncates", metadata, _key("stream_id"), _key("ruleset", SafeText), _required("time", UtcDateTime))
 
 # In the counts, `grain` is how many seconds a row covers from its `time` on.
 record_counts = Table(
@@ -208,9 +217,9 @@ record_counts = Table(
     _key("stream_id"),
     _key("definition_id"),
     _key("status", SafeText),
-    _given("records"),
-    _given("partial_records"),
-    info=EXPIRES,
+    _required("records"),
+    _required("partial_records"),
+    info=_EXPIRES,
 )
 
 rule_counts = Table(
@@ -222,8 +231,8 @@ rule_counts = Table(
     _key("definition_id"),
     _key("rule_id"),
     _key("status", SafeText),
-    _given("results"),
-    info=EXPIRES,
+    _required("results"),
+    info=_EXPIRES,
 )
 
 # In these two, `records` counts a record once for each rule that it violates, under its worst status.
@@ -237,9 +246,9 @@ violation_counts = Table(
     _key("stream_id"),
     _key("status", SafeText),
     _key("value", SafeText),
-    _given("violations"),
-    _given("records"),
-    info=EXPIRES,
+    _required("violations"),
+    _required("records"),
+    info=_EXPIRES,
 )
 
 # Under NO_RULE it counts keys by their own status.
@@ -251,8 +260,8 @@ current_counts = Table(
     _key("stream_id"),
     _key("status", SafeText),
     _key("value", SafeText),
-    _given("violations"),
-    _given("records"),
+    _required("violations"),
+    _required("records"),
 )
 
 indicator_values = Table(
@@ -260,36 +269,38 @@ indicator_values = Table(
     metadata,
     _key("indicator", SafeText),
     _key("time", UtcDateTime),
-    _given("definition_id"),
+    _required("definition_id"),
     Column("value", Double),
-    _given("light", SafeText),
-    info=EXPIRES,
+    _required("light", SafeText),
+    info=_EXPIRES,
 )
 
+
+# The tables of checks.
 
 check_runs = Table(
     "check_runs",
     metadata,
     Column("id", Id, primary_key=True),
     Column("definition_id", Id, ForeignKey("definitions.id"), nullable=False),
-    Column("check_name", SafeText, nullable=False),
-    Column("group_name", SafeText, nullable=False),
-    Column("cause", SafeText, nullable=False),
-    Column("occasion", SafeText, nullable=False),
-    Column("started", UtcDateTime, nullable=False),
-    Column("finished", UtcDateTime, nullable=False),
-    Column("parameters", JsonText, nullable=False),
+    _required("check_name", SafeText),
+    _required("group_name", SafeText),
+    _required("cause", SafeText),
+    _required("occasion", SafeText),
+    _required("started", UtcDateTime),
+    _required("finished", UtcDateTime),
+    _required("parameters", JsonText),
     Column("day", Date),
-    Column("status", SafeText, nullable=False),
+    _required("status", SafeText),
     Column("error", SafeText),
-    Column("passed", BigInteger, nullable=False),
-    Column("warned", BigInteger, nullable=False),
-    Column("failed", BigInteger, nullable=False),
-    Column("skipped", BigInteger, nullable=False),
-    Column("base_names", JsonText, nullable=False),
-    Column("digest", SafeText, nullable=False),
+    _required("passed"),
+    _required("warned"),
+    _required("failed"),
+    _required("skipped"),
+    _required("base_names", JsonText),
+    _required("digest", SafeText),
     # A day that was run again, with another outcome.
-    Column("is_replaced", Boolean, nullable=False),
+    _required("is_replaced", Boolean),
     Index("check_runs_by_check", "check_name", "id"),
     Index("check_runs_by_day", "check_name", "day"),
     Index("check_runs_by_occasion", "occasion", "check_name"),
@@ -302,14 +313,14 @@ check_results = Table(
     metadata,
     Column("run_id", Id, ForeignKey("check_runs.id", ondelete="CASCADE"), primary_key=True),
     Column("number", Integer, primary_key=True),
-    Column("dimensions", JsonText, nullable=False),
+    _required("dimensions", JsonText),
     Column("value", Double),
     Column("base1", Double),
     Column("base2", Double),
-    Column("status", SafeText, nullable=False),
+    _required("status", SafeText),
     Column("low", Double),
     Column("high", Double),
-    Column("limits", JsonText, nullable=False),
+    _required("limits", JsonText),
 )
 
 check_fits = Table(
@@ -317,8 +328,8 @@ check_fits = Table(
     metadata,
     Column("check_name", SafeText, primary_key=True),
     Column("subject", SafeText, primary_key=True),
-    Column("time", UtcDateTime, nullable=False),
-    Column("model", JsonText, nullable=False),
+    _required("time", UtcDateTime),
+    _required("model", JsonText),
 )
 
 check_residuals = Table(
@@ -327,28 +338,30 @@ check_residuals = Table(
     Column("check_name", SafeText, primary_key=True),
     Column("series", SafeText, primary_key=True),
     Column("day", Date, primary_key=True),
-    Column("value", Double, nullable=False),
-    Column("residual", Double, nullable=False),
+    _required("value", Double),
+    _required("residual", Double),
 )
 
 check_schedules = Table(
     "check_schedules",
     metadata,
     Column("group_name", SafeText, primary_key=True),
-    Column("done_until", UtcDateTime, nullable=False),
+    _required("done_until", UtcDateTime),
 )
 
+
+# The tables of `profile watch`.
 
 profile_watches = Table(
     "profile_watches",
     metadata,
     Column("name", SafeText, primary_key=True),
-    Column("topic", SafeText, nullable=False),
-    Column("windows", BigInteger, nullable=False),
+    _required("topic", SafeText),
+    _required("windows"),
     # Where the last stored window ended, by partition.
-    Column("offsets", JsonText, nullable=False),
-    # What has been deviating since a finding told of it.
-    Column("reported", JsonText, nullable=False),
+    _required("offsets", JsonText),
+    # What has been deviating since a finding reported it.
+    _required("reported", JsonText),
     Column("topic_id", SafeText),
 )
 
@@ -360,26 +373,26 @@ profile_references = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     # Null asks the watcher to learn a new one.
     Column("definition_id", Id, ForeignKey("definitions.id")),
-    Column("origin", SafeText, nullable=False),
+    _required("origin", SafeText),
     Column("author", SafeText),
-    Column("time", UtcDateTime, nullable=False),
+    _required("time", UtcDateTime),
 )
 
 profile_windows = Table(
     "profile_windows",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("name", SafeText, nullable=False),
-    Column("number", BigInteger, nullable=False),
-    Column("season", SafeText, nullable=False),
+    _required("name", SafeText),
+    _required("number"),
+    _required("season", SafeText),
     Column("definition_id", Id, ForeignKey("definitions.id"), nullable=False),
-    Column("started", UtcDateTime, nullable=False),
-    Column("ended", UtcDateTime, nullable=False),
-    Column("stored", UtcDateTime, nullable=False),
-    Column("records", BigInteger, nullable=False),
-    Column("unreadable", BigInteger, nullable=False),
-    Column("conformance", Double, nullable=False),
-    Column("deviates", Boolean, nullable=False),
+    _required("started", UtcDateTime),
+    _required("ended", UtcDateTime),
+    _required("stored", UtcDateTime),
+    _required("records"),
+    _required("unreadable"),
+    _required("conformance", Double),
+    _required("deviates", Boolean),
     Index("profile_windows_by_name", "name", "number", unique=True),
     Index("profile_windows_by_age", "stored"),
     info={"expires_by": "stored"},
@@ -390,10 +403,10 @@ profile_statistics = Table(
     metadata,
     Column("window_id", Id, ForeignKey("profile_windows.id", ondelete="CASCADE"), primary_key=True),
     Column("field", SafeText, primary_key=True),
-    Column("conformance", Double, nullable=False),
-    Column("size", BigInteger, nullable=False),
-    Column("nulls", BigInteger, nullable=False),
-    Column("distinct_values", BigInteger, nullable=False),
+    _required("conformance", Double),
+    _required("size"),
+    _required("nulls"),
+    _required("distinct_values"),
     Column("minimum", Double),
     Column("maximum", Double),
     Column("mean", Double),
@@ -402,19 +415,21 @@ profile_statistics = Table(
     Column("mad", Double),
     # Counts below the reference's classes, in each of them, and above them.
     Column("histogram", JsonText),
-    Column("frequent", JsonText, nullable=False),
-    Column("checks", JsonText, nullable=False),
+    _required("frequent", JsonText),
+    _required("checks", JsonText),
 )
 
+
+# The console's tables. No view shows them, since they are not for reports.
 
 console_users = Table(
     "console_users",
     metadata,
     Column("name", SafeText, primary_key=True),
-    Column("role", SafeText, nullable=False),
+    _required("role", SafeText),
     # Null for someone who logs in by a link only.
     Column("password_hash", SafeText),
-    Column("created", UtcDateTime, nullable=False),
+    _required("created", UtcDateTime),
 )
 
 # Sessions, API tokens and login links, each by the hash of its secret.
@@ -422,10 +437,10 @@ console_keys = Table(
     "console_keys",
     metadata,
     Column("digest", SafeText, primary_key=True),
-    Column("kind", SafeText, nullable=False),
+    _required("kind", SafeText),
     Column("user_name", SafeText, ForeignKey("console_users.name", ondelete="CASCADE"), nullable=False),
-    Column("label", SafeText, nullable=False),
-    Column("created", UtcDateTime, nullable=False),
+    _required("label", SafeText),
+    _required("created", UtcDateTime),
     Column("expires", UtcDateTime),
 )
 
@@ -434,21 +449,21 @@ console_attempts = Table(
     metadata,
     Column("id", Id, primary_key=True),
     # A hash, since people type passwords into the wrong box.
-    Column("name_digest", SafeText, nullable=False),
-    Column("address", SafeText, nullable=False),
-    Column("time", UtcDateTime, nullable=False),
+    _required("name_digest", SafeText),
+    _required("address", SafeText),
+    _required("time", UtcDateTime),
 )
 
 console_revisions = Table(
     "console_revisions",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("kind", SafeText, nullable=False),
-    Column("file", SafeText, nullable=False),
-    Column("text", SafeText, nullable=False),
+    _required("kind", SafeText),
+    _required("file", SafeText),
+    _required("text", SafeText),
     # Null for a text that the console found in the file.
     Column("author", SafeText),
-    Column("note", SafeText, nullable=False),
-    Column("time", UtcDateTime, nullable=False),
+    _required("note", SafeText),
+    _required("time", UtcDateTime),
     Index("console_revisions_by_file", "kind", "file", "id"),
 )

@@ -13,17 +13,17 @@ def statuses(feed):
     return dict(feed.sql("SELECT record_key, status FROM fact_current_status"))
 
 
-def standing(feed):
+def open_violations(feed):
     query = "SELECT record_key, rule, path, source_offset FROM fact_current_violation JOIN dim_rule USING (rule_id)"
     return sorted(feed.sql(query))
 
 
-def test_a_mend_clears_a_key_and_history_stays(feed):
+def test_a_fix_clears_a_key_and_history_stays(feed):
     feed.load(feed.output(order(qty=0), "a"), feed.output(order(note="far too long"), "b"))
     assert statuses(feed) == {"a": "FAIL", "b": "WARN"}
     feed.send(order(), "a")
     assert statuses(feed) == {"a": "PASS", "b": "WARN"}
-    assert standing(feed) == [("b", "note", "$.note", 1)]
+    assert open_violations(feed) == [("b", "note", "$.note", 1)]
     assert feed.sql("SELECT record_key FROM fact_violation ORDER BY 1") == [("a",), ("b",)]
 
 
@@ -32,7 +32,7 @@ def test_a_delete_clears_a_key(sqlite, tmp_path, delete):
     feed = Feed(sqlite, tmp_path)
     feed.send(change("c", order(qty=0)), {"id": 1})
     feed.send(delete, {"id": 1})
-    assert (statuses(feed), standing(feed)) == ({}, [])
+    assert (statuses(feed), open_violations(feed)) == ({}, [])
     assert feed.ask(records_in, Selection(current=True)) == StatusCounts()
 
 
@@ -41,11 +41,11 @@ def test_an_unavailable_value_keeps_the_earlier_verdict_until_it_is_seen_again(f
     for _ in range(2):
         feed.send(change("u", order(items=[UNAVAILABLE])), "a")
         assert statuses(feed) == {"a": "FAIL"}
-        assert standing(feed) == [("a", "price", "$.items[1].price", 0)]
+        assert open_violations(feed) == [("a", "price", "$.items[1].price", 0)]
     results = feed.ask(find_record, "orders", "raw", 0, 0).results
     assert [each.rule for each in results if each.stands] == ["price"]
     feed.send(change("u", order()), "a")
-    assert (statuses(feed), standing(feed)) == ({"a": "PASS"}, [])
+    assert (statuses(feed), open_violations(feed)) == ({"a": "PASS"}, [])
 
 
 def test_an_unavailable_attribute_keeps_its_earlier_value(feed):
@@ -65,7 +65,7 @@ def test_a_truncate_clears_earlier_keys_of_every_partition_even_if_they_are_load
     assert feed.ask(records_in, Selection(current=True)) == StatusCounts(failed=1)
 
 
-def test_a_key_is_the_same_however_it_is_spelt(sqlite, tmp_path):
+def test_a_key_is_the_same_however_it_is_serialized(sqlite, tmp_path):
     feed = Feed(sqlite, tmp_path)
     feed.send(order(qty=0), '{ "id": 1 }')
     schema = {"type": "struct", "fields": [{"field": "id", "type": "int32"}]}
@@ -102,7 +102,7 @@ def test_any_interleaving_of_output_and_quarantine_gives_what_the_input_says(mar
     failing = {key for key, row in truth.items() if row.get("qty") == 0}
     warning = {key for key, row in truth.items() if row.get("note")}
     assert statuses(feed) == {key: "FAIL" if key in failing else "WARN" if key in warning else "PASS" for key in truth}
-    assert {row[:2] for row in standing(feed)} == {(key, "quantity") for key in failing} | {
+    assert {row[:2] for row in open_violations(feed)} == {(key, "quantity") for key in failing} | {
         (key, "note") for key in warning
     }
     counted = feed.sql("SELECT value, invalid FROM invalid_now WHERE attribute = 'channel' AND rule = 'quantity'")

@@ -114,15 +114,15 @@ def test_it_loads_from_the_embedded_broker_within_another_program(tmp_path, sqli
     with embedded_broker() as address:
         shop = shop_with_mart(Cluster(address), tmp_path, "sqlite:///quality.db")
         shop.settings |= {"guarantee": "at_least_once", "create_topics": False}
-        role = Service("mart")
-        loader = threading.Thread(target=load_mart, args=(SettingsFile(shop.file), role))
+        service = Service("mart")
+        loader = threading.Thread(target=load_mart, args=(SettingsFile(shop.file), service))
         loader.start()
         try:
             shop.kafka.publish(shop.raw, orders(200))
             shop.run()
             wait_until(lambda: loaded(sqlite) == 200)
         finally:
-            role.signals.stop()
+            service.signals.stop()
             loader.join()
         assert_equals_topic(sqlite, shop.outputs())
 
@@ -151,7 +151,7 @@ def flowing(shop):
 
 @contextlib.contextmanager
 def a_batch_half_written(mart, database):
-    """Stalls whichever loader has the turn at one of a batch's last tables."""
+    """Stalls whichever loader has the write lock at one of a batch's last tables."""
     with mart.writing() as connection:
         connection.execute(text("LOCK TABLE key_statuses"))
         waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'"

@@ -10,8 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from rulestream.admin.doctor.diagnosis import Diagnosis, ok, problem, warning
 from rulestream.errors import SetupError
-from rulestream.mart import schema
-from rulestream.mart.database import Mart
+from rulestream.mart.database import VERSION_TABLE, Mart, is_schema_current
 from rulestream.mart.tables import metadata
 
 _UNWRITABLE = text("""
@@ -47,10 +46,10 @@ def check_mart(mart: Mart) -> Generator[Diagnosis, None, bool]:
 
 
 def _state(connection: Connection, mart: Mart) -> tuple[bool, Diagnosis]:
-    if schema.is_current(connection, mart.place):
+    if is_schema_current(connection, mart.place):
         return True, ok("mart", f"{mart.place} is up to date, and can be written")
     existing = inspect(connection).get_table_names()
-    if schema.VERSION_TABLE in existing:
+    if VERSION_TABLE in existing:
         hint = "earlier releases cannot use it then, so back it up and upgrade all services together"
         return False, warning("mart", f"{mart.place} will be migrated by the first service that starts; {hint}")
     if taken := sorted(metadata.tables.keys() & existing):

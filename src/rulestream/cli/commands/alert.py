@@ -12,22 +12,22 @@ from rulestream.settings.file import SettingsFile
 
 def command(
     config: Config,
-    test: Annotated[bool, typer.Option("--test", help="Send a sample through each channel, and end.")] = False,
+    test: Annotated[bool, typer.Option("--test", help="Send a sample through each channel, and exit.")] = False,
     until_idle: UntilIdle = None,
 ) -> None:
-    """Send alerts about results, dead letters and findings, by email and webhook."""
+    """Send alerts about results, dead letters and findings, by email, webhook, Slack, Teams and PagerDuty."""
     file = SettingsFile(config)
     file.require("alerts")
     if test:
         raise typer.Exit(0 if _channels_work(file) else 2)
     file.require("kafka")
-    with Service("alert").as_process(file.settings.http) as role:
-        run_alerts(file, role, until_idle)
+    with Service("alert").as_process(file.settings.http) as service:
+        run_alerts(file, service, until_idle)
 
 
 def _channels_work(file: SettingsFile) -> bool:
     all_work = True
-    for name, trouble in send_samples(file):
-        print(f"{name}: {f'failed: {trouble}' if trouble else 'sent'}", file=sys.stderr)
-        all_work &= not trouble
+    for name, error in send_samples(file):
+        print(f"{name}: {f'failed: {error}' if error else 'sent'}", file=sys.stderr)
+        all_work &= not error
     return all_work

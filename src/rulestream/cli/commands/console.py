@@ -1,4 +1,4 @@
-"""Imports stand inside the functions, since the console is an extra and `--help` loads every command."""
+"""Imports are inside the functions, since the console is an extra and `--help` loads every command."""
 
 import logging
 import sys
@@ -17,24 +17,24 @@ def command(
     config: Config,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one, which the log names.")] = 8080,
-    add_user: Annotated[str | None, typer.Option(metavar="NAME", help="Add this user, and end.")] = None,
+    add_user: Annotated[str | None, typer.Option(metavar="NAME", help="Add this user, and exit.")] = None,
     role: Annotated[
         Literal["viewer", "editor", "administrator"] | None,
-        typer.Option(help="The new user's; administrator unless given."),
+        typer.Option(help="The new user's role. The default is administrator."),
     ] = None,
     set_password: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Give this user a new password, and end.")
+        str | None, typer.Option(metavar="NAME", help="Give this user a new password, and exit.")
     ] = None,
 ) -> None:
-    """Serve the web console. A password is asked for, or read as a line from standard input."""
+    """Serve the web console. Passwords are prompted for, or read as a line from standard input."""
     if (role and add_user is None) or None not in (add_user, set_password):
         raise SetupError("give either --add-user, with or without --role, or --set-password")
     file = SettingsFile(config)
     file.raise_if_invalid()
     if add_user is not None:
-        _keep_user(file, add_user, role or "administrator")
+        _save_user(file, add_user, role or "administrator")
     elif set_password is not None:
-        _keep_user(file, set_password, None)
+        _save_user(file, set_password, None)
     else:
         _serve(file, host, port)
 
@@ -61,7 +61,7 @@ def _serve(file: SettingsFile, host: str, port: int) -> None:
             signals.sleep(1)
 
 
-def _keep_user(file: SettingsFile, name: str, new_role: str | None) -> None:
+def _save_user(file: SettingsFile, name: str, new_role: str | None) -> None:
     from rulestream.console.accounts import User, UserRole, Users, hash_password, normalize_name
     from rulestream.mart.database import Mart
 

@@ -27,15 +27,15 @@ def load(
 
     file = SettingsFile(config)
     file.require("kafka")
-    with Service("mart").as_process(file.settings.http) as role:
-        load_mart(file, role, until_idle)
+    with Service("mart").as_process(file.settings.http) as service:
+        load_mart(file, service, until_idle)
 
 
 @command.command()
 def indicators(
     config: Config, as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each indicator.")] = False
 ) -> None:
-    """Show the indicators, and add them to their history. Exits with 1 if one at the top is red."""
+    """Show the indicators, and add them to their history. Exits with 1 if a top-level one is red."""
     from rulestream.mart.database import Mart
     from rulestream.mart.indicators import record_indicators
     from rulestream.mart.settings import mart_settings
@@ -70,10 +70,11 @@ def prune(config: Config) -> None:
     typer.echo(f"rows removed: {removed:,}", err=True)
 
 
-def _show(readings: "list[IndicatorValue]", depth: int = 0) -> None:
-    for each in readings:
-        # Rounded down, so that anything short of whole never shows as 100%.
+def _show(values: "list[IndicatorValue]", depth: int = 0) -> None:
+    for each in values:
+        # Rounded down, so that anything below 1 never shows as 100%.
         value = "" if each.value is None else f"{math.floor(round(each.value * 10_000, 6)) / 100:.2f}%"
         light = typer.style(f"{each.light:6}", _COLOURS[each.light])
-        typer.echo(f"{light} {value:>7}  {'  ' * depth}{each.name}" + f"  ({each.note})" * bool(each.note))
+        note = f"  ({each.note})" if each.note else ""
+        typer.echo(f"{light} {value:>7}  {'  ' * depth}{each.name}{note}")
         _show(each.parts, depth + 1)

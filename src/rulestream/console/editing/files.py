@@ -1,4 +1,7 @@
-"""Saving a file: whole, never over another's change, and with a revision in the mart."""
+"""The files that the console edits: validating a draft, what each role may change, and saving with a revision.
+
+A save is atomic, and never overwrites someone else's change.
+"""
 
 import difflib
 import hashlib
@@ -45,8 +48,8 @@ class EditableFile(Protocol):
     @property
     def path(self) -> Path: ...
 
-    def vet(self, text: str, author: User) -> list[Diagnostic]:
-        """Gives the warnings. Raises SetupError if this author may not save this text, or OutageError."""
+    def validate(self, text: str, author: User) -> list[Diagnostic]:
+        """Returns the warnings. Raises SetupError if this author may not save this text, or OutageError."""
 
 
 class ConflictError(SetupError):
@@ -60,13 +63,13 @@ class Revision:
     id: int
     text: str
     author: str | None
-    """None for a text that came about outside the console."""
+    """None for a text that was written outside the console."""
     note: str
     time: datetime
 
 
 class Revisions:
-    """Of one file, within the caller's transaction."""
+    """The revisions of one file, within the caller's transaction."""
 
     def __init__(self, connection: Connection, file: EditableFile) -> None:
         self._connection, self._file = connection, {"kind": file.kind, "file": file.name}
@@ -82,7 +85,7 @@ class Revisions:
         return Revision(*row) if row else None
 
     def add(self, text: str, author: str | None, note: str) -> None:
-        """Unless it is the latest already."""
+        """Does nothing if the text is the same as the latest."""
         if [each.text for each in self.latest(1)] != [text]:
             row = {"text": text, "author": author, "note": note, "time": datetime.now(UTC)}
             self._connection.execute(insert(console_revisions).values(self._file | row))
@@ -95,17 +98,17 @@ def current_text(file: EditableFile) -> str | None:
         raise cannot_open(file.name, error) from None
 
 
-def stamp_of(text: str | None) -> str:
+def etag_of(text: str | None) -> str:
     return "none" if text is None else hashlib.sha256(text.encode()).hexdigest()
 
 
 def save(mart: Mart, file: EditableFile, text: str, *, base: str, author: str, note: str) -> None:
-    """For a vetted text. `base` is the stamp of the one that its author started from."""
+    """Saves a validated text. `base` is the ETag of the text that its author started from."""
     if not is_writable(file.path):
         raise SetupError(f"{file.name} is read-only here; download your text, and put it where the file is kept")
     with mart.writing() as connection:
         lock(connection, f"file {file.kind} {file.name}")
-        if stamp_of(old := current_text(file)) != base:
+        if etag_of(old := current_text(file)) != base:
             raise ConflictError(file.name, old)
         if old == text:
             return
@@ -118,24 +121,27 @@ def save(mart: Mart, file: EditableFile, text: str, *, base: str, author: str, n
 
 
 def changes(old: str, new: str) -> list[str]:
-    """As the lines of a unified diff."""
+    """Returns the lines of a unified diff."""
     return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))[2:]
 
 
 @contextmanager
 def access_policy(author: User, saved: Iterable[Callable[[], object]]) -> Iterator[None]:
-    """Each of `saved` loads what is on disk. The loader itself says what it touches, so no spelling gets past."""
+    """Restricts an editor to the files, topics and environment variables that the saved files already use.
+
+    Each of `saved` loads what is on disk. The loader itself reports what it opens, so no alias of a name gets past.
+    """
     if author.is_administrator:
         yield
         return
     used: set[ExternalResource] = set()
 
-    def note(thing: ExternalResource) -> bool:
-        used.add(thing)
+    def record(resource: ExternalResource) -> bool:
+        used.add(resource)
         return True
 
     for load in saved:
-        with restricted_to(note), suppress(SetupError):
+        with restricted_to(record), suppress(SetupError):
             load()
     with restricted_to(used.__contains__):
         yield
@@ -152,7 +158,7 @@ class EditableRuleSet:
     def pipelines(self) -> list[PipelineSettings]:
         return [each for each in self.settings.pipelines if self.path in each.ruleset_files]
 
-    def vet(self, text: str, author: User) -> list[Diagnostic]:
+    def validate(self, text: str, author: User) -> list[Diagnostic]:
         ruleset = self.draft(text, author)
         Program(ruleset)
         return [
@@ -177,16 +183,16 @@ class EditableRuleSet:
             return load_ruleset(self.path).declared_sensitive
         except SetupError:
             raise SetupError(
-                f"{self.name} does not load as it is saved; an administrator has to mend it first"
+                f"{self.name} does not load as it is saved; an administrator has to fix it first"
             ) from None
 
 
 def ruleset_files(console: Console) -> dict[str, EditableRuleSet]:
-    """Those that pipelines use, by name. No other file can be opened."""
-    if not (settings := console.stream):
+    """Returns the rule sets that pipelines use, by name. No other file can be opened."""
+    if not (settings := console.pipeline_settings):
         return {}
     paths = [path for pipeline in settings.pipelines for path in pipeline.ruleset_files]
-    # A browser would resolve `..` in an address.
+    # A browser would resolve `..` in a URL.
     names = {Path(os.path.relpath(path, console.folder)).as_posix().replace("../", "~/"): path for path in paths}
     return {name: EditableRuleSet(name, path, settings) for name, path in names.items()}
 
@@ -198,8 +204,8 @@ class EditableChecks:
     kind = "checks"
 
     @classmethod
-    def typed(cls, checks: CheckProject, name: str) -> "EditableChecks":
-        """By a name that may lack its ending."""
+    def named(cls, checks: CheckProject, name: str) -> "EditableChecks":
+        """Takes a name that may lack its extension."""
         return cls(checks, name if name.endswith((".yaml", ".yml")) else f"{name}.yaml")
 
     @property
@@ -207,7 +213,7 @@ class EditableChecks:
         """Raises SetupError for a name that leads out of the folder."""
         return self.checks.folder.file(self.name)
 
-    def vet(self, text: str, author: User) -> list[Diagnostic]:
+    def validate(self, text: str, author: User) -> list[Diagnostic]:
         with access_policy(author, [self.checks.library]):
             library = editing.validate_drafts(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
         # A run shows its parameters, so an event would let its author read any topic.

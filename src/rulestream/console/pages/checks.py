@@ -17,7 +17,7 @@ from rulestream.checks.project import validate_parameters
 from rulestream.checks.results import CheckResult, CheckRun, Invocation
 from rulestream.checks.store import HistoryPoint, RunFilter, find_run, find_runs, latest_runs, points
 from rulestream.console.charts import Band, ChartPoint, history_chart
-from rulestream.console.context import Editor, RequestContext, RowId, Text, Viewer, found
+from rulestream.console.context import Editor, RequestContext, RowId, Text, Viewer, or_404
 from rulestream.console.exports import csv_download, every
 from rulestream.console.filters import Runs
 from rulestream.console.rendering import link
@@ -53,72 +53,72 @@ WholeForm = Annotated[FormData, Depends(_form)]
 
 
 @router.get("")
-def groups(visit: Viewer) -> Response:
-    library, problem = _library(visit)
-    with visit.mart.reading() as connection:
+def groups(context: Viewer) -> Response:
+    library, problem = _library(context)
+    with context.mart.reading() as connection:
         latest = latest_runs(connection)
     now = datetime.now(UTC)
     schedules = {name: (cron.in_words(each), cron.next_due(each, now)) for name, each in library.groups.items()}
-    files = visit.console.checks.folder.texts() if visit.user.may_edit else {}
+    files = context.console.checks.folder.texts() if context.user.may_edit else {}
     others = [name for name in files if all(group.file != name for group in library.groups.values())]
-    return visit.page("checks", library=library, latest=latest, schedules=schedules, others=others, problem=problem)
+    return context.render("checks", library=library, latest=latest, schedules=schedules, others=others, problem=problem)
 
 
 @router.post("/run")
-def run_now(visit: Editor, form: WholeForm, check: Text = "", group: Text = "") -> Response:
-    console = visit.console
+def run_now(context: Editor, form: WholeForm, check: Text = "", group: Text = "") -> Response:
+    console = context.console
     chosen = [each for each in console.checks.select() if each.name == check or each.group == group]
     given = {key.removeprefix("parameter."): value for key, value in form.items() if key.startswith("parameter.")}
     call = Invocation("console", {name: value for name, value in given.items() if value})
-    validate_parameters(found(chosen or None, "There is no such check or group."), call)
+    validate_parameters(or_404(chosen or None, "There is no such check or group."), call)
     runs = list(console.checks.run(chosen, call))
-    record_indicators(visit.mart, console.mart_settings.indicators)
-    trouble = console.outbox.send().error
-    notice = f"Its findings wait to be sent: {trouble}" if trouble else "" if runs else "No day is left to check."
+    record_indicators(context.mart, console.mart_settings.indicators)
+    send_error = console.outbox.send().error
+    notice = f"Its findings wait to be sent: {send_error}" if send_error else "" if runs else "No day is left to check."
     if unstored := next((run for run in runs if run.id is None), None):
         notice = f"{unstored.check} {unstored.summary}"
     elif len(runs) == 1:
-        return visit.go(link("checks", "runs", runs[0].id), notice)
-    return visit.go(link("checks", "runs", check=check or None, group=group or None), notice)
+        return context.redirect(link("checks", "runs", runs[0].id), notice)
+    return context.redirect(link("checks", "runs", check=check or None, group=group or None), notice)
 
 
 @router.post("/fit")
-def fit(visit: Editor, check: Text) -> Response:
-    chosen = found(visit.console.checks.library().checks.get(check), "There is no such check.")
-    for each in fitting.to_fit(visit.console.checks, [chosen.name], FitOptions(), call := Invocation("console")):
-        fitting.fit(visit.mart, each, FitOptions(), call)
-    return visit.go(link("checks", "history", check), "The model is fitted to the data as it is now.")
+def fit(context: Editor, check: Text) -> Response:
+    chosen = or_404(context.console.checks.library().checks.get(check), "There is no such check.")
+    for each in fitting.to_fit(context.console.checks, [chosen.name], FitOptions(), call := Invocation("console")):
+        fitting.fit(context.mart, each, FitOptions(), call)
+    return context.redirect(link("checks", "history", check), "The model is fitted to the data as it is now.")
 
 
 @router.get("/runs")
-def runs(visit: Viewer, query: Runs) -> Response:
-    with visit.mart.reading() as connection:
+def runs(context: Viewer, query: Runs) -> Response:
+    with context.mart.reading() as connection:
         latest = latest_runs(connection)
         names = {"checks": sorted(latest), "groups": sorted({run.group for run in latest.values()})}
-        return visit.page("runs", runs=find_runs(connection, query.wanted), query=query, **names)
+        return context.render("runs", runs=find_runs(connection, query.wanted), query=query, **names)
 
 
 @router.get("/runs.csv")
-def export_runs(visit: Viewer, query: Runs) -> Response:
+def export_runs(context: Viewer, query: Runs) -> Response:
     def following(connection: Connection, last: CheckRun | None) -> list[CheckRun]:
         return find_runs(connection, replace(query.wanted, before=last.id if last else None, limit=1000))
 
-    rows = ([getattr(run, column) for column in _COLUMNS] for run in every(visit.mart, following))
+    rows = ([getattr(run, column) for column in _COLUMNS] for run in every(context.mart, following))
     return csv_download("runs.csv", _COLUMNS, rows)
 
 
 @router.get("/runs/{run_id}")
-def one_run(visit: Viewer, run_id: RowId, status: str = "", after: Annotated[int, Query(ge=0)] = 0) -> Response:
-    run = _run(visit, run_id)
+def one_run(context: Viewer, run_id: RowId, status: str = "", after: Annotated[int, Query(ge=0)] = 0) -> Response:
+    run = _run(context, run_id)
     results = [result for result in run.results if status in ("", result.status)]
     following = after + _PAGE if after + _PAGE < len(results) else None
     values = {"results": results[after : after + _PAGE], "following": following, "status": status}
-    return visit.page("run", run=run, dimension=_dimension, **values)
+    return context.render("run", run=run, dimension=_dimension, **values)
 
 
 @router.get("/runs/{run_id}/results.csv")
-def export_results(visit: Viewer, run_id: RowId) -> Response:
-    results = _run(visit, run_id).results
+def export_results(context: Viewer, run_id: RowId) -> Response:
+    results = _run(context, run_id).results
     names = [*results[0].dimensions, *results[0].bases] if results else []
     rows = (
         [*each.dimensions.values(), *each.bases.values(), each.value, str(each.deciding_limit or ""), each.status]
@@ -128,17 +128,17 @@ def export_results(visit: Viewer, run_id: RowId) -> Response:
 
 
 @router.get("/history/{name:path}")
-def history(visit: Viewer, name: str, dimension: str = "") -> Response:
-    library = _library(visit)[0]
+def history(context: Viewer, name: str, dimension: str = "") -> Response:
+    library = _library(context)[0]
     check = library.checks.get(name)
-    with visit.mart.reading() as connection:
+    with context.mart.reading() as connection:
         recent = find_runs(connection, RunFilter(checks=[name], limit=20))
-        found(check or recent or None, "There is no such check, and the mart has no run of one.")
+        or_404(check or recent or None, "There is no such check, and the mart has no run of one.")
         last = next((find_run(connection, run.id or 0) for run in recent if run.count), None)
         choices = {_dimension(result): result for result in last.results[:_PAGE]} if last else {}
         chosen = _parsed(dimension or next(iter(choices), "{}"))
         line = points(connection, name, chosen, 120)
-    return visit.page(
+    return context.render(
         "check",
         name=name,
         check=check,
@@ -149,21 +149,21 @@ def history(visit: Viewer, name: str, dimension: str = "") -> Response:
         choices={key: result.label for key, result in choices.items()}
         | {_dimension(point.result): point.result.label for point in line[-1:]},
         chosen=json.dumps(chosen),
-        chart=history_chart([_sample(point) for point in line]),
+        chart=history_chart([_chart_point(point) for point in line]),
     )
 
 
-def _library(visit: RequestContext) -> tuple[CheckLibrary, str]:
-    """Faulty files must not hide the runs."""
+def _library(context: RequestContext) -> tuple[CheckLibrary, str]:
+    """Invalid files must not hide the runs."""
     try:
-        return visit.console.checks.library(), ""
+        return context.console.checks.library(), ""
     except SetupError as error:
-        return CheckLibrary({}, {}), str(error) if visit.user.may_edit else "The checks files have faults."
+        return CheckLibrary({}, {}), str(error) if context.user.may_edit else "The checks files have errors."
 
 
-def _run(visit: RequestContext, run_id: int) -> CheckRun:
-    with visit.mart.reading() as connection:
-        return found(find_run(connection, run_id), NO_RUN)
+def _run(context: RequestContext, run_id: int) -> CheckRun:
+    with context.mart.reading() as connection:
+        return or_404(find_run(connection, run_id), NO_RUN)
 
 
 def _dimension(result: CheckResult) -> str:
@@ -177,7 +177,7 @@ def _parsed(dimension: str) -> dict[str, Any]:
         raise SetupError("the dimension has to be a JSON object") from None
 
 
-def _sample(point: HistoryPoint) -> ChartPoint:
+def _chart_point(point: HistoryPoint) -> ChartPoint:
     when = datetime.combine(point.day, time(), UTC) if point.day else point.time
     bands: dict[str, Band] = {}
     for limit in point.result.limits:

@@ -9,8 +9,8 @@ from rulestream.checks.check import CheckTemplate
 from rulestream.checks.editing import with_check
 from rulestream.checks.templating import fitting_columns
 from rulestream.config.diagnostics import InvalidFileError
-from rulestream.console.context import Editor, RequestContext, found
-from rulestream.console.editing.files import EditableChecks, current_text, save, stamp_of
+from rulestream.console.context import Editor, RequestContext, or_404
+from rulestream.console.editing.files import EditableChecks, current_text, etag_of, save
 from rulestream.console.pages.checks import WholeForm
 from rulestream.console.pages.editor import EditorForm, show_draft
 from rulestream.console.rendering import link
@@ -25,37 +25,37 @@ Answers = ImmutableMultiDict[str, Any]
 
 
 @router.get("")
-def templates(visit: Editor) -> Response:
-    return visit.page("templates", templates=visit.console.checks.library().templates)
+def templates(context: Editor) -> Response:
+    return context.render("templates", templates=context.console.checks.library().templates)
 
 
 @router.get("/{name}")
-def blank_form(visit: Editor, name: str) -> Response:
-    return _form(visit, _template(visit, name), Answers())
+def blank_form(context: Editor, name: str) -> Response:
+    return _form(context, _template(context, name), Answers())
 
 
 @router.post("/{name}")
-def create(visit: Editor, name: str, answers: WholeForm) -> Response:
-    template = _template(visit, name)
+def create(context: Editor, name: str, answers: WholeForm) -> Response:
+    template = _template(context, name)
     if answers.get("action") != "create":
-        return _form(visit, template, answers)
+        return _form(context, template, answers)
     try:
-        return _add(visit, template, answers)
+        return _add(context, template, answers)
     except InvalidFileError as error:
-        return _form(visit, template, answers, "\n".join(fault.message for fault in error.diagnostics))
+        return _form(context, template, answers, "\n".join(diagnostic.message for diagnostic in error.diagnostics))
     except (SetupError, OutageError) as error:
-        return _form(visit, template, answers, str(error))
+        return _form(context, template, answers, str(error))
 
 
-def _add(visit: RequestContext, template: CheckTemplate, answers: Answers) -> Response:
-    file, entry = EditableChecks.typed(visit.console.checks, _answer(answers, "file")), _entry(template, answers)
+def _add(context: RequestContext, template: CheckTemplate, answers: Answers) -> Response:
+    file, entry = EditableChecks.named(context.console.checks, _answer(answers, "file")), _entry(template, answers)
     old, note = current_text(file), f"Add the check {entry['name']}"
     text = with_check(old, entry)
-    file.vet(text, visit.user)
+    file.validate(text, context.user)
     if not is_writable(file.path):
-        return show_draft(visit, file, EditorForm(text=text, base=stamp_of(old), note=note))
-    save(visit.mart, file, text, base=stamp_of(old), author=visit.user.name, note=note)
-    return visit.go(link("checks", "history", entry["name"]), f"The check is saved in {file.name}.")
+        return show_draft(context, file, EditorForm(text=text, base=etag_of(old), note=note))
+    save(context.mart, file, text, base=etag_of(old), author=context.user.name, note=note)
+    return context.redirect(link("checks", "history", entry["name"]), f"The check is saved in {file.name}.")
 
 
 def _entry(template: CheckTemplate, answers: Answers) -> dict[str, Any]:
@@ -77,8 +77,8 @@ def _limit(text: str) -> object:
     return number if type(number) is int else float(text) if number and repr(float(number)) == text else text
 
 
-def _form(visit: RequestContext, template: CheckTemplate, answers: Answers, problem: str = "") -> Response:
-    checks, choices = visit.console.checks, {}
+def _form(context: RequestContext, template: CheckTemplate, answers: Answers, problem: str = "") -> Response:
+    checks, choices = context.console.checks, {}
     names = [database.name for database in checks.databases]
     chosen = _answer(answers, "database") or next(iter(names), None)
     status = 422 if problem else 200
@@ -87,7 +87,7 @@ def _form(visit: RequestContext, template: CheckTemplate, answers: Answers, prob
     except (SetupError, OutageError) as error:
         problem = str(error)
     values = {"databases": names, "chosen": chosen, "choices": choices, "files": list(checks.folder.texts())}
-    return visit.page("new_check", status, template=template, answers=answers, problem=problem, **values)
+    return context.render("new_check", status, template=template, answers=answers, problem=problem, **values)
 
 
 def _choices(database: Database, template: CheckTemplate, answers: Answers) -> dict[str, dict[str, str]]:
@@ -101,8 +101,8 @@ def _choices(database: Database, template: CheckTemplate, answers: Answers) -> d
     return choices
 
 
-def _template(visit: RequestContext, name: str) -> CheckTemplate:
-    return found(visit.console.checks.library().templates.get(name), "There is no such template.")
+def _template(context: RequestContext, name: str) -> CheckTemplate:
+    return or_404(context.console.checks.library().templates.get(name), "There is no such template.")
 
 
 def _answer(answers: Answers, key: str) -> str:

@@ -1,49 +1,78 @@
 """The first page, and the indicators on it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
+from sqlalchemy import Connection
 
 from rulestream.console.charts import Band, ChartPoint, history_chart, trend_chart
-from rulestream.console.context import Viewer, found
+from rulestream.console.context import Viewer, or_404
 from rulestream.console.filters import PERIODS, Violations
 from rulestream.console.rendering import link, share
+from rulestream.findings.finding import Finding
+from rulestream.findings.store import recent_findings
 from rulestream.mart.indicators import IndicatorValue, evaluate, indicator_history
-from rulestream.mart.read.counts import pipelines
-from rulestream.mart.read.overview import overview
+from rulestream.mart.read.counts import RuleCount, StatusCounts, Trend, pipelines, records_in, trend, worst_rules
 from rulestream.mart.read.selection import Selection
+from rulestream.mart.settings import IndicatorSettings
 
 router = APIRouter()
 
 _SPANS = {period: label for period, label in PERIODS.items() if period != "now"}
 
 
+@dataclass(frozen=True)
+class Overview:
+    indicators: list[IndicatorValue]
+    keys: dict[str, StatusCounts]
+    """For each pipeline, its keys by their status now."""
+    records: StatusCounts
+    trend: Trend
+    worst_rules: list[RuleCount]
+    findings: list[Finding]
+
+
+def overview(connection: Connection, selection: Selection, indicators: Sequence[IndicatorSettings] = ()) -> Overview:
+    """The selection should have a `since`."""
+    shown = [name for name in pipelines(connection) if selection.pipeline in (None, name)]
+    return Overview(
+        evaluate(connection, indicators),
+        {name: records_in(connection, Selection(pipeline=name, current=True)) for name in shown},
+        records_in(connection, selection),
+        trend(connection, selection),
+        worst_rules(connection, selection),
+        recent_findings(connection, limit=10),
+    )
+
+
 @router.get("/")
-def first_page(visit: Viewer, query: Violations) -> Response:
+def first_page(context: Viewer, query: Violations) -> Response:
     selection = Selection(pipeline=query.pipeline, since=query.selection.since, until=query.until)
-    with visit.mart.reading() as connection:
-        seen = overview(connection, selection, visit.console.mart_settings.indicators)
+    with context.mart.reading() as connection:
+        summary = overview(connection, selection, context.console.mart_settings.indicators)
         names = pipelines(connection)
-    values = {"chart": trend_chart(seen.trend), "pipelines": names, "periods": _SPANS, "behind": behind}
-    return visit.page("overview", seen=seen, query=query, **values)
+    values = {"chart": trend_chart(summary.trend), "pipelines": names, "periods": _SPANS, "behind": behind}
+    return context.render("overview", overview=summary, query=query, **values)
 
 
 @router.get("/indicators")
-def indicator(visit: Viewer, query: Violations) -> Response:
-    path = visit.request.query_params.get("path")
-    with visit.mart.reading() as connection:
+def indicator(context: Viewer, query: Violations) -> Response:
+    path = context.request.query_params.get("path")
+    with context.mart.reading() as connection:
         readings = (
-            each for root in evaluate(connection, visit.console.mart_settings.indicators) for each in root.walk()
+            each for root in evaluate(connection, context.console.mart_settings.indicators) for each in root.walk()
         )
-        reading = found(next((each for each in readings if each.path == path), None), "There is no such indicator.")
+        reading = or_404(next((each for each in readings if each.path == path), None), "There is no such indicator.")
         points = indicator_history(connection, reading.path, query.selection.since or datetime.now(UTC), 240)
     bands = {"warn": Band(reading.limits.green, None), "fail": Band(reading.limits.yellow, None)}
     chart = history_chart([ChartPoint(point.time, point.value, point.light, bands) for point in points], share)
-    return visit.page("indicator", reading=reading, chart=chart, query=query, periods=_SPANS, behind=behind)
+    return context.render("indicator", reading=reading, chart=chart, query=query, periods=_SPANS, behind=behind)
 
 
 def behind(reading: IndicatorValue) -> str:
-    """The page that shows why an indicator has its value."""
+    """Returns the URL of the page that shows why an indicator has its value."""
     if selection := reading.selection:
         since = selection.hours[0]
         when = {"since": f"{since:%Y-%m-%dT%H:%M}"} if since else {"period": "now"}

@@ -1,4 +1,4 @@
-// Draws line numbers, colours and faults behind a plain text box, and asks the server without leaving the page.
+// Draws line numbers, colours and diagnostics behind a plain text box, and asks the server without leaving the page.
 "use strict";
 
 const box = document.querySelector(".code textarea");
@@ -30,17 +30,17 @@ function coloured(line) {
 
 function draw() {
   backdrop.replaceChildren(...box.value.split("\n").map(coloured));
-  for (const fault of document.querySelectorAll("#faults [data-line]")) {
-    backdrop.children[fault.dataset.line - 1]?.classList.add(fault.className);
+  for (const diagnostic of document.querySelectorAll("#diagnostics [data-line]")) {
+    backdrop.children[diagnostic.dataset.line - 1]?.classList.add(diagnostic.className);
   }
 }
 
-function goTo(fault) {
-  const before = box.value.split("\n").slice(0, fault.dataset.line - 1);
-  const place = before.reduce((sum, line) => sum + line.length + 1, 0) + Number(fault.dataset.column) - 1;
+function goTo(diagnostic) {
+  const before = box.value.split("\n").slice(0, diagnostic.dataset.line - 1);
+  const place = before.reduce((sum, line) => sum + line.length + 1, 0) + Number(diagnostic.dataset.column) - 1;
   box.focus({ preventScroll: true });
   box.setSelectionRange(place, place);
-  backdrop.children[fault.dataset.line - 1]?.scrollIntoView({ block: "nearest" });
+  backdrop.children[diagnostic.dataset.line - 1]?.scrollIntoView({ block: "nearest" });
 }
 
 async function ask(action, parts) {
@@ -56,10 +56,10 @@ async function ask(action, parts) {
   }
   const html = (await answer?.text()) ?? "";
   const page = new DOMParser().parseFromString(html, "text/html");
-  const trouble = page.querySelector("[role=alert]")?.textContent ?? "The console does not answer.";
-  // An answer about an older text is dropped, unless it tells of a trial or a refused save.
+  const problem = page.querySelector("[role=alert]")?.textContent ?? "The console does not respond.";
+  // A response about an older text is dropped, unless it reports a trial or a rejected save.
   for (const id of parts.filter((id) => turn === asked || id === "outcome" || action === "save")) {
-    const fresh = page.getElementById(id)?.childNodes ?? [element("p", "problem", trouble)];
+    const fresh = page.getElementById(id)?.childNodes ?? [element("p", "problem", problem)];
     document.getElementById(id).replaceChildren(...fresh);
   }
   if (turn === asked) form.removeAttribute("aria-busy");
@@ -69,7 +69,7 @@ async function ask(action, parts) {
 box.addEventListener("input", () => {
   draw();
   clearTimeout(pause);
-  if (button("lint")) pause = setTimeout(() => ask("lint", ["faults"]), PAUSE_MS);
+  if (button("lint")) pause = setTimeout(() => ask("lint", ["diagnostics"]), PAUSE_MS);
 });
 
 form.addEventListener("submit", (event) => {
@@ -77,7 +77,7 @@ form.addEventListener("submit", (event) => {
   clearTimeout(pause);
   if ("inPlace" in event.submitter.dataset) {
     event.preventDefault();
-    ask(action, ["lint", "save"].includes(action) ? ["faults"] : ["faults", "outcome"]);
+    ask(action, ["lint", "save"].includes(action) ? ["diagnostics"] : ["diagnostics", "outcome"]);
   } else if (action === "download") {
     event.preventDefault();
     const link = element("a", "", "");
@@ -100,8 +100,8 @@ form.addEventListener("keydown", (event) => {
 });
 
 form.addEventListener("click", (event) => {
-  const fault = event.target.closest("[data-line]");
-  if (fault) goTo(fault);
+  const diagnostic = event.target.closest("[data-line]");
+  if (diagnostic) goTo(diagnostic);
 });
 
 addEventListener("beforeunload", (event) => {

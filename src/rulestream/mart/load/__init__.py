@@ -1,1 +1,1 @@
-"""`rulestream mart load`: from the output and findings topics into the mart."""
+"""`rulestream mart load`, which loads the output and findings topics into the mart."""

@@ -1,1 +1,1 @@
-"""Questions to the mart, for the console. Each function takes a connection from `Mart.reading()`."""
+"""Queries on the mart, for the console and indicators. Each takes a connection from `Mart.reading()`."""

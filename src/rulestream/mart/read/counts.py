@@ -1,4 +1,7 @@
-"""How many records there were, over time, and how many keys are invalid now."""
+"""Queries that count records, keys and violations.
+
+The loader pre-aggregates counts by rule and by one attribute. A finer selection has to scan the violations themselves.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -8,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, literal, select
 
 from rulestream.mart.grains import DAY, HOUR, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.read.selection import Selection, matching, narrowed, table_of, total
+from rulestream.mart.read.selection import Selection, indexed_where, matching, table_of, total
 from rulestream.mart.tables import (
     NO_ATTRIBUTE,
     NO_RULE,
@@ -31,7 +34,7 @@ class StatusCounts:
     warned: int = 0
     failed: int = 0
     skipped: int = 0
-    """Of records: those on which no rules ran, such as deletes."""
+    """For records: those on which no rules ran, such as deletes."""
     unreadable: int = 0
     partial: int = 0
     """How many records had entries left out of their results. If any, a rule's passes and skips are too few."""
@@ -53,7 +56,7 @@ class Trend:
 
 
 def records_in(connection: Connection, selection: Selection) -> StatusCounts:
-    """A pipeline's records within a period, or with `current` its keys by their latest status."""
+    """Counts records in a period or, with `current`, keys by their latest status."""
     selection = replace(selection, ruleset=None, rule=None)
     if selection.current:
         counts = current_counts.c
@@ -68,7 +71,7 @@ def records_in(connection: Connection, selection: Selection) -> StatusCounts:
 
 
 def trend(connection: Connection, selection: Selection) -> Trend:
-    """Records by status or, given a rule, its results. The step suits the period, which is the last day if open."""
+    """Counts records by status or, given a rule, its results. The step suits the period, by default the last day."""
     now = datetime.now(UTC)
     until = selection.until or now
     since = max(selection.since or until - timedelta(days=1), until - timedelta(days=_LONGEST_TREND_DAYS))
@@ -117,7 +120,7 @@ class ValueCount(ViolationCount):
 @dataclass(frozen=True)
 class Grouping:
     groups: list[ValueCount]
-    """The largest, largest first."""
+    """The largest groups, in descending order."""
     others: int
     """How many violations the remaining groups have."""
 
@@ -127,25 +130,25 @@ def count_violations(connection: Connection, selection: Selection) -> ViolationC
         return _count(connection, _counted(connection, selection))
     [attribute] = selection.attributes
     whole, valued = (
-        _count(connection, _kept(connection, selection, each).subquery()) for each in (NO_ATTRIBUTE, attribute)
+        _count(connection, _aggregated(connection, selection, each).subquery()) for each in (NO_ATTRIBUTE, attribute)
     )
     return ViolationCount(whole.warned - valued.warned, whole.failed - valued.failed)
 
 
-def is_summed(selection: Selection) -> bool:
-    """Whether its counts by rule are kept ready. They are for one attribute's value at a time."""
+def is_aggregated(selection: Selection) -> bool:
+    """Whether its counts by rule are pre-aggregated, which they are for one attribute value at a time."""
     return _may_use_counts(selection) and len(selection.attributes) <= 1 and None not in selection.attributes.values()
 
 
-def newest_part(connection: Connection, selection: Selection, most: int) -> Selection:
-    """The selection, cut short where counting it would mean reading more than `most` violations."""
+def newest_part(connection: Connection, selection: Selection, limit: int) -> Selection:
+    """Returns the selection, limited to about its newest `limit` violations if it has more."""
     table = table_of(selection)
-    newest = select(table.c.time).where(narrowed(connection, selection, table)).order_by(table.c.time.desc())
-    return replace(selection, newest_from=connection.scalar(newest.offset(most).limit(1)))
+    newest = select(table.c.time).where(indexed_where(connection, selection, table)).order_by(table.c.time.desc())
+    return replace(selection, newest_from=connection.scalar(newest.offset(limit).limit(1)))
 
 
 def worst_rules(connection: Connection, selection: Selection, limit: int = 10) -> list[RuleCount]:
-    """Those with the most failures first, then by warnings."""
+    """Returns the rules with the most failures first, and then by warnings."""
     counted = _counted(connection, selection)
     warned, failed = _by_status(counted)
     names = streams.c.pipeline, rules.c.ruleset, rules.c.name
@@ -160,8 +163,12 @@ def worst_rules(connection: Connection, selection: Selection, limit: int = 10) -
 
 
 def group_violations(connection: Connection, selection: Selection, attribute: str, limit: int = 20) -> Grouping:
-    is_kept = _may_use_counts(selection) and not selection.attributes and attribute != NO_ATTRIBUTE
-    counted = _kept(connection, selection, attribute).subquery() if is_kept else _read(connection, selection, attribute)
+    use_counts = _may_use_counts(selection) and not selection.attributes and attribute != NO_ATTRIBUTE
+    counted = (
+        _aggregated(connection, selection, attribute).subquery()
+        if use_counts
+        else _scanned(connection, selection, attribute)
+    )
     warned, failed = _by_status(counted)
     sums = func.sum(warned).over(), func.sum(failed).over()
     query = select(warned, failed, counted.c.value, *sums).group_by(counted.c.value)
@@ -170,8 +177,8 @@ def group_violations(connection: Connection, selection: Selection, attribute: st
         [ValueCount(*row[:3]) for row in rows],
         ViolationCount(*map(int, rows[0][3:])) if rows else ViolationCount(0, 0),
     )
-    # The kept counts have no row for the records without a value.
-    whole = count_violations(connection, selection) if is_kept else summed
+    # The pre-aggregated counts have no row for the records without a value.
+    whole = count_violations(connection, selection) if use_counts else summed
     if whole.total > summed.total:
         groups.append(ValueCount(whole.warned - summed.warned, whole.failed - summed.failed, None))
     groups = sorted(groups, key=lambda group: -group.total)[:limit]
@@ -187,24 +194,23 @@ def _count(connection: Connection, counted: Subquery) -> ViolationCount:
 
 
 def _by_status(counted: Subquery) -> tuple[ColumnElement[int], ColumnElement[int]]:
-    return total(counted.c.violations, counted.c.status == "WARN"), total(
-        counted.c.violations, counted.c.status == "FAIL"
-    )
+    violations, status = counted.c.violations, counted.c.status
+    return total(violations, status == "WARN"), total(violations, status == "FAIL")
 
 
 def _counted(connection: Connection, selection: Selection) -> Subquery:
-    """Rows of rule_id, stream_id, status and violations."""
+    """Returns rows of rule_id, stream_id, status and violations."""
     attribute, value = next(iter(selection.attributes.items()), (NO_ATTRIBUTE, ""))
-    if is_summed(selection):
-        kept = _kept(connection, selection, attribute)
-        return kept.where(kept.selected_columns.value == value).subquery()
+    if is_aggregated(selection):
+        aggregated = _aggregated(connection, selection, attribute)
+        return aggregated.where(aggregated.selected_columns.value == value).subquery()
     column = table_of(selection).c
     by = column.rule_id, column.stream_id, column.status
     return select(*by, func.count().label("violations")).where(matching(connection, selection)).group_by(*by).subquery()
 
 
-def _read(connection: Connection, selection: Selection, attribute: str) -> Subquery:
-    """Rows of value, status and violations, from the violations themselves."""
+def _scanned(connection: Connection, selection: Selection, attribute: str) -> Subquery:
+    """Returns rows of value, status and violations, by scanning the violations themselves."""
     column = table_of(selection).c
     by = column.segment_id, column.status
     counted = (
@@ -214,7 +220,7 @@ def _read(connection: Connection, selection: Selection, attribute: str) -> Subqu
     return select(segments.c.value, counted).outerjoin_from(counted, segments, is_its_value).subquery()
 
 
-def _kept(connection: Connection, selection: Selection, attribute: str) -> Select[Any]:
+def _aggregated(connection: Connection, selection: Selection, attribute: str) -> Select[Any]:
     table = current_counts if selection.current else violation_counts
     is_counted = (table.c.attribute == attribute) & (table.c.rule_id != NO_RULE) & (table.c.violations > 0)
-    return select(table).where(is_counted, narrowed(connection, selection, table))
+    return select(table).where(is_counted, indexed_where(connection, selection, table))

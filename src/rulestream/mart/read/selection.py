@@ -1,4 +1,4 @@
-"""Which part of the mart a question is about."""
+"""The filters of a query on the mart, and their SQL conditions."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,24 +15,24 @@ SqlCondition = ColumnElement[bool]
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What is None does not narrow it."""
+    """A field that is None does not filter."""
 
     pipeline: str | None = None
     ruleset: str | None = None
     rule: str | None = None
-    """A group's name takes in its members."""
+    """A group's name includes its members."""
     status: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    """These two widen to whole hours, so that lists and counts agree."""
+    """These two are widened to whole hours, so that lists and counts agree."""
     current: bool = False
-    """Only the violations that stand now, however old: `since` and `until` then do not apply."""
+    """Selects only the open violations, however old: `since` and `until` then do not apply."""
     attributes: Mapping[str, str | None] = field(default_factory=dict)
-    """For violations. None stands for records without a value."""
+    """For violations. None selects the records without a value."""
     key: str | None = None
     """For violations."""
     newest_from: datetime | None = None
-    """For violations: only those from this very moment on."""
+    """For violations: only those at or after this exact time."""
 
     @property
     def hours(self) -> tuple[datetime | None, datetime | None]:
@@ -41,7 +41,10 @@ class Selection:
         return self.since and floor(self.since, HOUR), self.until and ceiling(self.until, HOUR)
 
     def where(self, table: Table, grain: int | None = None) -> SqlCondition:
-        """What is not only for violations, as far as the table has the columns. Without `grain`, the coarsest serve."""
+        """Returns the filters that are not only for violations, as far as the table has their columns.
+
+        Without `grain`, a table of counts is read at the coarsest grains that cover the period.
+        """
         return and_(true(), *self._conditions(table.c, grain))
 
     def _conditions(self, column: Any, grain: int | None) -> Iterator[SqlCondition]:
@@ -67,7 +70,7 @@ class Selection:
 
 
 def total(amount: ColumnElement[Any], only: SqlCondition | None = None) -> ColumnElement[int]:
-    """A sum that is 0 over no rows."""
+    """Returns a sum that is 0 over no rows."""
     summed = func.sum(amount) if only is None else func.sum(amount).filter(only)
     return cast(func.coalesce(summed, 0), BigInteger)
 
@@ -77,7 +80,7 @@ def _between(time: ColumnElement[datetime], since: datetime | None, until: datet
 
 
 def _covering(column: Any, since: datetime | None, until: datetime | None) -> SqlCondition:
-    """Whole days from the daily counts, and what is left at either end from the hourly ones."""
+    """Selects whole days from the daily counts, and what is left at either end from the hourly ones."""
     first, last = since and ceiling(since, DAY), until and floor(until, DAY)
     if first and last and first >= last:
         return and_(column.grain == HOUR, _between(column.time, since, until))
@@ -89,8 +92,8 @@ def table_of(selection: Selection) -> Table:
     return current_violations if selection.current else violations
 
 
-def narrowed(connection: Connection, selection: Selection, table: Table) -> SqlCondition:
-    """`Selection.where` with the rules' ids themselves, which an index can use and the planner has statistics of."""
+def indexed_where(connection: Connection, selection: Selection, table: Table) -> SqlCondition:
+    """Like `Selection.where`, but with the rule ids as literals, so that the planner can use its index statistics."""
     if (selection.ruleset, selection.rule) == (None, None):
         return selection.where(table)
     rule_ids = connection.scalars(selection.rule_ids()).all()
@@ -98,8 +101,9 @@ def narrowed(connection: Connection, selection: Selection, table: Table) -> SqlC
 
 
 def matching(connection: Connection, selection: Selection) -> SqlCondition:
+    """Returns the condition for every filter of the selection, on its table of violations."""
     table = table_of(selection)
-    conditions = [narrowed(connection, selection, table)]
+    conditions = [indexed_where(connection, selection, table)]
     if selection.newest_from:
         conditions.append(table.c.time >= selection.newest_from)
     if selection.key is not None:

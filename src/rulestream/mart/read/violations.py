@@ -1,4 +1,4 @@
-"""Lists of violations."""
+"""Queries that list violations, with keyset pagination."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class StoredViolation:
     topic: str
     partition: int
     offset: int
-    """These four find the record."""
+    """These four identify the record."""
     key: str | None
     ruleset: str
     version: str
@@ -30,7 +30,7 @@ class StoredViolation:
     status: str
     path: str
     message: str | None
-    """Or the error."""
+    """The rule's message, or else its error."""
     attributes: dict[str, str] = field(kw_only=True)
 
 
@@ -39,19 +39,21 @@ class ViolationPage:
     violations: list[StoredViolation]
     """Newest first."""
     next: str | None
-    """Give it as `after` for the following page."""
+    """The cursor to pass as `after` for the next page."""
 
 
 def violations(
     connection: Connection, selection: Selection, after: str | None = None, limit: int = 50
 ) -> ViolationPage:
-    """Any page costs as little as the first. Raises ValueError if `after` is not from a page."""
+    """Returns one page; any page is as cheap as the first. Raises ValueError if `after` is not a cursor."""
     table = table_of(selection)
     order = table.c.time, table.c.record_id, table.c.number
     newest_first = [column.desc() for column in order]
     chosen = select(*order).where(matching(connection, selection)).order_by(*newest_first).limit(limit + 1)
     if after:
-        chosen = chosen.where(tuple_(*order) < tuple_(*map(literal, _place(after), (each.type for each in order))))
+        chosen = chosen.where(
+            tuple_(*order) < tuple_(*map(literal, _parse_cursor(after), (each.type for each in order)))
+        )
     page = chosen.subquery()
     source = streams.c.pipeline, streams.c.topic, records.c.source_partition, records.c.source_offset
     rule = definitions.c.name, definitions.c.version, rules.c.name
@@ -74,7 +76,7 @@ def violations(
 
 
 def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolation]:
-    """For an export of any size. Each page has its own transaction, so a slow reader holds none open."""
+    """Yields them all, for an export. Each page has its own transaction, so a slow reader holds none open."""
     page = ViolationPage([], "")
     while page.next is not None:
         with mart.reading() as connection:
@@ -82,11 +84,11 @@ def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolatio
         yield from page.violations
 
 
-def _place(after: str) -> tuple[datetime, int, int]:
+def _parse_cursor(after: str) -> tuple[datetime, int, int]:
     try:
         microseconds, record_id, number = map(int, after.split("-"))
         if record_id < 2**63 and number < 2**31:
             return EPOCH + microseconds * _MICROSECOND, record_id, number
     except (ValueError, OverflowError):
         pass
-    raise ValueError("this is not a place in a list of violations")
+    raise ValueError("this is not a cursor from a page of violations")

@@ -22,8 +22,8 @@ class Copier:
     def __init__(self, kafka, topic, mart, meanwhile=None):
         self._meanwhile = meanwhile
         cluster = Cluster(Settings(name="shop", kafka={"bootstrap.servers": kafka.bootstrap}))
-        subscription = GroupConsumer(cluster, unique(), TopicSelector((topic,)), Signals())
-        self.follower = MartLoader(mart, subscription, self, Gauge("lag", "", registry=None))
+        consumer = GroupConsumer(cluster, unique(), TopicSelector((topic,)), Signals())
+        self.loader = MartLoader(mart, consumer, self, Gauge("lag", "", registry=None))
         with mart.writing() as connection:
             connection.execute(text("CREATE TABLE IF NOT EXISTS copied (n INTEGER)"))
 
@@ -40,11 +40,11 @@ class Copier:
     def catch_up(self):
         def is_done():
             with contextlib.suppress(OutageError):
-                self.follower.run_once()
-            return self._meanwhile is None and self.follower.is_idle(0)
+                self.loader.run_once()
+            return self._meanwhile is None and self.loader.is_idle(0)
 
         wait_until(is_done)
-        self.follower.close()
+        self.loader.close()
 
     def close(self):
         pass

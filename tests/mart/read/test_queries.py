@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from rulestream.console.pages.overview import overview
 from rulestream.mart.read.counts import (
     StatusCounts,
     ViolationCount,
@@ -16,7 +17,6 @@ from rulestream.mart.read.counts import (
     trend,
     worst_rules,
 )
-from rulestream.mart.read.overview import overview
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import every_violation, violations
 from tests.mart.feed import Feed, order
@@ -98,8 +98,8 @@ def test_pages_follow_each_other_without_gap_or_repeat(feed):
 
 
 @pytest.mark.parametrize("after", ["x", "1-2", "1-2-" + "9" * 30, "9" * 30 + "-1-1"])
-def test_a_made_up_place_is_refused(sqlite, after):
-    with sqlite.reading() as connection, pytest.raises(ValueError, match="not a place in a list"):
+def test_a_made_up_cursor_is_rejected(sqlite, after):
+    with sqlite.reading() as connection, pytest.raises(ValueError, match="not a cursor"):
         violations(connection, Selection(), after)
 
 

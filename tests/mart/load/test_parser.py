@@ -120,3 +120,19 @@ def test_what_is_no_output_counts_as_unreadable(sqlite, tmp_path, labels):
     values = [b"", b"\xff", b"[1]", b'{"a":1}', b'{"_quality":{"status":1}}', b"[" * 9000, b'{"after":{"after":3}}']
     feed.load(*(Output(value, b"k", 0, labels) for value in values), feed.output(order(), "k"))
     assert feed.ask(records_in, Selection()) == StatusCounts(passed=1, unreadable=len(values))
+
+
+def test_a_key_is_masked_if_the_entries_that_would_show_an_overwrite_were_cut(sqlite, tmp_path):
+    feed, email = Feed(sqlite, tmp_path), f"{SECRET}@example.com"
+    feed.use(RULES + "      - {name: hide, field: customer.email, set: sha256(_value)}\n", results="none")
+    feed.send(order(customer={"email": email}), email)
+    assert feed.sql("SELECT record_key FROM fact_current_status") == [("***",)]
+
+
+@pytest.mark.parametrize("text", [b',"message":0', b', "message": "spaced"'])
+def test_a_result_whose_texts_cannot_be_split_off_is_unreadable(sqlite, tmp_path, text):
+    feed = Feed(sqlite, tmp_path)
+    good, bad = (feed.output(order(qty=0)) for _ in range(2))
+    bad.data = bad.data.replace(b',"message":"0 is too few"', text)
+    feed.load(good, bad)
+    assert feed.ask(records_in, Selection()) == StatusCounts(failed=1, unreadable=1)

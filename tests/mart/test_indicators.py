@@ -21,9 +21,9 @@ def score(mart, good, total, days_ago=0, **fields):
         store_score(connection, run)
 
 
-def reading(mart, **indicator):
+def indicator(mart, **settings):
     with mart.reading() as connection:
-        return evaluate(connection, [IndicatorSettings(**indicator)])[0]
+        return evaluate(connection, [IndicatorSettings(**settings)])[0]
 
 
 def test_a_tree_is_the_weighted_mean_of_the_parts_that_have_data(feed):
@@ -35,7 +35,7 @@ def test_a_tree_is_the_weighted_mean_of_the_parts_that_have_data(feed):
         {"check": "nulls"},
         {"profile": "usual", "weight": 9},
     ]
-    root = reading(feed.mart, name="Sales", of=parts, limits={"green": 0.95, "yellow": 0.8})
+    root = indicator(feed.mart, name="Sales", of=parts, limits={"green": 0.95, "yellow": 0.8})
     assert [(each.path, each.value, each.light) for each in root.walk()] == [
         ("Sales", pytest.approx(0.8), "yellow"),
         ("Sales > price", 0.75, "red"),
@@ -46,16 +46,16 @@ def test_a_tree_is_the_weighted_mean_of_the_parts_that_have_data(feed):
     assert {each.key for each in feed.ask(violations, root.parts[0].selection).violations} == {"a"}
 
 
-def test_a_mend_counts_at_once_unless_there_is_a_window(feed):
+def test_a_fix_counts_at_once_unless_there_is_a_window(feed):
     feed.load(feed.output(order(qty=0), "a", NOW - 3 * DAY), feed.output(order(qty=0), "a"), feed.output(order(), "a"))
     for rule in (None, "quantity"):
-        values = [reading(feed.mart, pipeline="orders", rule=rule, window=each).value for each in (None, "1d", "7d")]
+        values = [indicator(feed.mart, pipeline="orders", rule=rule, window=each).value for each in (None, "1d", "7d")]
         assert values == pytest.approx([1, 1 / 2, 1 / 3])
 
 
-def test_a_misspelt_rule_is_grey_and_not_green(sqlite, tmp_path):
+def test_a_misspelled_rule_is_grey_and_not_green(sqlite, tmp_path):
     Feed(sqlite, tmp_path).send(order(), "a")
-    found = reading(sqlite, pipeline="orders", rule="quantty")
+    found = indicator(sqlite, pipeline="orders", rule="quantty")
     assert (found.light, found.note) == ("grey", "the pipeline has no rule quantty; did you mean quantity?")
 
 
@@ -63,9 +63,9 @@ def test_an_incremental_check_adds_up_over_its_runs_and_a_repeated_run_counts_on
     score(mart, 0, 100, 9, incremental=True, period="monday")
     score(mart, 1, 300, 2, incremental=True, period="tuesday")
     score(mart, 300, 300, 1, incremental=True, period="tuesday")
-    assert [reading(mart, check="nulls", window=window).value for window in (None, "7d", "1h")] == [0.75, 1, None]
+    assert [indicator(mart, check="nulls", window=window).value for window in (None, "7d", "1h")] == [0.75, 1, None]
     score(mart, 1, 10)
-    assert reading(mart, check="nulls").value == 0.1
+    assert indicator(mart, check="nulls").value == 0.1
 
 
 def test_history_keeps_each_value_with_its_definition_and_thinning_keeps_the_worst(mart):
