@@ -13,7 +13,7 @@ from rulestream.checks.project import CheckProject
 from rulestream.checks.results import Invocation
 from rulestream.console.accounts import Credentials, User, UserRole, Users, digest_of, hash_password
 from rulestream.console.server import serving
-from rulestream.findings.store import store_finding
+from rulestream.mart.findings import store_finding
 from rulestream.mart.indicators import record_indicators
 from rulestream.mart.settings import mart_settings
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions

@@ -9,7 +9,7 @@ import pytest
 from rulestream.errors import BadRecordError
 from rulestream.findings.finding import Finding
 from rulestream.findings.outbox import CLAIM, DeliveryReport, Outbox
-from rulestream.findings.store import store_finding
+from rulestream.mart.findings import store_finding
 from rulestream.settings.file import SettingsFile
 from tests.mart.support import finding
 from tests.support.cluster import unique

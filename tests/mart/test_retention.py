@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from rulestream.findings.store import store_finding
 from rulestream.mart import retention
+from rulestream.mart.findings import store_finding
 from rulestream.mart.read.counts import StatusCounts, count_violations, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection

@@ -33,16 +33,16 @@ from rulestream.kafka.offsets import offset_log
 from rulestream.kafka.partitions import Offsets, Partition, skip_records
 from rulestream.kafka.reader import TopicReader
 from rulestream.kafka.resources import reserve_descriptors
-from rulestream.kafka.ruleset_store import RULESETS_PLAN, RuleSetStore
+from rulestream.kafka.ruleset_store import RULESETS_SPEC, RuleSetStore
 from rulestream.runtime.service import PausedError, Service
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import TopicSelector
 
 log = logging.getLogger(__name__)
 
-INCIDENTS_PLAN = TopicSpec(1, config={"cleanup.policy": "compact"})
+INCIDENTS_SPEC = TopicSpec(1, config={"cleanup.policy": "compact"})
 """Open threshold breaches and no-data alerts, so that a restart neither repeats nor forgets them."""
-UNDELIVERED_PLAN = TopicSpec(
+UNDELIVERED_SPEC = TopicSpec(
     1, config={"cleanup.policy": "delete", "retention.ms": "-1", "max.message.bytes": str(8 << 20)}
 )
 
@@ -236,7 +236,7 @@ class _SharedState:
         self._links = links
         self._metrics = AlertMetrics.register(service.metrics)
         self._publisher = cluster.publisher
-        self._specs = {self._settings.undelivered_topic: UNDELIVERED_PLAN}
+        self._specs = {self._settings.undelivered_topic: UNDELIVERED_SPEC}
         self._open_incidents: dict[str, set[str]] = {}
         """By the channel that was notified of them."""
 
@@ -245,9 +245,9 @@ class _SharedState:
         reserve_descriptors(sum(len(route.to) for route in routes), self._cluster.brokers)
         offset_log(self._cluster).prepare()
         if self._settings.pipelines:
-            self._specs[self._settings.rulesets_topic] = RULESETS_PLAN
+            self._specs[self._settings.rulesets_topic] = RULESETS_SPEC
         if has_incidents := any(route.threshold or route.quiet for route in routes):
-            self._specs[self._settings.incidents_topic] = INCIDENTS_PLAN
+            self._specs[self._settings.incidents_topic] = INCIDENTS_SPEC
         self._cluster.ensure_internal(self._specs)
         if has_incidents:
             self._read_open_incidents()

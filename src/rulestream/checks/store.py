@@ -12,8 +12,8 @@ from rulestream.checks.loader import select_names
 from rulestream.checks.methods.base import Observation
 from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number, with_decimals
 from rulestream.findings.finding import Finding, stable_id
-from rulestream.findings.store import store_finding
 from rulestream.mart.database import lock, upsert
+from rulestream.mart.findings import store_finding
 from rulestream.mart.indicators import QualityScore, store_score
 from rulestream.mart.tables import check_fits, check_residuals, check_results, check_runs, definitions
 from rulestream.results.result import Status

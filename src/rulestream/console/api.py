@@ -16,8 +16,8 @@ from rulestream.console.pages.profiles import NO_WATCH
 from rulestream.console.pages.violations import NO_RECORD
 from rulestream.errors import SetupError
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import find_finding
 from rulestream.formatting import did_you_mean
+from rulestream.mart.findings import find_finding
 from rulestream.mart.indicators import Light, evaluate
 from rulestream.mart.read.counts import (
     Grouping,

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from rulestream.checks.store import RunFilter
 from rulestream.console.context import LARGEST_ID
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import recent_findings
+from rulestream.mart.findings import recent_findings
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import ViolationPage, violations
 from rulestream.results.result import Status

@@ -1,1 +1,1 @@
-"""Findings: their format and ids, their table in the mart, and the outbox that sends them."""
+"""Findings: their format and ids, and the outbox that sends them."""

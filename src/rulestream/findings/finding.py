@@ -12,7 +12,7 @@ from rulestream.results.definition import content_hash
 from rulestream.results.result import Status
 
 FORMAT = 1
-FINDINGS_PLAN = TopicSpec(partitions=1)
+FINDINGS_SPEC = TopicSpec(partitions=1)
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 

@@ -10,10 +10,10 @@ from sqlalchemy import func, select, update
 
 from rulestream.alerts.direct import DirectSender
 from rulestream.errors import OutageError, SetupError, describe_unexpected
-from rulestream.findings.finding import FINDINGS_PLAN, Finding
-from rulestream.findings.store import finding_from_row
+from rulestream.findings.finding import FINDINGS_SPEC, Finding
 from rulestream.kafka.cluster import Cluster
 from rulestream.mart.database import Mart
+from rulestream.mart.findings import finding_from_row
 from rulestream.mart.tables import findings
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
@@ -48,7 +48,7 @@ class TopicSender:
         cluster, topic, rejection = self._cluster, self._settings.findings_topic, None
         for finding in findings:
             try:
-                with cluster.restoring({topic: FINDINGS_PLAN}):
+                with cluster.restoring({topic: FINDINGS_SPEC}):
                     cluster.publisher.publish(topic, finding.id.encode(), finding.encode())
                 receipts.add(finding.id)
             except SetupError as too_large:
@@ -59,7 +59,7 @@ class TopicSender:
     @cached_property
     def _cluster(self) -> Cluster:
         cluster = Cluster(self._settings)
-        cluster.ensure_internal({self._settings.findings_topic: FINDINGS_PLAN})
+        cluster.ensure_internal({self._settings.findings_topic: FINDINGS_SPEC})
         return cluster
 
 

@@ -10,12 +10,12 @@ from rulestream.kafka.reader import TopicReader
 from rulestream.results.definition import RuleSetDefinition
 from rulestream.rules.ruleset import RuleSet
 
-RULESETS_PLAN = TopicSpec(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
+RULESETS_SPEC = TopicSpec(1, config={"cleanup.policy": "compact", "max.message.bytes": str(LARGEST_RECORD)})
 
 
 def publish_rulesets(cluster: Cluster, rulesets: Iterable[RuleSet]) -> None:
     topic, publisher = cluster.settings.rulesets_topic, cluster.publisher
-    cluster.ensure_internal({topic: RULESETS_PLAN})
+    cluster.ensure_internal({topic: RULESETS_SPEC})
     for ruleset in rulesets:
         publisher.publish(topic, ruleset.version.encode(), json.dumps(ruleset.definition()).encode())
 

@@ -23,7 +23,7 @@ from rulestream.kafka.producer import (
     TransactionalProducer,
 )
 from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
-from rulestream.kafka.ruleset_store import RULESETS_PLAN
+from rulestream.kafka.ruleset_store import RULESETS_SPEC
 from rulestream.pipeline.batch import Batch
 from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
 from rulestream.pipeline.routes import Router
@@ -326,7 +326,7 @@ def _prepare_topics(cluster: Cluster, pipelines: dict[str, Pipeline]) -> None:
     # A pipeline that feeds another goes first, so that their topic is made like its own input.
     ordered = cluster.settings.upstream_first()
     steps: list[Callable[[], None]] = [pipelines[each.name].prepare_topics for each in ordered]
-    steps.append(lambda: cluster.ensure_internal({cluster.settings.rulesets_topic: RULESETS_PLAN}))
+    steps.append(lambda: cluster.ensure_internal({cluster.settings.rulesets_topic: RULESETS_SPEC}))
     errors = []
     for step in steps:
         try:

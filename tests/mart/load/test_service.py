@@ -10,9 +10,9 @@ from confluent_kafka import TopicPartition
 from sqlalchemy import text
 
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import recent_findings
 from rulestream.kafka.clients import embedded_broker
 from rulestream.mart.database import Mart
+from rulestream.mart.findings import recent_findings
 from rulestream.mart.load.service import load_mart
 from rulestream.results.result import Status
 from rulestream.runtime.service import Service

@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import make_url
 
-from rulestream.findings.store import recent_findings
+from rulestream.mart.findings import recent_findings
 from rulestream.mart.indicators import indicator_history
 from rulestream.mart.read.counts import StatusCounts, group_violations, records_in
 from rulestream.mart.read.records import find_record

@@ -11,13 +11,13 @@ from confluent_kafka.cimpl import NewTopic
 
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, Status, ok, problem, warning
-from rulestream.alerts.service import INCIDENTS_PLAN, UNDELIVERED_PLAN
+from rulestream.alerts.service import INCIDENTS_SPEC, UNDELIVERED_SPEC
 from rulestream.errors import OutageError, SetupError
-from rulestream.findings.finding import FINDINGS_PLAN
+from rulestream.findings.finding import FINDINGS_SPEC
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster, TopicSpec, replicated_like
 from rulestream.kafka.offsets import OFFSETS_SPEC
-from rulestream.kafka.ruleset_store import RULESETS_PLAN
+from rulestream.kafka.ruleset_store import RULESETS_SPEC
 from rulestream.pipeline.redrive import REDRIVEN_SPEC
 from rulestream.pipeline.routes import Router
 from rulestream.settings.model import PipelineSettings
@@ -95,16 +95,16 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
     settings, routes = cluster.settings, deployment.routes
     if settings.pipelines:
         rights = _READ + _WRITE if routes or deployment.has_loader else _WRITE
-        yield settings.rulesets_topic, "rule sets' definitions", rights, RULESETS_PLAN
+        yield settings.rulesets_topic, "rule sets' definitions", rights, RULESETS_SPEC
     if settings.pipelines or routes or deployment.event_topics:
         yield settings.offsets_topic, "copy of the offsets", _READ + _WRITE, OFFSETS_SPEC
     if routes:
-        yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_PLAN
+        yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_SPEC
     if any(route.threshold or route.quiet for route in routes):
-        yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_PLAN
+        yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_SPEC
     findings_rights = _READ if deployment.has_loader or any(route.accepts_findings for route in routes) else ()
     if deployment.checks or deployment.watches:
-        yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_PLAN
+        yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_SPEC
     elif findings_rights:
         yield settings.findings_topic, "findings", findings_rights, None
     if cluster.topic_ids([settings.redriven_topic]):

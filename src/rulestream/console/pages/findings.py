@@ -7,7 +7,7 @@ from rulestream.console.context import Viewer, or_404
 from rulestream.console.exports import csv_download, every
 from rulestream.console.filters import Findings
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import find_finding
+from rulestream.mart.findings import find_finding
 
 router = APIRouter()
 

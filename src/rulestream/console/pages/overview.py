@@ -12,7 +12,7 @@ from rulestream.console.context import Viewer, or_404
 from rulestream.console.filters import PERIODS, Violations
 from rulestream.console.rendering import link, share
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import recent_findings
+from rulestream.mart.findings import recent_findings
 from rulestream.mart.indicators import IndicatorValue, evaluate, indicator_history
 from rulestream.mart.read.counts import RuleCount, StatusCounts, Trend, pipelines, records_in, trend, worst_rules
 from rulestream.mart.read.selection import Selection

@@ -13,7 +13,6 @@ from sqlalchemy import Connection, delete, select
 from rulestream.codecs.registry import Registry
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.findings.finding import Finding
-from rulestream.findings.store import store_finding
 from rulestream.kafka import headers
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.consumer import GroupConsumer
@@ -21,6 +20,7 @@ from rulestream.kafka.partitions import Offsets, Partition, PartitionBatch, Posi
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.mart import bulk
 from rulestream.mart.database import Mart, write_lock
+from rulestream.mart.findings import store_finding
 from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, ParsedOutput, VersionCache
 from rulestream.mart.settings import MartSettings

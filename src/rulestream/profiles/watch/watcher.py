@@ -15,11 +15,11 @@ from rulestream.engine.message_parts import timestamp_of
 from rulestream.errors import OutageError, SetupError, as_bad_record
 from rulestream.expr.paths import Path
 from rulestream.findings.outbox import Outbox
-from rulestream.findings.store import store_finding
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.mart.database import Mart
+from rulestream.mart.findings import store_finding
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
 from rulestream.profiles.drift.report import conformance
 from rulestream.profiles.model import Origin, masked, paths_of

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from rulestream.findings.store import find_finding, recent_findings, store_finding
+from rulestream.mart.findings import find_finding, recent_findings, store_finding
 from tests.mart.support import finding
 
 
