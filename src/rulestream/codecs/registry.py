@@ -111,7 +111,7 @@ class Registry:
         return schema
 
     def latest(self, subject: str) -> StoredSchema:
-        with self._asking(f"give the subject {subject}"):
+        with self._request(f"give the subject {subject}"):
             found = self._unless_missing(self._client.get_latest_version, subject)
         if found is None:
             rights = "" if self.is_readable() else f" that this user may read; {_RIGHTS}"
@@ -119,12 +119,12 @@ class Registry:
         return self._resolved(found.schema, _context_of(found.subject or subject))
 
     def register(self, subject: str, schema: StoredSchema) -> int:
-        with self._asking(f"register a schema under {subject}"):
+        with self._request(f"register a schema under {subject}"):
             try:
                 return int(self._client.register_schema(subject, self._posted(schema, subject)))
-            except self._library.SchemaRegistryError as refusal:
+            except self._library.SchemaRegistryError as error:
                 # Where only a release process may register schemas, it may have registered this one.
-                if refusal.http_status_code in (401, 403, 404, 405, 422):
+                if error.http_status_code in (401, 403, 404, 405, 422):
                     with suppress(OutageError):
                         if schema_id := self.find(subject, schema):
                             return schema_id
@@ -132,7 +132,7 @@ class Registry:
 
     def find(self, subject: str, schema: StoredSchema) -> int | None:
         """The schema's id, if we can see that the subject has it."""
-        with self._asking(f"look up a schema under {subject}"):
+        with self._request(f"look up a schema under {subject}"):
             posted = self._posted(schema, subject)
             found = self._unless_missing(self._client.lookup_schema, subject, posted, missing=(403, 404))
             return int(found.schema_id) if found else None
@@ -140,22 +140,22 @@ class Registry:
     def is_readable(self, subject: str = "") -> bool:
         """Whether "not found" can be believed. Karapace says that, and lists no subjects, to a user without rights."""
         if subject:
-            with self._asking(f"read the subject {subject}"):
+            with self._request(f"read the subject {subject}"):
                 if self._unless_missing(self._client.get_versions, subject):
                     return True
-        with self._asking("list its subjects"):
+        with self._request("list its subjects"):
             return bool(list(self._client.get_subjects())) or not self._has_login
 
     def is_compatible(self, subject: str, schema: StoredSchema) -> bool:
         """Whether the schema fits the subject's latest version, if it has one. Registers nothing."""
         if self.find(subject, schema):
             return True
-        with self._asking(f"test a schema against {subject}"):
+        with self._request(f"test a schema against {subject}"):
             posted = self._posted(schema, subject)
             return self._unless_missing(self._client.test_compatibility, subject, posted) is not False
 
     def _fetch(self, schema_id: int | uuid.UUID, subject: str) -> StoredSchema | None:
-        with self._asking(f"give the schema {schema_id}"):
+        with self._request(f"give the schema {schema_id}"):
             if isinstance(schema_id, uuid.UUID):
                 found = self._unless_missing(self._client.get_schema_by_guid, str(schema_id))
                 lookup = self._client.lookup_schema
@@ -177,7 +177,7 @@ class Registry:
 
         def gather(reference: Reference) -> None:
             if (key := (reference.subject, reference.version)) not in texts:
-                with self._asking(f"give version {key[1]} of {key[0]}, to which a schema refers"):
+                with self._request(f"give version {key[1]} of {key[0]}, to which a schema refers"):
                     referred = self._client.get_version(*key, deleted=True).schema
                 for inner in referred.references or ():
                     gather(_qualified(inner, _context_of(reference.subject)))
@@ -204,7 +204,7 @@ class Registry:
             raise
 
     @contextmanager
-    def _asking(self, action: str) -> Iterator[None]:
+    def _request(self, action: str) -> Iterator[None]:
         try:
             yield
         except self._library.SchemaRegistryError as error:

@@ -232,24 +232,24 @@ class UnionType(SchemaType):
 class LogicalType(SchemaType):
     """A decimal, a date or the like, carried by a plainer type."""
 
-    wire: SchemaType
-    meaning: Conversion
+    physical: SchemaType
+    conversion: Conversion
 
     @property
     def kind(self) -> Kind:
-        return self.meaning.kind
+        return self.conversion.kind
 
     @property
     def nullable(self) -> bool:
         return False
 
     def fit(self, value: Value) -> Value:
-        fitted = self.meaning.fit(value)
-        if self.meaning.always_encodes:
+        fitted = self.conversion.fit(value)
+        if self.conversion.always_encodes:
             return fitted
-        encoded = self.meaning.encode(fitted)
+        encoded = self.conversion.encode(fitted)
         try:
-            self.wire.fit(encoded)
+            self.physical.fit(encoded)
         except EvaluationError:
             raise EvaluationError("{} is outside the field's range", value) from None
         return fitted
@@ -259,15 +259,15 @@ def optional(inner: SchemaType) -> UnionType:
     return UnionType([SimpleType(Kind.NULL), inner])
 
 
-def with_conversion(wire: SchemaType, meaning: Conversion | None) -> SchemaType:
+def with_conversion(physical: SchemaType, conversion: Conversion | None) -> SchemaType:
     """As Avro has it, a meaning that its carrier cannot bear is passed over."""
     if (
-        meaning is None
-        or wire.kind is not meaning.carrier
-        or isinstance(wire, FloatType | EnumType | MapType | LogicalType)
+        conversion is None
+        or physical.kind is not conversion.physical_kind
+        or isinstance(physical, FloatType | EnumType | MapType | LogicalType)
     ):
-        return wire
-    return LogicalType(wire, meaning)
+        return physical
+    return LogicalType(physical, conversion)
 
 
 def from_single(number: float) -> Decimal | UnreadableValue:
@@ -406,8 +406,8 @@ def declared_record(types: Mapping[Path, DeclaredType]) -> RecordType:
     """As much of a schema as `types` gives for JSON that has none."""
     root = RecordType()
     for path, declared in types.items():
-        if meaning := declared_conversion(declared):
-            _graft(root, path, LogicalType(ANYTHING, meaning))
+        if conversion := declared_conversion(declared):
+            _graft(root, path, LogicalType(ANYTHING, conversion))
     return root
 
 

@@ -82,12 +82,12 @@ class OutputSchemas:
             frame, schema, name = self._schema_of_key(message, header, is_doubtful)
         except (BadRecordError, SetupError):
             self._misses[kind] += 1
-            self._put_off(kind)
+            self._postpone(kind)
             return
         except OutageError:
             if not is_doubtful:
                 raise
-            self._put_off(outage)
+            self._postpone(outage)
             return
         subject = subject_of(self._subjects.strategy, topic, "key", name)
         with self._subjects.for_sinks_only():
@@ -142,10 +142,10 @@ class OutputSchemas:
         except (OutageError, BadRecordError) as error:
             level = logging.INFO if isinstance(error, SchemaRejectedError) else logging.WARNING
             _log.log(level, "going on without a schema under %s: %s", subject, error)
-            self._put_off(attempt)
+            self._postpone(attempt)
 
     def _is_due(self, attempt: object) -> bool:
         return monotonic() >= self._due.get(attempt, 0)
 
-    def _put_off(self, attempt: object) -> None:
+    def _postpone(self, attempt: object) -> None:
         self._due[attempt] = monotonic() + _RETRY_SECONDS

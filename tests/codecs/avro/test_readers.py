@@ -20,8 +20,8 @@ from tests.codecs.avro.random_avro import RandomAvro
 from tests.engine.support import decode, encode, record
 
 
-def read(schema, data, wanted=EVERYTHING, nesting=100):
-    return reader(AvroSchema(schema).root, wanted, Context(), nesting)(data, 0, [])
+def read(schema, data, projection=EVERYTHING, nesting=100):
+    return reader(AvroSchema(schema).root, projection, Context(), nesting)(data, 0, [])
 
 
 def comparable(value):
@@ -116,8 +116,8 @@ def test_what_no_rule_wrote_keeps_its_bytes():
 
 def test_a_cut_or_lengthened_datum_never_passes_for_whole():
     for seed, chance, avro, data in cases(200):
-        for wanted in (EVERYTHING, NOTHING):
-            read_it = reader(AvroSchema(avro.schema).root, wanted, Context(), 100)
+        for projection in (EVERYTHING, NOTHING):
+            read_it = reader(AvroSchema(avro.schema).root, projection, Context(), 100)
             for spoilt in {data + b"\0", *(data[: chance.randrange(len(data))] for _ in range(5) if data)}:
                 try:
                     assert read_it(spoilt, 0, [])[1] != len(spoilt), seed

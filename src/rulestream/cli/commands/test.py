@@ -24,14 +24,14 @@ def command(
     """
     if junit and junit.suffix in (".yaml", ".yml"):
         raise SetupError(f"{junit}: --junit names the report to write, such as report.xml")
-    suites, refusals = [], []
+    suites, errors = [], []
     for file in find_suites(paths or [Path()]):
         try:
             suites.append(load_suite(Document.read(file)))
-        except SetupError as refusal:
-            refusals.append(str(refusal))
-    if refusals:
-        raise SetupError("\n".join(dict.fromkeys(refusals)))
+        except SetupError as error:
+            errors.append(str(error))
+    if errors:
+        raise SetupError("\n".join(dict.fromkeys(errors)))
     reports = list(map(run_suite, suites))
     for report in reports:
         _show(report)

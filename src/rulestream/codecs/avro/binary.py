@@ -57,11 +57,11 @@ def read_count(data: bytes, position: int) -> tuple[int, int]:
     return count, position
 
 
-def unreadable(fault: Exception) -> BadRecordError:
-    if isinstance(fault, UnicodeError):
+def unreadable(error: Exception) -> BadRecordError:
+    if isinstance(error, UnicodeError):
         reason = "a string is not UTF-8"
     else:
-        reason = str(fault) if type(fault) is ValueError else "it ends too soon, or an index is out of range"
+        reason = str(error) if type(error) is ValueError else "it ends too soon, or an index is out of range"
     return BadRecordError(f"it does not match its Avro schema: {reason}")
 
 
@@ -75,8 +75,8 @@ def branch_of(data: bytes, position: int, branches: int) -> tuple[int, int]:
     try:
         index, position = read_size(data, position)
         return range(branches)[index], position
-    except DECODE_ERRORS as fault:
-        raise unreadable(fault) from None
+    except DECODE_ERRORS as error:
+        raise unreadable(error) from None
 
 
 Write: TypeAlias = Callable[[Value], bytes]
@@ -113,9 +113,9 @@ def writer(of: SchemaType) -> Write:
     match of:
         case UnionType():
             return _union_writer(of)
-        case LogicalType(wire=wire, meaning=meaning):
-            write_carrier, encode = writer(wire), meaning.encode
-            return lambda value: write_carrier(encode(value))
+        case LogicalType(physical=physical, conversion=conversion):
+            write_physical, encode = writer(physical), conversion.encode
+            return lambda value: write_physical(encode(value))
         case RecordType():
             return _record_writer(of)
         case ArrayType(items=items):
@@ -192,12 +192,12 @@ _PARTS = VariableDecimal()
 
 
 class BigDecimal(Conversion):
-    kind, carrier = Kind.NUMBER, Kind.BYTES
+    kind, physical_kind = Kind.NUMBER, Kind.BYTES
 
-    def decode(self, carried: bytes) -> Value:
+    def decode(self, physical: bytes) -> Value:
         try:
-            size, start = read_size(carried, 0)
-            parts = {"value": carried[start : start + size], "scale": read_long(carried, start + size)[0]}
+            size, start = read_size(physical, 0)
+            parts = {"value": physical[start : start + size], "scale": read_long(physical, start + size)[0]}
         except DECODE_ERRORS:
             parts = {}
         return _PARTS.decode(parts)

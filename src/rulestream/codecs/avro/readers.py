@@ -47,7 +47,7 @@ class EmptyValues:
 
     def is_empty(self, of: SchemaType) -> bool:
         if isinstance(of, LogicalType):
-            return self.is_empty(of.wire)
+            return self.is_empty(of.physical)
         if not isinstance(of, RecordType):
             return of.size == 0 if isinstance(of, BytesType) else isinstance(of, SimpleType) and of.kind is Kind.NULL
         if of not in self._is_empty:
@@ -75,7 +75,7 @@ _FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struc
 
 
 def reader(
-    root: SchemaType, wanted: Projection, context: Context, nesting: int, empties: EmptyValues | None = None
+    root: SchemaType, projection: Projection, context: Context, nesting: int, empties: EmptyValues | None = None
 ) -> Read:
     """The function raises BadRecordError, and sets `context.has_unreadable` when it gives an `UnreadableValue`.
 
@@ -83,7 +83,7 @@ def reader(
     """
     source = _Source(nesting, empties or EmptyValues())
     names = {**vars(binary), **vars(splicing), "UnreadableValue": UnreadableValue, "context": context}
-    code = compile(source.of(root, wanted), "<avro reader>", "exec")
+    code = compile(source.of(root, projection), "<avro reader>", "exec")
     exec(code, names := names | source.constants)
     read: Read = names["read"]
     if empties or not source.has_empties:
@@ -110,54 +110,54 @@ class _Source:
         self._functions: dict[tuple[SchemaType, Projection, bool], str] = {}
         self._pending: list[tuple[SchemaType, Projection, bool]] = []
 
-    def of(self, root: SchemaType, wanted: Projection) -> str:
+    def of(self, root: SchemaType, projection: Projection) -> str:
         with self._block("def read(data, pos, slots, depth=0):"):
             with self._block("try:"):
-                self._value(root, wanted, "value")
+                self._value(root, projection, "value")
             self._add("except DECODE_ERRORS as error:", "    raise unreadable(error) from None", "return value, pos")
         while self._pending:
-            of, wanted, is_kept = key = self._pending.pop()
+            of, projection, is_kept = key = self._pending.pop()
             with self._block(f"def {self._functions[key]}(data, pos, slots, depth):"):
                 complaint = f"records lie more than {self._nesting} deep (limits.nesting)"
                 self._add(f"if depth >= {self._nesting}:", f"    raise BadRecordError({complaint!r})", "value = None")
-                self._container(of, wanted, "value" if is_kept else None)
+                self._container(of, projection, "value" if is_kept else None)
                 self._add("return value, pos")
         return "\n".join(self._lines)
 
-    def _value(self, of: SchemaType, wanted: Projection, target: str | None) -> None:
+    def _value(self, of: SchemaType, projection: Projection, target: str | None) -> None:
         if isinstance(of, UnionType):
-            self._union(of, wanted, target)
+            self._union(of, projection, target)
         elif isinstance(of, LogicalType):
             self._logical(of, target)
         elif not isinstance(of, RecordType | ArrayType | MapType):
             self._scalar(of, target)
-        elif (key := (of, wanted, target is not None)) not in self._inlined and self._indent < _DEEPEST_INDENT:
+        elif (key := (of, projection, target is not None)) not in self._inlined and self._indent < _DEEPEST_INDENT:
             self._inlined.add(key)
-            self._container(of, wanted, target)
+            self._container(of, projection, target)
         else:  # a type that is used again, or holds itself
             if key not in self._functions:
                 self._functions[key] = self._name("read")
                 self._pending.append(key)
             self._add(f"{target or '_'}, pos = {self._functions[key]}(data, pos, slots, depth + {self._depth})")
 
-    def _container(self, of: SchemaType, wanted: Projection, target: str | None) -> None:
+    def _container(self, of: SchemaType, projection: Projection, target: str | None) -> None:
         holder = self._name("held") if target else "NOWHERE"
         if target:
             self._add(f"{target} = {holder} = {'[]' if isinstance(of, ArrayType) else '{}'}")
         self._depth += 1
         if isinstance(of, RecordType):
-            self._record(of, wanted, holder)
+            self._record(of, projection, holder)
         elif isinstance(of, ArrayType):
-            self._array(of, wanted, holder if target else None)
+            self._array(of, projection, holder if target else None)
         elif isinstance(of, MapType):
-            self._map(of, wanted, holder if target else None)
+            self._map(of, projection, holder if target else None)
         self._depth -= 1
 
-    def _record(self, record: RecordType, wanted: Projection, holder: str) -> None:
+    def _record(self, record: RecordType, projection: Projection, holder: str) -> None:
         if empty := sum(self.empties.is_empty(member.type) for member in record.fields.values()):
             self._count_empties(str(empty))
         for name, member in record.fields.items():
-            beneath = wanted.field(name)
+            beneath = projection.field(name)
             target = f"{holder}[{name!r}]" if beneath else None
             if name in record.dropped:
                 start, mark = self._start(), self._mark()
@@ -167,28 +167,28 @@ class _Source:
                 self._member(member.type, beneath, target, (holder, repr(name)))
         for name, member in record.added.items():
             self._insertion(holder, name, writer(member.type))
-        for name in wanted.written_names():
+        for name in projection.written_names():
             if not record.member(name):
                 self._insertion(holder, name, splicing.rejecting_writer(name, record.name))
         if nulls := NULL * len(record.result):
             self._insertion(holder, splicing.RESULT, lambda encoded: encoded or nulls)
 
-    def _array(self, array: ArrayType, wanted: Projection, holder: str | None) -> None:
+    def _array(self, array: ArrayType, projection: Projection, holder: str | None) -> None:
         with self._each_item(are_empty=self.empties.is_empty(array.items)):
             item = self._name("item") if holder else None
-            self._member(array.items, wanted.element(), item, (holder, f"len({holder})"))
+            self._member(array.items, projection.element(), item, (holder, f"len({holder})"))
             if holder:
                 self._add(f"{holder}.append({item})")
 
-    def _map(self, of: MapType, wanted: Projection, holder: str | None) -> None:
+    def _map(self, of: MapType, projection: Projection, holder: str | None) -> None:
         key = self._name("key") if holder else None
         target = f"{holder}[{key}]" if holder else None
-        names = wanted.written_names()
+        names = projection.written_names()
         with self._each_item():
             self._sized(key, ".decode()")
             for name in names:
                 with self._block(f"if {key} == {name!r}:"):
-                    self._member(of.values, wanted.field(name) | EVERYTHING, target, (holder, key))
+                    self._member(of.values, projection.field(name) | EVERYTHING, target, (holder, key))
                     self._add("continue")
             self._value(of.values, EVERYTHING if holder else NOTHING, target)
         for name in names:
@@ -196,43 +196,43 @@ class _Source:
                 self._insertion(holder, name, splicing.entry_writer(name, writer(of.values)), "pos - 1")
 
     def _member(
-        self, of: SchemaType, wanted: Projection, target: str | None, place: tuple[str | None, str | None]
+        self, of: SchemaType, projection: Projection, target: str | None, place: tuple[str | None, str | None]
     ) -> None:
         """A value within a container. It gets a slot if rules may write it, or may create it by writing into it."""
-        if not (wanted.is_written or (wanted.writes and of.nullable)):
-            self._value(of, wanted, target)
+        if not (projection.is_written or (projection.writes and of.nullable)):
+            self._value(of, projection, target)
             return
         start = self._start()
-        has_slots = wanted.is_written and any(
+        has_slots = projection.is_written and any(
             isinstance(branch, RecordType | ArrayType | MapType) for branch in of.branches
         )
         mark = self._mark() if has_slots else None
-        self._value(of, wanted, target)
+        self._value(of, projection, target)
         slot = f"({start}, pos, {place[0]}, {place[1]}, {target}, {self._constant(writer(of))})"
         if has_slots:
             self._add(f"enclose(data, slots, {mark}, {slot})")
-        elif wanted.is_written:
+        elif projection.is_written:
             self._add(f"slots.append({slot})")
         else:
             self._add(f"if {target} is None:", f"    slots.append({slot})")
 
-    def _union(self, union: UnionType, wanted: Projection, target: str | None) -> None:
+    def _union(self, union: UnionType, projection: Projection, target: str | None) -> None:
         if len(union.members) <= 64:
             self._add("branch = data[pos]", "pos += 1")
         else:
             self._add("branch, pos = read_size(data, pos)", "branch *= 2")
         for index, member in enumerate(union.members):
             with self._block(f"{'elif' if index else 'if'} branch == {index * 2}:"):
-                self._value(member, wanted, target)
+                self._value(member, projection, target)
         with self._block("else:" if union.members else "if True:"):
             self._add("raise ValueError('a union has no such branch')")
 
     def _logical(self, of: LogicalType, target: str | None) -> None:
-        if not target or isinstance(of.meaning, CheckedText):
-            self._value(of.wire, NOTHING, target)
+        if not target or isinstance(of.conversion, CheckedText):
+            self._value(of.physical, NOTHING, target)
         else:
-            self._value(of.wire, EVERYTHING, "carried")
-            self._converted(target, f"{self._constant(of.meaning.decode)}(carried)")
+            self._value(of.physical, EVERYTHING, "carried")
+            self._converted(target, f"{self._constant(of.conversion.decode)}(carried)")
 
     def _scalar(self, of: SchemaType, target: str | None) -> None:
         match of:

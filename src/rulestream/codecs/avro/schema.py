@@ -94,11 +94,11 @@ class AvroSchema:
             raise ValueError(f"{json.dumps(kind)} is no type; a type's name goes in quotes")
         if kind in ("record", "error", "enum", "fixed"):
             return self._define(details, namespace)
-        if (carrier := self._unnamed(details, namespace)) is None:
+        if (physical := self._unnamed(details, namespace)) is None:
             return self._named.get(f"{namespace}.{kind}") or self._named[kind]
-        carrier.source = source
+        physical.source = source
         is_big_decimal = details.get("logicalType") == "big-decimal"
-        return with_conversion(carrier, BigDecimal() if is_big_decimal else avro_conversion(details))
+        return with_conversion(physical, BigDecimal() if is_big_decimal else avro_conversion(details))
 
     def _unnamed(self, details: dict[str, Any], namespace: str) -> SchemaType | None:
         match details["type"]:
@@ -123,19 +123,19 @@ class AvroSchema:
             name = f"{namespace}.{name}"
         if name in self._named:  # two references may each bring the same type
             return self._named[name]
-        carrier: SchemaType
+        physical: SchemaType
         if details["type"] == "enum":
-            carrier = EnumType(name=name, symbols=list(details["symbols"]))
+            physical = EnumType(name=name, symbols=list(details["symbols"]))
         else:
-            carrier = (
+            physical = (
                 BytesType(name=name, size=int(details["size"])) if details["type"] == "fixed" else RecordType(name=name)
             )
-        carrier.source = details
+        physical.source = details
         named = {"connect.name": name} if name == VARIABLE_DECIMAL else {}
-        self._named[name] = with_conversion(carrier, avro_conversion(named | details))
-        if isinstance(carrier, RecordType):
+        self._named[name] = with_conversion(physical, avro_conversion(named | details))
+        if isinstance(physical, RecordType):
             for member in details["fields"]:
-                carrier.fields[member["name"]] = SchemaField(
+                physical.fields[member["name"]] = SchemaField(
                     self._parse(member["type"], name.rpartition(".")[0]), member
                 )
         return self._named[name]
@@ -149,8 +149,8 @@ class _SchemaWriter:
         match parsed:
             case UnionType(members=members):
                 return [self.serialize(member, namespace) for member in members]
-            case LogicalType(wire=wire):
-                return self.serialize(wire, namespace)
+            case LogicalType(physical=physical):
+                return self.serialize(physical, namespace)
             case ArrayType(items=items):
                 return parsed.source | {"items": self.serialize(items, namespace)}
             case MapType(values=values):

@@ -63,12 +63,12 @@ def entry_writer(key: str, write: Write) -> Write:
 def rejecting_writer(name: str, record: str) -> Write:
     """For a field that another record of the same union has, and this one lacks."""
 
-    def refuse(value: Value) -> bytes:
+    def reject(value: Value) -> bytes:
         if value is not None:
             raise BadRecordError(f"a rule wrote {name}, which {record} lacks; guard the rule with `when`")
         return b""
 
-    return refuse
+    return reject
 
 
 def _after_number(data: bytes, position: int) -> int:

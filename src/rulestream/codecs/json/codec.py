@@ -52,7 +52,7 @@ class JsonCodec(Codec):
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
         if start:
             data = data[start:]
-        if self._connect.openings and (known := self._connect.recognise(data)):
+        if self._connect.openings and (known := self._connect.recognize(data)):
             records, payload, document, is_faithful = known
             return records.decode(data, payload, document, is_faithful, message)
         document, is_faithful = exact.parse(data, self._nesting)

@@ -61,11 +61,11 @@ class ConnectSchema:
         return exact.encode(_serialize(self.root, self._source))
 
     def _parse(self, source: Any) -> SchemaType:
-        meaning = connect_conversion(source.get("name"), source.get("parameters") or {})
-        parsed = with_conversion(self._carrier(source), meaning)
+        conversion = connect_conversion(source.get("name"), source.get("parameters") or {})
+        parsed = with_conversion(self._physical_type(source), conversion)
         return optional(parsed) if source.get("optional") else parsed
 
-    def _carrier(self, source: Any) -> SchemaType:
+    def _physical_type(self, source: Any) -> SchemaType:
         match source["type"]:
             case "struct":
                 return self._struct(source)
@@ -105,7 +105,7 @@ class KnownSchemas(Generic[T]):
         self.prepared: dict[bytes, T] = {}
         self.openings: list[tuple[bytes, T]] = []
 
-    def recognise(self, data: bytes) -> tuple[T, bytes, Value, bool] | None:
+    def recognize(self, data: bytes) -> tuple[T, bytes, Value, bool] | None:
         """With the payload's bytes come its value and whether it is safe to encode again. None for a new opening."""
         for index, (opening, prepared) in enumerate(self.openings):
             if data.startswith(opening):
@@ -147,8 +147,8 @@ def is_connect(document: Value) -> bool:
 
 def _source_of(declared: DeclaredType) -> dict[str, Any]:
     if declared.name in ("date", "time", "timestamp"):
-        carrier, name = _TIMES[declared.name, declared.unit or ("days" if declared.name == "date" else "us")]
-        return {"type": carrier, "name": name, "version": 1}
+        physical, name = _TIMES[declared.name, declared.unit or ("days" if declared.name == "date" else "us")]
+        return {"type": physical, "name": name, "version": 1}
     if declared.name != "decimal":
         return {"type": {"int": "int32", "long": "int64"}.get(declared.name, declared.name)}
     if declared.encoding == "string":

@@ -31,25 +31,27 @@ Convert: TypeAlias = Callable[[Value], Value]
 _VARIABLE = VariableDecimal()
 
 
-def converter(of: SchemaType, wanted: Projection, context: Context) -> Convert | None:
+def converter(of: SchemaType, projection: Projection, context: Context) -> Convert | None:
     """Gives true values, copying whatever holds one; None if nothing wanted needs that.
 
     A value that is not what its type says stays as it is, for the rules to judge. Sets `context.has_unreadable`.
     """
-    match of.branches[0] if wanted else None:
+    match of.branches[0] if projection else None:
         case RecordType() as record:
-            found = {name: converter(member.type, wanted.field(name), context) for name, member in record.data_fields()}
+            found = {
+                name: converter(member.type, projection.field(name), context) for name, member in record.data_fields()
+            }
             return _of_fields([(name, convert) for name, convert in found.items() if convert])
         case ArrayType(items=items):
-            return _of_members(list, converter(items, wanted.element(), context))
+            return _of_members(list, converter(items, projection.element(), context))
         case MapType(values=values):
             return _of_members(dict, converter(values, EVERYTHING, context))
         case PairType(parts=parts):
             return _of_pair(*(converter(part, EVERYTHING, context) or _same for part in parts))
-        case LogicalType(meaning=meaning) if not isinstance(meaning, CheckedText):
-            return _noting_opaque(_of_meaning(meaning), context)
+        case LogicalType(conversion=conversion) if not isinstance(conversion, CheckedText):
+            return _flagging_unreadable(_decoders_for(conversion), context)
         case FloatType():
-            return _noting_opaque({str: not_finite}, context)
+            return _flagging_unreadable({str: not_finite}, context)
         case BytesType():
             return _from_base64
     return None
@@ -80,28 +82,28 @@ def _of_pair(first: Convert, second: Convert) -> Convert:
     return lambda value: [first(value[0]), second(value[1])] if type(value) is list and len(value) == 2 else value
 
 
-def _of_meaning(meaning: Conversion) -> dict[type, Convert]:
+def _decoders_for(conversion: Conversion) -> dict[type, Convert]:
     """A decoder for each type of JSON value that can carry the meaning."""
-    if isinstance(meaning, UnitCount):
+    if isinstance(conversion, UnitCount):
         as_text: dict[type, Convert] = (
-            {} if meaning.kind is Kind.DURATION else {str: IsoText(meaning.kind, lenient=True).decode}
+            {} if conversion.kind is Kind.DURATION else {str: IsoText(conversion.kind, lenient=True).decode}
         )
-        return {int: meaning.decode, **as_text}
-    if meaning.carrier is Kind.TEXT:
-        return {str: meaning.decode}
-    if meaning.carrier is Kind.OBJECT:
+        return {int: conversion.decode, **as_text}
+    if conversion.physical_kind is Kind.TEXT:
+        return {str: conversion.decode}
+    if conversion.physical_kind is Kind.OBJECT:
         return {dict: _from_struct}
 
-    may_be_empty = isinstance(meaning, Bits)  # when all of them are 0
+    may_be_empty = isinstance(conversion, Bits)  # when all of them are 0
 
     def from_text(text: str) -> Value:
         data = _from_base64(text)
-        return meaning.decode(data) if (data or may_be_empty) and data is not text else text
+        return conversion.decode(data) if (data or may_be_empty) and data is not text else text
 
     return {str: from_text, dict: _from_struct}
 
 
-def _noting_opaque(decoders: dict[type, Convert], context: Context) -> Convert:
+def _flagging_unreadable(decoders: dict[type, Convert], context: Context) -> Convert:
     def convert(value: Value) -> Value:
         value = decoders.get(type(value), _same)(value)
         if type(value) is UnreadableValue:
@@ -155,28 +157,28 @@ class RowUpdater:
             value = value[step]
             old = holder.get(step) if type(holder) is dict else holder[step]
             if old is None or depth == len(place):
-                holder[step] = _carried(value, self._type_at(place[:depth]), old)
+                holder[step] = _to_physical(value, self._type_at(place[:depth]), old)
                 return
             holder = old
 
 
-def _carried(value: Value, of: SchemaType, old: Value) -> Value:
+def _to_physical(value: Value, of: SchemaType, old: Value) -> Value:
     """`old` is what the place held: a decimal goes back in the form in which it came, and a time with its Z."""
     if value is None or (type(value) in NATIVE_TYPES and type(of) is not LogicalType):
         return value
     if type(value) is dict:
         olds = old if type(old) is dict else {}
-        return {key: _carried(member, _type_at(of, (key,)), olds.get(key)) for key, member in value.items()}
+        return {key: _to_physical(member, _type_at(of, (key,)), olds.get(key)) for key, member in value.items()}
     if type(value) is list:
         is_uniform = type(old) is list and not isinstance(of, PairType)
         sample = next((item for item in old if item is not None), None) if is_uniform else None
-        return [_carried(item, _type_at(of, (index,)), sample) for index, item in enumerate(value)]
+        return [_to_physical(item, _type_at(of, (index,)), sample) for index, item in enumerate(value)]
     if isinstance(of, LogicalType) and type(value) is not UnreadableValue:
-        meaning = of.meaning
-        if meaning.kind is not Kind.NUMBER or type(old) not in (int, Decimal):
-            meaning = _VARIABLE if meaning.kind is Kind.NUMBER and type(old) is dict else meaning
-            value = meaning.encode(meaning.fit(value))
-        if type(old) is str and old.endswith("Z") and isinstance(meaning, IsoText):
+        conversion = of.conversion
+        if conversion.kind is not Kind.NUMBER or type(old) not in (int, Decimal):
+            conversion = _VARIABLE if conversion.kind is Kind.NUMBER and type(old) is dict else conversion
+            value = conversion.encode(conversion.fit(value))
+        if type(old) is str and old.endswith("Z") and isinstance(conversion, IsoText):
             value = value.removesuffix("Z") + "Z"
     return encodable(value)
 

@@ -16,13 +16,13 @@ from rulestream.expr.values import EvaluationError, Kind, Number, UnreadableValu
 class Conversion(ABC):
     kind: Kind
     """What rules see."""
-    carrier: Kind
+    physical_kind: Kind
     """What is on the wire."""
     always_encodes = False
     """Whether the carrier is sure to hold whatever passes `fit`."""
 
     @abstractmethod
-    def decode(self, carried: Value) -> Value:
+    def decode(self, physical: Value) -> Value:
         """Never raises: gives an `UnreadableValue` for what rules cannot be shown."""
 
     @abstractmethod
@@ -47,17 +47,17 @@ _NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "n
 class ScaledDecimal(Conversion):
     """An unscaled integer in big-endian two's complement, with the scale in the schema."""
 
-    kind, carrier = Kind.NUMBER, Kind.BYTES
+    kind, physical_kind = Kind.NUMBER, Kind.BYTES
 
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
         self._scale, self._precision, self._size = scale, precision, size
         self._unit, self._units_in_one = _UNROUNDED.scaleb(1, -scale), _UNROUNDED.scaleb(1, scale)
         self.always_encodes = size is None
 
-    def decode(self, carried: bytes) -> Value:
-        if 0 < len(carried) <= _LONGEST_BYTES:
-            return _multiply(_from_bytes(carried, signed=True), self._unit)
-        return UnreadableValue(f"a decimal of {len(carried)} bytes", "cannot be read")
+    def decode(self, physical: bytes) -> Value:
+        if 0 < len(physical) <= _LONGEST_BYTES:
+            return _multiply(_from_bytes(physical, signed=True), self._unit)
+        return UnreadableValue(f"a decimal of {len(physical)} bytes", "cannot be read")
 
     def fit(self, value: Value) -> Value:
         return _multiply(self._unscaled(super().fit(value)), self._unit)
@@ -85,8 +85,8 @@ class NegativeScale(ScaledDecimal):
         super().__init__(scale)
         self._column = ScaledDecimal(scale - 2**11, precision)
 
-    def decode(self, carried: bytes) -> Value:
-        number = super().decode(carried)
+    def decode(self, physical: bytes) -> Value:
+        number = super().decode(physical)
         return int(number) if type(number) is Decimal and number == int(number) else number
 
     def fit(self, value: Value) -> Value:
@@ -96,10 +96,10 @@ class NegativeScale(ScaledDecimal):
 class VariableDecimal(Conversion):
     """Debezium's struct of a scale and an unscaled integer."""
 
-    kind, carrier = Kind.NUMBER, Kind.OBJECT
+    kind, physical_kind = Kind.NUMBER, Kind.OBJECT
 
-    def decode(self, carried: dict[str, Value]) -> Value:
-        scale, unscaled = carried.get("scale"), carried.get("value")
+    def decode(self, physical: dict[str, Value]) -> Value:
+        scale, unscaled = physical.get("scale"), physical.get("value")
         if type(scale) is not int or type(unscaled) is not bytes or abs(scale) > _LONGEST_DIGITS:
             return UnreadableValue("a decimal without a usable scale and value", "cannot be read")
         return ScaledDecimal(scale).decode(unscaled)
@@ -110,11 +110,11 @@ class VariableDecimal(Conversion):
 
 
 class DecimalText(Conversion):
-    kind, carrier = Kind.NUMBER, Kind.TEXT
+    kind, physical_kind = Kind.NUMBER, Kind.TEXT
 
-    def decode(self, carried: str) -> Value:
-        number = number_from_text(carried)
-        return not_finite(carried) if number is None else number
+    def decode(self, physical: str) -> Value:
+        number = number_from_text(physical)
+        return not_finite(physical) if number is None else number
 
     def encode(self, value: Number) -> str:
         return to_json(value)
@@ -123,15 +123,15 @@ class DecimalText(Conversion):
 class Bits(Conversion):
     """Little-endian, and seen as a whole number."""
 
-    kind, carrier = Kind.NUMBER, Kind.BYTES
+    kind, physical_kind = Kind.NUMBER, Kind.BYTES
 
     def __init__(self, length: int) -> None:
         self._length = length
 
-    def decode(self, carried: bytes) -> Value:
-        if len(carried) > _LONGEST_BYTES:
-            return UnreadableValue(f"a string of {len(carried) * 8} bits", "is too long to be a number")
-        return int.from_bytes(carried, "little")
+    def decode(self, physical: bytes) -> Value:
+        if len(physical) > _LONGEST_BYTES:
+            return UnreadableValue(f"a string of {len(physical) * 8} bits", "is too long to be a number")
+        return int.from_bytes(physical, "little")
 
     def fit(self, value: Value) -> Value:
         return whole(super().fit(value))
@@ -154,13 +154,13 @@ _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
 class CheckedText(Conversion):
-    kind = carrier = Kind.TEXT
+    kind = physical_kind = Kind.TEXT
 
     def __init__(self, wanted: str, accepts: Callable[[str], object]) -> None:
         self._wanted, self._accepts = wanted, accepts
 
-    def decode(self, carried: str) -> str:
-        return carried
+    def decode(self, physical: str) -> str:
+        return physical
 
     def encode(self, value: str) -> str:
         if not self._accepts(value):
@@ -169,10 +169,10 @@ class CheckedText(Conversion):
 
 
 class UuidBytes(Conversion):
-    kind, carrier = Kind.TEXT, Kind.BYTES
+    kind, physical_kind = Kind.TEXT, Kind.BYTES
 
-    def decode(self, carried: bytes) -> str:
-        return str(uuid.UUID(bytes=carried))
+    def decode(self, physical: bytes) -> str:
+        return str(uuid.UUID(bytes=physical))
 
     def encode(self, value: str) -> bytes:
         return uuid.UUID(UUID_TEXT.encode(value)).bytes

@@ -33,14 +33,14 @@ class _Temporal(Conversion):
     def fit(self, value: Value) -> Value:
         return super().fit(self._declared.fit(value) if self._declared else value)
 
-    def _out_of_range(self, spelling: str) -> UnreadableValue:
-        return UnreadableValue(spelling, f"is not a {self.kind} that rules can work with")
+    def _out_of_range(self, text: str) -> UnreadableValue:
+        return UnreadableValue(text, f"is not a {self.kind} that rules can work with")
 
 
 class UnitCount(_Temporal):
     """A count of days or of parts of a second: since 1970, since midnight, or by itself."""
 
-    carrier = Kind.NUMBER
+    physical_kind = Kind.NUMBER
 
     def __init__(self, kind: Kind, unit: str) -> None:
         super().__init__(kind)
@@ -50,15 +50,15 @@ class UnitCount(_Temporal):
         self._origin: Value = origins.get(kind, EPOCH)
         self._is_time = kind is Kind.TIME
 
-    def decode(self, carried: int) -> Value:
-        if self._per_step > 1 and carried in _INFINITIES and abs(carried) > 2**62:
-            return self._out_of_range(_INFINITIES[carried])
+    def decode(self, physical: int) -> Value:
+        if self._per_step > 1 and physical in _INFINITIES and abs(physical) > 2**62:
+            return self._out_of_range(_INFINITIES[physical])
         try:
-            span = self._step * (carried // self._per_step)
+            span = self._step * (physical // self._per_step)
             if not self._is_time:
                 return self._origin + span
         except OverflowError:
-            return self._out_of_range(_INFINITIES.get(carried) or str(carried))
+            return self._out_of_range(_INFINITIES.get(physical) or str(physical))
         return self._out_of_range(_on_the_clock(span)) if span.days else (EPOCH + span).time()
 
     def encode(self, value: Value) -> int:
@@ -80,10 +80,10 @@ class TimeOrDuration(UnitCount):
         self._day = self._as_duration.encode(_DAY)
         self._limit = self._as_duration.encode(self._LIMIT)
 
-    def decode(self, carried: int) -> Value:
-        if 0 <= carried < self._day:
-            return (EPOCH + self._step * (carried // self._per_step)).time()
-        return self._as_duration.decode(carried) if abs(carried) < self._limit else super().decode(carried)
+    def decode(self, physical: int) -> Value:
+        if 0 <= physical < self._day:
+            return (EPOCH + self._step * (physical // self._per_step)).time()
+        return self._as_duration.decode(physical) if abs(physical) < self._limit else super().decode(physical)
 
     def fit(self, value: Value) -> Value:
         if type(value) is not timedelta:
@@ -102,14 +102,14 @@ class CappedDuration(UnitCount):
     def __init__(self, unit: str) -> None:
         super().__init__(Kind.DURATION, unit)
 
-    def decode(self, carried: int) -> Value:
-        return self._out_of_range(str(carried)) if abs(carried) >= 2**63 - 1 else super().decode(carried)
+    def decode(self, physical: int) -> Value:
+        return self._out_of_range(str(physical)) if abs(physical) >= 2**63 - 1 else super().decode(physical)
 
 
 class IsoText(_Temporal):
     """ISO 8601. `zoned` writes a Z after dates and times too; `lenient` leaves text that does not parse as text."""
 
-    carrier = Kind.TEXT
+    physical_kind = Kind.TEXT
 
     def __init__(self, kind: Kind, *, zoned: bool = False, lenient: bool = False) -> None:
         super().__init__(kind)
@@ -117,10 +117,10 @@ class IsoText(_Temporal):
         self._lenient = lenient
         self._parse = {Kind.DATE: _parse_date, Kind.TIME: _parse_time, Kind.TIMESTAMP: parse_timestamp}[kind]
 
-    def decode(self, carried: str) -> Value:
-        if (value := self._parse(carried)) is not None:
+    def decode(self, physical: str) -> Value:
+        if (value := self._parse(physical)) is not None:
             return value
-        return carried if self._lenient and carried.lstrip("+-") != "infinity" else self._out_of_range(carried)
+        return physical if self._lenient and physical.lstrip("+-") != "infinity" else self._out_of_range(physical)
 
     def encode(self, value: Value) -> str:
         return to_text(value) + self._suffix
@@ -129,20 +129,20 @@ class IsoText(_Temporal):
 class IntervalText(_Temporal):
     """Debezium's `P1Y2M3DT4H5M6.78S`."""
 
-    carrier = Kind.TEXT
+    physical_kind = Kind.TEXT
 
     def __init__(self) -> None:
         super().__init__(Kind.DURATION)
 
-    def decode(self, carried: str) -> Value:
-        if not (parts := _INTERVAL.fullmatch(carried)):
-            return self._out_of_range(carried)
+    def decode(self, physical: str) -> Value:
+        if not (parts := _INTERVAL.fullmatch(physical)):
+            return self._out_of_range(physical)
         years, months, days, hours, minutes = map(int, parts.groups()[:5])
         try:
             rest = timedelta(days, hours=hours, minutes=minutes, microseconds=int(Decimal(parts[6]).scaleb(6)))
             return _MONTH * (years * 12 + months) + rest
         except OverflowError:
-            return self._out_of_range(carried)
+            return self._out_of_range(physical)
 
     def encode(self, value: timedelta) -> str:
         sign = -1 if value.days < 0 else 1
@@ -155,14 +155,14 @@ class IntervalText(_Temporal):
 class AvroDuration(_Temporal):
     """Months, days and milliseconds, each in four bytes."""
 
-    carrier = Kind.BYTES
+    physical_kind = Kind.BYTES
     _PARTS = struct.Struct("<3I")
 
     def __init__(self) -> None:
         super().__init__(Kind.DURATION)
 
-    def decode(self, carried: bytes) -> Value:
-        months, days, milliseconds = self._PARTS.unpack(carried)
+    def decode(self, physical: bytes) -> Value:
+        months, days, milliseconds = self._PARTS.unpack(physical)
         try:
             return _MONTH * months + timedelta(days, milliseconds=milliseconds)
         except OverflowError:
