@@ -1,4 +1,4 @@
-"""The three kinds of failure: one sets a record aside, one waits, and one stops."""
+"""The three kinds of failure: one dead-letters a record, one retries, and one stops."""
 
 import traceback
 from pathlib import Path
@@ -10,15 +10,15 @@ _PACKAGE = Path(__file__).parent
 
 
 class BadRecordError(Exception):
-    """This record cannot be read or written: set it aside and go on. The text holds no record values."""
+    """This record cannot be read or written: dead-letter it and go on. The text holds no record values."""
 
 
 class OutageError(Exception):
-    """Something that we depend on is down or refuses for now: say so, wait and try again."""
+    """Something that we depend on is down, or rejects us for now: report it, wait and retry."""
 
 
 class SetupError(Exception):
-    """The user has to mend the command, a file or the settings: stop. The text names the place and the mend."""
+    """The user has to fix the command, a file or the settings: stop. The text names the place and the remedy."""
 
 
 def describe_unexpected(error: Exception) -> str:

@@ -58,11 +58,11 @@ HeaderLine = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The line of the column names.", rich_help_panel=_PANEL)
 ]
 Now = Annotated[
-    datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() gives, to make a run repeatable.")
+    datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() returns, to make a run repeatable.")
 ]
 
 
-def tell(text: str) -> None:
+def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
@@ -70,12 +70,12 @@ def sources(paths: Sequence[Path] | None, options: ReadOptions) -> list[RecordFi
     """Standard input if no file is named. A missing file stops the command before any is read."""
     if not paths and os.isatty(0):
         raise SetupError("name the files to read, or pipe records in; - reads what you type")
-    return [read_records(path, options, tell) for path in paths or [STANDARD_INPUT]]
+    return [read_records(path, options, note) for path in paths or [STANDARD_INPUT]]
 
 
 @contextmanager
 def progress_bar(files: Sequence[RecordFile], *, shown: bool = True) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each number of bytes done. Draws only on a terminal."""
+    """Returns a function to call with each number of bytes done. Draws only on a terminal."""
     if not (shown and sys.stderr.isatty()):
         yield lambda _: None
         return
@@ -107,4 +107,4 @@ def topics_of(config: Path) -> "Topics":
 
 def warn_of_empty_lookups(*rulesets: RuleSet) -> None:
     for name in sorted({lookup.name for ruleset in rulesets for lookup in ruleset.lookups.values() if lookup.topic}):
-        tell(f"warning: a topic fills the lookup {name}, so without --config it is empty")
+        note(f"warning: a topic fills the lookup {name}, so without --config it is empty")

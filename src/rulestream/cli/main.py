@@ -26,7 +26,7 @@ def _show_version(wanted: bool) -> None:
 def _options(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Data quality on Kafka. Commands exit with 1 for faults in the data, and 2 for a wrong call, file or setting."""
+    """Data quality on Kafka. Commands exit with 1 for bad data, and with 2 for a wrong argument, file or setting."""
 
 
 def _application(arguments: list[str]) -> typer.Typer:

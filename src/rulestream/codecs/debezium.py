@@ -206,12 +206,12 @@ class Placeholder:
         encoded = (base64.b64encode(self.data), base64.urlsafe_b64encode(self.data))
         as_uuid = uuid.UUID(bytes=hashlib.md5(self.data, usedforsecurity=False).digest(), version=3)
         self._texts = {text, self.data.hex(), str(as_uuid), to_json({text: text}), *(form.decode() for form in encoded)}
-        numbers = [byte - 256 * (byte > 127) for byte in self.data]
+        numbers = [byte - 256 if byte > 127 else byte for byte in self.data]
         self._arrays = [numbers] + [list(map(UnitCount(*count).decode, numbers)) for count in _COUNTS]
         self._digits = Decimal(int.from_bytes(self.data, signed=True)).as_tuple().digits
 
     def hide(self, row: Row, names: Iterable[str] | None = None) -> Row:
-        """Puts UNAVAILABLE wherever one of these columns holds the placeholder, and gives what they held."""
+        """Puts UNAVAILABLE wherever one of these columns holds the placeholder, and returns what they held."""
         hidden = {name: row[name] for name in (row if names is None else names) if self._is_in(row.get(name))}
         for name in hidden:
             row[name] = UNAVAILABLE

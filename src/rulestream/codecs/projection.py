@@ -1,4 +1,4 @@
-"""Which parts of a record a reader has to provide, and which may be written."""
+"""A projection: the parts of a record that a codec has to decode, and those that rules may write."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ _HERE: frozenset[Path] = frozenset({()})
 
 @dataclass(frozen=True)
 class Projection:
-    """Paths from one place in the record downwards. False if nothing there is wanted."""
+    """Paths from one place in the record downwards. False if it holds none."""
 
     reads: frozenset[Path] = frozenset()
-    """Wanted with all that lies beneath."""
+    """Read with all that lies beneath."""
     arrays: frozenset[Path] = frozenset()
-    """Wanted with all their elements, but not the elements' fields."""
+    """Read with all their elements, but not the elements' fields."""
     writes: frozenset[Path] = frozenset()
 
     def __bool__(self) -> bool:
@@ -33,7 +33,7 @@ class Projection:
         return () in self.reads or () in self.writes
 
     def names(self) -> frozenset[str] | None:
-        """The fields wanted of the object here; None for all of them."""
+        """The projected fields of the object here; None for all of them."""
         steps = {path[0] if path else EACH for path in self.reads | self.arrays | self.writes}
         return None if EACH in steps else frozenset(map(str, steps))
 

@@ -111,7 +111,7 @@ class Registry:
         return schema
 
     def latest(self, subject: str) -> StoredSchema:
-        with self._request(f"give the subject {subject}"):
+        with self._request(f"return the subject {subject}"):
             found = self._unless_missing(self._client.get_latest_version, subject)
         if found is None:
             rights = "" if self.is_readable() else f" that this user may read; {_RIGHTS}"
@@ -155,7 +155,7 @@ class Registry:
             return self._unless_missing(self._client.test_compatibility, subject, posted) is not False
 
     def _fetch(self, schema_id: int | uuid.UUID, subject: str) -> StoredSchema | None:
-        with self._request(f"give the schema {schema_id}"):
+        with self._request(f"return the schema {schema_id}"):
             if isinstance(schema_id, uuid.UUID):
                 found = self._unless_missing(self._client.get_schema_by_guid, str(schema_id))
                 lookup = self._client.lookup_schema
@@ -177,7 +177,7 @@ class Registry:
 
         def gather(reference: Reference) -> None:
             if (key := (reference.subject, reference.version)) not in texts:
-                with self._request(f"give version {key[1]} of {key[0]}, to which a schema refers"):
+                with self._request(f"return version {key[1]} of {key[0]}, to which a schema refers"):
                     referred = self._client.get_version(*key, deleted=True).schema
                 for inner in referred.references or ():
                     gather(_qualified(inner, _context_of(reference.subject)))
@@ -214,7 +214,9 @@ class Registry:
                     f"{self._name} does not allow us to {action} (HTTP {status}); {_RIGHTS}"
                 ) from None
             if status == 405 or error.error_code == _READ_ONLY:
-                raise RegistryDeniedError(f"{self._name} refuses to {action} (HTTP {status}): {said}") from None
+                raise RegistryDeniedError(
+                    f"{self._name} rejected the request to {action} (HTTP {status}): {said}"
+                ) from None
             if status == 404:
                 raise RegistryDeniedError(
                     f"{self._name} failed to {action} (HTTP 404): {said}; check registry.url, and since some "
@@ -222,7 +224,7 @@ class Registry:
                 ) from None
             if status in (409, 422):
                 kind = IncompatibleSchemaError if status == 409 else SchemaRejectedError
-                raise kind(f"{self._name} refuses to {action} (HTTP {status}): {said}") from None
+                raise kind(f"{self._name} rejected the request to {action} (HTTP {status}): {said}") from None
             raise OutageError(f"{self._name} failed to {action} (HTTP {status}): {said}") from None
         except Exception as error:  # the client lets through whatever its transport or an odd answer raises
             raise OutageError(f"{self._name} gave no usable answer when asked to {action}: {error!r}") from None

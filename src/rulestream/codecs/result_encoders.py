@@ -136,7 +136,7 @@ class _FlatAvro(_JsonEntries):
 
 
 def json_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
-    """Gives the end of an object: a comma, the result's members and the closing brace."""
+    """Returns the end of an object: a comma, the result's members and the closing brace."""
     return (_FlatJson if options.layout == "flat" else _NestedJson)(ruleset, options)
 
 

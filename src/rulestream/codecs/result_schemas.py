@@ -18,7 +18,8 @@ class _Part(NamedTuple):
     choices: tuple[str, ...] = ()
 
 
-# The Avro encoder writes an entry's parts in this order.
+# The Avro encoder writes an entry's parts in this order. The docs are part of every registered output schema, so
+# rewording one would register a new version under every user's subjects.
 _ENTRY = (
     _Part("rule", "string", "The rule's name; group/member within a group."),
     _Part("path", "string", "The JSONPath of what the rule is about."),

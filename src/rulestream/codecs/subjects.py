@@ -45,7 +45,7 @@ def subject_of(strategy: str, topic: str, part: Literal["key", "value"], name: s
 
 
 class Subjects:
-    """Every method that registers raises OutageError, which may be a SchemaRefusedError."""
+    """Every method that registers raises OutageError, which may be a SchemaRejectedError."""
 
     def __init__(self, registry: Registry, options: RecordOptions) -> None:
         self.registry = registry
@@ -57,7 +57,7 @@ class Subjects:
         return subject_of(self.strategy, topic, "value", record_name(schema))
 
     def register_derived(self, topic: str, derived: StoredSchema, source: StoredSchema) -> bytes:
-        """For values that we write with a new schema id. Gives that id, as a prefix."""
+        """For values that we write with a new schema id. Returns that id, as a prefix."""
         subject = self.of_value(topic, derived)
         prefix = prefix_of(self._register(subject, derived))
         if self.strategy == "record" and derived.text != source.text and self.registry.find(subject, source):

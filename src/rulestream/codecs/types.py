@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from rulestream.codecs.logical import declared_conversion
-from rulestream.codecs.logical.conversions import Conversion
+from rulestream.codecs.logical.conversions import Conversion, wrong_kind
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import whole
 from rulestream.expr.paths import EACH, Path, Wildcard, format_field
@@ -62,10 +62,7 @@ class SimpleType(SchemaType):
 
     def fit(self, value: Value) -> Value:
         if KINDS.get(type(value)) is not self.holds:
-            readable(value)
-            raise EvaluationError(
-                f"{{}} does not fit a {self.holds} field{' that is required' * (value is None)}", value
-            )
+            raise wrong_kind(readable(value), self.holds)
         return self._narrow(value)
 
     def _narrow(self, value: Value) -> Value:
@@ -230,7 +227,7 @@ class UnionType(SchemaType):
 
 @dataclass(eq=False)
 class LogicalType(SchemaType):
-    """A decimal, a date or the like, carried by a plainer type."""
+    """A decimal, a date or the like, encoded as a simpler, physical type."""
 
     physical: SchemaType
     conversion: Conversion
@@ -260,7 +257,7 @@ def optional(inner: SchemaType) -> UnionType:
 
 
 def with_conversion(physical: SchemaType, conversion: Conversion | None) -> SchemaType:
-    """As Avro has it, a meaning that its carrier cannot bear is passed over."""
+    """As Avro has it, a logical type on the wrong physical type is ignored."""
     if (
         conversion is None
         or physical.kind is not conversion.physical_kind
@@ -271,7 +268,7 @@ def with_conversion(physical: SchemaType, conversion: Conversion | None) -> Sche
 
 
 def from_single(number: float) -> Decimal | UnreadableValue:
-    """A 32-bit float counts as its shortest decimal spelling, as a double does."""
+    """A 32-bit float counts as its shortest decimal form, as a double does."""
     for digits in range(6, 10):
         shorter = float(f"{number:.{digits}g}")
         with suppress(OverflowError):
@@ -281,7 +278,7 @@ def from_single(number: float) -> Decimal | UnreadableValue:
 
 
 class ExtensibleSchema(Protocol):
-    """A parsed schema that can be added to and spelt again."""
+    """A parsed schema that can be added to and serialized again."""
 
     root: SchemaType
 
@@ -403,7 +400,7 @@ def _declared(plain: SchemaType, arrays: int, declared: DeclaredType) -> SchemaT
 
 
 def declared_record(types: Mapping[Path, DeclaredType]) -> RecordType:
-    """As much of a schema as `types` gives for JSON that has none."""
+    """As much of a schema as `types` declares for JSON that has none."""
     root = RecordType()
     for path, declared in types.items():
         if conversion := declared_conversion(declared):

@@ -149,7 +149,7 @@ class BatchBuilder:
         size = beside_value + len(value or b"")
         if not value or size > target.max_bytes:
             raise TooLargeError(
-                f"the output has {size} bytes even with violations only, and {target.topic} has room for "
+                f"the output has {size} bytes even with violations only, and {target.topic} accepts at most "
                 f"{target.max_bytes}; raise its max.message.bytes"
             )
         return value

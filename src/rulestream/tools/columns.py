@@ -19,13 +19,13 @@ def columns_for(ruleset: RuleSet) -> ExpectedColumns:
         elif parsed := sorted(uses & _TYPE_NAMES.keys()):
             kinds[name] = parsed[-1]
             if len(parsed) > 1 or Kind.TEXT in uses:
-                errors[name] = _refusal(name, uses, _TYPE_NAMES[parsed[-1]])
+                errors[name] = _conflict(name, uses, _TYPE_NAMES[parsed[-1]])
     compared = {read.location.path for rule in ruleset.rules for read in rule.reads if read.compared_with}
     untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
     return ExpectedColumns(kinds, errors, frozenset(name for name in names if (name,) in untyped))
 
 
-def _refusal(name: str, uses: frozenset[Kind], type_name: str) -> str:
+def _conflict(name: str, uses: frozenset[Kind], type_name: str) -> str:
     field = name if name.isidentifier() else to_json(format_field([name]))
     return (
         f"the rules use the column {name!r} both as {' and as '.join(sorted(uses))}; say which it is in the rule set,"

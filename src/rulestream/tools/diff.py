@@ -1,4 +1,4 @@
-"""What a change to a rule set does to records: which verdicts and values come out otherwise."""
+"""What a change to a rule set does to records: which statuses and values change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ class RuleChanges:
     transitions: Counter[str] = field(default_factory=Counter)
     """Records, by how one of the rule's entries changed."""
     values: int = 0
-    """Records in which what it writes comes out otherwise."""
+    """Records in which the value that it writes changes."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """A few for each transition, and for `value`."""
 
@@ -46,7 +46,7 @@ class DiffReport:
     transitions: Counter[str] = field(default_factory=Counter)
     rules: defaultdict[str, RuleChanges] = field(default_factory=lambda: defaultdict(RuleChanges))
     skipped: int = 0
-    """Deletes, tombstones and notices."""
+    """Deletes, tombstones and metadata events."""
     unreadable: int = 0
     first_problem: str | None = None
 
@@ -58,16 +58,16 @@ class DiffReport:
     def lines(self) -> Iterator[str]:
         for name, changes in self.rules.items():
             yield name
-            for what, count in [
-                *changes.transitions.most_common(),
-                *[("value", changes.values)] * bool(changes.values),
-            ]:
+            counts = changes.transitions.most_common()
+            for what, count in [*counts, ("value", changes.values)] if changes.values else counts:
                 yield f"  {what}: {count}"
                 yield from (f"      {example}" for example in changes.examples.get(what, ()))
         share = f" ({self.changed / self.records:.2%})" if self.records else ""
         parts = [f"{count} {transition}" for transition, count in self.transitions.most_common()]
-        parts += [f"{self.changed_data} with other data"] * bool(self.changed_data)
-        yield from [""] * bool(self.rules)
+        if self.changed_data:
+            parts.append(f"{self.changed_data} with other data")
+        if self.rules:
+            yield ""
         yield f"{self.changed} of {self.records} records change{share}" + (f": {', '.join(parts)}" if parts else "")
 
 
@@ -117,7 +117,7 @@ class RuleSetDiff:
         found.changed += differs or flag_differs
 
     def _add_values(self, record: str, old: _Run, new: _Run) -> bool:
-        """A value is put down to the last rule that wrote it."""
+        """A changed value is attributed to the last rule that wrote it."""
         places = [
             place
             for place in dict.fromkeys((*old.outcome.changes, *new.outcome.changes))

@@ -34,11 +34,11 @@ class Term:
     more: int = 0
 
 
-class TracingInterpreter(Evaluator):
+class _TracingEvaluator(Evaluator):
     def __init__(self) -> None:
         super().__init__()
         self.values: dict[ast.expr, list[Value]] = {}
-        """What each node gave since this was last cleared, inner nodes first."""
+        """What each node returned since this was last cleared, inner nodes first."""
 
     def _eval(self, node: ast.expr) -> Value:
         try:
@@ -51,7 +51,7 @@ class TracingInterpreter(Evaluator):
         return value
 
 
-def spelt(value: Value) -> str:
+def _format(value: Value) -> str:
     return shown(None if value is CLEAR else value)
 
 
@@ -67,8 +67,8 @@ def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], redact
         if is_whole or _is_constant(node) or (node in on_the_way and found[-1] is not UNAVAILABLE):
             continue
         if text := " ".join(expression.text_of(node).split()):
-            spellings = [MASK if node in hidden and value is not UNAVAILABLE else spelt(value) for value in found]
-            terms.setdefault(text, Term(text, spellings[:_MOST_VALUES], max(0, len(found) - _MOST_VALUES)))
+            texts = [MASK if node in hidden and value is not UNAVAILABLE else _format(value) for value in found]
+            terms.setdefault(text, Term(text, texts[:_MOST_VALUES], max(0, len(found) - _MOST_VALUES)))
     return list(terms.values())
 
 
@@ -96,20 +96,20 @@ def _sensitive_nodes(expression: Expression, redactor: Redactor) -> set[ast.expr
         for node in expression.typing.types
         if any(redactor.covers(read.location.path) for read in expression.reads(node) if read.is_whole)
     }
-    # A loop over what was worked out from a sensitive value hands its pieces to a variable.
+    # A loop over what was derived from a sensitive value hands its pieces to a variable.
     for outer in [node for node in hidden if isinstance(node, ast.ListComp)]:
         if any(loop.iter in hidden and loop.iter not in expression.typing.locations for loop in outer.generators):
             hidden.update(node for node in ast.walk(outer) if isinstance(node, ast.expr))
     return hidden
 
 
-_MOST_WORKINGS = 20
+_MOST_EVALUATIONS = 20
 _MOST_STEPS = 4 * INTERPRETED_STEPS
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One expression as it was worked out."""
+    """One expression as it was evaluated."""
 
     key: str
     text: str
@@ -128,7 +128,7 @@ class ExplainedStep:
     status: Status | None = None
     """None for a group's `when`."""
     counted: bool = True
-    workings: list[Evaluation] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Why it was skipped, the row that matched, its message or error, and what it wrote."""
 
@@ -153,9 +153,11 @@ class Explanation:
                 stage = step.stage
             uncounted = "" if step.counted else "  (not counted)"
             yield f"  {step.status or '':4}  {step.rule}  {step.path}{uncounted}"
-            for working in step.workings:
-                yield f"          {working.key}: {working.text}" + (f"  =>  {working.value}" if working.value else "")
-                for term in working.terms:
+            for evaluation in step.evaluations:
+                yield f"          {evaluation.key}: {evaluation.text}" + (
+                    f"  =>  {evaluation.value}" if evaluation.value else ""
+                )
+                for term in evaluation.terms:
                     more = f" and {term.more} more" if term.more else ""
                     yield f"              {term.text}  =>  {', '.join(term.values)}{more}"
             yield from (f"          {note}" for note in step.notes)
@@ -185,12 +187,12 @@ class _TracedRun(Interpreter):
         ruleset, row = trace.program.ruleset, copy_of(trace.input_row)
         super().__init__(trace.program.linked, row, trace.context)
         self._ruleset = ruleset
-        self.evaluator = self._tracer = TracingInterpreter()
+        self.evaluator = self._tracer = _TracingEvaluator()
         self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}
         self._parts = {part.expression: part for rule in ruleset.rules for part in clauses_of(rule)}
         self._earlier = copy_of(row)
-        self._workings: list[Evaluation] = []
+        self._evaluations: list[Evaluation] = []
         self._skips: dict[Rule, str] = {}
 
     def evaluate(self, expression: Expression, at: RuleSite) -> Value:
@@ -198,15 +200,15 @@ class _TracedRun(Interpreter):
         self._tracer.values = {}
         try:
             value = super().evaluate(expression, at)
-            # The verdict shows a condition's answer anyway.
-            is_verdict = part.key in ("when", "test") and (value is None or type(value) is bool)
+            # The status shows a condition's value anyway.
+            is_condition = part.key in ("when", "test") and (value is None or type(value) is bool)
             is_hidden = redactor.taints(expression) or (part.write and redactor.covers(part.write.path))
-            result = MASK if is_hidden and not is_verdict else spelt(value)
+            result = MASK if is_hidden and not is_condition else _format(value)
             return value
         finally:
             terms = terms_of(expression, self._tracer.values, redactor)
             if part.key != "message":
-                self._workings.append(Evaluation(_key(part), _text(part), result, terms))
+                self._evaluations.append(Evaluation(_key(part), _text(part), result, terms))
             if isinstance(at.rule, RuleGroup) and part.key == "when":
                 self._step(at.rule, format_path(with_indexes(at.rule.element, at.indexes)))
 
@@ -234,19 +236,21 @@ class _TracedRun(Interpreter):
         return self._earlier, self._row
 
     def _step(self, rule: Rule, path: str) -> ExplainedStep:
-        self.steps.append(ExplainedStep(self._stage_of[rule], rule.name, path, workings=_abridged(self._workings)))
-        if (left_out := len(self._workings) - _MOST_WORKINGS) > 0:
+        self.steps.append(
+            ExplainedStep(self._stage_of[rule], rule.name, path, evaluations=_abridged(self._evaluations))
+        )
+        if (left_out := len(self._evaluations) - _MOST_EVALUATIONS) > 0:
             self.steps[-1].notes.append(f"{left_out} earlier comparisons are not shown")
-        self._workings = []
+        self._evaluations = []
         return self.steps[-1]
 
 
-def _abridged(workings: list[Evaluation]) -> list[Evaluation]:
+def _abridged(evaluations: list[Evaluation]) -> list[Evaluation]:
     """The last of a long table's, and each term only once."""
-    kept, told = [], set()
-    for working in workings[-_MOST_WORKINGS:]:
-        kept.append(replace(working, terms=[term for term in working.terms if term.text not in told]))
-        told |= {term.text for term in working.terms}
+    kept, seen = [], set()
+    for evaluation in evaluations[-_MOST_EVALUATIONS:]:
+        kept.append(replace(evaluation, terms=[term for term in evaluation.terms if term.text not in seen]))
+        seen |= {term.text for term in evaluation.terms}
     return kept
 
 
@@ -258,17 +262,17 @@ def _text(part: Clause) -> str:
     cells = (
         [condition.cell for condition in part.row.conditions if condition.test is part.expression] if part.row else []
     )
-    return " ".join(part.expression.text.split()) + "".join(f" {_spelt_cell(cell)}" for cell in cells)
+    return " ".join(part.expression.text.split()) + "".join(f" {_format_cell(cell)}" for cell in cells)
 
 
-def _spelt_cell(cell: Cell) -> str:
+def _format_cell(cell: Cell) -> str:
     match cell:
         case OneOf([value]):
             return f"== {to_json(value)}"
         case Interval(None, high, _, includes):
-            return f"<{'=' * includes} {to_json(high)}"
+            return f"{'<=' if includes else '<'} {to_json(high)}"
         case Interval(low, None, includes, _):
-            return f">{'=' * includes} {to_json(low)}"
+            return f"{'>=' if includes else '>'} {to_json(low)}"
     return str(cell) if isinstance(cell, AnyBut) else f"in {cell}"
 
 

@@ -135,14 +135,14 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def knowledge_of_file(ruleset: RuleSet, file: pathlib.Path) -> LintContext:
+def context_from_file(ruleset: RuleSet, file: pathlib.Path) -> LintContext:
     return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
 
 
-def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> LintContext:
+def context_from_subject(ruleset: RuleSet, registry: Registry, subject: str) -> LintContext:
     """The key's columns come from the `-key` subject beside it, if there is one."""
-    if knowledge := _of_json_schema(registry.latest(subject).text):
-        return knowledge
+    if context := _of_json_schema(registry.latest(subject).text):
+        return context
     shape, keys = shape_of_subject(registry, subject), frozenset[Path]()
     if subject.endswith("-value"):
         try:
@@ -153,7 +153,7 @@ def knowledge_of_subject(ruleset: RuleSet, registry: Registry, subject: str) -> 
     return _of_schema(ruleset, shape, keys)
 
 
-def knowledge_of_sample(ruleset: RuleSet, sample: Iterable[Message]) -> LintContext:
+def context_from_sample(ruleset: RuleSet, sample: Iterable[Message]) -> LintContext:
     """Records that bring a schema tell more by it than by their values; the last one's counts."""
     reader, seen = RecordReader(types=ruleset.types), ObservedShape()
     last: ParsedRecord | None = None

@@ -88,8 +88,8 @@ def differences(case: CaseModel, row: Row, result: Result) -> Iterator[str]:
         yield from _entry_differences(name, expected, own)
     # A rule that breaks fails too, and a test that expects FAIL would pass for the wrong reason.
     yield from (f"{entry.rule}: unexpected error at {entry.path}: {entry.error}" for entry in errors)
-    for text, wanted in case.fields.items():
-        yield from _value_differences(parse_place(text), wanted, row)
+    for text, expected in case.fields.items():
+        yield from _value_differences(parse_place(text), expected, row)
 
 
 def _entry_differences(
@@ -109,8 +109,8 @@ def _entry_differences(
 
 def _agrees(expected: ExpectedEntry, entry: ResultEntry) -> bool:
     return all(
-        wanted in (entry.error or "") if key == "error" else wanted == getattr(entry, key)
-        for key, wanted in expected.model_dump(exclude_none=True).items()
+        expected in (entry.error or "") if key == "error" else expected == getattr(entry, key)
+        for key, expected in expected.model_dump(exclude_none=True).items()
     )
 
 
@@ -120,24 +120,24 @@ def _describe(entry: ResultEntry | ExpectedEntry) -> str:
     return " ".join(filter(None, [entry.status, entry.path and f"at {entry.path}", extras and f"with {extras}"]))
 
 
-def _value_differences(place: Place, wanted: Value, row: Row) -> Iterator[str]:
+def _value_differences(place: Place, expected: Value, row: Row) -> Iterator[str]:
     """Goes into objects and lists, so as to name the very member that differs."""
     found, holder = value_at(row, place), value_at(row, place[:-1])
-    if type(wanted) is dict and type(found) is dict:
-        for name in wanted | found:
-            yield from _value_differences((*place, name), wanted.get(name), row)
-    elif type(wanted) is list and type(found) is list and len(wanted) == len(found):
-        for index, member in enumerate(wanted):
+    if type(expected) is dict and type(found) is dict:
+        for name in expected | found:
+            yield from _value_differences((*place, name), expected.get(name), row)
+    elif type(expected) is list and type(found) is list and len(expected) == len(found):
+        for index, member in enumerate(expected):
             yield from _value_differences((*place, index), member, row)
-    elif not _is_same(wanted, found):
+    elif not _is_same(expected, found):
         is_missing = place and type(holder) is dict and place[-1] not in holder
         got = f"no such field{did_you_mean(str(place[-1]), holder)}" if is_missing else shown(found)
-        yield f"{format_field(place)}: expected {shown(wanted)}, got {got}"
+        yield f"{format_field(place)}: expected {shown(expected)}, got {got}"
 
 
-def _is_same(wanted: Value, found: Value) -> bool:
+def _is_same(expected: Value, found: Value) -> bool:
     try:
-        return to_json(wanted) == to_json(found) or same(wanted, found)
+        return to_json(expected) == to_json(found) or same(expected, found)
     except (EvaluationError, UnavailableError):
         return False
 

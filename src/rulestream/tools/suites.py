@@ -64,7 +64,7 @@ class CaseModel(StrictModel):
     topic: str | None = None
     timestamp: Moment = None
     now: Moment = None
-    """What now() gives."""
+    """What now() returns."""
     status: Literal["PASS", "WARN", "FAIL"] | None = None
     """The record's."""
     results: dict[str, Expected | list[Expected]] = Field(default_factory=dict)
@@ -80,7 +80,7 @@ class SuiteModel(StrictModel):
     ruleset: str | None = None
     """Its file, if that is not this one's name without `.test`."""
     now: Moment = None
-    """What now() gives, unless a test says otherwise."""
+    """What now() returns, unless a test says otherwise."""
     lookups: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The entries of lookups that a topic would fill."""
     tests: list[CaseModel] = Field(min_length=1)
@@ -116,7 +116,7 @@ def load_suite(document: Document) -> RuleTestSuite:
     for number, case in enumerate(model.tests):
         if any(case.name == earlier.name for earlier in model.tests[:number]):
             document.report(("tests", number, "name"), "an earlier test has this name; rename one")
-        for at, problem in _faults(case, ruleset):
+        for at, problem in _errors_in(case, ruleset):
             document.report(("tests", number, *at), problem)
     document.raise_if_invalid()
     return RuleTestSuite(document, model, ruleset)
@@ -150,7 +150,7 @@ def _fill_lookups(document: Document, model: SuiteModel, ruleset: RuleSet) -> No
             from_topics[name].put(key, row)
 
 
-def _faults(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...], str]]:
+def _errors_in(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...], str]]:
     if not (case.status or case.results or case.fields):
         yield (), "this test expects nothing; add status, results or fields"
     if case.before is not None and case.op not in (None, "update"):
@@ -158,8 +158,8 @@ def _faults(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...]
     names = [rule.name for rule in ruleset.rules if rule.has_entry]
     for name in case.results.keys() - {rule.name for rule in ruleset.rules}:
         in_groups = [full for full in names if full.endswith(f"/{name}")]
-        mend = f"; did you mean {in_groups[0]}?" if in_groups else did_you_mean(name, names)
-        yield ("results", name), f"{ruleset.name} has no rule {name}{mend}"
+        hint = f"; did you mean {in_groups[0]}?" if in_groups else did_you_mean(name, names)
+        yield ("results", name), f"{ruleset.name} has no rule {name}{hint}"
     for name, expected in case.results.items():
         if ExpectedEntry() in (expected if isinstance(expected, list) else [expected]):
             yield ("results", name), "this expects nothing; give a status"

@@ -76,8 +76,8 @@ def _warning(path: Path, search: _Search) -> str:
     if name is EACH:
         return f"rules read the elements of {format_field(parents)}, and no record had any"
     near = nearest(name, sorted(search.neighbours))
-    mend = f"; did you mean {format_field([*parents, near])}?" if near else ""
-    return f"rules read {format_field(path)}, and no record had it{mend}"
+    hint = f"; did you mean {format_field([*parents, near])}?" if near else ""
+    return f"rules read {format_field(path)}, and no record had it{hint}"
 
 
 _COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
@@ -104,20 +104,21 @@ class ValidationSummary:
             self._outcomes[outcome] += 1
             return
         if len(self._outcomes) >= _MOST_OUTCOMES:
-            self._settle()
+            self._flush()
         self._outcomes[outcome] = 1
         self._first_places[outcome] = location_of(record)
 
     @property
     def failed(self) -> bool:
-        self._settle()
+        self._flush()
         return bool(self._records[Status.FAIL] or self.unreadable)
 
     def table(self) -> list[str]:
-        self._settle()
+        self._flush()
         if not self._rules:
             return []
-        rows = [["rule", *_COLUMNS, "first at" * any(rule.first_violation for rule in self._rules.values())]]
+        has_violations = any(rule.first_violation for rule in self._rules.values())
+        rows = [["rule", *_COLUMNS, "first at" if has_violations else ""]]
         for name, rule in self._rules.items():
             counts = [f"{rule.counts[column]:,}" if rule.counts[column] else "-" for column in _COLUMNS]
             rows.append([name, *counts, rule.first_violation])
@@ -128,7 +129,7 @@ class ValidationSummary:
         ]
 
     def totals(self) -> str:
-        self._settle()
+        self._flush()
         total = self._records.total() + self.unreadable
         parts = [f"{self._records[status]:,} {status}" for status in (Status.PASS, Status.WARN, Status.FAIL)]
         if self._records[Status.SKIP]:
@@ -137,7 +138,7 @@ class ValidationSummary:
             parts.append(f"{self.unreadable:,} unreadable")
         return f"{counted(total, 'record')}: {', '.join(parts)}"
 
-    def _settle(self) -> None:
+    def _flush(self) -> None:
         for outcome, times in self._outcomes.items():
             self._records[outcome.status if outcome else Status.SKIP] += times
             for entry in outcome.entries if outcome else ():
@@ -149,30 +150,30 @@ class ValidationSummary:
         rule = self._rules.get(entry.rule) or self._rules.setdefault(entry.rule, RuleCounts())
         if entry.changes:
             rule.counts["changed"] += times
-        # An alternative that was not met is no violation: its group's own line tells that.
+        # An alternative that was not met is no violation: its group's own line shows that.
         if entry.counted or entry.status is Status.PASS:
             rule.counts["error" if "error" in entry.details else entry.status] += times
             if not rule.first_violation and entry.status in (Status.WARN, Status.FAIL):
                 rule.first_violation = place
 
 
-_TOLD_WHEN_KEPT = 10
+_SHOWN_WHEN_KEPT = 10
 
 
 class Rejects:
-    """Without a file, the message is all that is left of a record, so every one is told."""
+    """Without a file, the message is all that is left of a record, so every one is reported."""
 
-    def __init__(self, file: BinaryIO | None, tell: Note) -> None:
-        self._file, self._tell = file, tell
+    def __init__(self, file: BinaryIO | None, note: Note) -> None:
+        self._file, self._note = file, note
         self._count = 0
         self._last_block: AvroBlock | None = None
 
     def add(self, record: FileRecord, error: BadRecordError, *, is_avro: bool) -> None:
         self._count += 1
-        if self._file is None or self._count <= _TOLD_WHEN_KEPT:
-            self._tell(f"{record.origin}:{' record ' if is_avro else ''}{record.line}: unreadable: {error}")
-        elif self._count == _TOLD_WHEN_KEPT + 1:
-            self._tell(f"more are unreadable: see {self._file.name}")
+        if self._file is None or self._count <= _SHOWN_WHEN_KEPT:
+            self._note(f"{record.origin}:{' record ' if is_avro else ''}{record.line}: unreadable: {error}")
+        elif self._count == _SHOWN_WHEN_KEPT + 1:
+            self._note(f"more are unreadable: see {self._file.name}")
         if self._file is not None:
             name, data = record.origin.encode(errors="replace").decode(), self._bytes_of(record)
             reject = {"format": 1, "file": name, "number" if is_avro else "line": record.line, "error": str(error)}
@@ -200,7 +201,7 @@ class Validation:
         self._engine = Engine(ruleset, options, now=now, on_row=self.absent.look_at)
 
     def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:
-        """`advance` is told how many more bytes of the file are done."""
+        """`advance` is called with how many more bytes of the file are done."""
 
         def before_reading(size: int) -> None:
             writer.flush()

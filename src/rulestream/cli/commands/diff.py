@@ -45,7 +45,7 @@ def command(
         int | None,
         typer.Option(min=1, metavar="N", help=f"How many of a topic's newest records; {_LAST} unless given."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Give the outcome as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     max_changed: Annotated[
         str | None, typer.Option(parser=_limit, metavar="LIMIT", help="Exit 1 if more records change: 1% or 20.")
     ] = None,
@@ -56,7 +56,7 @@ def command(
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
 ) -> None:
-    """Show how many verdicts and values a new version of a rule set would change, by rule, with examples."""
+    """Show how many statuses and values a new version of a rule set would change, by rule, with examples."""
     rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
     comparison = RuleSetDiff(*rulesets)
     how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
@@ -71,11 +71,11 @@ def command(
     found = comparison.difference()
     print(json.dumps(found.as_dict(), indent=2) if as_json else "\n".join(found.lines()), flush=True)
     if found.unreadable:
-        common.tell(f"warning: {counted(found.unreadable, 'record')} could not be read, first {found.first_problem}")
+        common.note(f"warning: {counted(found.unreadable, 'record')} could not be read, first {found.first_problem}")
     if max_changed:
         allowed = Decimal(max_changed[:-1]) * found.records / 100 if "%" in max_changed else int(max_changed)
         if found.changed > allowed:
-            common.tell(f"{found.changed} of {found.records} records change, which is over {max_changed}")
+            common.note(f"{found.changed} of {found.records} records change, which is over {max_changed}")
             raise typer.Exit(1)
 
 

@@ -78,5 +78,5 @@ def _in_file(text: str, how: ReadOptions) -> FileRecord:
     if (first := next(records, None)) is None:
         raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")
     if not with_line and (second := next(records, None)):
-        common.tell(f"this is the first record of several; name another as {location_of(second)}")
+        common.note(f"this is the first record of several; name another as {location_of(second)}")
     return first

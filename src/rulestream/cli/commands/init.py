@@ -32,10 +32,10 @@ def command(
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             if (folder / name).exists():
-                common.tell(f"left {folder / name} as it is; add a pipeline for the new rule set")
+                common.note(f"left {folder / name} as it is; add a pipeline for the new rule set")
             else:
                 (folder / name).write_text(text, encoding="utf-8")
-                common.tell(f"wrote {folder / name}")
+                common.note(f"wrote {folder / name}")
     except OSError as error:
         raise cannot_open(error.filename or folder, error) from None
-    common.tell("next: rulestream test" + ("" if folder == Path() else f" {folder}"))
+    common.note("next: rulestream test" + ("" if folder == Path() else f" {folder}"))

@@ -17,7 +17,7 @@ from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
-from rulestream.tools.lint import knowledge_of_file, knowledge_of_sample, knowledge_of_subject
+from rulestream.tools.lint import context_from_file, context_from_sample, context_from_subject
 
 
 def command(
@@ -40,26 +40,26 @@ def command(
     Exits 1 if it finds any, and 2 if the rule set does not load.
     """
     rules = load_ruleset(ruleset)
-    knowledge = LintContext() if schema is None else _of_schema(rules, schema, config)
+    context = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-        seen = knowledge_of_sample(rules, records_in(common.sources([sample], how)))
-        knowledge = replace(knowledge, has_changes=knowledge.has_changes or seen.has_changes) if schema else seen
+        seen = context_from_sample(rules, records_in(common.sources([sample], how)))
+        context = replace(context, has_changes=context.has_changes or seen.has_changes) if schema else seen
     try:
-        knowledge = replace(knowledge, keys=knowledge.keys.union(map(parse_field, key or ())))
+        context = replace(context, keys=context.keys.union(map(parse_field, key or ())))
     except ValueError as error:
         raise SetupError(f"--key: {error}") from None
-    findings = lint(rules, knowledge)
+    findings = lint(rules, context)
     for finding in findings:
         print(finding, flush=True)
-    advice = "" if knowledge.shape else "; --schema or --sample would have the fields' names and types checked too"
-    common.tell(f"{ruleset}: {counted(len(findings), 'finding', zero='no')}{advice}")
+    advice = "" if context.shape else "; --schema or --sample would have the fields' names and types checked too"
+    common.note(f"{ruleset}: {counted(len(findings), 'finding', zero='no')}{advice}")
     raise typer.Exit(int(bool(findings)))
 
 
 def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> LintContext:
     if os.path.lexists(schema):
-        return knowledge_of_file(rules, Path(schema))
+        return context_from_file(rules, Path(schema))
     if config is None:
         raise SetupError(f"{schema}: there is no such file; for a registry's subject, add --config CONFIG")
     from rulestream.settings.file import SettingsFile  # loads the Kafka client, which files do not need
@@ -67,4 +67,4 @@ def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> LintContext:
     file = SettingsFile(config)
     if (registry := file.settings.registry) is None:
         raise SetupError(f"{config}: to read the subject {schema}, add registry: {{url: ...}}")
-    return knowledge_of_subject(rules, Registry(registry), schema)
+    return context_from_subject(rules, Registry(registry), schema)

@@ -55,16 +55,16 @@ def learn(
 
     _reject_overwrite(output, Path(source), config, ruleset)
     how = SourceOptions(
-        common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
     records, paths = open_source(source, how), paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
     reject_unused_paths(paths, profiles)
     _write(output, storage.serialize_profiles(profiles))
     for each in profiles:
-        common.tell(description.headline(each))
+        common.note(description.headline(each))
         for caution in description.cautions(each):
-            common.tell(f"note: {caution}")
+            common.note(f"note: {caution}")
     _exit(records.unreadable, deviates=False)
 
 
@@ -107,7 +107,7 @@ def compare(
     if len(references) == 1 == len(tables or ()):
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
     how = SourceOptions(
-        common.tell, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
     chosen = storage.select_tables(references, tables or (), str(profile))
     report = learning.compare(chosen, open_source(source, how), DriftOptions(method, threshold, batch))
@@ -204,7 +204,7 @@ def relearn(config: Config, name: Annotated[str, typer.Argument(help="The watch.
 
     with Mart.of(SettingsFile(config)) as mart, mart.writing() as connection:
         ReferenceStore(connection, name).relearn(author=None)
-    common.tell(f"{name} will learn from the records that follow its open window")
+    common.note(f"{name} will learn from the records that follow its open window")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -233,5 +233,5 @@ def _write(output: Path | None, text: str) -> None:
 
 def _exit(unreadable: int, *, deviates: bool) -> None:
     if unreadable:
-        common.tell(f"unreadable records, which were skipped: {unreadable:,}")
+        common.note(f"unreadable records, which were skipped: {unreadable:,}")
     raise typer.Exit(int(deviates or bool(unreadable)))

@@ -60,7 +60,7 @@ def command(
     )
     try:
         with ExitStack() as stack:
-            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, common.tell)
+            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, common.note)
             stack.enter_context(closing(writer))
             advance = stack.enter_context(common.progress_bar(sources, shown=not sys.stdout.isatty()))
             for source in sources:
@@ -70,10 +70,10 @@ def command(
     except OSError as error:
         raise cannot_open("cannot write the output", error) from None
     for line in validation.summary.table():
-        common.tell(line)
+        common.note(line)
     for warning in validation.absent.warnings():
-        common.tell(f"warning: {warning}")
-    common.tell(validation.summary.totals())
+        common.note(f"warning: {warning}")
+    common.note(validation.summary.totals())
     raise typer.Exit(int(validation.summary.failed))
 
 

@@ -1,4 +1,8 @@
-"""Generates a Python function that decodes the datums of one schema."""
+"""Generates a Python function that decodes the datums of one schema.
+
+The function builds only the projected values, skips the rest, and records a slot wherever the output may differ.
+Names from the schema reach the source only through `repr`.
+"""
 
 import itertools
 import struct
@@ -39,7 +43,10 @@ def allowed_in(data: bytes) -> int:
 
 
 class EmptyValues:
-    """Counts those of one record at a time."""
+    """Counts a record's values that take no bytes: nulls, fixeds of size 0, and records of only those.
+
+    The size of the data says nothing of how many it holds, so a few bytes could otherwise fill all memory.
+    """
 
     def __init__(self) -> None:
         self.count = self._limit = 0
@@ -77,9 +84,9 @@ _FLOATS = {32: (struct.Struct("<f").unpack_from, from_single), 64: (struct.Struc
 def reader(
     root: SchemaType, projection: Projection, context: Context, nesting: int, empties: EmptyValues | None = None
 ) -> Read:
-    """The function raises BadRecordError, and sets `context.has_unreadable` when it gives an `UnreadableValue`.
+    """The function raises BadRecordError, and sets `context.has_unreadable` when it returns an `UnreadableValue`.
 
-    A caller whose data holds several datums gives `empties`, and starts it for each.
+    A caller whose data holds several datums passes `empties`, and starts it for each.
     """
     source = _Source(nesting, empties or EmptyValues())
     names = {**vars(binary), **vars(splicing), "UnreadableValue": UnreadableValue, "context": context}
@@ -231,8 +238,8 @@ class _Source:
         if not target or isinstance(of.conversion, CheckedText):
             self._value(of.physical, NOTHING, target)
         else:
-            self._value(of.physical, EVERYTHING, "carried")
-            self._converted(target, f"{self._constant(of.conversion.decode)}(carried)")
+            self._value(of.physical, EVERYTHING, "physical")
+            self._converted(target, f"{self._constant(of.conversion.decode)}(physical)")
 
     def _scalar(self, of: SchemaType, target: str | None) -> None:
         match of:
@@ -254,7 +261,9 @@ class _Source:
             case _ if of.kind in (Kind.BYTES, Kind.TEXT):
                 self._sized(target, ".decode()" if of.kind is Kind.TEXT else "")
             case _ if of.kind is Kind.BOOLEAN:
-                self._add(*[f"{target} = (False, True)[data[pos]]"] * bool(target), "pos += 1")
+                if target:
+                    self._add(f"{target} = (False, True)[data[pos]]")
+                self._add("pos += 1")
             case _:
                 self._add(f"{target} = None" if target else "pass")
 

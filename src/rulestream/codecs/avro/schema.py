@@ -1,4 +1,4 @@
-"""Avro schemas: parsing them, adding to them and spelling them again."""
+"""Avro schemas: parsing them, adding to them and serializing them again."""
 
 import json
 import re

@@ -18,7 +18,7 @@ members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 NATIVE_TYPES = frozenset({str, bool, int, type(None)})
-"""The types that `encode` spells as `to_json` does."""
+"""The types that `encode` writes as `to_json` does."""
 
 _SPACE = b" \t\r\n"
 _NULL = msgspec.Raw(b"null")
@@ -27,7 +27,7 @@ _SURROGATE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]|(\\ud[89a-f])", re.IGNOREC
 
 
 def parse(data: bytes, nesting: int) -> tuple[Value, bool]:
-    """The document, and whether `encode` spells every value in it as `data` does. Raises BadRecordError."""
+    """The document, and whether `encode` writes every value in it as `data` does. Raises BadRecordError."""
     try:
         document = from_json(data)
         again = encode(document)
@@ -50,7 +50,7 @@ def parse(data: bytes, nesting: int) -> tuple[Value, bool]:
 
 
 def encodable(value: Value) -> Value:
-    """A true value in a form that `encode` spells as `to_json` would, only sooner."""
+    """A logical value in a form that `encode` writes as `to_json` would, only sooner."""
     if type(value) is dict:
         return {key: member if type(member) in NATIVE_TYPES else encodable(member) for key, member in value.items()}
     if type(value) is list:

@@ -32,7 +32,9 @@ _VARIABLE = VariableDecimal()
 
 
 def converter(of: SchemaType, projection: Projection, context: Context) -> Convert | None:
-    """Gives true values, copying whatever holds one; None if nothing wanted needs that.
+    """Returns a function from JSON values to logical ones, which copies the containers that it changes.
+
+    None if nothing in the projection needs converting.
 
     A value that is not what its type says stays as it is, for the rules to judge. Sets `context.has_unreadable`.
     """
@@ -83,7 +85,7 @@ def _of_pair(first: Convert, second: Convert) -> Convert:
 
 
 def _decoders_for(conversion: Conversion) -> dict[type, Convert]:
-    """A decoder for each type of JSON value that can carry the meaning."""
+    """A decoder for each type of JSON value that can encode the logical type."""
     if isinstance(conversion, UnitCount):
         as_text: dict[type, Convert] = (
             {} if conversion.kind is Kind.DURATION else {str: IsoText(conversion.kind, lenient=True).decode}
@@ -139,7 +141,7 @@ class RowUpdater:
         self._type_at = lru_cache(_KEPT_PLACES)(partial(_type_at, row_type))
 
     def write(self, row: Row, view: Row, places: Iterable[Place]) -> None:
-        """Gives `row` these places of `view`, ready to encode. `view` is `row` if nothing was converted."""
+        """Copies these places from `view` to `row`, ready to encode. `view` is `row` if nothing was converted."""
         if view is not row:
             for place in places:
                 self._copy(row, view, place)

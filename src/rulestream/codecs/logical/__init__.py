@@ -1,4 +1,4 @@
-"""What a number, a text or some bytes stand for: Debezium's semantic types and Avro's logical types."""
+"""The conversion for each of Avro's logical types, Debezium's semantic types and a rule set's `types`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -26,7 +26,7 @@ from rulestream.codecs.logical.times import (
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
 
-__all__ = ["CONNECT_DECIMAL", "VARIABLE_DECIMAL", "Meaning", "avro_meaning", "connect_meaning", "declared_meaning"]
+__all__ = ["CONNECT_DECIMAL", "VARIABLE_DECIMAL", "avro_conversion", "connect_conversion", "declared_conversion"]
 
 CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
@@ -92,7 +92,7 @@ def avro_conversion(schema: Mapping[str, Any]) -> Conversion | None:
 
 
 def declared_conversion(declared: DeclaredType) -> Conversion | None:
-    """How a line of `types` says that a value is carried. None if it is carried as it is."""
+    """The conversion that a line of `types` asks for, if any."""
     if declared.kind is Kind.TIME and declared.unit:
         return TimeOrDuration(declared.unit)
     if declared.kind in (Kind.DATE, Kind.TIME, Kind.TIMESTAMP):

@@ -19,21 +19,19 @@ class Conversion(ABC):
     physical_kind: Kind
     """What is on the wire."""
     always_encodes = False
-    """Whether the carrier is sure to hold whatever passes `fit`."""
+    """Whether the physical type is sure to hold whatever passes `fit`."""
 
     @abstractmethod
     def decode(self, physical: Value) -> Value:
-        """Never raises: gives an `UnreadableValue` for what rules cannot be shown."""
+        """Never raises: returns an `UnreadableValue` for what rules cannot be shown."""
 
     @abstractmethod
     def encode(self, value: Value) -> Value:
-        """Takes what `fit` gave. Raises EvaluationError rather than lose anything."""
+        """Takes what `fit` returned. Raises EvaluationError rather than lose anything."""
 
     def fit(self, value: Value) -> Value:
         if kind_of(value) is not self.kind:
-            raise EvaluationError(
-                f"{{}} does not fit a {self.kind} field{' that is required' * (value is None)}", value
-            )
+            raise wrong_kind(value, self.kind)
         return value
 
 
@@ -42,6 +40,10 @@ _multiply, _from_bytes = _UNROUNDED.multiply, int.from_bytes  # looking these up
 _LONGEST_BYTES = 2**16  # holds PostgreSQL's longest numeric; converting takes time in the square of the length
 _LONGEST_DIGITS = 150_000
 _NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "negative_infinity"})
+
+
+def wrong_kind(value: Value, kind: Kind) -> EvaluationError:
+    return EvaluationError(f"{{}} does not fit a {kind} field{' that is required' if value is None else ''}", value)
 
 
 class ScaledDecimal(Conversion):
@@ -156,15 +158,15 @@ _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 class CheckedText(Conversion):
     kind = physical_kind = Kind.TEXT
 
-    def __init__(self, wanted: str, accepts: Callable[[str], object]) -> None:
-        self._wanted, self._accepts = wanted, accepts
+    def __init__(self, description: str, accepts: Callable[[str], object]) -> None:
+        self._description, self._accepts = description, accepts
 
     def decode(self, physical: str) -> str:
         return physical
 
     def encode(self, value: str) -> str:
         if not self._accepts(value):
-            raise EvaluationError(f"{{}} is not {self._wanted}", value)
+            raise EvaluationError(f"{{}} is not {self._description}", value)
         return value
 
 

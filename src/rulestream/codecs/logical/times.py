@@ -186,4 +186,4 @@ def _parse_time(text: str) -> time | None:
 def _on_the_clock(span: timedelta) -> str:
     """As a database shows a time outside the day, such as 24:00:00."""
     hours, rest = divmod(abs(span), timedelta(hours=1))
-    return f"{'-' * (span.days < 0)}{hours:02}{to_text((EPOCH + rest).time())[2:]}"
+    return f"{'-' if span.days < 0 else ''}{hours:02}{to_text((EPOCH + rest).time())[2:]}"

@@ -15,7 +15,7 @@ _FIXED_SIZES = {1: 8, 3: 0, 4: 0, 5: 4}
 
 
 def message_indexes(data: bytes, position: int) -> tuple[tuple[int, ...], int]:
-    """What follows the schema id: the path to a message in the schema's file. Also gives where it ends."""
+    """What follows the schema id: the path to a message in the schema's file. Also returns where it ends."""
     try:
         count, position = read_size(data, position)
         indexes = []

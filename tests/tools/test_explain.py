@@ -72,7 +72,7 @@ def test_changed_shows_both_values_and_a_long_table_only_its_last_rows():
     )
     rows = json.dumps([{"if": {"a": number}} for number in range(30)])
     [step] = explained(f"- {{name: t, table: {{rows: {rows}}}}}", {"a": 29}).steps
-    assert (step.workings[-1].text, step.notes) == (
+    assert (step.evaluations[-1].text, step.notes) == (
         "a == 29",
         ["10 earlier comparisons are not shown", "row 30 matches"],
     )
