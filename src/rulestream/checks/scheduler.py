@@ -221,7 +221,7 @@ class EventTriggerLoop:
             except OutageError as error:
                 outages.append(error)
             except SetupError as error:
-                # Other groups' events go on.
+                # Other groups' events continue.
                 self._stopped[key] = error
         if outages:
             raise outages[0]

@@ -66,7 +66,7 @@ class DatabaseTable:
         return columns[resolve_name(columns, name, f"{self.name} has no column")]
 
     def select(self) -> sa.Select[tuple[object, ...]]:
-        """Every column, as the driver gives it. Add `.limit()` or `.order_by()` as needed."""
+        """Every column, as the driver returns it. Add `.limit()` or `.order_by()` as needed."""
         columns = [sa.ColumnClause[object](sa.quoted_name(column.name, quote=True)) for column in self.columns]
         return sa.select(sa.table(self.name.name, *columns, schema=self.name.schema))
 

@@ -52,7 +52,7 @@ def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
 
 def without_rows(dialect: sa.Dialect) -> str:
     """Returns SQL that wraps a query, at `{}`, to fetch only its columns. The dialect must have connected."""
-    # MySQL would run a subquery that gives a single row, and MariaDB takes no WITH in bare brackets.
+    # MySQL would run a subquery that returns a single row, and MariaDB takes no WITH in bare brackets.
     if dialect.name == "mysql" and not getattr(dialect, "is_mariadb", False):
         return "(\n{}\n) LIMIT 0"
     return "SELECT * FROM (\n{}\n) checked WHERE 1 = 0"

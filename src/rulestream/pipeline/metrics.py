@@ -1,7 +1,7 @@
 """The metrics of `rulestream run`. Labels come from the settings and the rule sets, never from records."""
 
+import collections
 import time
-from collections import Counter as Tally
 from collections.abc import Iterable
 from itertools import chain
 
@@ -99,12 +99,12 @@ class PipelineMetrics:
     def _count_results(self, ruleset: str | None, outcomes: list[Outcome | None]) -> None:
         """Records share outcomes and outcomes share entries, so the work in Python is by pattern, not by record."""
         by_frequency: dict[int, list[Iterable[OutcomeEntry]]] = {}
-        for outcome, times in Tally(outcomes).items():
+        for outcome, times in collections.Counter(outcomes).items():
             if outcome is not None:
                 by_frequency.setdefault(times, []).append(outcome.entries)
         totals: dict[tuple[str | None, str, Status], int] = {}
         for times, entries in by_frequency.items():
-            for entry, repeats in Tally(chain.from_iterable(entries)).items():
+            for entry, repeats in collections.Counter(chain.from_iterable(entries)).items():
                 if entry.counted:
                     series = ruleset, entry.rule, entry.status
                     totals[series] = totals.get(series, 0) + times * repeats

@@ -15,7 +15,7 @@ _TOKEN_SETTINGS = "sasl.oauthbearer.config"
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
 _POSITIONS = "positions are committed only with the records that they cover"
 _FORBIDDEN = {
-    "group.id": "groups are named <name>.<role>.<pipeline>, so change `name` instead",
+    "group.id": "groups are named <name>.<service>.<pipeline>, so change `name` instead",
     "transactional.id": "each process makes its own, and `guarantee` turns transactions on and off",
     "isolation.level": "only committed records are read",
     "enable.auto.commit": _POSITIONS,

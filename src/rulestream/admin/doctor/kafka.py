@@ -56,8 +56,8 @@ def check_transactions(cluster: Cluster) -> Iterator[Diagnosis]:
         except OutageError:  # a cluster's first transaction waits for its log to be created
             producer.open()
     except SetupError as error:
-        remedy = f"allow Write on transactional ids with the prefix {settings.name}., or set guarantee: at_least_once"
-        yield problem("transactions", f"{error}; {remedy}")
+        hint = f"allow Write on transactional ids with the prefix {settings.name}., or set guarantee: at_least_once"
+        yield problem("transactions", f"{error}; {hint}")
     else:
         yield ok("transactions", "they can be started")
     finally:
@@ -98,12 +98,12 @@ def _offsets(cluster: Cluster, owner: OffsetOwner, subject: str) -> Iterator[Dia
     is_watch = owner.name.startswith(cluster.settings.group("profile", ""))
     for error in errors:
         if is_watch and isinstance(error, OutOfRangeError):
-            yield warning(subject, "records were removed before they were read; the watch goes on with what is left")
+            yield warning(subject, "records were removed before they were read; the watch continues with what is left")
         else:
             yield problem(subject, str(error))
     if not errors:
         has_run = any(each.positions for each in found)
-        yield ok(subject, "it can go on from them" if has_run else "none yet; it starts at the earliest record")
+        yield ok(subject, "it can continue from them" if has_run else "none yet; it starts at the earliest record")
 
 
 def _loaders(deployment: Deployment) -> list[str]:

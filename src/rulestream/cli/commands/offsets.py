@@ -75,7 +75,7 @@ def reset(
                 move = f"{'would move' if dry_run else 'moved'} from {was} to {position.offset}"
                 print(f"{each.owner.name}: {each.topic}/{number} ({each.state(number)}) {move}")
     _finish(
-        [] if changes or errors else ["nothing to reset: every reader can go on from its offsets"], errors, status=0
+        [] if changes or errors else ["nothing to reset: every reader can continue from its offsets"], errors, status=0
     )
 
 

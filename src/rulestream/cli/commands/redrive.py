@@ -13,7 +13,7 @@ from rulestream.settings.file import SettingsFile
 
 def command(
     config: Config,
-    pipeline: Annotated[str | None, typer.Option(help="Only this pipeline; the others may go on running.")] = None,
+    pipeline: Annotated[str | None, typer.Option(help="Only this pipeline; the others may keep running.")] = None,
 ) -> None:
     """Reprocess dead-lettered and quarantined records after a fix. Exit status 1 if some still fail."""
     file = SettingsFile(config)

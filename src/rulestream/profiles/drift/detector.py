@@ -22,7 +22,7 @@ Method: TypeAlias = Literal["sampling", "published"]
 _LONGEST_PREFIX = 100_000
 _LONGEST_SHOWN = 60
 _PASSED = {statistic: DriftCheck(statistic, True) for statistic in ("nulls", "type", "range", "values")}
-# The authors' program compares these with themselves.
+# DQ-MeeRKat compares these with themselves.
 _PASS_IN_A_BATCH = [DriftCheck(name, True) for name in ("basic_type", "data_type", "histogram", "key_candidate")]
 _PASS_IN_A_RECORD = [DriftCheck(name, True) for name in ("basic_type", "data_type", "key_candidate")]
 _OF_A_BATCH = ("distinct", "nulls", "mean", "median", "stddev", "mad", "digits", "decimals", "min", "max")
