@@ -17,7 +17,7 @@ def loadable_ruleset(random):
         try:
             return text, from_text(text)
         except SetupError as refusal:
-            if "while a group goes through it" not in str(refusal):
+            if "while a group iterates over it" not in str(refusal):
                 raise
 
 
