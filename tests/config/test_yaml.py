@@ -68,10 +68,10 @@ def test_aliases_and_merges_are_expanded():
     ],
     ids=lambda value: value[:20],
 )
-def test_what_would_mislead_is_refused_at_its_place(text, place, words):
-    with pytest.raises(InvalidFileError) as refusal:
+def test_what_would_mislead_is_rejected_at_its_place(text, place, words):
+    with pytest.raises(InvalidFileError) as raised:
         read(text)
-    first = refusal.value.diagnostics[0]
+    first = raised.value.diagnostics[0]
     assert words in first.message
     assert f"{first.line}:{first.column}" == place
 
@@ -82,7 +82,7 @@ def test_aliases_cannot_expand_without_bound():
         read("\n".join(["l0: &l0 x", *levels]))
 
 
-def test_a_model_names_every_fault_with_a_caret():
+def test_a_model_names_every_error_with_a_caret():
     class Server(StrictModel):
         host: str
         port: int = 80
@@ -90,9 +90,9 @@ def test_a_model_names_every_fault_with_a_caret():
     class Settings(StrictModel):
         servers: list[Server]
 
-    with pytest.raises(InvalidFileError) as refusal:
+    with pytest.raises(InvalidFileError) as raised:
         read("servers:\n  - {host: a, prot: 1}\n  - {host: [b]}").validate(Settings)
-    assert str(refusal.value).splitlines() == [
+    assert str(raised.value).splitlines() == [
         "a.yaml:2:15: unknown key prot; did you mean port?",
         "    - {host: a, prot: 1}",
         "                ^",

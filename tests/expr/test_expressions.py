@@ -8,7 +8,8 @@ from decimal import Decimal
 import pytest
 
 from rulestream.expr.context import Context
-from rulestream.expr.values import from_float
+from rulestream.expr.parser import parse
+from rulestream.expr.values import UNAVAILABLE, EvaluationError, from_float
 from tests.rules.support import ruleset_of, run
 
 RECORD = {
@@ -93,10 +94,22 @@ def test_is_null(test):
         ("matches(s, s + '(')", 'the text "abc(" is not an RE2 pattern: missing )'),
     ],
 )
-def test_cannot_be_worked_out(test, error):
+def test_cannot_be_evaluated(test, error):
     assert entry_for(test) == {"rule": "e", "path": "$", "status": "FAIL", "error": error}
 
 
 def test_the_callers_decimal_context_changes_nothing():
     with decimal.localcontext(prec=2):
         assert entry_for("abs(-1.234) * n + round(1.2345, 3) - -sum([0.001]) == 7.406")["status"] == "PASS"
+
+
+def test_an_expression_on_its_own_sees_the_whole_context():
+    context = Context(key=1, op="update", before={"n": 4}, now=datetime(2024, 3, 1, tzinfo=UTC))
+    assert parse("changed(n) and _before.n + _key == n and year(now()) == 2024").holds({"n": 5}, context)
+    assert parse("missing > 0").holds({}) is False
+
+
+@pytest.mark.parametrize(("text", "words"), [("gone > 0", "did not send"), ("1 / 0 > 0", "zero"), ("1", "true or")])
+def test_an_expression_on_its_own_raises_one_type_of_error(text, words):
+    with pytest.raises(EvaluationError, match=words):
+        parse(text).holds({"gone": UNAVAILABLE})

@@ -57,18 +57,18 @@ SCOPE = Scope(lookups={"rates": LookupType()})
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_refusal_points_at_the_fault_and_names_the_mend(text, offset, words):
-    with pytest.raises(ExpressionError) as refusal:
+def test_an_error_points_at_its_place_and_has_a_hint(text, offset, words):
+    with pytest.raises(ExpressionError) as raised:
         parse(text, SCOPE)
-    [(found_at, message)] = refusal.value.diagnostics
+    [(found_at, message)] = raised.value.diagnostics
     assert words in message
     assert found_at == offset
 
 
-def test_every_fault_in_an_expression_is_named():
-    with pytest.raises(ExpressionError) as refusal:
+def test_every_error_in_an_expression_is_named():
+    with pytest.raises(ExpressionError) as raised:
         parse("uper(s) == lowr(s)")
-    assert [offset for offset, _ in refusal.value.diagnostics] == [0, 11]
+    assert [offset for offset, _ in raised.value.diagnostics] == [0, 11]
 
 
 @pytest.mark.parametrize("text", ["UNKNOWN", "(none)", "Low Volume", "?", "N/A"])

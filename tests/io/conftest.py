@@ -11,7 +11,7 @@ def notes():
 
 @pytest.fixture
 def read(tmp_path, notes):
-    """Saves text or bytes under a name, and gives the file's items."""
+    """Saves text or bytes under a name, and returns the file's items."""
 
     def read(name, data, **options):
         path = tmp_path / name

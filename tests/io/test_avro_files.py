@@ -59,6 +59,6 @@ def test_a_file_cut_short_is_reported(read):
     ],
     ids=["codec", "header", "wire format"],
 )
-def test_a_file_that_cannot_be_read_at_all_is_refused(read, data, message):
+def test_a_file_that_cannot_be_read_at_all_is_rejected(read, data, message):
     with pytest.raises(SetupError, match=message):
         read("in.avro", data)

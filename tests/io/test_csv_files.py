@@ -143,11 +143,11 @@ def test_a_late_value_in_a_nameless_column_is_not_dropped(rows):
     assert isinstance(rows("name,zip,\n" + "a,1,\n" * 300 + "b,2,late\n")[-1], Unreadable)
 
 
-def test_passed_over_titles_and_a_totals_row_are_noted(rows, notes):
+def test_skipped_titles_and_a_totals_row_are_noted(rows, notes):
     assert len(rows("Customers\n" + CLEAN + "Total,,1235.00,\n")) == 4
     assert "took line 2 for the column names" in notes[0]
     assert "line 6 looks like a row of totals" in notes[1]
 
 
-def test_a_cell_that_spells_a_fields_name_does_not_become_the_header(rows):
+def test_a_cell_that_equals_a_fields_name_does_not_become_the_header(rows):
     assert len(rows("key,value\nsize,1\n\nname,2\nzip,3\n")) == 3

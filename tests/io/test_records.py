@@ -38,6 +38,6 @@ def test_a_spreadsheet_is_named_as_one(read):
 
 
 @pytest.mark.parametrize(("name", "message"), [("gone.csv", "no such file"), (".", "this is a folder")])
-def test_what_is_no_file_is_refused_before_reading(tmp_path, name, message):
+def test_what_is_no_file_is_rejected_before_reading(tmp_path, name, message):
     with pytest.raises(SetupError, match=message):
         read_records(tmp_path / name, ReadOptions(), pytest.fail)

@@ -41,7 +41,7 @@ def test_numbers_follow_the_files_decimal_mark(read):
     assert read("code,rate\nNO,1.250\n").number("1.250") == Decimal("1.250")
 
 
-def test_a_number_with_two_readings_is_refused(read):
+def test_a_number_with_two_readings_is_rejected(read):
     with pytest.raises(SetupError, match=r"1\.250 could be 1\.250 or 1250"):
         read("code;rate\nNO;1.250\n").number("1.250")
 
@@ -85,7 +85,7 @@ def test_a_header_that_could_be_either_row_needs_a_known_name(read):
         ('code,name\nNO,"Norway\nSE,Sweden\n', ":2: a quote is left open"),
     ],
 )
-def test_a_broken_table_is_refused_with_its_line(read, text, message):
+def test_a_broken_table_is_rejected_with_its_line(read, text, message):
     with pytest.raises(SetupError, match=message):
         read(text)
 

@@ -25,7 +25,7 @@ def test_a_negative_number_from_a_table_stays_one():
     assert as_csv('{"a":"-42.50","b":"-4-2"}', from_table=True)[1] == ["-42.50", "'-4-2"]
 
 
-def test_values_keep_their_spelling():
+def test_values_keep_their_form():
     assert as_csv('{"a":-1.10,"b":null,"c":true,"d":[{"e":1.0}],"f":"x,\\"y\\"\\né"}')[1] == [
         *("-1.10", "", "true", '[{"e":1.0}]', 'x,"y"\né')
     ]

@@ -77,8 +77,8 @@ def expression(random, kind, depth=3):
 
 
 def written(random):
-    worked_out = f"coalesce({expression(random, random.choice('NTTBAM'), 2)})"
-    return random.choice([worked_out, worked_out, None, 1, {"value": "a"}, f"null if b else {worked_out}"])
+    computed = f"coalesce({expression(random, random.choice('NTTBAM'), 2)})"
+    return random.choice([computed, computed, None, 1, {"value": "a"}, f"null if b else {computed}"])
 
 
 def rule(random, name, depth=0, *, is_alternative=False, within_each=False):
@@ -145,11 +145,17 @@ def record(random, depth=0, oddities=ODDITIES):
 
 
 def record_and_context(random):
-    opaque = random.random() < 0.3
-    oddities = ODDITIES + [UNAVAILABLE, UNAVAILABLE, from_float(float("nan"))] * 3 * opaque
+    has_unreadable = random.random() < 0.3
+    oddities = ODDITIES + [UNAVAILABLE, UNAVAILABLE, from_float(float("nan"))] * 3 * has_unreadable
     op = random.choice([None, "insert", "update", "update"])
     before = (
-        None if op != "update" else UNAVAILABLE if opaque and random.random() < 0.3 else record(random, 1, oddities)
+        None
+        if op != "update"
+        else UNAVAILABLE
+        if has_unreadable and random.random() < 0.3
+        else record(random, 1, oddities)
     )
-    context = Context(key="a", op=op, before=before, now=datetime(2024, 3, 1, tzinfo=UTC), has_unreadable=opaque)
+    context = Context(
+        key="a", op=op, before=before, now=datetime(2024, 3, 1, tzinfo=UTC), has_unreadable=has_unreadable
+    )
     return record(random, 0, oddities), context

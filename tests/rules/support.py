@@ -11,6 +11,7 @@ from rulestream.expr.context import NO_CONTEXT
 from rulestream.expr.values import copy_of
 from rulestream.rules.loader import build_ruleset
 from rulestream.rules.program import Program
+from tests.support.memory import capped_python
 
 
 def ruleset_text(rules, head=""):
@@ -30,7 +31,7 @@ def parse_json(text):
     return json.loads(text, parse_float=Decimal)
 
 
-def spell(entry):
+def shorthand(entry):
     words = [entry["rule"], entry["path"], entry["status"]]
     words += ["error"] * ("error" in entry)
     words += ["unavailable"] * (entry.get("reason") == "unavailable")
@@ -45,11 +46,25 @@ def run_program(program, record, context):
 
 
 def run(ruleset, record, context=NO_CONTEXT, shape=None):
-    """The mended row and its results, on which both evaluators have to agree."""
+    """The fixed row and its results, on which both evaluators have to agree."""
     compiled, interpreted = (run_program(Program(ruleset, shape, way), record, context) for way in (False, True))
     assert repr(compiled) == repr(interpreted)
     return compiled[:2]
 
 
 def results(rules, record, head="", context=NO_CONTEXT):
-    return [spell(entry) for entry in run(ruleset_of(rules, head), record, context)[1]]
+    return [shorthand(entry) for entry in run(ruleset_of(rules, head), record, context)[1]]
+
+
+def run_capped(rules, head, record, folder, megabytes):
+    code = """
+        import json, pathlib, sys
+        from rulestream.rules.program import Program
+        from tests.rules.support import ruleset_of
+
+        rules, head, record = json.load(sys.stdin)
+        ruleset = ruleset_of(rules, head, pathlib.Path(sys.argv[1]))
+        Program(ruleset).run(record)
+        print(ruleset.version, record["out"])
+    """
+    return capped_python(code, folder, stdin=json.dumps([rules, head, record]), megabytes=megabytes).stdout.split()

@@ -10,7 +10,7 @@ import pytest
 import rulestream
 from tests.conformance.adapter import pipeline
 from tests.conformance.support import both_evaluators, plain_avro, read_files
-from tests.rules.support import parse_json, ruleset_text, spell
+from tests.rules.support import parse_json, ruleset_text, shorthand
 from tests.support.registry import Registry, framed
 
 FILES = read_files("cases")
@@ -68,7 +68,7 @@ def test_expression(test, outcome, interpreted, tmp_path):
     file = write({"rules": f"- {{name: e, test: {json.dumps(test)}}}"}, tmp_path)
     output = pipeline(file, now=None, interpreted=interpreted)(EXPRESSIONS["record"].encode())
     [entry] = parse_json(output.value)["_quality"]["results"]
-    assert spell(entry) == "e $ " + outcome.replace("ERROR", "FAIL error")
+    assert shorthand(entry) == "e $ " + outcome.replace("ERROR", "FAIL error")
 
 
 @both_evaluators
@@ -93,12 +93,12 @@ def test_records(case, interpreted, tmp_path, registry):
             assert [word for word in record.get("hidden", []) if word in str(quality)] == []
         if "results" in record:
             entries = [{key: each for key, each in entry.items() if each is not None} for entry in quality["results"]]
-            assert list(map(spell, entries)) == record["results"]
+            assert list(map(shorthand, entries)) == record["results"]
         assert as_compared(text) == as_compared(record.get("out", record["in"]))
 
 
 @cases("refused")
-def test_refusal(case, tmp_path):
-    with pytest.raises(rulestream.SetupError) as refusal:
+def test_rejection(case, tmp_path):
+    with pytest.raises(rulestream.SetupError) as raised:
         rulestream.load(write(case, tmp_path))
-    assert [word for word in case["refused"] if word not in str(refusal.value)] == []
+    assert [word for word in case["refused"] if word not in str(raised.value)] == []

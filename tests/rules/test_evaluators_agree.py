@@ -16,18 +16,18 @@ def loadable_ruleset(random):
         text = random_rules.ruleset_text(random)
         try:
             return text, from_text(text)
-        except SetupError as refusal:
-            if "while a group iterates over it" not in str(refusal):
+        except SetupError as raised:
+            if "while a group iterates over it" not in str(raised):
                 raise
 
 
-def with_changes(record, mended, places):
-    """The record with only the reported places taken from the mended one."""
+def with_changes(record, fixed, places):
+    """The record with only the reported places taken from the fixed one."""
     record = copy_of(record)
     for place in places:
         depth = next((n for n in range(1, len(place)) if type(value_at(record, place[:n])) not in (dict, list)), None)
         *parents, last = place[:depth]
-        value_at(record, tuple(parents))[last] = value_at(mended, place[:depth])
+        value_at(record, tuple(parents))[last] = value_at(fixed, place[:depth])
     return record
 
 
@@ -53,5 +53,5 @@ def test_a_record_changes_only_where_the_outcome_says():
         program = Program(ruleset)
         for _ in range(25):
             record, context = random_rules.record_and_context(random)
-            mended, _, _, places = run_program(program, record, context)
-            assert with_changes(record, mended, places) == mended, text
+            fixed, _, _, places = run_program(program, record, context)
+            assert with_changes(record, fixed, places) == fixed, text

@@ -249,7 +249,7 @@ class CheckLibrary:
 
 
 def load_library(folder: Path, texts: Mapping[str, str], databases: Databases) -> CheckLibrary:
-    """Connects to no database. Raises FaultyFileError with the errors of every file."""
+    """Connects to no database. Raises InvalidFileError with the errors of every file."""
     context = LoadContext()
     files = {
         name: file for name, text in texts.items() if (file := _parse_file(SourceFile(folder / name, text), context))

@@ -36,7 +36,7 @@ class _Columns(list[_Quoted]):
 
 
 def render_sql(check: Check) -> str:
-    """Asks the catalogue. Raises FaultyFileError for names that do not fit, and what the database raises."""
+    """Asks the catalogue. Raises InvalidFileError for names that do not fit, and what the database raises."""
     if not check.template:
         return check.model.sql or ""
     return _render(check, _Catalogue(check, check.template).names())

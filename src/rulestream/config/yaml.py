@@ -19,6 +19,7 @@ from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
+T = TypeVar("T")
 
 _EXPECTED = {
     "string_type": "text; put it in quotes",
@@ -28,7 +29,6 @@ _EXPECTED = {
     "model_type": "a mapping of keys to values",
     "model_attributes_type": "a mapping of keys to values",
 }
-T = TypeVar("T")
 
 
 class StrictModel(BaseModel):
@@ -61,7 +61,7 @@ class Document:
         return self.root.plain()
 
     def validate(self, model: type[Model], at: Sequence[str | int] = ()) -> Model:
-        """The document, or the part of it at `at`, as a model. Raises FaultyFileError with all errors so far."""
+        """The document, or the part of it at `at`, as a model. Raises InvalidFileError with all errors so far."""
         node, absent = _descend(self.root, at)
         if absent:
             self.diagnostics.append(node.diagnostic(f"the key {absent[0]} is missing"))
@@ -89,8 +89,8 @@ def check(model: type[Model], node: Node, diagnostics: list[Diagnostic]) -> Mode
         diagnostic = _diagnostic(model, node, error)
         if error["type"] == "missing":
             diagnostics.append(diagnostic)
-        elif (diagnostic.file, diagnostic.line, diagnostic.column) not in known:
-            known.add((diagnostic.file, diagnostic.line, diagnostic.column))
+        elif (position := (diagnostic.file, diagnostic.line, diagnostic.column)) not in known:
+            known.add(position)
             diagnostics.append(diagnostic)
     if not isinstance(data, dict):
         return None

@@ -104,7 +104,7 @@ class Node:
 
 
 def parse_yaml(source: SourceFile, diagnostics: list[Diagnostic], expand: Callable[[str], str] | None = None) -> Node:
-    """Adds to `diagnostics` what it can read past, and raises FaultyFileError on the rest."""
+    """Adds recoverable errors to `diagnostics`, and raises InvalidFileError for the others."""
     if pasted := [
         source.diagnostic(found.start(1), hint)
         for pattern, hint in _PASTED.items()

@@ -159,7 +159,7 @@ class _Checker:
         """The type of a node that is not a field. Its operands have been visited."""
         match node:
             case ast.Constant():
-                return type_of_constant(value_of(node))
+                return _type_of_constant(value_of(node))
             case ast.Name("_index"):
                 return Type.of(Kind.NUMBER, nullable=not self._scope.element)
             case ast.Name(name):
@@ -278,7 +278,7 @@ class _Checker:
         self.typing.errors.append((node, message))
 
 
-def type_of_constant(value: object) -> Type:
+def _type_of_constant(value: object) -> Type:
     if value is None or value is CLEAR:
         return Type((), nullable=value is None, clears=value is CLEAR)
     return Type.of(KINDS.get(type(value)), nullable=False)
@@ -300,7 +300,14 @@ def _distinct(kinds: Iterable[Kind]) -> tuple[Kind, ...]:
 
 
 def _is_text_but_no_date(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, str) and not parse_timestamp(node.value)
+    match node:
+        case ast.Constant(str(text)):
+            return parse_timestamp(text) is None
+        case ast.IfExp(_, body, orelse):
+            return _is_text_but_no_date(body) and _is_text_but_no_date(orelse)
+        case ast.Call(ast.Name("coalesce"), arguments):
+            return all(map(_is_text_but_no_date, arguments))
+    return False
 
 
 def _likely_result(left: Kind | None, operator: ast.operator, right: Kind | None) -> Kind | None:

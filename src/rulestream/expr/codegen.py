@@ -21,6 +21,12 @@ from rulestream.expr.signatures import Function
 from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, name_of, value_of
 from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue
 
+_SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_ON_NUMBERS = {ast.Add: EXACT.add, ast.Sub: EXACT.subtract, ast.Mult: EXACT.multiply}
+_COMPARED_DIRECTLY = (Kind.NUMBER, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.DURATION)
+_FOLDING_STEPS = 2000
+_SHORT_OPERAND = 4 * limits.SHORT_TEXT
+
 
 class SourceWriter:
     """All generated code goes through this. Text from a user's file reaches it only as a constant or a comment."""
@@ -119,12 +125,6 @@ def guarded(fast: str, conditions: list[str] | None, fallback: str) -> str:
 
 Names: TypeAlias = Mapping[str, Operand]
 
-_SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_ON_NUMBERS = {ast.Add: EXACT.add, ast.Sub: EXACT.subtract, ast.Mult: EXACT.multiply}
-_COMPARED_DIRECTLY = (Kind.NUMBER, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.DURATION)
-_FOLDING_STEPS = 2000
-_SHORT_OPERAND = 4 * limits.SHORT_TEXT
-
 
 class ExpressionEmitter:
     def __init__(self, source: SourceWriter, expression: Expression, names: Names, *, checks_unreadable: bool) -> None:
@@ -212,15 +212,15 @@ class ExpressionEmitter:
 
     def _decide(self, decisive: bool, count: int, operand: Callable[[int], Operand]) -> Operand:
         """`and` or `or`, evaluating each operand only while the result is undecided."""
-        verdict = self._assign(operand(0).code)
+        result = self._assign(operand(0).code)
         for position in range(1, count):
-            with self._source.block(f"if {verdict.code} is not {decisive}"):
-                self._combine(verdict, operand(position), decisive)
-        return verdict
+            with self._source.block(f"if {result.code} is not {decisive}"):
+                self._combine(result, operand(position), decisive)
+        return result
 
-    def _combine(self, verdict: Operand, operand: Operand, decisive: bool) -> None:
+    def _combine(self, result: Operand, operand: Operand, decisive: bool) -> None:
         with self._source.block(f"if {operand.code} is not {not decisive}"):
-            self._source.line(f"{verdict.code} = {operand.code}")
+            self._source.line(f"{result.code} = {operand.code}")
 
     def _chain(self, node: ast.Compare) -> Operand:
         operands = [self.value(node.left)]
@@ -296,13 +296,13 @@ class ExpressionEmitter:
         return result
 
     def _quantifier(self, decisive: bool, node: ast.ListComp) -> Operand:
-        verdict = self._assign(str(not decisive))
+        result = self._assign(str(not decisive))
 
         def combine(inner: ExpressionEmitter) -> None:
-            self._combine(verdict, inner.condition(node.elt), decisive)
+            self._combine(result, inner.condition(node.elt), decisive)
 
-        self._loops(node.generators, combine, verdict, until=f"{verdict.code} is {decisive}")
-        return verdict
+        self._loops(node.generators, combine, result, until=f"{result.code} is {decisive}")
+        return result
 
     def _loops(
         self,

@@ -174,7 +174,7 @@ _Replacement: TypeAlias = Annotated[tuple[str | int, ...], FromText(parse_replac
 _MAILBOX_WORD = r"[\w!#$%&'*+/=?^`{|}~-]++"
 _DOMAIN_LABEL = r"[^\W_]++(?:-++[^\W_]++)*+"
 _EMAIL = re.compile(rf"{_MAILBOX_WORD}(?:\.{_MAILBOX_WORD})*+@{_DOMAIN_LABEL}(?:\.{_DOMAIN_LABEL})++")
-_LONGEST_EMAIL = 254
+_MAX_EMAIL_LENGTH = 254
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 
@@ -198,7 +198,7 @@ def regex_replace(s: str, pattern: _Pattern, new: _Replacement) -> str:
 @PATTERNS.function("is_email('jo+shop@example.com')", "not is_email('jo@localhost')")
 def is_email(s: str) -> bool:
     """Whether it has the form of an everyday email address: no quotes or comments, and a domain with a dot."""
-    return len(s) <= _LONGEST_EMAIL and _EMAIL.fullmatch(s) is not None
+    return len(s) <= _MAX_EMAIL_LENGTH and _EMAIL.fullmatch(s) is not None
 
 
 @PATTERNS.function("is_uuid('123e4567-e89b-12d3-a456-426614174000')")

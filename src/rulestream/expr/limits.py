@@ -1,6 +1,6 @@
 """The limits on the size of a value that an expression builds, and on the work for one record.
 
-Work is counted in steps, not timed, so that a replay reaches the same verdict. A step is about a tenth of a
+Work is counted in steps, not timed, so that a replay reaches the same result. A step is about a tenth of a
 microsecond of compiled code. `costs` says where the evaluator and compiled code count steps; a function counts the
 work of its own body.
 """

@@ -33,13 +33,13 @@ def logical_not(value: Value) -> bool | None:
 
 def decide(decisive: bool, values: Iterable[Value]) -> bool | None:
     """`or` if `decisive` is true, and otherwise `and`, in SQL's three-valued logic. Short-circuits."""
-    verdict: bool | None = not decisive
+    result: bool | None = not decisive
     for value in values:
         if truth(value) is decisive:
             return decisive
         if value is None:
-            verdict = None
-    return verdict
+            result = None
+    return result
 
 
 def get_member(container: Value, key: Value) -> Value:

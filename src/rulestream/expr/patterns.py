@@ -17,12 +17,12 @@ from rulestream.expr.limits import MAX_SIZE, SHORT_TEXT, reserve, spend, too_lar
 from rulestream.expr.values import EvaluationError
 
 _BACKTRACKING_BUDGET = 50_000
-_LONGEST_TRANSLATED = 2000
+_MAX_TRANSLATED_LENGTH = 2000
 _MATCH_STEPS = 40
 _FAILED_COMPILE_STEPS = 500_000
 _MATCHES_BETWEEN_TIMINGS = 32
 _NANOSECONDS_PER_STEP = 100
-_MOST_REPEATS = 1000  # RE2 allows no more, nested counts multiplied
+_MAX_REPEATS = 1000  # RE2 allows no more, nested counts multiplied
 _REPEAT_COUNT = re.compile(r"[{,]([1-9][0-9]{0,3}),?\}")
 _PUNCTUATION = r"\\[!-/:-@\[-`{-~]"
 _SHARED_TOKEN = re.compile(
@@ -54,11 +54,11 @@ class Pattern:
         self.groups: int = self._linear.groups
         self.size: int = self._linear.programsize
         repeats = math.prod(map(int, _REPEAT_COUNT.findall(source)[:20]))
-        self._most_states = min(self.size, len(source) * min(repeats, _MOST_REPEATS))
+        self._max_states = min(self.size, len(source) * min(repeats, _MAX_REPEATS))
         self._translated: Any = None
         self.fast_match: Any = None
         self.longest_fast_match = self._longest_to_search = -1
-        if len(source) <= _LONGEST_TRANSLATED and (translated := _translate_to_re(source)):
+        if len(source) <= _MAX_TRANSLATED_LENGTH and (translated := _translate_to_re(source)):
             self._translated, forks, repeats = translated
             self.fast_match = self._translated.fullmatch
             self.longest_fast_match = _longest_affordable(forks, repeats)
@@ -94,7 +94,7 @@ class Pattern:
 
     def _steps_for(self, text: str) -> int:
         """For one pass. At worst, RE2 follows every state of the pattern at every character."""
-        return _MATCH_STEPS + len(text) * (4 + min(self._most_states, len(text))) // 64
+        return _MATCH_STEPS + len(text) * (4 + min(self._max_states, len(text))) // 64
 
     def _find_all(self, text: str, steps_each: int) -> Iterator[Any]:
         """As RE2 replaces: an empty match right after another match does not count."""
@@ -107,7 +107,7 @@ class Pattern:
     def _find_all_with_re2(self, text: str, steps_each: int) -> Iterator[Any]:
         """With a pattern like `a*b|a`, every search reads to the end of the text before it settles for a short match.
 
-        RE2 does not tell how far it read, so here alone processor time counts: what is far above the steps counted.
+        RE2 does not report how far it read, so only here does CPU time count, where it far exceeds the steps.
         """
         spend(steps := self._steps_for(text))
         allowed = time.thread_time_ns() // _NANOSECONDS_PER_STEP + 10 * steps

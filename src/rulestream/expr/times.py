@@ -9,7 +9,7 @@ from rulestream.expr.values import EvaluationError, Number, as_timestamp
 # Python's parsers accept more than ISO 8601 does, such as any character between the date and the time.
 _TIMESTAMP = re.compile(r"[0-9]{4}-?[0-9W-]{4,5}(?:[T ][0-9][0-9:.,]*(?:Z|[+-][0-9:]+)?)?")
 _TIME = re.compile(r"[0-9]{2}:[0-9:.,]+Z?")
-_LONGEST_FORMAT = 500
+_MAX_FORMAT_LENGTH = 500
 _DIRECTIVES = frozenset("aAbBcdfGHIjmMpSuUVwWxXyYzZ")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -22,8 +22,8 @@ def clock() -> datetime:
 
 def checked_format(format: str) -> str:
     """To `strptime` a bad format, such as Java's `yyyy-MM-dd`, only looks like a text that does not match."""
-    if len(format) > _LONGEST_FORMAT:
-        raise EvaluationError(f"a strptime format has at most {_LONGEST_FORMAT} characters, unlike {{}}", format)
+    if len(format) > _MAX_FORMAT_LENGTH:
+        raise EvaluationError(f"a strptime format has at most {_MAX_FORMAT_LENGTH} characters, unlike {{}}", format)
     used = [letter for letter in re.findall("%(.?)", format, re.DOTALL) if letter != "%"]
     if not used or len(_DIRECTIVES.intersection(used)) < len(used):
         raise EvaluationError("{} is not a strptime format; write it like '%d.%m.%Y %H:%M:%S'", format)

@@ -24,8 +24,9 @@ from rulestream.rules.effects import (
     LinkedPlan,
     TableRowWriter,
     attempt_of,
+    attempt_of_false_test,
+    describe_each_error,
     element_steps,
-    not_iterable,
 )
 from rulestream.rules.emitter import (
     CompilationUnit,
@@ -41,7 +42,6 @@ from rulestream.rules.table_index import index_of
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, TableRow
 
 Apply: TypeAlias = Callable[[Row, Context], tuple[list[OutcomeEntry], list[str]]]
-
 
 _MAX_INLINE_ROWS = 32
 
@@ -63,9 +63,9 @@ def generate_source(linked: LinkedPlan, *, checks_unreadable: bool = False) -> S
     source = unit.source
     with source.block("def apply(row, context)"):
         source.line("entries, details = [], []")
-        if NOW in unit.linked.plan.names:
+        if NOW in linked.plan.names:
             source.line(f"now = context.now or {source.refer(clock)}()")
-        if CHANGE in unit.linked.plan.names:
+        if CHANGE in linked.plan.names:
             source.line(f"change = {source.refer(as_arrived)}(row, context)")
         _stages(unit)
         source.line("return entries, details")
@@ -124,12 +124,9 @@ def _each(emitter: RuleEmitter, depth: int, value: Operand, parent: Operand) -> 
         else:
             _each(emitter, depth + 1, _field(emitter, value, str(element[depth])), value)
     with source.block(f"elif {value.code} is not None"):
-        needed = "an array" if is_array else "an object"
         with source.block("try"):
-            text = (
-                f"str({source.refer(not_iterable)}({value.code}, {source.refer(element[:depth], 'path')}, {needed!r}))"
-            )
-            emitter.append_error(text, path=element[:depth])
+            arguments = f"{value.code}, {source.refer(element[:depth], 'path')}, {is_array}"
+            emitter.append_error(f"{source.refer(describe_each_error)}({arguments})", path=element[:depth])
         with source.block(f"except {source.refer(UnavailableError)}"):
             return emitter.skip("unavailable")
 
@@ -170,9 +167,7 @@ def _simple_rule(emitter: RuleEmitter, rule: SimpleRule) -> None:
         with emitter.source.block(f"elif {valid.code} is None"):
             emitter.append_null()
     with emitter.source.block("else"):
-        return emitter.finish(
-            rule.severity, Attempt.UNMET if rule.is_alternative else attempt_of(rule.severity), rule.fix
-        )
+        return emitter.finish(rule.severity, attempt_of_false_test(rule), rule.fix)
 
 
 def _group(emitter: RuleEmitter, group: RuleGroup) -> None:

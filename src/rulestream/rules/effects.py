@@ -259,6 +259,11 @@ def attempt_of(status: Status) -> Attempt:
     return Attempt.MET if status is Status.PASS else Attempt.UNMET
 
 
+def attempt_of_false_test(rule: Rule) -> Attempt:
+    """An alternative with a false test is not met, even if its severity is PASS."""
+    return Attempt.UNMET if rule.is_alternative else attempt_of(rule.severity)
+
+
 def describe_error(error: Exception, masked: bool) -> str:
     """The `error` text of an entry. Re-raises an exception that concerns more than this rule."""
     return evaluation_error(error).describe(masked=masked)
@@ -271,10 +276,10 @@ def element_steps(rule: Rule) -> int:
     return _RESULT_STEPS * len(members) + sum(steps_of(part.tree) for part in parts)
 
 
-def not_iterable(value: Value, path: Path, needed: str) -> EvaluationError:
-    """The error of an `each` that cannot descend into this value. Raises UnavailableError if it is unavailable."""
+def describe_each_error(value: Value, path: Path, needs_array: bool) -> str:
+    """The `error` text when `each` cannot descend into this value. Raises UnavailableError if it is unavailable."""
     try:
         found = f"its kind is {kind_of(readable(value))}"
     except EvaluationError:
         found = "it cannot be read"
-    return EvaluationError(f"{format_field(path) or 'the record'} has to be {needed}, but {found}")
+    return f"{format_field(path) or 'the record'} has to be {'an array' if needs_array else 'an object'}, but {found}"

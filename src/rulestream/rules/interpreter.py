@@ -20,10 +20,11 @@ from rulestream.rules.effects import (
     Attempt,
     LinkedPlan,
     attempt_of,
+    attempt_of_false_test,
+    describe_each_error,
     describe_error,
     element_steps,
     join_message,
-    not_iterable,
 )
 from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Write
@@ -46,7 +47,7 @@ class RuleSite:
     rule: Rule
     indexes: Indexes
     path: Path | None = None
-    """For the entry, where that is not the rule's own."""
+    """The entry's path, if it is not the rule's own."""
 
 
 class Interpreter:
@@ -106,9 +107,7 @@ class Interpreter:
         elif value is not None:
             site = RuleSite(rule, indexes, rule.element[:depth])
             try:
-                yield self._error(
-                    site, str(not_iterable(value, rule.element[:depth], "an array" if is_array else "an object"))
-                )
+                yield self._error(site, describe_each_error(value, rule.element[:depth], is_array))
             except UnavailableError:
                 yield from self._skip_on_element(rule, indexes, "unavailable")
 
@@ -131,10 +130,7 @@ class Interpreter:
         if valid is None and not rule.null_fails:
             return self._append(site, Status.SKIP, Attempt.NULL, reason="null")
         if not valid:
-            attempt = Attempt.UNMET if rule.is_alternative else attempt_of(rule.severity)
-            return self._append(
-                site, rule.severity, attempt, **self._message(site, rule.severity), **self._write(rule.fix, site) or {}
-            )
+            return self._violation(site, attempt_of_false_test(rule), rule.fix)
         written = self._write(rule.set, site)
         if written is None and rule.test is None:
             return self._append(site, Status.SKIP, Attempt.NULL, reason="null")
@@ -151,7 +147,7 @@ class Interpreter:
                 return self._append(
                     site, row.status, attempt_of(row.status), row=row.number, changes=changes, was=was, **fields
                 )
-        return self._append(site, table.severity, attempt_of(table.severity), **self._message(site, table.severity))
+        return self._violation(site, attempt_of(table.severity), None)
 
     def _group(self, group: RuleGroup, site: RuleSite) -> list[_Ending]:
         if group.mode == "until_pass":
@@ -178,11 +174,8 @@ class Interpreter:
         try:
             return [self._own_entry(group, site, best)]
         except UnavailableError:
-            return [
-                self._append(
-                    site, Status.SKIP, Attempt.UNAVAILABLE, reason="unavailable", changes=self._write_placeholders(site)
-                )
-            ]
+            changes = self._write_placeholders(site)
+            return [self._append(site, Status.SKIP, Attempt.UNAVAILABLE, reason="unavailable", changes=changes)]
 
     def _own_entry(self, group: RuleGroup, site: RuleSite, best: _Ending) -> _Ending:
         match best.attempt:
@@ -193,9 +186,13 @@ class Interpreter:
             case Attempt.UNAVAILABLE:
                 raise UnavailableError
             case Attempt.UNMET:
-                fields = self._message(site, group.severity) | (self._write(group.fix, site) or {})
-                return self._append(site, group.severity, attempt_of(group.severity), **fields)
+                return self._violation(site, attempt_of(group.severity), group.fix)
         return self._append(site, Status.SKIP, best.attempt, reason="null" if best.attempt is Attempt.NULL else None)
+
+    def _violation(self, site: RuleSite, attempt: Attempt, fix: Write | None) -> _Ending:
+        """The message is evaluated first, so that it shows the value before the fix."""
+        fields = self._message(site, site.rule.severity) | (self._write(fix, site) or {})
+        return self._append(site, site.rule.severity, attempt, **fields)
 
     def _message(self, site: RuleSite, status: Status) -> dict[str, Any]:
         if site.rule.message is None or status is Status.PASS:
@@ -217,9 +214,9 @@ class Interpreter:
         if (value := self.evaluate(write.value, site)) is None:
             return None
         written = self._linked.writers[write.path].write(self._row, site.indexes, value)
-        return (
-            {} if written is SAME else {"changes": [write.path], "was": written if isinstance(written, str) else None}
-        )
+        if written is SAME:
+            return {}
+        return {"changes": [write.path], "was": written if isinstance(written, str) else None}
 
     def _unavailable(self, site: RuleSite) -> list[_Ending]:
         changes = self._write_placeholders(site)
@@ -252,23 +249,17 @@ class Interpreter:
         return self._append(site, site.rule.error_status, Attempt.ERROR, error=error)
 
     def _append(self, site: RuleSite, status: Status, attempt: Attempt, **fields: Any) -> _Ending:
+        """`fields` may have the entry's `reason`, `row` and `changes`, and its texts `message`, `error` and `was`."""
         details: Any = tuple(name for name in ("message", "error", "was") if fields.get(name) is not None)
         path = format_path(with_indexes(site.rule.path if site.path is None else site.path, site.indexes))
         changes = _places(fields.get("changes", ()), site.indexes)
-        self.entries.append(
-            OutcomeEntry(
-                site.rule.name,
-                path,
-                status,
-                site.rule.counted,
-                fields.get("reason"),
-                fields.get("row"),
-                details,
-                changes,
-            )
+        rule, texts = site.rule, [fields[name] for name in details]
+        entry = OutcomeEntry(
+            rule.name, path, status, rule.counted, fields.get("reason"), fields.get("row"), details, changes
         )
-        self.details += [fields[name] for name in details]
-        self.on_entry(site, self.entries[-1], [fields[name] for name in details])
+        self.entries.append(entry)
+        self.details += texts
+        self.on_entry(site, entry, texts)
         return _Ending(status, attempt, fields.get("error"))
 
 

@@ -242,7 +242,7 @@ class _RuleBuilder:
         problems |= {key: f"{key} does not go with {kind}; put it on a member" for key in _KEYS_NOT_FOR.get(kind, ())}
         if kind == "table":
             problems |= {key: f"{key} does not go with a table; its rows say that" for key in _KEYS_NOT_FOR[kind]}
-        problems["with"] = "with gives a template's parameters; add `use`, or remove it"
+        problems["with"] = "with holds a template's parameters; add `use`, or remove it"
         if outer.is_alternative:
             problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
         for key in problems.keys() & node.value.keys():
@@ -322,7 +322,7 @@ class _RuleBuilder:
 def _each(text: str) -> Each:
     steps = parse_rule_path(text)
     if EACH not in steps:
-        raise ValueError(f"each goes through an array; write {text}[*]")
+        raise ValueError(f"each iterates over an array; write {text}[*]")
     if steps[-1] is not EACH:
         raise ValueError("each ends with [*]; put the rest of the path in `field`")
     return Each(steps, is_absolute(text))

@@ -56,7 +56,7 @@ class LookupModel(StrictModel):
     key: str | None = None
     """The column or field that is a row's key."""
     value: str | None = None
-    """The column or field to give in place of the whole row."""
+    """The column or field to return instead of the whole row."""
     types: dict[str, SkipValidation[str | TypeModel]] = Field(default_factory=dict)
     """The types of a file's columns. A CSV cell is text without one."""
 

@@ -37,7 +37,7 @@ class ExpansionLimits:
         self._places: set[tuple[SourceFile, int]] = set()
 
     def add(self, what: str, count: int, node: Node) -> None:
-        """Raises FaultyFileError, pointing at the node."""
+        """Raises InvalidFileError, pointing at the node."""
         self._counts[what] += count
         if self._counts[what] > _LIMITS[what]:
             self.is_exceeded = True
@@ -65,7 +65,7 @@ class ExpansionLimits:
 
 
 def expand(node: Node, templates: Mapping[str, RuleTemplate], limits: ExpansionLimits) -> Node:
-    """The rule that a `use` stands for, in which keys beside `use` win. Raises FaultyFileError."""
+    """The rule that a `use` stands for, in which keys beside `use` win. Raises InvalidFileError."""
     used: list[str] = []
     while use := node.child("use"):
         name = str(use.value)

@@ -168,5 +168,5 @@ class _PartialFile(SettingsFile):
             self._sections["registry"] = replace(registry, value={"url": replace(registry, value="http://")})
 
     def fill_in(self, section: str) -> None:
-        """Raises FaultyFileError if a variable or a secret's file is missing."""
+        """Raises InvalidFileError if a variable or a secret's file is missing."""
         self._expanded_document([section]).raise_if_invalid()

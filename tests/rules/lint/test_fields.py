@@ -26,10 +26,10 @@ ORDER = record(
 LOOKUPS = "lookups: {shops: {values: {1: {name: A}}}}"
 
 
-def findings(rules, head=LOOKUPS, **knowledge):
+def warnings_for(rules, head=LOOKUPS, **context):
     shape = RecordShape(AvroSchema(ORDER).root)
     return [
-        (found.check, found.diagnostic.message) for found in lint(ruleset(rules, head), LintContext(shape, **knowledge))
+        (found.check, found.diagnostic.message) for found in lint(ruleset(rules, head), LintContext(shape, **context))
     ]
 
 
@@ -77,7 +77,7 @@ def findings(rules, head=LOOKUPS, **knowledge):
     ],
 )
 def test_a_mistake_is_found_once(rule, check, words):
-    [(found, message)] = findings(f"- {{name: r, {rule}}}")
+    [(found, message)] = warnings_for(f"- {{name: r, {rule}}}")
     assert (found, words in message) == (check, True), message
 
 
@@ -103,20 +103,22 @@ def test_a_mistake_is_found_once(rule, check, words):
         "each: 'items[*]', test: _index < 5 and qty < _root.id and _parent.paid",
     ],
 )
-def test_a_correct_rule_has_no_findings(rule):
-    assert findings(f"- name: r\n  {rule}" if "[0]" in rule else f"- {{name: r, {rule}}}") == []
+def test_a_correct_rule_has_no_warnings(rule):
+    assert warnings_for(f"- name: r\n  {rule}" if "[0]" in rule else f"- {{name: r, {rule}}}") == []
 
 
 def test_a_new_field_is_known_once_it_is_written():
     write, read = "- {name: w, field: extra.code, set: lower(status)}\n", "- {name: r, test: extra.code == 'a'}\n"
-    assert findings(write + read) == []
-    assert findings(read + write) == [("unknown-field", "the schema has no field extra; w writes it, but only later")]
-    assert [check for check, _ in findings(write + "- {name: r, test: extra.code > 1}")] == ["type"]
+    assert warnings_for(write + read) == []
+    assert warnings_for(read + write) == [
+        ("unknown-field", "the schema has no field extra; w writes it, but only later")
+    ]
+    assert [check for check, _ in warnings_for(write + "- {name: r, test: extra.code > 1}")] == ["type"]
 
 
-def test_a_declared_field_that_rules_mend_may_arrive_as_anything():
-    mended = "- {name: w, field: qty, set: number(trim(qty))}\n- {name: r, test: qty > 0}"
-    assert lint(ruleset(mended, "types: {qty: int}")) == []
+def test_a_declared_field_that_rules_fix_may_arrive_as_anything():
+    fixed = "- {name: w, field: qty, set: number(trim(qty))}\n- {name: r, test: qty > 0}"
+    assert lint(ruleset(fixed, "types: {qty: int}")) == []
     assert [found.check for found in lint(ruleset("- {name: r, test: trim(qty) == ''}", "types: {qty: int}"))] == [
         "type"
     ]
@@ -124,23 +126,23 @@ def test_a_declared_field_that_rules_mend_may_arrive_as_anything():
 
 def test_a_new_field_that_cannot_hold_the_placeholder_is_pointed_out_for_change_records():
     rules = "- {name: a, field: is_gift, set: \"'gift' in note\"}\n- {name: b, field: loud, set: upper(note)}"
-    [(check, message)] = findings(rules, has_changes=True)
+    [(check, message)] = warnings_for(rules, has_changes=True)
     assert (check, "note, is_gift becomes null" in message) == ("unavailable", True)
-    assert findings(rules) == []
-    assert findings("- {name: a, field: is_large, set: total > 9 or size == 'L'}", has_changes=True) == []
-    assert "without its old row" in findings("- {name: a, field: moved, set: changed(id)}", has_changes=True)[0][1]
+    assert warnings_for(rules) == []
+    assert warnings_for("- {name: a, field: is_large, set: total > 9 or size == 'L'}", has_changes=True) == []
+    assert "without its old row" in warnings_for("- {name: a, field: moved, set: changed(id)}", has_changes=True)[0][1]
 
 
 def test_the_caret_stands_at_the_mistake():
-    [finding] = lint(ruleset("- name: r\n  test: paid and len(5) > 0"))
-    assert str(finding).splitlines() == [
+    [warning] = lint(ruleset("- name: r\n  test: paid and len(5) > 0"))
+    assert str(warning).splitlines() == [
         "rules.yaml:6:28: r: len() needs text or a list or bytes, and 5 is a number [type]",
         "          test: paid and len(5) > 0",
         "                             ^",
     ]
 
 
-def test_a_processor_logs_the_findings_once_for_each_schema(caplog):
+def test_a_processor_logs_the_warnings_once_for_each_schema(caplog):
     processor = OneAtATime(ruleset("- {name: r, test: stauts == 'A'}"), on_schema=log_schema_warnings)
     with caplog.at_level(logging.WARNING):
         for _ in range(2):

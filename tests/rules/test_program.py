@@ -12,21 +12,21 @@ from tests.rules.support import results, ruleset_of, run
 UPDATE = Context(op="update", before=UNAVAILABLE, has_unreadable=True)
 
 
-def mended(rules, record, head="", context=UPDATE):
+def fixed(rules, record, head="", context=UPDATE):
     return run(ruleset_of(rules, head), record, context)[0]
 
 
 class TestWrites:
     def test_an_equal_value_changes_nothing(self):
-        assert repr(mended("- {name: a, field: n, set: 1.1}", {"n": Decimal("1.10")})) == "{'n': Decimal('1.10')}"
-        assert mended("- {name: a, field: a.b, set: null}", {}) == {}
+        assert repr(fixed("- {name: a, field: n, set: 1.1}", {"n": Decimal("1.10")})) == "{'n': Decimal('1.10')}"
+        assert fixed("- {name: a, field: a.b, set: null}", {}) == {}
 
     def test_true_is_not_one(self):
         assert results("- {name: a, field: n, set: true}", {"n": 1}) == ["a $.n PASS was=1"]
 
     def test_parents_are_created(self):
         rules = "- {name: a, each: 'xs[*]', all: [{name: b, field: p.q, set: 1}, {name: c, field: r, set: p.q + 1}]}"
-        assert mended(rules, {"xs": [None, {"p": None}]}) == {"xs": [{"p": {"q": 1}, "r": 2}] * 2}
+        assert fixed(rules, {"xs": [None, {"p": None}]}) == {"xs": [{"p": {"q": 1}, "r": 2}] * 2}
 
     def test_a_parent_that_is_no_object_is_an_error(self):
         row, [entry] = run(ruleset_of("- {name: a, field: p.q, set: 1}"), {"p": "x"})
@@ -34,17 +34,17 @@ class TestWrites:
 
     def test_a_written_row_is_a_copy(self):
         rules = "- {name: a, field: x, set: \"lookup('l', 1)\"}\n- {name: b, field: x.n, set: x.n + 1}"
-        assert mended(rules, {}, "lookups: {l: {values: {1: {n: 1}}}}\n") == {"x": {"n": 2}}
+        assert fixed(rules, {}, "lookups: {l: {values: {1: {n: 1}}}}\n") == {"x": {"n": 2}}
 
     def test_a_value_that_does_not_fit_is_not_written(self):
         ruleset = ruleset_of("- {name: a, field: n, set: n / 2, severity: PASS}", "types: {n: int}\n")
         row, [entry] = run(ruleset, {"n": 3})
         assert (row, entry["status"], entry["error"]) == ({"n": 3}, "WARN", "the number 1.5 is not a whole number")
 
-    def test_a_message_that_cannot_be_worked_out_holds_back_the_fix(self):
+    def test_a_message_that_cannot_be_evaluated_holds_back_the_fix(self):
         rules = "- {name: a, field: n, test: n > 0, fix: 1, message: '{1 / n}'}"
         assert results(rules, {"n": 0}) == ["a $.n FAIL error"]
-        assert mended(rules, {"n": 0}) == {"n": 0}
+        assert fixed(rules, {"n": 0}) == {"n": 0}
 
 
 class TestEach:
@@ -58,7 +58,7 @@ class TestEach:
         assert results(rules, {"a": [{}]}) == ["g/m $.a[0].b[*].n SKIP"]
         assert results(rules, {}) == ["g/m $.a[*].b[*].n SKIP"]
 
-    def test_a_groups_own_trouble_is_one_entry(self):
+    def test_a_groups_own_error_is_one_entry(self):
         rules = "- {name: g, when: n > 0, severity: WARN, all: [{name: a}, {name: b}]}"
         assert results(rules, {"n": "x"}) == ["g $ WARN error"]
 
@@ -71,7 +71,7 @@ class TestUntilPass:
             - {name: both, all: [{name: mark, field: x, set: 1}, {name: big, test: n > 9}]}
             - {name: small, test: n > 0}
         """
-        assert mended(rules, {"n": 1}) == {"n": 1, "x": 1}
+        assert fixed(rules, {"n": 1}) == {"n": 1, "x": 1}
         assert results(rules, {"n": 1})[2:] == ["g/small $ PASS uncounted", "g $ PASS"]
 
     def test_a_false_test_is_not_met_whatever_its_severity(self):
@@ -80,7 +80,7 @@ class TestUntilPass:
 
     def test_a_lookup_that_finds_nothing_moves_on(self):
         rules = "- {name: g, field: x, until_pass: [{name: a, set: \"lookup('l', 1)\"}, {name: b, set: 2}]}"
-        assert mended(rules, {}, "lookups: {l: {values: {}}}\n") == {"x": 2}
+        assert fixed(rules, {}, "lookups: {l: {values: {}}}\n") == {"x": 2}
 
     def test_an_unavailable_value_never_reaches_the_catch_all(self):
         rules = """
@@ -91,7 +91,7 @@ class TestUntilPass:
             - {name: long, set: {value: L}}
         """
         record = {"notes": UNAVAILABLE}
-        assert mended(rules, record) == {"notes": UNAVAILABLE, "size": UNAVAILABLE}
+        assert fixed(rules, record) == {"notes": UNAVAILABLE, "size": UNAVAILABLE}
         assert results(rules, record, context=UPDATE)[-1] == "g $.size SKIP unavailable"
 
 
@@ -101,7 +101,7 @@ class TestChanges:
         assert found == ["a $.notes SKIP unavailable"]
 
     def test_only_a_text_field_gets_the_placeholder(self):
-        assert mended("- {name: a, field: size, set: len(notes)}", {"notes": UNAVAILABLE}) == {"notes": UNAVAILABLE}
+        assert fixed("- {name: a, field: size, set: len(notes)}", {"notes": UNAVAILABLE}) == {"notes": UNAVAILABLE}
 
     def test_a_verdict_stands_when_only_its_message_lacks_a_value(self):
         found = results("- {name: a, test: n > 0, message: 'was {_before.n}'}", {"n": 0}, context=UPDATE)
@@ -142,7 +142,7 @@ def test_nothing_from_a_sensitive_path_shows(rules):
 def test_text_from_the_file_reaches_generated_code_only_as_a_constant():
     odd = r"""'); raise SystemExit #\n\"{{"""
     rules = f'- {{name: a, field: "{odd}", test: false, message: "{odd}", fix: {{value: "{odd}"}}}}'
-    assert list(mended(rules, {}).values()) == ["'); raise SystemExit #\n\"{{"]
+    assert list(fixed(rules, {}).values()) == ["'); raise SystemExit #\n\"{{"]
 
 
 def test_outcomes_are_reused_within_bounds():

@@ -10,13 +10,13 @@ from rulestream.rules.program import Program
 from tests.rules.support import from_text, ruleset_of, run
 
 
-def refusal(rules, head="", **more):
+def load_errors(rules, head="", **more):
     with pytest.raises(SetupError) as raised:
         Program(ruleset_of(rules, head, **more))
     return str(raised.value)
 
 
-def test_every_fault_is_listed_in_order_with_a_caret():
+def test_every_error_is_listed_in_order_with_a_caret():
     rules = """
     - {name: a, severty: WARN, test: "n > 0 and uper(s)"}
     - name: b
@@ -25,7 +25,7 @@ def test_every_fault_is_listed_in_order_with_a_caret():
         n > 0 and
         n = 1
     """
-    assert refusal(rules) == textwrap.dedent("""\
+    assert load_errors(rules) == textwrap.dedent("""\
         rules.yaml:5:19: unknown key severty; did you mean severity?
                 - {name: a, severty: WARN, test: "n > 0 and uper(s)"}
                             ^
@@ -73,8 +73,8 @@ def test_every_fault_is_listed_in_order_with_a_caret():
     ],
     ids=lambda value: value[:40],
 )
-def test_a_bad_rule_is_refused_with_the_mend(rules, words):
-    assert words in refusal(rules)
+def test_a_bad_rule_is_rejected_with_a_hint(rules, words):
+    assert words in load_errors(rules)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_a_bad_rule_is_refused_with_the_mend(rules, words):
         ("sensitive: ['a[1]']", "only names"),
     ],
 )
-def test_a_bad_declaration_is_refused_with_the_mend(head, words):
-    assert words in refusal("- {name: a}", head + "\n")
+def test_a_bad_declaration_is_rejected_with_a_hint(head, words):
+    assert words in load_errors("- {name: a}", head + "\n")
 
 
 def test_a_rule_set_needs_a_name_and_stages():
@@ -130,9 +130,9 @@ class TestLookupFiles:
             ("r.json", '{"a":\n}', "", "r.json:2:1"),
         ],
     )
-    def test_is_refused_with_the_place(self, tmp_path, name, content, options, words):
+    def test_is_rejected_with_the_place(self, tmp_path, name, content, options, words):
         (tmp_path / name).write_text(content, encoding="utf-8")
-        assert words in refusal(self.RULE, f"lookups: {{rates: {{file: {name}, {options}}}}}\n", folder=tmp_path)
+        assert words in load_errors(self.RULE, f"lookups: {{rates: {{file: {name}, {options}}}}}\n", folder=tmp_path)
 
 
 class TestVersion:
@@ -169,3 +169,13 @@ def test_a_rule_set_knows_which_fields_it_uses():
     assert ruleset.inputs == (ruleset.reads | ruleset.arrays) - {("net",)}
     assert ruleset.uses == {"_key", "_op", "_before"}
     assert [ruleset.expected_kinds[path] for path in (qty, ("limit",), ("least",))] == [{Kind.NUMBER}] * 3
+
+
+def test_an_included_files_own_files_are_relative_to_it(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/common.yaml").write_text("include: [common.yaml]\nlookups: {l: {file: l.json}}\n")
+    (tmp_path / "lib/l.json").write_text('{"1": "one"}')
+    rules, head = "- {name: a, field: x, set: \"lookup('l', 1)\"}", "include: [lib/common.yaml]\n"
+    assert run(ruleset_of(rules, head, tmp_path), {})[0] == {"x": "one"}
+    with pytest.raises(SetupError, match="declared twice"):
+        ruleset_of(rules, head + "lookups: {l: {values: {}}}\n", tmp_path)

@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.errors import SetupError
-from tests.rules.support import results, ruleset_of, run, spell
+from tests.rules.support import results, ruleset_of, run, shorthand
 
 
 def table(*rows, hit="first"):
@@ -35,7 +35,7 @@ def test_a_tables_was_holds_the_fields_that_it_overwrote():
 
 def test_a_row_is_written_whole_or_not_at_all():
     row, [entry] = run(ruleset_of(table("{then: {a: 1, b: x}}"), "types: {b: int}\n"), {})
-    assert (row, spell(entry)) == ({}, "t $ FAIL error")
+    assert (row, shorthand(entry)) == ({}, "t $ FAIL error")
 
 
 def test_an_overlap_names_both_rows_and_a_record():
@@ -55,7 +55,7 @@ def test_a_spreadsheets_table_reads_as_the_inline_one(tmp_path):
     assert ruleset_of("- {name: t, table: {file: t.csv}}", folder=tmp_path).version == ruleset_of(inline).version
 
 
-def test_a_bad_cell_is_refused_at_its_line(tmp_path):
+def test_a_bad_cell_is_rejected_at_its_line(tmp_path):
     (tmp_path / "t.csv").write_text("if:n,status\n1,PASS\n2,FINE\n")
     with pytest.raises(SetupError, match=r"t\.csv:3:1: column status: write PASS, WARN or FAIL"):
         ruleset_of("- {name: t, table: {file: t.csv}}", folder=tmp_path)
@@ -64,59 +64,6 @@ def test_a_bad_cell_is_refused_at_its_line(tmp_path):
 def test_a_long_table_compiles():
     rules = table(*(f"{{if: {{n: {n}}}, then: {{x: {n}}}}}" for n in range(400)), hit="unique")
     assert results(rules, {"n": 399}) == ["t $ PASS row=400"]
-
-
-TEMPLATES = """
-templates:
-  between:
-    params: [column, least, most]
-    rule: {field: "${column}", test: "${least} <= _value <= ${most}", fix: "${most}", message: "over $${_value}"}
-  percent:
-    params: [column]
-    rule: {use: between, with: {column: "${column}", least: 0, most: 100}, severity: WARN}
-  loop: {rule: {use: loop}}
-  broken: {rule: {test: uper(s)}}
-"""
-
-
-def test_a_template_can_use_another_and_own_keys_win():
-    rules = "- {name: a, use: percent, with: {column: Share Held}, severity: FAIL}"
-    assert results(rules, {"Share Held": 101}, TEMPLATES) == ["a $['Share Held'] FAIL was=101 message=over $101"]
-
-
-@pytest.mark.parametrize(
-    ("use", "words"),
-    [
-        ("use: percent", "percent needs column"),
-        ("use: percent, with: {column: a, colum: b}", "did you mean column?"),
-        ("use: loop", "uses itself"),
-        ("use: broken", r"rules.yaml:11:25: .* \(in the template broken, used at rules.yaml:15\)"),
-    ],
-)
-def test_a_bad_use_is_refused(use, words):
-    with pytest.raises(SetupError, match=words):
-        ruleset_of(f"- {{name: a, {use}}}", TEMPLATES)
-
-
-def test_an_included_files_own_files_are_relative_to_it(tmp_path):
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib/common.yaml").write_text("include: [common.yaml]\nlookups: {l: {file: l.json}}\n")
-    (tmp_path / "lib/l.json").write_text('{"1": "one"}')
-    rules, head = "- {name: a, field: x, set: \"lookup('l', 1)\"}", "include: [lib/common.yaml]\n"
-    assert run(ruleset_of(rules, head, tmp_path), {})[0] == {"x": "one"}
-    with pytest.raises(SetupError, match="declared twice"):
-        ruleset_of(rules, head + "lookups: {l: {values: {}}}\n", tmp_path)
-
-
-def test_a_parameters_name_may_have_a_hyphen():
-    head = 'templates: {given: {params: [the-column], rule: {field: "${the-column}", test: _value != null}}}\n'
-    assert results("- {name: a, use: given, with: {the-column: n}}", {"n": 1}, head) == ["a $.n PASS"]
-
-
-def test_a_lookups_repeated_key_is_refused_even_if_its_first_value_is_null(tmp_path):
-    (tmp_path / "l.csv").write_text("code,name\nDE,\nDE,Germany\n")
-    with pytest.raises(SetupError, match="an earlier row has the key DE"):
-        ruleset_of("- {name: a}", "lookups: {l: {file: l.csv, key: code, value: name}}\n", tmp_path)
 
 
 def test_an_overlap_is_found_among_thousands_of_rows(tmp_path):
@@ -130,3 +77,16 @@ def test_a_tables_was_is_masked_whole_if_it_would_show_a_sensitive_value():
     rules, head = table("{then: {pin: 0, n: 0}}"), "sensitive: [pin]\n"
     assert results(rules, {"pin": 1234, "n": 1}, head) == ["t $ PASS row=1 was=***"]
     assert results(rules, {"n": 1}, head) == ['t $ PASS row=1 was={"n":1}']
+
+
+def test_staggered_rows_that_no_one_key_separates_are_unique(tmp_path):
+    rows = "".join(f'"[{n}..{n + 2})",[{n % 2}..{n % 2 + 1})\n' for n in range(3000))
+    (tmp_path / "t.csv").write_text(f"if:a,if:b\n{rows}")
+    assert len(ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path).rules[0].rows) == 3000
+
+
+def test_a_table_in_which_all_rows_overlap_reports_a_hundred(tmp_path):
+    (tmp_path / "t.csv").write_text("if:a,if:b\n" + "".join(f"> {n},< {n}\n" for n in range(3000)))
+    with pytest.raises(SetupError) as raised:
+        ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path)
+    assert len(raised.value.diagnostics) == 100

@@ -1,4 +1,4 @@
-"""Decision tables that have an index, and lookups whose rows are packed."""
+"""Long decision tables, against trying each row and comparing each pair."""
 
 import json
 from collections import Counter
@@ -9,16 +9,13 @@ from random import Random
 
 import pytest
 
-from rulestream.errors import SetupError
 from rulestream.expr.context import Context
-from rulestream.expr.values import UNAVAILABLE, Kind, from_float
-from rulestream.rules import lookup_files as lookup_sources
+from rulestream.expr.values import UNAVAILABLE, from_float
 from rulestream.rules import table_index
 from rulestream.rules.program import Program
 from rulestream.rules.regions import representatives
 from rulestream.rules.table_loader import find_overlaps
-from tests.rules.support import ruleset_of, run, run_program
-from tests.support.memory import capped_python
+from tests.rules.support import ruleset_of, run_capped, run_program
 
 NUMBERS = [*range(12), 2.5, 7.25]
 TEXTS = ["a", "b", "c", "d", "2024-01-01", "2024-02-01", "2024-02-01T00:00:00Z", "2024-02-01T12:00+14:00", "2024-03-01"]
@@ -102,83 +99,8 @@ def test_overlaps_are_those_that_comparing_each_pair_finds(seed):
     assert {later.number: earlier.number for earlier, later, _ in find_overlaps(rows, {})} == wanted != {}
 
 
-def run_capped(rules, head, record, folder, megabytes):
-    code = """
-        import json, pathlib, sys
-        from rulestream.rules.program import Program
-        from tests.rules.support import ruleset_of
-
-        rules, head, record = json.load(sys.stdin)
-        ruleset = ruleset_of(rules, head, pathlib.Path(sys.argv[1]))
-        Program(ruleset).run(record)
-        print(ruleset.version, record["out"])
-    """
-    return capped_python(code, folder, stdin=json.dumps([rules, head, record]), megabytes=megabytes).stdout.split()
-
-
 def test_a_table_of_ten_thousand_rows_loads_in_little_memory(tmp_path):
     rows = "".join(f"Z{n % 7},[{n}..{n + 1}),r{n}\n" for n in range(10_000))
     (tmp_path / "t.csv").write_text(f"if:zone,if:kg,then:out\n{rows}")
     rules = "- {name: t, table: {hit: unique, file: t.csv}}"
     assert run_capped(rules, "", {"zone": "Z3", "kg": 9999}, tmp_path, 250) == ["dbb7eae48497", "r9999"]
-
-
-def test_a_long_lookup_loads_in_little_memory(tmp_path):
-    rows = "".join(f"C{n},Zoë {n},City {n % 50},{n}.5\n" for n in range(250_000))
-    (tmp_path / "l.csv").write_text(f"id,name,city,credit\n{rows}", encoding="utf-8")
-    rules, head = "- {name: l, field: out, set: \"lookup('l', id).credit\"}", "lookups: {l: {file: l.csv, key: id}}\n"
-    assert run_capped(rules, head, {"id": "C249999"}, tmp_path, 200) == ["9c7fc86f2d4d", "249999.5"]
-
-
-@pytest.mark.parametrize("name", ["l.csv", "l.json"])
-def test_packed_rows_read_as_plain_ones(name, tmp_path, monkeypatch):
-    rows = [
-        {"id": n, "rate": 1.5 * n, "day": "2024-02-29", "at": "2024-02-29T10:00:00.120+02:00", "from": "17:30", "s": s}
-        for n, s in enumerate(["Zoë", None, "\\"])
-    ]
-    lines = [rows[0], *(["" if cell is None else str(cell) for cell in row.values()] for row in rows)]
-    (tmp_path / "l.csv").write_text("\n".join(map(",".join, lines)), encoding="utf-8")
-    (tmp_path / "l.json").write_text(json.dumps([*rows, {"id": 3, "more": {"xs": [1e30, True]}}, rows[2]], indent=1))
-    types = "{rate: 'decimal(4,2)', day: date, at: timestamp, from: time}"
-    head = f"lookups: {{l: {{file: {name}, key: id, types: {types}}}}}\n"
-    rules = "- {name: l, each: 'ids[*]', set: \"lookup('l', _item, 'none')\"}"
-    plain = ruleset_of(rules, head, tmp_path)
-    monkeypatch.setattr(lookup_sources, "_UNPACKED_ROWS", 0)
-    packed = ruleset_of(rules, head, tmp_path)
-    assert {type(entry) for entry in packed.lookups["l"].entries.values()} == {bytes}
-    assert repr(run(packed, {"ids": [*range(5)]})) == repr(run(plain, {"ids": [*range(5)]}))
-    assert packed.version == plain.version
-    inferred = packed.lookups["l"].infer_type()
-    assert (inferred.kind, inferred.columns["day"]) == (Kind.OBJECT, Kind.DATE)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ('{"a": 1,\n "b" 2}', r"l\.json:2:6: this is not JSON"),
-        ('{"a": 1, 2: 3}', "this is not JSON"),
-        ('{"a": 1} x', "Extra data"),
-        ('[{"k": 1},', "this is not JSON"),
-        ('{"a": 1, "a": 1}', "the key a is repeated"),
-        ('[{"k": 1, "k": 1}]', "the key k is repeated"),
-        ('[{"k": 1}, 2]', "should hold an object"),
-        ("5", "should hold an object"),
-    ],
-)
-def test_a_broken_json_lookup_is_rejected(text, words, tmp_path):
-    (tmp_path / "l.json").write_text(text)
-    with pytest.raises(SetupError, match=words):
-        ruleset_of("- {name: a}", "lookups: {l: {file: l.json, key: k}}\n", tmp_path)
-
-
-def test_staggered_rows_that_no_one_key_separates_are_unique(tmp_path):
-    rows = "".join(f'"[{n}..{n + 2})",[{n % 2}..{n % 2 + 1})\n' for n in range(3000))
-    (tmp_path / "t.csv").write_text(f"if:a,if:b\n{rows}")
-    assert len(ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path).rules[0].rows) == 3000
-
-
-def test_a_table_in_which_all_rows_overlap_reports_a_hundred(tmp_path):
-    (tmp_path / "t.csv").write_text("if:a,if:b\n" + "".join(f"> {n},< {n}\n" for n in range(3000)))
-    with pytest.raises(SetupError) as raised:
-        ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path)
-    assert len(raised.value.diagnostics) == 100

@@ -11,7 +11,7 @@ from rulestream.rules.program import Program
 from tests.tools.support import ruleset, unsaved
 
 
-def findings(rules, head=""):
+def warnings_for(rules, head=""):
     return [(found.check, found.diagnostic.message.partition(";")[0]) for found in lint(ruleset(rules, head))]
 
 
@@ -49,8 +49,8 @@ def group(*tests, extra=""):
         (group("qty < 10", "qty < 50", None), "null", "qty = null reaches the catch-all a3"),
     ],
 )
-def test_a_faulty_decision_is_shown_with_an_example(rules, check, message):
-    assert findings(rules) == [(check, message)]
+def test_a_flawed_decision_is_shown_with_an_example(rules, check, message):
+    assert warnings_for(rules) == [(check, message)]
 
 
 @pytest.mark.parametrize(
@@ -89,13 +89,13 @@ def test_a_faulty_decision_is_shown_with_an_example(rules, check, message):
         """,
     ],
 )
-def test_a_sound_decision_has_no_findings(rules):
-    assert findings(rules) == []
+def test_a_sound_decision_has_no_warnings(rules):
+    assert warnings_for(rules) == []
 
 
 def test_a_declared_type_says_how_fine_the_values_are():
-    assert findings(table("<= 9", ">= 10"), "types: {qty: double}") == [("gap", "no row takes qty = 9.5")]
-    assert findings(table("<= 9", ">= 10"), "types: {qty: int}") == []
+    assert warnings_for(table("<= 9", ">= 10"), "types: {qty: double}") == [("gap", "no row takes qty = 9.5")]
+    assert warnings_for(table("<= 9", ">= 10"), "types: {qty: int}") == []
 
 
 def test_a_stage_that_stops_the_run_guards_later_ones():
@@ -109,14 +109,14 @@ def test_a_stage_that_stops_the_run_guards_later_ones():
     assert [found.check for found in lint(unsaved(text.replace("stop_on: FAIL, ", "")))] == ["gap"]
 
 
-def test_a_comment_allows_one_kind_of_finding():
-    assert findings(table("< 10", "> 10") + "  # lint: allow gap") == []
-    assert findings(table("< 10", "> 10") + "  # lint: allow overlap, null") == [("gap", "no row takes qty = 10")]
+def test_a_comment_allows_one_kind_of_warning():
+    assert warnings_for(table("< 10", "> 10") + "  # lint: allow gap") == []
+    assert warnings_for(table("< 10", "> 10") + "  # lint: allow overlap, null") == [("gap", "no row takes qty = 10")]
 
 
-def test_a_table_too_large_to_go_through_is_passed_over_with_a_warning(monkeypatch, caplog):
+def test_a_table_too_large_to_search_is_skipped_with_a_warning(monkeypatch, caplog):
     monkeypatch.setattr("rulestream.rules.regions._MAX_STEPS", 5)
-    assert findings(table("< 10", "> 10")) == []
+    assert warnings_for(table("< 10", "> 10")) == []
     assert "t is too large" in caplog.text
 
 
@@ -124,7 +124,7 @@ NUMBERS = [Decimal(half) / 2 for half in range(-2, 11)]
 
 
 def random_cell(chance):
-    """Its spelling in a table and as a test, and the values that it matches."""
+    """Its form in a table and as a test, and the values that it matches."""
     low, high = sorted(chance.sample(range(5), 2))
     return chance.choice(
         [
@@ -152,20 +152,20 @@ def random_rows(chance):
             return keys, rows
 
 
-def example_in(finding):
-    return {key: Decimal(number) for key, number in re.findall(r"\b([ab]) = ([-\d.]+)", finding.diagnostic.message)}
+def example_in(warning):
+    return {key: Decimal(number) for key, number in re.findall(r"\b([ab]) = ([-\d.]+)", warning.diagnostic.message)}
 
 
 @pytest.mark.parametrize("as_group", [False, True])
-def test_findings_agree_with_brute_force_on_random_tables(as_group):
+def test_warnings_for_agree_with_brute_force_on_random_tables(as_group):
     chance, seen = random.Random(7), set()
     for _ in range(120):
         keys, rows = random_rows(chance)
         if as_group:
             rules = group(*(" and ".join(cell[1].format(key) for key, cell in row.items()) for row in rows))
         else:
-            spelt = [{"if": {k: c[0] for k, c in row.items()}, "then": {"out": n}} for n, row in enumerate(rows, 1)]
-            rules = f"- {{name: t, table: {{rows: {json.dumps(spelt)}}}}}"
+            written = [{"if": {k: c[0] for k, c in row.items()}, "then": {"out": n}} for n, row in enumerate(rows, 1)]
+            rules = f"- {{name: t, table: {{rows: {json.dumps(written)}}}}}"
         loaded = ruleset(rules, "types: {a: double, b: double}")
         program, found = Program(loaded), lint(loaded)
         records = [dict(zip(keys, each, strict=True)) for each in itertools.product([*NUMBERS, None], repeat=len(keys))]
@@ -176,8 +176,8 @@ def test_findings_agree_with_brute_force_on_random_tables(as_group):
         matching = {n: [r for r in full if all(r[k] in c[2] for k, c in rows[n - 1].items())] for n in numbers}
         winning = {n: [record for record in full if record.get("out") == n] for n in numbers}
 
-        def named(finding):
-            return tuple(map(int, re.findall(r"(?:row |\ba)(\d)", finding.diagnostic.message)))
+        def named(warning):
+            return tuple(map(int, re.findall(r"(?:row |\ba)(\d)", warning.diagnostic.message)))
 
         def crossing(one, other, keys=keys):
             spans = [({r[key] for r in one}, {r[key] for r in other}) for key in keys]
@@ -186,18 +186,18 @@ def test_findings_agree_with_brute_force_on_random_tables(as_group):
         gaps, overlaps, unreachable = ([f for f in found if f.check == c] for c in ("gap", "overlap", "unreachable"))
         reached = {record.get("out") for record in records}
         assert bool(gaps) == any("out" not in record for record in full), rules
-        assert {named(finding)[0] for finding in unreachable} == set(numbers) - reached, rules
-        assert {named(finding)[1] for finding in overlaps} == {
+        assert {named(warning)[0] for warning in unreachable} == set(numbers) - reached, rules
+        assert {named(warning)[1] for warning in overlaps} == {
             later
             for earlier, later in itertools.combinations(numbers, 2)
             if later in reached and rows[earlier - 1].keys() == rows[later - 1].keys()
             if crossing(winning[earlier], matching[later])
         }, rules
-        for finding in gaps:
-            program.run(record := example_in(finding))
+        for warning in gaps:
+            program.run(record := example_in(warning))
             assert set(record) == set(keys), rules  # so no row wrote `out`
-        for finding in overlaps:
-            record = example_in(finding)
-            assert all(record[key] in cell[2] for n in named(finding) for key, cell in rows[n - 1].items()), rules
-        seen |= {frozenset(finding.check for finding in found)}
+        for warning in overlaps:
+            record = example_in(warning)
+            assert all(record[key] in cell[2] for n in named(warning) for key, cell in rows[n - 1].items()), rules
+        seen |= {frozenset(warning.check for warning in found)}
     assert {frozenset(), frozenset(["gap"]), frozenset(["overlap"]), frozenset(["unreachable"])} <= seen
