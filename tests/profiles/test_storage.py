@@ -40,7 +40,7 @@ def test_profiles_come_back_as_they_were_and_fit_the_schema(tmp_path, tables):
         ('"format": 1', '"format": 2', "has format 2, and this release reads 1"),
         ('"format": 1,', "", "this is not a profile"),
         ('"format": 1,', '"format": 1', r"p\.json:3:3: a profile is JSON"),
-        ('"format": 1,', '"format": 1, "format": 1,', "format stands twice"),
+        ('"format": 1,', '"format": 1, "format": 1,', "format is repeated"),
         ('"role": "measure"', '"rol": "measure"', r"p\.json:\d+:7: .*did you mean role"),
         ('"format": 1', '"format": "1"', "a number without quotes"),
         ('"min": 0,', '"min": "0",', "are numbers, without quotes"),

@@ -10,8 +10,9 @@ from random import Random
 import pytest
 
 from rulestream.expr.context import Context
-from rulestream.expr.values import UNAVAILABLE, from_float
+from rulestream.expr.values import KINDS, UNAVAILABLE, from_float
 from rulestream.rules import table_index
+from rulestream.rules.cells import AnyBut, OneOf
 from rulestream.rules.program import Program
 from rulestream.rules.regions import representatives
 from rulestream.rules.table_loader import find_overlaps
@@ -60,6 +61,20 @@ def random_rows(random, count, keys):
     ]
 
 
+def matches(cell, value):
+    def equals(constant):
+        return value == constant and KINDS[type(value)] is KINDS[type(constant)]
+
+    if isinstance(cell, OneOf):
+        return any(map(equals, cell.values))
+    if isinstance(cell, AnyBut):
+        return value is not None and not equals(cell.value)
+    if KINDS[type(value)] is not KINDS[type(cell.constants[0])]:
+        return False
+    above = cell.low is None or value > cell.low or (cell.includes_low and value == cell.low)
+    return above and (cell.high is None or value < cell.high or (cell.includes_high and value == cell.high))
+
+
 def table_rule(rows, hit="first", **keys):
     return f"- {json.dumps({'name': 't', 'table': {'hit': hit, 'rows': rows}, **keys})}"
 
@@ -94,7 +109,7 @@ def test_overlaps_are_those_that_comparing_each_pair_finds(seed):
     values = {key: [*representatives([v for c in cells(key, *rows) for v in c.constants]), None] for key in "abc"}
     wanted = {}
     for one, other in combinations(rows, 2):
-        if all(any(all(c.matches(value) for c in cells(key, one, other)) for value in values[key]) for key in values):
+        if all(any(all(matches(c, value) for c in cells(key, one, other)) for value in values[key]) for key in values):
             wanted.setdefault(other.number, one.number)
     assert {later.number: earlier.number for earlier, later, _ in find_overlaps(rows, {})} == wanted != {}
 

@@ -1,10 +1,14 @@
 """JSON Lines, and JSON in any other arrangement: an array, one object, or objects one after another."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from rulestream.errors import SetupError
 from rulestream.io.items import DamagedFileError, Item, Unreadable
 from rulestream.io.text import line_batches
 
@@ -70,6 +74,17 @@ def json_documents(chunks: Iterator[bytes]) -> Iterator[Item]:
             data, start, ended = data[kept:] + more, start - kept, not more
     if in_array:
         raise DamagedFileError("the array has no closing ], so the file may be cut short")
+
+
+def unique_members(file: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for files that people edit, where a repeated key would silently replace a value."""
+    if len(members := dict(pairs)) < len(pairs):
+        raise repeated_key(file, Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return members
+
+
+def repeated_key(file: Path, key: str) -> SetupError:
+    return SetupError(f"{file}: the key {key} is repeated; keep one")
 
 
 def _at_least(chunks: Iterator[bytes], size: int) -> bytes:

@@ -24,7 +24,7 @@ from rulestream.io.csv_files import CsvRecords
 from rulestream.io.items import DamagedFileError, FileFormat, Item, ReadOptions, Unreadable
 from rulestream.io.json_files import is_json_lines, json_documents, json_lines
 from rulestream.io.tables import matching_name
-from rulestream.io.text import EndlessLineError, Note, as_utf8, cannot_open
+from rulestream.io.text import Note, as_utf8, cannot_open
 
 STANDARD_INPUT = Path("-")
 _STDIN = 0
@@ -92,7 +92,7 @@ class RecordFile:
         try:
             for item in self._items(_decompressed(self._chunks(before_reading))):
                 yield item
-        except (DamagedFileError, EndlessLineError) as error:
+        except DamagedFileError as error:
             yield item[0] + 1, Unreadable(f"{error}; nothing more was read")
 
     def _chunks(self, before_reading: Callable[[int], None]) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from rulestream.errors import SetupError
+from rulestream.io.items import DamagedFileError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
@@ -91,10 +92,6 @@ def cannot_open(path: Path | str, error: OSError) -> SetupError:
     return SetupError(f"{path}: {(error.strerror or str(error)).lower()}")
 
 
-class EndlessLineError(Exception):
-    """A line is too long even to be skipped."""
-
-
 def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterator[bytes]:
     """What cannot be decoded comes out as invalid UTF-8, so that only the record which holds it is unreadable."""
     chunks = iter(chunks)
@@ -110,7 +107,7 @@ def as_utf8(chunks: Iterable[bytes], encoding: str | None, note: Note) -> Iterat
 
 
 def line_batches(chunks: Iterable[bytes], limit: int = _MAX_LINE_LENGTH) -> Iterator[list[bytes]]:
-    """The lines that each chunk completes, without their ends. Raises EndlessLineError.
+    """The lines that each chunk completes, without their ends. Raises DamagedFileError.
 
     A line is yielded as soon as it is longer than `limit`, and the rest of it is skipped.
     """
@@ -132,7 +129,7 @@ def line_batches(chunks: Iterable[bytes], limit: int = _MAX_LINE_LENGTH) -> Iter
         if lines:
             yield lines
         if size > _MAX_LINE_LENGTH:
-            raise EndlessLineError(f"the last line has no end within {_MAX_LINE_LENGTH >> 20} MiB")
+            raise DamagedFileError(f"the last line has no end within {_MAX_LINE_LENGTH >> 20} MiB")
     if last := b"".join(unfinished).removesuffix(b"\x1a"):  # the end-of-file mark of old Windows programs
         yield [last]
 

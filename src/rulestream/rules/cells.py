@@ -23,9 +23,6 @@ _WORDS = {"null": None, "true": True, "false": False}
 class OneOf:
     values: tuple[Value, ...]
 
-    def matches(self, value: Value) -> bool:
-        return any(value == own and KINDS[type(value)] is KINDS[type(own)] for own in self.values)
-
     def test(self, key: ast.expr) -> ast.Compare:
         if len(self.values) != 1:
             return ast.Compare(key, [ast.In()], [ast.List([constant(value) for value in self.values])])
@@ -42,9 +39,6 @@ class OneOf:
 @dataclass(frozen=True)
 class AnyBut:
     value: Value
-
-    def matches(self, value: Value) -> bool:
-        return value is not None and not OneOf((self.value,)).matches(value)
 
     def test(self, key: ast.expr) -> ast.Compare:
         return ast.Compare(key, [ast.IsNot() if self.value is None else ast.NotEq()], [constant(self.value)])
@@ -66,12 +60,6 @@ class Interval:
     includes_low: bool = False
     includes_high: bool = False
 
-    def matches(self, value: Value) -> bool:
-        if KINDS[type(value)] is not KINDS[type(self.high if self.low is None else self.low)]:
-            return False
-        above = self.low is None or value > self.low or (self.includes_low and value == self.low)
-        return above and (self.high is None or value < self.high or (self.includes_high and value == self.high))
-
     def test(self, key: ast.expr) -> ast.Compare:
         below = ast.LtE() if self.includes_high else ast.Lt()
         if self.low is None:
@@ -90,6 +78,21 @@ class Interval:
 
 
 Cell: TypeAlias = OneOf | AnyBut | Interval
+
+
+def edges(cell: Cell, points: list[int]) -> list[int]:
+    """The positions at which the cell starts and stops matching, in turn, on a line of ordered values from 0.
+
+    `points` are the positions of its own constants, in their order. After an odd last edge, it matches to the end.
+    """
+    if not isinstance(cell, Interval):
+        around = [edge for point in sorted(set(points)) for edge in (point, point + 1)]
+        return [0, *around] if isinstance(cell, AnyBut) else around
+    start = 0 if cell.low is None else points[0] + (not cell.includes_low)
+    if cell.high is None:
+        return [start]
+    end = points[-1] + cell.includes_high
+    return [start, end] if start < end else []
 
 
 def cell_from_yaml(value: Value) -> Cell:
@@ -123,7 +126,8 @@ def _range_or_comparison(text: str, read_number: ReadNumber) -> Cell | None:
     if parts := _RANGE.fullmatch(text):
         low, high = _bound(parts[2], read_number), _bound(parts[3], read_number)
         cell = Interval(low, high, includes_low=parts[1] == "[", includes_high=parts[4] == "]")
-        if KINDS[type(low)] is not KINDS[type(high)] or not (low < high or cell.matches(low) & cell.matches(high)):
+        is_single_value = low == high and cell.includes_low and cell.includes_high
+        if KINDS[type(low)] is not KINDS[type(high)] or not (low < high or is_single_value):
             raise ValueError(f"the range {text} holds nothing; its ends are of one kind, and the lower comes first")
         return cell
     if re.fullmatch(r"[\[(]?[-0-9.,]*[0-9]\s*\.\.\s*[-0-9.,]*[\])]?", text):

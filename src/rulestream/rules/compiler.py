@@ -31,13 +31,12 @@ from rulestream.rules.effects import (
 from rulestream.rules.emitter import (
     CompilationUnit,
     EachLoop,
-    EntryTemplate,
     Frame,
     Listener,
     RuleEmitter,
     WriteEntryCache,
 )
-from rulestream.rules.outcome import OutcomeEntry
+from rulestream.rules.outcome import EntryTemplate, OutcomeEntry
 from rulestream.rules.table_index import index_of
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, TableRow
 

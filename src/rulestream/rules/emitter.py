@@ -10,7 +10,7 @@ from rulestream.expr.codegen import ExpressionEmitter, Operand, SourceWriter, gu
 from rulestream.expr.expression import Expression
 from rulestream.expr.limits import SHORT_TEXT, limited_text, size_of
 from rulestream.expr.numbers import EXACT
-from rulestream.expr.paths import Path, format_path, with_indexes
+from rulestream.expr.paths import Path
 from rulestream.expr.syntax import CHANGE, INDEXES, LOOKUPS, MESSAGE_NAMES, NOW
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import MASK, Kind, UnavailableError
@@ -26,29 +26,10 @@ from rulestream.rules.effects import (
     join_message,
     write_placeholders,
 )
-from rulestream.rules.outcome import Detail, OutcomeEntry
+from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
 from rulestream.rules.tree import Rule, RuleGroup, Write
 
 _MAX_CACHED_ENTRIES = 40_000
-
-
-@dataclass(frozen=True)
-class EntryTemplate:
-    """An entry without the indexes of its element."""
-
-    rule: str
-    path: Path
-    status: Status
-    counted: bool
-    reason: Literal["null", "unavailable"] | None = None
-    row: int | None = None
-    details: tuple[Detail, ...] = ()
-    changes: tuple[Path, ...] = ()
-
-    def at(self, indexes: tuple[int, ...]) -> OutcomeEntry:
-        path = format_path(with_indexes(self.path, indexes))
-        changes = tuple(with_indexes(changed, indexes) for changed in self.changes)
-        return OutcomeEntry(self.rule, path, self.status, self.counted, self.reason, self.row, self.details, changes)
 
 
 class EntryCacheLimit:

@@ -1,6 +1,6 @@
 """Runs a plan by walking its rules. It is the slow, simple reference for compiled code, and what `explain` traces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from rulestream.expr.evaluator import Evaluator, record_names
 from rulestream.expr.expression import Expression
 from rulestream.expr.limits import SHORT_LIST, limited_text, spend
 from rulestream.expr.operators import truth
-from rulestream.expr.paths import EACH, Path, Place, format_field, format_path, parent_of, value_at, with_indexes
+from rulestream.expr.paths import EACH, Path, format_field, parent_of, value_at, with_indexes
 from rulestream.expr.syntax import INDEXES
 from rulestream.expr.values import MASK, Row, UnavailableError, Value
 from rulestream.results.result import RANK, Status
@@ -26,10 +26,12 @@ from rulestream.rules.effects import (
     element_steps,
     join_message,
 )
-from rulestream.rules.outcome import OutcomeEntry
+from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Write
 
 Indexes = tuple[int, ...]
+
+_DETAILS: tuple[Detail, ...] = ("message", "error", "was")
 
 
 class _Ending(NamedTuple):
@@ -221,7 +223,9 @@ class Interpreter:
     def _unavailable(self, site: RuleSite) -> list[_Ending]:
         changes = self._write_placeholders(site)
         endings = self._skip_on_element(site.rule, site.indexes, "unavailable")
-        self.entries[-1] = replace(self.entries[-1], changes=_places(changes, site.indexes))
+        self.entries[-1] = replace(
+            self.entries[-1], changes=tuple(with_indexes(path, site.indexes) for path in changes)
+        )
         return endings
 
     def _write_placeholders(self, site: RuleSite) -> list[Path]:
@@ -250,18 +254,10 @@ class Interpreter:
 
     def _append(self, site: RuleSite, status: Status, attempt: Attempt, **fields: Any) -> _Ending:
         """`fields` may have the entry's `reason`, `row` and `changes`, and its texts `message`, `error` and `was`."""
-        details: Any = tuple(name for name in ("message", "error", "was") if fields.get(name) is not None)
-        path = format_path(with_indexes(site.rule.path if site.path is None else site.path, site.indexes))
-        changes = _places(fields.get("changes", ()), site.indexes)
-        rule, texts = site.rule, [fields[name] for name in details]
-        entry = OutcomeEntry(
-            rule.name, path, status, rule.counted, fields.get("reason"), fields.get("row"), details, changes
-        )
-        self.entries.append(entry)
-        self.details += texts
-        self.on_entry(site, entry, texts)
-        return _Ending(status, attempt, fields.get("error"))
-
-
-def _places(paths: Sequence[Path], indexes: Indexes) -> tuple[Place, ...]:
-    return tuple(with_indexes(path, indexes) for path in paths)
+        texts = {name: text for name in _DETAILS if (text := fields.pop(name, None)) is not None}
+        path = site.rule.path if site.path is None else site.path
+        template = EntryTemplate(site.rule.name, path, status, site.rule.counted, details=tuple(texts), **fields)
+        self.entries.append(template.at(site.indexes))
+        self.details += texts.values()
+        self.on_entry(site, self.entries[-1], list(texts.values()))
+        return _Ending(status, attempt, texts.get("error"))

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from rulestream.errors import SetupError
 from rulestream.expr.lookups import Lookup, RowPacker, key_text
@@ -14,6 +14,7 @@ from rulestream.expr.operators import same
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, Value
 from rulestream.formatting import did_you_mean
+from rulestream.io.json_files import repeated_key, unique_members
 from rulestream.io.records import CsvTable
 from rulestream.io.text import read_text
 
@@ -67,7 +68,7 @@ def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, 
             if lookup.key is None:
                 raise SetupError(f"{file.name} holds an array of rows; say which field is the key, as in `key: code`")
         elif key in lookup.entries:
-            raise _repeated_key(file, key)
+            raise repeated_key(file, key)
         own_key = row.get(lookup.key) if key is None else key
         for name in types.keys() & row.keys() if types and isinstance(row, dict) else ():
             try:
@@ -83,13 +84,8 @@ def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:
     def reject_constant(word: str) -> NoReturn:
         raise SetupError(f"{file}: {word} is not JSON; write null or a number")
 
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        members = dict(pairs)
-        if len(members) < len(pairs):
-            raise _repeated_key(file, Counter(key for key, _ in pairs).most_common(1)[0][0])
-        return members
-
-    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=reject_constant, object_pairs_hook=without_repeats)
+    hook = partial(unique_members, file)
+    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=reject_constant, object_pairs_hook=hook)
     try:
         yield from _members_of(read_text(file), decoder)
     except (json.JSONDecodeError, _LayoutError):
@@ -137,7 +133,3 @@ def _syntax_error(file: Path) -> SetupError:
 
 def _not_a_lookup(file: Path) -> SetupError:
     return SetupError(f"{file} should hold an object of keys and values, or an array of rows")
-
-
-def _repeated_key(file: Path, key: str) -> SetupError:
-    return SetupError(f"{file}: the key {key} is repeated; keep one")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from rulestream.expr.paths import Place
+from rulestream.expr.paths import Path, Place, format_path, with_indexes
 from rulestream.results.result import Result, ResultEntry, Status
 
 Detail: TypeAlias = Literal["message", "error", "was"]
@@ -56,6 +56,25 @@ class OutcomeEntry:
         if not self.counted:
             entry["counted"] = False
         return entry
+
+
+@dataclass(frozen=True)
+class EntryTemplate:
+    """An entry without the indexes of its element."""
+
+    rule: str
+    path: Path
+    status: Status
+    counted: bool
+    reason: Literal["null", "unavailable"] | None = None
+    row: int | None = None
+    details: tuple[Detail, ...] = ()
+    changes: tuple[Path, ...] = ()
+
+    def at(self, indexes: tuple[int, ...]) -> OutcomeEntry:
+        path = format_path(with_indexes(self.path, indexes))
+        changes = tuple(with_indexes(changed, indexes) for changed in self.changes)
+        return OutcomeEntry(self.rule, path, self.status, self.counted, self.reason, self.row, self.details, changes)
 
 
 class Outcome:

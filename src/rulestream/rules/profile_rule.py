@@ -5,10 +5,10 @@ The profile is read as plain data, and only as far as rules need it.
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, Final
 
 from rulestream.config.diagnostics import InvalidFileError, SourceFile
@@ -18,6 +18,7 @@ from rulestream.errors import SetupError
 from rulestream.expr.numbers import EXACT, number_from_text, without_trailing_zeros
 from rulestream.expr.paths import EACH, Path, format_field, parse_path
 from rulestream.expr.values import Number, Value, to_json
+from rulestream.io.json_files import unique_members
 from rulestream.io.text import read_text
 
 FORMAT: Final = 1
@@ -105,7 +106,7 @@ class Expectation:
 def parse_profile(source: SourceFile) -> dict[str, Any]:
     """The JSON of a profile file in a format that this release reads. Raises SetupError."""
     try:
-        data = json.loads(source.text, object_pairs_hook=lambda pairs: _object_of(pairs, source))
+        data = json.loads(source.text, object_pairs_hook=partial(unique_members, source.file))
     except json.JSONDecodeError as error:
         raise InvalidFileError(
             [source.diagnostic(error.pos, f"a profile is JSON, and this is not: {error.msg}")]
@@ -169,13 +170,6 @@ def rule_names(paths: Iterable[Path]) -> list[str]:
             name = f"{stem}-{number}" if name in names else name
         names[name] = None
     return list(names)
-
-
-def _object_of(pairs: list[tuple[str, Any]], source: SourceFile) -> dict[str, Any]:
-    if len(members := dict(pairs)) < len(pairs):
-        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise SetupError(f"{source.file}: the key {name} occurs twice in one object; remove one")
-    return members
 
 
 def _members(expectations: list[Expectation]) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from rulestream.expr.expression import Expression
 from rulestream.expr.syntax import COMPARISONS, constant, value_of
 from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import KINDS, Kind, Value, as_timestamp
-from rulestream.rules.cells import AnyBut, Cell, Interval
+from rulestream.rules.cells import Cell, Interval, OneOf, edges
 from rulestream.rules.tree import DecisionTable, TableRow
 
 BLOCK_ROWS = 2**14
@@ -115,9 +115,8 @@ class _Column(dict[type, _ColumnIndex]):
 
     def _index_for(self, kind: Kind) -> _ColumnIndex:
         if kind is Kind.NULL:
-            return _ColumnIndex(
-                [], [self._untested + sum(1 << n for n, cell in self._cells.items() if cell.matches(None))], 0
-            )
+            nulls = [bit for bit, cell in self._cells.items() if isinstance(cell, OneOf) and None in cell.values]
+            return _ColumnIndex([], [self._untested + sum(1 << bit for bit in nulls)], 0)
         named = {bit: [*_comparable(cell, kind)] for bit, cell in self._cells.items()}
         marks = sorted({mark for own in named.values() for mark in own})
         regions = {mark: 2 * index + 1 for index, mark in enumerate(marks)}
@@ -127,7 +126,7 @@ class _Column(dict[type, _ColumnIndex]):
             if isinstance(cell, Interval) and len(named[bit]) < len([*cell.constants]):
                 unsure |= 1 << bit
             else:
-                for region in _edges(cell, [regions[mark] for mark in named[bit]]):
+                for region in edges(cell, [regions[mark] for mark in named[bit]]):
                     switches[region].append(bit)
         rows, passing = self._untested, []
         shared: dict[tuple[int, int], int] = {}  # by the length too, since powers of two have few hashes
@@ -145,18 +144,6 @@ def _comparable(cell: Cell, kind: Kind) -> Iterator[Value]:
             yield value
         elif kind is Kind.TIMESTAMP and type(value) is str and (moment := parse_timestamp(value)):
             yield moment
-
-
-def _edges(cell: Cell, own: list[int]) -> list[int]:
-    """The regions at which the cell starts or stops matching, given those of its own values."""
-    if not isinstance(cell, Interval):
-        edges = [edge for region in set(own) for edge in (region, region + 1)]
-        return [0, *edges] if isinstance(cell, AnyBut) else edges
-    start = 0 if cell.low is None else own[0] + (not cell.includes_low)
-    if cell.high is None:
-        return [start]
-    end = own[-1] + cell.includes_high
-    return [start, end] if start < end else []
 
 
 def _holds(cell: Cell, value: Value) -> bool:

@@ -18,7 +18,16 @@ from rulestream.expr.values import KINDS, Kind, Value
 from rulestream.io.records import CsvTable
 from rulestream.io.text import read_text
 from rulestream.results.result import Status
-from rulestream.rules.cells import AnyBut, Cell, OneOf, ReadNumber, cell_from_csv, cell_from_yaml, constant_from_csv
+from rulestream.rules.cells import (
+    AnyBut,
+    Cell,
+    Interval,
+    ReadNumber,
+    cell_from_csv,
+    cell_from_yaml,
+    constant_from_csv,
+    edges,
+)
 from rulestream.rules.model import RowModel, TableModel
 from rulestream.rules.regions import Conditions, Junction
 from rulestream.rules.tree import Condition, TableRow, Write
@@ -192,10 +201,10 @@ def _close_rows(rows: Sequence[TableRow]) -> Iterator[list[TableRow]]:
 
 def _cut(cells: list[_Spans]) -> tuple[int, int] | None:
     """The pairs that cutting at the median edge would leave, and that edge. None if the cells are all the same."""
-    edges = sorted({edge for spans in cells for span in spans for edge in span})
-    if len(edges) <= 2:
+    bounds = sorted({edge for spans in cells for span in spans for edge in span})
+    if len(bounds) <= 2:
         return None
-    middle = edges[len(edges) // 2]
+    middle = bounds[len(bounds) // 2]
     below, above = sum(spans[0][0] < middle for spans in cells), sum(spans[-1][1] > middle for spans in cells)
     return below**2 + above**2, middle
 
@@ -214,11 +223,10 @@ def _spans_by_row(rows: Sequence[TableRow], key: str) -> list[_Spans]:
 
 
 def _spans(cell: Cell, point_of: Callable[[Value], int]) -> _Spans:
-    points = sorted(map(point_of, cell.constants))
-    if isinstance(cell, OneOf):
-        return [(point, point + 1) for point in points]
-    if isinstance(cell, AnyBut):
-        return _clipped([(0, points[0]), (points[0] + 1, _LINE_END)], _KIND_WIDTH, _LINE_END)
-    kind_start = points[0] - points[0] % _KIND_WIDTH
-    start = kind_start if cell.low is None else points[0] + (not cell.includes_low)
-    return [(start, kind_start + _KIND_WIDTH if cell.high is None else points[-1] + cell.includes_high)]
+    points = [point_of(value) for value in cell.constants]
+    found = [*edges(cell, points), _LINE_END]
+    spans = list(zip(found[::2], found[1::2], strict=False))
+    if isinstance(cell, Interval):  # it matches only its own kind
+        kind_start = points[0] - points[0] % _KIND_WIDTH
+        return _clipped(spans, kind_start, kind_start + _KIND_WIDTH)
+    return _clipped(spans, _KIND_WIDTH, _LINE_END) if isinstance(cell, AnyBut) else spans  # `!=` never matches null
