@@ -122,7 +122,7 @@ class Site(ExitStack):
         return list(checks.run(checks.select(names), Invocation(**call)))
 
     def watch(self, batches):
-        """As the watcher would: learns from the first batch, and judges each other as a window."""
+        """As the watcher would: learns from the first batch, and compares each later one as a window."""
         watch, reported = WatchSettings(name="feed", topic="good"), []
         profile = Profiler(batches[0]).reference(Origin(name="shop", kind="topic"), "good")
         with self.mart.writing() as connection:
@@ -133,8 +133,8 @@ class Site(ExitStack):
                 window = Window(watch, moment, Season.at(moment, watch), reference)
                 for row in rows:
                     window.add(row, moment)
-                judged = reference.detector.compare(window.profiler.profile(), frozenset())
-                verdict = WindowResult(watch, number, window, reference, *judged)
+                compared = reference.detector.compare(window.profiler.profile(), frozenset())
+                verdict = WindowResult(watch, number, window, reference, *compared)
                 verdict.store(connection)
                 if finding := verdict.finding({0: number}, reported):
                     store_finding(connection, finding)

@@ -10,7 +10,7 @@ from tests.support.shop import Shop
 
 @pytest.fixture
 def page(browser):
-    """Fails the test on a script's error, or on anything that the content security policy refuses."""
+    """Fails the test on a script's error, or on anything that the content security policy blocks."""
     complaints = []
     with browser.new_context() as context:
         context.set_default_timeout(30_000)

@@ -46,14 +46,14 @@ class AlertComposer:
         group = AlertGroup().add(event, event.matches, _RECORD_EXAMPLES)
         return self._or_fallback("record", group, lambda: self._record_alert(event, group))
 
-    def threshold(self, alert_type: AlertType, pipeline: str, group: AlertGroup, measure: str) -> PendingAlert:
+    def threshold(self, alert_type: AlertType, pipeline: str, group: AlertGroup, summary: str) -> PendingAlert:
         """Composes each step of a breach: `threshold`, then `digest`, then `resolved`."""
         status = Status.PASS if alert_type == "resolved" else _worst(group).status if group.counts else Status.FAIL
         state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[alert_type]
         title = f"{pipeline} {state} the threshold of the route {self.route}"
         incident = self.incident("threshold", pipeline)
         return self._pending(
-            alert_type, group, incident=incident, title=title, summary=measure, status=status, pipeline=pipeline
+            alert_type, group, incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
         )
 
     def no_data(self, alert_type: AlertType, pipeline: str, topic: str, limit: float) -> PendingAlert:

@@ -187,12 +187,9 @@ class ThresholdPolicy(NotificationPolicy):
         matching, records = self._measure()
         share = f" ({100 * matching / records:.3g}%)" if records else ""
         limit = f"{100 * self._limit.share:g}%" if self._limit.share else f"{self._limit.count:,}"
-        measure = (
-            f"{matching:,} of {records:,} records{share} matched in the last {format_seconds(self._limit.window)}."
-        )
-        self._enqueue(
-            self._composer.threshold(alert_type, self._pipeline, group, f"{measure} The threshold is {limit}.")
-        )
+        window = format_seconds(self._limit.window)
+        summary = f"{matching:,} of {records:,} records{share} matched in the last {window}. The threshold is {limit}."
+        self._enqueue(self._composer.threshold(alert_type, self._pipeline, group, summary))
 
 
 class NoDataPolicy(NotificationPolicy):
@@ -222,17 +219,14 @@ class NoDataPolicy(NotificationPolicy):
 
     def tick(self, now: float, is_caught_up: bool) -> None:
         for each in self._pipeline.input:
-            if (
-                now - self._last_seen.setdefault(each, now) >= self._seconds
-                and is_caught_up
-                and each not in self._quiet
-            ):
+            is_overdue = now - self._last_seen.setdefault(each, now) >= self._seconds
+            if is_overdue and is_caught_up and each not in self._quiet:
                 self._quiet.add(each)
                 self._enqueue(self._composer.no_data("quiet", self._pipeline.name, each, self._seconds))
 
     def _inputs_with(self, topic: str) -> list[str]:
         if topic not in self._inputs_by_topic:
-            patterns = [each for each in self._pipeline.input_patterns if TopicSelector((), (each,)).among([topic])]
+            patterns = [each for each in self._pipeline.input_patterns if topic in TopicSelector((), (each,))]
             self._inputs_by_topic[topic] = [topic, *patterns]
         return self._inputs_by_topic[topic]
 

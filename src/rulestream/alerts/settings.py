@@ -13,7 +13,7 @@ from rulestream.errors import SetupError
 from rulestream.expr.parser import parse
 from rulestream.expr.syntax import ExpressionError
 from rulestream.formatting import did_you_mean
-from rulestream.results.result import Status
+from rulestream.results.result import VIOLATION_STATUSES, Status
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.durations import Seconds, parse_seconds
 from rulestream.settings.file import SettingsFile
@@ -77,7 +77,7 @@ class RouteSettings(StrictModel):
     pipeline: OneOrMore[str] = Field(default_factory=list)
     status: OneOrMore[Status] = Field(default_factory=lambda: [Status.FAIL])
     rule: OneOrMore[str] = Field(default_factory=list)
-    """Names of rules, groups or findings. `*` stands for any text."""
+    """Names of rules, groups or findings. `*` matches any text."""
     tag: OneOrMore[str] = Field(default_factory=list)
     when: Annotated[str, AfterValidator(_checked_expression)] | None = None
     """An expression on the output record."""
@@ -186,7 +186,7 @@ def _contradictions(route: RouteSettings, settings: Settings) -> Iterator[_Probl
     if not settings.pipelines and (route.quiet or not route.accepts_findings):
         yield (), "this route is about records, and the file has no pipelines"
     if pipelines and (route.tag or (route.rule and not route.accepts_findings)):
-        needed = ("all", "violations") if {Status.WARN, Status.FAIL} & {*route.status} else ("all",)
+        needed = ("all", "violations") if VIOLATION_STATUSES.intersection(route.status) else ("all",)
         if not any(each.results in needed for each in pipelines):
             hint = f"give the pipeline results: {' or '.join(needed)}"
             yield ("tag" if route.tag else "rule",), f"no output lists the results that this would match; {hint}"

@@ -1,4 +1,7 @@
-"""What a route works with: the console's shared state and the request context, whose type names the role needed."""
+"""The console's shared state, and the request context.
+
+A route takes its context as `Viewer`, `Editor` or `Administrator`, which is the role that it requires.
+"""
 
 import pathlib
 from dataclasses import dataclass

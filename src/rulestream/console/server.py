@@ -18,16 +18,7 @@ from rulestream.console import api
 from rulestream.console.accounts import Credentials, User, UserRole, Users
 from rulestream.console.context import Console, RequestContext
 from rulestream.console.middleware import EXPECTED_ERRORS, auth_middleware, check_csrf, error_response
-from rulestream.console.pages import (
-    accounts,
-    checks,
-    editor,
-    findings,
-    new_check,
-    overview,
-    profiles,
-    violations,
-)
+from rulestream.console.pages import accounts, checks, editor, findings, new_check, overview, profiles, violations
 from rulestream.console.rendering import link
 from rulestream.errors import SetupError
 from rulestream.mart.database import Mart
@@ -60,7 +51,7 @@ def application(console: Console) -> FastAPI:
     app = FastAPI(
         title="rulestream",
         version="1",
-        summary="The read side of the console. Send a token as `Authorization: Bearer TOKEN`.",
+        summary="The console's read-only API. Send a token as `Authorization: Bearer TOKEN`.",
         openapi_url="/api/openapi.json",
         # Their pages load scripts from other hosts.
         docs_url=None,
@@ -88,9 +79,8 @@ class RunningConsole:
         with self.mart.writing() as connection:
             if all(user.name != name for user in Users(connection).all()):
                 Users(connection).add(User(name, UserRole.ADMINISTRATOR), None)
-            return self.url + link(
-                "login", key=Credentials(connection, "link").issue(name, _LOGIN_LINK_LIFETIME), next=page
-            )
+            secret = Credentials(connection, "link").issue(name, _LOGIN_LINK_LIFETIME)
+        return self.url + link("login", key=secret, next=page)
 
 
 @contextmanager

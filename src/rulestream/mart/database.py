@@ -10,20 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Table,
-    column,
-    create_engine,
-    event,
-    func,
-    inspect,
-    select,
-    table,
-    text,
-)
+from sqlalchemy import URL, Connection, Engine, Table, column, create_engine, event, func, inspect, select, table, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
@@ -38,6 +25,7 @@ VERSION_TABLE = "mart_version"
 _MIGRATIONS = Path(__file__).with_name("migrations")
 # Alembic keeps the running migration in module globals.
 _ALEMBIC_LOCK = threading.Lock()
+
 _WRITES = "mart_writes"
 """The execution option that marks a transaction as one that will write."""
 
@@ -147,9 +135,8 @@ class Mart:
             code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
             return OutageError if code in _TRANSIENT_CODES else SetupError if code in _SETUP_CODES else None
         if state := getattr(cause, "sqlstate", None):
-            return (
-                OutageError if state.startswith(_TRANSIENT_STATES) else SetupError if state in _SETUP_STATES else None
-            )
+            is_transient = state.startswith(_TRANSIENT_STATES)
+            return OutageError if is_transient else SetupError if state in _SETUP_STATES else None
         # A failure to connect has no state. A login that has worked before may work again.
         if not self._is_migrated and any(phrase in str(cause) for phrase in _LOGIN_ERRORS):
             return SetupError
@@ -164,6 +151,36 @@ def lock(connection: Connection, name: str) -> None:
 
 def _lock_id(name: str) -> int:
     return zlib.crc32(f"rulestream {name}".encode())
+
+
+@contextmanager
+def write_lock(mart: Mart, timeout: float = _LOCK_TIMEOUT_SECONDS) -> Iterator[Connection]:
+    """A transaction that holds the loaders' write lock. They share counts, and would otherwise deadlock.
+
+    In PostgreSQL, a holder that is silent for `timeout` seconds is disconnected, and loses its batch.
+    """
+    for _ in range(_LOCK_TRIES):
+        with mart.writing() as connection:
+            if connection.dialect.name == "sqlite" or _try_write_lock(connection, _LOCK_WAIT * timeout):
+                yield connection
+                return
+        with mart.writing() as connection:
+            if any(connection.scalars(_EVICT, {"number": _lock_id(_WRITE_LOCK), "seconds": timeout})):
+                log.warning("ended the transaction of a loader that had not been heard from for %g s", timeout)
+    waited = _LOCK_TRIES * _LOCK_WAIT * timeout
+    raise OutageError(f"other loaders have been writing to the mart for {waited:g} s without a break")
+
+
+def _try_write_lock(connection: Connection, seconds: float) -> bool:
+    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {int(seconds * 1000)}")
+    try:
+        lock(connection, _WRITE_LOCK)
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
+            raise
+        return False
+    connection.exec_driver_sql("SET LOCAL lock_timeout TO DEFAULT")
+    return True
 
 
 def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -181,37 +198,6 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
 
 def _reason(cause: BaseException | None) -> str:
     return str(cause).partition("\n")[0]
-
-
-@contextmanager
-def write_lock(mart: Mart, timeout: float = _LOCK_TIMEOUT_SECONDS) -> Iterator[Connection]:
-    """A transaction that holds the loaders' write lock. They share counts, and would otherwise deadlock.
-
-    In PostgreSQL, a holder that is silent for `timeout` seconds is disconnected, and loses its batch.
-    """
-    for _ in range(_LOCK_TRIES):
-        with mart.writing() as connection:
-            if connection.dialect.name == "sqlite" or _try_write_lock(connection, _LOCK_WAIT * timeout):
-                yield connection
-                return
-        with mart.writing() as connection:
-            if any(connection.scalars(_EVICT, {"number": _lock_id(_WRITE_LOCK), "seconds": timeout})):
-                log.warning("ended the transaction of a loader that had not been heard from for %g s", timeout)
-    raise OutageError(
-        f"other loaders have been writing to the mart for {_LOCK_TRIES * _LOCK_WAIT * timeout:g} s without a break"
-    )
-
-
-def _try_write_lock(connection: Connection, seconds: float) -> bool:
-    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {int(seconds * 1000)}")
-    try:
-        lock(connection, _WRITE_LOCK)
-    except DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
-            raise
-        return False
-    connection.exec_driver_sql("SET LOCAL lock_timeout TO DEFAULT")
-    return True
 
 
 def _create_engine(url: URL) -> Engine:

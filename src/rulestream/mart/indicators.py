@@ -15,13 +15,7 @@ from rulestream.mart.read.counts import records_in
 from rulestream.mart.read.records import pipeline_rules
 from rulestream.mart.read.selection import Selection, total
 from rulestream.mart.settings import IndicatorLimits, IndicatorSettings
-from rulestream.mart.tables import (
-    NO_ATTRIBUTE,
-    current_counts,
-    indicator_values,
-    scores,
-    violation_counts,
-)
+from rulestream.mart.tables import NO_ATTRIBUTE, current_counts, indicator_values, scores, violation_counts
 from rulestream.results.definition import content_hash
 
 Light: TypeAlias = Literal["green", "yellow", "red", "grey"]
@@ -90,9 +84,8 @@ def evaluate(
             selection = Selection(pipeline=indicator.pipeline, rule=indicator.rule, since=since, current=not since)
             value, note = _of_records(connection, selection)
         else:
-            value, note = _of_scores(
-                connection, "check" if indicator.check else "profile", indicator.check or indicator.profile, since
-            )
+            kind = "check" if indicator.check else "profile"
+            value, note = _of_scores(connection, kind, indicator.check or indicator.profile, since)
         return IndicatorValue(
             indicator.label, path, value, _light(value, limits), note, limits, indicator, parts, selection
         )
@@ -129,10 +122,8 @@ def _of_records(connection: Connection, selection: Selection) -> _Measure:
         table = current_counts if selection.current else violation_counts
         query = select(total(table.c.records)).where(table.c.attribute == NO_ATTRIBUTE, selection.where(table))
         bad = min(connection.execute(query).scalar_one(), counts.checked)
-    return (
-        1 - bad / counts.checked,
-        f"{bad:,} of {counts.checked:,} {unit} {'violate it' if selection.rule else 'fail'}",
-    )
+    verb = "violate it" if selection.rule else "fail"
+    return 1 - bad / counts.checked, f"{bad:,} of {counts.checked:,} {unit} {verb}"
 
 
 def _of_scores(connection: Connection, kind: str, name: str | None, since: datetime | None) -> _Measure:

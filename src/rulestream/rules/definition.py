@@ -1,4 +1,7 @@
-"""What a rule set says, as JSON with no trace of comments or layout. Its hash is the rule set's version."""
+"""Serializes a rule set as canonical JSON, without its comments or layout. The JSON's hash is its version.
+
+`results/definition.py` reads this JSON back.
+"""
 
 import dataclasses
 import hashlib
@@ -20,7 +23,7 @@ _BATCH = 1000
 
 
 def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
-    """What readers of results look up: each rule by its full name, and every path to mask."""
+    """Returns what consumers of results look up: each rule by its full name, and every path to mask."""
     rules = {
         rule.name: {
             "stage": stage.name,
@@ -39,17 +42,17 @@ def of_paths(paths: Iterable[Path]) -> list[str]:
 
 
 def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
-    return {format_path(path): _given(dataclasses.asdict(declared)) for path, declared in types.items()}
+    return {format_path(path): _without_none(dataclasses.asdict(declared)) for path, declared in types.items()}
 
 
 def of_lookup(lookup: Lookup) -> dict[str, Any]:
     if lookup.topic is not None:
-        return _given({"topic": lookup.topic, "key": lookup.key, "value": lookup.value})
+        return _without_none({"topic": lookup.topic, "key": lookup.key, "value": lookup.value})
     return {"entries": len(lookup.entries), "digest": _digest_of_entries(lookup)}
 
 
 def _digest_of_entries(lookup: Lookup) -> str:
-    """The `digest` of each key with its value's JSON, worked out a batch at a time to save memory."""
+    """Returns the `content_hash` of each key with its value's JSON, computed a batch at a time to save memory."""
     keys, hashed = sorted(lookup.entries), hashlib.sha256(b"{")
     for start in range(0, len(keys), _BATCH):
         batch = {key: to_json(lookup.unpacked(lookup.entries[key])) for key in keys[start : start + _BATCH]}
@@ -60,7 +63,9 @@ def _digest_of_entries(lookup: Lookup) -> str:
 
 def of_stage(stage: Stage) -> dict[str, Any]:
     rules = [_of_rule(rule) for rule in stage.rules]
-    return _given({"name": stage.name, "description": stage.description, "stop_on": stage.stop_on, "rules": rules})
+    return _without_none(
+        {"name": stage.name, "description": stage.description, "stop_on": stage.stop_on, "rules": rules}
+    )
 
 
 def _of_rule(rule: Rule) -> dict[str, Any]:
@@ -70,25 +75,30 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
         "tags": [*rule.tags] or None,
         "each": rule.each and (format_path if rule.each.from_root else format_field)(rule.each.steps),
         "field": format_field(rule.field) or None,
-        "when": _text(rule.when),
+        "when": _canonical(rule.when),
         "severity": rule.severity,
         "message": rule.message and "".join(map(_message_part, rule.message)),
     }
     match rule:
         case SimpleRule():
             on_null = "fail" if rule.null_fails else None
-            content |= {"test": _text(rule.test), "on_null": on_null, "set": _text(rule.set), "fix": _text(rule.fix)}
+            content |= {
+                "test": _canonical(rule.test),
+                "on_null": on_null,
+                "set": _canonical(rule.set),
+                "fix": _canonical(rule.fix),
+            }
         case RuleGroup():
-            content |= {rule.mode: [_of_rule(member) for member in rule.members], "fix": _text(rule.fix)}
+            content |= {rule.mode: [_of_rule(member) for member in rule.members], "fix": _canonical(rule.fix)}
         case DecisionTable():
             content["table"] = {"hit": rule.hit, "rows": [_of_row(row) for row in rule.rows]}
-    return _given(content)
+    return _without_none(content)
 
 
 def _of_row(row: TableRow) -> dict[str, Any]:
     return {
         "if": [[condition.key.canonical, str(condition.cell)] for condition in row.conditions],
-        "then": [[format_path(write.path), _text(write)] for write in row.then],
+        "then": [[format_path(write.path), _canonical(write)] for write in row.then],
         "status": row.status,
     }
 
@@ -97,10 +107,10 @@ def _message_part(part: str | Expression) -> str:
     return part.replace("{", "{{").replace("}", "}}") if isinstance(part, str) else f"{{{part.canonical}}}"
 
 
-def _text(part: Expression | Write | None) -> str | None:
+def _canonical(part: Expression | Write | None) -> str | None:
     return (part.value if isinstance(part, Write) else part).canonical if part else None
 
 
-def _given(content: dict[str, Any]) -> dict[str, Any]:
+def _without_none(content: dict[str, Any]) -> dict[str, Any]:
     """Leaving out what is unset lets later releases add keys without changing any version."""
     return {key: value for key, value in content.items() if value is not None}

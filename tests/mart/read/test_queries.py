@@ -27,7 +27,7 @@ ATTRIBUTES = {"channel": ["web", "app", None], "country": ["DE", "FR", "", None]
 
 
 def filled(feed, dice):
-    """Gives each violation as a dict, newest first."""
+    """Returns each violation as a dict, newest first."""
     outputs, made, latest = [], [], {}
     for offset in range(300):
         attributes = {name: dice.choice(values) for name, values in ATTRIBUTES.items()}

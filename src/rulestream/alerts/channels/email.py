@@ -115,7 +115,7 @@ class EmailChannel:
         self._settings = settings
         self._is_tls = url.scheme == "smtps"
         self._host, self._port = url.hostname or "", url.port or (465 if self._is_tls else 25)
-        self._server = f"{self._host}:{self._port}"
+        self._endpoint = f"{self._host}:{self._port}"
         self._recipients = list(dict.fromkeys(parseaddr(to)[1] for to in settings.to))
         self._unfinished: dict[str, _Progress] = {}
 
@@ -155,14 +155,14 @@ class EmailChannel:
                         server.quit()
         except ssl.SSLCertVerificationError as error:
             hint = f"{error.verify_message}; check ca_file"
-            raise PausedError(f"{self._server} has a certificate that is not trusted: {hint}") from None
+            raise PausedError(f"{self._endpoint} has a certificate that is not trusted: {hint}") from None
         except smtplib.SMTPResponseException as error:
             # None of these depends on the message, so a permanent one means that a setting is wrong.
             summary = self._describe(error.smtp_code, error.smtp_error)
             hint = "check the channel's smtp, username, password and from"
             raise (PausedError(f"{summary}; {hint}") if error.smtp_code >= 500 else OutageError(summary)) from None
         except OSError as error:
-            raise OutageError(f"cannot send through {self._server}: {error.strerror or error}") from None
+            raise OutageError(f"cannot send through {self._endpoint}: {error.strerror or error}") from None
 
     def _connect(self) -> smtplib.SMTP:
         # Left to itself, smtplib asks DNS for our name, with no timeout.
@@ -183,12 +183,12 @@ class EmailChannel:
             server.starttls(context=self._tls)
             server.ehlo()
         elif self._settings.starttls or self._settings.username:
-            raise PausedError(f"{self._server} offers no STARTTLS; use smtps://, or starttls: false to send in clear")
+            raise PausedError(f"{self._endpoint} offers no STARTTLS; use smtps://, or starttls: false to send in clear")
 
     def _log_in(self, server: smtplib.SMTP) -> None:
         if self._settings.username and self._settings.password is not None:
             if not {"PLAIN", "LOGIN", "CRAM-MD5"} & {*server.esmtp_features.get("auth", "").upper().split()}:
-                raise PausedError(f"{self._server} offers no login by password here; check smtp, or remove username")
+                raise PausedError(f"{self._endpoint} offers no login by password here; check smtp, or remove username")
             server.login(self._settings.username, self._settings.password.get_secret_value())
 
     def _address(self, server: smtplib.SMTP, recipients: list[str]) -> dict[str, _Reply]:
@@ -222,7 +222,7 @@ class EmailChannel:
 
     def _describe(self, code: int, reply: bytes | str) -> str:
         text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-        return f"{self._server} answered {code} {one_line(text, 200)}"
+        return f"{self._endpoint} answered {code} {one_line(text, 200)}"
 
 
 def _is_accepted(response: _Reply) -> bool:

@@ -102,15 +102,15 @@ class HttpChannel:
 
     def _read_start(self, response: httpx.Response) -> str:
         """The status has arrived, so a body that is endless, slow or cut off changes nothing."""
-        text, deadline = b"", time.monotonic() + self._settings.timeout
+        start, deadline = b"", time.monotonic() + self._settings.timeout
         try:
             for chunk in response.iter_bytes():
-                text += chunk
-                if len(text) > _MAX_RESPONSE_BYTES or time.monotonic() > deadline:
+                start += chunk
+                if len(start) > _MAX_RESPONSE_BYTES or time.monotonic() > deadline:
                     break
         except httpx.HTTPError:
             pass
-        return text[:_MAX_RESPONSE_BYTES].decode(errors="replace")
+        return start[:_MAX_RESPONSE_BYTES].decode(errors="replace")
 
 
 def _seconds_to_wait(retry_after: str | None) -> float | None:

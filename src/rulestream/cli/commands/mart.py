@@ -17,10 +17,7 @@ _COLOURS = {"green": "green", "yellow": "yellow", "red": "red", "grey": "bright_
 
 
 @command.command()
-def load(
-    config: Config,
-    until_idle: UntilIdle = None,
-) -> None:
+def load(config: Config, until_idle: UntilIdle = None) -> None:
     """Load results and findings from Kafka into the mart, each exactly once."""
     from rulestream.mart.load.service import load_mart
     from rulestream.runtime.service import Service

@@ -160,7 +160,7 @@ class EditableRuleSet:
 
     def validate(self, text: str, author: User) -> list[Diagnostic]:
         ruleset = self.draft(text, author)
-        Program(ruleset)
+        Program(ruleset)  # Some errors show only when the rules are compiled.
         return [
             replace(each.diagnostic, message=f"{each.rule}: {each.diagnostic.message} [{each.check}]")
             for each in lint(ruleset)

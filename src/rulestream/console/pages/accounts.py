@@ -146,29 +146,29 @@ def add_user(context: Administrator, name: Text, role: Annotated[UserRole, Form(
             Users(connection).add(user, password_hash)
     except SetupError as error:
         return _users_page(context, str(error))
-    return _done(context, f"added the {role} {user.name}")
+    return _log_and_redirect(context, f"added the {role} {user.name}")
 
 
 @router.post("/users/{name}/role")
 def set_role(context: Administrator, name: str, role: Annotated[UserRole, Form()]) -> Response:
     with context.mart.writing() as connection:
-        Users(connection).set_role(_another(context, name), role)
-    return _done(context, f"gave {name} the role {role}")
+        Users(connection).set_role(_other_user(context, name), role)
+    return _log_and_redirect(context, f"gave {name} the role {role}")
 
 
 @router.post("/users/{name}/password")
 def set_password(context: Administrator, name: str, password: Text = "") -> Response:
     password_hash = hash_password(password)
     with context.mart.writing() as connection:
-        Users(connection).set_password(_another(context, name), password_hash)
-    return _done(context, f"gave {name} a new password")
+        Users(connection).set_password(_other_user(context, name), password_hash)
+    return _log_and_redirect(context, f"gave {name} a new password")
 
 
 @router.post("/users/{name}/remove")
 def remove_user(context: Administrator, name: str) -> Response:
     with context.mart.writing() as connection:
-        Users(connection).remove(_another(context, name))
-    return _done(context, f"removed {name}")
+        Users(connection).remove(_other_user(context, name))
+    return _log_and_redirect(context, f"removed {name}")
 
 
 @router.get("/connections")
@@ -186,14 +186,14 @@ def try_connection(context: Administrator, name: Text) -> Response:
     return context.render("connections", tested={name: outcome})
 
 
-def _another(context: RequestContext, name: str) -> str:
+def _other_user(context: RequestContext, name: str) -> str:
     """Administrators cannot change their own accounts here, so that one always remains."""
     if name == context.user.name:
         raise SetupError("ask another administrator to change your own account")
     return name
 
 
-def _done(context: RequestContext, action: str) -> Response:
+def _log_and_redirect(context: RequestContext, action: str) -> Response:
     log.info("%s %s", context.user.name, action)
     return context.redirect("/users", f"You {action}.")
 

@@ -106,7 +106,7 @@ def show_draft(context: RequestContext, file: EditableFile, draft: EditorForm) -
             save(context.mart, file, draft.text, base=draft.base, author=context.user.name, note=draft.note)
             log.info("%s saved %s", context.user.name, file.name)
             return context.redirect(link("edit", file.kind, file.name), f"Saved {file.name}.")
-        shown |= _tried(context, file, draft)
+        shown |= _run_trial(context, file, draft)
     except InvalidFileError as error:
         status, shown["diagnostics"] = 422, error.diagnostics
     except ConflictError as error:
@@ -117,7 +117,7 @@ def show_draft(context: RequestContext, file: EditableFile, draft: EditorForm) -
     return context.render("editor", status, file=file, draft=draft, is_writable=is_writable(file.path), **shown)
 
 
-def _tried(context: RequestContext, file: EditableFile, draft: EditorForm) -> dict[str, object]:
+def _run_trial(context: RequestContext, file: EditableFile, draft: EditorForm) -> dict[str, object]:
     if draft.action == "lint" or not isinstance(file, EditableRuleSet):
         return {}
     trial = Trial(file, file.draft(draft.text, context.user), draft.pasted.strip(), draft.source.strip())

@@ -53,34 +53,40 @@ def first_page(context: Viewer, query: Violations) -> Response:
     with context.mart.reading() as connection:
         summary = overview(connection, selection, context.console.mart_settings.indicators)
         names = pipelines(connection)
-    values = {"chart": trend_chart(summary.trend), "pipelines": names, "periods": _SPANS, "behind": behind}
+    values = {
+        "chart": trend_chart(summary.trend),
+        "pipelines": names,
+        "periods": _SPANS,
+        "drill_down_url": drill_down_url,
+    }
     return context.render("overview", overview=summary, query=query, **values)
 
 
 @router.get("/indicators")
 def indicator(context: Viewer, query: Violations) -> Response:
-    path = context.request.query_params.get("path")
+    path = context.request.query_params.get("path", "")
     with context.mart.reading() as connection:
-        readings = (
-            each for root in evaluate(connection, context.console.mart_settings.indicators) for each in root.walk()
-        )
-        reading = or_404(next((each for each in readings if each.path == path), None), "There is no such indicator.")
-        points = indicator_history(connection, reading.path, query.selection.since or datetime.now(UTC), 240)
-    bands = {"warn": Band(reading.limits.green, None), "fail": Band(reading.limits.yellow, None)}
+        roots = evaluate(connection, context.console.mart_settings.indicators)
+        by_path = {each.path: each for root in roots for each in root.walk()}
+        node = or_404(by_path.get(path), "There is no such indicator.")
+        points = indicator_history(connection, node.path, query.selection.since or datetime.now(UTC), 240)
+    bands = {"warn": Band(node.limits.green, None), "fail": Band(node.limits.yellow, None)}
     chart = history_chart([ChartPoint(point.time, point.value, point.light, bands) for point in points], share)
-    return context.render("indicator", reading=reading, chart=chart, query=query, periods=_SPANS, behind=behind)
+    return context.render(
+        "indicator", node=node, chart=chart, query=query, periods=_SPANS, drill_down_url=drill_down_url
+    )
 
 
-def behind(reading: IndicatorValue) -> str:
+def drill_down_url(node: IndicatorValue) -> str:
     """Returns the URL of the page that shows why an indicator has its value."""
-    if selection := reading.selection:
+    if selection := node.selection:
         since = selection.hours[0]
         when = {"since": f"{since:%Y-%m-%dT%H:%M}"} if since else {"period": "now"}
         if selection.rule:
             return link("rules", selection.pipeline, selection.rule, **when)
         return link("violations", pipeline=selection.pipeline, status="FAIL", **when)
-    if reading.indicator.check:
-        return link("checks", "history", reading.indicator.check)
-    if reading.indicator.profile:
-        return link("profiles", reading.indicator.profile)
-    return link("indicators", path=reading.path)
+    if node.indicator.check:
+        return link("checks", "history", node.indicator.check)
+    if node.indicator.profile:
+        return link("profiles", node.indicator.profile)
+    return link("indicators", path=node.path)

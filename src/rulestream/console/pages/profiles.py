@@ -79,7 +79,7 @@ def one_field(context: Viewer, name: str, field: str, window: int | None = None)
 
 
 def _chart(name: str, field: str, statistic: str, seen: list[FieldWindow]) -> Chart | None:
-    samples = [
+    points = [
         ChartPoint(
             each.window.ended,
             check.value,
@@ -90,7 +90,7 @@ def _chart(name: str, field: str, statistic: str, seen: list[FieldWindow]) -> Ch
         for each in seen
         if (check := each.checks.get(statistic))
     ]
-    return history_chart(samples)
+    return history_chart(points)
 
 
 def _tone(is_usual: bool) -> str:

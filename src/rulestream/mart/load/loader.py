@@ -10,6 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING
 from prometheus_client import CollectorRegistry, Gauge
 from sqlalchemy import Connection, delete, select
 
+from rulestream.codecs.messages import location_of
 from rulestream.codecs.registry import Registry
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.findings.finding import Finding
@@ -176,7 +177,7 @@ class OutputHandler:
     def prepare(self, batches: list[PartitionBatch]) -> PreparedBatch:
         outputs, parse = [], self._parser.parse
         for batch in batches:
-            is_quarantined = bool(self._quarantine and self._quarantine.among([batch.topic]))
+            is_quarantined = self._quarantine is not None and batch.topic in self._quarantine
             for message, pairs in zip(batch.messages, headers.headers_of(batch.messages), strict=True):
                 labels = dict(pairs or ())
                 # If pipelines share an output, each counts its own records.
@@ -217,7 +218,7 @@ class FindingsHandler:
                 try:
                     findings.append(Finding.decode(message.value()))
                 except BadRecordError as error:
-                    warnings.append(f"{batch.topic}/{batch.partition}/{message.offset()} is skipped: {error}")
+                    warnings.append(f"{location_of(message)} is skipped: {error}")
 
         def store(connection: Connection) -> None:
             for finding in findings:
