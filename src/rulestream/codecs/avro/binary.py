@@ -147,8 +147,11 @@ def _union_writer(union: UnionType) -> Write:
     if len(writers) == 2 and len(union.branches) == 1:
         index = union.members.index(union.branches[0])
         write, present, null = writers[index], write_long(index), write_long(1 - index)
-        if write is write_text:
-            return _optional_text_writer(present, null)
+        match union.branches[0]:
+            case _ if write is write_text:
+                return _optional_bytes_writer(str.encode, present, null)
+            case LogicalType(physical=BytesType(size=None), conversion=conversion):
+                return _optional_bytes_writer(conversion.encode, present, null)
         return lambda value: null if value is None else present + write(value)
 
     def write_chosen(value: Value) -> bytes:
@@ -158,14 +161,14 @@ def _union_writer(union: UnionType) -> Write:
     return write_chosen
 
 
-def _optional_text_writer(present: bytes, null: bytes) -> Write:
-    """Most new fields are of this type, so it is worth saving a call."""
+def _optional_bytes_writer(to_bytes: Write, present: bytes, null: bytes) -> Write:
+    """Most new fields are nullable text or decimals, so it is worth saving two calls."""
     starts = [present + size for size in _ONE_BYTE]
 
-    def write(text: str | None) -> bytes:
-        if text is None:
+    def write(value: Value) -> bytes:
+        if value is None:
             return null
-        data = text.encode()
+        data = to_bytes(value)
         return starts[len(data)] + data if len(data) < 64 else present + write_bytes(data)
 
     return write

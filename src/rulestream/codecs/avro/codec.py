@@ -68,7 +68,8 @@ class _AvroBranch:
     def pass_through(self, record: Decoded, topic: str | None) -> bytes:
         """The derived schema applies here too, so the new fields are written as null."""
         prefix = b"" if topic is None else self._derived.prefixes.get(topic) or self._derived.register(topic)
+        data, slots, start, end = record.source
         try:
-            return splice(prefix, *record.source)
+            return splice(prefix, data, slots, start, end)
         except (EvaluationError, ValueError, RecursionError, struct.error) as error:
             raise unwritable(error) from None

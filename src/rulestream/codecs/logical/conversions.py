@@ -52,7 +52,7 @@ class ScaledDecimal(Conversion):
     kind, physical_kind = Kind.NUMBER, Kind.BYTES
 
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
-        self._scale, self._precision, self._size = scale, precision, size
+        self._scale, self._precision, self._size = scale, precision or _LONGEST_DIGITS, size
         self._unit, self._units_in_one = _UNROUNDED.scaleb(1, -scale), _UNROUNDED.scaleb(1, scale)
         self.always_encodes = size is None
 
@@ -71,7 +71,7 @@ class ScaledDecimal(Conversion):
 
     def _unscaled(self, value: Number) -> int:
         unscaled = _multiply(value, self._units_in_one)
-        if unscaled.adjusted() >= (self._precision or _LONGEST_DIGITS) and unscaled:
+        if unscaled.adjusted() >= self._precision and unscaled:
             raise EvaluationError("{} has more digits than the field's precision", value)
         if unscaled != (digits := int(unscaled)):
             raise EvaluationError(f"{{}} has more places than the field; write round(..., {self._scale})", value)
