@@ -55,7 +55,7 @@ def test_scaling_watches_the_group_of_each_pipeline(objects, tmp_path):
     triggers = [trigger["metadata"] for trigger in scaling["triggers"]]
     watched = [(each["bootstrapServers"], each["consumerGroup"], each["topic"]) for each in triggers]
     brokers = settings.kafka["bootstrap.servers"]
-    assert watched == [(brokers, settings.group("run", each.service), *each.input) for each in settings.pipelines]
+    assert watched == [(brokers, settings.group("run", each.name), *each.input) for each in settings.pipelines]
     assert "replicas" not in objects["Deployment", scaling["scaleTargetRef"]["name"]]["spec"]
 
 

@@ -46,10 +46,10 @@ def test_metrics_count_what_was_committed_and_logs_hold_no_values(shop, start):
     assert "private-key" not in running.log
 
 
-def test_a_loop_that_stops_turning_is_unhealthy(monkeypatch):
+def test_a_loop_that_stops_running_is_unhealthy(monkeypatch):
     parts = health.Health()
     parts.report("orders", None)
-    parts.beat("orders")
+    parts.heartbeat("orders")
     assert parts.problems() == health.HealthProblems()
     monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", -1)
     assert list(parts.problems().stuck) == list(parts.problems().unready) == ["orders"]
