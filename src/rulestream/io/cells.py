@@ -13,6 +13,8 @@ from rulestream.expr.values import Kind, Number, Value
 
 DecimalSeparator: TypeAlias = Literal[".", ","]
 """The mark before the decimals."""
+Parser: TypeAlias = Callable[[str], Value]
+"""Returns None for a cell that is not a value of its kind."""
 
 _SPACES = " \u00a0\u202f'\u2019"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)}  # as East Asian keyboards type them
@@ -21,8 +23,6 @@ _MARKED_DIGIT = re.compile(r"[.,][0-9]")
 _DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
 _CLOCK = re.compile(r" +[0-9]+:.*")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-Parser: TypeAlias = Callable[[str], Value]
-"""Returns None for a cell that is not a value of its kind."""
 _BOOLEANS = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
 _PARSERS: dict[Kind, Parser] = {
     Kind.BOOLEAN: lambda cell: _BOOLEANS.get(cell.lower()),
@@ -30,6 +30,8 @@ _PARSERS: dict[Kind, Parser] = {
     Kind.TIME: parse_time,
     Kind.TIMESTAMP: parse_timestamp,
 }
+
+UNAMBIGUOUS_NUMBER = "write it with no thousands separator, or with more or fewer than three decimals"
 EXPECTED_FORMS = {
     Kind.NUMBER: "a number",
     Kind.BOOLEAN: "true or false",
@@ -49,8 +51,6 @@ _TO_PLAIN = {
     mark: str.maketrans({**dict.fromkeys(thousands + _SPACES), mark: ".", "\u2212": "-"})
     for mark, thousands in (".,", ",.")
 }
-
-UNAMBIGUOUS_NUMBER = "write it with no thousands separator, or with more or fewer than three decimals"
 
 
 class AmbiguousNumberError(ValueError):
