@@ -70,8 +70,8 @@ def dirty():
     mixes = {
         "10% dirty": {},
         "None dirty": {"dirty": 0},
-        "All dirty, 1 or 2 faults": {"dirty": 1},
-        "All dirty, 5 to 9 faults": {"dirty": 1, "faults": (5, 9)},
+        "All dirty, 1 or 2 defects": {"dirty": 1},
+        "All dirty, 5 to 9 defects": {"dirty": 1, "faults": (5, 9)},
     }
     with both_formats() as formats:
         for form in formats:
