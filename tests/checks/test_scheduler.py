@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import trustme
 
-from rulestream.checks.check import latest_due
 from rulestream.checks.scheduler import CronLoop, JobRunner, run_scheduler
 from rulestream.errors import SetupError
 from rulestream.findings.outbox import Outbox
@@ -69,9 +68,9 @@ def test_two_schedulers_record_a_time_once(every_site):
 def test_a_time_that_the_clocks_skip_or_repeat_is_due_once(site, month, day, due):
     site.define(ONE, schedule="30 2 * * *", timezone="Europe/Berlin")
     group, midnight = site.checks.library().groups["shop"], datetime(2024, month, day, tzinfo=UTC)
-    first = latest_due(group, midnight, midnight.replace(hour=1, minute=10))
+    first = group.latest_due(midnight, midnight.replace(hour=1, minute=10))
     assert f"{first:%H:%M}" == due
-    assert latest_due(group, first, midnight.replace(hour=12)) is None
+    assert group.latest_due(first, midnight.replace(hour=12)) is None
 
 
 def test_changed_files_are_followed_and_invalid_ones_are_not(site, monkeypatch, caplog):

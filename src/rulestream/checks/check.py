@@ -207,9 +207,7 @@ class Check:
 
     def arguments(self, invocation: Invocation) -> Row:
         """Returns a value for each parameter except the day. Raises CheckError."""
-        return {
-            name: self._argument(name, parameter, invocation) for name, parameter in sorted(self.parameters.items())
-        }
+        return {name: self._argument(name, each, invocation) for name, each in sorted(self.parameters.items())}
 
     def day(self, invocation: Invocation) -> date | None:
         if not self.is_daily:
@@ -223,10 +221,9 @@ class Check:
         value = invocation.parameters.get(name, parameter.default)
         if value is None and name not in invocation.parameters:
             raise CheckError(f"{self.name} needs the parameter {name}; give it as --param {name}=VALUE, or a default")
+        value = value.value({}, invocation.now) if isinstance(value, CheckExpression) else value
         try:
-            return parse_typed(
-                value.value({}, invocation.now) if isinstance(value, CheckExpression) else value, parameter.type
-            )
+            return parse_typed(value, parameter.type)
         except ValueError as error:
             raise CheckError(f"the parameter {name} of {self.name}: {error}") from None
 
@@ -249,6 +246,21 @@ class CheckGroup:
     event: EventTrigger | None
     checks: tuple[Check, ...]
 
+    @property
+    def schedule_in_words(self) -> str | None:
+        return self.schedule and f"{_ticks(self.schedule, datetime.now(UTC)).explain()} ({self.zone.key})"
+
+    def next_due(self, after: datetime) -> datetime | None:
+        due = next(_ticks(self.schedule, after.astimezone(self.zone)), None) if self.schedule else None
+        return due and due.astimezone(UTC)
+
+    def latest_due(self, after: datetime, until: datetime) -> datetime | None:
+        """Returns the last due time in the interval, so that missed times cause only one run."""
+        if not (self.schedule and (first := self.next_due(after))) or first > until:
+            return None
+        start = (until.replace(microsecond=0) + timedelta(seconds=1)).astimezone(self.zone)
+        return max(first, next(_ticks(self.schedule, start, reverse=True), first).astimezone(UTC))
+
 
 def validate_schedule(schedule: str) -> None:
     """Raises ValueError."""
@@ -257,24 +269,6 @@ def validate_schedule(schedule: str) -> None:
     except (CronSimError, StopIteration) as error:
         reason = str(error).lower() or "it is never due"
         raise ValueError(f'this is not a cron schedule ({reason}); "30 6 * * 1-5" is 06:30 on weekdays') from None
-
-
-def in_words(group: CheckGroup) -> str | None:
-    return group.schedule and f"{_ticks(group.schedule, datetime.now(UTC)).explain()} ({group.zone.key})"
-
-
-def next_due(group: CheckGroup, after: datetime) -> datetime | None:
-    due = next(_ticks(group.schedule, after.astimezone(group.zone)), None) if group.schedule else None
-    return due and due.astimezone(UTC)
-
-
-def latest_due(group: CheckGroup, after: datetime, until: datetime) -> datetime | None:
-    """Returns the last due time in the interval, so that missed times cause only one run."""
-    if not (first := next_due(group, after)) or first > until:
-        return None
-    assert group.schedule
-    start = (until.replace(microsecond=0) + timedelta(seconds=1)).astimezone(group.zone)
-    return max(first, next(_ticks(group.schedule, start, reverse=True), first).astimezone(UTC))
 
 
 def _ticks(schedule: str, start: datetime, reverse: bool = False) -> CronSim:

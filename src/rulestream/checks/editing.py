@@ -40,19 +40,8 @@ def validate_drafts(checks: CheckProject, drafts: Mapping[str, str], *, may_writ
     library = checks.library(drafts)
     if not may_write_sql:
         _reject_new_sql(checks, library)
-    touched = [
-        check
-        for check in library.checks.values()
-        if check.node.source.file in paths or check.sql_node.source.file in paths
-    ]
-    verify(touched)
+    verify([each for each in library.checks.values() if paths & {each.node.source.file, each.sql_node.source.file}])
     return library
-
-
-def store_definitions(checks: CheckProject, library: CheckLibrary) -> None:
-    with checks.mart.writing() as connection:
-        for check in library.checks.values():
-            store_check_definition(connection, check, fitted_for(connection, check))
 
 
 def with_check(text: str | None, entry: Mapping[str, Any]) -> str:
@@ -93,7 +82,7 @@ def _templates(library: CheckLibrary) -> dict[str, object]:
     return {name: template.model.model_dump() for name, template in library.templates.items()}
 
 
-Change = Literal["new", "changed", "unchanged"]
+FileChange = Literal["new", "changed", "unchanged"]
 
 
 class Bundle(msgspec.Struct, forbid_unknown_fields=True):
@@ -130,12 +119,15 @@ def export_bundle(checks: CheckProject, names: Sequence[str], *, with_models: bo
         wanted |= set(filter(None, more))
     if not wanted:
         raise SetupError(f"there is nothing to export in {checks.folder.path}")
-    return Bundle(
-        FORMAT, {name: texts[name] for name in sorted(wanted)}, _models(checks, inside) if with_models else {}
-    )
+    bundle = Bundle(FORMAT, {name: texts[name] for name in sorted(wanted)})
+    if with_models:
+        with checks.mart.reading() as connection:
+            stored = {check.name: fitted_for(connection, check) for check in inside if not check.fitted}
+        bundle.models = {name: model for name, model in stored.items() if model}
+    return bundle
 
 
-def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, Change]:
+def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, FileChange]:
     """Returns what would happen to each file. Raises SetupError unless the checks fit the databases here."""
     library, texts = validate_drafts(checks, bundle.files, may_write_sql=True), checks.folder.texts()
     for name, model in bundle.models.items():
@@ -146,20 +138,16 @@ def plan_import(checks: CheckProject, bundle: Bundle) -> dict[str, Change]:
     }
 
 
-def apply_import(checks: CheckProject, bundle: Bundle, plan: dict[str, Change]) -> None:
+def apply_import(checks: CheckProject, bundle: Bundle, plan: dict[str, FileChange]) -> None:
     library = checks.library(bundle.files)
     with checks.mart.writing() as connection:
         for name, model in bundle.models.items():
             store_fit(connection, library.checks[name], model)
-    store_definitions(checks, library)
+        for check in library.checks.values():
+            store_check_definition(connection, check, fitted_for(connection, check))
     for name, change in plan.items():
         if change != "unchanged":
             checks.folder.write(name, bundle.files[name])
-
-
-def _models(checks: CheckProject, inside: list[Check]) -> dict[str, dict[str, Any]]:
-    with checks.mart.reading() as connection:
-        return {check.name: model for check in inside if not check.fitted and (model := fitted_for(connection, check))}
 
 
 def _validate_model(check: Check | None, name: str, model: dict[str, Any]) -> None:

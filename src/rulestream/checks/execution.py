@@ -61,10 +61,7 @@ class CheckQuery:
     def unknown_names(self, known: list[str]) -> list[Diagnostic]:
         known = [*known, *self.names(None)]
         return [
-            diagnostic
-            for bound in self._check.bounds
-            for part in bound.expressions
-            for diagnostic in part.unknown_names(known)
+            each for bound in self._check.bounds for part in bound.expressions for each in part.unknown_names(known)
         ]
 
     def diagnostics(self) -> list[Diagnostic]:
@@ -96,12 +93,9 @@ def verify(checks: list[Check]) -> None:
     samples = {"text": "", "number": 0, "date": now.date(), "timestamp": now}
     diagnostics = []
     for check in checks:
-        defaults = {name: parameter.default for name, parameter in check.parameters.items()}
         arguments = {
-            name: samples[check.parameters[name].type]
-            if default is None or isinstance(default, CheckExpression)
-            else default
-            for name, default in defaults.items()
+            name: samples[each.type] if isinstance(each.default, CheckExpression | None) else each.default
+            for name, each in check.parameters.items()
         }
         diagnostics += CheckQuery(check, arguments, now).diagnostics()
     if diagnostics:
@@ -109,9 +103,7 @@ def verify(checks: list[Check]) -> None:
 
 
 def _as_one_error(diagnostics: list[Diagnostic]) -> CheckError:
-    return CheckError(
-        "; ".join(f"{diagnostic.file}:{diagnostic.line}: {diagnostic.message}" for diagnostic in diagnostics)
-    )
+    return CheckError("; ".join(f"{each.file}:{each.line}: {each.message}" for each in diagnostics))
 
 
 @contextmanager
@@ -147,11 +139,18 @@ class ResultCollector:
             bases = {name: as_float(value) for name, value in measurement.bases.items()}
             self._stored[status].append(CheckResult(dimensions, as_float(measurement.value), bases, status, limits))
 
-    def status(self, if_empty: Status) -> Status:
-        return max(self.counts, key=RANK.__getitem__, default=if_empty)
-
-    def results(self) -> tuple[CheckResult, ...]:
-        return tuple(result for kept in self._stored.values() for result in sorted(kept, key=_order))[:MAX_RESULTS]
+    def complete(self, run: CheckRun, if_empty: Status) -> CheckRun:
+        results = [result for kept in self._stored.values() for result in sorted(kept, key=_order)]
+        return replace(
+            run,
+            finished=clock(),
+            status=max(self.counts, key=RANK.__getitem__, default=if_empty),
+            passed=self.counts[Status.PASS],
+            warned=self.counts[Status.WARN],
+            failed=self.counts[Status.FAIL],
+            skipped=self.counts[Status.SKIP],
+            results=tuple(results[:MAX_RESULTS]),
+        )
 
     def good_and_total(self) -> tuple[float, float]:
         """Returns the score, counted in rows if the check has `total` and `bad`, and otherwise in results."""
@@ -197,10 +196,11 @@ def record_error(mart: Mart, check: Check, invocation: Invocation, error: CheckE
         raise
     except Exception as unexpected:
         unexpected_error(check.name, unexpected)
-        return replace(_new_run(check, invocation, clock()), status=Status.FAIL, error=str(error))
+        return replace(_new_run(check, invocation), status=Status.FAIL, error=str(error))
 
 
-def _new_run(check: Check, invocation: Invocation, started: datetime) -> CheckRun:
+def _new_run(check: Check, invocation: Invocation) -> CheckRun:
+    started = clock()
     return CheckRun(
         check=check.name,
         group=check.group,
@@ -235,7 +235,7 @@ class _Execution:
             return
         self._parameters = {name: _json_value(value) for name, value in arguments.items()}
         if not (days := self._days(wanted)):
-            yield self._empty_run(wanted, clock())
+            yield self._empty_run(wanted)
             return
         query = CheckQuery(self._check, arguments, self._invocation.now)
         method = query.method(fitted=self._fitted, last_day=days[-1], past=self._past)
@@ -247,7 +247,7 @@ class _Execution:
                 return
 
     def record_failure(self, error: CheckError) -> CheckRun:
-        return self._record_error(self._empty_run(None, clock()), error)[0]
+        return self._record_error(self._empty_run(None), error)[0]
 
     def _days(self, wanted: date | None) -> list[date | None]:
         if wanted is None:
@@ -270,7 +270,7 @@ class _Execution:
         return days_from(first, max(last, wanted))
 
     def _run_day(self, query: CheckQuery, method: Method, day: date | None) -> tuple[CheckRun, bool]:
-        empty = self._empty_run(day, clock())
+        empty = self._empty_run(day)
         try:
             return self._record_results(empty, self._measure(query, method, day))
         except CheckError as error:
@@ -281,16 +281,7 @@ class _Execution:
             return self._record_error(empty, unexpected_error(self._check.name, error))
 
     def _record_results(self, empty: CheckRun, collector: ResultCollector) -> tuple[CheckRun, bool]:
-        run = replace(
-            empty,
-            finished=clock(),
-            status=collector.status(if_empty=Status(self._check.model.if_empty)),
-            passed=collector.counts[Status.PASS],
-            warned=collector.counts[Status.WARN],
-            failed=collector.counts[Status.FAIL],
-            skipped=collector.counts[Status.SKIP],
-            results=collector.results(),
-        )
+        run = collector.complete(empty, Status(self._check.model.if_empty))
         with self._mart.writing() as connection:
             recorded = store_run(connection, run, self._definition_id, self._score(run, *collector.good_and_total()))
             if self._residuals and run.day:
@@ -313,9 +304,9 @@ class _Execution:
         with self._mart.writing() as connection:
             return store_run(connection, run, self._definition_id, self._score(run, 0, 0))
 
-    def _empty_run(self, day: date | None, started: datetime) -> CheckRun:
-        empty = _new_run(self._check, self._invocation, started)
-        return replace(empty, version=self._version, parameters=self._parameters, day=day)
+    def _empty_run(self, day: date | None) -> CheckRun:
+        run = _new_run(self._check, self._invocation)
+        return replace(run, version=self._version, parameters=self._parameters, day=day)
 
     def _score(self, run: CheckRun, good: float, total: float) -> QualityScore:
         is_slice = self._check.is_daily or self._check.model.incremental

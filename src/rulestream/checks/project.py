@@ -47,6 +47,35 @@ class CheckProject:
         for check in checks:
             yield from run_check(self.mart, check, invocation)
 
+    def select_to_fit(self, names: Sequence[str], options: FitOptions, invocation: Invocation) -> list[Check]:
+        """An existing model is replaced only if its check is named, since refitting would hide any drift."""
+        chosen = [check for check in self.select(names) if has_model(check)]
+        if names and not chosen:
+            raise SetupError("none of these checks has a model to fit")
+        if not names:
+            with self.mart.reading() as connection:
+                chosen = [check for check in chosen if not fitted_for(connection, check)]
+        if chosen:
+            _validate_fit_options(chosen, options, invocation)
+            validate_parameters(chosen, invocation)
+        return chosen
+
+    def fit(self, check: Check, options: FitOptions, invocation: Invocation) -> dict[str, Any]:
+        """Stores the model, which makes a new version of the check. Raises CheckError."""
+        if check.fitted:
+            raise CheckError("its file has a model under fitted; remove that to fit one")
+        try:
+            method = CheckQuery(check, check.arguments(invocation), invocation.now).method()
+            model = method.fit(options).model_dump(mode="json")
+            with self.mart.writing() as connection:
+                store_fit(connection, check, model)
+                store_check_definition(connection, check, model)
+        except (OutageError, SetupError):
+            raise
+        except Exception as error:
+            raise unexpected_error(check.name, error) from None
+        return model
+
 
 def validate_parameters(checks: Sequence[Check], invocation: Invocation) -> None:
     """Raises SetupError, so that a mistake in a manual invocation is reported and not stored as a run."""
@@ -60,38 +89,6 @@ def validate_parameters(checks: Sequence[Check], invocation: Invocation) -> None
 
 def has_model(check: Check) -> bool:
     return METHODS[check.model.method].model_type is not None
-
-
-def to_fit(checks: CheckProject, names: Sequence[str], options: FitOptions, invocation: Invocation) -> list[Check]:
-    """Selects checks to fit. An existing model is replaced only if named, since refitting would hide any drift."""
-    chosen = [check for check in checks.select(names) if has_model(check)]
-    if names and not chosen:
-        raise SetupError("none of these checks has a model to fit")
-    if not names:
-        with checks.mart.reading() as connection:
-            chosen = [check for check in chosen if not fitted_for(connection, check)]
-    if chosen:
-        _validate_fit_options(chosen, options, invocation)
-        validate_parameters(chosen, invocation)
-    return chosen
-
-
-def fit(mart: Mart, check: Check, options: FitOptions, invocation: Invocation) -> dict[str, Any]:
-    """Stores the model, which makes a new version of the check. Raises CheckError."""
-    if check.fitted:
-        raise CheckError("its file gives a model under fitted; remove that to fit one")
-    try:
-        model = (
-            CheckQuery(check, check.arguments(invocation), invocation.now).method().fit(options).model_dump(mode="json")
-        )
-        with mart.writing() as connection:
-            store_fit(connection, check, model)
-            store_check_definition(connection, check, model)
-    except (OutageError, SetupError):
-        raise
-    except Exception as error:
-        raise unexpected_error(check.name, error) from None
-    return model
 
 
 def _validate_fit_options(chosen: list[Check], options: FitOptions, invocation: Invocation) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from rulestream.checks.check import Check, CheckGroup, CheckTemplate, in_words, next_due
+from rulestream.checks.check import Check, CheckGroup, CheckTemplate
 from rulestream.checks.results import CheckResult, CheckRun, format_number, format_pairs
 from rulestream.results.result import Status
 
@@ -39,8 +39,8 @@ def run_lines(run: CheckRun, *, with_time: bool = False) -> Iterator[str]:
 
 
 def group_lines(group: CheckGroup, checks: list[Check], latest: dict[str, CheckRun], now: datetime) -> Iterator[str]:
-    due = next_due(group, now)
-    triggers = [f"{in_words(group)}, next at {_minute(due)}"] if due else []
+    due = group.next_due(now)
+    triggers = [f"{group.schedule_in_words}, next at {_minute(due)}"] if due else []
     triggers += [f"on messages in {group.event.topic}"] if group.event else []
     title = f"{group.name} ({group.file})"
     yield f"{title}: {'; '.join(triggers)}" if triggers else title

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from rulestream.checks.check import CheckGroup, EventTrigger, latest_due
+from rulestream.checks.check import CheckGroup, EventTrigger
 from rulestream.checks.execution import record_error
 from rulestream.checks.project import CheckProject
 from rulestream.checks.results import CheckError, CheckRun, Invocation, unexpected_error
@@ -79,11 +79,13 @@ class JobRunner:
             if time.monotonic() >= self._reload_due:
                 self._reload_due = time.monotonic() + _RELOAD_SECONDS
                 try:
-                    self._reload()
-                except SetupError as error:
-                    log.error("the checks files are not used as they are now: %s", error)
+                    if (texts := self._checks.folder.texts()) != self._texts:
+                        self._texts = texts
+                        self._library = self._checks.library()
+                        log.info("the checks files have changed, and are in use")
                 except Exception as error:
-                    log.error("the checks files are not used as they are now: %s", describe_unexpected(error))
+                    why = error if isinstance(error, SetupError) else describe_unexpected(error)
+                    log.error("the checks files are not used as they are now: %s", why)
             return self._library.groups
 
     def start(self, group: CheckGroup, invocation: Invocation) -> Future[None]:
@@ -101,19 +103,13 @@ class JobRunner:
         """A cancelled job is not lost: its due time or its message is still pending at the next start."""
         self._threads.shutdown(cancel_futures=True)
 
-    def _reload(self) -> None:
-        if (texts := self._checks.folder.texts()) != self._texts:
-            self._texts = texts
-            self._library = self._checks.library()
-            log.info("the checks files have changed, and are in use")
-
     def _report(self, runs: Iterable[CheckRun]) -> None:
         for run in runs:
-            status = run.status_label
-            self._runs.labels(run.check, status).inc()
+            self._runs.labels(run.check, run.status_label).inc()
             self._last_run.labels(run.check).set(run.finished.timestamp())
             # A database's error may quote a row, so it stays in the mart.
-            log.info("%s: %s", run.check, status, extra={"check": run.check, "run": run.id, "cause": run.cause})
+            fields = {"check": run.check, "run": run.id, "cause": run.cause}
+            log.info("%s: %s", run.check, run.status_label, extra=fields)
         self._send()
 
     def _send(self) -> None:
@@ -159,7 +155,7 @@ class CronLoop:
     def _start_if_due(self, group: CheckGroup) -> None:
         if group.name not in self._done_until:
             self._load_done_until(group.name)
-        if due := latest_due(group, self._done_until[group.name], self._now()):
+        if due := group.latest_due(self._done_until[group.name], self._now()):
             invocation = Invocation("schedule", now=due, occasion=f"{group.name} at {to_text(due)}")
             self._running[group.name] = due, self._jobs.start(group, invocation)
 
@@ -288,10 +284,10 @@ class _Listener:
         """Returns the run's parameters, or None for a message that does not trigger this group."""
         if not (event.when or event.parameters):
             return {}
-        reading = self._reader.read(message)
-        if reading.row is None:
+        record = self._reader.read(message)
+        if record.row is None:
             return None
-        context = self._reader.context(reading, message)
-        if event.when and not event.when.holds(reading.row, invocation.now, context):
+        context = self._reader.context(record, message)
+        if event.when and not event.when.holds(record.row, invocation.now, context):
             return None
-        return {name: formula.value(reading.row, invocation.now, context) for name, formula in event.parameters.items()}
+        return {name: each.value(record.row, invocation.now, context) for name, each in event.parameters.items()}

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select, update
 
-from rulestream.checks.check import Check
+from rulestream.checks.check import DAY, Check
 from rulestream.checks.loader import select_names
 from rulestream.checks.methods.base import Observation
-from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number, with_decimals
+from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number
 from rulestream.findings.finding import Finding, stable_id
 from rulestream.mart.database import lock, upsert
 from rulestream.mart.findings import store_finding
@@ -47,9 +47,9 @@ def store_run(connection: Connection, run: CheckRun, definition_id: int, score: 
 def last_day(connection: Connection, check: str, parameters: dict[str, Any]) -> date | None:
     """Returns the day after which a daily check resumes: the last it finished, or the day before its first attempt."""
     of_check = {"check_name": check, "parameters": parameters}
-    finished = connection.scalar(select(func.max(check_runs.c.day)).filter_by(**of_check, error=None))
-    tried = finished or connection.scalar(select(func.min(check_runs.c.day)).filter_by(**of_check))
-    return finished or (tried and date.fromordinal(tried.toordinal() - 1))
+    finished: date | None = connection.scalar(select(func.max(check_runs.c.day)).filter_by(**of_check, error=None))
+    tried: date | None = finished or connection.scalar(select(func.min(check_runs.c.day)).filter_by(**of_check))
+    return finished or (tried and tried - DAY)
 
 
 def _same_slice(run: CheckRun) -> list[ColumnElement[bool]]:
@@ -64,9 +64,7 @@ def _digest(run: CheckRun) -> str:
     numbers = [[result.value, *result.bases.values()] for result in run.results]
     rounded = [[number and f"{number:.10g}" for number in row] for row in numbers]
     labels = [result.label for result in run.results]
-    return digest_of(
-        with_decimals([run.version, run.error, run.passed, run.warned, run.failed, run.skipped, labels, rounded])
-    )
+    return digest_of([run.version, run.error, run.passed, run.warned, run.failed, run.skipped, labels, rounded])
 
 
 def _insert(connection: Connection, run: CheckRun, definition_id: int, digest: str) -> int:
@@ -97,10 +95,8 @@ def _finding(run: CheckRun, digest: str) -> Finding:
     broken = [result for result in run.results[:_RESULTS_IN_FINDING] if result.status in (Status.WARN, Status.FAIL)]
     message = f"{run.check}{f' on {run.day}' if run.day else ''}: {run.summary}"
     if broken:
-        first = broken[0]
-        message += (
-            f"; {first.label or 'the value'} is {format_number(first.value)} and should be {first.deciding_limit}"
-        )
+        label, value = broken[0].label or "the value", format_number(broken[0].value)
+        message += f"; {label} is {value} and should be {broken[0].deciding_limit}"
     which = [run.day, run.parameters, digest] if run.day else run.occasion
     details = {"run": run.id, "group": run.group, "day": run.day, "parameters": run.parameters, "error": run.error}
     details |= {"passed": run.passed, "warned": run.warned, "failed": run.failed}
@@ -142,12 +138,8 @@ def find_runs(connection: Connection, wanted: RunFilter) -> list[CheckRun]:
     """Returns runs without their results, newest first. For a day that was rerun, it returns only the newest."""
     runs = check_runs.c
     query = _runs().where(~runs.is_replaced)
-    for column, value in (
-        (runs.group_name, wanted.group),
-        (runs.status, wanted.status),
-        (runs.occasion, wanted.occasion),
-    ):
-        query = query.where(column == value) if value else query
+    equal = {"group_name": wanted.group, "status": wanted.status, "occasion": wanted.occasion}
+    query = query.where(*(runs[column] == value for column, value in equal.items() if value))
     query = query.where(runs.check_name.in_(wanted.checks)) if wanted.checks else query
     query = query.where(runs.id < wanted.before) if wanted.before else query
     return [_run(row) for row in connection.execute(query.order_by(runs.id.desc()).limit(wanted.limit))]

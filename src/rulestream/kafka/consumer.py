@@ -70,9 +70,10 @@ class TopicPauses:
     def add(self, where: Partition, offset: int, error: OutageError | SetupError, seconds: float) -> None:
         self._pauses[where[0]] = _Pause(detached(error), where, offset, time.monotonic() + seconds)
 
-    def retry_now(self) -> None:
+    def retry_now(self, partitions: Collection[Partition] | None = None) -> None:
+        """Ends the pauses that these partitions caused, or all."""
         for pause in self._pauses.values():
-            if pause.retry_at is not None:
+            if pause.retry_at is not None and (partitions is None or pause.where in partitions):
                 pause.retry_at = 0
 
     def take_due(self) -> list[str]:
@@ -89,12 +90,6 @@ class TopicPauses:
             for topic, pause in self._pauses.items()
             if pause.retry_at is not None or not is_solved(pause.where, pause.offset)
         }
-
-    def revoke(self, partitions: list[Partition]) -> None:
-        """The partitions' next owner inherits their problems, so the rest of their topics is retried here."""
-        for pause in self._pauses.values():
-            if pause.where in partitions and pause.retry_at is not None:
-                pause.retry_at = 0
 
 
 class GroupConsumer:
@@ -477,7 +472,8 @@ class GroupConsumer:
         self._revoked.update(partitions)
         self._assigned.difference_update(partitions)
         self._forget(partitions)
-        self._pauses.revoke(partitions)
+        # The partitions' next owner inherits their problems, so the rest of their topics is retried here.
+        self._pauses.retry_now(partitions)
 
     def _load_positions_until_stopped(self, partitions: list[Partition]) -> Offsets:
         """Keeps retrying, because a dead member's open transaction hides the offsets until it times out."""

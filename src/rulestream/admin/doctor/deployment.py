@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, warning
-from rulestream.alerts.settings import AlertSettings, RouteSettings, alert_settings
+from rulestream.alerts.settings import RouteSettings, alert_settings
 from rulestream.codecs.registry import Registry
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.pipeline.rulesets import LoadedRuleSets
@@ -37,14 +37,16 @@ class Deployment:
         """Raises SetupError for a file that every service would reject, whatever its environment."""
         self.path = path
         self.errors: list[Diagnosis] = []
-        self._unfilled: list[str] = []
+        self.unexpanded: list[str] = []
+        """The shared sections that are left out because a variable or a secret's file is missing."""
         file = self.file()
         file.raise_if_invalid()
         self.settings = self._shared_sections() if any(map(file.has, _NEED_SHARED_SECTIONS)) else None
         self.registry = self._load("registry", self._registry)
         self.loaded_rulesets = self._load_rulesets()
         """By pipeline."""
-        self.alerts = self._load("alerts", self._alerts) if file.has("alerts") and self.settings else None
+        has_alerts = file.has("alerts") and self.settings
+        self.alerts = self._load("alerts", lambda: alert_settings(self.file())) if has_alerts else None
         self.databases = self._load("databases", self._databases, "checks") if file.has("databases") else None
         # Checks need no section of their own.
         has_checks = file.has("checks") or (file.has("databases") and (file.folder / "checks").is_dir())
@@ -55,12 +57,7 @@ class Deployment:
 
     def file(self, without: Collection[str] = ()) -> SettingsFile:
         """Returns a new instance, since a `SettingsFile` that has met an error repeats it for every section."""
-        return _PartialFile(self.path, [*self._unfilled, *without])
-
-    @property
-    def has_unfilled_sections(self) -> bool:
-        """Whether a shared section is left out, for want of a variable or a secret's file."""
-        return bool(self._unfilled)
+        return _PartialFile(self.path, [*self.unexpanded, *without])
 
     @property
     def routes(self) -> list[RouteSettings]:
@@ -90,19 +87,18 @@ class Deployment:
     def _shared_sections(self) -> Settings | None:
         for section in Settings.model_fields:
             try:
-                _PartialFile(self.path).fill_in(section)
+                _PartialFile(self.path).expand(section)
             except InvalidFileError as error:
                 self.errors += problems_of(section, error)
-                self._unfilled.append(section)
-        if essential := [section for section in self._unfilled if section not in ("kafka", "registry", "http")]:
+                self.unexpanded.append(section)
+        if essential := [section for section in self.unexpanded if section not in ("kafka", "registry", "http")]:
             skipped = "rule sets, Kafka, the registry and alerts are not checked"
             self.errors.append(warning("settings", f"{skipped}; fix {' and '.join(essential)} first"))
             return None
         return self.file().settings
 
     def _registry(self) -> Registry | None:
-        section = self.settings.registry if self.settings else None
-        return Registry(section) if section and "registry" not in self._unfilled else None
+        return self.settings.registry_client() if self.settings and "registry" not in self.unexpanded else None
 
     def _load_rulesets(self) -> dict[str, LoadedRuleSets]:
         loaded_rulesets = {}
@@ -113,9 +109,6 @@ class Deployment:
             if loaded := self._load(f"pipeline {pipeline.name}", partial(LoadedRuleSets, pipeline, self.registry)):
                 loaded_rulesets[pipeline.name] = loaded
         return loaded_rulesets
-
-    def _alerts(self) -> AlertSettings:
-        return alert_settings(self.file())
 
     def _databases(self) -> "Databases":
         from rulestream.databases.database import Databases
@@ -167,6 +160,6 @@ class _PartialFile(SettingsFile):
             # A pipeline with `format: avro` insists on the section. No client is made for this one.
             self._sections["registry"] = replace(registry, value={"url": replace(registry, value="http://")})
 
-    def fill_in(self, section: str) -> None:
+    def expand(self, section: str) -> None:
         """Raises InvalidFileError if a variable or a secret's file is missing."""
         self._expanded_document([section]).raise_if_invalid()

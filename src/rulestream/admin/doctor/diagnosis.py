@@ -1,6 +1,7 @@
 """The result of one check, and how an exception becomes one."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,6 +37,15 @@ def guarded(subject: str, diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]
         yield from diagnoses
     except Exception as error:
         yield from problems_of(subject, error)
+
+
+@contextmanager
+def outage_hint(hint: str) -> Iterator[None]:
+    """Appends what to check to the text of an OutageError."""
+    try:
+        yield
+    except OutageError as error:
+        raise OutageError(f"{error}; check that {hint}") from None
 
 
 def problems_of(subject: str, error: BaseException) -> list[Diagnosis]:

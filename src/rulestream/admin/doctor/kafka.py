@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 
 from rulestream.admin.doctor.deployment import Deployment
-from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
+from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, outage_hint, problem, warning
 from rulestream.admin.offsets import OffsetOwner, group_owners, offsets_of
 from rulestream.errors import OutageError, SetupError
 from rulestream.kafka.cluster import Cluster
@@ -90,10 +90,8 @@ def check_offsets(cluster: Cluster, owners: Iterable[OffsetOwner]) -> Iterator[D
 
 
 def _offsets(cluster: Cluster, owner: OffsetOwner, subject: str) -> Iterator[Diagnosis]:
-    try:
+    with outage_hint("every broker is up, and that our login may read the topics"):
         found = offsets_of(cluster, owner)
-    except OutageError as cause:
-        raise OutageError(f"{cause}; check that every broker is up, and that our login may read the topics") from None
     errors = [each.problem for each in found if each.problem]
     is_watch = owner.name.startswith(cluster.settings.group("profile", ""))
     for error in errors:

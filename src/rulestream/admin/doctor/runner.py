@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rulestream.admin.doctor import kafka
 from rulestream.admin.doctor.deployment import Deployment
-from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, problem, warning
+from rulestream.admin.doctor.diagnosis import Diagnosis, guarded, ok, outage_hint, problem, warning
 from rulestream.admin.doctor.registry import check_registry
 from rulestream.admin.doctor.topics import check_topics
 from rulestream.admin.offsets import mart_owners
@@ -66,7 +66,7 @@ class Doctor:
         yield ok("settings", f"{deployment.path} can be read")
         yield from deployment.errors
         needs_kafka = file.has("pipelines") or deployment.watches or deployment.event_topics
-        if needs_kafka and not self._connection and not deployment.has_unfilled_sections:
+        if needs_kafka and not self._connection and not deployment.unexpanded:
             yield problem("kafka", "pipelines, watches and events need it; add kafka: {bootstrap.servers: HOST:PORT}")
         if deployment.watches and not file.has("mart"):
             yield problem("profiles", "watches need the section mart; add mart: {url: sqlite:///quality.db}")
@@ -108,11 +108,8 @@ class Doctor:
         from rulestream.admin.doctor.mart import check_mart
 
         deployment = self._deployment
-        try:
-            with mart:
-                is_current = yield from check_mart(mart)
-        except OutageError as error:
-            raise OutageError(f"{error}; check that it is up, and mart.url") from None
+        with outage_hint("it is up, and mart.url"), mart:
+            is_current = yield from check_mart(mart)
         # Reading its positions would migrate a mart that is not current.
         if is_current and deployment.has_loader and (cluster := self._cluster):
             owners = mart_owners(cluster, deployment.file(without=() if deployment.watches else ["profiles"]))
@@ -128,20 +125,15 @@ class Doctor:
 
 
 def _database(database: "Database") -> Iterator[Diagnosis]:
-    subject = f"database {database.name}"
-    try:
+    with outage_hint("it is up, and its url and password under databases"):
         tables = database.tables()
-    except OutageError as error:
-        raise OutageError(f"{error}; check that it is up, and its url and password under databases") from None
-    yield ok(subject, f"connected to {database.shown_url}; tables and views: {len(tables)}")
+    yield ok(f"database {database.name}", f"connected to {database.shown_url}; tables and views: {len(tables)}")
 
 
 def _with_broker_hint(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
     """The cluster has answered once, but perhaps from the only broker that is reachable."""
-    try:
+    with outage_hint("every broker is up, and reachable at its advertised address"):
         yield from diagnoses
-    except OutageError as error:
-        raise OutageError(f"{error}; check that every broker is up, and reachable at its advertised address") from None
 
 
 class _CheckThread:

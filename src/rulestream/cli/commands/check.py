@@ -112,18 +112,18 @@ def fit(
     parameters: Parameters = None,
 ) -> None:
     """Estimate models from the data, and keep them in the mart. Without names, only those that are missing."""
-    from rulestream.checks import project, report
+    from rulestream.checks import report
     from rulestream.checks.methods.base import FitOptions
     from rulestream.checks.results import CheckError, Invocation
 
     options = FitOptions(since.date() if since else None, until.date() if until else None, _parse_order(order))
     invocation, failures = Invocation(parameters=_parse_parameters(parameters)), []
     with _open_project(config) as (_, checks):
-        if not (chosen := project.to_fit(checks, names or (), options, invocation)):
+        if not (chosen := checks.select_to_fit(names or (), options, invocation)):
             _print_note("no check lacks a model; name one to refit it")
         for check in chosen:
             try:
-                model = project.fit(checks.mart, check, options, invocation)
+                model = checks.fit(check, options, invocation)
                 _print([report.json_line({"format": 1, "check": check.name, "fitted": model})])
             except CheckError as error:
                 failures.append(f"cannot fit {check.name}: {error}")

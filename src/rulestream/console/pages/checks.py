@@ -9,11 +9,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
-from rulestream.checks import check as cron
-from rulestream.checks import project as fitting
 from rulestream.checks.loader import CheckLibrary, parameter_names
 from rulestream.checks.methods.base import FitOptions
-from rulestream.checks.project import validate_parameters
+from rulestream.checks.project import has_model, validate_parameters
 from rulestream.checks.results import CheckResult, CheckRun, Invocation
 from rulestream.checks.store import HistoryPoint, RunFilter, find_run, find_runs, latest_runs, points
 from rulestream.console.charts import Band, ChartPoint, history_chart
@@ -58,7 +56,7 @@ def groups(context: Viewer) -> Response:
     with context.mart.reading() as connection:
         latest = latest_runs(connection)
     now = datetime.now(UTC)
-    schedules = {name: (cron.in_words(each), cron.next_due(each, now)) for name, each in library.groups.items()}
+    schedules = {name: (each.schedule_in_words, each.next_due(now)) for name, each in library.groups.items()}
     files = context.console.checks.folder.texts() if context.user.may_edit else {}
     others = [name for name in files if all(group.file != name for group in library.groups.values())]
     return context.render("checks", library=library, latest=latest, schedules=schedules, others=others, problem=problem)
@@ -85,8 +83,8 @@ def run_now(context: Editor, form: WholeForm, check: Text = "", group: Text = ""
 @router.post("/fit")
 def fit(context: Editor, check: Text) -> Response:
     chosen = or_404(context.console.checks.library().checks.get(check), "There is no such check.")
-    for each in fitting.to_fit(context.console.checks, [chosen.name], FitOptions(), call := Invocation("console")):
-        fitting.fit(context.mart, each, FitOptions(), call)
+    for each in context.console.checks.select_to_fit([chosen.name], FitOptions(), call := Invocation("console")):
+        context.console.checks.fit(each, FitOptions(), call)
     return context.redirect(link("checks", "history", check), "The model is fitted to the data as it is now.")
 
 
@@ -144,7 +142,7 @@ def history(context: Viewer, name: str, dimension: str = "") -> Response:
         check=check,
         file=check and library.groups[check.group].file,
         parameters=sorted(parameter_names([check])) if check else [],
-        can_fit=check and fitting.has_model(check) and not check.fitted,
+        can_fit=check and has_model(check) and not check.fitted,
         runs=recent,
         choices={key: result.label for key, result in choices.items()}
         | {_dimension(point.result): point.result.label for point in line[-1:]},

@@ -1,8 +1,8 @@
 """The interface that files, topics and databases implement."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from rulestream.expr.paths import Path
 from rulestream.expr.values import Row
@@ -18,17 +18,19 @@ class SourceTable:
     foreign_keys: list[ProfileForeignKey] = field(default_factory=list)
 
 
-class RecordSource(Protocol):
+class RecordSource(ABC):
     """Methods raise SetupError or OutageError."""
 
     origin: Origin
-    unreadable: int
+    unreadable = 0
     """How many records have been skipped so far."""
-    sensitive: frozenset[Path]
+    sensitive: frozenset[Path] = frozenset()
     """What the records read so far are known to hold."""
 
+    @abstractmethod
     def tables(self, names: Sequence[str]) -> list[SourceTable]:
         """Returns the named tables, or all. A file or a topic is one table, whatever it is called."""
 
+    @abstractmethod
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
         """Where the source has no types of its own, the reference's are used."""

@@ -16,7 +16,7 @@ from rulestream.io.items import ReadOptions
 from rulestream.io.records import STANDARD_INPUT, read_records
 from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
-from rulestream.profiles.sources.base import SourceTable
+from rulestream.profiles.sources.base import RecordSource, SourceTable
 
 _KINDS = {
     "integer": Kind.NUMBER,
@@ -29,11 +29,9 @@ _CODE = re.compile(r"0[0-9]+|\+[0-9]{9,}")
 _MOST_NOTED = 5
 
 
-class FileSource:
+class FileSource(RecordSource):
     def __init__(self, path: FilePath, options: ReadOptions, types: Mapping[Path, DeclaredType], note: Note) -> None:
         self.origin = Origin(name="stdin" if path == STANDARD_INPUT else path.name, kind="file")
-        self.unreadable = 0
-        self.sensitive: frozenset[Path] = frozenset()
         self._path, self._options, self._types, self._note = path, options, types, note
         self._reader = RecordReader(types=types)
 

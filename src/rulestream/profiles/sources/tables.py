@@ -9,17 +9,15 @@ import sqlalchemy as sa
 from rulestream.databases import catalogue, dialects
 from rulestream.databases.database import Database, DatabaseSettings
 from rulestream.errors import SetupError
-from rulestream.expr.paths import Path, format_field
+from rulestream.expr.paths import format_field
 from rulestream.expr.values import Row, from_python
 from rulestream.profiles.model import Origin, Profile, ProfileForeignKey
-from rulestream.profiles.sources.base import SourceTable
+from rulestream.profiles.sources.base import RecordSource, SourceTable
 
 
-class DatabaseSource:
+class DatabaseSource(RecordSource):
     def __init__(self, database: Database) -> None:
         self.origin = Origin(name=database.name, kind="database")
-        self.unreadable = 0
-        self.sensitive: frozenset[Path] = frozenset()
         self._database = database
         self._described: dict[str, catalogue.DatabaseTable] = {}
 

@@ -13,7 +13,7 @@ from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.profiles.model import Origin, Profile
-from rulestream.profiles.sources.base import SourceTable
+from rulestream.profiles.sources.base import RecordSource, SourceTable
 from rulestream.results.definition import RuleSetDefinition
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.model import Settings
@@ -55,11 +55,9 @@ class TopicRows:
         self._versions.add(version)
 
 
-class TopicSource:
+class TopicSource(RecordSource):
     def __init__(self, settings: Settings, topic: str) -> None:
         self.origin = Origin(name=settings.name, kind="topic")
-        self.unreadable = 0
-        self.sensitive: frozenset[Path] = frozenset()
         self._cluster, self._topic = Cluster(settings), topic
         self._rows = TopicRows(self._cluster, topic)
 
