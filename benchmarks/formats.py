@@ -4,7 +4,6 @@ import io
 import json
 from contextlib import contextmanager
 from decimal import Decimal
-from pathlib import Path
 
 import fastavro
 
@@ -50,7 +49,7 @@ class Avro:
         return fastavro.schemaless_reader(io.BytesIO(output[_PREFIX_BYTES:]), self._parsed)
 
     def engine(self, ruleset=RULESET, **options):
-        registry = Registry(RegistrySettings(url=self.registry_url), Path())
+        registry = Registry(RegistrySettings(url=self.registry_url))
         return Engine(load_ruleset(ruleset), registry=registry, **options)
 
     def _derived_schema_id(self):

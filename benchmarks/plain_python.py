@@ -18,8 +18,7 @@ def annotator(output_schema=None, output_schema_id=None):
 
     def annotated(row):
         outcome, details = program.run(row)
-        result = {"status": outcome.status.value, "ruleset": ruleset.name, "version": ruleset.version}
-        return row | {"_quality": result | {"results": outcome.results(details)}}
+        return row | {"_quality": outcome.result(details, ruleset.name, ruleset.version).as_dict()}
 
     def annotate_json(value):
         row = annotated(json.loads(value, parse_float=Decimal))

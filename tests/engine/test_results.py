@@ -50,7 +50,7 @@ def test_every_format_carries_the_same_result(registry, layout, results):
     reader = RecordReader(RecordOptions(), client_of(registry))
     outcome, details = Program(loaded := ruleset(RULES)).run(dict(ROW))
     expected = {"status": "FAIL", "ruleset": "test", "version": loaded.version}
-    expected["results"] = outcome.results(details, results)
+    expected["results"] = outcome.result(details, "", "", results).as_dict()["results"]
     for value in (compact(ROW), connect(STRUCT, ROW), publish(registry, SCHEMA, ROW)) * 2:
         reading = read(reader, rules.process(value, output="out")[0])
         assert (reading.result.as_dict(), reading.row) == (expected, ROW | {"s": "new"})

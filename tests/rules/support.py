@@ -42,7 +42,7 @@ def shorthand(entry):
 def run_program(program, record, context):
     row = copy_of(record)
     outcome, details = program.run(row, context)
-    return row, outcome.results(details), outcome.status, outcome.changes
+    return row, outcome.result(details, "", "").as_dict()["results"], outcome.status, outcome.changes
 
 
 def run(ruleset, record, context=NO_CONTEXT, shape=None):

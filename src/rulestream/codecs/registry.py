@@ -79,8 +79,8 @@ class StoredSchema:
 class Registry:
     """Each call asks once and raises OutageError if it gets no good answer: waiting is the caller's business."""
 
-    def __init__(self, settings: RegistrySettings, folder: Path = Path()) -> None:
-        """Makes no request. Relative paths in the settings start at `folder`."""
+    def __init__(self, settings: RegistrySettings) -> None:
+        """Makes no request."""
         from confluent_kafka import schema_registry  # slow to import, and most commands need no registry
 
         self._library: Any = schema_registry
@@ -88,7 +88,7 @@ class Registry:
         self._schemas: dict[tuple[int | uuid.UUID, str], StoredSchema] = {}
         self._name = "the schema registry at " + re.sub(r"//[^/,]*@", "//", settings.url)
         try:
-            self._client = self._library.SchemaRegistryClient(_client_settings(settings, folder))
+            self._client = self._library.SchemaRegistryClient(_client_settings(settings))
         except OSError as error:
             raise SetupError(f"registry: ca_file, cert_file, key_file or key_password is wrong: {error}") from None
         except ValueError as error:
@@ -248,7 +248,7 @@ def _contract_of(schema: Any) -> str:
     return json.dumps({name: part for name, part in parts.items() if any(part.values())}, sort_keys=True)
 
 
-def _client_settings(settings: RegistrySettings, folder: Path) -> dict[str, Any]:
+def _client_settings(settings: RegistrySettings) -> dict[str, Any]:
     chosen: dict[str, Any] = {"url": settings.url, "timeout": settings.timeout_seconds, "max.retries": 0}
     if settings.password and not settings.username:
         raise SetupError("registry: a password needs a username")
@@ -266,4 +266,4 @@ def _client_settings(settings: RegistrySettings, folder: Path) -> dict[str, Any]
     if settings.key_password:
         chosen["ssl.key.password"] = settings.key_password.get_secret_value()
     files = {"ca": settings.ca_file, "certificate": settings.cert_file, "key": settings.key_file}
-    return chosen | {f"ssl.{name}.location": str(folder / path) for name, path in files.items() if path}
+    return chosen | {f"ssl.{name}.location": str(path) for name, path in files.items() if path}

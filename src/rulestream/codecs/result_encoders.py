@@ -66,7 +66,7 @@ class _JsonEntries(ResultEncoder):
         return b""
 
     def _entry(self, entry: OutcomeEntry) -> bytes:
-        members = entry.as_dict(iter(entry.details))
+        members = entry.with_texts(iter(entry.details)).as_dict()
         return b",{%b}" % b",".join(
             b'"%b":%b' % (name.encode(), b"%b" if name in entry.details else _literal(exact.encode(value)))
             for name, value in members.items()

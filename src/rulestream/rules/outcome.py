@@ -45,18 +45,6 @@ class OutcomeEntry:
             self.rule, self.path, self.status, row=self.row, reason=self.reason, counted=self.counted, **texts
         )
 
-    def as_dict(self, details: Iterator[str]) -> dict[str, Any]:
-        entry: dict[str, Any] = {"rule": self.rule, "path": self.path, "status": self.status.value}
-        for name in self.details:
-            entry[name] = next(details)
-        if self.row is not None:
-            entry["row"] = self.row
-        if self.reason is not None:
-            entry["reason"] = self.reason
-        if not self.counted:
-            entry["counted"] = False
-        return entry
-
 
 @dataclass(frozen=True)
 class EntryTemplate:
@@ -95,8 +83,3 @@ class Outcome:
         pairs = [(entry, entry.with_texts(texts)) for entry in self.entries]
         entries = tuple(typed for entry, typed in pairs if entry.is_kept(kept))
         return Result(self.status, ruleset, version, entries)
-
-    def results(self, details: Sequence[str], kept: Results = "all") -> list[dict[str, Any]]:
-        texts = iter(details)
-        entries = [(entry, entry.as_dict(texts)) for entry in self.entries]
-        return [result for entry, result in entries if entry.is_kept(kept)]
