@@ -128,9 +128,8 @@ class Feed:
     def send(self, *arguments, **options):
         self.load(self.output(*arguments, **options))
 
-    def ask(self, question, *arguments, **options):
-        with self.mart.reading() as connection:
-            return question(connection, *arguments, **options)
+    def ask(self, query, *arguments, **options):
+        return self.mart.read(query, *arguments, **options)
 
     def sql(self, query):
         return rows(self.mart, query)

@@ -124,20 +124,16 @@ class EventClassifier:
         offset = message.offset()
         try:
             finding = Finding.decode(message.value())
-        except BadRecordError as error:
-            finding = _unreadable(message, str(error))
+            matches = self._matcher.match_finding(finding, self._links)
         except Exception as error:
-            finding = _unreadable(message, self._matcher.log_unexpected(error, message))
+            reason = str(error) if isinstance(error, BadRecordError) else self._matcher.log_unexpected(error, message)
+            finding = _unreadable(message, reason)
+            matches = self._matcher.match_finding(finding, self._links)
         # The same offset again is not a duplicate: the record was put back, or its partition was reassigned to us.
         if self._seen_findings.setdefault(finding.id, offset) != offset:
             return None
         if len(self._seen_findings) > _MAX_SEEN_FINDINGS:
             del self._seen_findings[next(iter(self._seen_findings))]
-        try:
-            matches = self._matcher.match_finding(finding, self._links)
-        except Exception as error:
-            finding = _unreadable(message, self._matcher.log_unexpected(error, message))
-            matches = self._matcher.match_finding(finding, self._links)
         return RouteEvent.for_finding((message.topic(), message.partition()), offset, finding, matches)
 
 

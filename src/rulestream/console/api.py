@@ -81,8 +81,7 @@ router = APIRouter(
 @router.get("/indicators")
 def list_indicators(context: Viewer) -> list[IndicatorResponse]:
     """Every indicator as it is now, each before its parts."""
-    with context.mart.reading() as connection:
-        roots = evaluate(connection, context.console.mart_settings.indicators)
+    roots = context.mart.read(evaluate, context.console.mart_settings.indicators)
     return [IndicatorResponse(each.path, each.value, each.light, each.note) for root in roots for each in root.walk()]
 
 
@@ -99,23 +98,20 @@ def list_pipelines(context: Viewer) -> list[PipelineResponse]:
 @router.get("/trend")
 def get_trend(context: Viewer, query: Violations) -> list[TrendStepResponse]:
     """Records by status over time or, given a rule, its results. `key` and `where` do not narrow it."""
-    with context.mart.reading() as connection:
-        seen = trend(connection, query.selection)
+    seen = context.mart.read(trend, query.selection)
     return [TrendStepResponse(start, int(seen.step.total_seconds()), tally) for start, tally in seen.points.items()]
 
 
 @router.get("/rules")
 def list_violated_rules(context: Viewer, query: Violations) -> list[RuleCount]:
     """The violated rules, worst first."""
-    with context.mart.reading() as connection:
-        return worst_rules(connection, query.selection, query.limit)
+    return context.mart.read(worst_rules, query.selection, query.limit)
 
 
 @router.get("/violations")
 def list_violations(context: Viewer, query: Violations) -> ViolationPage:
     """A page of violations, newest first."""
-    with context.mart.reading() as connection:
-        return query.page(connection)
+    return context.mart.read(query.page)
 
 
 @router.get("/violations/groups")
@@ -124,50 +120,43 @@ def list_groups(context: Viewer, query: Violations) -> Grouping:
     attributes, by = context.console.mart_settings.attributes, query.by or ""
     if by not in attributes:
         raise SetupError(f"by: name one of the mart's attributes{did_you_mean(by, attributes)}")
-    with context.mart.reading() as connection:
-        return group_violations(connection, query.selection, by, query.limit)
+    return context.mart.read(group_violations, query.selection, by, query.limit)
 
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
 def get_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord:
     """A record that warned or failed, with each result and its rule as it was defined at the time."""
-    with context.mart.reading() as connection:
-        return or_404(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+    return or_404(context.mart.read(find_record, pipeline, topic, partition, offset), NO_RECORD)
 
 
 @router.get("/findings")
 def list_findings(context: Viewer, query: Findings) -> list[Finding]:
     """A page of findings, newest first."""
-    with context.mart.reading() as connection:
-        return query.page(connection)
+    return context.mart.read(query.page)
 
 
 @router.get("/findings/{finding_id}")
 def get_finding(context: Viewer, finding_id: str) -> Finding:
     """One finding."""
-    with context.mart.reading() as connection:
-        return or_404(find_finding(connection, finding_id), NO_FINDING)
+    return or_404(context.mart.read(find_finding, finding_id), NO_FINDING)
 
 
 @router.get("/checks/runs")
 def list_runs(context: Viewer, query: Runs) -> list[CheckRun]:
     """A page of check runs, newest first, without their results."""
-    with context.mart.reading() as connection:
-        return find_runs(connection, query.wanted)
+    return context.mart.read(find_runs, query.wanted)
 
 
 @router.get("/checks/runs/{run_id}")
 def get_run(context: Viewer, run_id: RowId) -> CheckRun:
     """One run with its results, worst first."""
-    with context.mart.reading() as connection:
-        return or_404(find_run(connection, run_id), NO_RUN)
+    return or_404(context.mart.read(find_run, run_id), NO_RUN)
 
 
 @router.get("/profiles")
 def list_watches(context: Viewer) -> list[WatchResponse]:
     """Each watch, with each field's conformance in the latest window."""
-    with context.mart.reading() as connection:
-        entries = watched(connection)
+    entries = context.mart.read(watched)
     return [
         WatchResponse(
             each.watch, each.profile.table, each.conformance, dict.fromkeys(each.profile.fields) | dict(each.scores)

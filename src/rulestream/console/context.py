@@ -65,7 +65,7 @@ class RequestContext:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.console: Console = request.app.state.console
-        self.mart = self.console.mart
+        self.mart: Mart = self.console.mart
         self.secret = request.cookies.get(SESSION_COOKIE, "")
 
     @property

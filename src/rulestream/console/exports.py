@@ -6,17 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
-from typing import TypeVar
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy import Connection
 
 from rulestream.io.writers import escape_formula
-from rulestream.mart.database import Mart
-
-Item = TypeVar("Item")
 
 _CHUNK = 64 * 1024
 _NUMBER_OR_DATE = re.compile(r"\s*[(.]?\d[\d\s.,:/eE+\-%)]*")
@@ -29,16 +25,16 @@ def as_text(text: str) -> str:
     return f"'{text}" if is_altered or text.startswith("'") else escape_formula(text)
 
 
-def every(mart: Mart, page: Callable[[Connection, Item | None], Sequence[Item]]) -> Iterator[Item]:
-    """Yields every item. `page` returns those after one. Each has its own transaction, so none stays open."""
-    last = None
-    while True:
-        with mart.reading() as connection:
-            items = page(connection, last)
-        if not items:
-            return
-        yield from items
-        last = items[-1]
+def paged_csv_download(name: str, columns: Sequence[str], page_after: Callable[[Any], Sequence[Any]]) -> Response:
+    """Exports the attributes `columns` of every item. `page_after` takes the last item's id, or None at first."""
+
+    def rows() -> Iterator[list[object]]:
+        items = page_after(None)
+        while items:
+            yield from ([getattr(item, column) for column in columns] for item in items)
+            items = page_after(items[-1].id)
+
+    return csv_download(name, columns, rows())
 
 
 def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:

@@ -5,10 +5,10 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, column, create_engine, event, func, inspect, select, table, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -19,6 +19,9 @@ from rulestream.mart.settings import mart_settings, parse_mart_url
 from rulestream.settings.file import SettingsFile
 
 log = logging.getLogger(__name__)
+
+_Args = ParamSpec("_Args")
+_Answer = TypeVar("_Answer")
 
 VERSION_TABLE = "mart_version"
 
@@ -79,6 +82,13 @@ class Mart:
         self.migrate()
         with self._transaction() as connection:
             yield connection
+
+    def read(
+        self, query: Callable[Concatenate[Connection, _Args], _Answer], /, *args: _Args.args, **kwargs: _Args.kwargs
+    ) -> _Answer:
+        """Runs one query function in a transaction of its own."""
+        with self.reading() as connection:
+            return query(connection, *args, **kwargs)
 
     @contextmanager
     def inspecting(self) -> Iterator[Connection]:

@@ -156,8 +156,7 @@ def record_indicators(
     if not indicators:
         return []
     now = now or datetime.now(UTC)
-    with mart.reading() as connection:
-        roots = evaluate(connection, indicators, now)
+    roots = mart.read(evaluate, indicators, now)
     with write_lock(mart) as connection:
         for root in roots:
             content = {"format": 1} | root.indicator.model_dump(mode="json", exclude_defaults=True)

@@ -38,12 +38,22 @@ def id_of(*parts: str | int | bytes) -> int:
     return int.from_bytes(blake2b(_encode(parts), digest_size=8).digest()) >> 1
 
 
+def _table(name: str, *parts: Any, **options: Any) -> Table:
+    return Table(name, metadata, *parts, **options)
+
+
 def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
 def _required(name: str, kind: Any = BigInteger) -> Column[Any]:
     return Column(name, kind, nullable=False)
+
+
+def _record_columns() -> list[Column[Any]]:
+    source = [_required("stream_id"), _required("source_partition", Integer), _required("source_offset")]
+    ids = [_required("definition_id"), _required("segment_id")]
+    return [_key("id", Id), _required("time", UtcDateTime), *source, *ids]
 
 
 def _violation_columns() -> list[Column[Any]]:
@@ -65,9 +75,8 @@ def _violation_indexes(table: str) -> list[Index]:
 
 # Tables that every service writes.
 
-definitions = Table(
+definitions = _table(
     "definitions",
-    metadata,
     Column("id", Id, primary_key=True),
     _required("kind", SafeText),
     _required("name", SafeText),
@@ -77,10 +86,9 @@ definitions = Table(
     UniqueConstraint("kind", "name", "version", name="definitions_version"),
 )
 
-findings = Table(
+findings = _table(
     "findings",
-    metadata,
-    Column("id", SafeText, primary_key=True),
+    _key("id", SafeText),
     _required("kind", SafeText),
     _required("name", SafeText),
     _required("version", SafeText),
@@ -97,12 +105,11 @@ findings = Table(
     Index("findings_unsent", "send_after"),
 )
 
-scores = Table(
+scores = _table(
     "scores",
-    metadata,
-    Column("kind", SafeText, primary_key=True),
-    Column("name", SafeText, primary_key=True),
-    Column("period", SafeText, primary_key=True),
+    _key("kind", SafeText),
+    _key("name", SafeText),
+    _key("period", SafeText),
     _required("version", SafeText),
     _required("time", UtcDateTime),
     _required("good", Double),
@@ -117,9 +124,8 @@ scores = Table(
 # The ids of streams, rules, segments, outcomes and keys are hashes of what they name, so a batch needs no lookups.
 # There are no foreign keys: one transaction writes both ends, and checking them would halve the loader's speed.
 
-offsets = Table(
+offsets = _table(
     "offsets",
-    metadata,
     _key("pipeline", SafeText),  # empty for the findings topic
     _key("topic", SafeText),
     _key("partition", Integer),
@@ -127,13 +133,12 @@ offsets = Table(
     Column("topic_id", SafeText),
 )
 
-streams = Table("streams", metadata, _key("id", Id), _required("pipeline", SafeText), _required("topic", SafeText))
+streams = _table("streams", _key("id", Id), _required("pipeline", SafeText), _required("topic", SafeText))
 
-rules = Table("rules", metadata, _key("id", Id), _required("ruleset", SafeText), _required("name", SafeText))
+rules = _table("rules", _key("id", Id), _required("ruleset", SafeText), _required("name", SafeText))
 
-rule_versions = Table(
+rule_versions = _table(
     "rule_versions",
-    metadata,
     _key("definition_id"),
     _key("rule_id"),
     Column("stage", SafeText),
@@ -143,9 +148,8 @@ rule_versions = Table(
 )
 
 # A segment is one combination of attribute values.
-segments = Table(
+segments = _table(
     "segments",
-    metadata,
     _key("id"),
     _key("attribute", SafeText),
     _required("value", SafeText),
@@ -153,18 +157,11 @@ segments = Table(
 )
 
 # Result patterns (see patterns.py), which many records of one day share.
-outcomes = Table("outcomes", metadata, _key("id", Id), _required("time", UtcDateTime), _required("entries", SafeText))
+outcomes = _table("outcomes", _key("id", Id), _required("time", UtcDateTime), _required("entries", SafeText))
 
-records = Table(
+records = _table(
     "records",
-    metadata,
-    _key("id", Id),
-    _required("time", UtcDateTime),
-    _required("stream_id"),
-    _required("source_partition", Integer),
-    _required("source_offset"),
-    _required("definition_id"),
-    _required("segment_id"),
+    *_record_columns(),
     _required("outcome_id"),
     _required("status", SafeText),
     _required("is_partial", Boolean),
@@ -177,18 +174,11 @@ records = Table(
     Index("records_by_time", "time"),
 )
 
-violations = Table("violations", metadata, *_violation_columns(), *_violation_indexes("violations"), info=_EXPIRES)
+violations = _table("violations", *_violation_columns(), *_violation_indexes("violations"), info=_EXPIRES)
 
-key_statuses = Table(
+key_statuses = _table(
     "key_statuses",
-    metadata,
-    _key("id", Id),
-    _required("time", UtcDateTime),
-    _required("stream_id"),
-    _required("source_partition", Integer),
-    _required("source_offset"),
-    _required("definition_id"),
-    _required("segment_id"),
+    *_record_columns(),
     # Null after a delete. The row stays, so that an older record from the other topic is known to be older.
     Column("status", SafeText),
     _required("is_quarantined", Boolean),
@@ -197,21 +187,19 @@ key_statuses = Table(
     Column("held", SafeText),
 )
 
-current_violations = Table(
+current_violations = _table(
     "current_violations",
-    metadata,
     *_violation_columns(),
     _required("key_id"),
     *_violation_indexes("current_violations"),
     Index("current_violations_by_key", "key_id"),
 )
 
-truncates = Table("truncates", metadata, _key("stream_id"), _key("ruleset", SafeText), _required("time", UtcDateTime))
+truncates = _table("truncates", _key("stream_id"), _key("ruleset", SafeText), _required("time", UtcDateTime))
 
 # In the counts, `grain` is how many seconds a row covers from its `time` on.
-record_counts = Table(
+record_counts = _table(
     "record_counts",
-    metadata,
     _key("grain", Integer),
     _key("time", UtcDateTime),
     _key("stream_id"),
@@ -222,9 +210,8 @@ record_counts = Table(
     info=_EXPIRES,
 )
 
-rule_counts = Table(
+rule_counts = _table(
     "rule_counts",
-    metadata,
     _key("grain", Integer),
     _key("time", UtcDateTime),
     _key("stream_id"),
@@ -236,9 +223,8 @@ rule_counts = Table(
 )
 
 # In these two, `records` counts a record once for each rule that it violates, under its worst status.
-violation_counts = Table(
+violation_counts = _table(
     "violation_counts",
-    metadata,
     _key("attribute", SafeText),
     _key("grain", Integer),
     _key("time", UtcDateTime),
@@ -252,9 +238,8 @@ violation_counts = Table(
 )
 
 # Under NO_RULE it counts keys by their own status.
-current_counts = Table(
+current_counts = _table(
     "current_counts",
-    metadata,
     _key("attribute", SafeText),
     _key("rule_id"),
     _key("stream_id"),
@@ -264,9 +249,8 @@ current_counts = Table(
     _required("records"),
 )
 
-indicator_values = Table(
+indicator_values = _table(
     "indicator_values",
-    metadata,
     _key("indicator", SafeText),
     _key("time", UtcDateTime),
     _required("definition_id"),
@@ -278,9 +262,8 @@ indicator_values = Table(
 
 # The tables of checks.
 
-check_runs = Table(
+check_runs = _table(
     "check_runs",
-    metadata,
     Column("id", Id, primary_key=True),
     Column("definition_id", Id, ForeignKey("definitions.id"), nullable=False),
     _required("check_name", SafeText),
@@ -308,11 +291,10 @@ check_runs = Table(
     info={"expires_by": "started"},
 )
 
-check_results = Table(
+check_results = _table(
     "check_results",
-    metadata,
     Column("run_id", Id, ForeignKey("check_runs.id", ondelete="CASCADE"), primary_key=True),
-    Column("number", Integer, primary_key=True),
+    _key("number", Integer),
     _required("dimensions", JsonText),
     Column("value", Double),
     Column("base1", Double),
@@ -323,39 +305,35 @@ check_results = Table(
     _required("limits", JsonText),
 )
 
-check_fits = Table(
+check_fits = _table(
     "check_fits",
-    metadata,
-    Column("check_name", SafeText, primary_key=True),
-    Column("subject", SafeText, primary_key=True),
+    _key("check_name", SafeText),
+    _key("subject", SafeText),
     _required("time", UtcDateTime),
     _required("model", JsonText),
 )
 
-check_residuals = Table(
+check_residuals = _table(
     "check_residuals",
-    metadata,
-    Column("check_name", SafeText, primary_key=True),
-    Column("series", SafeText, primary_key=True),
-    Column("day", Date, primary_key=True),
+    _key("check_name", SafeText),
+    _key("series", SafeText),
+    _key("day", Date),
     _required("value", Double),
     _required("residual", Double),
 )
 
-check_schedules = Table(
+check_schedules = _table(
     "check_schedules",
-    metadata,
-    Column("group_name", SafeText, primary_key=True),
+    _key("group_name", SafeText),
     _required("done_until", UtcDateTime),
 )
 
 
 # The tables of `profile watch`.
 
-profile_watches = Table(
+profile_watches = _table(
     "profile_watches",
-    metadata,
-    Column("name", SafeText, primary_key=True),
+    _key("name", SafeText),
     _required("topic", SafeText),
     _required("windows"),
     # Where the last stored window ended, by partition.
@@ -365,12 +343,11 @@ profile_watches = Table(
     Column("topic_id", SafeText),
 )
 
-profile_references = Table(
+profile_references = _table(
     "profile_references",
-    metadata,
-    Column("name", SafeText, primary_key=True),
-    Column("season", SafeText, primary_key=True),
-    Column("number", Integer, primary_key=True, autoincrement=False),
+    _key("name", SafeText),
+    _key("season", SafeText),
+    _key("number", Integer),
     # Null asks the watcher to learn a new one.
     Column("definition_id", Id, ForeignKey("definitions.id")),
     _required("origin", SafeText),
@@ -378,9 +355,8 @@ profile_references = Table(
     _required("time", UtcDateTime),
 )
 
-profile_windows = Table(
+profile_windows = _table(
     "profile_windows",
-    metadata,
     Column("id", Id, primary_key=True),
     _required("name", SafeText),
     _required("number"),
@@ -398,11 +374,10 @@ profile_windows = Table(
     info={"expires_by": "stored"},
 )
 
-profile_statistics = Table(
+profile_statistics = _table(
     "profile_statistics",
-    metadata,
     Column("window_id", Id, ForeignKey("profile_windows.id", ondelete="CASCADE"), primary_key=True),
-    Column("field", SafeText, primary_key=True),
+    _key("field", SafeText),
     _required("conformance", Double),
     _required("size"),
     _required("nulls"),
@@ -422,10 +397,9 @@ profile_statistics = Table(
 
 # The console's tables. No view shows them, since they are not for reports.
 
-console_users = Table(
+console_users = _table(
     "console_users",
-    metadata,
-    Column("name", SafeText, primary_key=True),
+    _key("name", SafeText),
     _required("role", SafeText),
     # Null for someone who logs in by a link only.
     Column("password_hash", SafeText),
@@ -433,10 +407,9 @@ console_users = Table(
 )
 
 # Sessions, API tokens and login links, each by the hash of its secret.
-console_keys = Table(
+console_keys = _table(
     "console_keys",
-    metadata,
-    Column("digest", SafeText, primary_key=True),
+    _key("digest", SafeText),
     _required("kind", SafeText),
     Column("user_name", SafeText, ForeignKey("console_users.name", ondelete="CASCADE"), nullable=False),
     _required("label", SafeText),
@@ -444,9 +417,8 @@ console_keys = Table(
     Column("expires", UtcDateTime),
 )
 
-console_attempts = Table(
+console_attempts = _table(
     "console_attempts",
-    metadata,
     Column("id", Id, primary_key=True),
     # A hash, since people type passwords into the wrong box.
     _required("name_digest", SafeText),
@@ -454,9 +426,8 @@ console_attempts = Table(
     _required("time", UtcDateTime),
 )
 
-console_revisions = Table(
+console_revisions = _table(
     "console_revisions",
-    metadata,
     Column("id", Id, primary_key=True),
     _required("kind", SafeText),
     _required("file", SafeText),

@@ -253,7 +253,7 @@ def _build_mail(alert: Alert, sender: str, recipients: list[str]) -> EmailMessag
 def _text(outline: Outline) -> str:
     parts = [outline.title, *outline.paragraphs]
     for example in outline.examples:
-        lines = [f"{label + ':':<13}{text}" for label, text in example.facts]
+        lines = [f"{label + ':':<13}{text}" for label, text in example.facts.items()]
         if example.link:
             lines.append(f"{example.link_text}: {example.link}")
         parts.append("\n".join(lines))
@@ -275,7 +275,7 @@ def _table(example: ExampleOutline) -> str:
         f'font-weight:normal;color:#475467">{label}</th>'
         f'<td style="padding:2px 0;vertical-align:baseline;{_WRAP};{_cell_style(label)}">'
         f"{escape(text)}</td></tr>"
-        for label, text in example.facts
+        for label, text in example.facts.items()
     )
     table = f'<table cellpadding="0" cellspacing="0" style="width:100%;table-layout:fixed;{_FONT}">\n{rows}\n</table>'
     link = _link(example.link, example.link_text)

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -18,14 +18,10 @@ _MAX_FACT = 300
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
-class Fact(NamedTuple):
-    label: str
-    text: str
-
-
 @dataclass(frozen=True)
 class ExampleOutline:
-    facts: list[Fact]
+    facts: dict[str, str]
+    """Texts by their labels."""
     link: str | None
     link_text: str
 
@@ -89,5 +85,5 @@ def _example_outline(example: Example, alert: Alert) -> ExampleOutline:
         "Time": example.time and to_text(example.time.astimezone(UTC).replace(microsecond=0)),
         "Rule set" if example.ruleset else "Version": " ".join(filter(None, (example.ruleset, example.version))),
     }
-    shown = [Fact(label, one_line(text, _MAX_FACT)) for label, text in facts.items() if text]
+    shown = {label: one_line(text, _MAX_FACT) for label, text in facts.items() if text}
     return ExampleOutline(shown, example.link, "Open the finding" if example.finding else "Open the record")

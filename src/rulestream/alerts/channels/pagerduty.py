@@ -57,7 +57,7 @@ class PagerDutyChannel(HttpChannel):
             "severity": _SEVERITIES[alert.status],
             "timestamp": alert.time,
             **{name: one_line(text, 255) for name, text in about.items() if text},
-            "custom_details": details | {"examples": [dict(example.facts) for example in outline.examples]},
+            "custom_details": details | {"examples": [example.facts for example in outline.examples]},
         }
         pages = [
             (outline.link, "Open the console"),

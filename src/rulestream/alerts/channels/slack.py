@@ -41,7 +41,7 @@ def _message(outline: Outline) -> dict[str, Any]:
     if outline.paragraphs:
         blocks.append({"type": "section", "text": _plain("\n".join(outline.paragraphs))})
     for example in outline.examples:
-        facts = "\n".join(f"{label}: {text}" for label, text in example.facts)
+        facts = "\n".join(f"{label}: {text}" for label, text in example.facts.items())
         blocks += [{"type": "divider"}, {"type": "section", "text": _plain(facts)}]
         if links := _link(example.link, example.link_text):
             blocks.append({"type": "context", "elements": links})

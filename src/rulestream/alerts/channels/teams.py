@@ -58,7 +58,9 @@ def _message(outline: Outline) -> dict[str, Any]:
 
 
 def _container(example: ExampleOutline) -> dict[str, Any]:
-    items = [_line(_run(f"{label}: ", weight="bolder"), _run(text), spacing="none") for label, text in example.facts]
+    items = [
+        _line(_run(f"{label}: ", weight="bolder"), _run(text), spacing="none") for label, text in example.facts.items()
+    ]
     if example.link:
         items.append({"type": "ActionSet", "actions": [_open_url(example.link, example.link_text)]})
     return {"type": "Container", "separator": True, "items": items}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 
 from sqlalchemy import Connection, insert, select
 
@@ -37,19 +37,8 @@ from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings, Settings
 
-
-class EditableFile(Protocol):
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def path(self) -> Path: ...
-
-    def validate(self, text: str, author: User) -> list[Diagnostic]:
-        """Returns the warnings. Raises SetupError if this author may not save this text, or OutageError."""
+EditableFile: TypeAlias = "EditableRuleSet | EditableChecks"
+"""Its `validate` returns warnings, and raises SetupError if the author may not save the text, or OutageError."""
 
 
 class ConflictError(SetupError):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from sqlalchemy import Connection
 from starlette.datastructures import FormData
 
 from rulestream.checks.loader import CheckLibrary, parameter_names
@@ -16,7 +15,7 @@ from rulestream.checks.results import CheckResult, CheckRun, Invocation
 from rulestream.checks.store import HistoryPoint, RunFilter, find_run, find_runs, latest_runs, points
 from rulestream.console.charts import Band, ChartPoint, history_chart
 from rulestream.console.context import Editor, RequestContext, RowId, Text, Viewer, or_404
-from rulestream.console.exports import csv_download, every
+from rulestream.console.exports import csv_download, paged_csv_download
 from rulestream.console.filters import Runs
 from rulestream.console.rendering import link
 from rulestream.errors import SetupError
@@ -27,18 +26,8 @@ router = APIRouter(prefix="/checks")
 NO_RUN = "The mart does not have this run. It may have expired."
 
 _COLUMNS = (
-    "id",
-    "started",
-    "group",
-    "check",
-    "version",
-    "cause",
-    "day",
-    "status",
-    "passed",
-    "warned",
-    "failed",
-    "error",
+    *("id", "started", "group", "check", "version", "cause", "day"),
+    *("status", "passed", "warned", "failed", "error"),
 )
 _PAGE = 100
 
@@ -53,8 +42,7 @@ WholeForm = Annotated[FormData, Depends(_form)]
 @router.get("")
 def groups(context: Viewer) -> Response:
     library, problem = _library(context)
-    with context.mart.reading() as connection:
-        latest = latest_runs(connection)
+    latest = context.mart.read(latest_runs)
     now = datetime.now(UTC)
     schedules = {name: (each.schedule_in_words, each.next_due(now)) for name, each in library.groups.items()}
     files = context.console.checks.folder.texts() if context.user.may_edit else {}
@@ -98,16 +86,15 @@ def runs(context: Viewer, query: Runs) -> Response:
 
 @router.get("/runs.csv")
 def export_runs(context: Viewer, query: Runs) -> Response:
-    def following(connection: Connection, last: CheckRun | None) -> list[CheckRun]:
-        return find_runs(connection, replace(query.wanted, before=last.id if last else None, limit=1000))
+    def page_after(last: int | None) -> list[CheckRun]:
+        return context.mart.read(find_runs, replace(query.wanted, before=last, limit=1000))
 
-    rows = ([getattr(run, column) for column in _COLUMNS] for run in every(context.mart, following))
-    return csv_download("runs.csv", _COLUMNS, rows)
+    return paged_csv_download("runs.csv", _COLUMNS, page_after)
 
 
 @router.get("/runs/{run_id}")
 def one_run(context: Viewer, run_id: RowId, status: str = "", after: Annotated[int, Query(ge=0)] = 0) -> Response:
-    run = _run(context, run_id)
+    run = or_404(context.mart.read(find_run, run_id), NO_RUN)
     results = [result for result in run.results if status in ("", result.status)]
     following = after + _PAGE if after + _PAGE < len(results) else None
     values = {"results": results[after : after + _PAGE], "following": following, "status": status}
@@ -116,7 +103,7 @@ def one_run(context: Viewer, run_id: RowId, status: str = "", after: Annotated[i
 
 @router.get("/runs/{run_id}/results.csv")
 def export_results(context: Viewer, run_id: RowId) -> Response:
-    results = _run(context, run_id).results
+    results = or_404(context.mart.read(find_run, run_id), NO_RUN).results
     names = [*results[0].dimensions, *results[0].bases] if results else []
     rows = (
         [*each.dimensions.values(), *each.bases.values(), each.value, str(each.deciding_limit or ""), each.status]
@@ -157,11 +144,6 @@ def _library(context: RequestContext) -> tuple[CheckLibrary, str]:
         return context.console.checks.library(), ""
     except SetupError as error:
         return CheckLibrary({}, {}), str(error) if context.user.may_edit else "The checks files have errors."
-
-
-def _run(context: RequestContext, run_id: int) -> CheckRun:
-    with context.mart.reading() as connection:
-        return or_404(find_run(connection, run_id), NO_RUN)
 
 
 def _dimension(result: CheckResult) -> str:

@@ -37,8 +37,7 @@ def tree(context: Viewer) -> Response:
     from_files = [
         CatalogueEntry(each) for path in console.settings.profiles for each in read_profiles(console.folder / path)
     ]
-    with context.mart.reading() as connection:
-        return context.render("profiles", sources=catalogue(watched(connection) + from_files))
+    return context.render("profiles", sources=catalogue(context.mart.read(watched) + from_files))
 
 
 @router.get("/{name}")
@@ -173,8 +172,8 @@ def _version(context: RequestContext, name: str, season: str, number: int) -> Re
 
 def _stored(context: RequestContext, name: str, season: str, number: int) -> tuple[ReferenceVersion, Profile]:
     version = _version(context, name, season, number)
-    with context.mart.reading() as connection:
-        return version, stored_profile(connection, or_404(version.definition_id, "This version is yet to be learned."))
+    definition_id = or_404(version.definition_id, "This version is yet to be learned.")
+    return version, context.mart.read(stored_profile, definition_id)
 
 
 def _figure(text: str) -> int | float | None:

@@ -127,8 +127,7 @@ def one_rule(context: Viewer, pipeline: str, rule: str, query: Violations) -> Re
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
 def one_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> Response:
-    with context.mart.reading() as connection:
-        record = or_404(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+    record = or_404(context.mart.read(find_record, pipeline, topic, partition, offset), NO_RECORD)
     return context.render("record", record=record, files=_files_of(context, pipeline))
 
 

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING
 from prometheus_client import CollectorRegistry, Gauge
@@ -63,8 +63,7 @@ class LoaderPositions:
 
     def load(self, partitions: Collection[Partition]) -> Positions:
         topics = {topic for topic, _ in partitions}
-        with self._mart.reading() as connection:
-            return {where: position for where, position in self._all(connection).items() if where[0] in topics}
+        return {where: position for where, position in self._mart.read(self._all).items() if where[0] in topics}
 
     def replace(self, topic: str, positions: Mapping[int, Position]) -> None:
         with write_lock(self._mart) as connection:
@@ -85,31 +84,19 @@ class LoaderPositions:
 
 
 class PreparedBatch(NamedTuple):
-    """A batch that is ready to be stored."""
+    """What a handler makes of a batch before the write lock is taken."""
 
     store: Callable[[Connection], None]
     report: Callable[[], None]
     """Called once it is committed."""
 
 
-class BatchHandler(Protocol):
-    name: str
-    """The name under which its offsets are stored."""
-
-    def prepare(self, batches: list[PartitionBatch]) -> PreparedBatch:
-        """Does all that needs no write lock. After an OutageError, the same records are polled again."""
-
-    def close(self) -> None: ...
-
-
-class _OvertakenError(Exception):
-    """Another loader has stored some of these records."""
-
-
 class MartLoader:
-    """The service loop of one consumer group."""
+    """The service loop of one consumer group. Its offsets are stored under the handler's name."""
 
-    def __init__(self, mart: Mart, consumer: GroupConsumer, handler: BatchHandler, lag: Gauge) -> None:
+    def __init__(
+        self, mart: Mart, consumer: GroupConsumer, handler: "OutputHandler | FindingsHandler", lag: Gauge
+    ) -> None:
         self._mart = mart
         self._consumer = consumer
         self._handler = handler
@@ -130,16 +117,13 @@ class MartLoader:
             # Whatever goes wrong from here on, even a commit whose response is lost, the mart has the true offsets.
             self._must_rewind = True
             prepared = self._handler.prepare(batches)
-            try:
-                with write_lock(self._mart) as connection:
-                    # Nobody else writes offsets while we hold the lock.
-                    if moved := self._positions.moved(connection, self._consumer.stored(ends)):
-                        raise _OvertakenError(format_partitions(moved))
-                    self._positions.store(connection, self._consumer.positions(ends))
-                    prepared.store(connection)
-            except _OvertakenError as error:
-                log.warning("another loader has moved on in %s, so this batch is dropped", error)
-                return False
+            with write_lock(self._mart) as connection:
+                # Nobody else writes offsets while we hold the lock.
+                if moved := self._positions.moved(connection, self._consumer.stored(ends)):
+                    log.warning("another loader has moved on in %s, so this batch is dropped", format_partitions(moved))
+                    return False
+                self._positions.store(connection, self._consumer.positions(ends))
+                prepared.store(connection)
             self._must_rewind = False
             self._consumer.mark_stored(ends)
             prepared.report()

@@ -72,8 +72,7 @@ class VersionCache:
     def _definition(self, version: str) -> RuleSetDefinition:
         if version not in self._definitions:
             if not (definition := self._store.get(version)).is_known:
-                with self._mart.reading() as connection:
-                    definition = find_ruleset(connection, version)
+                definition = self._mart.read(find_ruleset, version)
             self._definitions[version] = definition
         return self._definitions[version]
 

@@ -79,8 +79,7 @@ def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolatio
     """Yields them all, for an export. Each page has its own transaction, so a slow reader holds none open."""
     page = ViolationPage([], "")
     while page.next is not None:
-        with mart.reading() as connection:
-            page = violations(connection, selection, page.next, 2000)
+        page = mart.read(violations, selection, page.next, 2000)
         yield from page.violations
 
 
