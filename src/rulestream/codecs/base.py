@@ -5,8 +5,8 @@ encodes what the rules wrote, with the result, into a copy of the original bytes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -24,6 +24,8 @@ from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
+
+T = TypeVar("T")
 
 
 class UnsupportedFormatError(SetupError):
@@ -60,6 +62,7 @@ class Binding:
 class Binder:
     """Tells codecs what is wanted of each schema. This one wants every field, and runs no rules."""
 
+    runs_rules = False
     chooses_by_name = False
     """Whether `bind_schemaless` looks at the names."""
 
@@ -72,6 +75,15 @@ class Binder:
         self.context = Context()
         """A codec sets `has_unreadable` here when it decodes an `UnreadableValue`."""
         self._types = types or {}
+        self.declares_types = bool(types)
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, make: Callable[["Binder"], T]) -> T:
+        """Returns one object for all the codecs that use this binder."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: T = self._shared[make]
+        return made
 
     def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
         """May add fields to the schema. `result_fields` are in its dialect; None if the output has no schema."""
@@ -113,9 +125,6 @@ class Decoded(msgspec.Struct):
 
 
 class Codec(ABC):
-    name: ClassVar[str]
-    formats: ClassVar[tuple[str, ...]]
-    """The values of the setting `format` that accept these records."""
     derived: DerivedSchema | None = None
     """The output's schema, if the codec writes one with an id."""
 

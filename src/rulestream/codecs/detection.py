@@ -6,7 +6,7 @@ from rulestream.codecs.avro.codec import AvroCodec
 from rulestream.codecs.base import Binder, Codec, Decoded, UnsupportedFormatError
 from rulestream.codecs.files import FileDecoder
 from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
-from rulestream.codecs.json.codec import JsonCodec
+from rulestream.codecs.json.codec import JsonCodec, JsonSchemaCodec
 from rulestream.codecs.messages import FileRecord, Message
 from rulestream.codecs.protobuf.codec import ProtobufCodec
 from rulestream.codecs.registry import SchemaRejectedError, StoredSchema
@@ -15,7 +15,7 @@ from rulestream.errors import BadRecordError, SetupError
 
 CODECS: dict[str, type[Codec]] = {
     "AVRO": AvroCodec,
-    "JSON": JsonCodec,
+    "JSON": JsonSchemaCodec,
     "PROTOBUF": ProtobufCodec,
 }
 """By the registry's name for the type of schema. A record without a schema id is JSON."""
@@ -27,14 +27,14 @@ K = TypeVar("K")
 
 
 class Deserializer:
-    """Decodes values in any format. With the key's `header`, it decodes keys."""
+    """Finds the codec for each value, and decodes it. With the key's `header`, it does so for keys."""
 
     def __init__(self, binder: Binder, header: str = VALUE_HEADER) -> None:
         self._binder, self._registry, self._header = binder, binder.registry, header
         self._format, self._largest = binder.options.format, binder.options.limits.record_bytes
         if self._format == "avro" and self._registry is None:
             raise SetupError("`format: avro` needs a schema registry: add `registry: {url: ...}` to the settings")
-        self._json = JsonCodec(binder)
+        self._json = binder.shared(JsonCodec)
         self._files = FileDecoder(binder, self._json)
         self._by_schema: dict[StoredSchema, Codec] = {}
         self._by_frame: dict[tuple[str | None, bytes], Codec] = {}
@@ -48,8 +48,8 @@ class Deserializer:
             return self._files.decode(message)
         if self._registry or value < b"\2":
             headers, topic = message.headers(), message.topic()
-            if not headers and (codec := self._by_frame.get((topic, value[:PREFIX_SIZE]))):
-                return codec.decode(value, PREFIX_SIZE, message)
+            if not headers and (known := self._by_frame.get((topic, value[:PREFIX_SIZE]))):
+                return known.decode(value, PREFIX_SIZE, message)
             frame, start = frame_of(value, headers, self._header)
             if frame:
                 codec = self._by_frame.get((topic, frame)) or self._look_up(topic, frame, value[start : start + 1])
@@ -66,7 +66,9 @@ class Deserializer:
 
     def new_codec(self, schema: StoredSchema) -> Codec:
         """Raises SetupError."""
-        return _codec_type(schema)(self._binder, schema)
+        if schema.type not in CODECS:
+            raise UnsupportedFormatError(f"schemas of the type {schema.type} are not supported; use Avro or JSON")
+        return CODECS[schema.type](self._binder, schema)
 
     def take_over(self, previous: "Deserializer") -> None:
         """Prepares for every schema that `previous` has met, so that new rules are rejected before they are used.
@@ -86,7 +88,7 @@ class Deserializer:
         self._by_schema |= {derived[old].source: new for old, new in successors.items()}
         self._by_frame |= {frame: successors[old] for frame, old in previous._by_frame.items() if old in successors}
 
-    def _look_up(self, topic: str | None, frame: bytes, first_byte: bytes) -> Codec:
+    def _look_up(self, topic: str | None, frame: bytes, first_byte: bytes) -> Codec | JsonCodec:
         if self._registry is None:
             if first_byte != b"{":
                 raise BadRecordError(
@@ -96,17 +98,9 @@ class Deserializer:
         part = "value" if self._header == VALUE_HEADER else "key"
         schema = self._registry.schema(schema_id_of(frame), f"{topic}-{part}" if topic else "")
         if schema not in self._by_schema:
-            if self._format not in (codec_type := _codec_type(schema)).formats:
-                raise BadRecordError(f"it is {codec_type.name}, but the pipeline has `format: {self._format}`")
             _keep(self._by_schema, schema, self.new_codec(schema), _KEPT_SCHEMAS)
         _keep(self._by_frame, (topic, frame), self._by_schema[schema], _KEPT_FRAMES)
         return self._by_schema[schema]
-
-
-def _codec_type(schema: StoredSchema) -> type[Codec]:
-    if schema.type not in CODECS:
-        raise UnsupportedFormatError(f"schemas of the type {schema.type} are not supported; use Avro or JSON")
-    return CODECS[schema.type]
 
 
 def _keep(cache: dict[K, Codec], key: K, codec: Codec, most: int) -> None:

@@ -6,18 +6,19 @@ from functools import lru_cache
 import msgspec
 
 from rulestream.codecs.avro.binary import branch_of, wrong_length
-from rulestream.codecs.avro.readers import EmptyValues, allowed_in, reader
+from rulestream.codecs.avro.readers import EmptyValues, Read, allowed_in, reader
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
 from rulestream.codecs.debezium import RecordForm, form_of_row, table_of
 from rulestream.codecs.json import exact
-from rulestream.codecs.json.codec import JsonCodec
+from rulestream.codecs.json.codec import JsonCodec, outermost
 from rulestream.codecs.messages import FileRecord
 from rulestream.codecs.projection import EVERYTHING
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import earlier_result_in
 from rulestream.codecs.types import UnionType
 from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.expr.paths import Place
 from rulestream.expr.values import Row, UnreadableValue, Value, copy_of, holds_unreadable
 from rulestream.io.items import AvroBlock
 from rulestream.io.text import NOT_UTF8, is_utf8
@@ -65,13 +66,19 @@ class _TypedRows:
         if binding.ruleset:
             self._results = json_encoder(binding.ruleset, binder.options)
 
-    def decode(self, document: Value) -> Decoded:
-        # The executor marks unavailable values in `before`, which has to be written as it came.
-        has_before = self._is_envelope and type(document.get("before")) is dict
-        view = document | {"before": document["before"].copy()} if has_before else document
+    def decode(self, document: Value, view: Value = None) -> Decoded:
+        """`view` is the same record with the rule set's `types` applied, if the document lacks them."""
+        if view is None:
+            # The executor marks unavailable values in `before`, which has to be written as it came.
+            has_before = self._is_envelope and type(document.get("before")) is dict
+            view = document | {"before": document["before"].copy()} if has_before else document
         return Decoded(self._binding, view, self, document)
 
     def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        view, row = row, record.source["after"] if self._is_envelope else record.source
+        if view is not row:
+            for place in outermost(outcome.changes):
+                _copy_place(view, row, place)
         for name in earlier_result_in(row, self._options):
             del row[name]
         result = self._results.encode(outcome, details)
@@ -91,10 +98,14 @@ class _AvroFile:
         self.schema = source
         schema, nesting = AvroSchema(source), binder.options.limits.nesting
         self._is_union, self._empties = isinstance(schema.root, UnionType), EmptyValues()
+
+        def readers() -> list[Read]:
+            return [reader(root, EVERYTHING, binder.context, nesting, self._empties) for root in schema.alternatives]
+
+        # Binding applies a rule set's `types` to the schema. They are for the rules: other values keep their form.
+        self._as_written = readers()
         self._rows = [_TypedRows(binder.bind(root, schema, None), binder) for root in schema.alternatives]
-        self._readers = [
-            reader(root, EVERYTHING, binder.context, nesting, self._empties) for root in schema.alternatives
-        ]
+        self._as_declared = readers() if binder.declares_types else None
         self._block: AvroBlock | None = None
         self._records: Iterator[Decoded | BadRecordError] = iter(())
         self._index = -1
@@ -115,14 +126,27 @@ class _AvroFile:
         try:
             for number in range(1, block.count + 1):
                 self._empties.start(allowed)
-                branch, start = branch_of(data, position, len(self._readers)) if self._is_union else (0, position)
-                document, position = self._readers[branch](data, start, [])
+                branch, start = branch_of(data, position, len(self._rows)) if self._is_union else (0, position)
+                document, position = self._as_written[branch](data, start, [])
                 if position > len(data) or (number == block.count and position < len(data)):
                     raise wrong_length(data, position)
-                allowed -= self._empties.count
-                yield self._rows[branch].decode(document)
+                empties = self._empties.count
+                self._empties.start(allowed)
+                allowed -= empties
+                view = self._as_declared[branch](data, start, [])[0] if self._as_declared else None
+                yield self._rows[branch].decode(document, view)
         except Exception as error:
             yield as_bad_record(error)
+
+
+def _copy_place(source: Value, target: Value, place: Place) -> None:
+    """Stops at a parent that the target lacks, and copies all of it."""
+    for depth, step in enumerate(place, 1):
+        source = source[step]
+        if depth == len(place) or (target.get(step) if type(target) is dict else target[step]) is None:
+            target[step] = source
+            return
+        target = target[step]
 
 
 def _serialize(document: Value) -> bytes:

@@ -27,6 +27,8 @@ _log = logging.getLogger(__name__)
 class RuleBinder(Binder):
     """Wants only the fields that the rules read or write, unless they are traced."""
 
+    runs_rules = True
+
     def __init__(
         self,
         rulesets: RuleSet | Mapping[str, RuleSet],
@@ -42,6 +44,7 @@ class RuleBinder(Binder):
         self._rulesets, self._tracer, self._on_row, self._on_schema = rulesets, tracer, on_row, on_schema
         self._parts = MessageParts(options, registry)
         distinct = {id(each): each for each in (rulesets.values() if isinstance(rulesets, Mapping) else [rulesets])}
+        self.declares_types = any(ruleset.types for ruleset in distinct.values())
         for ruleset in distinct.values():
             _reject_writes_to_the_result(ruleset, options)
         self._schemaless = {key: self._executor(ruleset, None) for key, ruleset in distinct.items()}

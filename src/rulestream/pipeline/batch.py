@@ -59,9 +59,6 @@ class Batch:
         """How many records it has taken."""
         return len(self.outgoing) + self.dropped
 
-    def is_overdue(self) -> bool:
-        return monotonic() > self.deadline and len(self) > 0
-
 
 class BatchBuilder:
     """Runs the engine on polled records, and routes each result to the output, quarantine or dead-letter topic."""
@@ -81,7 +78,7 @@ class BatchBuilder:
         for rejection, messages in groupby(polled.messages, lambda message: rejected.get(message.offset())):
             if rejection and rejection.reason:
                 for message in messages:
-                    if batch.is_overdue():
+                    if monotonic() > batch.deadline and len(batch):
                         return
                     self._dead_letter(batch, message, route.dead_letter, BadRecordError(rejection.reason), rejection)
             else:

@@ -15,6 +15,7 @@ from rulestream.codecs.result_encoders import avro_encoder
 from rulestream.codecs.result_schemas import avro_fields
 from rulestream.codecs.subjects import DerivedSchema
 from rulestream.codecs.types import RecordType, SchemaType, UnionType
+from rulestream.errors import BadRecordError
 from rulestream.expr.values import EvaluationError, Row
 from rulestream.rules.outcome import Outcome
 
@@ -22,11 +23,12 @@ from rulestream.rules.outcome import Outcome
 class AvroCodec(Codec):
     """For one schema: a record, or a union of the records that a topic may hold."""
 
-    name, formats = "Avro", ("auto", "avro")
     derived: DerivedSchema
 
     def __init__(self, binder: Binder, schema: StoredSchema) -> None:
         reject_encoded_payload(schema)
+        if binder.options.format in ("json", "connect"):
+            raise BadRecordError(f"it is Avro, but the pipeline has `format: {binder.options.format}`")
         assert binder.subjects, "the schema came from a registry"
         parsed = AvroSchema.stored(schema)
         self._is_union, self._placeholder = isinstance(parsed.root, UnionType), binder.placeholder.data

@@ -24,16 +24,24 @@ from rulestream.rules.outcome import Outcome
 _SIDES = ("before", "after")
 
 
-class JsonCodec(Codec):
-    """Without a schema to say so, each record shows by its own fields whether it is a change record."""
+class JsonSchemaCodec(Codec):
+    """For JSON with a schema id. Of the schema it uses only the title, and the output has no id."""
 
-    name, formats = "JSON", ("auto", "json", "connect")
+    def __init__(self, binder: Binder, schema: StoredSchema) -> None:
+        reject_encoded_payload(schema)
+        self._json, self._title, self._format = binder.shared(JsonCodec), record_name(schema), binder.options.format
 
-    def __init__(self, binder: Binder, schema: StoredSchema | None = None) -> None:
-        if schema:
-            reject_encoded_payload(schema)
+    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+        if self._format == "avro":
+            raise BadRecordError("it is JSON, but the pipeline has `format: avro`")
+        return self._json.decode(data, start, message, self._title)
+
+
+class JsonCodec:
+    """For JSON without a schema id. Each record shows by its own fields whether it is a change record."""
+
+    def __init__(self, binder: Binder) -> None:
         self._binder, self._options = binder, binder.options
-        self._title = record_name(schema) if schema else None
         self._nesting = binder.options.limits.nesting
         self._connect = KnownSchemas(lambda source: _ConnectRecords(source, binder, self), self._nesting)
         self._rows_of = lru_cache(1000)(lambda binding: _JsonRows(binding, binder))
@@ -41,40 +49,39 @@ class JsonCodec(Codec):
         self._not_an_object = _JsonRows(Binding(RecordForm.ROW), binder)
 
         result_field = self._options.result_field
-        self._special_fields = MARKER_FIELDS | {"payload", result_field, *flat_names(result_field)}
+        self._special_fields = MARKER_FIELDS | {result_field, *flat_names(result_field)}
         """An object with none of these is a plain row without an earlier result."""
         self._placeholder = exact.encode(binder.placeholder.text)[1:-1]
-        is_plain = not (
-            binder.chooses_by_name or self._options.envelope == "debezium" or self._options.format == "connect"
-        )
+        is_plain = not binder.chooses_by_name and self._options.envelope != "debezium"
         self._plain = self._rows_named(RecordForm.ROW) if is_plain else None
 
-    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+    def decode(self, data: bytes, start: int, message: Message, title: str | None = None) -> Decoded:
         if start:
             data = data[start:]
         if self._connect.openings and (known := self._connect.recognize(data)):
             records, payload, document, is_faithful = known
             return records.decode(data, payload, document, is_faithful, message)
         document, is_faithful = exact.parse(data, self._nesting)
-        if (rows := self._plain) and type(document) is dict and self._special_fields.isdisjoint(document):
-            # The commonest case, written out to save calls.
-            view = rows.convert(document) if rows.convert else document
-            source = data, document, is_faithful, False
-            return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
-        if self._options.format != "json" and is_connect(document):
+        if type(document) is dict and "payload" in document and self._options.format != "json" and is_connect(document):
             records, payload = self._connect.learn(data, document["schema"])
             return records.decode(data, payload, document["payload"], is_faithful, message)
         if self._options.format == "connect":
             raise BadRecordError("it is not an object of just `schema` and `payload`, which `format: connect` needs")
-        return self.rows_for(document, message).decode(data, document, is_faithful)
+        return self.decode_schemaless(data, document, is_faithful, message, title)
 
-    def rows_for(self, document: Value, message: Message) -> "_JsonRows":
+    def decode_schemaless(
+        self, data: bytes, document: Value, is_faithful: bool, message: Message, title: str | None = None
+    ) -> Decoded:
         if type(document) is not dict:
-            return self._not_an_object
+            return self._not_an_object.decode(data, document, is_faithful)
+        if (rows := self._plain) and self._special_fields.isdisjoint(document):
+            # The commonest case, written out to save calls.
+            view = rows.convert(document) if rows.convert else document
+            source = data, document, is_faithful, False
+            return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
         form = form_of(document, self._options.envelope)
-        if self._binder.chooses_by_name:
-            return self._rows_named(form, self._title, table_of(document, form), message.topic())
-        return self._rows_named(form)
+        names = (title, table_of(document, form), message.topic()) if self._binder.chooses_by_name else ()
+        return self._rows_named(form, *names).decode(data, document, is_faithful)
 
     def take_over(self, previous: "JsonCodec") -> None:
         for text in previous._connect.prepared:
@@ -108,7 +115,7 @@ class _JsonRows:
             envelope = exact.members(data)
             data, parsed = bytes(envelope["after"]), parsed["after"]
         if outcome.changes or (may_have_result and self._earlier_result(parsed)):
-            places = _outermost(outcome.changes) if self._writes_overlap else outcome.changes
+            places = outermost(outcome.changes) if self._writes_overlap else outcome.changes
             try:
                 self._update(parsed, row, places)
                 removed = self._earlier_result(parsed) if may_have_result else ()
@@ -150,11 +157,13 @@ class _ConnectRecords:
     def decode(self, data: bytes, payload: bytes, document: Value, is_faithful: bool, message: Message) -> Decoded:
         if document is None:
             return without_row(data)
-        rows = self._rows or self._schemaless.rows_for(document, message)
-        if self._opening is None:
-            return rows.decode(data, document, is_faithful)
-        inner = rows.decode(payload, document, is_faithful)
-        return Decoded(inner.binding, inner.document, self, inner)
+        if self._rows is None:
+            inner = self._schemaless.decode_schemaless(payload, document, is_faithful, message)
+        elif self._opening is None:
+            return self._rows.decode(data, document, is_faithful)
+        else:
+            inner = self._rows.decode(payload, document, is_faithful)
+        return Decoded(inner.binding, inner.document, self, inner, inner.may_lack_values)
 
     def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
         inner = record.source
@@ -185,7 +194,7 @@ class _ConnectRecords:
         return payload
 
 
-def _outermost(places: Sequence[Place]) -> list[Place]:
+def outermost(places: Sequence[Place]) -> list[Place]:
     """Leaves out the places that lie within another."""
     written = set(places)
     return list(dict.fromkeys(next(p[:end] for end in range(len(p) + 1) if p[:end] in written) for p in places))

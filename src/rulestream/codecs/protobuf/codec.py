@@ -13,8 +13,6 @@ from rulestream.errors import BadRecordError
 
 
 class ProtobufCodec(Codec):
-    name, formats = "Protobuf", ("auto", "json", "avro", "connect")
-
     def __init__(self, binder: Binder, schema: StoredSchema) -> None:
         assert binder.subjects, "the schema came from a registry"
         self._binder, self._subjects, self._schema = binder, binder.subjects, schema
@@ -23,6 +21,10 @@ class ProtobufCodec(Codec):
         self._registered: set[tuple[str, str | None]] = set()
 
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
+        if not self._binder.runs_rules:
+            raise UnsupportedFormatError(
+                "the record's schema is Protobuf, which is not supported yet; use Avro or JSON"
+            )
         frame = frame_of(data, message.headers(), VALUE_HEADER)[0]
         header = None if start else whole_header(message.headers(), VALUE_HEADER)
         key = message.topic(), message_indexes(header or data, len(frame))[0]
@@ -45,7 +47,7 @@ class ProtobufCodec(Codec):
         return [(self._schema.context + self._subjects.of_value(topic, self._schema), self._schema)]
 
     def _unchecked_name(self, topic: str | None, indexes: tuple[int, ...], frame: bytes) -> str | None:
-        """The message's full name. Raises UnsupportedFormatError if any of its fields is wanted."""
+        """The message's full name. Raises UnsupportedFormatError if a rule set applies to it."""
         name = record_name(self._schema, indexes)
         if name is None and indexes != (0,) and record_name(self._schema):
             raise BadRecordError("its Protobuf schema has no message at its message indexes")
@@ -55,9 +57,5 @@ class ProtobufCodec(Codec):
                 f"schema {schema_id_of(frame)} is Protobuf, which is not supported yet, so the rule set "
                 f"{binding.ruleset.name} cannot run on it; "
                 "use Avro or JSON, or name rule sets only for the other records"
-            )
-        if binding.projection:
-            raise UnsupportedFormatError(
-                "the record's schema is Protobuf, which is not supported yet; use Avro or JSON"
             )
         return name
