@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from rulestream.config.durations import parse_duration
 from rulestream.errors import describe_unexpected
-from rulestream.settings.durations import parse_duration
 
 
 def test_an_unexpected_exception_is_described_by_type_and_place_without_its_text():

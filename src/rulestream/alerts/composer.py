@@ -8,12 +8,12 @@ from typing import Any
 
 from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
+from rulestream.config.durations import format_seconds
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
 from rulestream.findings.finding import stable_id
 from rulestream.formatting import counted
 from rulestream.results.result import RANK, VIOLATION_STATUSES, Status
-from rulestream.settings.durations import format_seconds
 
 log = logging.getLogger(__name__)
 

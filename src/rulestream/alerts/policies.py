@@ -13,9 +13,9 @@ from rulestream.alerts.alert import AlertSubject, AlertType
 from rulestream.alerts.composer import AlertComposer
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
 from rulestream.alerts.settings import RouteSettings
+from rulestream.config.durations import format_seconds
 from rulestream.kafka.partitions import Offsets
 from rulestream.results.result import Status
-from rulestream.settings.durations import format_seconds
 from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
 Enqueue: TypeAlias = Callable[[PendingAlert], object]

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulestream.alerts.channels import AnyChannelSettings
 from rulestream.alerts.channels.base import OneOrMore, Url
+from rulestream.config.durations import Seconds, parse_seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.parser import parse
@@ -15,7 +16,6 @@ from rulestream.expr.syntax import ExpressionError
 from rulestream.formatting import did_you_mean
 from rulestream.results.result import VIOLATION_STATUSES, Status
 from rulestream.rules.loader import load_ruleset
-from rulestream.settings.durations import Seconds, parse_seconds
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 

@@ -8,13 +8,13 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from sqlalchemy import Connection
 
 from rulestream.checks.store import RunFilter
+from rulestream.config.durations import parse_duration
 from rulestream.console.context import LARGEST_ID
 from rulestream.findings.finding import Finding
 from rulestream.mart.findings import recent_findings
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import ViolationPage, violations
 from rulestream.results.result import Status
-from rulestream.settings.durations import parse_duration
 
 PERIODS = {
     "now": "Invalid now",

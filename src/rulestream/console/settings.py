@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from rulestream.config.durations import Duration
 from rulestream.config.yaml import StrictModel
-from rulestream.settings.durations import Duration
 
 
 def _checked_network(text: str) -> str:

@@ -13,13 +13,13 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 
+from rulestream.config.durations import Duration
 from rulestream.config.yaml import StrictModel
 from rulestream.databases import catalogue, dialects
 from rulestream.databases.catalogue import DatabaseTable, TableName
 from rulestream.databases.dialects import QueryError, for_sqlalchemy, parameters_in, resolve_url
 from rulestream.errors import OutageError, SetupError
 from rulestream.formatting import did_you_mean
-from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 
 Returned = TypeVar("Returned")

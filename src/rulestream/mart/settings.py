@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from rulestream.config.durations import Duration
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, parse_path
 from rulestream.formatting import did_you_mean
-from rulestream.settings.durations import Duration
 from rulestream.settings.file import SettingsFile
 
 Share = Annotated[float, Field(ge=0, le=1)]

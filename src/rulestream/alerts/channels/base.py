@@ -14,9 +14,9 @@ import httpx
 from pydantic import AfterValidator, BeforeValidator
 
 from rulestream.alerts.alert import Alert
+from rulestream.config.durations import Seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import OutageError, describe_unexpected
-from rulestream.settings.durations import Seconds
 
 Item = TypeVar("Item")
 

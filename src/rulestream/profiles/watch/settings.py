@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, PlainValidator
 
+from rulestream.config.durations import parse_duration
 from rulestream.config.yaml import StrictModel
 from rulestream.profiles.model import FieldPath
-from rulestream.settings.durations import parse_duration
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name
 
