@@ -1,0 +1,39 @@
+"""Functions that read more than their arguments: lookups, and the record as it arrived."""
+
+from collections.abc import Mapping
+
+from rulestream.expr.context import Change
+from rulestream.expr.limits import spend_on
+from rulestream.expr.lookups import Lookup, key_text
+from rulestream.expr.operators import get_member, same
+from rulestream.expr.paths import Path, with_indexes
+from rulestream.expr.signatures import Section
+from rulestream.expr.values import UnreadableValue, Value, readable
+
+RECORDS = Section("Reference data and change")
+
+
+@RECORDS.function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
+def lookup(_lookups: Mapping[str, Lookup], name: str, key: Value, default: Value = None) -> Value:
+    """The value or row for the key; otherwise the default, or null. A null key finds nothing."""
+    if key is None:
+        return default
+    table = _lookups[name]
+    found = table.entries.get(key if type(key) is str else key_text(key), default)
+    if table.packer and found is not default:
+        spend_on(found)
+        return table.unpacked(found)
+    return readable(found) if type(found) is UnreadableValue else found
+
+
+@RECORDS.function("changed(status) and not changed(id)", takes_null=True)
+def changed(_change: Change, _indexes: tuple[int, ...], field: Path) -> bool | None:
+    """Whether an update changed the field, comparing both rows as they arrived. False for an insert or a snapshot
+    read, and null for a record that is not a change record."""
+    before, after = readable(_change.before), _change.after  # unavailable in a flattened row, even without an op
+    if _change.op != "update":
+        return None if _change.op is None else False
+    for step in with_indexes(field, _indexes):
+        before, after = readable(get_member(before, step)), readable(get_member(after, step))
+    spend_on(after)
+    return not same(before, after)
