@@ -95,3 +95,21 @@ def test_a_recreated_topic_replaces_the_entries(shop, topic, start):
     running.wait_for_log("was deleted and recreated")
     shop.publish([{"code": "AT"}, {"code": "ZR"}])
     assert [record.json["country"] for record in shop.outputs(at_least=2)] == ["Österreich", "unknown"]
+
+
+def test_many_lists_the_current_rows_of_a_key_in_the_order_of_their_kafka_keys(shop, topic):
+    shop.rules.write_text(RULES.format(topic=topic, more=", key: code, value: name, many: true"))
+    cities = {10: "Wien", 9: "Graz", 2: "Linz", 3: "Bozen", 4: "Gone", 5: "Nowhere"}
+    shop.kafka.publish(
+        topic,
+        [
+            *(change("c", f'{{"id":{number}}}', code="AT", name=name) for number, name in cities.items()),
+            change("u", '{"id":9}', code="AT", name="__debezium_unavailable_value"),
+            change("u", '{"id":3}', code="IT", name="Bolzano"),
+            change("u", '{"id":5}', code=None, name="Nowhere"),
+            change("d", '{"id":4}'),
+            change("c", '{"id":6}', code="YU", name="Beograd"),
+            Record(None, '{"id":6}'),
+        ],
+    )
+    assert looked_up(shop, "AT", "IT", "YU") == [["Linz", "Graz", "Wien"], ["Bolzano"], "unknown"]

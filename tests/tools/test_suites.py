@@ -107,6 +107,15 @@ def test_a_test_gives_the_message_the_time_and_lookups(run):
     assert status == 0, output
 
 
+def test_a_lookup_of_many_rows_is_given_as_lists(run):
+    rules = """- {name: r, test: "total == sum(lookup('l', id))"}"""
+    head = "lookups: {l: {topic: l, key: id, value: n, many: true, wait: 1h}}"
+    tests = "\ntests: [{name: a, record: {id: 7, total: 3}, status: PASS}]"
+    assert run("lookups: {l: {7: [{n: 1}, {n: 2}]}}" + tests, rules=rules, head=head)[0] == 0
+    status, output = run("lookups: {l: {7: {n: 3}}}" + tests, rules=rules, head=head)
+    assert (status, output.startswith("r.test.yaml:1:18: the lookup l has `many`")) == (2, True), output
+
+
 def test_junit_xml_has_each_test_and_its_difference(run):
     tests = 'tests:\n  - {name: "a <b> \\a", record: {}, status: FAIL}\n  - {name: c, record: {}, status: PASS}'
     assert run(tests, "r.yaml", "--junit", "out/report.xml")[0] == 1

@@ -90,7 +90,8 @@ class Executor:
         self._context, self._parts, self._on_row = binder.context, parts, on_row
         self._placeholder = None if binder.options.envelope == "none" else binder.placeholder
         self._columns = self.projection.names()
-        self._needs_more = bool(ruleset.uses & _OF_THE_MESSAGE or on_row)
+        may_wait = any(lookup.wait is not None for lookup in ruleset.lookups.values())
+        self._needs_more = bool(ruleset.uses & _OF_THE_MESSAGE or on_row or may_wait)
 
     def run(
         self, row: Row, message: Message, op: str | None, before: Value, may_lack_values: bool
@@ -109,6 +110,7 @@ class Executor:
 
     def _add_message_parts(self, message: Message) -> None:
         context, uses = self._context, self.ruleset.uses
+        context.message = message
         context.key = self._parts.key(message) if "_key" in uses else None
         context.headers = self._parts.headers(message) if "_headers" in uses else None
         context.topic = message.topic() if "_topic" in uses else None

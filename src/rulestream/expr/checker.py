@@ -164,7 +164,7 @@ class _Checker:
                 return Type.of(Kind.NUMBER, nullable=not self._scope.element)
             case ast.Name(name):
                 return Type(nullable=False) if name in HIDDEN_NAMES else self._assumed(_MESSAGE_KINDS.get(name))
-            case ast.Subscript(ast.Call(ast.Name("lookup"), [_, ast.Constant(str(name)), *_]), ast.Constant(column)):
+            case ast.Subscript(ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), *_]), ast.Constant(column)):
                 return self._assumed(self._scope.lookups[name].columns.get(str(column)))
             case ast.Subscript(ast.Call(ast.Name("split")) | ast.Name("_headers")):
                 return self._assumed(Kind.TEXT)
@@ -255,8 +255,8 @@ class _Checker:
         match function.name, arguments:
             case "coalesce", _:
                 return _union(types, nullable=all(each.nullable for each in types))
-            case "lookup", [_, ast.Constant(str(name)), *_]:
-                return _union([self._assumed(self._scope.lookups[name].kind), *types[3:]])
+            case "lookup", [_, _, ast.Constant(str(name)), *_]:
+                return _union([self._assumed(self._scope.lookups[name].kind), *types[4:]])
             case (("min" | "max"), [ast.ListComp(member)]):
                 return Type(likely=self._types[member].likely)
             case (("min" | "max"), [_, _, *_]) | ("abs", _):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulestream.expr.values import Row, Value, copy_of
 
@@ -23,6 +23,8 @@ class Context:
     """What `now()` returns; None for the current time."""
     has_unreadable: bool = False
     """Must be true if the row or `before` holds an `UnreadableValue`. Only then does compiled code check."""
+    message: Any = None
+    """The Kafka record, whose age tells a lookup whether to wait."""
 
 
 NO_CONTEXT = Context()

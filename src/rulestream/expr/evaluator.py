@@ -18,6 +18,7 @@ from rulestream.expr.syntax import (
     ARITHMETIC,
     CHANGE,
     COMPARISONS,
+    CONTEXT,
     INDEXES,
     LOOKUPS,
     MESSAGE_NAMES,
@@ -46,6 +47,7 @@ def record_names(row: Row, context: Context, lookups: Mapping[str, Lookup]) -> d
         CHANGE: as_arrived(row, context),
         INDEXES: (),
         LOOKUPS: lookups,
+        CONTEXT: context,
     }
 
 

@@ -13,6 +13,7 @@ from functools import reduce
 from itertools import chain
 
 from rulestream.errors import BadRecordError
+from rulestream.expr.lookups import LookupPendingError
 from rulestream.expr.values import PLAIN_EXPONENT, EvaluationError, UnavailableError, Value, to_text
 
 MAX_SIZE = 2**25
@@ -146,9 +147,9 @@ def too_large() -> EvaluationError:
 
 
 def evaluation_error(error: Exception) -> EvaluationError:
-    """Whatever went wrong in an expression, as an EvaluationError. Re-raises UnavailableError and WorkLimitError."""
+    """Whatever went wrong in an expression, as an EvaluationError. Re-raises what concerns more than its rule."""
     match error:
-        case UnavailableError() | WorkLimitError():
+        case UnavailableError() | WorkLimitError() | LookupPendingError():
             raise error
         case EvaluationError():
             return error

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TypeAlias
 
 import msgspec
 
+from rulestream.errors import OutageError
+from rulestream.expr.context import Context
 from rulestream.expr.numbers import without_trailing_zeros
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Row, Value, from_json, to_text
 
@@ -54,12 +56,20 @@ class RowPacker:
 
 @dataclass(frozen=True)
 class LookupType:
-    """What the checker knows about a lookup. About one that a topic fills, it knows nothing."""
+    """What the checker knows about a lookup. About a topic's rows, it knows nothing."""
 
     kind: Kind | None = None
     """The kind of its values, if they all have the same one."""
     columns: Mapping[str, Kind | None] = field(default_factory=dict)
     """The same for each column of its rows."""
+
+
+class LookupPendingError(OutageError):
+    """The record has to wait, since its lookup may yet receive rows for the key."""
+
+    def __init__(self, lookup: "Lookup", key: str) -> None:
+        super().__init__(f"a record waits for the lookup {lookup.name}")
+        self.lookup, self.key = lookup, key
 
 
 @dataclass(eq=False)
@@ -71,22 +81,44 @@ class Lookup:
     """The field of a row that is its key."""
     value: str | None = None
     """The field of a row that is returned instead of the row."""
+    many: bool = False
+    """Whether each entry is a list of rows."""
+    wait: timedelta | None = None
     entries: dict[str, Value] = field(default_factory=dict, repr=False)
     packer: RowPacker | None = field(default=None, repr=False)
     """Set partway through a long file. From then on, rows are stored packed."""
+    on_unsettled: Callable[[str, Context], None] | None = field(default=None, repr=False)
+    """Called with a key that is not settled, and may raise LookupPendingError. Only a running pipeline sets it."""
 
-    def put(self, key: Value, row: Value) -> None:
-        value = row.get(self.value) if self.value and type(row) is dict else row
-        self.entries[key_text(key)] = self.packer.pack(value) if self.packer and type(value) is dict else value
+    def is_settled(self, key: str) -> bool:
+        """Whether no wait could add to the key's entry. A list of rows is never known to be complete."""
+        return not self.many and key in self.entries
+
+    def put(self, key: Value, entry: Value) -> None:
+        """With `many`, the entry is all of the key's rows; raises ValueError if it is not a list."""
+        if not self.many:
+            self.entries[key_text(key)] = self._stored(entry)
+        elif type(entry) is list:
+            self.entries[key_text(key)] = list(map(self._stored, entry))
+        else:
+            raise ValueError(f"the lookup {self.name} has `many`, so a key has a list of rows; put this in [ ]")
+
+    def append(self, key: Value, row: Value) -> None:
+        """Adds one of `many` rows."""
+        self.entries.setdefault(key_text(key), []).append(self._stored(row))
 
     def remove(self, key: Value) -> None:
         self.entries.pop(key_text(key), None)
 
     def unpacked(self, entry: Value) -> Value:
-        return self.packer.unpack(entry) if self.packer and type(entry) is bytes else entry
+        if self.many and type(entry) is list:
+            return list(map(self._unpacked_row, entry))
+        return self._unpacked_row(entry)
 
     def infer_type(self) -> LookupType:
         """Call once the entries are loaded."""
+        if self.many:
+            return LookupType(Kind.LIST)
         if self.topic is not None:
             return LookupType()
         layouts = {_layout_of(row) for row in self.entries.values() if type(row) is dict}
@@ -96,6 +128,13 @@ class Lookup:
                 columns.setdefault(name, set()).add(type_)
         kind = _only_kind(set(map(type, self.entries.values())))
         return LookupType(kind, {name: _only_kind(types) for name, types in columns.items()})
+
+    def _stored(self, row: Value) -> Value:
+        value = row.get(self.value) if self.value and type(row) is dict else row
+        return self.packer.pack(value) if self.packer and type(value) is dict else value
+
+    def _unpacked_row(self, row: Value) -> Value:
+        return self.packer.unpack(row) if self.packer and type(row) is bytes else row
 
 
 def _only_kind(types: set[type]) -> Kind | None:

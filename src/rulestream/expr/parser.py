@@ -221,7 +221,7 @@ class _Parser:
     def _arguments(self, function: Function, arguments: list[ast.expr]) -> list[ast.expr]:
         """Validates the arguments that are known at load: lookup names, paths, patterns, time zones and secrets."""
         if function.name == "lookup":
-            return [arguments[0], self._lookup(arguments[1]), *arguments[2:]]
+            return [*arguments[:2], self._lookup(arguments[2]), *arguments[3:]]
         if function.name == "changed":
             return [*arguments[:-1], self._changed_field(arguments[-1])]
         prepared = [self._prepared(function.parameter(n), argument) for n, argument in enumerate(arguments)]

@@ -19,7 +19,7 @@ from rulestream.expr.paths import Path
 MESSAGE_NAMES = ("_key", "_headers", "_topic", "_timestamp", "_op", "_before")
 SPECIAL_NAMES = ("_value", "_item", "_index", "_parent", "_root", *MESSAGE_NAMES)
 # An author cannot write these. The parser passes `<now>` to a function with a parameter `_now`, and so on.
-HIDDEN_NAMES = NOW, CHANGE, INDEXES, LOOKUPS = "<now>", "<change>", "<indexes>", "<lookups>"
+HIDDEN_NAMES = NOW, CHANGE, INDEXES, LOOKUPS, CONTEXT = "<now>", "<change>", "<indexes>", "<lookups>", "<context>"
 
 
 class Clear(Enum):

@@ -128,6 +128,7 @@ class GroupConsumer:
         self._at_end: set[Partition] = set()
         self._revoked: set[Partition] = set()
         self._pauses = TopicPauses()
+        self._held: set[Partition] = set()
         self._is_paused = False
         self._has_joined = False
         self._idle_since = time.monotonic()
@@ -155,14 +156,18 @@ class GroupConsumer:
 
     @property
     def is_caught_up(self) -> bool:
-        return (
-            (self._has_joined or not self._topics) and not self._pauses.problems and self._at_end >= self._next.keys()
-        )
+        """Whether every partition is at its end, or held."""
+        is_subscribed = self._has_joined or not self._topics
+        return is_subscribed and not self._pauses.problems and self._at_end | self._held >= self._next.keys()
+
+    @property
+    def held(self) -> Collection[Partition]:
+        return self._held
 
     def is_idle(self, seconds: float) -> bool:
         """Whether nothing has come for that long, and the whole group has caught up but for paused topics."""
         now = time.monotonic()
-        if now - self._idle_since < seconds or not self._at_end.issuperset(self._unpaused()):
+        if now - self._idle_since < seconds or self._held or not self._at_end.issuperset(self._unpaused()):
             return False
         if now > self._idle_due:
             if not self._others_are_caught_up():
@@ -211,6 +216,26 @@ class GroupConsumer:
     def rewind(self) -> None:
         """Takes every partition back to its stored offset."""
         self._seek(self._load_positions(list(self._next)))
+        self.release(self._held.copy())
+
+    def hold(self, where: Partition, offset: int) -> None:
+        """Stops one partition at a record of the latest poll. That is no problem, and its topic carries on.
+
+        It lasts until `release` or `rewind`, or until the partition is revoked.
+        """
+        self._held.add(where)
+        self._seek({where: offset})
+        self._consumer.pause([TopicPartition(*where)])
+
+    def release(self, partitions: Collection[Partition]) -> None:
+        self._held.difference_update(partitions)
+        self._resume(partitions)
+
+    def log_ends(self, partitions: Collection[Partition]) -> Offsets:
+        """Asks the brokers where these partitions end now, which also keeps their `lag` current."""
+        ends = {where: offsets.stop for where, offsets in self._cluster.offset_ranges(partitions).items()}
+        self._ends |= ends
+        return ends
 
     def pause_topic(self, where: Partition, error: OutageError | SetupError, seconds: float) -> None:
         """Pauses the partition's whole topic for that long. It is among `problems` until that partition advances."""
@@ -283,8 +308,8 @@ class GroupConsumer:
         except (OutageError, SetupError):
             self._seek(moved)
             raise
-        self._seek({where: start for where, start in moved.items() if self._is_paused or where[0] in self._pauses})
-        if batches := [batch for batch in batches if not self._is_paused and batch.topic not in self._pauses]:
+        self._seek({where: start for where, start in moved.items() if self._is_stopped(where)})
+        if batches := [batch for batch in batches if not self._is_stopped((batch.topic, batch.partition))]:
             self._idle_since, self._idle_due = time.monotonic(), 0
         self._forget_solved_problems()
         return batches
@@ -378,6 +403,7 @@ class GroupConsumer:
     def _forget(self, partitions: Collection[Partition]) -> None:
         self._at_end.difference_update(partitions)
         self._unconfirmed.difference_update(partitions)
+        self._held.difference_update(partitions)
         for where in partitions:
             for offsets in (self._next, self._stored, self._ends):
                 offsets.pop(where, None)
@@ -385,7 +411,14 @@ class GroupConsumer:
     # Paused topics
 
     def _unpaused(self) -> list[Partition]:
-        return [where for where in self._next if where[0] not in self._pauses]
+        return [where for where in self._next if where[0] not in self._pauses and where not in self._held]
+
+    def _is_stopped(self, where: Partition) -> bool:
+        return self._is_paused or where[0] in self._pauses or where in self._held
+
+    def _resume(self, partitions: Collection[Partition]) -> None:
+        self._seek({where: self._next[where] for where in partitions})
+        self._consumer.resume([TopicPartition(*where) for where in partitions if not self._is_stopped(where)])
 
     def _retry_topics(self) -> None:
         for topic in self._pauses.take_due():
@@ -395,9 +428,7 @@ class GroupConsumer:
             except OutageError as error:
                 self.pause_topic(of_topic[0], error, RETRY_SECONDS)
             if topic not in self._pauses:
-                self._seek({where: self._next[where] for where in of_topic})
-                if not self._is_paused:
-                    self._consumer.resume([TopicPartition(*where) for where in of_topic])
+                self._resume(of_topic)
         if self._pauses.problems and time.monotonic() > self._ends_due:
             self._refresh_ends([where for where in self._assigned if where[0] in self._pauses])
             self._ends_due = time.monotonic() + 2 * RETRY_SECONDS
@@ -406,7 +437,8 @@ class GroupConsumer:
         def is_solved(where: Partition, offset: int) -> bool:
             if where not in self._next:
                 return where not in self._assigned
-            return self._stored[where] > offset or (where in self._at_end and self._next[where] <= offset)
+            is_past = self._stored[where] > offset or (where in self._at_end and self._next[where] <= offset)
+            return is_past or where in self._held
 
         self._pauses.remove_solved(is_solved)
 

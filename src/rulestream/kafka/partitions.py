@@ -1,5 +1,6 @@
 """Partitions, their record batches, and the positions that readers store in them."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import compress, count, groupby
@@ -58,6 +59,13 @@ def skip_records(batches: Iterable[PartitionBatch], done: int) -> list[Partition
             rest.append(PartitionBatch(batch.topic, batch.partition, batch.messages[done:]))
         done = max(0, done - len(batch.messages))
     return rest
+
+
+def cut_partition(batches: Iterable[PartitionBatch], partition: int, offset: int) -> None:
+    """Removes one partition's records, from that offset on, from a topic's batches. Some may become empty."""
+    for batch in batches:
+        if batch.partition == partition:
+            batch.messages = batch.messages[: bisect_left(batch.messages, offset, key=lambda each: each.offset())]
 
 
 def to_topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:

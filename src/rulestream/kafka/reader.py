@@ -66,6 +66,9 @@ class TopicReader:
         """The partitions that are being read."""
         return self._next.keys()
 
+    def has_reached(self, ends: Mapping[int, int]) -> bool:
+        return all(self._next[number] >= end for number, end in ends.items())
+
     def read_to_end(self, ends: Mapping[int, int] | None = None) -> Iterator[Any]:
         """Yields every record that was committed before the call, and perhaps some later ones.
 
@@ -74,7 +77,7 @@ class TopicReader:
         self.refresh()
         ends = self.end_offsets() if ends is None else ends
         progressed = time.monotonic()
-        while any(self._next[number] < end for number, end in ends.items()):
+        while not self.has_reached(ends):
             before = self._next.copy()
             yield from self.fetch(0.02)
             if self._next != before:

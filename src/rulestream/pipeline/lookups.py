@@ -1,8 +1,10 @@
 """Fills a lookup from a compacted topic, and keeps it current."""
 
 import logging
+import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, SetupError, as_bad_record
@@ -17,14 +19,24 @@ log = logging.getLogger(__name__)
 _LOGGED_ERRORS = 10
 
 
+class _Checkpoint(NamedTuple):
+    """Where a topic's partitions ended at a moment."""
+
+    time: float
+    ends: dict[int, int]
+
+
 class LookupLoader:
     """After an OutageError, call the method again: no record is skipped."""
 
     def __init__(
         self, cluster: Cluster, lookup: Lookup, records: RecordReader, on_bad_record: Callable[[str], None]
     ) -> None:
+        self.lookup = lookup
+        self.complete_until = 0.0
+        """By the wall clock: the lookup has all that was written to its topic before this. See `catch_up`."""
+        self._checkpoints: list[_Checkpoint] = []
         self._cluster = cluster
-        self._lookup = lookup
         self._records = records
         self._on_bad_record = on_bad_record
         self._reader = TopicReader(cluster, str(lookup.topic))
@@ -35,28 +47,47 @@ class LookupLoader:
         # Where a row's own field is the key, a tombstone names the entry only by its Kafka key.
         self._entry_of: dict[bytes, str] = {}
         self._kafka_key_of: dict[str, bytes] = {}
+        self._lists = _RowLists(lookup)
 
     def fill(self) -> None:
-        name, topic = self._lookup.name, self._reader.topic
+        name, topic = self.lookup.name, self._reader.topic
         if not self._cluster.partitions(topic):
             raise SetupError(f"lookup {name} reads the topic {topic}, which is missing; create it, compacted")
         self._apply_all(self._reader.read_to_end())
-        log.info("lookup %s has %d entries from %s", name, len(self._lookup.entries), topic)
+        log.info("lookup %s has %d entries from %s", name, len(self.lookup.entries), topic)
 
     def update(self) -> None:
         self._apply_all(self._reader.poll())
         if self._must_refill:
             self._apply_all(self._reader.read_to_end())
             self._must_refill = False
+        self._pass_checkpoints()
+
+    def catch_up(self) -> None:
+        """Notes where the topic ends now, open transactions included, so that `update` can advance `complete_until`."""
+        now, topic = time.time(), self._reader.topic
+        self._reader.refresh()
+        ranges = self._cluster.offset_ranges([(topic, number) for number in self._reader.partitions])
+        ends = {number: offsets.stop for (_, number), offsets in ranges.items() if offsets}
+        # On a busy topic the newest may always be ahead of the reader, and after a truncation the oldest is.
+        self._checkpoints[1:] = [_Checkpoint(now, ends)]
+        self.update()
 
     def close(self) -> None:
         self._reader.close()
 
     def _clear(self) -> None:
         """Keeps only what a recreated topic holds, as a restart would."""
-        for key in list(self._lookup.entries):
-            self._lookup.remove(key)
+        for key in list(self.lookup.entries):
+            self.lookup.remove(key)
         self._entry_of, self._kafka_key_of, self._pending, self._must_refill = {}, {}, None, True
+        self._lists, self._checkpoints = _RowLists(self.lookup), []
+
+    def _pass_checkpoints(self) -> None:
+        for checkpoint in self._checkpoints:
+            if self._reader.has_reached(checkpoint.ends):
+                self.complete_until = checkpoint.time
+        self._checkpoints = [each for each in self._checkpoints if each.time > self.complete_until]
 
     def _apply_all(self, messages: Iterable[Any]) -> None:
         if self._pending is not None:
@@ -71,11 +102,11 @@ class LookupLoader:
             self._apply(message)
         except Exception as caught:
             error = as_bad_record(caught)
-            self._on_bad_record(self._lookup.name)
+            self._on_bad_record(self.lookup.name)
             self._errors += 1
             if self._errors <= _LOGGED_ERRORS:
                 source = SourceOffset.of(message)
-                log.warning("lookup %s skips %s: %s", self._lookup.name, source, error)
+                log.warning("lookup %s skips %s: %s", self.lookup.name, source, error)
         self._pending = None
 
     def _apply(self, message: Any) -> None:
@@ -88,25 +119,30 @@ class LookupLoader:
         if reading.row is not None:
             self._put(message, reading.row)
         elif value is None or reading.op == "delete":
-            if self._lookup.key:
+            if self.lookup.many:
+                self._lists.remove(message.key())
+            elif self.lookup.key:
                 self._remove_by_kafka_key(message.key())
             else:
-                self._lookup.remove(_entry_key(self._records.key(message)))
+                self.lookup.remove(_entry_key(self._records.key(message)))
 
     def _single_value(self, value: bytes, message: Any) -> Value:
         """Reads a value that is not a row: a JSON or Avro scalar or list, or unquoted text as Kafka's tools write."""
         try:
-            if not (self._lookup.key or self._lookup.value):
+            if not (self.lookup.key or self.lookup.value):
                 return self._records.value(message)
         except BadRecordError:
             text = value.decode(errors="replace")
             if text.lstrip().startswith(("{", "[", '"')) or "\0" in text or "\ufffd" in text:
                 raise
             return text
-        raise BadRecordError(f"it is not a row with the field {self._lookup.key or self._lookup.value}")
+        raise BadRecordError(f"it is not a row with the field {self.lookup.key or self.lookup.value}")
 
     def _put(self, message: Any, row: Value) -> None:
-        lookup, kafka_key = self._lookup, message.key()
+        lookup, kafka_key = self.lookup, message.key()
+        if lookup.many:
+            self._put_one_of_many(kafka_key, row)
+            return
         key = _entry_key(row.get(lookup.key) if lookup.key else self._records.key(message))
         earlier = lookup.entries.get(key)
         if lookup.key and kafka_key is not None:
@@ -114,11 +150,56 @@ class LookupLoader:
             self._entry_of[kafka_key], self._kafka_key_of[key] = key, kafka_key
         lookup.put(key, _lookup_value(row, {lookup.value: earlier} if lookup.value else earlier))
 
+    def _put_one_of_many(self, kafka_key: bytes | None, row: Value) -> None:
+        lookup = self.lookup
+        if kafka_key is None:
+            raise BadRecordError("it has no Kafka key, by which a lookup with `many` tells rows apart")
+        earlier_key, earlier = self._lists.remove(kafka_key)
+        if lookup.key not in row:
+            raise BadRecordError(f"it is not a row with the field {lookup.key}")
+        key = earlier_key if row[lookup.key] is UNAVAILABLE else row[lookup.key]
+        if key is not None:
+            value = _lookup_value(row.get(lookup.value) if lookup.value else row, earlier)
+            self._lists.add(_entry_key(key), kafka_key, value)
+
     def _remove_by_kafka_key(self, kafka_key: bytes) -> None:
         key = self._entry_of.pop(kafka_key, None)
         if key is not None and self._kafka_key_of.get(key) == kafka_key:
             del self._kafka_key_of[key]
-            self._lookup.remove(key)
+            self.lookup.remove(key)
+
+
+class _RowLists:
+    """Keeps each entry of a lookup with `many` in the order of its rows' Kafka keys, so that all workers agree."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self._entries = lookup.entries
+        self._entry_of: dict[bytes, str] = {}
+        self._kafka_keys: dict[str, list[bytes]] = {}
+
+    def add(self, key: str, kafka_key: bytes, row: Value) -> None:
+        kafka_keys = self._kafka_keys.setdefault(key, [])
+        position = _position(kafka_keys, kafka_key)
+        kafka_keys.insert(position, kafka_key)
+        self._entries.setdefault(key, []).insert(position, row)
+        self._entry_of[kafka_key] = key
+
+    def remove(self, kafka_key: bytes) -> tuple[str | None, Value]:
+        """Returns the entry's key and the row, if there was one."""
+        if (key := self._entry_of.pop(kafka_key, None)) is None:
+            return None, None
+        kafka_keys = self._kafka_keys[key]
+        position = _position(kafka_keys, kafka_key)
+        del kafka_keys[position]
+        row = self._entries[key].pop(position)
+        if not kafka_keys:
+            del self._kafka_keys[key], self._entries[key]
+        return key, row
+
+
+def _position(kafka_keys: list[bytes], kafka_key: bytes) -> int:
+    """Shorter keys come first, so that 9 is before 10."""
+    return bisect_left(kafka_keys, (len(kafka_key), kafka_key), key=lambda each: (len(each), each))
 
 
 def _entry_key(key: Value) -> str:

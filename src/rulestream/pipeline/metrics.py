@@ -31,6 +31,8 @@ class RunMetrics:
         self.aborts = counter("aborted_batches", "Batches that were aborted and will be retried.")
         self.reloads = counter("reloads", "Changes of the rules, applied or refused.", "result")
         self.bad_lookups = counter("bad_lookup_records", "Records of a lookup's topic that were unreadable.", "lookup")
+        self.held_seconds = counter("held_seconds", "Time for which partitions have waited for a lookup.", "lookup")
+        self.held_partitions = gauge("held_partitions", "Partitions whose next record waits for a lookup.")
         self.ruleset = gauge("ruleset_info", "1 for each rule-set version in use.", "ruleset", "version")
         self.reload_rejected = gauge("reload_refused", "1 while the rule files hold a change that was rejected.")
         self.paused = gauge("paused", "1 while the circuit breaker has paused one of the pipeline's topics.")
@@ -64,6 +66,7 @@ class PipelineMetrics:
         self.reload_rejected = families.reload_rejected.labels(pipeline)
         self.paused = families.paused.labels(pipeline)
         self.paused_topics = families.paused_topics.labels(pipeline)
+        self.held_partitions = families.held_partitions.labels(pipeline)
         self.lag = families.lag.labels(pipeline)
 
     def count(self, batch: Batch) -> None:
@@ -87,6 +90,9 @@ class PipelineMetrics:
 
     def count_bad_lookup_record(self, lookup: str) -> None:
         self._families.bad_lookups.labels(self._pipeline, lookup).inc()
+
+    def count_held(self, lookup: str, seconds: float) -> None:
+        self._families.held_seconds.labels(self._pipeline, lookup).inc(seconds)
 
     def set_versions(self, rulesets: Iterable[RuleSet]) -> None:
         versions = {(ruleset.name, ruleset.version) for ruleset in rulesets}

@@ -10,11 +10,12 @@ from contextlib import suppress
 from time import monotonic
 
 from rulestream.errors import OutageError, SetupError, detached
+from rulestream.expr.lookups import LookupPendingError
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.consumer import RETRY_SECONDS, UNTIL_RETRIED, GroupConsumer
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.offsets import offset_log
-from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch, skip_records
+from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch, cut_partition, skip_records
 from rulestream.kafka.producer import (
     OffsetCommitError,
     RejectedError,
@@ -25,6 +26,7 @@ from rulestream.kafka.producer import (
 from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
 from rulestream.kafka.ruleset_store import RULESETS_SPEC
 from rulestream.pipeline.batch import Batch
+from rulestream.pipeline.holds import Holds
 from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import RuleSetReloader
@@ -57,6 +59,7 @@ class Pipeline:
         self._router = Router(cluster, settings)
         self._producer = TransactionalProducer(cluster.clients, transactional_id, self._router.max_batch_bytes)
         self._consumer = GroupConsumer(cluster, group, cluster.settings.topics(settings), signals, settings)
+        self._holds = Holds(self._consumer, self._metrics)
         self._offset_log = offset_log(cluster)
         self._breakers: defaultdict[str, CircuitBreaker] = defaultdict(lambda: CircuitBreaker(settings.breaker))
         self._rejections = Rejections()
@@ -79,7 +82,8 @@ class Pipeline:
         # 1. Poll committed records from the input.
         polled = self._consumer.poll(self._batch_size, _POLL_SECONDS)
         started = monotonic()
-        # 2. Run the rules. A topic pauses at a record that has to wait, or if most of its records are dead letters.
+        # 2. Run the rules. A partition is held at a record that waits for a lookup. A topic pauses at one that meets an
+        # outage, or if most of its records are dead letters.
         batches = self._process(polled)
         self._batch_size = next_batch_size(self._batch_size, sum(map(len, batches.values())), monotonic() - started)
         outgoing = [record for batch in batches.values() for record in batch.outgoing]
@@ -123,8 +127,10 @@ class Pipeline:
         if not self._is_prepared:
             self._offset_log.prepare()
             self._rules.open()
+            self._holds.follow(self._rules.loaded.lookup_loaders)
             self._is_prepared = True
         if self._rules.refresh():
+            self._holds.follow(self._rules.loaded.lookup_loaders)
             for topic in self.problems:
                 self._breakers.pop(topic, None)
             self._consumer.retry_topics_now()
@@ -136,9 +142,13 @@ class Pipeline:
             self._must_rewind = False
 
     def _process(self, polled: list[PartitionBatch]) -> dict[str, Batch]:
-        """Returns a batch for each input topic. Records that are not in a batch will be polled again."""
+        """Returns a batch for each input topic. Records that are not in a batch will be polled again.
+
+        Those that a hold has put back are taken out of `polled`.
+        """
         try:
             self._rules.loaded.update_lookups()
+            self._holds.update()
         except (OutageError, SetupError):
             self._consumer.put_back(polled)
             raise
@@ -147,14 +157,17 @@ class Pipeline:
             topics[part.topic].append(part)
         # However slow the rules suddenly are, the next poll must come within max.poll.interval.ms.
         deadline = time.monotonic() + _LONGEST_WORK_SECONDS
-        return {topic: self._process_topic(topic, parts, deadline) for topic, parts in topics.items()}
+        batches = {topic: self._process_topic(topic, parts, deadline) for topic, parts in topics.items()}
+        polled[:] = [part for part in polled if part.messages]
+        return batches
 
     def _process_topic(self, topic: str, polled: list[PartitionBatch], deadline: float) -> Batch:
         batch = Batch(self._consumer.topic_id(topic), deadline, self._rejections.of)
         started, cpu_started, blocked_by = monotonic(), time.thread_time(), None
         try:
             for part in polled:
-                self._rules.loaded.batch_builder.add(batch, part, self._router.route(topic, part.partition))
+                if part.messages:
+                    self._add(batch, part, polled)
         except (OutageError, SetupError) as error:
             blocked_by = error
         if len(batch) and monotonic() - started > self._max_poll_seconds:
@@ -168,6 +181,16 @@ class Pipeline:
         if blocked_by:
             self._pause_topic((topic, rest[0].partition), blocked_by, monotonic() - started)
         return batch
+
+    def _add(self, batch: Batch, part: PartitionBatch, polled: list[PartitionBatch]) -> None:
+        """If a record has to wait, it and the rest of its partition are cut from `polled`."""
+        where, earlier = (part.topic, part.partition), len(batch)
+        try:
+            self._rules.loaded.batch_builder.add(batch, part, self._router.route(*where))
+        except LookupPendingError as pending:
+            waiting = part.messages[len(batch) - earlier]
+            self._holds.add(waiting, pending)
+            cut_partition(polled, part.partition, waiting.offset())
 
     def _dead_letter_slow_record(self, polled: list[PartitionBatch], batch: Batch, cpu_seconds: float) -> None:
         """The group has evicted this member, so the batch will be retried, without running its last record again."""

@@ -59,12 +59,16 @@ class LoadedRuleSets:
             loader.fill()
         publish_rulesets(cluster, self.rulesets)
 
+    @property
+    def lookup_loaders(self) -> list[LookupLoader]:
+        return self._lookup_loaders or []
+
     def update_lookups(self) -> None:
-        for loader in self._lookup_loaders or ():
+        for loader in self.lookup_loaders:
             loader.update()
 
     def close(self) -> None:
-        for loader in self._lookup_loaders or ():
+        for loader in self.lookup_loaders:
             loader.close()
         self._lookup_loaders = None
 

@@ -46,9 +46,13 @@ def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
 
 
 def of_lookup(lookup: Lookup) -> dict[str, Any]:
-    if lookup.topic is not None:
-        return _without_none({"topic": lookup.topic, "key": lookup.key, "value": lookup.value})
-    return {"entries": len(lookup.entries), "digest": _digest_of_entries(lookup)}
+    content: dict[str, Any]
+    if lookup.topic is None:
+        content = {"entries": len(lookup.entries), "digest": _digest_of_entries(lookup)}
+    else:
+        wait = None if lookup.wait is None else lookup.wait.total_seconds()
+        content = {"topic": lookup.topic, "key": lookup.key, "value": lookup.value, "wait": wait}
+    return _without_none(content | {"many": lookup.many or None})
 
 
 def _digest_of_entries(lookup: Lookup) -> str:

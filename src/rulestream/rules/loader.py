@@ -3,6 +3,7 @@
 import pathlib
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from rulestream.config.diagnostics import InvalidFileError
@@ -140,12 +141,18 @@ class _Declarations:
         model = self.context.check(LookupModel, node)
         if model is None:
             return Lookup(name)
-        lookup = Lookup(name, model.topic, model.key, model.value)
+        lookup = Lookup(name, model.topic, model.key, model.value, model.many, model.wait)
         sources = [key for key in ("values", "file", "topic") if key in node.value]
         if len(sources) != 1:
             self.context.report(node.key or node, "a lookup has one of values, file and topic")
         elif model.types and model.file is None:
             self.context.report(node["types"], "types are for a lookup's file; remove them")
+        elif model.wait is not None and model.topic is None:
+            self.context.report(node["wait"], "only a lookup from a topic can wait; remove this")
+        elif model.many and model.topic is not None and model.key is None:
+            self.context.report(
+                node["many"], "many needs `key`, the field that a key's rows share, as in `key: order_id`"
+            )
         elif model.topic is not None and not is_allowed(topic := ExternalResource("topic", model.topic)):
             self.context.report(node["topic"], denial(topic))
         elif model.file is not None:
@@ -153,7 +160,7 @@ class _Declarations:
             types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
             self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
         for key, value in (model.values or {}).items():
-            lookup.put(key, value)
+            self.context.attempt(node["values"].child(key) or node, partial(lookup.put, key, value))
         return lookup
 
 

@@ -28,16 +28,19 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
     """Raises SetupError."""
     is_json = ".json" in file.name.lower()
     place = f"{file}: entry " if is_json else f"{file}:"
-    for number, key, row in (_json_rows if is_json else _csv_rows)(lookup, file, types):
+    for count, (number, key, row) in enumerate((_json_rows if is_json else _csv_rows)(lookup, file, types)):
         if key is None or type(key) in (list, dict):
             raise SetupError(f"{place}{number}: this row has no {lookup.key}; give it one, or remove it")
-        if lookup.packer is None and len(lookup.entries) == _UNPACKED_ROWS:
+        if lookup.packer is None and count == _UNPACKED_ROWS:
             lookup.packer = RowPacker()
+        if lookup.many:
+            lookup.append(key, row)
+            continue
         text = key_text(key)
         is_repeated, earlier = text in lookup.entries, lookup.entries.get(text)
         lookup.put(text, row)
         if is_repeated and not same(lookup.unpacked(earlier), lookup.unpacked(lookup.entries[text])):
-            raise SetupError(f"{place}{number}: an earlier row has the key {text} too; keep one")
+            raise SetupError(f"{place}{number}: an earlier row has the key {text} too; keep one, or set `many: true`")
 
 
 def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
@@ -61,21 +64,24 @@ def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, V
 
 def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
     """Not through `read_records`: the file may be one large object of entries, and a repeated key is an error."""
-    for number, (key, row) in enumerate(_json_members(file), 1):
+    for number, (key, member) in enumerate(_json_members(file), 1):
         if key is None:
-            if not isinstance(row, dict):
+            if not isinstance(member, dict):
                 raise _not_a_lookup(file)
             if lookup.key is None:
                 raise SetupError(f"{file.name} holds an array of rows; say which field is the key, as in `key: code`")
         elif key in lookup.entries:
             raise repeated_key(file, key)
-        own_key = row.get(lookup.key) if key is None else key
-        for name in types.keys() & row.keys() if types and isinstance(row, dict) else ():
-            try:
-                row[name] = types[name].fit(row[name])
-            except EvaluationError as error:
-                raise SetupError(f"{file}: entry {number}, field {name}: {error}") from None
-        yield number, own_key, row
+        elif lookup.many and not isinstance(member, list):
+            raise SetupError(f"{file}: entry {number}: with `many`, a key has a list of rows; put this in [ ]")
+        own_key = member.get(lookup.key) if key is None else key
+        for row in member if lookup.many and key is not None else [member]:
+            for name in types.keys() & row.keys() if types and isinstance(row, dict) else ():
+                try:
+                    row[name] = types[name].fit(row[name])
+                except EvaluationError as error:
+                    raise SetupError(f"{file}: entry {number}, field {name}: {error}") from None
+            yield number, own_key, row
 
 
 def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:

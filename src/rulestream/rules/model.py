@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field, SkipValidation
 
+from rulestream.config.durations import Duration
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.types import Encoding, Unit
 
@@ -57,6 +58,10 @@ class LookupModel(StrictModel):
     """The column or field that is a row's key."""
     value: str | None = None
     """The column or field to return instead of the whole row."""
+    many: bool = False
+    """Return the list of all rows that have the key."""
+    wait: Duration | None = None
+    """For a topic: hold a record whose key is missing, until the key arrives or the record is this old."""
     types: dict[str, SkipValidation[str | TypeModel]] = Field(default_factory=dict)
     """The types of a file's columns. A CSV cell is text without one."""
 

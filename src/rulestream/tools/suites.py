@@ -82,7 +82,7 @@ class SuiteModel(StrictModel):
     now: Moment = None
     """What now() returns, unless a test says otherwise."""
     lookups: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """The entries of lookups that a topic would fill."""
+    """The entries of lookups that a topic would fill. With `many`, each is a list of rows."""
     tests: list[CaseModel] = Field(min_length=1)
 
 
@@ -146,8 +146,11 @@ def _fill_lookups(document: Document, model: SuiteModel, ruleset: RuleSet) -> No
         if name not in from_topics:
             document.report(("lookups", name), f"no topic fills a lookup {name}{did_you_mean(name, from_topics)}")
             continue
-        for key, row in entries.items():
-            from_topics[name].put(key, row)
+        for key, entry in entries.items():
+            try:
+                from_topics[name].put(key, entry)
+            except ValueError as error:
+                document.report(("lookups", name, key), str(error))
 
 
 def _errors_in(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...], str]]:

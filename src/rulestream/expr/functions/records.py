@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rulestream.expr.context import Change
+from rulestream.expr.context import Change, Context
 from rulestream.expr.limits import spend_on
 from rulestream.expr.lookups import Lookup, key_text
 from rulestream.expr.operators import get_member, same
@@ -14,12 +14,18 @@ RECORDS = Section("Reference data and change")
 
 
 @RECORDS.function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
-def lookup(_lookups: Mapping[str, Lookup], name: str, key: Value, default: Value = None) -> Value:
-    """The value or row for the key; otherwise the default, or null. A null key finds nothing."""
+def lookup(_lookups: Mapping[str, Lookup], _context: Context, name: str, key: Value, default: Value = None) -> Value:
+    """The value or row for the key; otherwise the default, or null. With `many`, the list of them; otherwise the
+    default, or an empty list. A null key finds nothing."""
+    table = _lookups[name]
+    if table.many and default is None:
+        default = []
     if key is None:
         return default
-    table = _lookups[name]
-    found = table.entries.get(key if type(key) is str else key_text(key), default)
+    text = key if type(key) is str else key_text(key)
+    if table.on_unsettled and not table.is_settled(text):
+        table.on_unsettled(text, _context)
+    found = table.entries.get(text, default)
     if table.packer and found is not default:
         spend_on(found)
         return table.unpacked(found)

@@ -102,7 +102,7 @@ def _unknown_lookup_columns(rule: Rule, clause: Clause) -> Iterator[LintWarning]
     for node in ast.walk(clause.expression.tree):
         match node:
             case ast.Subscript(
-                ast.Call(ast.Name("lookup"), [_, ast.Constant(str(name)), _]), ast.Constant(str(column))
+                ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), _]), ast.Constant(str(column))
             ):
                 if (columns := clause.expression.scope.lookups[name].columns) and column not in columns:
                     problem = f"the lookup {name} has no column {column}{did_you_mean(column, columns)}"
