@@ -11,8 +11,12 @@ These are all the functions of the [expression language](expressions.md). An arg
 any argument can be passed by name, as in `round(x, places=2)`. A function returns null if an argument is null, unless
 its description says otherwise.
 
-Every example is true and runs as a test. The examples assume a lookup `channels` that maps 3 to `Shop`, an update that
-changed only `status`, and the environment variable `PSEUDONYM_KEY`.
+Every example is true and runs as a test. The examples assume a lookup `channels` that maps 3 to `Shop`, an update of
+the table `orders` that changed only `status`, and the environment variable `PSEUDONYM_KEY`.
+
+Phone numbers, VAT numbers, country and currency codes and holidays come from the libraries `phonenumbers`,
+`python-stdnum`, `pycountry` and `holidays`. Upgrade those to follow changes in the world; a rule set's version does not
+cover them.
 """
 
 

@@ -23,7 +23,7 @@ from tests.tools.support import call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 
-CLOCK = re.compile(r"\b(now|today|age)\(")
+CLOCK = re.compile(r"\b(now|today|age|origin)\(")
 YAML_BREAKS = re.compile("[\x85\u2028\u2029]")
 EARLIER_RESULT = {
     "name": "rules can read an earlier result",

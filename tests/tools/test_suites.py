@@ -45,6 +45,12 @@ def test_a_true_expectation_passes(run, body):
     assert status == 0, output
 
 
+def test_a_test_gives_its_record_an_origin(run):
+    rules = "- {name: from, field: at, set: '[origin().topic, origin().offset, origin().table]'}"
+    body = "record: {}, topic: t, origin: {offset: 7, table: orders}, fields: {at: [t, 7, orders]}"
+    assert run(body, rules=rules)[0] == 0
+
+
 @pytest.mark.parametrize(
     ("body", "difference"),
     [

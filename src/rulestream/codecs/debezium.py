@@ -24,6 +24,7 @@ MARKER_FIELDS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChan
 """An object with none of these fields is a plain row."""
 
 _MARKERS = Projection(reads=frozenset({("__op",), ("__deleted",)}))
+_SOURCE = ("db", "schema", "table")
 _OP = Projection(reads=frozenset({("op",)}))
 _ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
@@ -51,6 +52,13 @@ class RecordForm(Enum):
         # Rules that read no field still need a row to run on.
         whole = _OP | of_row.within("after") | Projection(reads=frozenset({("after", "")}))
         return whole | Projection(of_row.reads, of_row.arrays).within("before") if with_before else whole
+
+    @property
+    def source_projection(self) -> Projection:
+        """What `source_of` reads."""
+        if self is RecordForm.ENVELOPE:
+            return Projection(frozenset(("source", name) for name in _SOURCE))
+        return Projection(frozenset((prefix + name,) for prefix in ("__", "__source_") for name in _SOURCE))
 
 
 def form_of(document: Row, envelope: EnvelopeSetting) -> RecordForm:
@@ -108,12 +116,18 @@ def row_of(record: RecordType, form: RecordForm) -> RecordType | None:
 
 def table_of(document: Row, form: RecordForm) -> str | None:
     """The table's name, with as much of its database and schema as the record gives."""
+    parts = source_of(document, form)
+    return ".".join(filter(None, parts)) if parts[-1] is not None else None
+
+
+def source_of(document: Row, form: RecordForm) -> list[str | None]:
+    """The names of the database, the schema and the table, each None unless the record gives it."""
     source = document.get("source")
     if form is RecordForm.ENVELOPE and type(source) is dict:
-        parts = [source.get(name) for name in ("db", "schema", "table")]
+        parts = [source.get(name) for name in _SOURCE]
     else:
-        parts = [document.get(f"__{name}") or document.get(f"__source_{name}") for name in ("db", "schema", "table")]
-    return ".".join(part for part in parts if part and type(part) is str) if type(parts[-1]) is str else None
+        parts = [document.get(f"__{name}") or document.get(f"__source_{name}") for name in _SOURCE]
+    return [part if type(part) is str else None for part in parts]
 
 
 def _form_without_op(names: Collection[str], envelope: EnvelopeSetting, *, may_be_metadata: bool) -> RecordForm:

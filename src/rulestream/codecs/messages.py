@@ -20,6 +20,10 @@ class Message(Protocol):
 
     def topic(self) -> str | None: ...
 
+    def partition(self) -> int | None: ...
+
+    def offset(self) -> int | None: ...
+
     def timestamp(self) -> tuple[int, int]: ...
 
 
@@ -32,6 +36,8 @@ class PlainMessage:
     header_pairs: Sequence[tuple[str, bytes | None]] | None = None
     topic_name: str | None = None
     milliseconds: int | None = None
+    partition_number: int | None = None
+    offset_number: int | None = None
 
     def value(self) -> bytes | None:
         return self.value_bytes
@@ -44,6 +50,12 @@ class PlainMessage:
 
     def topic(self) -> str | None:
         return self.topic_name
+
+    def partition(self) -> int | None:
+        return self.partition_number
+
+    def offset(self) -> int | None:
+        return self.offset_number
 
     def timestamp(self) -> tuple[int, int]:
         return (0, -1) if self.milliseconds is None else (1, self.milliseconds)
@@ -67,7 +79,7 @@ class FileRecord:
     def key(self) -> None:
         return None
 
-    headers = topic = key
+    headers = topic = partition = offset = key
 
     def timestamp(self) -> tuple[int, int]:
         return 0, -1

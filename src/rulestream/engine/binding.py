@@ -16,6 +16,7 @@ from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, S
 from rulestream.engine.executor import Executor, Tracer
 from rulestream.engine.message_parts import MessageParts
 from rulestream.errors import SetupError
+from rulestream.expr.context import ORIGIN
 from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.rules.program import Program
@@ -86,6 +87,8 @@ class RuleBinder(Binder):
     def _binding(self, form: RecordForm, row_type: RecordType, executor: Executor) -> Binding:
         of_row: Projection = executor.projection | EVERYTHING if self._tracer else executor.projection
         projection = form.projection(of_row, with_before=executor.reads_before)
+        if ORIGIN in executor.ruleset.uses:
+            projection |= form.source_projection
         return Binding(form, projection, row_type, executor.ruleset, executor)
 
     def _executor(self, ruleset: RuleSet, shape: Shape | None) -> Executor:

@@ -85,7 +85,7 @@ class Engine:
                 op, row, before = record.binding.split(record.document)
                 executor: Executor | None = record.binding.executor
                 if executor and row is not None:
-                    outcome, details = executor.run(row, message, op, before, record.may_lack_values)
+                    outcome, details = executor.run(row, message, op, before, record)
                     output = record.encoder.encode(record, row, outcome, details, topic)
                     processed = Processed(message, executor.labels[op][outcome.status], output, outcome)
                 else:

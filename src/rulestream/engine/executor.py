@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from rulestream.codecs.base import Binder
+from rulestream.codecs.base import Binder, Decoded
 from rulestream.codecs.debezium import ROW_OPS
 from rulestream.codecs.messages import Message
 from rulestream.codecs.projection import Projection
-from rulestream.engine.message_parts import MessageParts, timestamp_of
-from rulestream.expr.context import Context
+from rulestream.engine.message_parts import MessageParts, origin_of, timestamp_of
+from rulestream.expr.context import ORIGIN, Context
 from rulestream.expr.paths import value_at
 from rulestream.expr.values import UNAVAILABLE, Row, Value, copy_of, holds_unreadable
 from rulestream.results.result import Status
@@ -17,7 +17,7 @@ from rulestream.rules.outcome import Outcome
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
 
-_OF_THE_MESSAGE = frozenset({"_key", "_headers", "_topic", "_timestamp"})
+_OF_THE_MESSAGE = frozenset({"_key", "_headers", "_topic", "_timestamp", ORIGIN})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,27 +94,28 @@ class Executor:
         self._needs_more = bool(ruleset.uses & _OF_THE_MESSAGE or on_row or may_wait)
 
     def run(
-        self, row: Row, message: Message, op: str | None, before: Value, may_lack_values: bool
+        self, row: Row, message: Message, op: str | None, before: Value, record: Decoded
     ) -> tuple[Outcome, list[str]]:
-        """Changes `row` in place. `may_lack_values` asks for a search for Debezium's placeholder."""
+        """Changes `row`, which is a part of `record`, in place."""
         context = self._context
         context.op = op
         context.before = before if self.reads_before else None
         if self._needs_more:
-            self._add_message_parts(message)
+            self._add_message_parts(message, record)
             if self._on_row:
                 self._on_row(row)
-        if may_lack_values or context.has_unreadable:
+        if record.may_lack_values or context.has_unreadable:
             return self._run_with_unavailable_values(row)
         return self._run(row, context)
 
-    def _add_message_parts(self, message: Message) -> None:
+    def _add_message_parts(self, message: Message, record: Decoded) -> None:
         context, uses = self._context, self.ruleset.uses
         context.message = message
         context.key = self._parts.key(message) if "_key" in uses else None
         context.headers = self._parts.headers(message) if "_headers" in uses else None
         context.topic = message.topic() if "_topic" in uses else None
         context.timestamp = timestamp_of(message) if "_timestamp" in uses else None
+        context.origin = origin_of(message, record.document, record.binding.form) if ORIGIN in uses else None
         if holds_unreadable(context.key) or holds_unreadable(context.headers):
             context.has_unreadable = True
 

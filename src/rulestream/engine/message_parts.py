@@ -1,10 +1,11 @@
-"""A Kafka record's key, headers and time as rules see them."""
+"""A Kafka record's key, headers, time and origin as rules see them."""
 
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
 from rulestream.codecs.base import Binder
+from rulestream.codecs.debezium import RecordForm, source_of
 from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of
 from rulestream.codecs.logical.times import UnitCount
@@ -12,7 +13,7 @@ from rulestream.codecs.messages import Message, PlainMessage
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.values import Kind, Value
+from rulestream.expr.values import Kind, Row, Value
 
 _MILLISECONDS = UnitCount(Kind.TIMESTAMP, "ms")
 _KEPT_FRAMES = 100
@@ -70,6 +71,14 @@ def timestamp_of(message: Message) -> datetime | None:
     kind, milliseconds = message.timestamp()
     moment = _MILLISECONDS.decode(milliseconds) if kind and milliseconds >= 0 else None
     return moment if isinstance(moment, datetime) else None
+
+
+def origin_of(message: Message, document: Value, form: RecordForm) -> Row:
+    origin: Row = {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}
+    source = source_of(document if type(document) is dict else {}, form)
+    if form is RecordForm.ENVELOPE or any(source):
+        origin.update(zip(("database", "schema", "table"), source, strict=True))
+    return origin
 
 
 def _text_or_bytes(data: bytes) -> str | bytes:

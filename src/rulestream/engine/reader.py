@@ -1,7 +1,7 @@
 """Reads whole records in any format, with their result if they have one, without running rules."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rulestream.codecs.base import Binder, UnsupportedFormatError
 from rulestream.codecs.debezium import RecordForm
@@ -10,7 +10,7 @@ from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.codecs.result_schemas import PARTS, flat_names
-from rulestream.engine.message_parts import MessageParts, timestamp_of
+from rulestream.engine.message_parts import MessageParts, origin_of, timestamp_of
 from rulestream.expr.context import Context
 from rulestream.expr.paths import Path
 from rulestream.expr.types import DeclaredType, Shape
@@ -29,6 +29,9 @@ class ParsedRecord:
     result: Result | None = None
     shape: Shape | None = None
     """What the record's schema says of the row, if it has one: the same object for every record of that schema."""
+    document: Value = field(default=None, compare=False, repr=False)
+    """The whole value, with any change envelope."""
+    form: RecordForm = field(default=RecordForm.ROW, compare=False, repr=False)
 
 
 class RecordReader:
@@ -63,7 +66,8 @@ class RecordReader:
             before = document.get("before") if binding.form is RecordForm.ENVELOPE else document
         if type(before) is dict:
             self._take_result(before)
-        return ParsedRecord(row, op, before, None if row is None else self._take_result(row), binding.shape)
+        result = None if row is None else self._take_result(row)
+        return ParsedRecord(row, op, before, result, binding.shape, document, binding.form)
 
     def value(self, message: Message) -> Value:
         """The whole value, which need not be an object."""
@@ -76,7 +80,8 @@ class RecordReader:
     def context(self, record: ParsedRecord, message: Message) -> Context:
         """For evaluating an expression on the row."""
         key, headers, timestamp = self._parts.key(message), self._parts.headers(message), timestamp_of(message)
-        return Context(key, headers, message.topic(), timestamp, record.op, record.before, has_unreadable=True)
+        origin = origin_of(message, record.document, record.form)
+        return Context(key, headers, message.topic(), timestamp, record.op, record.before, origin, has_unreadable=True)
 
     def _take_result(self, row: Row) -> Result | None:
         """Also marks the row's unavailable values."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
+from rulestream.expr.context import ORIGIN_KINDS
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.operators import can_order
 from rulestream.expr.paths import EACH, Path, parent_of
@@ -164,10 +165,8 @@ class _Checker:
                 return Type.of(Kind.NUMBER, nullable=not self._scope.element)
             case ast.Name(name):
                 return Type(nullable=False) if name in HIDDEN_NAMES else self._assumed(_MESSAGE_KINDS.get(name))
-            case ast.Subscript(ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), *_]), ast.Constant(column)):
-                return self._assumed(self._scope.lookups[name].columns.get(str(column)))
-            case ast.Subscript(ast.Call(ast.Name("split")) | ast.Name("_headers")):
-                return self._assumed(Kind.TEXT)
+            case ast.Subscript():
+                return self._member(node)
             case ast.List() | ast.ListComp():
                 return Type.of(Kind.LIST, nullable=isinstance(node, ast.ListComp))
             case ast.BoolOp() | ast.UnaryOp(ast.Not()):
@@ -188,6 +187,18 @@ class _Checker:
                 return _union(branches, nullable=any(branch.nullable for branch in branches))
             case ast.Call(function, arguments):
                 return self._call(FUNCTIONS[name_of(function)], arguments)
+        return ANY
+
+    def _member(self, node: ast.Subscript) -> Type:
+        match node:
+            case ast.Subscript(ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), *_]), ast.Constant(column)):
+                return self._assumed(self._scope.lookups[name].columns.get(str(column)))
+            case ast.Subscript(ast.Call(ast.Name("origin")), ast.Constant(str(part))):
+                if part not in ORIGIN_KINDS:
+                    self._report(node, f"origin() has no {part}; it has {', '.join(ORIGIN_KINDS)}")
+                return self._assumed(ORIGIN_KINDS.get(part))
+            case ast.Subscript(ast.Call(ast.Name("split")) | ast.Name("_headers")):
+                return self._assumed(Kind.TEXT)
         return ANY
 
     def _comprehension(self, node: ast.ListComp) -> None:
@@ -226,8 +237,8 @@ class _Checker:
         others = right.elts if is_membership and isinstance(right, ast.List) else [right]
         ours, theirs = self._types[left].kinds, _union([self._types[other] for other in others]).kinds
         if is_membership and not isinstance(right, ast.List):
-            problem = "`in` looks in a list, or for text in text"
-            can_hold = Kind.LIST in theirs or (Kind.TEXT in ours and Kind.TEXT in theirs)
+            problem = "`in` looks in a list, or for text in text or among an object's keys"
+            can_hold = Kind.LIST in theirs or (Kind.TEXT in ours and (Kind.TEXT in theirs or Kind.OBJECT in theirs))
         elif is_membership or isinstance(link, ast.Eq | ast.NotEq):
             problem = "values of different kinds are never equal"
             can_hold = not set(ours).isdisjoint(theirs) or any(self._can_order(left, other) for other in others)
@@ -257,6 +268,8 @@ class _Checker:
                 return _union(types, nullable=all(each.nullable for each in types))
             case "lookup", [_, _, ast.Constant(str(name)), *_]:
                 return _union([self._assumed(self._scope.lookups[name].kind), *types[4:]])
+            case "add_months", _:
+                return Type(tuple(kind for kind in types[0].kinds if kind in MOMENTS) or MOMENTS, types[0].likely)
             case (("min" | "max"), [ast.ListComp(member)]):
                 return Type(likely=self._types[member].likely)
             case (("min" | "max"), [_, _, *_]) | ("abs", _):

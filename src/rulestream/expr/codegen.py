@@ -17,7 +17,7 @@ from rulestream.expr import limits, operators
 from rulestream.expr.expression import Expression
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.numbers import EXACT
-from rulestream.expr.signatures import Function
+from rulestream.expr.signatures import OMITTED, Function
 from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, name_of, value_of
 from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue
 
@@ -355,6 +355,9 @@ class ExpressionEmitter:
         conditions, codes = [], []
         for position, argument in enumerate(arguments):
             parameter = function.parameter(position)
+            if argument.value is OMITTED:
+                codes.append(self._source.constant(parameter.default))
+                continue
             if parameter.from_text:
                 if type(argument.value) is not str:
                     return fallback

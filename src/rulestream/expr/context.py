@@ -4,7 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from rulestream.expr.values import Row, Value, copy_of
+from rulestream.expr.values import Kind, Row, Value, copy_of
+
+ORIGIN = "origin"
+"""The function whose name, among those that a rule set uses, asks for `Context.origin`."""
+ORIGIN_KINDS = {
+    "topic": Kind.TEXT,
+    "partition": Kind.NUMBER,
+    "offset": Kind.NUMBER,
+    "database": Kind.TEXT,
+    "schema": Kind.TEXT,
+    "table": Kind.TEXT,
+}
 
 
 @dataclass(slots=True)
@@ -19,6 +30,8 @@ class Context:
     """`insert`, `update` or `snapshot`."""
     before: Value = None
     """The row before an update; UNAVAILABLE if the update came without it."""
+    origin: Row | None = None
+    """What `origin()` returns."""
     now: datetime | None = None
     """What `now()` returns; None for the current time."""
     has_unreadable: bool = False

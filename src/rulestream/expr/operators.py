@@ -96,7 +96,7 @@ def is_in(value: Value, container: Value) -> bool | None:
         return any(same(value, candidate) for candidate in container)
     if value is None or container is None:
         return None
-    if type(value) is str and type(container) is str:
+    if type(value) is str and type(container) in (str, dict):
         return value in container
     raise EvaluationError("cannot look in {} for {}", container, value)
 

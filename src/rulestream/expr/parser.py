@@ -10,7 +10,8 @@ from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.lexer import control_escape, lex, unquote
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.paths import Path
-from rulestream.expr.signatures import Function, FunctionParameter
+from rulestream.expr.patterns import Pattern
+from rulestream.expr.signatures import OMITTED, Function, FunctionParameter, Omitted
 from rulestream.expr.syntax import (
     ARITHMETIC,
     CLEAR,
@@ -37,6 +38,8 @@ _NAMES_IN_OTHER_LANGUAGES = {
     "int": "number",
     "float": "number",
     "count": "len",
+    "lpad": "pad_left",
+    "strftime": "format_time",
 }
 _NOT_ALLOWED: dict[type[ast.AST], str] = {
     ast.Tuple: "write a list with square brackets: [a, b]",
@@ -144,7 +147,7 @@ class _Parser:
 
     def _constant(self, node: ast.Constant) -> ast.expr:
         source = self._source(node)
-        if node.value is None or isinstance(node.value, bool):
+        if node.value is None or isinstance(value_of(node), bool | Omitted):
             return constant(node.value)
         if isinstance(node.value, str):
             if self._lexed.texts.get(node.col_offset) != source:
@@ -225,11 +228,14 @@ class _Parser:
         if function.name == "changed":
             return [*arguments[:-1], self._changed_field(arguments[-1])]
         prepared = [self._prepared(function.parameter(n), argument) for n, argument in enumerate(arguments)]
-        if function.name == "regex_replace" and all(prepared[1:]):
-            try:
-                prepared[1].check_groups(prepared[2])
-            except EvaluationError as error:
-                self._reject(arguments[2], str(error))
+        try:
+            match function.name, prepared, arguments:
+                case "regex_replace", [_, Pattern() as pattern, tuple(replacement)], _:
+                    pattern.check_groups(replacement)
+                case "regex_extract", [_, Pattern() as pattern, _], [_, _, ast.Constant(int(group))]:
+                    pattern.check_group(group)
+        except EvaluationError as error:
+            self._reject(arguments[2], str(error))
         return arguments
 
     def _prepared(self, parameter: FunctionParameter, argument: ast.expr) -> Value:
@@ -281,8 +287,11 @@ def _in_order(call: ast.Call, parameters: tuple[FunctionParameter, ...]) -> list
     arguments = list(call.args)
     named = {keyword.arg: keyword.value for keyword in call.keywords}
     for parameter in parameters[len(arguments) :]:
-        if parameter.name not in named:
-            return arguments if parameter.is_optional and not named else None
-        arguments.append(named.pop(parameter.name))
-    too_many = len(arguments) > len(parameters) and not parameters[-1].is_repeated
+        if parameter.name in named:
+            arguments.append(named.pop(parameter.name))
+        elif not parameter.is_optional:
+            return None
+        elif named:
+            arguments.append(constant(OMITTED))
+    too_many = len(arguments) > len(parameters) and not any(each.is_repeated for each in parameters)
     return None if named or too_many else arguments

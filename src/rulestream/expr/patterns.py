@@ -87,6 +87,17 @@ class Pattern:
         reserve(size + len(text) - copied)
         return "".join(pieces) + text[copied:]
 
+    def extract(self, text: str, group: int) -> str | None:
+        """The group's text in the first match."""
+        self.check_group(group)
+        spend(self._steps_for(text) + self.groups)
+        match = (self._translated if len(text) <= self._longest_to_search else self._linear).search(text)
+        return match.group(group) if match else None
+
+    def check_group(self, group: int) -> None:
+        if not 0 <= group <= self.groups:
+            raise EvaluationError(f"the pattern's groups go from 0 to {self.groups}, not to {{}}", group)
+
     def check_groups(self, replacement: tuple[str | int, ...]) -> None:
         for part in replacement:
             if isinstance(part, int) and part > self.groups:

@@ -4,10 +4,21 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
+from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
+
+_ARTICLES = {Kind.TEXT: "", Kind.OBJECT: "an "}
+
+
+class Omitted(Enum):
+    OMITTED = "omitted"
+
+
+OMITTED = Omitted.OMITTED
+"""Holds the place of an optional argument that a call leaves out, as `date(t, zone='UTC')` does `format`."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class FunctionParameter:
     from_text: FromText | None
     is_optional: bool
     is_repeated: bool
+    default: Any
+    """What the body gets for OMITTED."""
 
     @property
     def kinds(self) -> list[Kind]:
@@ -49,6 +62,8 @@ class Function:
     """Python source that compiled code uses in place of a call to the body; `{0}` is the first argument."""
     examples: tuple[str, ...]
     """Expressions that are true."""
+    needs: str | None = None
+    """Replaces the list of kinds in the error for a wrong argument, whose text is part of released outputs."""
 
     def __call__(self, *arguments: Value) -> Value:
         if not self.takes_null and any(argument is None for argument in arguments):
@@ -73,11 +88,13 @@ class Function:
 
     def _accepted(self, position: int, argument: Value) -> Any:
         parameter = self.parameter(position)
+        if argument is OMITTED:
+            return parameter.default
         if parameter.types and type(argument) not in parameter.types:
             hint = (
                 "; convert it with date() or timestamp()" if type(argument) is str and date in parameter.types else ""
             )
-            needed = " or ".join(kind if kind is Kind.TEXT else f"a {kind}" for kind in parameter.kinds)
+            needed = self.needs or " or ".join(_ARTICLES.get(kind, "a ") + kind for kind in parameter.kinds)
             raise EvaluationError(f"{self.name}() needs {needed}, not {{}}{hint}", argument)
         return parameter.from_text.prepare(argument) if parameter.from_text else argument
 
@@ -90,7 +107,7 @@ class Section:
     functions: dict[str, Function] = field(default_factory=dict)
 
     def function(
-        self, *examples: str, takes_null: bool = False, inline: str | None = None
+        self, *examples: str, takes_null: bool = False, inline: str | None = None, needs: str | None = None
     ) -> Callable[[Callable[..., Value]], Function]:
         """A decorator that defines a function in this section. `Function` describes the arguments."""
 
@@ -106,6 +123,7 @@ class Section:
                 takes_null=takes_null,
                 inline=inline,
                 examples=examples,
+                needs=needs,
             )
             return self.functions[name]
 
@@ -123,6 +141,7 @@ def _parameter(declared: inspect.Parameter) -> FunctionParameter:
         from_text=from_text,
         is_optional=is_repeated or declared.default is not declared.empty,
         is_repeated=is_repeated,
+        default=declared.default,
     )
 
 

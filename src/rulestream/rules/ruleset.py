@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rulestream.expr.checker import ANY, Read
+from rulestream.expr.context import ORIGIN
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.paths import Path, is_written
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
@@ -115,7 +116,8 @@ class RuleSet:
     @cached_property
     def uses(self) -> frozenset[str]:
         """The names of what rules need from the Kafka message, besides the row."""
-        return self.names.intersection(MESSAGE_NAMES) | ({"_op", "_before"} if CHANGE in self.names else set())
+        named = self.names.intersection((*MESSAGE_NAMES, ORIGIN))
+        return named | ({"_op", "_before"} if CHANGE in self.names else set())
 
     @cached_property
     def _reads(self) -> list[Read]:

@@ -185,8 +185,10 @@ def _run(case: CaseModel, engine: Engine, coverage: RuleCoverage) -> list[str]:
 
 def _message_of(case: CaseModel) -> PlainMessage:
     """As Kafka would bring it in JSON, so that `types` and Debezium's placeholder work as they do in a pipeline."""
-    op = case.op or ("update" if case.before is not None else None)
-    value = {"op": _LETTERS[op], "before": case.before, "after": case.record} if op else case.record
+    origin = case.origin
+    source = {"db": origin.database, "schema": origin.schema_, "table": origin.table}
+    op = case.op or ("update" if case.before is not None else "insert" if any(source.values()) else None)
+    value = {"op": _LETTERS[op], "before": case.before, "after": case.record, "source": source} if op else case.record
     key = {"schema": None, "payload": case.key}  # in Connect's wrapper, a key of any kind stays what it is
     return PlainMessage(
         to_json(value).encode(),
@@ -194,6 +196,8 @@ def _message_of(case: CaseModel) -> PlainMessage:
         [(name, None if text is None else text.encode()) for name, text in (case.headers or {}).items()],
         case.topic,
         case.timestamp and (case.timestamp - EPOCH) // timedelta(milliseconds=1),
+        origin.partition,
+        origin.offset,
     )
 
 

@@ -51,6 +51,14 @@ Expected: TypeAlias = Annotated[
 ]
 
 
+class OriginModel(StrictModel):
+    partition: int | None = None
+    offset: int | None = None
+    database: str | None = None
+    schema_: str | None = Field(default=None, alias="schema")
+    table: str | None = None
+
+
 class CaseModel(StrictModel):
     name: str
     record: dict[str, Any]
@@ -63,6 +71,8 @@ class CaseModel(StrictModel):
     headers: dict[str, str | None] | None = None
     topic: str | None = None
     timestamp: Moment = None
+    origin: OriginModel = OriginModel()
+    """What origin() returns, besides the topic. A database, a schema or a table makes it a change record."""
     now: Moment = None
     """What now() returns."""
     status: Literal["PASS", "WARN", "FAIL"] | None = None

@@ -59,6 +59,12 @@ def warnings_for(rules, head=LOOKUPS, **context):
         ("test: day + 1 > today()", "type", "day is a date, and 1 is a number"),
         ("test: sum(i.sku for i in items) > 0", "type", "a number is needed here, and i.sku is text"),
         ("test: paid, message: '{len(id)}'", "type", "len() needs"),
+        ("test: hour(status) < 9", "type", "hour() needs a timestamp"),
+        ("test: len(keys(items)) > 0", "type", "keys() needs an object, and items is a list"),
+        ("test: \"date(status, zone='UTC') > 5\"", "type", "is a date, and 5 is a number"),
+        ("test: 'add_months(day, 1) > 5'", "type", "add_months(day, 1) is a date"),
+        ("test: origin().offset == 'a'", "type", "origin().offset is a number"),
+        ("test: origin().tabel == 'a'", "type", "origin() has no tabel; it has topic, "),
         ("field: id, set: upper(status)", "fit", "cannot write id: it holds a number, and this returns text"),
         ("field: id, set: 1.5", "fit", "cannot write id"),
         ("field: total, set: 0.125 if paid else 1", "fit", "cannot write total"),
@@ -136,7 +142,7 @@ def test_a_new_field_that_cannot_hold_the_placeholder_is_pointed_out_for_change_
 def test_the_caret_stands_at_the_mistake():
     [warning] = lint(ruleset("- name: r\n  test: paid and len(5) > 0"))
     assert str(warning).splitlines() == [
-        "rules.yaml:6:28: r: len() needs text or a list or bytes, and 5 is a number [type]",
+        "rules.yaml:6:28: r: len() needs text or a list or bytes or an object, and 5 is a number [type]",
         "          test: paid and len(5) > 0",
         "                             ^",
     ]

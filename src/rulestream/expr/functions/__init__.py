@@ -14,9 +14,10 @@ from rulestream.expr.functions.lists import LISTS
 from rulestream.expr.functions.numbers import NUMBERS
 from rulestream.expr.functions.patterns import PATTERNS
 from rulestream.expr.functions.records import RECORDS
+from rulestream.expr.functions.standards import STANDARDS
 from rulestream.expr.functions.text import TEXT
 from rulestream.expr.functions.times import TIME
 from rulestream.expr.signatures import Function
 
-SECTIONS = (TEXT, PATTERNS, NUMBERS, LISTS, CONVERSION, TIME, RECORDS)
+SECTIONS = (TEXT, PATTERNS, STANDARDS, NUMBERS, LISTS, CONVERSION, TIME, RECORDS)
 FUNCTIONS: Mapping[str, Function] = ChainMap(*(section.functions for section in SECTIONS))

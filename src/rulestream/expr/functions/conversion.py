@@ -1,15 +1,17 @@
 """Functions that handle null, and convert between kinds."""
 
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, tzinfo
+from decimal import Decimal
 from typing import Annotated, TypeAlias
 
 import msgspec
 
+from rulestream.expr.functions.times import Zone
 from rulestream.expr.limits import MEMBER_SIZE, SHORT_TEXT, limited_text, reserve, spend
 from rulestream.expr.numbers import NUMBER_TYPES, number_from_text
 from rulestream.expr.signatures import FromText, Section
 from rulestream.expr.times import checked_format, parse_time, parse_timestamp
-from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, from_json, require_readable
+from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, from_json, kind_of, require_readable
 
 CONVERSION = Section("Null and conversion")
 
@@ -32,12 +34,16 @@ def is_blank(x: Value) -> bool:
 @CONVERSION.function("""parse_json('{"a": [1.10]}').a[0] == 1.1""")
 def parse_json(s: str) -> Value:
     """The value parsed from JSON text."""
-    if len(s) >= SHORT_TEXT:
-        reserve(MEMBER_SIZE * sum(map(s.count, ",[{")))
     try:
-        return from_json(s)
+        return _from_json(s)
     except msgspec.DecodeError:
         raise EvaluationError("{} is not JSON", s) from None
+
+
+def _from_json(text: str) -> Value:
+    if len(text) >= SHORT_TEXT:
+        reserve(MEMBER_SIZE * sum(map(text.count, ",[{")))
+    return from_json(text)
 
 
 @CONVERSION.function(
@@ -58,31 +64,66 @@ def number(x: str | Number) -> Number:
     return found
 
 
-@CONVERSION.function("time('17:00') < time('17:00:01')", "time(timestamp('2024-03-01T00:30+02:00')) == time('22:30')")
-def time_(x: str | time | datetime) -> time:
-    """The time of day, parsed from ISO 8601 text or taken from a timestamp in UTC."""
-    found = parse_time(x) if isinstance(x, str) else x.time() if isinstance(x, datetime) else x
+@CONVERSION.function(
+    "time('17:00') < time('17:00:01')",
+    "time(timestamp('2024-03-01T00:30+02:00')) == time('22:30')",
+    "time(timestamp('2024-07-01T15:00Z'), zone='Europe/Berlin') == time('17:00')",
+)
+def time_(x: str | time | datetime, zone: Zone = UTC) -> time:
+    """The time of day, parsed from ISO 8601 text or taken from a timestamp, in UTC or in the named zone."""
+    found = parse_time(x) if isinstance(x, str) else x.astimezone(zone).time() if isinstance(x, datetime) else x
     if found is None:
         raise EvaluationError("{} is not a time", x)
     return found
 
 
-@CONVERSION.function("date('29.02.2024', '%d.%m.%Y') == date('2024-02-29')")
-def date_(x: str | date | datetime, format: _Format = None) -> date:
-    """The date, parsed from ISO 8601 text or with a `strptime` format. For a timestamp, its date in UTC."""
-    found = _moment(x, format)
+@CONVERSION.function(
+    "date('29.02.2024', '%d.%m.%Y') == date('2024-02-29')",
+    "date('2024-07-01T22:30Z', zone='Europe/Berlin') == date('2024-07-02')",
+)
+def date_(x: str | date | datetime, format: _Format = None, zone: Zone = UTC) -> date:
+    """The date, parsed from ISO 8601 text or with a `strptime` format. For an instant, its date in UTC or in the named
+    zone."""
+    found = _moment(x, format, zone)
     if found is None:
         raise EvaluationError("{} is not a date", x)
-    return found.date()
+    return found.astimezone(zone).date()
 
 
-@CONVERSION.function("timestamp('2024-03-01T02:00:00+02:00') == date('2024-03-01')")
-def timestamp(x: str | date | datetime, format: _Format = None) -> datetime:
-    """The instant, parsed from ISO 8601 text or with a `strptime` format; UTC unless the text has an offset."""
-    found = _moment(x, format)
+@CONVERSION.function(
+    "timestamp('2024-03-01T02:00:00+02:00') == date('2024-03-01')",
+    "timestamp('2024-07-02 00:30', zone='Europe/Berlin') == timestamp('2024-07-01T22:30Z')",
+)
+def timestamp(x: str | date | datetime, format: _Format = None, zone: Zone = UTC) -> datetime:
+    """The instant, parsed from ISO 8601 text or with a `strptime` format. A date, and text without an offset, are in
+    UTC or in the named zone."""
+    found = _moment(x, format, zone)
     if found is None:
         raise EvaluationError("{} is not a timestamp", x)
     return found
+
+
+@CONVERSION.function("type_of(1.5) == 'number'", "type_of(null) == 'null'", takes_null=True)
+def type_of(x: Value) -> str:
+    """Its kind: `'null'`, `'boolean'`, `'number'`, `'text'`, `'list'`, `'object'`, `'bytes'`, `'date'`, `'time'`,
+    `'timestamp'` or `'duration'`."""
+    return kind_of(x).value
+
+
+@CONVERSION.function("is_integer(2) and is_integer(2.0)", "not is_integer(2.5) and not is_integer('2')")
+def is_integer(x: Value) -> bool:
+    """Whether it is a whole number. Text is not, whatever it says."""
+    return type(x) is int or (type(x) is Decimal and x == x.to_integral_value())
+
+
+@CONVERSION.function("is_json('[1, null]')", "not is_json('{a: 1}')")
+def is_json(s: str) -> bool:
+    """Whether `parse_json` can parse it."""
+    try:
+        _from_json(s)
+    except msgspec.DecodeError:
+        return False
+    return True
 
 
 @CONVERSION.function("is_number('1.5') and is_number(2)", "not is_number('1,5')")
@@ -103,9 +144,9 @@ def is_timestamp(x: Value, format: _Format = None) -> bool:
     return _moment(x, format) is not None
 
 
-def _moment(value: Value, format: str | None) -> datetime | None:
+def _moment(value: Value, format: str | None, zone: tzinfo = UTC) -> datetime | None:
     if isinstance(value, date):
-        return as_timestamp(value)
+        return as_timestamp(value if isinstance(value, datetime) else datetime.combine(value, time.min, zone))
     if format is not None:
         spend(_STRPTIME_STEPS)
-    return parse_timestamp(value, format) if type(value) is str else None
+    return parse_timestamp(value, format, zone) if type(value) is str else None

@@ -1,17 +1,17 @@
-"""Functions on lists."""
+"""Functions on lists and objects."""
 
 from collections.abc import Hashable
 from datetime import date
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
-from functools import reduce
+from functools import cmp_to_key, reduce
 
-from rulestream.expr.limits import SHORT_LIST, spend, steps_for
+from rulestream.expr.limits import MEMBER_SIZE, SHORT_LIST, reserve, spend, steps_for
 from rulestream.expr.numbers import EXACT, NUMBER_TYPES, quotient
 from rulestream.expr.operators import COMPARISON_STEPS, Binary, decide, elements, greater, less
 from rulestream.expr.signatures import Section
 from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, kind_of, readable
 
-LISTS = Section("Lists")
+LISTS = Section("Lists and objects")
 
 _ZERO = Decimal(0)
 _UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
@@ -70,6 +70,42 @@ def min_(list: Value, *others: Value) -> Value:
 def max_(list: Value, *others: Value) -> Value:
     """The greatest of a list, or of several arguments; null if there is none or one is null."""
     return _extreme(greater, [list, *others] if others else list)
+
+
+@LISTS.function("sorted([3, 1, 2]) == [1, 2, 3]", "sorted(['b', 'a', 'B']) == ['B', 'a', 'b']")
+def sorted_(list: list[Value]) -> list[Value] | None:
+    """The members in ascending order, as `<` compares them; null if one is null."""
+    members = [readable(member) for member in list]
+    if None in members:
+        return None
+    types = set(map(type, members))
+    is_plain = types <= NUMBER_TYPES or types == {str}
+    spend(len(members).bit_length() * steps_for(members) * (1 if is_plain else COMPARISON_STEPS))
+    return sorted(members, key=None if is_plain else cmp_to_key(lambda one, other: -less(one, other)))
+
+
+@LISTS.function("distinct([2, 1, 2.0, null, null]) == [2, 1, null]")
+def distinct(list: list[Value]) -> list[Value]:
+    """The first of each set of equal members, in their order. As in SQL, one null is kept."""
+    spend(3 * steps_for(list))
+    first: dict[Hashable, Value] = {}
+    for member in list:
+        first.setdefault(_identity(member), member)
+    return [*first.values()]
+
+
+@LISTS.function("""keys(parse_json('{"b": 1, "a": null}')) == ['b', 'a']""")
+def keys(o: dict[str, Value]) -> list[str]:
+    """The object's keys, in its own order. `'a' in o` tests for one."""
+    reserve(MEMBER_SIZE * len(o))
+    return [*o]
+
+
+@LISTS.function("""sum(values(parse_json('{"a": 1, "b": 2}'))) == 3""")
+def values(o: dict[str, Value]) -> list[Value]:
+    """The object's values, in the order of its keys."""
+    reserve(MEMBER_SIZE * len(o))
+    return [*o.values()]
 
 
 def _extreme(beats: Binary, candidates: Value) -> Value:

@@ -3,8 +3,10 @@
 import re
 from typing import Annotated, TypeAlias
 
+from rulestream.expr.numbers import whole
 from rulestream.expr.patterns import Pattern, compile_pattern, parse_replacement
 from rulestream.expr.signatures import FromText, Section
+from rulestream.expr.values import Number
 
 PATTERNS = Section("Patterns")
 
@@ -34,6 +36,12 @@ def matches(s: str, pattern: _Pattern) -> bool:
 def regex_replace(s: str, pattern: _Pattern, new: _Replacement) -> str:
     r"""The text with every match replaced by `new`. In `new`, `\1` is the first group and `\0` the whole match."""
     return pattern.replace(s, new)
+
+
+@PATTERNS.function("regex_extract('SO-0042', '-0*([0-9]+)', 1) == '42'", "regex_extract('SO', '[0-9]+') is null")
+def regex_extract(s: str, pattern: _Pattern, group: Number = 0) -> str | None:
+    """The first match, or the group of that number in it. Null if nothing matches, or the group took no part."""
+    return pattern.extract(s, whole(group))
 
 
 @PATTERNS.function("is_email('jo+shop@example.com')", "not is_email('jo@localhost')")

@@ -43,3 +43,10 @@ def changed(_change: Change, _indexes: tuple[int, ...], field: Path) -> bool | N
         before, after = readable(get_member(before, step)), readable(get_member(after, step))
     spend_on(after)
     return not same(before, after)
+
+
+@RECORDS.function("origin().table == 'orders'")
+def origin(_context: Context) -> dict[str, Value] | None:
+    """Where the record came from: its `topic`, `partition` and `offset`, which are null in a file, and for a change
+    record its `database`, `schema` and `table`."""
+    return _context.origin and _context.origin.copy()

@@ -22,9 +22,9 @@ def _secret_named(variable: str) -> bytes:
     return os.fsencode(os.environ[variable])
 
 
-@TEXT.function("len('Köln') == 4", "len([1, null]) == 2", inline="len({0})")
-def len_(x: str | list[Value] | bytes) -> int:
-    """The number of characters, members or bytes."""
+@TEXT.function("len('Köln') == 4", "len([1, null]) == 2", inline="len({0})", needs="text or a list or a bytes")
+def len_(x: str | list[Value] | bytes | dict[str, Value]) -> int:
+    """The number of characters, members, bytes or an object's keys."""
     return len(x)
 
 
@@ -61,6 +61,15 @@ def substr(s: str, start: Number, length: Number | None = None) -> str:
     if length is not None and length < 0:
         raise EvaluationError("substr() needs a length of 0 or more, not {}", length)
     return rest if length is None else rest[: whole(length)]
+
+
+@TEXT.function("pad_left('42', 5, '0') == '00042'", "pad_left('123', 2, '0') == '123'")
+def pad_left(s: str, width: Number, fill: str) -> str:
+    """The text, filled from the left with that character until it is `width` long. A longer text is not cut."""
+    if len(fill) != 1:
+        raise EvaluationError("pad_left() fills with one character, not {}", fill)
+    reserve(length := max(whole(width), 0))
+    return s.rjust(length, fill)
 
 
 @TEXT.function("split('a,,b', ',') == ['a', '', 'b']")
