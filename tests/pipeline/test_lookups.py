@@ -60,6 +60,16 @@ def test_change_records_fill_it_by_a_field_of_the_row(shop, topic):
     assert looked_up(shop, "AT", "ZR", "CD", "YU") == ["Austria", "unknown", "Congo", "unknown"]
 
 
+@pytest.mark.parametrize("many", [False, True])
+def test_several_fields_of_the_row_can_be_its_key(shop, topic, many):
+    shop.rules.write_text(RULES.format(topic=topic, more=f", key: [code, year], value: name, many: {many}"))
+    rows = [{"code": "CD", "year": 1971, "name": "Zaire"}, {"code": "CD", "year": 1997, "name": "Congo"}]
+    rows += [{"code": "CD", "year": None, "name": "Never"}, {"code": "CD", "year": 2000, "name": "Deleted"}]
+    shop.kafka.publish(topic, [*(change("c", str(n), **row) for n, row in enumerate(rows)), change("d", "3")])
+    found = looked_up(shop, ["CD", 1971], ["CD", "1997"], ["CD", None], ["CD", 2000])
+    assert found == [*([name] if many else name for name in ("Zaire", "Congo")), "unknown", "unknown"]
+
+
 def test_it_is_kept_current_through_a_bad_record_and_a_registry_outage(shop, topic, registry, start):
     def latest():
         count = len(shop.outputs())

@@ -266,7 +266,8 @@ class _Checker:
         match function.name, arguments:
             case "coalesce", _:
                 return _union(types, nullable=all(each.nullable for each in types))
-            case "lookup", [_, _, ast.Constant(str(name)), *_]:
+            case "lookup", [_, _, ast.Constant(str(name)), key, *_]:
+                self._check_key(name, key)
                 return _union([self._assumed(self._scope.lookups[name].kind), *types[4:]])
             case "add_months", _:
                 return Type(tuple(kind for kind in types[0].kinds if kind in MOMENTS) or MOMENTS, types[0].likely)
@@ -276,6 +277,16 @@ class _Checker:
                 return Type(likely=_union(types).likely)
         passes_null = not function.takes_null and any(each.nullable for each in types)
         return Type.of(function.returns, nullable=function.may_return_null or passes_null)
+
+    def _check_key(self, lookup: str, key: ast.expr) -> None:
+        if parts := self._scope.lookups[lookup].key_parts:
+            needed = f"the key of the lookup {lookup} is a list of [{', '.join(parts)}]"
+            if (
+                self.require(key, Kind.LIST, needed=needed)
+                and isinstance(key, ast.List)
+                and len(key.elts) != len(parts)
+            ):
+                self._report(key, needed)
 
     def _sides(self, *sides: tuple[ast.expr, tuple[Kind, ...]]) -> str:
         return ", and ".join(self._describe(node, kinds) for node, kinds in sides if len(kinds) < len(ALL_KINDS))

@@ -1,6 +1,6 @@
 """Reference data that `lookup()` reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,7 +11,17 @@ import msgspec
 from rulestream.errors import OutageError
 from rulestream.expr.context import Context
 from rulestream.expr.numbers import without_trailing_zeros
-from rulestream.expr.values import KINDS, EvaluationError, Kind, Row, Value, from_json, to_text
+from rulestream.expr.values import (
+    KINDS,
+    EvaluationError,
+    Kind,
+    Row,
+    UnreadableValue,
+    Value,
+    from_json,
+    readable,
+    to_text,
+)
 
 _Layout: TypeAlias = tuple[tuple[str, ...], tuple[type, ...]]
 
@@ -28,6 +38,11 @@ def key_text(key: Value) -> str:
     if type(key) in (list, dict):
         raise EvaluationError("{} cannot be a key", key)
     return to_text(without_trailing_zeros(key) if type(key) is Decimal else key)
+
+
+def _joined(parts: Iterable[Value]) -> str:
+    """The text of a key that has several parts."""
+    return _encode([key_text(readable(part)) for part in parts]).decode()
 
 
 class RowPacker:
@@ -62,6 +77,8 @@ class LookupType:
     """The kind of its values, if they all have the same one."""
     columns: Mapping[str, Kind | None] = field(default_factory=dict)
     """The same for each column of its rows."""
+    key_parts: tuple[str, ...] = ()
+    """The fields of its key, if `key` is a list."""
 
 
 class LookupPendingError(OutageError):
@@ -77,8 +94,8 @@ class Lookup:
     name: str
     topic: str | None = None
     """The compacted topic that fills it. Other lookups never change once loaded."""
-    key: str | None = None
-    """The field of a row that is its key."""
+    key: str | tuple[str, ...] | None = None
+    """The field of a row that is its key, or the fields that together are."""
     value: str | None = None
     """The field of a row that is returned instead of the row."""
     many: bool = False
@@ -89,6 +106,24 @@ class Lookup:
     """Set partway through a long file. From then on, rows are stored packed."""
     on_unsettled: Callable[[str, Context], None] | None = field(default=None, repr=False)
     """Called with a key that is not settled, and may raise LookupPendingError. Only a running pipeline sets it."""
+
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        return (self.key,) if isinstance(self.key, str) else self.key or ()
+
+    def key_of(self, row: Row) -> Value:
+        """The row's key. Of several fields, that is one text, or else the first value that cannot be part of a key."""
+        parts = [row.get(name) for name in self.key_fields]
+        if isinstance(self.key, str):
+            return parts[0]
+        unfit = [part for part in parts if part is None or type(part) in (list, dict, UnreadableValue)]
+        return unfit[0] if unfit else _joined(parts)
+
+    def key_from_parts(self, parts: Value) -> str | None:
+        """For what a rule passes, where `key` is a list. None if a part is null."""
+        if type(parts) is not list or len(parts) != len(self.key_fields):
+            raise EvaluationError(f"the key of the lookup {self.name} is a list of [{', '.join(self.key_fields)}]")
+        return None if None in parts else _joined(parts)
 
     def is_settled(self, key: str) -> bool:
         """Whether no wait could add to the key's entry. A list of rows is never known to be complete."""
@@ -102,6 +137,18 @@ class Lookup:
             self.entries[key_text(key)] = list(map(self._stored, entry))
         else:
             raise ValueError(f"the lookup {self.name} has `many`, so a key has a list of rows; put this in [ ]")
+
+    def put_written(self, key: str, entry: Value, outer: tuple[str, ...] = ()) -> None:
+        """For entries in YAML, which nest by one level for each part of the key. Raises ValueError."""
+        if not isinstance(self.key, tuple):
+            self.put(key, entry)
+        elif len(parts := (*outer, key)) == len(self.key):
+            self.put(_joined(parts), entry)
+        elif type(entry) is dict:
+            for inner, member in entry.items():
+                self.put_written(inner, member, parts)
+        else:
+            raise ValueError(f"entries nest by {', then '.join(self.key)}; write a mapping by {self.key[len(parts)]}")
 
     def append(self, key: Value, row: Value) -> None:
         """Adds one of `many` rows."""
@@ -117,17 +164,16 @@ class Lookup:
 
     def infer_type(self) -> LookupType:
         """Call once the entries are loaded."""
-        if self.many:
-            return LookupType(Kind.LIST)
-        if self.topic is not None:
-            return LookupType()
+        key_parts = self.key if isinstance(self.key, tuple) else ()
+        if self.many or self.topic is not None:
+            return LookupType(Kind.LIST if self.many else None, key_parts=key_parts)
         layouts = {_layout_of(row) for row in self.entries.values() if type(row) is dict}
         columns: dict[str, set[type]] = {}
         for names, types in layouts.union(self.packer.layouts if self.packer else ()):
             for name, type_ in zip(names, types, strict=True):
                 columns.setdefault(name, set()).add(type_)
         kind = _only_kind(set(map(type, self.entries.values())))
-        return LookupType(kind, {name: _only_kind(types) for name, types in columns.items()})
+        return LookupType(kind, {name: _only_kind(types) for name, types in columns.items()}, key_parts)
 
     def _stored(self, row: Value) -> Value:
         value = row.get(self.value) if self.value and type(row) is dict else row

@@ -136,14 +136,14 @@ class LookupLoader:
             if text.lstrip().startswith(("{", "[", '"')) or "\0" in text or "\ufffd" in text:
                 raise
             return text
-        raise BadRecordError(f"it is not a row with the field {self.lookup.key or self.lookup.value}")
+        raise _no_row_with(self.lookup.key_fields or [str(self.lookup.value)])
 
     def _put(self, message: Any, row: Value) -> None:
         lookup, kafka_key = self.lookup, message.key()
         if lookup.many:
             self._put_one_of_many(kafka_key, row)
             return
-        key = _entry_key(row.get(lookup.key) if lookup.key else self._records.key(message))
+        key = _entry_key(lookup.key_of(row) if lookup.key else self._records.key(message))
         earlier = lookup.entries.get(key)
         if lookup.key and kafka_key is not None:
             self._remove_by_kafka_key(kafka_key)
@@ -155,9 +155,10 @@ class LookupLoader:
         if kafka_key is None:
             raise BadRecordError("it has no Kafka key, by which a lookup with `many` tells rows apart")
         earlier_key, earlier = self._lists.remove(kafka_key)
-        if lookup.key not in row:
-            raise BadRecordError(f"it is not a row with the field {lookup.key}")
-        key = earlier_key if row[lookup.key] is UNAVAILABLE else row[lookup.key]
+        if lacking := [name for name in lookup.key_fields if name not in row]:
+            raise _no_row_with(lacking)
+        if (key := lookup.key_of(row)) is UNAVAILABLE:
+            key = earlier_key
         if key is not None:
             value = _lookup_value(row.get(lookup.value) if lookup.value else row, earlier)
             self._lists.add(_entry_key(key), kafka_key, value)
@@ -200,6 +201,10 @@ class _RowLists:
 def _position(kafka_keys: list[bytes], kafka_key: bytes) -> int:
     """Shorter keys come first, so that 9 is before 10."""
     return bisect_left(kafka_keys, (len(kafka_key), kafka_key), key=lambda each: (len(each), each))
+
+
+def _no_row_with(fields: Iterable[str]) -> BadRecordError:
+    return BadRecordError(f"it is not a row with the field {' and '.join(fields)}")
 
 
 def _entry_key(key: Value) -> str:

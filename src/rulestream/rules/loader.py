@@ -160,7 +160,7 @@ class _Declarations:
             types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
             self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
         for key, value in (model.values or {}).items():
-            self.context.attempt(node["values"].child(key) or node, partial(lookup.put, key, value))
+            self.context.attempt(node["values"].child(key) or node, partial(lookup.put_written, key, value))
         return lookup
 
 

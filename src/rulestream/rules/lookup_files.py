@@ -30,7 +30,8 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
     place = f"{file}: entry " if is_json else f"{file}:"
     for count, (number, key, row) in enumerate((_json_rows if is_json else _csv_rows)(lookup, file, types)):
         if key is None or type(key) in (list, dict):
-            raise SetupError(f"{place}{number}: this row has no {lookup.key}; give it one, or remove it")
+            lacking = " or no ".join(lookup.key_fields)
+            raise SetupError(f"{place}{number}: this row has no {lacking}; give it one, or remove it")
         if lookup.packer is None and count == _UNPACKED_ROWS:
             lookup.packer = RowPacker()
         if lookup.many:
@@ -44,7 +45,7 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
 
 
 def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
-    kinds = {name: Kind.TEXT for name in (lookup.key, lookup.value) if name}
+    kinds = {name: Kind.TEXT for name in (*lookup.key_fields, lookup.value) if name}
     kinds |= {name: declared.kind for name, declared in types.items()}
     table = CsvTable(file, kinds)
     if lookup.key is None:
@@ -59,7 +60,7 @@ def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, V
                 row[name] = declared.fit(row[name])
             except EvaluationError as error:
                 raise SetupError(f"{file}:{line}: column {name}: {error}") from None
-        yield line, row[lookup.key], row
+        yield line, lookup.key_of(row), row
 
 
 def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
@@ -70,11 +71,13 @@ def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, 
                 raise _not_a_lookup(file)
             if lookup.key is None:
                 raise SetupError(f"{file.name} holds an array of rows; say which field is the key, as in `key: code`")
+        elif isinstance(lookup.key, tuple):
+            raise SetupError(f"{file.name} should hold an array of rows, since the lookup's key is a list")
         elif key in lookup.entries:
             raise repeated_key(file, key)
         elif lookup.many and not isinstance(member, list):
             raise SetupError(f"{file}: entry {number}: with `many`, a key has a list of rows; put this in [ ]")
-        own_key = member.get(lookup.key) if key is None else key
+        own_key = lookup.key_of(member) if key is None else key
         for row in member if lookup.many and key is not None else [member]:
             for name in types.keys() & row.keys() if types and isinstance(row, dict) else ():
                 try:

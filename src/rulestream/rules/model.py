@@ -54,8 +54,8 @@ class LookupModel(StrictModel):
     """A CSV or JSON file, relative to this one."""
     topic: str | None = None
     """A compacted topic."""
-    key: str | None = None
-    """The column or field that is a row's key."""
+    key: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The column or field that is a row's key, or a list of those that together are."""
     value: str | None = None
     """The column or field to return instead of the whole row."""
     many: bool = False

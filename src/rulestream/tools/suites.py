@@ -158,7 +158,7 @@ def _fill_lookups(document: Document, model: SuiteModel, ruleset: RuleSet) -> No
             continue
         for key, entry in entries.items():
             try:
-                from_topics[name].put(key, entry)
+                from_topics[name].put_written(key, entry)
             except ValueError as error:
                 document.report(("lookups", name, key), str(error))
 

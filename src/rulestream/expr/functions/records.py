@@ -16,10 +16,13 @@ RECORDS = Section("Reference data and change")
 @RECORDS.function("lookup('channels', 3.0) == 'Shop'", "lookup('channels', 9, '?') == '?'", takes_null=True)
 def lookup(_lookups: Mapping[str, Lookup], _context: Context, name: str, key: Value, default: Value = None) -> Value:
     """The value or row for the key; otherwise the default, or null. With `many`, the list of them; otherwise the
-    default, or an empty list. A null key finds nothing."""
+    default, or an empty list. Where `key` names several fields, the key is a list. A null key, or a null part of
+    one, finds nothing."""
     table = _lookups[name]
     if table.many and default is None:
         default = []
+    if type(table.key) is tuple and key is not None:
+        key = table.key_from_parts(key)
     if key is None:
         return default
     text = key if type(key) is str else key_text(key)
