@@ -93,3 +93,21 @@ def test_a_lookup_file_written_while_the_rules_were_being_read_is_a_change(tmp_p
     watch = FileWatcher([])
     watch.add([file], time.time_ns() + reading_began * 10**9)
     assert [watch.has_changed() for _ in range(3)] == [False, is_a_change, False]
+
+
+def test_a_table_follows_its_file_as_it_is_added_and_renamed(shop, start):
+    def status_of(table):
+        change = {"op": "c", "before": None, "after": {"qty": 0}, "source": {"table": table}}
+        return next_output(shop, change).header("rulestream.status")
+
+    (folder := shop.folder / "rules").mkdir()
+    shop.pipeline["ruleset"] = "rules/{table}.yaml"
+    shop.publish([])
+    running = start("run", shop.file).wait_until_ready()
+    assert status_of("orders") == "SKIP"
+    (folder / "orders.yaml").write_text(RULES)
+    wait_for_reloads(running, "applied", 1)
+    assert status_of("orders") == "FAIL"
+    (folder / "orders.yaml").rename(folder / "sales.yaml")
+    wait_for_reloads(running, "applied", 2)
+    assert (status_of("orders"), status_of("sales")) == ("SKIP", "FAIL")

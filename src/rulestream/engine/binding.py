@@ -109,7 +109,7 @@ class RuleBinder(Binder):
         _log.warning(
             "no rule set is named for %s, so its records pass through unchecked; `ruleset` has %s",
             " or ".join(filter(None, names)) or "records without a schema's or table's name",
-            ", ".join(self._rulesets),
+            ", ".join(self._rulesets) or "none",
         )
         return None
 

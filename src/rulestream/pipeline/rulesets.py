@@ -20,7 +20,7 @@ from rulestream.pipeline.metrics import PipelineMetrics
 from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
 from rulestream.runtime.service import Signals
-from rulestream.settings.model import PipelineSettings
+from rulestream.settings.model import PipelineSettings, files_of
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ class LoadedRuleSets:
 
     def __init__(self, pipeline: PipelineSettings, registry: Registry | None) -> None:
         """Reads the files, or raises SetupError. Makes no network request."""
-        named = pipeline.ruleset
-        loaded = {path: load_ruleset(path) for path in pipeline.ruleset_files}
+        self.named = named = pipeline.rulesets
+        loaded = {path: load_ruleset(path) for path in files_of(named)}
         self.rulesets = list(loaded.values())
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
@@ -85,7 +85,7 @@ class RuleSetReloader:
         self._signals = signals
         self._log = logging.LoggerAdapter(log, {"pipeline": pipeline.name})
         self._registry = cluster.settings.registry_client()
-        self._watcher, self._hangups = FileWatcher(pipeline.ruleset_files), signals.hangups
+        self._watcher, self._hangups = FileWatcher(self._candidate_files()), signals.hangups
         self.loaded = self._load()
         self._check_due = self._republish_due = 0.0
         self._published_to: dict[str, str | None] = {}
@@ -106,6 +106,7 @@ class RuleSetReloader:
         self._check_due = now + _CHECK_SECONDS
         if now > self._republish_due:
             self._republish_if_deleted()
+        self._watcher.add_created(self._candidate_files())
         if self._watcher.has_changed() or got_sighup:
             self._logged_error = None
         elif self._retry_due is None or now < self._retry_due:
@@ -127,6 +128,10 @@ class RuleSetReloader:
     def _rulesets_topic(self) -> dict[str, str | None]:
         return self._cluster.topic_ids([self._cluster.settings.rulesets_topic])
 
+    def _candidate_files(self) -> list[Path]:
+        files = self._pipeline.table_files
+        return files_of(files.candidates() if files else self._pipeline.ruleset)
+
     def _load(self) -> LoadedRuleSets:
         started = time.time_ns()
         loaded = LoadedRuleSets(self._pipeline, self._registry)
@@ -141,7 +146,7 @@ class RuleSetReloader:
             # The error may be in a newly named file, which is not watched.
             self._reject(error, retry=True)
             return False
-        if new.versions == self.loaded.versions:
+        if (new.versions, new.named) == (self.loaded.versions, self.loaded.named):
             self._metrics.reload_rejected.set(0)
             self._log.info("the rules are unchanged: %s", ", ".join(new.versions))
             return False
@@ -171,7 +176,7 @@ class RuleSetReloader:
     def _report_versions(self) -> None:
         self._metrics.reload_rejected.set(0)
         self._metrics.set_versions(self.loaded.rulesets)
-        self._log.info("using rules %s", ", ".join(self.loaded.versions))
+        self._log.info("using rules %s", ", ".join(self.loaded.versions) or "for no table")
 
 
 _Stamps: TypeAlias = dict[Path, tuple[int, int, int, int] | None]
@@ -192,6 +197,10 @@ class FileWatcher:
         since = read_at_ns - _FILE_CLOCK_LAG_NS
         new = {path: stamp if stamp and stamp[-1] < since else None for path, stamp in _stamps(paths).items()}
         self._settled = self._latest = new | self._settled
+
+    def add_created(self, paths: Iterable[Path]) -> None:
+        """Those that are not yet watched count as changed."""
+        self._settled = dict.fromkeys(paths) | self._settled
 
     def has_changed(self) -> bool:
         """Reports a change once two calls in a row see the same state, so that half-written files are skipped."""

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.config.yaml import StrictModel
+from rulestream.settings.table_files import TABLE, TableFiles
 
 PLACEHOLDER = "{topic}"
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
@@ -89,6 +90,17 @@ def _fits_any(name: str, templates: Iterable[str]) -> bool:
     )
 
 
+def files_of(rulesets: Path | dict[str, Path]) -> list[Path]:
+    return [rulesets] if isinstance(rulesets, Path) else list(dict.fromkeys(rulesets.values()))
+
+
+def _checked_ruleset(ruleset: Path | dict[str, Path]) -> Path | dict[str, Path]:
+    allowed = 1 if isinstance(ruleset, Path) else 0
+    if any(str(path).count(TABLE) > allowed for path in files_of(ruleset)):
+        raise ValueError("{table} can stand once, in a path on its own, as in `ruleset: rules/{table}.yaml`")
+    return ruleset
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -122,8 +134,8 @@ class PipelineSettings(RecordOptions):
     """For records that cannot be read or written; `<output>.dead` unless given."""
     quarantine: Template | None = None
     """Records whose status is FAIL go here instead of the output."""
-    ruleset: Path | dict[str, Path]
-    """A rule set's file, or several, each under the name of the schema or table that it checks."""
+    ruleset: Annotated[Path | dict[str, Path], AfterValidator(_checked_ruleset)]
+    """A rule set's file; several, each under the name of the schema or table that it checks; or a path with {table}."""
     breaker: BreakerSettings = BreakerSettings()
 
     @property
@@ -137,8 +149,22 @@ class PipelineSettings(RecordOptions):
         return {key: template for key, template in templates.items() if template}
 
     @property
+    def table_files(self) -> TableFiles | None:
+        return TableFiles(self.ruleset) if isinstance(self.ruleset, Path) and TABLE in str(self.ruleset) else None
+
+    @property
+    def rulesets(self) -> Path | dict[str, Path]:
+        """`ruleset`, with `{table}` filled from the files that are there now. Without the folder, it fails to load."""
+        files = self.table_files
+        return files.rulesets() if files and files.folder.is_dir() else self.ruleset
+
+    @property
     def ruleset_files(self) -> list[Path]:
-        return [self.ruleset] if isinstance(self.ruleset, Path) else list(dict.fromkeys(self.ruleset.values()))
+        return files_of(self.rulesets)
+
+    def uses_ruleset(self, path: Path) -> bool:
+        """Reads no file."""
+        return path in files_of(self.ruleset) or bool(self.table_files and self.table_files.table_of(path))
 
     @property
     def named_inputs(self) -> tuple[str, ...]:

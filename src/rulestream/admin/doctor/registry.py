@@ -59,7 +59,7 @@ class _PipelineSchemas:
     def _unsupported(self, schema: StoredSchema) -> str | None:
         form = self._pipeline.format
         if schema.type == "PROTOBUF":
-            has_rules = not isinstance(self._pipeline.ruleset, dict)
+            has_rules = not isinstance(self._pipeline.rulesets, dict)
             return "rules cannot run on Protobuf; use Avro or JSON" if has_rules else None
         if schema.has_encoded_payload:
             return "its schema has encodingRules, which are not supported; encrypt single fields instead"

@@ -71,7 +71,10 @@ class Doctor:
         if deployment.watches and not file.has("mart"):
             yield problem("profiles", "watches need the section mart; add mart: {url: sqlite:///quality.db}")
         for name, loaded in deployment.loaded_rulesets.items():
-            yield ok(f"pipeline {name}", f"its rules load: {', '.join(loaded.versions)}")
+            if loaded.versions:
+                yield ok(f"pipeline {name}", f"its rules load: {', '.join(loaded.versions)}")
+            else:
+                yield warning(f"pipeline {name}", "no file fits its `ruleset`, so all records pass through unchecked")
         if deployment.checks:
             yield ok("checks", f"they load; groups: {len(deployment.checks.groups)}")
         if deployment.has_console:
