@@ -42,34 +42,86 @@ UPDATE orders SET total = 2.56 WHERE id = 3;
 MENDED = {3: {"status": "N"}, 4: {"status": "A", "total": Decimal("42.50")}, 7: {"status": "N"}}
 
 
-@pytest.mark.timeout(900)  # the first run fetches the connectors
-def test_the_target_table_follows_the_source_with_values_mended(kafka, java, postgres, start, tmp_path):
-    source, target = postgres.create_database(), postgres.create_database()
+SHOP = """
+CREATE TABLE customers (id int PRIMARY KEY, name text);
+CREATE TABLE orders (id int PRIMARY KEY, customer_id int, total numeric(10, 2));
+CREATE TABLE order_lines (order_id int, line int, amount numeric(10, 2), PRIMARY KEY (order_id, line));
+CREATE PUBLICATION rulestream FOR ALL TABLES;
+INSERT INTO customers VALUES (0, 'in the snapshot');
+"""
+# Every 97th order has no customer, every 89th a wrong total, and every 83rd is missing. Half precede their customer.
+TRANSACTIONS = """
+DO $$ BEGIN FOR n IN 1..2000 LOOP
+  INSERT INTO customers SELECT n, 'early' WHERE n % 97 > 0 AND n % 2 = 0;
+  INSERT INTO orders SELECT n, n, 1.25 * (1 + n % 4) + CASE n % 89 WHEN 0 THEN 0.01 ELSE 0 END WHERE n % 83 > 0;
+  INSERT INTO order_lines SELECT n, line, 1.25 FROM generate_series(0, n % 4) AS line;
+  INSERT INTO customers SELECT n, 'late' WHERE n % 97 > 0 AND n % 2 = 1;
+  COMMIT;
+END LOOP; END $$
+"""
+REFERENCES = {
+    "orders": """
+ruleset: orders
+lookups:
+  customers: {topic: shop.public.customers, wait: 5s}
+  lines: {topic: shop.public.order_lines, key: order_id, many: true, wait: 5s}
+stages:
+  - rules:
+      - {name: customer-exists, test: "lookup('customers', customer_id) != null"}
+      - {name: total-adds-up, test: "total == sum(line.amount for line in lookup('lines', id))"}
+""",
+    "order_lines": """
+ruleset: order-lines
+lookups:
+  orders: {topic: shop.public.orders, wait: 5s}
+stages:
+  - rules:
+      - {name: order-exists, test: "lookup('orders', order_id) != null"}
+""",
+}
+
+pytestmark = pytest.mark.timeout(900)  # the first run fetches the connectors
+
+
+@pytest.fixture(scope="module")
+def source(postgres):
+    return postgres.create_database()
+
+
+@pytest.fixture(scope="module")
+def target(postgres):
+    return postgres.create_database()
+
+
+@pytest.fixture(scope="module")
+def connect(kafka, java, source, target, tmp_path_factory):
+    with Connect(tmp_path_factory.mktemp("connect"), kafka.bootstrap, environment(source, target)) as worker:
+        yield worker
+
+
+def test_the_target_table_follows_the_source_with_values_mended(kafka, connect, source, target, start, tmp_path):
     name = copy_settings(tmp_path)
     for database in (source, target):
         database.execute((DEPLOY / "orders.sql").read_text())
     source.execute((DEPLOY / "source.sql").read_text() + BEFORE_THE_SNAPSHOT)
 
-    with Connect(tmp_path / "connect", kafka.bootstrap, environment(source, target)) as connect:
-        connect.add(json.loads((tmp_path / "source.json").read_text()))
-        wait_until(lambda: connect.failures() or kafka.partitions(f"{name}.public.orders"), "the snapshot", 120)
+    connect.add(json.loads((tmp_path / "source.json").read_text()))
+    wait_until(lambda: connect.failures() or kafka.partitions(f"{name}.public.orders"), "the snapshot", 120)
+    assert not connect.failures()
+    service = start("run", tmp_path / "rulestream.yaml", env={"KAFKA_BOOTSTRAP": kafka.bootstrap, "METRICS_PORT": "0"})
+    service.wait_until_ready()
+    connect.add(json.loads((tmp_path / "sink.json").read_text()))
+
+    def target_catches_up():
+        expected = {key: row | MENDED.get(key, {}) for key, row in rows(source).items()}
+        service.wait_for(lambda: data(target) == expected or connect.failures(), "the target to match", 120)
         assert not connect.failures()
-        service = start(
-            "run", tmp_path / "rulestream.yaml", env={"KAFKA_BOOTSTRAP": kafka.bootstrap, "METRICS_PORT": "0"}
-        )
-        service.wait_until_ready()
-        connect.add(json.loads((tmp_path / "sink.json").read_text()))
 
-        def target_catches_up():
-            expected = {key: row | MENDED.get(key, {}) for key, row in rows(source).items()}
-            service.wait_for(lambda: data(target) == expected or connect.failures(), "the target to match", 120)
-            assert not connect.failures()
-
+    target_catches_up()
+    for statements in (CHANGES, ADDED_COLUMN, WITHOUT_THE_OLD_ROW):
+        source.execute(statements)
         target_catches_up()
-        for statements in (CHANGES, ADDED_COLUMN, WITHOUT_THE_OLD_ROW):
-            source.execute(statements)
-            target_catches_up()
-        assert service.stop() == 0
+    assert service.stop() == 0
 
     arrived = rows(target)
     assert {key: (row["_quality_status"], violations(row)) for key, row in arrived.items()} == {
@@ -85,6 +137,40 @@ def test_the_target_table_follows_the_source_with_values_mended(kafka, java, pos
     assert [entry["was"] for entry in json.loads(arrived[4]["_quality_results"])] == ['"a"', "-42.50"]
     assert json.loads(arrived[3]["_quality_results"])[-1]["reason"] == "unavailable"
     assert kafka.read(f"{name}.orders.validated.dead") == []
+
+
+def test_references_between_tables_give_no_false_orphan_and_no_false_total(shop, connect, postgres, start):
+    kafka, database, name = shop.kafka, postgres.create_database(), copy_settings(shop.folder)
+    database.execute(SHOP)
+    topics = {table: f"{name}.public.{table}" for table in ("customers", *REFERENCES)}
+    for topic in topics.values():
+        kafka.create_topic(topic, 3, {"cleanup.policy": "compact"})
+    connector = json.loads((shop.folder / "source.json").read_text())
+    connector["config"] |= {"database.dbname": database.name, "table.include.list": r"public\..*"}
+    connect.add(connector)
+    (shop.folder / "rules").mkdir()
+    for table, rules in REFERENCES.items():
+        (shop.folder / "rules" / f"{table}.yaml").write_text(rules.replace("shop", name))
+    shop.pipeline |= {"input": [*topics.values()], "output": "ok.{topic}", "ruleset": "rules/{table}.yaml"}
+    shop.pipeline["layout"] = "flat"
+    service = start("run", shop.file).wait_until_ready()
+    kafka.read(topics["customers"], at_least=1, seconds=120)
+
+    database.execute(TRANSACTIONS)
+
+    def verdicts(table, key):
+        [counted] = database.execute(f"SELECT count(*) FROM {table}")
+        outputs = [each.json["payload"]["after"] for each in kafka.read(f"ok.{topics[table]}", counted["count"], 120)]
+        return sorted((row[key], violations(row)) for row in outputs)
+
+    planted = {"customer-exists": 97, "total-adds-up": 89}
+    assert verdicts("orders", "id") == [
+        (n, [rule for rule, every in planted.items() if n % every == 0]) for n in range(1, 2001) if n % 83
+    ]
+    assert verdicts("order_lines", "order_id") == [
+        (n, [] if n % 83 else ["order-exists"]) for n in range(1, 2001) for _ in range(1 + n % 4)
+    ]
+    assert service.stop() == 0
 
 
 def copy_settings(folder):
