@@ -145,3 +145,17 @@ def test_recent_records_come_only_from_the_input_and_stay_masked(site, kafka):
     assert "iban = ***" in words(compared)
     assert SECRET not in explained.text + compared.text
     assert "a topic that this rule set reads" in words(editor.edit(EDIT, draft, "explain", source=shop.good))
+
+
+def test_a_new_tables_file_is_tried_on_its_own_topic_against_the_stored_verdict(site, kafka):
+    shop = Shop(kafka, site.folder)
+    other = kafka.create_topic(f"{shop.name}.other")
+    shop.pipeline |= {"input": [other, shop.raw], "ruleset": "tables/{table}.yaml"}
+    (site.folder / "tables").mkdir()
+    shop.publish([{"qty": 0}])
+    shop.run()
+    site.settings = shop.settings | {"mart": {"url": "sqlite:///quality.db"}}
+    editor, draft = site.serve().client("editor"), shop.rules.read_text()
+    (site.folder / "tables" / "raw.yaml").write_text(draft)
+    answer = words(editor.edit("/edit/rules/tables/raw.yaml", draft, "explain"))
+    assert f"The pipeline orders wrote it ({shop.good}/0/0) as SKIP, with no rule set" in answer

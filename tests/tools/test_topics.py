@@ -5,6 +5,7 @@ import pytest
 
 from tests.engine.support import publish, record
 from tests.support.cluster import Record, unique
+from tests.support.shop import RULES
 from tests.tools.support import call, ruleset_text
 
 
@@ -60,3 +61,27 @@ def test_diff_takes_the_newest_committed_records_and_commits_nothing(write, kafk
     assert (status, found["records"], found["transitions"]) == (0, 5, {"PASS->FAIL": 5})
     assert found["rules"]["r"]["examples"]["PASS->FAIL"][0] == f"{topic}/1/7  n = 15"
     assert not [group for group in kafka.admin.list_consumer_groups().result(60).valid if name in group.group_id]
+
+
+def test_explain_says_where_the_stored_verdict_differs(shop):
+    def stored(address):
+        status, output = call("explain", shop.rules, f"{shop.raw}/{address}", "--config", shop.file)
+        assert status == 0, output
+        return output.partition(" under orders ")[2].partition("\n")[2].strip()
+
+    shop.pipeline |= {"quarantine": f"{shop.name}.held", "limits": {"record_bytes": 1000}}
+    shop.kafka.create_topic(shop.good, partitions=3)
+    values = [{"qty": 3}, {"qty": 0}, {"qty": 9, "status": "a"}, {"qty": 1, "note": "x" * 1000}]
+    now = int(time.time() * 1000)
+    shop.publish([Record(value, f"k{n}", partition=1, timestamp=now - n) for n, value in enumerate(values)], 2)
+    shop.run()
+    shop.publish([Record({"qty": 0}, partition=1)])
+    version = shop.outputs()[0].header("rulestream.version")
+    assert [stored(address) for address in ("1/0", "1/1", "1/4")] == ["", "", ""]
+
+    del shop.pipeline["limits"]
+    shop.rules.write_text(RULES.replace("qty > 0", "qty != 3").replace("set: upper", "when: qty < 9, set: upper"))
+    assert stored("1/0").endswith(f"as PASS under version {version}; quantity at $.qty was PASS")
+    assert stored("1/1").startswith(f"The pipeline orders quarantined it ({shop.name}.held/1/0) as FAIL under")
+    assert stored("1/2").endswith(f"as PASS under version {version}; status-case at $.status was PASS")
+    assert stored("1/3").startswith(f"The pipeline orders dead-lettered it ({shop.dead}/1/0): it has 1022 bytes")

@@ -136,6 +136,13 @@ class TopicReader:
         with as_outage(f"find the end of {self.topic}"):
             return {each: range(*watermarks(TopicPartition(self.topic, each), REQUEST_SECONDS)) for each in partitions}
 
+    def offsets_at(self, milliseconds: int, partitions: Iterable[int]) -> dict[int, int]:
+        """Returns each partition's first offset whose timestamp is that or later, if it has one."""
+        asked = [TopicPartition(self.topic, each, milliseconds) for each in partitions]
+        with as_outage(f"search {self.topic} by time"):
+            found = self._consumer.offsets_for_times(asked, REQUEST_SECONDS)
+        return {each.partition: each.offset for each in found if each.offset >= 0}
+
     def end_offsets(self) -> dict[int, int]:
         """Returns the ends of the partitions being read, leaving out empty ones."""
         return {number: offsets.stop for number, offsets in self.offset_ranges(self.partitions).items() if offsets}

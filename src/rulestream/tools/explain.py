@@ -144,6 +144,8 @@ class Explanation:
     steps: list[ExplainedStep]
     error: str | None = None
     """Why the record would be dead-lettered although its rules ran."""
+    stored: tuple[str, ...] = ()
+    """What pipelines made of the record, where that differs."""
 
     def lines(self) -> Iterator[str]:
         stage = None
@@ -164,6 +166,7 @@ class Explanation:
         yield from ("", f"{self.status}: {self.place} under {self.ruleset} {self.version}")
         if self.error:
             yield f"It would be dead-lettered: {self.error}"
+        yield from self.stored
 
 
 def explain(processed: Processed) -> Explanation:

@@ -1,18 +1,22 @@
 """Records from Kafka, read outside any consumer group, so that nothing is committed."""
 
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
-from rulestream.engine.engine import Engine
+from rulestream.engine.engine import Engine, Processed
 from rulestream.engine.reader import RecordReader
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import read_last, read_record
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import Settings
+from rulestream.tools.explain import Explanation, explain
+from rulestream.tools.pipelines import pipelines_of
+from rulestream.tools.stored import StoredVerdicts
 
 
 class Topics:
@@ -34,6 +38,16 @@ class Topics:
 
     def record(self, topic: str, partition: int, offset: int) -> Any:
         return read_record(self._cluster, topic, partition, offset)
+
+    def explain(self, processed: Processed) -> Explanation:
+        """For a record from Kafka. It also says where the verdict that a pipeline stored differs."""
+        explanation, settings, message = explain(processed), self._settings, processed.message
+        assert processed.trace
+        readers = [each for each in settings.pipelines if str(message.topic()) in settings.topics(each)]
+        own = [each for each in pipelines_of(processed.trace.program.ruleset, settings) if each in readers]
+        stored = (StoredVerdicts(self._cluster, each, self._registry) for each in own or readers)
+        differences = (each.difference(message, processed.outcome) for each in stored)
+        return replace(explanation, stored=tuple(filter(None, differences)))
 
     def last(self, topic: str, count: int) -> list[Message]:
         """Returns the newest records by timestamp, oldest first."""

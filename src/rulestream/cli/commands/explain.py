@@ -65,7 +65,8 @@ def command(
     if source:
         print((processed.trace.program if processed.trace else Program(rules)).source, end="")
     else:
-        print(*explain(processed).lines(), sep="\n")
+        explanation = topics.explain(processed) if topics and address else explain(processed)
+        print(*explanation.lines(), sep="\n")
 
 
 def _in_file(text: str, how: ReadOptions) -> FileRecord:

@@ -28,7 +28,7 @@ def command(
     ] = None,
     sample: Annotated[Path | None, typer.Option(metavar="FILE", help="Records, as validate reads them.")] = None,
     key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name the registry.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings: registry and pipelines.")] = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -49,12 +49,25 @@ def command(
         context = replace(context, keys=context.keys.union(map(parse_field, key or ())))
     except ValueError as error:
         raise SetupError(f"--key: {error}") from None
+    if config and any(lookup.topic for lookup in rules.lookups.values()):
+        context = replace(context, own_topics=_own_topics(rules, config))
     findings = lint(rules, context)
     for finding in findings:
         print(finding, flush=True)
     advice = "" if context.shape else "; --schema or --sample would have the fields' names and types checked too"
     common.note(f"{ruleset}: {counted(len(findings), 'finding', zero='no')}{advice}")
     raise typer.Exit(int(bool(findings)))
+
+
+def _own_topics(rules: RuleSet, config: Path) -> dict[str, str]:
+    # These load the Kafka client, which files do not need.
+    from rulestream.settings.file import SettingsFile
+    from rulestream.tools.pipelines import own_topics, pipelines_of
+
+    settings = SettingsFile(config).settings
+    if not pipelines_of(rules, settings):
+        common.note(f"no pipeline of {config} uses this file, so its lookups' topics are not compared with theirs")
+    return own_topics(rules, settings)
 
 
 def _of_schema(rules: RuleSet, schema: str, config: Path | None) -> LintContext:

@@ -31,11 +31,12 @@ from rulestream.io.text import cannot_open, read_text
 from rulestream.io.writers import is_writable, write_atomically
 from rulestream.mart.database import Mart, lock
 from rulestream.mart.tables import console_revisions
-from rulestream.rules.lint import lint
+from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import build_ruleset, load_ruleset
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings, Settings
+from rulestream.tools.pipelines import own_topics
 
 EditableFile: TypeAlias = "EditableRuleSet | EditableChecks"
 """Its `validate` returns warnings, and raises SetupError if the author may not save the text, or OutageError."""
@@ -145,14 +146,14 @@ class EditableRuleSet:
 
     @property
     def pipelines(self) -> list[PipelineSettings]:
-        return [each for each in self.settings.pipelines if self.path in each.ruleset_files]
+        return [each for each in self.settings.pipelines if each.uses_ruleset(self.path)]
 
     def validate(self, text: str, author: User) -> list[Diagnostic]:
         ruleset = self.draft(text, author)
         Program(ruleset)  # Some errors show only when the rules are compiled.
         return [
             replace(each.diagnostic, message=f"{each.rule}: {each.diagnostic.message} [{each.check}]")
-            for each in lint(ruleset)
+            for each in lint(ruleset, LintContext(own_topics=own_topics(ruleset, self.settings)))
         ]
 
     def draft(self, text: str, author: User) -> RuleSet:

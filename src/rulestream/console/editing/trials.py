@@ -16,6 +16,7 @@ from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings
 from rulestream.tools.diff import DiffReport, RuleSetDiff
 from rulestream.tools.explain import Explanation, explain
+from rulestream.tools.pipelines import topics_checked_by
 from rulestream.tools.topics import Topics
 
 _RECENT = 1000
@@ -36,7 +37,8 @@ class Trial:
     def explanation(self) -> Explanation:
         [engine] = self._engines(*self._masked(self.draft))
         processed = list(engine.process(self._pasted() or self._named() or self._recent(_CANDIDATES)))
-        return explain(next((each for each in reversed(processed) if each.trace), processed[-1]))
+        chosen = next((each for each in reversed(processed) if each.trace), processed[-1])
+        return explain(chosen) if self.pasted else self._topics.explain(chosen)
 
     def difference(self) -> DiffReport:
         rulesets = self._masked(load_ruleset(self.file.path), self.draft)
@@ -97,7 +99,8 @@ class Trial:
     def _topic(self) -> str:
         pipelines = self.file.pipelines
         named = [self.source.partition("/")[0]] if self.source else [*pipelines[0].named_inputs]
-        for topic in named or Cluster(self.file.settings).topic_names():
+        topics = named or Cluster(self.file.settings).topic_names()
+        for topic in [*topics_checked_by(pipelines[0], self.file.path, topics), *topics]:
             if any(self._reads(pipeline, topic) for pipeline in pipelines):
                 return topic
         inputs = ", ".join(text for pipeline in pipelines for text in pipeline.input)

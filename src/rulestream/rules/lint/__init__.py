@@ -7,6 +7,7 @@ from rulestream.expr.types import Shape
 from rulestream.rules.lint.conditions import decision_flaws, rules_that_never_apply
 from rulestream.rules.lint.context import LintContext, LintWarning
 from rulestream.rules.lint.fields import key_writes, type_errors, unavailable_writes, unfitting_writes, unknown_fields
+from rulestream.rules.lint.lookups import lookups_on_own_topics, verdicts_without_wait
 from rulestream.rules.plan import Plan, make_plan
 from rulestream.rules.ruleset import RuleSet
 
@@ -17,7 +18,8 @@ log = logging.getLogger(__name__)
 _Check = Callable[[RuleSet, Plan, LintContext], Iterable[LintWarning]]
 
 _SCHEMA_CHECKS: tuple[_Check, ...] = (unknown_fields, type_errors, unfitting_writes, unavailable_writes)
-_ALL_CHECKS = (*_SCHEMA_CHECKS, key_writes, rules_that_never_apply, decision_flaws)
+_LOOKUP_CHECKS: tuple[_Check, ...] = (verdicts_without_wait, lookups_on_own_topics)
+_ALL_CHECKS = (*_SCHEMA_CHECKS, *_LOOKUP_CHECKS, key_writes, rules_that_never_apply, decision_flaws)
 
 
 def lint(ruleset: RuleSet, context: LintContext | None = None) -> list[LintWarning]:

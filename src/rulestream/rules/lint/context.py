@@ -1,6 +1,7 @@
 """What lint is told about the records, and what it reports."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -21,6 +22,8 @@ class LintContext:
     """The columns that the Kafka key is made of."""
     has_changes: bool = False
     """Whether the records are change records."""
+    own_topics: Mapping[str, str] = field(default_factory=dict)
+    """What each topic is to the rule set's pipeline, such as "written by the pipeline orders"."""
 
     @property
     def schema(self) -> Shape | None:
@@ -31,7 +34,18 @@ class LintContext:
 
 
 CheckName: TypeAlias = Literal[
-    "unknown-field", "type", "fit", "key", "unavailable", "never", "gap", "overlap", "unreachable", "null"
+    "unknown-field",
+    "type",
+    "fit",
+    "key",
+    "unavailable",
+    "never",
+    "gap",
+    "overlap",
+    "unreachable",
+    "null",
+    "wait",
+    "own-topic",
 ]
 
 _SUPPRESSION = re.compile(r"#\s*lint:\s*allow\s+([a-z, -]+)")
