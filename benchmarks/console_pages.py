@@ -16,7 +16,7 @@ import psycopg
 from benchmarks.report import progress, table
 from rulestream.mart.tables import metadata
 from tests.console.site import Site, links
-from tests.support.postgres import Postgres, _programs
+from tests.support.postgres import Postgres, find_programs
 
 _RULES, _LIMIT_MS, _TIMES = 20, 500, 5
 _RULESET = "ruleset: orders\nstages:\n  - rules:\n" + "".join(
@@ -188,7 +188,7 @@ def main():
     parser.add_argument("--url", help="a scratch database, empty or filled by an earlier run, in place of a new one")
     options = parser.parse_args()
     with ExitStack() as stack:
-        url = options.url or stack.enter_context(Postgres(_programs())).create_database().url
+        url = options.url or stack.enter_context(Postgres(find_programs())).create_database().url
         site = stack.enter_context(Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), url))
         site.rules.write_text(_RULESET)
         site.settings["mart"]["attributes"]["product"] = "product"

@@ -33,7 +33,7 @@ from rulestream.settings.model import PipelineSettings
 from tests.support.broker import Broker
 from tests.support.cluster import Cluster, Record
 from tests.support.command import Running
-from tests.support.postgres import Postgres, _programs
+from tests.support.postgres import Postgres, find_programs
 from tests.support.shop import Shop
 
 ATTRIBUTES = {"channel": 4, "country": 40, "product": 1000}
@@ -149,7 +149,7 @@ def main():
         parser.error(f"a rate needs several batches; give --records at least {3 * _BATCH}")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = options.url or stack.enter_context(Postgres(_programs())).create_database().url
+        url = options.url or stack.enter_context(Postgres(find_programs())).create_database().url
         if options.part == "load":
             address = options.kafka or stack.enter_context(Broker(folder / "broker")).bootstrap
             load(Cluster(address), url, folder, options.records)

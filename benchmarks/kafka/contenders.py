@@ -60,13 +60,13 @@ class Contender:
     annotates: bool = True
 
 
-def _rulestream(job):
+def rulestream_command(job, ruleset=RULESET, **more_settings):
     settings = {
         "name": job.name,
         "kafka": {"bootstrap.servers": job.bootstrap},
         "http": {"port": 0},
-        "pipelines": [{"name": _PIPELINE, "input": job.input, "output": job.output, "ruleset": str(RULESET)}],
-    }
+        "pipelines": [{"name": _PIPELINE, "input": job.input, "output": job.output, "ruleset": str(ruleset)}],
+    } | more_settings
     if job.form.registry_url:
         settings["registry"] = {"url": job.form.registry_url}
     return [*COMMAND, "run", write_yaml(job.folder / "rulestream.yaml", settings)]
@@ -103,7 +103,7 @@ def _built_application():
 
 
 CONTENDERS = {
-    "rulestream": Contender("rulestream", _rulestream),
+    "rulestream": Contender("rulestream", rulestream_command),
     "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
     "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
     "copy": Contender("Python, copying only", partial(_relay, "copy"), annotates=False),

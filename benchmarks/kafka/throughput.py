@@ -46,11 +46,11 @@ def throughput(arena, form, options):
     total = max(sum(_sizes(contender, options.records)) for contender in contenders.values())
     measured, samples = defaultdict(list), []
     with arena.topic() as topic:
-        _fill(arena.cluster, topic, form, total)
+        fill(arena.cluster, topic, form, total)
         for number in range(1, options.rounds + 1):
             for name, contender in contenders.items():
                 with arena.running(contender, form, topic) as running:
-                    measured[name].append(_measure(running, arena.broker, *_sizes(contender, options.records)))
+                    measured[name].append(measure(running, arena.broker, *_sizes(contender, options.records)))
                     progress(f"{form.title}, round {number}, {contender.title}: {measured[name][-1]}")
                     if contender.annotates and number == 1:
                         samples.append(_sample(arena.cluster, running.job))
@@ -63,7 +63,7 @@ def _sizes(contender, records):
     return int(measured * contender.warm_up), measured
 
 
-def _fill(cluster, topic, form, count):
+def fill(cluster, topic, form, count):
     progress(f"Publishing {count:,} orders in {form.title}")
     producer = cluster.producer(compression_type="lz4", linger_ms=100, queue_buffering_max_messages=0)
     for order in orders(count):
@@ -72,7 +72,7 @@ def _fill(cluster, topic, form, count):
     assert producer.flush(120) == 0
 
 
-def _measure(running, broker, warm_up, records):
+def measure(running, broker, warm_up, records):
     first = running.wait_until_committed(max(warm_up, 1))
     start = Clocks.read(running.process, broker)
     done = running.wait_until_committed(warm_up + records) - first
@@ -88,14 +88,14 @@ def _measure(running, broker, warm_up, records):
 
 def _sample(cluster, job):
     """What the first outputs of each partition mean, by key."""
-    consumer, meanings = cluster.consumer(), {}
+    consumer, decoded = cluster.consumer(), {}
     for partition in cluster.partitions(job.output):
         consumer.assign([TopicPartition(job.output, partition, 0)])
         for message in islice(iter(lambda: consumer.poll(0.5), None), _COMPARED):
             headers = dict(message.headers())
-            meanings[message.key()] = partition, message.timestamp(), headers, job.form.read(message.value())
+            decoded[message.key()] = partition, message.timestamp(), headers, job.form.read(message.value())
     consumer.close()
-    return meanings
+    return decoded
 
 
 def _compare(contender, sample, reference):

@@ -16,7 +16,7 @@ from rulestream.rules.loader import load_ruleset
 
 
 class RuleSet:
-    """Made by `load`. Threads may share one."""
+    """Made by `load`. Threads may share one. For `history` and `unique`, it remembers the records that it was given."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         ruleset = load_ruleset(Path(path))
@@ -45,7 +45,7 @@ class RuleSet:
 
     def _annotated(self, row: Row) -> bytes:
         # As JSON text where it can be, so that the rule set's `types` apply as they do to a file.
-        record = FileRecord(to_json(row).encode() if _is_json(row) else row)
+        record = FileRecord(to_json(row).encode() if _is_json(row) else row, "an earlier record")
         with self._lock:
             [processed] = self._engine.process([record])
         if processed.error:

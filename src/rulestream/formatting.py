@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 def counted(count: int, noun: str, *, zero: str = "0") -> str:
     """The count and its noun, as in "1 record" or "2,500 batches"."""
-    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
-    return f"{f'{count:,}' if count else zero} {noun}{ending}"
+    if count != 1:
+        noun = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{f'{count:,}' if count else zero} {noun}"
 
 
 def figure(number: float) -> str:

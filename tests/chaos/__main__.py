@@ -15,11 +15,13 @@ EXPECTED = {"exactly_once": set(), "at_least_once": {"doubled"}}
 """The second shows that the judge can tell the difference."""
 
 
-def shuffled_faults(seed):
+def shuffled_faults(seed, state):
     chosen = [faults.kill_mid_batch, faults.kill_at_random] * 10
     chosen += [faults.freeze_mid_batch, faults.freeze_at_random, faults.freeze_at_random]
     chosen += [faults.restart_broker, faults.crash_broker, faults.recreate_input, faults.add_partitions]
     chosen += [faults.cut_off_registry, faults.swap_rules, faults.add_instance, faults.remove_instance] * 2
+    if state == "postgresql":
+        chosen += [faults.crash_database] * 2
     random.Random(seed).shuffle(chosen)
     return [faults.add_instance, *chosen, faults.remove_instance]
 
@@ -30,7 +32,8 @@ def passes(guarantee, options):
     def tell(words):
         print(f"{time.monotonic() - started:5.0f} s  {words}", file=sys.stderr, flush=True)
 
-    plan = Plan(guarantee, options.records, shuffled_faults(options.seed), options.seed, burst=200)
+    chosen = shuffled_faults(options.seed, options.state)
+    plan = Plan(guarantee, options.records, chosen, options.seed, burst=200, state=options.state)
     with tempfile.TemporaryDirectory() as folder, three_brokers(folder) as brokers:
         report = run_trial(plan, brokers, Path(folder), tell)
     tell("judged")
@@ -46,6 +49,7 @@ def main():
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1, help="sets the order of the faults, and their victims")
     parser.add_argument("--guarantee", choices=EXPECTED, help="run only this one")
+    parser.add_argument("--state", choices=("sqlite", "postgresql"), help="add `history` and `unique`, in this store")
     options = parser.parse_args()
     guarantees = [options.guarantee] if options.guarantee else EXPECTED
     if failed := [guarantee for guarantee in guarantees if not passes(guarantee, options)]:

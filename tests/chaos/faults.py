@@ -1,7 +1,9 @@
 """What a chaos run does to the service. Each fault waits for proof that it has struck."""
 
 import random
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from tests.chaos.fleet import Fleet
 from tests.chaos.progress import Progress
 from tests.chaos.source import Source
 from tests.support.broker import Broker
+from tests.support.postgres import Postgres
 from tests.support.registry import Registry
 
 
@@ -24,6 +27,8 @@ class Stage:
     progress: Progress
     rules: Path
     chance: random.Random
+    more_rules: str = ""
+    postgres: Postgres | None = None
     edition: int = 1
 
     def wait_for_flow(self, partitions=None):
@@ -102,6 +107,15 @@ def crash_broker(stage):
     _while_one_is_down(stage, Broker.kill)
 
 
+def crash_database(stage):
+    stage.wait_for_flow()
+    complaints = stage.fleet.count_logged("cannot use the state")
+    stage.postgres.stop()
+    stage.fleet.wait_for(lambda: stage.fleet.count_logged("cannot use the state") > complaints, "workers to wait")
+    stage.postgres.start()
+    stage.wait_for_flow()
+
+
 def add_partitions(stage):
     """With a backlog, and with keys that move to other partitions."""
     stage.wait_for_flow()
@@ -134,7 +148,7 @@ def swap_rules(stage):
     starts = stage.fleet.count_logged("using rules")
     stage.edition += 1
     draft = stage.rules.with_suffix(".new")
-    draft.write_text(numbered.RULES % stage.edition)
+    draft.write_text(numbered.RULES % stage.edition + stage.more_rules)
     draft.replace(stage.rules)
     workers = len(stage.fleet.holdings())
     stage.fleet.wait_for(lambda: stage.fleet.count_logged("using rules") >= starts + workers, "the new rules")
@@ -152,7 +166,23 @@ def _while_one_is_down(stage, end):
     stage.fleet.wait_for(stage.progress.is_replicated, "the broker to catch up")
 
 
+def _release_sqlite(stage, worker):
+    """A frozen process keeps SQLite's lock, and nobody can replace it until it goes on. So it gets that far first."""
+    for file in stage.rules.parent.glob("*.state.db"):
+        with closing(sqlite3.connect(file, timeout=1, isolation_level=None)) as database:
+            while True:
+                try:
+                    database.execute("BEGIN IMMEDIATE")
+                    break
+                except sqlite3.OperationalError:
+                    worker.resume()
+                    time.sleep(0.01)
+                    worker.suspend()
+
+
 def _wake_when_replaced(stage, worker, partitions):
+    _release_sqlite(stage, worker)
+
     def is_replaced():
         others = [held for other, held in stage.fleet.holdings().items() if other != worker]
         return partitions <= set().union(*others)

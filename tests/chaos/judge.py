@@ -25,13 +25,16 @@ class Verdict:
     """Not what the rules make of it, or in the wrong topic."""
     invented: list = field(default_factory=list)
     """Never committed to the input."""
+    misremembered: list = field(default_factory=list)
+    """With other results of `history` or `unique` than the model's."""
 
     def faults(self):
         return {name: len(numbers) for name, numbers in vars(self).items() if numbers}
 
 
 class Judge:
-    def __init__(self, published, schema_of):
+    def __init__(self, published, schema_of, model=None):
+        self._model = model
         self.editions = Counter()
         """How many records each edition of the rules has marked."""
         self._seen = bytearray(published)
@@ -60,6 +63,7 @@ class Judge:
 
     def verdict(self):
         self._verdict.lost = [number for number, seen in enumerate(self._seen) if not seen]
+        self._verdict.misremembered = self._model.wrong() if self._model else []
         return self._verdict
 
     def _is_right_dead_letter(self, number, value, _):
@@ -72,6 +76,10 @@ class Judge:
         row, version = self._decoded(value, kind), headers["rulestream.version"].decode()
         expected, status = numbered.row(number) | {"status": "OPEN"}, "PASS" if number % 10 else "FAIL"
         self.editions[row["edition"]] += 1
+        if self._model:
+            self._model.hear(row)
+            has_warning = any(entry["status"] == "WARN" for entry in row["_quality"]["results"])
+            status = "WARN" if status == "PASS" and has_warning else status
         return (
             expected.items() <= row.items()
             and row["_quality"]["status"] == headers["rulestream.status"].decode() == status

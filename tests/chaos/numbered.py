@@ -10,7 +10,7 @@ FIELDS = [{"name": "n", "type": "long"}, {"name": "status", "type": "string"}, {
 
 RULES = """\
 ruleset: numbered
-types: {edition: int}
+types: {edition: int, after_n: long}
 stages:
   - name: standardise
     rules:

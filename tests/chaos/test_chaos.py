@@ -43,3 +43,15 @@ def test_exactly_once_loses_doubles_and_reorders_nothing(broker, tmp_path):
 def test_at_least_once_doubles_records_and_loses_none(broker, tmp_path):
     plan = Plan("at_least_once", 5_000, [faults.kill_mid_batch] * 2, instances=(2,), kafka=QUICK)
     assert run_trial(plan, [broker], tmp_path).verdict.faults().keys() == {"doubled"}
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_history_and_unique_give_what_one_process_would(broker, tmp_path, store, request):
+    chosen = [faults.kill_mid_batch, faults.swap_rules, faults.freeze_at_random, faults.kill_at_random]
+    if store == "postgresql":
+        request.getfixturevalue("postgres")  # to skip where it is missing
+        chosen.append(faults.crash_database)
+    plan = Plan("exactly_once", 15_000, chosen, instances=(2,), kafka=QUICK, state=store)
+    report = run_trial(plan, [broker], tmp_path)
+    assert report.verdict.faults() == {}
+    assert report.aborted > 0

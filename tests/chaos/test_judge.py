@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.chaos import numbered
+from tests.chaos import numbered, remembered
 from tests.chaos.judge import Judge
 
 FIRST, SECOND = 1, 1 + numbered.KEYS
@@ -36,3 +36,21 @@ def test_each_kind_of_fault_is_found_and_named(heard, expected):
     verdict = judge.verdict()
     verdict.lost = [number for number in verdict.lost if number in (FIRST, SECOND)]
     assert {name: numbers for name, numbers in vars(verdict).items() if numbers} == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "is_right"),
+    [
+        ({}, True),
+        ({"after_n": None}, False),
+        ({"no-gap": "WARN"}, False),
+        ({"rate": "WARN"}, False),
+        ({"once": "WARN"}, False),
+    ],
+)
+def test_the_model_of_state_finds_each_kind_of_wrong_result(second, is_right):
+    model = remembered.Model()
+    for number, row in ((0, {"no-gap": "SKIP"}), (remembered.CARDS, {"after_n": 0} | second)):
+        results = [{"rule": rule, "status": row.get(rule, "PASS")} for rule in ("no-gap", "rate", "once")]
+        model.hear({"n": number, "after_n": row.get("after_n"), "_quality": {"results": results}})
+    assert (model.wrong() == []) == is_right

@@ -1,10 +1,10 @@
 """One chaos run from the first record to the verdict."""
 
 import random
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 
-from tests.chaos import numbered
+from tests.chaos import numbered, remembered
 from tests.chaos.faults import Stage
 from tests.chaos.fleet import Fleet
 from tests.chaos.judge import Judge, Verdict, read
@@ -12,6 +12,7 @@ from tests.chaos.progress import Progress
 from tests.chaos.source import Source
 from tests.support.cluster import Cluster, unique
 from tests.support.command import write_yaml
+from tests.support.postgres import Postgres, find_programs
 from tests.support.registry import Registry
 
 PARTITIONS = 6
@@ -28,6 +29,8 @@ class Plan:
     """How many workers each starts with."""
     burst: int = 100
     kafka: dict = field(default_factory=dict)
+    state: str | None = None
+    """`sqlite` or `postgresql`, for rules with `history` and `unique`."""
 
 
 @dataclass
@@ -46,8 +49,9 @@ def run_trial(plan, brokers, folder, tell=lambda _: None):
     durability = {"replication": len(brokers), "config": {"min.insync.replicas": str(min(2, len(brokers)))}}
     kafka.create_topic(raw, PARTITIONS, **durability)
     rules = folder / "rules.yaml"
-    rules.write_text(numbered.RULES % 1)
-    with Registry() as registry:
+    more_rules = remembered.RULES if plan.state else ""
+    rules.write_text(numbered.RULES % 1 + more_rules)
+    with Registry() as registry, Postgres(find_programs()) if plan.state == "postgresql" else nullcontext() as postgres:
         settings = {
             "name": name,
             "guarantee": plan.guarantee,
@@ -55,14 +59,19 @@ def run_trial(plan, brokers, folder, tell=lambda _: None):
             "registry": {"url": registry.url},
             "pipelines": [{"name": "numbered", "input": raw, "output": output, "ruleset": rules.name}],
         }
+        if postgres:
+            settings["state"] = {"url": postgres.create_database().url}
         with (
             closing(Progress(kafka, f"{name}.run.numbered", raw, output)) as progress,
             Fleet(write_yaml(folder / "settings.yaml", settings)) as fleet,
             Source(kafka, registry, raw, plan.burst, durability) as source,
         ):
-            _play(plan, Stage(brokers, registry, source, fleet, progress, rules, random.Random(plan.seed)), tell)
+            stage = Stage(
+                brokers, registry, source, fleet, progress, rules, random.Random(plan.seed), more_rules, postgres
+            )
+            _play(plan, stage, tell)
         assert {kafka.replicas(topic) for topic in (output, dead, f"{name}.offsets")} == {len(brokers)}
-        return _judged(kafka, registry, output, dead, source.published)
+        return _judged(kafka, registry, output, dead, source.published, remembered.Model() if plan.state else None)
 
 
 def _play(plan, stage, tell):
@@ -82,8 +91,8 @@ def _play(plan, stage, tell):
     fleet.check_logs()
 
 
-def _judged(kafka, registry, output, dead, published):
-    judge, committed = Judge(published, registry.schema), 0
+def _judged(kafka, registry, output, dead, published, model):
+    judge, committed = Judge(published, registry.schema, model), 0
     for topic in (output, dead):
         for message in read(kafka, topic):
             judge.hear(message.key(), message.value(), dict(message.headers()), message.partition(), topic == dead)

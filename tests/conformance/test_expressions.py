@@ -62,7 +62,7 @@ def test_every_function_has_cases():
     functions = re.findall(r"(?m)^\| `(\w+)\(", reference.read_text("utf-8"))
     untested = [name for name in functions if not any(f"{name}(" in case for case in SECTIONS.get(name, ()))]
     assert functions
-    assert untested == ["changed"], "which needs a change record, and is in cases/debezium.toml"
+    assert untested == ["changed", "previous", "recent"], "which need other records, and have cases of their own"
 
 
 def test_every_operator_of_python_has_a_case_or_is_refused():

@@ -17,6 +17,8 @@ def test_the_demo_shows_every_service_at_work_until_it_is_stopped():
         shown = demo.log
 
     assert re.search(r'before .*"qty":null.*\n  after .*"qty":0', shown)
+    assert re.search(r"FAIL paid-once at \$.payment: duplicate of \S+/\d+/\d+", shown)
+    assert "WARN card-rate at $.card: it has paid for 3 other orders" in shown
     totals = re.search(r"\((\d+) records: (\d+) PASS, (\d+) WARN, (\d+) FAIL\)", re.sub(r"(?<=\d),(?=\d)", "", shown))
     records, *by_flag = map(int, totals.groups())
     assert records == sum(by_flag)

@@ -6,14 +6,15 @@ from multiprocessing import get_context
 import jsonschema
 import pytest
 
+from rulestream.codecs.messages import FileRecord
 from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
+from rulestream.engine.engine import Engine
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.tools.starter import example_project
 from scripts.editor_schemas import SECTIONS
 from scripts.generate import ROOT, generated
 from tests.engine.support import compact, envelope
-from tests.support.engine import traced
 from tests.tools.support import ruleset
 
 
@@ -72,5 +73,7 @@ def test_every_example_in_the_function_reference_is_true(monkeypatch):
     assert len(examples) >= len(rows) == len(FUNCTIONS)
     rules = "\n".join(f"- {{name: e{n}, test: {json.dumps(example)}}}" for n, example in enumerate(examples))
     change = compact(envelope({"id": 1, "status": "B"}, "u", {"id": 1, "status": "A"}))
-    outcome = traced(ruleset(rules, "lookups: {channels: {values: {3: Shop}}}"), change).outcome
+    head = "lookups: {channels: {values: {3: Shop}}}\nhistory: {by-id: {per: id, keep: [status], within: 1h}}"
+    records = FileRecord({"id": 1, "status": "A"}), FileRecord(change)
+    outcome = [*Engine(ruleset(rules, head)).process(records)][-1].outcome
     assert [text for text, entry in zip(examples, outcome.entries, strict=True) if entry.status != "PASS"] == []

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ _SETTINGS = {
 @pytest.fixture(scope="session")
 def postgres():
     """One server for all tests: give each its own `create_database()`."""
-    if not (programs := _programs()):
+    if not (programs := find_programs()):
         lacking("needs PostgreSQL's server programs (initdb, postgres) on PATH or under /usr/lib/postgresql")
     with Postgres(programs) as server:
         yield server
@@ -57,7 +58,8 @@ class Database:
 class Postgres:
     """Keeps its data and port over `stop()` and `start()`. As a context manager it exists for the block."""
 
-    def __init__(self, programs):
+    def __init__(self, programs, settings=None):
+        self._settings = _SETTINGS | (settings or {})
         self._programs = programs
         self._admin = Database(free_port(), "postgres")
         # PostgreSQL refuses to run as root, and another user cannot enter pytest's own folders.
@@ -70,8 +72,16 @@ class Postgres:
         self._admin.execute(f"CREATE DATABASE {name}")
         return Database(self._admin.port, name)
 
+    @contextmanager
+    def refusing(self, database):
+        """An outage of one database, which leaves other tests' alone."""
+        self._admin.execute(f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS false")
+        self._admin.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{database.name}'")
+        yield
+        self._admin.execute(f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS true")
+
     def start(self):
-        settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._admin.port}).items()]
+        settings = [f"--{name}={value}" for name, value in (self._settings | {"port": self._admin.port}).items()]
         log = self._folder / "log"
         with log.open("ab") as output:
             call = [self._programs / "postgres", "-D", "data", *settings]
@@ -116,7 +126,7 @@ class Postgres:
             return False
 
 
-def _programs():
+def find_programs():
     if initdb := shutil.which("initdb"):
         return Path(initdb).resolve().parent
     installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")

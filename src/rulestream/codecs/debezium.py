@@ -114,6 +114,12 @@ def row_of(record: RecordType, form: RecordForm) -> RecordType | None:
     return next((row for row in after.type.branches if isinstance(row, RecordType)), None) if after else None
 
 
+def deleted_row(document: Row, form: RecordForm) -> Row | None:
+    """As much as a delete says of its row."""
+    row = document.get("before") if form is RecordForm.ENVELOPE else document
+    return row if type(row) is dict else None
+
+
 def table_of(document: Row, form: RecordForm) -> str | None:
     """The table's name, with as much of its database and schema as the record gives."""
     parts = source_of(document, form)

@@ -107,4 +107,6 @@ def location_of(message: Any) -> str:
     """`file:line`, or `topic/partition/offset` for a message of the Kafka client."""
     if type(message) is FileRecord:
         return message.origin if message.line is None else f"{message.origin}:{message.line}"
+    if message.partition() is None:  # in a rule set's tests
+        return f"record {(message.offset() or 0) + 1}"
     return f"{message.topic()}/{message.partition()}/{message.offset()}"

@@ -16,6 +16,8 @@ from rulestream.settings.model import Settings
 _PRICES = {"PEN-01": "1.10", "PAD-A4": "2.45", "INK-BK": "12.00", "LAMP-3": "34.90"}
 _DIRTY_SHARE = 0.12
 _PHONE = 1
+_RESENT, _BURST = 8, range(12, 16)
+"""Of every 500 orders, this one repeats the payment before it, and these share a card."""
 
 IN_CENTS = range(300, 400)
 """These orders have their prices in cents. Each adds up, so only a profile notices."""
@@ -60,6 +62,8 @@ def orders() -> Iterator[Row]:
             "status": random.choice(["OPEN", "PAID", "PAID", "CANCELLED"]),
             "channel": random.randrange(3),
             "email": f"customer{random.randrange(500)}@example.com",
+            "payment": f"PAY-{number - 1 if number % 500 == _RESENT else number:06}",
+            "card": f"CARD-{number // 500 * 500 + _BURST.start if number % 500 in _BURST else number:06}",
             "items": items,
             "total": sum(item["qty"] * item["price"] for item in items),
         }

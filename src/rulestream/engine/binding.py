@@ -21,6 +21,7 @@ from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.rules.program import Program
 from rulestream.rules.ruleset import RuleSet
+from rulestream.state.trackers import trackers_of
 
 _log = logging.getLogger(__name__)
 
@@ -48,8 +49,12 @@ class RuleBinder(Binder):
         self.declares_types = any(ruleset.types for ruleset in distinct.values())
         for ruleset in distinct.values():
             _reject_writes_to_the_result(ruleset, options)
+        self.trackers = {key: trackers_of(ruleset) for key, ruleset in distinct.items()}
+        """For each rule set, by stage."""
         self._schemaless = {key: self._executor(ruleset, None) for key, ruleset in distinct.items()}
         self._schemaless_binding = cache(self._new_schemaless_binding)
+        self.executor_for_tombstone = cache(self._executor_for_topic)
+        """A tombstone has no schema or table, so only its topic can name its rule set."""
 
     def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
         if not isinstance(root, RecordType):
@@ -81,6 +86,9 @@ class RuleBinder(Binder):
         ruleset = None if form is RecordForm.METADATA else self._ruleset_for(*names)
         return self._schemaless_binding(form, self._schemaless.get(id(ruleset)))
 
+    def _executor_for_topic(self, topic: str | None) -> Executor | None:
+        return self._schemaless.get(id(self._named(topic)))
+
     def _new_schemaless_binding(self, form: RecordForm, executor: Executor | None) -> Binding:
         return self._binding(form, declared_record(executor.ruleset.types), executor) if executor else Binding(form)
 
@@ -93,9 +101,18 @@ class RuleBinder(Binder):
 
     def _executor(self, ruleset: RuleSet, shape: Shape | None) -> Executor:
         program = Program(ruleset, shape, self.interpreted, self.options.limits.steps)
-        return Executor(program, self, self._parts, self._tracer, self._on_row)
+        return Executor(program, self, self._parts, self._tracer, self._on_row, self.trackers[id(ruleset)])
 
     def _ruleset_for(self, *names: str | None) -> RuleSet | None:
+        if (ruleset := self._named(*names)) is None and isinstance(self._rulesets, Mapping):
+            _log.warning(
+                "no rule set is named for %s, so its records pass through unchecked; `ruleset` has %s",
+                " or ".join(filter(None, names)) or "records without a schema's or table's name",
+                ", ".join(self._rulesets) or "none",
+            )
+        return ruleset
+
+    def _named(self, *names: str | None) -> RuleSet | None:
         """By the longest ending of a dotted name, so that `orders` serves for `shop.public.orders.Envelope`."""
         if not isinstance(self._rulesets, Mapping):
             return self._rulesets
@@ -106,11 +123,6 @@ class RuleBinder(Binder):
                 for start in range(len(parts)):
                     if ruleset := known.get(".".join(parts[start:])):
                         return ruleset
-        _log.warning(
-            "no rule set is named for %s, so its records pass through unchecked; `ruleset` has %s",
-            " or ".join(filter(None, names)) or "records without a schema's or table's name",
-            ", ".join(self._rulesets) or "none",
-        )
         return None
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 
 from rulestream.codecs.base import Decoded
+from rulestream.codecs.debezium import deleted_row
 from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
@@ -14,12 +15,14 @@ from rulestream.codecs.registry import Registry
 from rulestream.engine.binding import RuleBinder
 from rulestream.engine.executor import Executor, Labels, Trace, Tracer, skip_labels
 from rulestream.engine.output_schemas import OutputSchemas
+from rulestream.engine.rounds import Steps, run_together
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
+from rulestream.state.store import MemoryStore, StateStore
 
 
 class Processed(msgspec.Struct):
@@ -48,6 +51,7 @@ class Engine:
         registry: Registry | None = None,
         *,
         now: datetime | None = None,
+        state: StateStore | None = None,
         trace: bool = False,
         interpreted: bool = False,
         on_row: Callable[[Row], None] | None = None,
@@ -60,8 +64,12 @@ class Engine:
         self.rulesets, self.options = rulesets, options or RecordOptions()
         self.now = now
         """What `now()` returns in rules; None for the clock's time."""
+        self.state = state or MemoryStore()
+        """Where rules remember earlier records."""
         self._tracer = Tracer() if trace else None
         self._binder = RuleBinder(rulesets, self.options, registry, interpreted, self._tracer, on_row, on_schema)
+        self.trackers = [each for stages in self._binder.trackers.values() for stage in stages for each in stage]
+        """Every history and `unique` of the rule sets."""
         self.deserializer = Deserializer(self._binder)
         self.schemas = OutputSchemas(self._binder, self.deserializer) if registry else None
         """Registers what the output topics need beyond the schemas that `process` registers."""
@@ -69,13 +77,20 @@ class Engine:
         self.tombstone = Labels(Status.SKIP, only.name, only.version) if only else Labels(Status.SKIP)
         """The labels of every tombstone, and of nothing else."""
 
-    def process(self, batch: Iterable[Message], topic: str | None = None) -> Iterator[Processed]:
+    def process(
+        self, batch: Iterable[Message], topic: str | None = None, source_id: str | None = None
+    ) -> Iterator[Processed]:
         """Yields one item for each record, in order. Derived schemas are registered for `topic`, if there is one.
 
-        Blocks only on the registry. Raises OutageError (call again from the record in hand) or SetupError.
+        `source_id` is the id of the topic that the batch is from, by which a state store knows its records again.
+        Blocks only on the registry and that store. Raises SetupError, or OutageError: call again from that record.
         """
         decode, tracer = self.deserializer.decode, self._tracer
         self._binder.context.now = self.now
+        if self.trackers:
+            stages = max(map(len, self._binder.trackers.values()))
+            yield from run_together((self._steps(message, topic) for message in batch), self.state, stages, source_id)
+            return
         for message in batch:
             if (value := message.value()) is None:
                 yield Processed(message, self.tombstone)
@@ -91,8 +106,7 @@ class Engine:
                 else:
                     processed = self._pass_through(message, record, op, topic)
             except Exception as error:
-                self._binder.context.has_unreadable = False
-                processed = Processed(message, skip_labels(None, None), error=as_bad_record(error))
+                processed = self._failed(message, error)
             if tracer:
                 processed.trace = tracer.take()
             yield processed
@@ -103,7 +117,39 @@ class Engine:
         if self.options.results != "all":
             return self
         options, binder = self.options.model_copy(update={"results": "violations"}), self._binder
-        return Engine(self.rulesets, options, binder.registry, now=self.now, interpreted=binder.interpreted)
+        return Engine(
+            self.rulesets, options, binder.registry, now=self.now, state=self.state, interpreted=binder.interpreted
+        )
+
+    def _steps(self, message: Message, topic: str | None) -> Steps[Processed]:
+        """The body of `process`'s loop, for an engine with state: it pauses where the rules need the store."""
+        try:
+            if (value := message.value()) is None:
+                if (executor := self._binder.executor_for_tombstone(message.topic())) and executor.trackers:
+                    yield from executor.delete_in_steps(None, message)
+                return Processed(message, self.tombstone)
+            record = self.deserializer.decode(value, message)
+            op, row, before = record.binding.split(record.document)
+            executor = record.binding.executor
+            if executor and executor.trackers and op == "delete":
+                yield from executor.delete_in_steps(deleted_row(record.document, record.binding.form), message)
+            if not executor or row is None:
+                return self._pass_through(message, record, op, topic)
+            if executor.trackers:
+                outcome, details = yield from executor.run_in_steps(row, message, op, before, record)
+            else:
+                outcome, details = executor.run(row, message, op, before, record)
+            output = record.encoder.encode(record, row, outcome, details, topic)
+            processed = Processed(message, executor.labels[op][outcome.status], output, outcome)
+        except Exception as error:
+            processed = self._failed(message, error)
+        if self._tracer:
+            processed.trace = self._tracer.take()
+        return processed
+
+    def _failed(self, message: Message, error: Exception) -> Processed:
+        self._binder.context.has_unreadable = False
+        return Processed(message, skip_labels(None, None), error=as_bad_record(error))
 
     def _pass_through(self, message: Message, record: Decoded, op: str | None, topic: str | None) -> Processed:
         self._binder.context.has_unreadable = False

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rulestream.codecs.base import Binder, UnsupportedFormatError
-from rulestream.codecs.debezium import RecordForm
+from rulestream.codecs.debezium import RecordForm, deleted_row
 from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
@@ -63,7 +63,7 @@ class RecordReader:
         binding, document = record.binding, record.document
         op, row, before = binding.split(document)
         if op == "delete":
-            before = document.get("before") if binding.form is RecordForm.ENVELOPE else document
+            before = deleted_row(document, binding.form)
         if type(before) is dict:
             self._take_result(before)
         result = None if row is None else self._take_result(row)

@@ -15,7 +15,7 @@ from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.operators import can_order
 from rulestream.expr.paths import EACH, Path, parent_of
 from rulestream.expr.signatures import Function
-from rulestream.expr.syntax import ARITHMETIC, CLEAR, HIDDEN_NAMES, Scope, name_of, operands_of, value_of
+from rulestream.expr.syntax import ARITHMETIC, CLEAR, HIDDEN_NAMES, Scope, history_of, name_of, operands_of, value_of
 from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import KINDS, MOMENTS, Kind, to_json
 
@@ -65,6 +65,8 @@ class Typing:
     """For the nodes that only name a field."""
     fields: dict[Path, Type] = field(default_factory=dict)
     """The field types that were assumed."""
+    kept: dict[ast.expr, tuple[Location, ...]] = field(default_factory=dict)
+    """For the nodes that read a history: the fields of earlier records that their value comes from."""
     errors: list[tuple[ast.expr, str]] = field(default_factory=list)
 
 
@@ -116,6 +118,8 @@ class _Checker:
         self._scope = scope
         self._fields = fields
         self._variables: Mapping[str, Location | None] = {}
+        self._entries: Mapping[str, str | None] = {}
+        """For each loop variable, the history whose entries it takes, if any."""
 
     def visit(self, node: ast.expr) -> Type:
         if isinstance(node, ast.ListComp):
@@ -125,6 +129,8 @@ class _Checker:
                 self.visit(operand)
         if location := self._locate(node):
             self.typing.locations[node] = location
+        if self._scope.histories:
+            self._note_kept(node)
         self._types[node] = self._field(location) if location else self._infer(node)
         return self._types[node]
 
@@ -146,6 +152,19 @@ class _Checker:
                 outer = self.typing.locations.get(container)
                 return outer and Location(outer.origin, (*outer.path, key if isinstance(key, str) else EACH))
         return None
+
+    def _note_kept(self, node: ast.expr) -> None:
+        match node:
+            case ast.Subscript(entry, ast.Constant(str(name))) if history := self._history_of_entry(entry):
+                sources = [self._scope.histories[history].kept[name]]
+            case _ if history := self._history_of_entry(node) or history_of(node, "recent"):
+                sources = list(self._scope.histories[history].kept.values())
+            case _:
+                return
+        self.typing.kept[node] = tuple(Location(*source) for each in sources for source in each)
+
+    def _history_of_entry(self, node: ast.expr) -> str | None:
+        return self._entries.get(node.id) if isinstance(node, ast.Name) else history_of(node, "previous")
 
     def _field(self, location: Location) -> Type:
         if self._fields is None or location.origin == "_key":
@@ -202,18 +221,19 @@ class _Checker:
         return ANY
 
     def _comprehension(self, node: ast.ListComp) -> None:
-        outer = self._variables
+        outer = self._variables, self._entries
         for loop in node.generators:
             self.visit(loop.iter)
             self.require(loop.iter, Kind.LIST)
             source = self.typing.locations.get(loop.iter)
             element = source and Location(source.origin, (*source.path, EACH))
             self._variables = {**self._variables, name_of(loop.target): element}
+            self._entries = {**self._entries, name_of(loop.target): history_of(loop.iter, "recent")}
             for test in loop.ifs:
                 self.visit(test)
                 self.require(test, Kind.BOOLEAN)
         self.visit(node.elt)
-        self._variables = outer
+        self._variables, self._entries = outer
 
     def _arithmetic(self, node: ast.BinOp) -> Type:
         left, right, operator = self._types[node.left], self._types[node.right], ARITHMETIC[type(node.op)]
@@ -347,6 +367,11 @@ def find_reads(node: ast.expr, typing: Typing, expected: Kind | None = None) -> 
     """The fields read at or below a node. The expected kind flows down, from each operation to its operands."""
     if location := typing.locations.get(node):
         yield Read(location, node, expected=expected)
+        return
+    if node in typing.kept:
+        # The expected kind is a field's own only where the field is kept as it is, under its name.
+        own = (value_of(node.slice),) if isinstance(node, ast.Subscript) else None
+        yield from (Read(each, node, expected=expected if each.path == own else None) for each in typing.kept[node])
         return
     match node:
         case ast.Compare(_, links, others):

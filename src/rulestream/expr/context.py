@@ -1,6 +1,6 @@
 """What rules can know about a record besides its fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -38,9 +38,18 @@ class Context:
     """Must be true if the row or `before` holds an `UnreadableValue`. Only then does compiled code check."""
     message: Any = None
     """The Kafka record, whose age tells a lookup whether to wait."""
+    state: dict[str, Value] = field(default_factory=dict)
+    """What the state store answered for this record, as far as its rules have got."""
 
 
 NO_CONTEXT = Context()
+
+
+class Recalled(NamedTuple):
+    """A history's earlier entries, as one record sees them. Each part may be null or an `UnreadableValue`."""
+
+    previous: Value = None
+    recent: Value = None
 
 
 class Change(NamedTuple):

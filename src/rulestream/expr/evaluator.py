@@ -24,6 +24,7 @@ from rulestream.expr.syntax import (
     MESSAGE_NAMES,
     NOW,
     QUANTIFIERS,
+    STATE,
     name_of,
 )
 from rulestream.expr.times import clock
@@ -48,6 +49,7 @@ def record_names(row: Row, context: Context, lookups: Mapping[str, Lookup]) -> d
         INDEXES: (),
         LOOKUPS: lookups,
         CONTEXT: context,
+        STATE: context.state,
     }
 
 

@@ -16,10 +16,12 @@ from rulestream.expr.syntax import (
     ARITHMETIC,
     CLEAR,
     HIDDEN_NAMES,
+    HISTORY_FUNCTIONS,
     SPECIAL_NAMES,
     ExpressionError,
     Scope,
     constant,
+    history_of,
     is_constant,
     value_of,
 )
@@ -98,6 +100,8 @@ class _Parser:
         self._lexed = lex(text)
         self._diagnostics: list[tuple[int, str]] = []
         self._variables: list[str] = []
+        self._entries: dict[str, str | None] = {}
+        """For each loop variable, the history whose entries it takes, if any."""
         self._depth = 0
 
     def expression(self) -> Expression:
@@ -123,9 +127,9 @@ class _Parser:
                 return self._name(node)
             case ast.Attribute(container):
                 name = self._source(node)[-len(node.attr) :]
-                return ast.Subscript(lower(container), constant(name))
+                return self._member(node, lower(container), constant(name))
             case ast.Subscript(container, key):
-                return ast.Subscript(lower(container), lower(key))
+                return self._member(node, lower(container), lower(key))
             case ast.List(members):
                 return ast.List([lower(member) for member in members])
             case ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Not()):
@@ -166,6 +170,13 @@ class _Parser:
             return _field(self._scope.target)
         return ast.Name(name) if name in SPECIAL_NAMES or name in self._variables else _field((name,))
 
+    def _member(self, node: ast.expr, container: ast.expr, key: ast.expr) -> ast.expr:
+        name = self._entries.get(container.id) if isinstance(container, ast.Name) else history_of(container, "previous")
+        if name and isinstance(key, ast.Constant) and key.value not in (kept := self._scope.histories[name].kept):
+            hint = did_you_mean(str(key.value), kept) or "; add it to `keep`"
+            return self._reject(node, f"the history {name} does not keep {key.value!s}{hint}")
+        return ast.Subscript(container, key)
+
     def _unary(self, node: ast.UnaryOp) -> ast.expr:
         operand = self._lower(node.operand)
         if isinstance(node.op, ast.Not):
@@ -188,7 +199,7 @@ class _Parser:
         return ast.Compare(operands[0], links, operands[1:])
 
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
-        outer, loops = len(self._variables), []
+        outer, entries, loops = len(self._variables), self._entries, []
         for loop in node.generators:
             source, name = self._lower(loop.iter), self._source(loop.target)
             if not isinstance(loop.target, ast.Name) or loop.is_async or name in (*SPECIAL_NAMES, *_CONSTANTS):
@@ -196,9 +207,11 @@ class _Parser:
             if len(self._variables) == MAX_LOOPS:
                 self._reject(loop.target, f"at most {MAX_LOOPS} loops go inside each other")
             self._variables.append(name)
+            self._entries = self._entries | {name: history_of(source, "recent")}
             loops.append(ast.comprehension(ast.Name(name), source, [self._lower(test) for test in loop.ifs], 0))
         member = self._lower(node.elt)
         del self._variables[outer:]
+        self._entries = entries
         return ast.ListComp(member, loops)
 
     def _call(self, node: ast.Call) -> ast.expr:
@@ -225,6 +238,8 @@ class _Parser:
         """Validates the arguments that are known at load: lookup names, paths, patterns, time zones and secrets."""
         if function.name == "lookup":
             return [*arguments[:2], self._lookup(arguments[2]), *arguments[3:]]
+        if function.name in HISTORY_FUNCTIONS:
+            return [arguments[0], self._history(function.name, arguments[1])]
         if function.name == "changed":
             return [*arguments[:-1], self._changed_field(arguments[-1])]
         prepared = [self._prepared(function.parameter(n), argument) for n, argument in enumerate(arguments)]
@@ -259,6 +274,16 @@ class _Parser:
         if name not in self._scope.lookups:
             hint = did_you_mean(name, self._scope.lookups) or "; add it under `lookups`"
             return self._reject(argument, f"there is no lookup {name}{hint}")
+        return argument
+
+    def _history(self, function: str, argument: ast.expr) -> ast.expr:
+        if not (isinstance(argument, ast.Constant) and isinstance(name := argument.value, str)):
+            return self._reject(argument, f"name the history in quotes: {function}('name')")
+        if name not in self._scope.histories:
+            hint = did_you_mean(name, self._scope.histories) or "; rules can use those under `history`"
+            return self._reject(argument, f"there is no history {name}{hint}")
+        if function == "recent" and not self._scope.histories[name].has_window:
+            return self._reject(argument, f"recent() needs a time window; add `within` to the history {name}")
         return argument
 
     def _changed_field(self, argument: ast.expr) -> ast.expr:

@@ -19,7 +19,9 @@ from rulestream.expr.paths import Path
 MESSAGE_NAMES = ("_key", "_headers", "_topic", "_timestamp", "_op", "_before")
 SPECIAL_NAMES = ("_value", "_item", "_index", "_parent", "_root", *MESSAGE_NAMES)
 # An author cannot write these. The parser passes `<now>` to a function with a parameter `_now`, and so on.
-HIDDEN_NAMES = NOW, CHANGE, INDEXES, LOOKUPS, CONTEXT = "<now>", "<change>", "<indexes>", "<lookups>", "<context>"
+HIDDEN_NAMES = tuple(f"<{name}>" for name in ("now", "change", "indexes", "lookups", "context", "state"))
+NOW, CHANGE, INDEXES, LOOKUPS, CONTEXT, STATE = HIDDEN_NAMES
+HISTORY_FUNCTIONS = ("previous", "recent")
 
 
 class Clear(Enum):
@@ -54,6 +56,15 @@ QUANTIFIERS = {"any": True, "all": False}
 
 
 @dataclass(frozen=True)
+class HistoryType:
+    """What the parser and the checker know about a history."""
+
+    has_window: bool
+    kept: Mapping[str, tuple[tuple[str, Path], ...]]
+    """For each field of its entries, the origin and path of every field that it is computed from."""
+
+
+@dataclass(frozen=True)
 class Scope:
     """What the names in an expression refer to."""
 
@@ -63,6 +74,7 @@ class Scope:
     lookups: Mapping[str, LookupType] = field(default_factory=dict)
     is_revisited: bool = False
     """Whether an element is visited more than once, as under an inner `each` that starts at the record."""
+    histories: Mapping[str, HistoryType] = field(default_factory=dict)
 
 
 class ExpressionError(Exception):
@@ -93,6 +105,14 @@ def name_of(node: ast.expr) -> str:
 def is_constant(node: ast.expr, value: object) -> bool:
     """Whether the node is this singleton: None, True, False or CLEAR."""
     return isinstance(node, ast.Constant) and node.value is value
+
+
+def history_of(node: ast.expr, function: str) -> str | None:
+    """The history's name, if the node calls this function."""
+    match node:
+        case ast.Call(ast.Name(name), [_, ast.Constant(str(history))]) if name == function:
+            return history
+    return None
 
 
 def operands_of(node: ast.expr) -> list[ast.expr]:

@@ -88,7 +88,7 @@ class BatchBuilder:
         """The hot loop. What depends only on a record's labels is looked up again only when they change."""
         send, schemas, deadline = batch.outgoing.append, self._engine.schemas, batch.deadline
         output, source = route.output.topic, f"{polled.topic}/{polled.partition}/%d".encode()
-        results, labels = self._engine.process(polled.messages, output), None
+        results, labels = self._engine.process(polled.messages, output, batch.topic_id), None
         for message, incoming in zip(polled.messages, headers.headers_of(polled.messages), strict=True):
             if monotonic() > deadline and len(batch):
                 return
@@ -116,7 +116,7 @@ class BatchBuilder:
                     outgoing[:0] = copied = _copied(incoming, labels)
                     size += _size(copied)
                 if size > target.max_bytes:
-                    value = self._shortened(message, target, size - len(value or b""))
+                    value = self._shortened(batch, message, target, size - len(value or b""))
                     batch.shortened += 1
                 if key is None and target.needs_key:
                     raise BadRecordError(f"the record has no key, which the compacted topic {topic} needs")
@@ -138,8 +138,8 @@ class BatchBuilder:
             self._headers[labels] = [self._pipeline, *((name, text.encode()) for name, text in texts.items() if text)]
         return self._headers[labels]
 
-    def _shortened(self, message: Any, target: OutputTopic, beside_value: int) -> bytes:
-        [processed] = self._engine.violations_only.process([message], target.topic)
+    def _shortened(self, batch: Batch, message: Any, target: OutputTopic, beside_value: int) -> bytes:
+        [processed] = self._engine.violations_only.process([message], target.topic, batch.topic_id)
         if processed.error:
             raise processed.error
         value = processed.value

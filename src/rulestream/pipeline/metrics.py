@@ -37,6 +37,7 @@ class RunMetrics:
         self.reload_rejected = gauge("reload_refused", "1 while the rule files hold a change that was rejected.")
         self.paused = gauge("paused", "1 while the circuit breaker has paused one of the pipeline's topics.")
         self.paused_topics = gauge("paused_topics", "Input topics that are paused, for whatever reason.")
+        self.state_keys = gauge("state_keys", "Keys that a history or a unique rule has in the state store.", "state")
         self.lag = gauge("lag", "Offsets between the committed position and the end, over the assigned partitions.")
         self.batch_seconds = metrics.histogram("batch_seconds", "From a batch's poll to its commit.")
         self.end_to_end = metrics.histogram(
@@ -93,6 +94,9 @@ class PipelineMetrics:
 
     def count_held(self, lookup: str, seconds: float) -> None:
         self._families.held_seconds.labels(self._pipeline, lookup).inc(seconds)
+
+    def set_state_size(self, name: str, keys: int) -> None:
+        self._families.state_keys.labels(self._pipeline, name).set(keys)
 
     def set_versions(self, rulesets: Iterable[RuleSet]) -> None:
         versions = {(ruleset.name, ruleset.version) for ruleset in rulesets}

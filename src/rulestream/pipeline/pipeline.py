@@ -195,7 +195,9 @@ class Pipeline:
     def _dead_letter_slow_record(self, polled: list[PartitionBatch], batch: Batch, cpu_seconds: float) -> None:
         """The group has evicted this member, so the batch will be retried, without running its last record again."""
         # A process that was frozen, or was waiting for the registry, has used little CPU time.
-        if cpu_seconds > _LONGEST_WORK_SECONDS:
+        # With state, records run side by side, so only in a batch of one is it certain which was slow.
+        is_certain = not self._rules.loaded.state or sum(len(part.messages) for part in polled) == 1
+        if cpu_seconds > _LONGEST_WORK_SECONDS and is_certain:
             source = SourceOffset.of(skip_records(polled, len(batch) - 1)[0].messages[0])
             reasons = (each.reason for each in batch.dead_letters if each.source == source)
             self._rejections.add(source, next(reasons, "the rules take longer on it than max.poll.interval.ms"))

@@ -150,7 +150,9 @@ class Redrive:
         settings = cluster.settings
         self._cluster = cluster
         self._pipeline = pipeline
-        self._loaded = LoadedRuleSets(pipeline, settings.registry_client())
+        self._loaded = LoadedRuleSets(settings, pipeline, settings.registry_client())
+        if self._loaded.state:
+            self._loaded.state.store.asks_owners_again = True
         self._router = Router(cluster, pipeline)
         self._rejections = Rejections()
         # One id for every redrive of a pipeline: a second one fences the first before it reads the receipts.

@@ -17,10 +17,11 @@ from rulestream.kafka.ruleset_store import publish_rulesets
 from rulestream.pipeline.batch import BatchBuilder
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.pipeline.metrics import PipelineMetrics
+from rulestream.pipeline.state import PipelineState
 from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
 from rulestream.runtime.service import Signals
-from rulestream.settings.model import PipelineSettings, files_of
+from rulestream.settings.model import PipelineSettings, Settings, files_of
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ _FILE_CLOCK_LAG_NS = 20_000_000
 class LoadedRuleSets:
     """A pipeline's rule sets as they were read at one moment, with everything needed to run them."""
 
-    def __init__(self, pipeline: PipelineSettings, registry: Registry | None) -> None:
+    def __init__(self, settings: Settings, pipeline: PipelineSettings, registry: Registry | None) -> None:
         """Reads the files, or raises SetupError. Makes no network request."""
         self.named = named = pipeline.rulesets
         loaded = {path: load_ruleset(path) for path in files_of(named)}
@@ -42,14 +43,18 @@ class LoadedRuleSets:
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
         chosen = loaded[named] if isinstance(named, Path) else {name: loaded[path] for name, path in named.items()}
-        self.engine = Engine(chosen, pipeline, registry, on_schema=log_schema_warnings)
+        self.state = PipelineState(settings, pipeline.name) if any(each.state for each in self.rulesets) else None
+        store = self.state.store if self.state else None
+        self.engine = Engine(chosen, pipeline, registry, state=store, on_schema=log_schema_warnings)
         self.batch_builder = BatchBuilder(pipeline.name, self.engine)
         options = RecordOptions(unavailable_placeholder=pipeline.unavailable_placeholder, limits=pipeline.limits)
         self._lookup_records = RecordReader(options, registry)
         self._lookup_loaders: list[LookupLoader] | None = None
 
     def open(self, cluster: Cluster, on_bad_record: Callable[[str], None]) -> None:
-        """Fills the topic lookups and publishes the definitions. After an OutageError it can be called again."""
+        """Opens the state, fills the lookups and publishes the definitions. Call it again after an OutageError."""
+        if self.state:
+            self.state.open(cluster, self.engine.trackers)
         if self._lookup_loaders is None:
             lookups = [lookup for ruleset in self.rulesets for lookup in ruleset.lookups.values() if lookup.topic]
             self._lookup_loaders = [
@@ -68,6 +73,8 @@ class LoadedRuleSets:
             loader.update()
 
     def close(self) -> None:
+        if self.state:
+            self.state.close()
         for loader in self.lookup_loaders:
             loader.close()
         self._lookup_loaders = None
@@ -107,6 +114,10 @@ class RuleSetReloader:
         if now > self._republish_due:
             self._republish_if_deleted()
         self._watcher.add_created(self._candidate_files())
+        if self.loaded.state:
+            # The next batch reports a store that is down, if there is a next batch.
+            with suppress(OutageError, SetupError):
+                self.loaded.state.maintain(self._metrics.set_state_size)
         if self._watcher.has_changed() or got_sighup:
             self._logged_error = None
         elif self._retry_due is None or now < self._retry_due:
@@ -134,7 +145,7 @@ class RuleSetReloader:
 
     def _load(self) -> LoadedRuleSets:
         started = time.time_ns()
-        loaded = LoadedRuleSets(self._pipeline, self._registry)
+        loaded = LoadedRuleSets(self._cluster.settings, self._pipeline, self._registry)
         self._watcher.add(loaded.files, started)
         return loaded
 

@@ -2,12 +2,15 @@
 
 This module emits the control flow: stages, `each`, `when`, groups and decision tables. `emitter` emits what a single
 rule does. `rulestream explain --source` prints the result.
+
+For a rule set with state the function is a generator. At the start of each stage that has state it yields the values of
+that state's clauses, and expects the answers in `context.state` when it is resumed.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from rulestream.errors import SetupError
 from rulestream.expr.codegen import Operand, SourceWriter
@@ -27,6 +30,7 @@ from rulestream.rules.effects import (
     attempt_of_false_test,
     describe_each_error,
     element_steps,
+    unreadable_input,
 )
 from rulestream.rules.emitter import (
     CompilationUnit,
@@ -36,11 +40,11 @@ from rulestream.rules.emitter import (
     RuleEmitter,
     WriteEntryCache,
 )
-from rulestream.rules.outcome import EntryTemplate, OutcomeEntry
+from rulestream.rules.outcome import EntryTemplate
 from rulestream.rules.table_index import index_of
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, TableRow
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow
 
-Apply: TypeAlias = Callable[[Row, Context], tuple[list[OutcomeEntry], list[str]]]
+Apply: TypeAlias = Callable[[Row, Context], Any]
 
 _MAX_INLINE_ROWS = 32
 
@@ -83,11 +87,26 @@ def _stages(unit: CompilationUnit) -> None:
                 for rule in stage.rules:
                     _skipped(unit, rule, frame).skip()
         with source.block("else") if may_have_stopped else nullcontext():
+            if stage.state:
+                _state_inputs(unit, stage)
             for rule in stage.rules:
                 _rule(unit, rule, frame)
             if stage.stop_on in flags:
                 source.line(f"stopped = {flags[stage.stop_on][0]}")
                 may_have_stopped = True
+
+
+def _state_inputs(unit: CompilationUnit, stage: Stage) -> None:
+    source, emitter, inputs = unit.source, RuleEmitter(unit, stage.rules[0], Frame()), []
+    for spec in stage.state:
+        inputs.append(variables := [source.variable(clause.key) for clause in spec.clauses])
+        for variable, clause in zip(variables, spec.clauses, strict=True):
+            with source.block("try"):
+                source.line(f"{variable} = {emitter.value(clause.expression).code}")
+            with source.block("except Exception as exception"):
+                about = f"{clause.key!r}, {spec.name!r}, {clause.expression in unit.linked.plan.masked_parts}"
+                source.line(f"{variable} = {source.refer(unreadable_input)}(exception, {about})")
+    source.line("yield " + "".join(f"[{', '.join(variables)}], " for variables in inputs))
 
 
 def _rule(unit: CompilationUnit, rule: Rule, outer: Frame) -> None:

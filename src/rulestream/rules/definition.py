@@ -15,7 +15,18 @@ from rulestream.expr.paths import Path, format_field, format_path
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import to_json
 from rulestream.results.definition import VERSION_LENGTH
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write, walk
+from rulestream.rules.tree import (
+    DecisionTable,
+    History,
+    Rule,
+    RuleGroup,
+    SimpleRule,
+    Stage,
+    StateSpec,
+    TableRow,
+    Write,
+    walk,
+)
 
 FORMAT = 1
 
@@ -68,8 +79,23 @@ def _digest_of_entries(lookup: Lookup) -> str:
 def of_stage(stage: Stage) -> dict[str, Any]:
     rules = [_of_rule(rule) for rule in stage.rules]
     return _without_none(
-        {"name": stage.name, "description": stage.description, "stop_on": stage.stop_on, "rules": rules}
+        {
+            "name": stage.name,
+            "description": stage.description,
+            "stop_on": stage.stop_on,
+            "state": [of_state(spec) for spec in stage.state] or None,
+            "rules": rules,
+        }
     )
+
+
+def of_state(spec: StateSpec) -> dict[str, Any]:
+    content: dict[str, Any] = {"history" if isinstance(spec, History) else "unique": spec.name}
+    for clause in spec.clauses:
+        content.setdefault(clause.key, []).append(clause.expression.canonical)
+    if isinstance(spec, History) and spec.keep:
+        content["keep"] = dict(zip(spec.keep, content["keep"], strict=True))
+    return _without_none(content | {"within": spec.within and spec.within.total_seconds()})
 
 
 def _of_rule(rule: Rule) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from rulestream.expr.values import (
     EvaluationError,
     Kind,
     Row,
+    UnavailableError,
     UnreadableValue,
     Value,
     kind_of,
@@ -267,6 +268,13 @@ def attempt_of_false_test(rule: Rule) -> Attempt:
 def describe_error(error: Exception, masked: bool) -> str:
     """The `error` text of an entry. Re-raises an exception that concerns more than this rule."""
     return evaluation_error(error).describe(masked=masked)
+
+
+def unreadable_input(error: Exception, key: str, name: str, masked: bool) -> UnreadableValue:
+    """Stands for a clause of a history or a `unique` that cannot be evaluated. Rules that need it have the error."""
+    if isinstance(error, UnavailableError):
+        return UNAVAILABLE
+    return UnreadableValue(f"`{key}` of {name}", f"cannot be evaluated: {describe_error(error, masked)}")
 
 
 def element_steps(rule: Rule) -> int:

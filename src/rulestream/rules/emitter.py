@@ -11,7 +11,7 @@ from rulestream.expr.expression import Expression
 from rulestream.expr.limits import SHORT_TEXT, limited_text, size_of
 from rulestream.expr.numbers import EXACT
 from rulestream.expr.paths import Path
-from rulestream.expr.syntax import CHANGE, CONTEXT, INDEXES, LOOKUPS, MESSAGE_NAMES, NOW
+from rulestream.expr.syntax import CHANGE, CONTEXT, INDEXES, LOOKUPS, MESSAGE_NAMES, NOW, STATE
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import MASK, Kind, UnavailableError
 from rulestream.results.result import Status
@@ -84,6 +84,7 @@ _RECORD_NAMES = {
     NOW: Operand("now", Kind.TIMESTAMP, nullable=False),
     CHANGE: Operand("change", Kind.OBJECT, nullable=False),
     CONTEXT: Operand("context", Kind.OBJECT, nullable=False),
+    STATE: Operand("context.state", Kind.OBJECT, nullable=False),
     **{name: Operand(f"context.{name[1:]}") for name in MESSAGE_NAMES},
 }
 

@@ -25,9 +25,10 @@ from rulestream.rules.effects import (
     describe_error,
     element_steps,
     join_message,
+    unreadable_input,
 )
 from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Write
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, StateSpec, Write, walk
 
 Indexes = tuple[int, ...]
 
@@ -65,13 +66,31 @@ class Interpreter:
         self._names = record_names(row, context, linked.lookups)
 
     def run(self) -> None:
+        """If the rule set has state, the context must hold its answers already."""
+        for _ in self.run_in_stages():
+            pass
+
+    def run_in_stages(self) -> Iterator[list[list[Value]]]:
+        """Yields where compiled code does."""
         stopped, status = "", Status.PASS
         for stage in self._plan.stages:
+            if stage.state and not stopped:
+                yield [self.state_inputs(rule, spec) for rule in walk(stage.rules) for spec in rule.state]
             for rule in stage.rules:
                 endings = self._skip_because(rule, (), stopped) if stopped else self._rule(rule, ())
                 status = max([status, *(ending.status for ending in endings)], key=RANK.__getitem__)
             if not stopped and stage.stop_on is not None and RANK[status] >= RANK[stage.stop_on]:
                 stopped = f"the run stopped on {status} after the stage {stage.name}".rstrip()
+
+    def state_inputs(self, rule: Rule, spec: StateSpec) -> list[Value]:
+        site, values = RuleSite(replace(rule, element=()), ()), []
+        for clause in spec.clauses:
+            try:
+                values.append(self.evaluate(clause.expression, site))
+            except Exception as error:
+                masked = clause.expression in self._plan.masked_parts
+                values.append(unreadable_input(error, clause.key, spec.name, masked))
+        return values
 
     def on_skip(self, rule: Rule, why: str) -> None:
         """A hook for subclasses: the next entries of this rule and its members are skips."""

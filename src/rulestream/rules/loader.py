@@ -31,6 +31,7 @@ from rulestream.rules.model import (
 )
 from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.ruleset import RuleSet
+from rulestream.rules.state_loader import StateLoader
 from rulestream.rules.table_loader import TableLoader
 from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
 from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write
@@ -66,7 +67,7 @@ def build_ruleset(document: Document) -> RuleSet:
         context.report(root, "the key stages is missing; rules go in a stage's `rules`")
     declarations = _Declarations(context)
     declarations.add_file(root)
-    builder = _RuleBuilder(declarations)
+    builder = _RuleBuilder(declarations, root)
     stages = tuple(_stage(node, builder, context) for node in list_at(root, "stages"))
     sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := context.path(node)) is not None)
     if context.diagnostics:
@@ -185,10 +186,11 @@ class _Inherited:
 class _RuleBuilder:
     """Turns the YAML of a stage's rules into the tree of rules."""
 
-    def __init__(self, declarations: _Declarations) -> None:
+    def __init__(self, declarations: _Declarations, root: Node) -> None:
         self._declarations = declarations
         self._context = declarations.context
         self._lookup_types = {name: lookup.infer_type() for name, lookup in declarations.lookups.items()}
+        self._state = StateLoader(root, self._context, self._lookup_types)
         self._names: set[str] = set()
         self._limits = ExpansionLimits()
 
@@ -207,7 +209,7 @@ class _RuleBuilder:
         name = self._name(node, model, outer)
         each = self._context.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
         own = self._inherit(node, model, each, outer)
-        scope = Scope(own.element, own.field, self._lookup_types, own.is_revisited)
+        scope = Scope(own.element, own.field, self._lookup_types, own.is_revisited, self._state.history_types)
         common: dict[str, Any] = {
             "name": name,
             "origin": node,
@@ -236,7 +238,7 @@ class _RuleBuilder:
             members = self._group_members(node, kind, replace(own, prefix=f"{name}/"))
             rule = RuleGroup(**common, mode=kind, members=members, fix=self._write(node, "fix", scope))
         self._check_writes(rule, own)
-        return rule
+        return self._state.add_to(rule, scope)
 
     def _expanded(self, written: Node) -> Node:
         self._limits.add_rule(written)

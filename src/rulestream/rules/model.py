@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field, SkipValidation
 
-from rulestream.config.durations import Duration
+from rulestream.config.durations import Duration, Seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.types import Encoding, Unit
 
@@ -66,6 +66,28 @@ class LookupModel(StrictModel):
     """The types of a file's columns. A CSV cell is text without one."""
 
 
+class HistoryModel(StrictModel):
+    per: str | list[str]
+    """An expression, or a list of them. Records with the same values share their entries."""
+    keep: list[str] | dict[str, str] = Field(default_factory=list)
+    """The fields to remember, or an expression for each name."""
+    within: Seconds | None = None
+    """How long an entry counts, such as 1h."""
+    time: str | None = None
+    """An expression for the record's time; the Kafka timestamp unless given."""
+
+
+class UniqueModel(StrictModel):
+    of: str | list[str] | None = None
+    """An expression, or a list of them; the rule's field unless given."""
+    owner: str | None = None
+    """An expression for what holds the value, and may repeat or release it. For change records, `_key` unless given."""
+    within: Seconds | None = None
+    """How long a value counts, such as 7d."""
+    time: str | None = None
+    """An expression for the record's time; the Kafka timestamp unless given."""
+
+
 class RowModel(StrictModel):
     if_: dict[str, Any] = Field(default_factory=dict, alias="if")
     """For each expression: a constant, a list, null, a comparison ("< 10") or a range ("[10..50)")."""
@@ -96,6 +118,8 @@ class RuleModel(StrictModel):
     """Unless this is true, the rule is skipped."""
     test: ExpressionText = None
     """True means valid."""
+    unique: SkipValidation[Literal[True] | UniqueModel | None] = None
+    """In place of a test: no earlier record has the value."""
     severity: Severity | None = None
     """The status when the test is false."""
     on_null: Literal["skip", "fail"] | None = None
@@ -151,4 +175,6 @@ class RuleSetModel(LibraryModel):
     """Its name."""
     sensitive: list[str] = Field(default_factory=list)
     """Paths whose values are masked wherever they would be shown."""
+    history: dict[Name, SkipValidation[HistoryModel]] = Field(default_factory=dict)
+    """What previous() and recent() remember of earlier records."""
     stages: list[SkipValidation[StageModel]] = Field(default_factory=list)

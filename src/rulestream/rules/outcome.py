@@ -66,7 +66,7 @@ class EntryTemplate:
 
 
 class Outcome:
-    __slots__ = ("changes", "encoded", "entries", "status")
+    __slots__ = ("changes", "encoded", "entries", "lacks_values", "status")
 
     def __init__(self, entries: Sequence[OutcomeEntry]) -> None:
         self.entries = entries
@@ -74,6 +74,7 @@ class Outcome:
         self.status = Status.FAIL if Status.FAIL in seen else Status.WARN if Status.WARN in seen else Status.PASS
         self.changes: tuple[Place, ...] = tuple({place: None for entry in entries for place in entry.changes})
         """Every place written, once, in running order. A place's parents may be new too."""
+        self.lacks_values = any(entry.reason == "unavailable" for entry in entries)
         self.encoded: dict[object, Any] = {}
         """A cache for encoders, each of which uses a key of its own."""
 

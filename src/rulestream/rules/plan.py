@@ -57,7 +57,7 @@ class Plan:
     masked_errors: frozenset[Rule]
     """The rules whose error texts must not show values."""
     masked_parts: frozenset[Expression]
-    """The parts of messages that show as `***`."""
+    """The parts of messages that show as `***`, and the clauses of state whose errors must not show values."""
 
     def typing_of(self, clause: Clause) -> Typing:
         """A long table has too many cells to store a typing for each, so a cell's is derived from its key's."""
@@ -93,6 +93,7 @@ class _Planner:
         for path, rule in self._assigned.items():
             if self._schema and self._schema.column(path) is None and _has_room_for(self._schema, path):
                 self._add_field(path, rule)
+        message_parts = [part for rule in ruleset.rules for part in rule.message_parts]
         return Plan(
             name=ruleset.name,
             file=ruleset.files[0],
@@ -104,13 +105,12 @@ class _Planner:
             untyped_fields=self._untyped,
             placeholders={rule: self._placeholders(rule) for rule in ruleset.rules},
             masked_errors=frozenset(filter(redactor.masks_errors_of, ruleset.rules)),
-            masked_parts=frozenset(
-                part for rule in ruleset.rules for part in rule.message_parts if redactor.taints(part)
-            ),
+            masked_parts=frozenset(filter(redactor.taints, (*message_parts, *ruleset.state_inputs))),
         )
 
     def _check(self, rule: Rule) -> None:
-        for expression in (*rule.keys, *rule.message_parts):
+        inputs = [clause.expression for spec in rule.state for clause in spec.clauses]
+        for expression in (*inputs, *rule.keys, *rule.message_parts):
             self._typings[expression] = expression.check(self._type_at)
         for expression in rule.tests:
             self._typings[expression] = expression.check(self._type_at, is_condition=True)

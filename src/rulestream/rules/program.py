@@ -1,17 +1,25 @@
 """A rule set made ready to run on the records of one schema. This is what the engine calls."""
 
+from collections.abc import Generator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.expr.context import NO_CONTEXT, Context
 from rulestream.expr.limits import RECORD_STEPS, budget
 from rulestream.expr.types import Shape
-from rulestream.expr.values import Row
+from rulestream.expr.values import Row, Value
 from rulestream.rules.compiler import Apply, compile_plan, generate_source
 from rulestream.rules.effects import link
 from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.plan import make_plan
 from rulestream.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from rulestream.rules.interpreter import Interpreter
+
+StateInputs = Sequence[list[Value]]
+"""For each history and `unique` of a stage, the values of its clauses."""
 
 _MAX_CACHED_ENTRIES = 100_000
 
@@ -30,7 +38,10 @@ class Program:
         self.new_fields = plan.new_fields
         self._steps = steps
         self._interpreted = interpreted
-        self._apply = self._interpret if interpreted else compile_plan(self.linked)
+        # A history's entries may hold unreadable values, whatever the record does.
+        self._apply = (
+            self._interpret if interpreted else compile_plan(self.linked, checks_unreadable=bool(ruleset.state))
+        )
         self._outcomes: dict[tuple[OutcomeEntry, ...], Outcome] = {}
         self._cached_entries = 0
 
@@ -45,10 +56,26 @@ class Program:
         entries = tuple(appended)
         return self._outcomes.get(entries) or self._new_outcome(entries), details
 
+    def run_in_stages(self, row: Row, context: Context) -> Generator[StateInputs, None, tuple[Outcome, list[str]]]:
+        """`run` for a rule set with state: pauses before each stage that has some, until `context.state` is filled."""
+        start: Apply = self._interpret_in_stages if self._interpreted else self._apply
+        running = start(row, context)
+        steps: int | None = self._steps
+        while True:
+            budget.steps = steps
+            try:
+                inputs = next(running)
+            except StopIteration as end:
+                entries = tuple(end.value[0])
+                return self._outcomes.get(entries) or self._new_outcome(entries), end.value[1]
+            finally:
+                steps, budget.steps = budget.steps, None
+            yield inputs
+
     @property
     def source(self) -> str:
         """The generated Python."""
-        return generate_source(self.linked).text
+        return generate_source(self.linked, checks_unreadable=bool(self.ruleset.state)).text
 
     @cached_property
     def _apply_checking_reads(self) -> Apply:
@@ -56,11 +83,19 @@ class Program:
         return self._apply if self._interpreted else compile_plan(self.linked, checks_unreadable=True)
 
     def _interpret(self, row: Row, context: Context) -> tuple[list[OutcomeEntry], list[str]]:
-        from rulestream.rules.interpreter import Interpreter  # the compiled path need not load simpleeval
-
-        interpreter = Interpreter(self.linked, row, context)
+        interpreter = self._interpreter(row, context)
         interpreter.run()
         return interpreter.entries, interpreter.details
+
+    def _interpret_in_stages(self, row: Row, context: Context) -> Generator[StateInputs, None, object]:
+        interpreter = self._interpreter(row, context)
+        yield from interpreter.run_in_stages()
+        return interpreter.entries, interpreter.details
+
+    def _interpreter(self, row: Row, context: Context) -> "Interpreter":
+        from rulestream.rules.interpreter import Interpreter  # the compiled path need not load simpleeval
+
+        return Interpreter(self.linked, row, context)
 
     def _new_outcome(self, entries: tuple[OutcomeEntry, ...]) -> Outcome:
         outcome = Outcome(entries)

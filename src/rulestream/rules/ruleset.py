@@ -8,6 +8,7 @@ from typing import Any
 
 from rulestream.expr.checker import ANY, Read
 from rulestream.expr.context import ORIGIN
+from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.paths import Path, is_written
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
@@ -16,7 +17,7 @@ from rulestream.expr.values import Kind
 from rulestream.results.definition import content_hash
 from rulestream.results.redactor import Redactor
 from rulestream.rules import definition
-from rulestream.rules.tree import Rule, SimpleRule, Stage, Write, walk
+from rulestream.rules.tree import Rule, SimpleRule, Stage, StateSpec, Write, walk
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +35,15 @@ class RuleSet:
     def rules(self) -> list[Rule]:
         """Groups and their members too, in running order."""
         return [rule for stage in self.stages for rule in walk(stage.rules)]
+
+    @cached_property
+    def state(self) -> list[StateSpec]:
+        """The histories that rules use, and every `unique`."""
+        return [spec for stage in self.stages for spec in stage.state]
+
+    @property
+    def state_inputs(self) -> list[Expression]:
+        return [clause.expression for spec in self.state for clause in spec.clauses]
 
     @cached_property
     def version(self) -> str:
@@ -111,7 +121,8 @@ class RuleSet:
     @cached_property
     def names(self) -> frozenset[str]:
         """Every name in any expression."""
-        return frozenset(name for rule in self.rules for each in rule.expressions for name in each.names)
+        expressions = (*self.state_inputs, *(each for rule in self.rules for each in rule.expressions))
+        return frozenset(name for each in expressions for name in each.names)
 
     @cached_property
     def uses(self) -> frozenset[str]:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -33,6 +34,47 @@ class Write:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class StateSpec:
+    """Something that rules remember between records. Its clauses are evaluated at the start of a stage."""
+
+    name: str
+    key: tuple["Clause", ...]
+    """`per` or `of`."""
+    time: "Clause | None"
+    within: timedelta | None
+
+    @property
+    def clauses(self) -> list["Clause"]:
+        """In the order in which a program yields their values."""
+        return [*self.key, *([self.time] if self.time else [])]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class History(StateSpec):
+    keep: dict[str, "Clause"]
+
+    @property
+    def clauses(self) -> list["Clause"]:
+        return [*super().clauses, *self.keep.values()]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Unique(StateSpec):
+    """Its name is its rule's."""
+
+    owner: "Clause | None"
+
+    @property
+    def clauses(self) -> list["Clause"]:
+        return [*super().clauses, *([self.owner] if self.owner else [])]
+
+    @property
+    def answer_names(self) -> tuple[str, str]:
+        """Where `Context.state` has the test's value, and the text that names the earlier record."""
+        return f"unique {self.name}", f"earlier {self.name}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
     """The properties cover the rule itself, without a group's members."""
 
@@ -52,6 +94,8 @@ class Rule:
     is_alternative: bool
     """Whether it is directly under an `until_pass`."""
     message: Message | None
+    state: tuple[StateSpec, ...] = ()
+    """Its `unique`, and the histories that no earlier rule uses."""
 
     @property
     def path(self) -> Path:
@@ -101,7 +145,8 @@ class Rule:
     def reads(self) -> list[Read]:
         """What it reads from the row or from `_before`."""
         expected = dict.fromkeys(self.conditions, Kind.BOOLEAN)
-        found = [read for each in self.expressions for read in each.reads(expected=expected.get(each))]
+        inputs = [clause.expression for spec in self.state for clause in spec.clauses]
+        found = [read for each in (*inputs, *self.expressions) for read in each.reads(expected=expected.get(each))]
         return [read for read in found if read.location.origin != "_key"]
 
 
@@ -200,6 +245,10 @@ class Stage:
     stop_on: Status | None
     rules: tuple[Rule, ...]
 
+    @cached_property
+    def state(self) -> list[StateSpec]:
+        return [spec for rule in walk(self.rules) for spec in rule.state]
+
 
 def walk(rules: Iterable[Rule]) -> Iterator[Rule]:
     """Each rule, and after a group its members."""
@@ -214,7 +263,7 @@ class Clause:
     """One of a rule's expressions, with the key and the place where its author wrote it."""
 
     key: str
-    """`when`, `test`, `set`, `fix`, `message`, or a table's `if` or `then`."""
+    """`when`, `test`, `set`, `fix`, `message`, a table's `if` or `then`, or a key of a history or a `unique`."""
     expression: Expression
     origin: Node
     write: Write | None = None
@@ -231,12 +280,14 @@ class Clause:
 def clauses_of(rule: Rule) -> Iterator[Clause]:
     """The rule's own clauses, with those that only read before those that write."""
     origin = rule.origin
+    for spec in rule.state:
+        yield from spec.clauses
     if rule.when:
         yield Clause("when", rule.when, origin["when"])
     if isinstance(rule, SimpleRule) and rule.test:
-        yield Clause("test", rule.test, origin["test"])
+        yield Clause("test", rule.test, origin.child("test") or origin)
     for part in rule.message_parts:
-        yield Clause("message", part, origin["message"])
+        yield Clause("message", part, origin.child("message") or origin)
     if isinstance(rule, SimpleRule) and rule.set:
         yield Clause("set", rule.set.value, origin["set"], rule.set)
     if isinstance(rule, SimpleRule | RuleGroup) and rule.fix:

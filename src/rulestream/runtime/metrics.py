@@ -15,6 +15,7 @@ _COMBINED_BY: dict[str, Callable[[float, float], float]] = {
     "rulestream_paused_topics": max,
     "rulestream_reload_refused": max,
     "rulestream_ruleset_info": max,
+    "rulestream_state_keys": max,
     "process_start_time_seconds": min,
 }
 

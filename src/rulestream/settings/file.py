@@ -122,7 +122,8 @@ def _resolve_paths(settings: Settings, folder: Path) -> Settings:
     registry = settings.registry and settings.registry.model_copy(
         update={key: folder / value for key, value in settings.registry if isinstance(value, Path)}
     )
-    return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry})
+    state = settings.state.resolved(folder, settings.name)
+    return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry, "state": state})
 
 
 def expand(text: str, folder: Path) -> str:

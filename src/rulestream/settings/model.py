@@ -13,6 +13,7 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.config.yaml import StrictModel
 from rulestream.settings.table_files import TABLE, TableFiles
+from rulestream.state.settings import StateSettings
 
 PLACEHOLDER = "{topic}"
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
@@ -204,6 +205,8 @@ class Settings(StrictModel):
     create_topics: bool = True
     http: HttpSettings | None = None
     """Where /metrics, /healthz and /readyz are served. Without it they are not."""
+    state: StateSettings = StateSettings()
+    """Where rules with `history` or `unique` remember earlier records."""
     pipelines: list[PipelineSettings] = Field(default_factory=list)
 
     @property
@@ -221,6 +224,10 @@ class Settings(StrictModel):
     @property
     def offsets_topic(self) -> str:
         return f"{self.name}.offsets"
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.name}.state"
 
     @property
     def redriven_topic(self) -> str:
@@ -252,7 +259,7 @@ class Settings(StrictModel):
         if PLACEHOLDER not in template:
             return TopicSelector((template,))
         own = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
-        own += [self.undelivered_topic, self.incidents_topic, self.offsets_topic]
+        own += [self.undelivered_topic, self.incidents_topic, self.offsets_topic, self.state_topic]
         own += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(fill_template(template, topic) for topic in pipeline.named_inputs)
         return TopicSelector(names, pipeline.input_patterns, template, tuple(own))

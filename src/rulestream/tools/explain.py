@@ -8,18 +8,30 @@ from rulestream.codecs.messages import location_of
 from rulestream.engine.engine import Processed
 from rulestream.engine.executor import Trace
 from rulestream.errors import SetupError
+from rulestream.expr.context import Recalled
 from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.expression import Expression
 from rulestream.expr.limits import INTERPRETED_STEPS, WorkLimitError, limited_to
 from rulestream.expr.paths import format_field, format_path, value_at, with_indexes
 from rulestream.expr.syntax import CLEAR, name_of
 from rulestream.expr.values import MASK, UNAVAILABLE, Row, UnavailableError, Value, copy_of, to_json
+from rulestream.formatting import counted
 from rulestream.results.redactor import Redactor
 from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import Interpreter, RuleSite
 from rulestream.rules.outcome import Outcome, OutcomeEntry
-from rulestream.rules.tree import Clause, DecisionTable, Rule, RuleGroup, SimpleRule, clauses_of, walk
+from rulestream.rules.tree import (
+    Clause,
+    DecisionTable,
+    History,
+    Rule,
+    RuleGroup,
+    SimpleRule,
+    StateSpec,
+    clauses_of,
+    walk,
+)
 from rulestream.tools.places import shown, shown_at
 
 _MOST_VALUES = 10
@@ -126,7 +138,7 @@ class ExplainedStep:
     rule: str
     path: str
     status: Status | None = None
-    """None for a group's `when`."""
+    """None for a group's `when`, and for the start of a stage that has state."""
     counted: bool = True
     evaluations: list[Evaluation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -154,7 +166,7 @@ class Explanation:
                 yield from ([""] if stage is not None else []) + [f"stage {step.stage}".rstrip()]
                 stage = step.stage
             uncounted = "" if step.counted else "  (not counted)"
-            yield f"  {step.status or '':4}  {step.rule}  {step.path}{uncounted}"
+            yield f"  {step.status or '':4}  {step.rule}  {step.path}{uncounted}".rstrip()
             for evaluation in step.evaluations:
                 yield f"          {evaluation.key}: {evaluation.text}" + (
                     f"  =>  {evaluation.value}" if evaluation.value else ""
@@ -189,7 +201,7 @@ class _TracedRun(Interpreter):
     def __init__(self, trace: Trace) -> None:
         ruleset, row = trace.program.ruleset, copy_of(trace.input_row)
         super().__init__(trace.program.linked, row, trace.context)
-        self._ruleset = ruleset
+        self._ruleset, self._state = ruleset, trace.context.state
         self.evaluator = self._tracer = _TracingEvaluator()
         self.steps: list[ExplainedStep] = []
         self._stage_of = {rule: stage.name for stage in ruleset.stages for rule in walk(stage.rules)}
@@ -214,6 +226,14 @@ class _TracedRun(Interpreter):
                 self._evaluations.append(Evaluation(_key(part), _text(part), result, terms))
             if isinstance(at.rule, RuleGroup) and part.key == "when":
                 self._step(at.rule, format_path(with_indexes(at.rule.element, at.indexes)))
+
+    def state_inputs(self, rule: Rule, spec: StateSpec) -> list[Value]:
+        inputs = super().state_inputs(rule, spec)
+        step = self._step(rule, "")
+        step.rule = f"{'history' if isinstance(spec, History) else 'unique'} {spec.name}"
+        if isinstance(spec, History):
+            step.notes += _entry_lines(self._state[spec.name], spec, self._ruleset.redactor)
+        return inputs
 
     def on_skip(self, rule: Rule, why: str) -> None:
         self._skips |= {member: why for member in walk([rule]) if member.has_entry}
@@ -246,6 +266,21 @@ class _TracedRun(Interpreter):
             self.steps[-1].notes.append(f"{left_out} earlier comparisons are not shown")
         self._evaluations = []
         return self.steps[-1]
+
+
+def _entry_lines(recalled: Recalled, history: History, redactor: Redactor) -> list[str]:
+    hidden = {name for name, clause in history.keep.items() if redactor.taints(clause.expression)}
+
+    def line(label: str, entry: Value) -> str:
+        if type(entry) is dict:
+            entry = {name: MASK if name in hidden else value for name, value in entry.items()}
+        return f"{label}: {shown(entry)}"
+
+    lines = [line("previous", recalled.previous)]
+    if type(recalled.recent) is list:
+        lines.append(f"recent: {counted(len(recalled.recent), 'entry')}")
+        lines += [line("  entry", entry) for entry in recalled.recent[-_MOST_EVALUATIONS:]]
+    return lines
 
 
 def _abridged(evaluations: list[Evaluation]) -> list[Evaluation]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,8 +20,9 @@ from rulestream.results.result import RANK, Result, ResultEntry, Status
 from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule
+from rulestream.state.store import MemoryStore
 from rulestream.tools.places import shown
-from rulestream.tools.suites import CaseModel, ExpectedEntry, RuleTestSuite
+from rulestream.tools.suites import CaseModel, ExpectedEntry, RecordModel, RuleTestSuite
 
 
 class RuleCoverage:
@@ -174,7 +176,10 @@ def run_suite(suite: RuleTestSuite) -> SuiteReport:
 
 
 def _run(case: CaseModel, engine: Engine, coverage: RuleCoverage) -> list[str]:
-    [processed] = engine.process([_message_of(case)])
+    engine.state = MemoryStore()
+    *earlier, processed = engine.process([*map(_message_of, case.earlier, count()), _message_of(case)])
+    if failed := next((each for each in earlier if each.error), None):
+        return [f"earlier record {earlier.index(failed) + 1}: {failed.error}"]
     outcome, trace = processed.outcome, processed.trace
     if not (outcome and trace):
         return [str(processed.error or "no rules run on this record: it is a delete or a metadata event")]
@@ -183,12 +188,13 @@ def _run(case: CaseModel, engine: Engine, coverage: RuleCoverage) -> list[str]:
     return list(differences(case, trace.output_row, outcome.result(trace.details, ruleset.name, ruleset.version)))
 
 
-def _message_of(case: CaseModel) -> PlainMessage:
+def _message_of(case: RecordModel, position: int | None = None) -> PlainMessage:
     """As Kafka would bring it in JSON, so that `types` and Debezium's placeholder work as they do in a pipeline."""
     origin = case.origin
     source = {"db": origin.database, "schema": origin.schema_, "table": origin.table}
     op = case.op or ("update" if case.before is not None else "insert" if any(source.values()) else None)
-    value = {"op": _LETTERS[op], "before": case.before, "after": case.record, "source": source} if op else case.record
+    before, after = (case.record, None) if op == "delete" else (case.before, case.record)
+    value = {"op": _LETTERS[op], "before": before, "after": after, "source": source} if op else case.record
     key = {"schema": None, "payload": case.key}  # in Connect's wrapper, a key of any kind stays what it is
     return PlainMessage(
         to_json(value).encode(),
@@ -197,7 +203,7 @@ def _message_of(case: CaseModel) -> PlainMessage:
         case.topic,
         case.timestamp and (case.timestamp - EPOCH) // timedelta(milliseconds=1),
         origin.partition,
-        origin.offset,
+        position if origin.offset is None else origin.offset,
     )
 
 

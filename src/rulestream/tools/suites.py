@@ -59,11 +59,10 @@ class OriginModel(StrictModel):
     table: str | None = None
 
 
-class CaseModel(StrictModel):
-    name: str
+class RecordModel(StrictModel):
     record: dict[str, Any]
     """As JSON would bring it."""
-    op: Literal["insert", "update", "snapshot"] | None = None
+    op: Literal["insert", "update", "snapshot", "delete"] | None = None
     """Makes it a change record. An update without `before` is one that came without its old row."""
     before: dict[str, Any] | None = None
     """The row before an update."""
@@ -73,6 +72,12 @@ class CaseModel(StrictModel):
     timestamp: Moment = None
     origin: OriginModel = OriginModel()
     """What origin() returns, besides the topic. A database, a schema or a table makes it a change record."""
+
+
+class CaseModel(RecordModel):
+    name: str
+    earlier: list[RecordModel] = Field(default_factory=list)
+    """Records that arrive before this one, for `history` and `unique`."""
     now: Moment = None
     """What now() returns."""
     status: Literal["PASS", "WARN", "FAIL"] | None = None
@@ -166,6 +171,8 @@ def _fill_lookups(document: Document, model: SuiteModel, ruleset: RuleSet) -> No
 def _errors_in(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, ...], str]]:
     if not (case.status or case.results or case.fields):
         yield (), "this test expects nothing; add status, results or fields"
+    if case.op == "delete":
+        yield ("op",), "no rules run on a delete; it belongs under `earlier`"
     if case.before is not None and case.op not in (None, "update"):
         yield ("before",), "only an update has a row before it"
     names = [rule.name for rule in ruleset.rules if rule.has_entry]

@@ -12,6 +12,7 @@ from rulestream.engine.reader import RecordReader
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.reader import read_last, read_record
 from rulestream.pipeline.lookups import LookupLoader
+from rulestream.pipeline.state import StateClaims, store_of
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import Settings
 from rulestream.tools.explain import Explanation, explain
@@ -35,6 +36,18 @@ class Topics:
                 with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as loader:
                     loader.fill()
         return Engine(ruleset, self._options(topic) if topic else None, self._registry, now=now, trace=True)
+
+    def process_as_stored(self, engine: Engine, topic: str, records: list[Message]) -> list[Processed]:
+        """With the state that the topic's pipeline had for these records, or has now for those that it has not had."""
+        pipeline = next((each for each in self._settings.pipelines if topic in self._settings.topics(each)), None)
+        if not (engine.trackers and pipeline):
+            return list(engine.process(records))
+        store = store_of(self._settings, pipeline.name, read_only=True)
+        with closing(store.connection):
+            if store_id := StateClaims(self._cluster, store).check():
+                store.open(store_id, engine.trackers)
+                engine.state = store
+            return list(engine.process(records, source_id=self._cluster.topic_ids([topic]).get(topic)))
 
     def record(self, topic: str, partition: int, offset: int) -> Any:
         return read_record(self._cluster, topic, partition, offset)

@@ -101,12 +101,15 @@ class Deployment:
         return self.settings.registry_client() if self.settings and "registry" not in self.unexpanded else None
 
     def _load_rulesets(self) -> dict[str, LoadedRuleSets]:
+        if not self.settings:
+            return {}
         loaded_rulesets = {}
-        for pipeline in self.settings.pipelines if self.settings else ():
+        for pipeline in self.settings.pipelines:
             if not self.registry:
                 # `format: avro` would fail for want of the registry, whose own error is reported already.
                 pipeline = pipeline.model_copy(update={"format": "auto"})
-            if loaded := self._load(f"pipeline {pipeline.name}", partial(LoadedRuleSets, pipeline, self.registry)):
+            load = partial(LoadedRuleSets, self.settings, pipeline, self.registry)
+            if loaded := self._load(f"pipeline {pipeline.name}", load):
                 loaded_rulesets[pipeline.name] = loaded
         return loaded_rulesets
 

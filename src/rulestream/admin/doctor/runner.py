@@ -18,6 +18,7 @@ from rulestream.alerts.direct import check_channels
 from rulestream.alerts.settings import unknown_names
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
+from rulestream.pipeline.state import StateClaims, store_of
 from rulestream.settings.model import Settings
 
 if TYPE_CHECKING:
@@ -93,6 +94,8 @@ class Doctor:
                 _CheckThread("transactions", kafka.check_transactions(cluster)),
                 _CheckThread("consumer groups", _with_broker_hint(kafka.check_groups(cluster, deployment))),
             ]
+            stateful = [name for name, loaded in deployment.loaded_rulesets.items() if loaded.state]
+            threads += [_CheckThread(f"state of {name}", _state(cluster, name)) for name in stateful]
             for thread in threads:
                 yield from thread
 
@@ -131,6 +134,14 @@ def _database(database: "Database") -> Iterator[Diagnosis]:
     with outage_hint("it is up, and its url and password under databases"):
         tables = database.tables()
     yield ok(f"database {database.name}", f"connected to {database.shown_url}; tables and views: {len(tables)}")
+
+
+def _state(cluster: Cluster, pipeline: str) -> Iterator[Diagnosis]:
+    store = store_of(cluster.settings, pipeline, read_only=True)
+    with outage_hint("it is up, and state.url"):
+        is_claimed = StateClaims(cluster, store).check()
+        store.find()
+    yield ok(f"state of {pipeline}", f"{'it is' if is_claimed else 'it will start empty'} in {store.connection.name}")
 
 
 def _with_broker_hint(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:

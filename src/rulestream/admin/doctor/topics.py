@@ -20,6 +20,7 @@ from rulestream.kafka.offsets import OFFSETS_SPEC
 from rulestream.kafka.ruleset_store import RULESETS_SPEC
 from rulestream.pipeline.redrive import REDRIVEN_SPEC
 from rulestream.pipeline.routes import Router
+from rulestream.pipeline.state import STATE_SPEC
 from rulestream.settings.model import PipelineSettings
 
 Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal", "offsets"]
@@ -98,6 +99,8 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
         yield settings.rulesets_topic, "rule sets' definitions", rights, RULESETS_SPEC
     if settings.pipelines or routes or deployment.event_topics:
         yield settings.offsets_topic, "copy of the offsets", _READ + _WRITE, OFFSETS_SPEC
+    if any(loaded.state for loaded in deployment.loaded_rulesets.values()):
+        yield settings.state_topic, "claims on state stores", _READ + _WRITE, STATE_SPEC
     if routes:
         yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_SPEC
     if any(route.threshold or route.quiet for route in routes):

@@ -7,8 +7,8 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile, topics_of, warn_of_empty_lookups
-from rulestream.codecs.messages import FileRecord, Message, count_of, location_of, records_in
-from rulestream.engine.engine import Engine
+from rulestream.codecs.messages import FileRecord, count_of, location_of, records_in
+from rulestream.engine.engine import Engine, Processed
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 from rulestream.rules.loader import load_ruleset
@@ -53,15 +53,14 @@ def command(
     engine = (
         topics.engine(rules, address[1] if address else None, now) if topics else Engine(rules, now=now, trace=True)
     )
-    message: Message
     if topics and address:
         message = topics.record(address[1], int(address[2]), int(address[3]))
+        [processed] = topics.process_as_stored(engine, address[1], [message])
     elif record.lstrip().startswith("{"):
-        message = FileRecord(os.fsencode(record), "the record")
+        [processed] = engine.process([FileRecord(os.fsencode(record), "the record")])
     else:
         how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
-        message = _in_file(record, how)
-    [processed] = engine.process([message])
+        processed = _in_file(record, engine, how)
     if source:
         print((processed.trace.program if processed.trace else Program(rules)).source, end="")
     else:
@@ -69,15 +68,15 @@ def command(
         print(*explanation.lines(), sep="\n")
 
 
-def _in_file(text: str, how: ReadOptions) -> FileRecord:
+def _in_file(text: str, engine: Engine, how: ReadOptions) -> Processed:
     with_line = None if os.path.lexists(text) else _FILE_AND_LINE.fullmatch(text)
     [file] = common.sources([Path(with_line[1] if with_line else text)], how)
     records = records_in([file])
-    if with_line:
-        line = int(with_line[2])
-        records = (each for each in records if each.line is not None and each.line <= line < each.line + count_of(each))
-    if (first := next(records, None)) is None:
-        raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")
-    if not with_line and (second := next(records, None)):
-        common.note(f"this is the first record of several; name another as {location_of(second)}")
-    return first
+    for record in records:
+        if not with_line or 0 <= int(with_line[2]) - (record.line or 0) < count_of(record):
+            if not with_line and (second := next(records, None)):
+                common.note(f"this is the first record of several; name another as {location_of(second)}")
+            return next(engine.process([record]))
+        if engine.trackers:
+            next(engine.process([record]))  # so that the rules remember it
+    raise SetupError(f"{text}: no record starts there" if with_line else f"{file.name}: there is no record in it")

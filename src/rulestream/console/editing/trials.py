@@ -36,9 +36,12 @@ class Trial:
 
     def explanation(self) -> Explanation:
         [engine] = self._engines(*self._masked(self.draft))
-        processed = list(engine.process(self._pasted() or self._named() or self._recent(_CANDIDATES)))
+        if pasted := self._pasted():
+            processed = list(engine.process(pasted))
+        else:
+            processed = self._topics.process_as_stored(engine, self._topic, self._named() or self._recent(_CANDIDATES))
         chosen = next((each for each in reversed(processed) if each.trace), processed[-1])
-        return explain(chosen) if self.pasted else self._topics.explain(chosen)
+        return explain(chosen) if pasted else self._topics.explain(chosen)
 
     def difference(self) -> DiffReport:
         rulesets = self._masked(load_ruleset(self.file.path), self.draft)

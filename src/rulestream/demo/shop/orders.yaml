@@ -2,6 +2,8 @@ ruleset: orders
 lookups:
   channels: {values: {0: Online, 1: Phone, 2: Shop}}
 sensitive: [email]
+history:
+  by-card: {per: card, within: 1m}
 stages:
   - name: standardise
     rules:
@@ -35,6 +37,16 @@ stages:
         field: total
         test: total == sum(item.qty * item.price for item in items)
         message: "the items come to {sum(item.qty * item.price for item in items)}, not {total}"
+      - name: paid-once
+        description: No two orders have the same payment.
+        field: payment
+        unique: true
+      - name: card-rate
+        description: A card pays for at most three orders a minute.
+        field: card
+        test: len(recent('by-card')) < 3
+        severity: WARN
+        message: "it has paid for {len(recent('by-card'))} other orders within a minute"
   - name: decide
     rules:
       - name: shipping

@@ -1,14 +1,14 @@
-"""Functions that read more than their arguments: lookups, and the record as it arrived."""
+"""Functions that read more than their arguments: lookups, earlier records, and the record as it arrived."""
 
 from collections.abc import Mapping
 
-from rulestream.expr.context import Change, Context
+from rulestream.expr.context import Change, Context, Recalled
 from rulestream.expr.limits import spend_on
 from rulestream.expr.lookups import Lookup, key_text
 from rulestream.expr.operators import get_member, same
 from rulestream.expr.paths import Path, with_indexes
 from rulestream.expr.signatures import Section
-from rulestream.expr.values import UnreadableValue, Value, readable
+from rulestream.expr.values import Row, UnreadableValue, Value, readable
 
 RECORDS = Section("Reference data and change")
 
@@ -53,3 +53,19 @@ def origin(_context: Context) -> dict[str, Value] | None:
     """Where the record came from: its `topic`, `partition` and `offset`, which are null in a file, and for a change
     record its `database`, `schema` and `table`."""
     return _context.origin and _context.origin.copy()
+
+
+@RECORDS.function("previous('by-id').status == 'A'", takes_null=True)
+def previous(_state: Mapping[str, Recalled], name: str) -> Row | None:
+    """What the history keeps of the last earlier record with the same `per`. Null if there is none, or if its time is
+    `within` or more before this record's."""
+    entry: Row | None = readable(_state[name].previous)
+    return entry
+
+
+@RECORDS.function("[r.status for r in recent('by-id')] == ['A']", takes_null=True)
+def recent(_state: Mapping[str, Recalled], name: str) -> list[Value] | None:
+    """What the history keeps of the earlier records with the same `per` whose time is less than `within` before this
+    record's, and not after it. They are in order of arrival."""
+    entries: list[Value] | None = readable(_state[name].recent)
+    return entries

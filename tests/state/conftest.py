@@ -1,0 +1,1 @@
+from tests.state.support import place  # noqa: F401
