@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,18 @@ from rulestream.engine.engine import Engine
 from rulestream.errors import BadRecordError
 from rulestream.expr.operators import same
 from rulestream.expr.values import Row, Value, from_json, from_python, to_json
+from rulestream.plugins import using_plugins
 from rulestream.rules.loader import load_ruleset
 
 
 class RuleSet:
     """Made by `load`. Threads may share one. For `history` and `unique`, it remembers the records that it was given."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        ruleset = load_ruleset(Path(path))
+    def __init__(self, path: str | os.PathLike[str], *, plugins: Iterable[str | os.PathLike[str]] = ()) -> None:
+        if isinstance(plugins, str | os.PathLike):
+            raise TypeError("plugins is a list of files; put this one in [ ]")
+        with using_plugins(map(Path, plugins)):
+            ruleset = load_ruleset(Path(path))
         self.name: str = ruleset.name
         self.version: str = ruleset.version
         self._engine = Engine(ruleset)
@@ -57,9 +61,12 @@ class RuleSet:
         return f"<RuleSet {self.name} {self.version}>"
 
 
-def load(path: str | os.PathLike[str]) -> RuleSet:
-    """Reads and compiles a rule set. Raises SetupError, whose text lists every error in the file."""
-    return RuleSet(path)
+def load(path: str | os.PathLike[str], *, plugins: Iterable[str | os.PathLike[str]] = ()) -> RuleSet:
+    """Reads and compiles a rule set. Raises SetupError, whose text lists every error in the file.
+
+    `plugins` are Python files, whose functions this rule set may call.
+    """
+    return RuleSet(path, plugins=plugins)
 
 
 def _is_json(value: Value) -> bool:

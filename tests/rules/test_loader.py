@@ -29,7 +29,7 @@ def test_every_error_is_listed_in_order_with_a_caret():
         rules.yaml:5:19: unknown key severty; did you mean severity?
                 - {name: a, severty: WARN, test: "n > 0 and uper(s)"}
                             ^
-        rules.yaml:5:51: there is no function uper; did you mean upper(s)?
+        rules.yaml:5:51: there is no function uper; did you mean upper(s)? (for a plug-in, see --plugin)
                 - {name: a, severty: WARN, test: "n > 0 and uper(s)"}
                                                             ^
         rules.yaml:7:29: this is not an expression: invalid syntax

@@ -120,6 +120,7 @@ class AlertSettings(StrictModel):
 
 def alert_settings(file: SettingsFile) -> AlertSettings:
     """Raises SetupError, listing each error with its line."""
+    file.load_plugins()
     alerts = file.section("alerts", AlertSettings)
     for number, route in enumerate(alerts.routes):
         for at, message in (*_wrong_names(route, alerts, file.settings), *_contradictions(route, file.settings)):

@@ -29,6 +29,7 @@ class CheckProject:
 
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "CheckProject":
+        file.load_plugins()
         settings = file.section("checks", ChecksSettings) if file.has("checks") else ChecksSettings()
         return cls(CheckFolder(file.folder / settings.folder), Databases.of(file), mart)
 

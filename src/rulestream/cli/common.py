@@ -16,6 +16,7 @@ from rulestream.expr.times import parse_date, parse_timestamp
 from rulestream.io.cells import DecimalSeparator
 from rulestream.io.items import FileFormat, ReadOptions
 from rulestream.io.records import STANDARD_INPUT, RecordFile, read_records
+from rulestream.plugins import load_plugins
 from rulestream.rules.ruleset import RuleSet
 
 _PANEL = "Reading files (found from each file unless given)"
@@ -60,6 +61,18 @@ HeaderLine = Annotated[
 Now = Annotated[
     datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() returns, to make a run repeatable.")
 ]
+Plugins = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of functions that rules call.")
+]
+
+
+def use_plugins(files: Sequence[Path] | None, config: Path | None = None) -> None:
+    """Loads those of `--plugin`, and those that the settings name."""
+    load_plugins(files or ())
+    if config:
+        from rulestream.settings.file import SettingsFile  # loads the Kafka client, which files do not need
+
+        SettingsFile(config).load_plugins()
 
 
 def note(text: str) -> None:

@@ -48,6 +48,7 @@ class Console:
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "Console":
         """Connects to nothing. Raises SetupError."""
+        file.load_plugins()
         return cls(
             folder=file.folder,
             settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),

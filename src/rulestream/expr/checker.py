@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from rulestream.expr.context import ORIGIN_KINDS
-from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.functions import function_of
 from rulestream.expr.operators import can_order
 from rulestream.expr.paths import EACH, Path, parent_of
 from rulestream.expr.signatures import Function
@@ -204,8 +204,8 @@ class _Checker:
                 self.require(test, Kind.BOOLEAN)
                 branches = [self._types[body], self._types[orelse]]
                 return _union(branches, nullable=any(branch.nullable for branch in branches))
-            case ast.Call(function, arguments):
-                return self._call(FUNCTIONS[name_of(function)], arguments)
+            case ast.Call(_, arguments):
+                return self._call(function_of(node), arguments)
         return ANY
 
     def _member(self, node: ast.Subscript) -> Type:
@@ -428,7 +428,7 @@ def _member_reads(node: ast.List | ast.ListComp, typing: Typing, expected: Kind 
 
 
 def _call_reads(node: ast.Call, typing: Typing, expected: Kind | None) -> Iterator[Read]:
-    function = FUNCTIONS[name_of(node.func)]
+    function = function_of(node)
     selects = function.name in ("coalesce", "min", "max")
     selected = (typing.types[node].likely or expected) if selects else None
     for position, argument in enumerate(node.args):

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from rulestream.expr import limits, operators
 from rulestream.expr.expression import Expression
-from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.functions import function_of
 from rulestream.expr.numbers import EXACT
 from rulestream.expr.signatures import OMITTED, Function
 from rulestream.expr.syntax import ARITHMETIC, COMPARISONS, QUANTIFIERS, name_of, value_of
@@ -175,7 +175,7 @@ class ExpressionEmitter:
             case ast.ListComp():
                 return self._comprehension(node)
         assert isinstance(node, ast.Call)
-        return self._call(name_of(node.func), node.args)
+        return self._call(function_of(node), node.args)
 
     def condition(self, node: ast.expr) -> Operand:
         """Like `value`, but the result is checked to be True, False or None."""
@@ -333,12 +333,15 @@ class ExpressionEmitter:
                     source.line("break")
         return None
 
-    def _call(self, name: str, nodes: list[ast.expr]) -> Operand:
+    def _call(self, function: Function, nodes: list[ast.expr]) -> Operand:
+        name = function.name
         if name == "coalesce":
             return self._coalesce(nodes)
         if name in QUANTIFIERS and isinstance(nodes[0], ast.ListComp):
             return self._quantifier(QUANTIFIERS[name], nodes[0])
-        function, arguments = FUNCTIONS[name], [self.value(node) for node in nodes]
+        arguments = [self.value(node) for node in nodes]
+        if function.is_plugin:
+            return self._assign(self._call_code(function, *arguments, hint=name))
         if all(argument.is_constant for argument in arguments):
             # Constant folding. An error is left for run time, where it becomes the rule's result. So is a large value.
             with suppress(Exception), limits.limited_to(_FOLDING_STEPS):

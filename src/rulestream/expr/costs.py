@@ -8,7 +8,7 @@ every iteration can multiply the work, and such a read is charged by the value's
 import ast
 from typing import TypeAlias
 
-from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.functions import function_of
 from rulestream.expr.limits import steps_for
 from rulestream.expr.syntax import HIDDEN_NAMES, Scope, name_of, operands_of, value_of
 
@@ -74,8 +74,8 @@ def steps_of(node: ast.expr) -> int:
             return steps_for(value_of(node))
         case ast.List(members) if all(isinstance(member, ast.Constant) for member in members):
             return 0
-        case ast.Call(ast.Name(name), arguments):
-            return (1 if FUNCTIONS[name].inline else _CALL_STEPS) + sum(map(steps_of, arguments))
+        case ast.Call(_, arguments):
+            return (1 if function_of(node).inline else _CALL_STEPS) + sum(map(steps_of, arguments))
     return _STEPS.get(type(node), 0) + sum(map(steps_of, operands_of(node)))
 
 

@@ -11,7 +11,7 @@ from rulestream.expr import limits
 from rulestream.expr.context import Context, as_arrived
 from rulestream.expr.costs import Costs
 from rulestream.expr.expression import Expression
-from rulestream.expr.functions import FUNCTIONS
+from rulestream.expr.functions import function_of
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.operators import decide, elements, get_member, logical_not, negate, truth
 from rulestream.expr.syntax import (
@@ -31,7 +31,6 @@ from rulestream.expr.times import clock
 from rulestream.expr.values import Row, Value, readable
 
 _OPERATORS = {**{kind: each.apply for kind, each in ARITHMETIC.items()}, ast.USub: negate, ast.Not: logical_not}
-_FUNCTIONS = dict(FUNCTIONS)
 _NO_LIST = object()
 """Yielded in place of members when a comprehension iterates over null."""
 
@@ -55,7 +54,7 @@ def record_names(row: Row, context: Context, lookups: Mapping[str, Lookup]) -> d
 
 class Evaluator(SimpleEval):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__(_OPERATORS, _FUNCTIONS, {})
+        super().__init__(_OPERATORS, {}, {})
         self.names: Mapping[str, Value]
         self._costs: Costs
         self.nodes = {
@@ -104,7 +103,7 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
             case name, [ast.ListComp(element, loops)] if name in QUANTIFIERS:
                 members = self._members(element, loops, self.names)
                 return decide(QUANTIFIERS[name], (None if value is _NO_LIST else value for value in members))
-        return self._eval_call(node)
+        return function_of(node)(*map(self._eval, node.args))
 
     def _comprehension(self, node: ast.ListComp) -> Value:
         members, size, is_null = [], 0, False

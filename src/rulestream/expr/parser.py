@@ -4,6 +4,7 @@ import ast
 import re
 from decimal import Decimal
 
+from rulestream.errors import SetupError
 from rulestream.expr.checker import locate
 from rulestream.expr.expression import Expression
 from rulestream.expr.functions import FUNCTIONS
@@ -11,6 +12,7 @@ from rulestream.expr.lexer import control_escape, lex, unquote
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.paths import Path
 from rulestream.expr.patterns import Pattern
+from rulestream.expr.plugin_functions import find_function
 from rulestream.expr.signatures import OMITTED, Function, FunctionParameter, Omitted
 from rulestream.expr.syntax import (
     ARITHMETIC,
@@ -27,6 +29,7 @@ from rulestream.expr.syntax import (
 )
 from rulestream.expr.values import EvaluationError, Value, to_json
 from rulestream.formatting import did_you_mean
+from rulestream.plugins import plugin_names
 
 MAX_DEPTH = 60
 MAX_LOOPS = 6
@@ -216,14 +219,14 @@ class _Parser:
 
     def _call(self, node: ast.Call) -> ast.expr:
         name = node.func.attr if isinstance(node.func, ast.Attribute) else self._source(node.func)
-        if not isinstance(node.func, ast.Name) or name not in FUNCTIONS:
+        try:
+            function = find_function(name) if isinstance(node.func, ast.Name) else None
+        except SetupError as error:
+            return self._reject(node, str(error))
+        if function is None:
             for argument in node.args:
                 self._lower(argument)
-            problem = "there are no methods" if isinstance(node.func, ast.Attribute) else f"there is no function {name}"
-            signatures = {known: function.signature for known, function in FUNCTIONS.items()}
-            hint = did_you_mean(_NAMES_IN_OTHER_LANGUAGES.get(name, name), FUNCTIONS)
-            return self._reject(node, problem + re.sub(r"\w+(?=\?)", lambda near: signatures[near[0]], hint))
-        function = FUNCTIONS[name]
+            return self._reject(node, _no_function(name, is_method=isinstance(node.func, ast.Attribute)))
         hidden = [ast.Name(_HIDDEN_ARGUMENTS[p.name]) for p in function.parameters if p.name in _HIDDEN_ARGUMENTS]
         given = _in_order(node, function.parameters[len(hidden) :])
         if given is None:
@@ -232,7 +235,10 @@ class _Parser:
         arguments = [self._lower(argument) for argument in given]
         if len(self._diagnostics) == errors_before:
             arguments = self._arguments(function, [*hidden, *arguments])[len(hidden) :]
-        return ast.Call(ast.Name(name), [*hidden, *arguments], [])
+        call = ast.Call(ast.Name(name), [*hidden, *arguments], [])
+        if function.is_plugin:
+            vars(call)["plugin"] = function
+        return call
 
     def _arguments(self, function: Function, arguments: list[ast.expr]) -> list[ast.expr]:
         """Validates the arguments that are known at load: lookup names, paths, patterns, time zones and secrets."""
@@ -305,6 +311,16 @@ def _field(path: Path) -> ast.expr:
     for name in path:
         node = ast.Subscript(node, constant(name), lineno=1, col_offset=0, end_col_offset=0)
     return node
+
+
+def _no_function(name: str, *, is_method: bool) -> str:
+    signatures = {known: known for known in plugin_names("function")}
+    signatures |= {known: function.signature for known, function in FUNCTIONS.items()}
+    hint = did_you_mean(_NAMES_IN_OTHER_LANGUAGES.get(name, name), signatures)
+    hint = re.sub(r"\w+(?=\?)", lambda near: signatures[near[0]], hint)
+    if is_method:
+        return f"there are no methods{hint}"
+    return f"there is no function {name}{hint} (for a plug-in, see --plugin)"
 
 
 def _in_order(call: ast.Call, parameters: tuple[FunctionParameter, ...]) -> list[ast.expr] | None:

@@ -64,6 +64,8 @@ class Function:
     """Expressions that are true."""
     needs: str | None = None
     """Replaces the list of kinds in the error for a wrong argument, whose text is part of released outputs."""
+    is_plugin: bool = False
+    """Such a function may do anything, so it is never called ahead of time."""
 
     def __call__(self, *arguments: Value) -> Value:
         if not self.takes_null and any(argument is None for argument in arguments):

@@ -3,6 +3,7 @@
 - `Name` is a special name or a loop variable. A field is a `Subscript`: `a.b` is `_item['a']['b']`.
 - `Is` and `IsNot` replace `==` and `!=` wherever one side is the constant null.
 - `Call` has positional arguments only, and `ListComp` represents both kinds of comprehension.
+- A `Call` of a plug-in is the exception to plain data: it holds its function, which `function_of` returns.
 - A node's `col_offset` and `end_col_offset` count characters in the expression's text.
 """
 

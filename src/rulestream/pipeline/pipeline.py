@@ -30,6 +30,7 @@ from rulestream.pipeline.holds import Holds
 from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import RuleSetReloader
+from rulestream.plugins import load_plugins
 from rulestream.runtime.service import PausedError, Service, Signals
 from rulestream.settings.model import BreakerSettings, PipelineSettings, Settings
 
@@ -334,6 +335,7 @@ class CircuitBreaker:
 def run_pipelines(settings: Settings, service: Service, until_idle: float | None = None) -> None:
     """Runs each pipeline in a thread until stopped or idle. Wrong rules, logins or topics fail before any record."""
     limit_arenas()
+    load_plugins(settings.plugins)
     cluster, metrics = Cluster(settings), RunMetrics(service.metrics)
     reserve_descriptors(len(settings.pipelines), brokers=1)
     pipelines = {each.name: Pipeline(cluster, each, metrics, service.signals) for each in settings.pipelines}

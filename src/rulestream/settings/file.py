@@ -8,11 +8,14 @@ from functools import cached_property
 from graphlib import CycleError
 from pathlib import Path
 
+from pydantic import RootModel
+
 from rulestream.config.yaml import Document, Model
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.io.text import read_text
+from rulestream.plugins import load_plugins
 from rulestream.settings.kafka import kafka_setting_errors
 from rulestream.settings.model import PipelineSettings, Settings
 
@@ -58,6 +61,18 @@ class SettingsFile:
             self.report(at, message)
         self.raise_if_invalid()
         return _resolve_paths(settings, self.folder)
+
+    def load_plugins(self) -> None:
+        """Runs the files under `plugins`. Call it before reading rules, checks or alerts; other work needs none."""
+        if not self.has("plugins"):
+            return
+        files = self._expanded_document(["plugins"]).validate(RootModel[list[Path]], at=("plugins",)).root
+        for number, file in enumerate(files):
+            try:
+                load_plugins([self.folder / file])
+            except SetupError as error:
+                self.report(("plugins", number), str(error))
+        self.raise_if_invalid()
 
     def report(self, at: tuple[str | int, ...], message: str) -> None:
         """Records an error that no model can see, at a place such as `("alerts", "routes", 0, "to")`."""
@@ -123,7 +138,10 @@ def _resolve_paths(settings: Settings, folder: Path) -> Settings:
         update={key: folder / value for key, value in settings.registry if isinstance(value, Path)}
     )
     state = settings.state.resolved(folder, settings.name)
-    return settings.model_copy(update={"pipelines": pipelines, "kafka": kafka, "registry": registry, "state": state})
+    plugins = [folder / file for file in settings.plugins]
+    return settings.model_copy(
+        update={"pipelines": pipelines, "kafka": kafka, "registry": registry, "state": state, "plugins": plugins}
+    )
 
 
 def expand(text: str, folder: Path) -> str:

@@ -207,6 +207,8 @@ class Settings(StrictModel):
     """Where /metrics, /healthz and /readyz are served. Without it they are not."""
     state: StateSettings = StateSettings()
     """Where rules with `history` or `unique` remember earlier records."""
+    plugins: list[Path] = Field(default_factory=list)
+    """Python files that add functions and alert channels."""
     pipelines: list[PipelineSettings] = Field(default_factory=list)
 
     @property

@@ -43,6 +43,8 @@ class Deployment:
         file.raise_if_invalid()
         self.settings = self._shared_sections() if any(map(file.has, _NEED_SHARED_SECTIONS)) else None
         self.registry = self._load("registry", self._registry)
+        if "plugins" not in self.unexpanded:
+            self._load("plugins", self.file().load_plugins)
         self.loaded_rulesets = self._load_rulesets()
         """By pipeline."""
         has_alerts = file.has("alerts") and self.settings

@@ -1,15 +1,18 @@
-"""Alert channels. Each is one module with its settings and its sender, and is listed once here."""
+"""Alert channels. Each is one module with its settings and its sender, and is listed once here. Plug-ins add more."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, Field, WrapValidator
 
 from rulestream.alerts.channels import email, pagerduty, slack, teams, webhook
 from rulestream.alerts.channels.base import Channel, ChannelSettings
+from rulestream.alerts.channels.plugin import PluginChannelSettings
+from rulestream.errors import SetupError
 from rulestream.formatting import did_you_mean
+from rulestream.plugins import find_plugin, misdefined, plugin_in_file, plugin_names
 
 _ChannelTypes: TypeAlias = (
     email.EmailSettings
@@ -18,17 +21,34 @@ _ChannelTypes: TypeAlias = (
     | teams.TeamsSettings
     | pagerduty.PagerDutySettings
 )
+_BuiltIn: TypeAlias = Annotated[_ChannelTypes, Field(discriminator="type")]
+_BUILT_IN_NAMES = [get_args(each.model_fields["type"].annotation)[0] for each in get_args(_ChannelTypes)]
 
 
-def _known_type(channel: Any) -> Any:
-    known = [get_args(each.model_fields["type"].annotation)[0] for each in get_args(_ChannelTypes)]
+class PluginKeys(BaseModel, extra="allow", defer_build=True):
+    """A channel from a plug-in, with the keys that its function takes."""
+
+    type: str = Field(json_schema_extra={"not": {"enum": _BUILT_IN_NAMES}})
+
+
+def _of_its_type(channel: Any, as_built_in: Callable[[Any], ChannelSettings]) -> ChannelSettings:
     given = str(channel.get("type", "")) if isinstance(channel, dict) else ""
-    if given not in known:
-        raise ValueError(f"a channel's type is one of {', '.join(known)}{did_you_mean(given, known)}")
-    return channel
+    try:
+        if given in _BUILT_IN_NAMES:
+            if plugin := plugin_in_file("channel", given):
+                raise misdefined(plugin, "has the name of a built-in channel; rename it")
+            return as_built_in(channel)
+        if plugin := find_plugin("channel", given):
+            return PluginChannelSettings.of(plugin, channel)
+    except SetupError as error:
+        raise ValueError(str(error)) from None
+    known = [*_BUILT_IN_NAMES, *plugin_names("channel")]
+    raise ValueError(f"a channel's type is one of {', '.join(known)}{did_you_mean(given, known)}")
 
 
-AnyChannelSettings: TypeAlias = Annotated[_ChannelTypes, Field(discriminator="type"), BeforeValidator(_known_type)]
+AnyChannelSettings: TypeAlias = Annotated[
+    _BuiltIn, WrapValidator(_of_its_type, json_schema_input_type=_BuiltIn | PluginKeys)
+]
 
 
 @contextmanager

@@ -50,6 +50,7 @@ def command(
         str | None, typer.Option(parser=_limit, metavar="LIMIT", help="Exit 1 if more records change: 1% or 20.")
     ] = None,
     now: common.Now = None,
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -57,6 +58,7 @@ def command(
     header_line: common.HeaderLine = None,
 ) -> None:
     """Show how many statuses and values a new version of a rule set would change, by rule, with examples."""
+    common.use_plugins(plugins, config)
     rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
     comparison = RuleSetDiff(*rulesets)
     how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)

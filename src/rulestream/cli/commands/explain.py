@@ -31,6 +31,7 @@ def command(
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings that name Kafka.")] = None,
     source: Annotated[bool, typer.Option("--source", help="Print the generated Python instead.")] = False,
     now: common.Now = None,
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -38,6 +39,7 @@ def command(
     header_line: common.HeaderLine = None,
 ) -> None:
     """Show what each rule made of one record: the values that it saw, why it was skipped, and what it wrote."""
+    common.use_plugins(plugins, config)
     rules = load_ruleset(ruleset)
     if record is None:
         if not source:

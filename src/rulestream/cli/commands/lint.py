@@ -29,6 +29,7 @@ def command(
     sample: Annotated[Path | None, typer.Option(metavar="FILE", help="Records, as validate reads them.")] = None,
     key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings: registry and pipelines.")] = None,
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -39,6 +40,7 @@ def command(
 
     Exits 1 if it finds any, and 2 if the rule set does not load.
     """
+    common.use_plugins(plugins, config)
     rules = load_ruleset(ruleset)
     context = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:

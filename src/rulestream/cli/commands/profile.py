@@ -42,6 +42,7 @@ def learn(
     ruleset: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -54,6 +55,7 @@ def learn(
     from rulestream.profiles.sources.opening import SourceOptions, open_source
 
     _reject_overwrite(output, Path(source), config, ruleset)
+    common.use_plugins(plugins, config)
     how = SourceOptions(
         common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )
@@ -92,6 +94,7 @@ def compare(
     ruleset: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -106,6 +109,7 @@ def compare(
     references = storage.read_profiles(profile)
     if len(references) == 1 == len(tables or ()):
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
+    common.use_plugins(plugins, config)
     how = SourceOptions(
         common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
     )

@@ -18,6 +18,7 @@ def command(
     """Reprocess dead-lettered and quarantined records after a fix. Exit status 1 if some still fail."""
     file = SettingsFile(config)
     file.require("kafka", "pipelines")
+    file.load_plugins()
     chosen = [each for each in file.settings.pipelines if pipeline in (None, each.name)]
     if not chosen:
         names = [each.name for each in file.settings.pipelines]

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from rulestream.cli import common
 from rulestream.config.yaml import Document
 from rulestream.errors import SetupError
 from rulestream.formatting import counted
@@ -17,6 +18,7 @@ def command(
         typer.Argument(metavar="[PATH...]", help="Rule sets, files of tests, or folders; this folder unless given."),
     ] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the outcome as JUnit XML.")] = None,
+    plugins: common.Plugins = None,
 ) -> None:
     """Run the tests of rule sets: those of orders.yaml are in orders.test.yaml.
 
@@ -24,6 +26,7 @@ def command(
     """
     if junit and junit.suffix in (".yaml", ".yml"):
         raise SetupError(f"{junit}: --junit names the report to write, such as report.xml")
+    common.use_plugins(plugins)
     suites, errors = [], []
     for file in find_suites(paths or [Path()]):
         try:

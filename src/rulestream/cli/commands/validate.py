@@ -36,6 +36,7 @@ def command(
     envelope: Annotated[
         Literal["auto", "debezium", "none"], typer.Option(help="Whether records are change records.")
     ] = "auto",
+    plugins: common.Plugins = None,
     input_format: common.InputFormat = None,
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
@@ -46,6 +47,7 @@ def command(
 
     Records go to standard output, and a summary to standard error. Exits 1 if a record fails or cannot be read.
     """
+    common.use_plugins(plugins)
     rules = load_ruleset(ruleset)
     how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
     sources = common.sources(files, how)

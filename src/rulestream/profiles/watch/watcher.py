@@ -267,6 +267,7 @@ class Watcher:
 def run_watches(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
     """Returns when the service is stopped or idle. Raises SetupError."""
     file.require("kafka", "mart", "profiles")
+    file.load_plugins()
     watches, cluster, metrics = watch_settings(file), Cluster(file.settings), WatchMetrics(service.metrics)
 
     with Mart.of(file) as mart:
