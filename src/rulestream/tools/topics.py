@@ -14,7 +14,7 @@ from rulestream.kafka.reader import read_last, read_record
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.pipeline.state import StateClaims, store_of
 from rulestream.rules.ruleset import RuleSet
-from rulestream.settings.model import Settings
+from rulestream.settings.model import PipelineSettings, Settings
 from rulestream.tools.explain import Explanation, explain
 from rulestream.tools.pipelines import pipelines_of
 from rulestream.tools.stored import StoredVerdicts
@@ -39,7 +39,8 @@ class Topics:
 
     def process_as_stored(self, engine: Engine, topic: str, records: list[Message]) -> list[Processed]:
         """With the state that the topic's pipeline had for these records, or has now for those that it has not had."""
-        pipeline = next((each for each in self._settings.pipelines if topic in self._settings.topics(each)), None)
+        assert isinstance(engine.rulesets, RuleSet)
+        pipeline = next(iter(self._readers(topic, engine.rulesets)), None)
         if not (engine.trackers and pipeline):
             return list(engine.process(records))
         store = store_of(self._settings, pipeline.name, read_only=True)
@@ -54,17 +55,21 @@ class Topics:
 
     def explain(self, processed: Processed) -> Explanation:
         """For a record from Kafka. It also says where the verdict that a pipeline stored differs."""
-        explanation, settings, message = explain(processed), self._settings, processed.message
+        explanation, message = explain(processed), processed.message
         assert processed.trace
-        readers = [each for each in settings.pipelines if str(message.topic()) in settings.topics(each)]
-        own = [each for each in pipelines_of(processed.trace.program.ruleset, settings) if each in readers]
-        stored = (StoredVerdicts(self._cluster, each, self._registry) for each in own or readers)
+        pipelines = self._readers(str(message.topic()), processed.trace.program.ruleset)
+        stored = (StoredVerdicts(self._cluster, each, self._registry) for each in pipelines)
         differences = (each.difference(message, processed.outcome) for each in stored)
         return replace(explanation, stored=tuple(filter(None, differences)))
 
     def last(self, topic: str, count: int) -> list[Message]:
         """Returns the newest records by timestamp, oldest first."""
         return list(read_last(self._cluster, topic, count))
+
+    def _readers(self, topic: str, ruleset: RuleSet) -> list[PipelineSettings]:
+        """The pipelines that read the topic: those with this rule set, if there are any."""
+        readers = [each for each in self._settings.pipelines if topic in self._settings.topics(each)]
+        return [each for each in pipelines_of(ruleset, self._settings) if each in readers] or readers
 
     def _options(self, topic: str) -> RecordOptions | None:
         """Those of a pipeline that reads the topic, or else of one that writes it."""
