@@ -21,7 +21,7 @@ def test_what_the_service_creates_is_in_order_and_a_running_pipeline_is_not_dist
     assert not report.subjects("warning"), report.text
     report.says("ok", "transactions")
     report.says("ok", f"topic {shop.good}", "partitions: 2")
-    report.says("ok", f"offsets of {shop.group}", "can go on")
+    report.says("ok", f"offsets of {shop.group}", "can continue")
     shop.publish(orders(20, 10))
     assert len(shop.outputs(20)) == 20
     assert running.metric("rulestream_aborted_batches_total") == 0

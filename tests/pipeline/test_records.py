@@ -113,12 +113,12 @@ def test_each_version_of_the_rules_can_be_read_back(shop):
         shop.publish(orders(1))
         shop.run()
     old, new = (record.header("rulestream.version") for record in shop.outputs())
-    archive = RuleSetStore(Cluster(SettingsFile(shop.file).settings))
-    assert "Sold by the box" in str(archive.definition(new))
-    assert "quantity" in str(archive.definition(old))
-    assert "Sold by the box" not in str(archive.definition(old))
-    assert archive.definition("000000000000") is None
-    archive.close()
+    store = RuleSetStore(Cluster(SettingsFile(shop.file).settings))
+    assert "Sold by the box" in str(store.get(new))
+    assert "quantity" in str(store.get(old))
+    assert "Sold by the box" not in str(store.get(old))
+    assert not store.get("000000000000").is_known
+    store.close()
     assert shop.kafka.topic_config(f"{shop.name}.rulesets")["cleanup.policy"] == "compact"
 
 

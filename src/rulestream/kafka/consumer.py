@@ -30,7 +30,7 @@ from rulestream.kafka.partitions import (
     split_by_partition,
     to_topic_partitions,
 )
-from rulestream.runtime.service import Signals
+from rulestream.runtime.service import IDLE_CHECK_SECONDS, Signals
 from rulestream.settings.model import PipelineSettings, TopicSelector
 
 log = logging.getLogger(__name__)
@@ -173,7 +173,7 @@ class GroupConsumer:
             if not self._others_are_caught_up():
                 self._idle_since = now - seconds + 0.5
                 return False
-            self._idle_due = now + 0.5
+            self._idle_due = now + IDLE_CHECK_SECONDS
         return True
 
     def offsets(self) -> Offsets:

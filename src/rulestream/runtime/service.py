@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import signal
 import sys
 import threading
@@ -18,6 +19,9 @@ from rulestream.runtime.health import Health, serve_http
 from rulestream.settings.model import HttpSettings
 
 log = logging.getLogger(__name__)
+
+IDLE_CHECK_SECONDS = 0.5
+"""How old a loop's knowledge may be when it says that it is idle."""
 
 
 _STANDARD_LOG_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -125,7 +129,8 @@ class Service:
         self.metrics = CollectorRegistry()
         self.metrics.register(self.health)
         ProcessCollector(registry=self.metrics)
-        self._idle: dict[str, bool] = {}
+        self._idle: dict[str, tuple[float, float] | None] = {}
+        """For each idle loop: since when, and when it last began to check."""
         self._failures: list[BaseException] = []
 
     @contextmanager
@@ -151,14 +156,14 @@ class Service:
 
     def run(self, loops: Mapping[str, ServiceLoop], until_idle: float | None = None) -> None:
         """Returns once stopped, or once all loops are idle at the same time. Raises what ended any of them."""
-        self._idle = dict.fromkeys(loops, False)
+        self._idle = dict.fromkeys(loops)
         threads = [threading.Thread(target=self._run_loop, args=(*named, until_idle)) for named in loops.items()]
         for part in loops:
             self.health.report(part, "starting")
         for thread in threads:
             thread.start()
         try:
-            while not self.signals.stopping and not all(self._idle.values()):
+            while not self.signals.stopping and not self._are_all_idle():
                 self.signals.sleep(0.05)
         finally:
             self.signals.stop()
@@ -169,6 +174,15 @@ class Service:
         if self._failures:
             raise SetupError("\n".join(map(str, self._failures)))
         log.info("stopped")
+
+    def _are_all_idle(self) -> bool:
+        """One loop may feed another, so each has to find itself idle again after the last has become so."""
+        idle = [each for each in self._idle.values() if each]
+        if len(idle) < len(self._idle):
+            return False
+        if len(idle) < 2:
+            return True
+        return min(checked for _, checked in idle) > max(since for since, _ in idle) + IDLE_CHECK_SECONDS
 
     def _run_loop(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
         try:
@@ -187,7 +201,7 @@ class Service:
             self.signals.stop()
         finally:
             self.health.retire(part)
-            self._idle[part] = True
+            self._idle[part] = time.monotonic(), math.inf
 
     def _run_until_stopped(self, part: str, loop: ServiceLoop, until_idle: float | None) -> None:
         backoff, reader = _Backoff(part, self.health), loop if isinstance(loop, TopicLoop) else None
@@ -195,6 +209,7 @@ class Service:
             self.health.heartbeat(part)
             try:
                 is_working = loop.run_once()
+                checked_at = time.monotonic()
                 is_idle = until_idle is not None and loop.is_idle(until_idle)
                 if problems := reader and reader.problems:
                     message = "; ".join(
@@ -205,11 +220,12 @@ class Service:
                     backoff.fail(OutageError(message))
                 elif is_working:
                     backoff.reset()
-                self._idle[part] = is_idle and not problems
+                since = (self._idle[part] or (time.monotonic(),))[0]
+                self._idle[part] = (since, checked_at) if is_idle and not problems else None
             except OutageError as error:
                 if until_idle is not None and isinstance(error, PausedError):
                     raise SetupError(str(error)) from None
-                self._idle[part] = False
+                self._idle[part] = None
                 loop.wait(backoff.fail(detached(error)))
 
 
