@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.cluster import Record, unique
+from tests.support.command import write_yaml
 
 RULES = """\
 ruleset: orders
@@ -129,3 +130,22 @@ def test_holds_outlast_a_reload_a_rebalance_and_a_stop(shop, customers, start):
     wait_until_held(second, count=2)
     shop.kafka.publish(customers, [customer("later")])
     assert verdicts(shop, at_least=4) == [("late", "PASS"), ("later", "PASS")] * 2
+
+
+def test_a_held_record_is_remembered_once_and_in_its_order(shop, customers, start):
+    known = "lookup('customers', customer) != null"
+    follows = "n == coalesce(previous('{}').n + 1, 0)"
+    stages = [
+        {"rules": [{"name": "early", "test": follows.format("early")}]},
+        {"rules": [{"name": "known", "test": known}]},
+        {"rules": [{"name": "late", "test": follows.format("late")}]},
+    ]
+    history = {name: {"per": "_topic", "keep": ["n"]} for name in ("early", "late")}
+    lookups = {"customers": {"topic": customers, "wait": "1h"}}
+    write_yaml(shop.rules, {"ruleset": "orders", "lookups": lookups, "history": history, "stages": stages})
+    names = ["a", "late", "a", "a"]
+    shop.kafka.publish(customers, [customer("a")])
+    shop.publish([{"customer": name, "n": n} for n, name in enumerate(names)])
+    wait_until_held(start("run", shop.file))
+    shop.kafka.publish(customers, [customer("late")])
+    assert verdicts(shop, at_least=4) == [(name, "PASS") for name in names]
