@@ -38,6 +38,12 @@ def test_a_rule_that_passed_can_start_a_workflow():
     assert [alert.examples[0].source for alert in harness.alerts] == ["raw/0/1"]
 
 
+@pytest.mark.parametrize("route", [{}, {"rule": "soon"}, {"rule": "soon", "status": "PASS"}, {"tag": "new"}])
+def test_no_route_matches_a_shadow_rule(route):
+    rules = "ruleset: r\nstages: [{mode: shadow, rules: [{name: soon, test: qty > 0, tags: [new]}]}]"
+    assert Harness(rules, **route).send(GOOD, FAILED).alerts == []
+
+
 def test_when_sees_the_message_around_the_record():
     harness = Harness(when="_key == 'vip' and _topic == 'good' and _timestamp < now()", digest="none")
     harness.send(FAILED, key=b"other").send(FAILED, key=b"vip")

@@ -145,7 +145,7 @@ def test_test(ran):
     for value, row, result in ran.checked():
         entries = {}
         for entry in result["results"]:
-            expected = {key: part for key, part in entry.items() if key not in ("rule", "was", "counted")}
+            expected = {key: part for key, part in entry.items() if key not in ("rule", "was", "counted", "shadow")}
             entries.setdefault(entry["rule"], []).append(expected)
         # A file of tests has the logical values, where an output has them encoded.
         is_encoded = "types:" in ran.rules.read_text("utf-8") or value.startswith('{"schema"')
@@ -163,7 +163,8 @@ def test_explain_and_the_consoles_trial(ran, site):
     for value, _, result in ran.checked():
         expected = [(entry["status"], entry["rule"], entry["path"]) for entry in result["results"]]
         printed = call("explain", ran.rules, value)[1]
-        assert re.findall(r"(?m)^  (PASS|WARN|FAIL|SKIP)  (\S+)  (.*?)(?:  \(not counted\))?$", printed) == expected
+        step = r"(?m)^  (PASS|WARN|FAIL|SKIP)  (\S+)  (.*?)(?:  \((?:not counted|shadow)\))?$"
+        assert re.findall(step, printed) == expected
         assert printed.splitlines()[-1].startswith(f"{result['status']}: ")
 
         page = site.editor.edit(

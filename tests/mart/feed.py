@@ -33,6 +33,13 @@ stages:
       - {name: price, each: "items[*]", field: price, test: price > 0}
       - {name: email, field: customer.email, test: is_email(_value), message: "{_value} is no address"}
 """
+SHADOW_RULES = f"""\
+{RULES}  - name: next
+    mode: shadow
+    rules:
+      - {{name: few, field: qty, test: 0 < qty < 10, fix: 1, message: "not {{qty}}"}}
+      - {{name: size, severity: WARN, until_pass: [{{name: one, test: qty == 1}}, {{name: two, test: qty == 2}}]}}
+"""
 
 
 def order(**fields):

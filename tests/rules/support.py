@@ -36,6 +36,7 @@ def shorthand(entry):
     words += ["error"] * ("error" in entry)
     words += ["unavailable"] * (entry.get("reason") == "unavailable")
     words += ["uncounted"] * (entry.get("counted") is False)
+    words += ["shadow"] * bool(entry.get("shadow"))
     return " ".join(words + [f"{key}={entry[key]}" for key in ("row", "was", "message") if key in entry])
 
 

@@ -175,7 +175,7 @@ class RouteMatcher:
         return reason
 
     def _matches_entry(self, entry: ResultEntry, definition: RuleSetDefinition) -> bool:
-        if entry.status not in self._entry_statuses or not self._matches_name(entry.rule):
+        if entry.shadow or entry.status not in self._entry_statuses or not self._matches_name(entry.rule):
             return False
         if entry.status in VIOLATION_STATUSES and not entry.counted:
             return False  # An alternative that was tried and not met is not a violation.

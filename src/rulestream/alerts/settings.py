@@ -158,6 +158,8 @@ def unknown_names(routes: list[RouteSettings], settings: Settings) -> Iterator[s
         for pattern in route.rule:
             if not any(matches_name(name, [pattern]) for name in names):
                 yield f"route {route.name}: no rule set has the rule {pattern}{did_you_mean(pattern, names)}"
+            elif all(rule.is_shadow for rule in rules if matches_name(rule.name, [pattern])):
+                yield f"route {route.name}: {pattern} is a shadow rule, and raises no alerts"
         for tag in route.tag:
             if tag not in tags:
                 yield f"route {route.name}: no rule has the tag {tag}{did_you_mean(tag, tags)}"

@@ -5,7 +5,7 @@ encodes what the rules wrote, with the result, into a copy of the original bytes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -15,6 +15,7 @@ from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.registry import Registry, StoredSchema
+from rulestream.codecs.result_schemas import ResultFields
 from rulestream.codecs.subjects import DerivedSchema, Subjects, record_name
 from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
 from rulestream.errors import BadRecordError, SetupError
@@ -85,8 +86,8 @@ class Binder:
         made: T = self._shared[make]
         return made
 
-    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
-        """May add fields to the schema. `result_fields` are in its dialect; None if the output has no schema."""
+    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None) -> Binding:
+        """May add fields to the schema. `result_fields` writes its dialect; None if the output has no schema."""
         if not isinstance(root, RecordType):
             return Binding(RecordForm.ROW, EVERYTHING)
         form = form_of_schema(root, self.options.envelope)

@@ -23,7 +23,7 @@ class ResultEncoder(ABC):
     _detail: Callable[[str], bytes]
 
     def __init__(self, ruleset: RuleSet, options: RecordOptions) -> None:
-        self._options = options
+        self._options, self._has_shadow_rules = options, ruleset.has_shadow_rules
         self._heads = {status: _literal(self._head(status, ruleset.name, ruleset.version)) for status in Status}
 
     def encode(self, outcome: Outcome, details: Sequence[str]) -> bytes:
@@ -114,7 +114,9 @@ class _NestedAvro(ResultEncoder):
         holes = b"".join(PRESENT + b"%b" if name in details else NULL for name in ("message", "error", "was"))
         row = NULL if entry.row is None else PRESENT + write_long(entry.row)
         reason = NULL if entry.reason is None else PRESENT + write_text(entry.reason)
-        return _literal(start) + holes + _literal(row + reason + (NULL if entry.counted else PRESENT + b"\0"))
+        counted = NULL if entry.counted else PRESENT + b"\0"
+        shadow = PRESENT + b"\1" if entry.shadow else NULL if self._has_shadow_rules else b""
+        return _literal(start) + holes + _literal(row + reason + counted + shadow)
 
     def _entries(self, pieces: list[bytes]) -> bytes:
         count = len(pieces)

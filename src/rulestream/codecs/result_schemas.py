@@ -1,13 +1,16 @@
 """The result's fields, and their schema in each dialect."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from rulestream.codecs.options import RecordOptions
 from rulestream.expr.values import Row
 from rulestream.results.result import Status
+
+ResultFields: TypeAlias = Callable[[RecordOptions, bool], list[dict[str, Any]]]
+"""`avro_fields` or `connect_fields`."""
 
 
 class _Part(NamedTuple):
@@ -31,6 +34,8 @@ _ENTRY = (
     _Part("reason", "string", "Why a rule could not be checked: null or unavailable.", True, ("null", "unavailable")),
     _Part("counted", "boolean", "False for an alternative, which does not count towards the status.", True),
 )
+# Only for rule sets with shadow rules, so that the others keep their schemas and their bytes.
+_SHADOW = _Part("shadow", "boolean", "True for a shadow rule, which writes nothing and is not counted.", True)
 _HEAD = (
     _Part("status", "string", "The worst counted entry: PASS, WARN or FAIL.", choices=("PASS", "WARN", "FAIL")),
     _Part("ruleset", "string", "The rule set's name."),
@@ -64,24 +69,24 @@ def earlier_result_in(row: Row, options: RecordOptions) -> list[str]:
     return earlier_result(row, nested if type(nested) is dict else (), options)
 
 
-def avro_fields(options: RecordOptions) -> list[dict[str, Any]]:
-    of = "string" if options.layout == "flat" else avro_schema()
+def avro_fields(options: RecordOptions, with_shadow: bool = False) -> list[dict[str, Any]]:
+    of = "string" if options.layout == "flat" else avro_schema(with_shadow)
     return [{"name": name, "type": ["null", of], "default": None} for name in result_names(options)]
 
 
-def connect_fields(options: RecordOptions) -> list[dict[str, Any]]:
+def connect_fields(options: RecordOptions, with_shadow: bool = False) -> list[dict[str, Any]]:
     """Without docs, since every record repeats its schema."""
 
     def struct(name: str, parts: tuple[_Part, ...], *more: dict[str, Any]) -> dict[str, Any]:
         fields = [{"type": p.type.replace("int", "int32"), "optional": p.is_optional, "field": p.name} for p in parts]
         return {"type": "struct", "fields": [*fields, *more], "optional": False, "name": f"rulestream.{name}"}
 
-    entries = {"type": "array", "items": struct("Entry", _ENTRY), "optional": False, "field": "results"}
+    entries = {"type": "array", "items": struct("Entry", _entry(with_shadow)), "optional": False, "field": "results"}
     of = {"type": "string"} if options.layout == "flat" else struct("Result", _HEAD, entries)
     return [{**of, "optional": True, "field": name} for name in result_names(options)]
 
 
-def avro_schema() -> dict[str, Any]:
+def avro_schema(with_shadow: bool = False) -> dict[str, Any]:
     def record(name: str, parts: tuple[_Part, ...], *more: dict[str, Any]) -> dict[str, Any]:
         fields = [
             {"name": part.name, "type": part.type, "doc": part.doc}
@@ -90,7 +95,7 @@ def avro_schema() -> dict[str, Any]:
         ]
         return {"type": "record", "name": name, "namespace": "rulestream", "fields": [*fields, *more]}
 
-    entries = {"type": "array", "items": record("Entry", _ENTRY)}
+    entries = {"type": "array", "items": record("Entry", _entry(with_shadow))}
     return record("Result", _HEAD, {"name": "results", "type": entries, "doc": "In running order."})
 
 
@@ -104,9 +109,13 @@ def json_schema() -> dict[str, Any]:
         required = [part.name for part in parts if not part.is_optional]
         return {"type": "object", "properties": properties | more, "required": [*required, *more]}
 
-    entries = {"type": "array", "description": "In running order.", "items": object_of(_ENTRY)}
+    entries = {"type": "array", "description": "In running order.", "items": object_of(_entry(with_shadow=True))}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "The result of a rule set on a record"}
     return head | object_of(_HEAD, results=entries)
+
+
+def _entry(with_shadow: bool) -> tuple[_Part, ...]:
+    return (*_ENTRY, _SHADOW) if with_shadow else _ENTRY
 
 
 def published() -> dict[str, str]:

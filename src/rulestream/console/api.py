@@ -31,6 +31,7 @@ from rulestream.mart.read.counts import (
 )
 from rulestream.mart.read.records import StoredRecord, find_record
 from rulestream.mart.read.selection import Selection
+from rulestream.mart.read.shadow import ShadowCount, shadow_rules
 from rulestream.mart.read.violations import ViolationPage
 from rulestream.profiles.watch.store import FieldWindow, WatchHistory, watched
 
@@ -106,6 +107,12 @@ def get_trend(context: Viewer, query: Violations) -> list[TrendStepResponse]:
 def list_violated_rules(context: Viewer, query: Violations) -> list[RuleCount]:
     """The violated rules, worst first."""
     return context.mart.read(worst_rules, query.selection, query.limit)
+
+
+@router.get("/shadow-rules")
+def list_shadow_rules(context: Viewer, query: Violations) -> list[ShadowCount]:
+    """The results of shadow rules, those that would fail most first. `status`, `key` and `where` do not narrow it."""
+    return context.mart.read(shadow_rules, query.selection, query.limit)
 
 
 @router.get("/violations")

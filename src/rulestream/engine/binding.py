@@ -2,16 +2,15 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
 from rulestream.codecs.base import Binder, Binding
 from rulestream.codecs.debezium import RecordForm, form_of_schema, row_of
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.registry import Registry
-from rulestream.codecs.result_schemas import earlier_result, result_names
+from rulestream.codecs.result_schemas import ResultFields, earlier_result, result_names
 from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
 from rulestream.engine.executor import Executor, Tracer
 from rulestream.engine.message_parts import MessageParts
@@ -56,7 +55,7 @@ class RuleBinder(Binder):
         self.executor_for_tombstone = cache(self._executor_for_topic)
         """A tombstone has no schema or table, so only its topic can name its rule set."""
 
-    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: Iterable[Any] | None) -> Binding:
+    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None) -> Binding:
         if not isinstance(root, RecordType):
             return Binding(RecordForm.METADATA if self.chooses_by_name else RecordForm.NOT_A_RECORD)
         form = form_of_schema(root, self.options.envelope)
@@ -79,7 +78,7 @@ class RuleBinder(Binder):
             row.dropped.update(earlier_result(row.fields, shape.names((self.options.result_field,)), self.options))
             for name in result_names(self.options):
                 row.added.pop(name, None)
-            row.result = list(map(schema.field, result_fields))
+            row.result = list(map(schema.field, result_fields(self.options, ruleset.has_shadow_rules)))
         return self._binding(form, row, executor)
 
     def bind_schemaless(self, form: RecordForm, *names: str | None) -> Binding:

@@ -21,7 +21,7 @@ _TEXT = re.compile(rb'(,"(?:message|error|was)":)("(?:[^"\\]++|\\.)*+")')
 _CACHE_BYTES = 8 << 20
 
 
-class PatternViolation(NamedTuple):
+class PatternEntry(NamedTuple):
     number: int
     """The entry's index in the result."""
     rule_id: int
@@ -45,15 +45,21 @@ class ResultPattern:
         self.unavailable = [(rule_id, entry.path) for rule_id, entry in counted if entry.reason == "unavailable"]
         self.is_complete = not all(entry.is_always_listed for entry in entries)
         """True proves that no entry was left out. False proves nothing."""
-        self.violations: list[PatternViolation] = []
+        self.violations: list[PatternEntry] = []
+        self.shadow: list[tuple[str, PatternEntry]] = []
+        """Every entry of a shadow rule, whatever its status, with the rule's name."""
         self.text_fields: list[str] = []
         """The field that each of a record's texts belongs to."""
         for number, entry in enumerate(entries):
             if entry.is_violation:
-                text = None if entry.message is None and entry.error is None else len(self.text_fields)
-                rule_id = self.rule_ids[entry.rule]
-                self.violations.append(PatternViolation(number, rule_id, entry.status.value, entry.path, text))
+                self.violations.append(self._located(number, entry))
+            elif entry.shadow:
+                self.shadow.append((entry.rule, self._located(number, entry)))
             self.text_fields += [name for name in _TEXT_FIELDS if getattr(entry, name) is not None]
+
+    def _located(self, number: int, entry: ResultEntry) -> PatternEntry:
+        text = None if entry.message is None and entry.error is None else len(self.text_fields)
+        return PatternEntry(number, self.rule_ids[entry.rule], entry.status.value, entry.path, text)
 
     def overwritten(self, texts: list[bytes]) -> list[str]:
         """Returns the `was` values among a record's texts."""

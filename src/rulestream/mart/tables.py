@@ -63,6 +63,11 @@ def _violation_columns() -> list[Column[Any]]:
     return [_key("record_id"), _key("number", Integer), _required("time", UtcDateTime), *ids, *texts]
 
 
+def _result_count_columns() -> list[Column[Any]]:
+    ids = [_key(name) for name in ("stream_id", "definition_id", "rule_id")]
+    return [_key("grain", Integer), _key("time", UtcDateTime), *ids, _key("status", SafeText), _required("results")]
+
+
 def _violation_indexes(table: str) -> list[Index]:
     """Each returns a page in order, and covers every column that a filter uses."""
     order = ("time", "record_id", "number")
@@ -210,17 +215,7 @@ record_counts = _table(
     info=_EXPIRES,
 )
 
-rule_counts = _table(
-    "rule_counts",
-    _key("grain", Integer),
-    _key("time", UtcDateTime),
-    _key("stream_id"),
-    _key("definition_id"),
-    _key("rule_id"),
-    _key("status", SafeText),
-    _required("results"),
-    info=_EXPIRES,
-)
+rule_counts = _table("rule_counts", *_result_count_columns(), info=_EXPIRES)
 
 # In these two, `records` counts a record once for each rule that it violates, under its worst status.
 violation_counts = _table(
@@ -247,6 +242,27 @@ current_counts = _table(
     _key("value", SafeText),
     _required("violations"),
     _required("records"),
+)
+
+# What shadow rules found. It is kept apart, and whatever the record's own status.
+shadow_counts = _table("shadow_counts", *_result_count_columns(), info=_EXPIRES)
+
+shadow_violations = _table(
+    "shadow_violations",
+    _key("time", UtcDateTime),
+    _key("stream_id"),
+    _key("source_partition", Integer),
+    _key("source_offset"),
+    _key("definition_id"),
+    _key("number", Integer),
+    _required("rule_id"),
+    _required("segment_id"),
+    _required("status", SafeText),
+    _required("path", SafeText),
+    Column("record_key", SafeText),
+    Column("message", SafeText),
+    Index("shadow_violations_by_rule", "rule_id", "time"),
+    info=_EXPIRES,
 )
 
 indicator_values = _table(

@@ -14,6 +14,9 @@ from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 from rulestream.runtime.metrics import MetricFactory
 
+_Series = tuple[bool, str | None, str, Status]
+"""Whether it is a shadow rule's, and its labels."""
+
 
 class RunMetrics:
     """The metric families, which all pipelines of a process share."""
@@ -23,6 +26,7 @@ class RunMetrics:
         counter, gauge = metrics.counter, metrics.gauge
         self.records = counter("records", "Records committed to the output or quarantine.", "status")
         self.results = counter("results", "Counted results of committed records.", "ruleset", "rule", "status")
+        self.shadow_results = counter("shadow_results", "Results of shadow rules.", "ruleset", "rule", "status")
         self.dead_letters = counter("dead_letters", "Records committed to the dead-letter topic.")
         self.quarantined = counter("quarantined_records", "FAIL records committed to the quarantine topic.")
         self.unruled = counter("unruled_records", "Records passed through because no rule set applies to them.")
@@ -53,7 +57,7 @@ class PipelineMetrics:
         self._pipeline = pipeline
         self._has_quarantine = has_quarantine
         self._records = {status: families.records.labels(pipeline, status.value) for status in Status}
-        self._results: dict[tuple[str | None, str, Status], Counter] = {}
+        self._results: dict[_Series, Counter] = {}
         self._versions: set[tuple[str, str]] = set()
         self._dead_letters = families.dead_letters.labels(pipeline)
         self._quarantined = families.quarantined.labels(pipeline)
@@ -112,13 +116,15 @@ class PipelineMetrics:
         for outcome, times in collections.Counter(outcomes).items():
             if outcome is not None:
                 by_frequency.setdefault(times, []).append(outcome.entries)
-        totals: dict[tuple[str | None, str, Status], int] = {}
+        totals: dict[_Series, int] = {}
         for times, entries in by_frequency.items():
             for entry, repeats in collections.Counter(chain.from_iterable(entries)).items():
-                if entry.counted:
-                    series = ruleset, entry.rule, entry.status
+                if entry.counted or entry.would_count:
+                    series = entry.shadow, ruleset, entry.rule, entry.status
                     totals[series] = totals.get(series, 0) + times * repeats
         for series, total in totals.items():
             if series not in self._results:
-                self._results[series] = self._families.results.labels(self._pipeline, *series)
+                is_shadow, *labels = series
+                family = self._families.shadow_results if is_shadow else self._families.results
+                self._results[series] = family.labels(self._pipeline, *labels)
             self._results[series].inc(total)

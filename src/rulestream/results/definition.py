@@ -82,6 +82,12 @@ class RuleSetDefinition:
     def tags(self, rule: str) -> tuple[str, ...]:
         return self.rules[rule].tags if rule in self.rules else ()
 
+    def is_under_until_pass(self, rule: str) -> bool:
+        while rule := rule.rpartition("/")[0]:
+            if rule in self.rules and "until_pass" in self.rules[rule].content:
+                return True
+        return False
+
     def has_fix(self, rule: str) -> bool:
         return rule in self.rules and self.rules[rule].has_fix
 
@@ -92,7 +98,7 @@ def _published(content: dict[str, Any]) -> PublishedRule:
         severity=content["severity"],
         description=content["description"],
         tags=tuple(content["tags"]),
-        has_fix="fix" in content,
+        has_fix="fix" in content and content.get("mode") != "shadow",
         content=content,
     )
 

@@ -35,7 +35,8 @@ class ResultEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     """Why the rule was skipped: `null` or `unavailable`."""
     counted: bool = True
-    """False for the alternatives of an `until_pass`, which do not affect the record's status."""
+    """False for shadow rules and the alternatives of an `until_pass`, which do not affect the record's status."""
+    shadow: bool = False
 
     @property
     def is_violation(self) -> bool:
@@ -44,6 +45,8 @@ class ResultEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_always_listed(self) -> bool:
         """Whether `results: violations` keeps it."""
+        if self.shadow:
+            return self.status in VIOLATION_STATUSES
         return self.is_violation or self.was is not None or self.reason == "unavailable"
 
     def as_dict(self) -> dict[str, Any]:

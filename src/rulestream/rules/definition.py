@@ -107,6 +107,7 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
         "field": format_field(rule.field) or None,
         "when": _canonical(rule.when),
         "severity": rule.severity,
+        "mode": "shadow" if rule.is_shadow else None,
         "message": rule.message and "".join(map(_message_part, rule.message)),
     }
     match rule:

@@ -149,9 +149,9 @@ class LinkedPlan:
     writers: Mapping[Path, FieldWriter]
 
     def row_writer(self, table: DecisionTable, row: TableRow) -> TableRowWriter:
-        depth = len(table.element)
+        depth, then = len(table.element), () if table.is_shadow else row.then
         return TableRowWriter(
-            [(self.writers[each.path], format_field(each.path[depth:]), value_of(each.value.tree)) for each in row.then]
+            [(self.writers[each.path], format_field(each.path[depth:]), value_of(each.value.tree)) for each in then]
         )
 
     def placeholder_writers(self, rule: Rule) -> list[FieldWriter]:

@@ -127,10 +127,11 @@ class Frame:
         return {"_item": self.item, "_parent": loop.parent, "_index": Operand(loop.index, Kind.NUMBER, nullable=False)}
 
     def start_of(self, rule: Rule) -> "Frame":
-        """Where the rule's `each` starts."""
+        """Where the rule's `each` starts. Nothing around a shadow rule learns its result."""
+        frame = replace(self, listeners=()) if rule.is_outermost_shadow else self
         if rule.each and rule.each.from_root:
-            return replace(self, loops=(), outer_loops=self.outer_loops + self.loops)
-        return self
+            return replace(frame, loops=(), outer_loops=self.outer_loops + self.loops)
+        return frame
 
     def with_listener(self, listener: Listener) -> "Frame":
         return replace(self, listeners=(*self.listeners, listener))
@@ -165,7 +166,7 @@ class RuleEmitter:
         return self._emitter(expression).condition(expression.tree)
 
     def template(self, status: Status, **fields: Any) -> EntryTemplate:
-        return replace(EntryTemplate(self.rule.name, self.rule.path, status, self.rule.counted), **fields)
+        return EntryTemplate.of(self.rule, status, **fields)
 
     def append(self, template: EntryTemplate, attempt: Attempt, *details: str) -> None:
         """Emits the rule's entry. `details` are the variables that hold its texts."""
@@ -260,6 +261,8 @@ class RuleEmitter:
     def _write(
         self, write: Write, value: Operand, template: EntryTemplate, attempt: Attempt, message: list[str]
     ) -> None:
+        if self.rule.is_shadow:
+            return self.append(template, attempt, *message)
         source = self.source
         self._put(write, replace(value, nullable=False))
         with source.block(f"if was is {source.refer(SAME, 'same')}"):
@@ -267,7 +270,7 @@ class RuleEmitter:
         with source.block(f"elif was is {source.refer(ADDED, 'added')}"):
             self.append(replace(template, changes=(write.path,)), attempt, *message)
         with source.block("else"):
-            self.append(
+            return self.append(
                 replace(template, changes=(write.path,), details=(*template.details, "was")), attempt, *message, "was"
             )
 

@@ -109,6 +109,10 @@ class Interpreter:
         return self.evaluator.evaluate(expression, names)
 
     def _rule(self, rule: Rule, outer: Indexes) -> list[_Ending]:
+        endings = self._on_elements(rule, outer)
+        return [_Ending(Status.SKIP, Attempt.SKIPPED)] if rule.is_outermost_shadow else endings
+
+    def _on_elements(self, rule: Rule, outer: Indexes) -> list[_Ending]:
         if rule.each is None:
             return self._on_element(RuleSite(rule, outer))
         indexes = () if rule.each.from_root else outer
@@ -234,6 +238,8 @@ class Interpreter:
             return {}
         if (value := self.evaluate(write.value, site)) is None:
             return None
+        if site.rule.is_shadow:
+            return {}
         written = self._linked.writers[write.path].write(self._row, site.indexes, value)
         if written is SAME:
             return {}
@@ -275,7 +281,7 @@ class Interpreter:
         """`fields` may have the entry's `reason`, `row` and `changes`, and its texts `message`, `error` and `was`."""
         texts = {name: text for name in _DETAILS if (text := fields.pop(name, None)) is not None}
         path = site.rule.path if site.path is None else site.path
-        template = EntryTemplate(site.rule.name, path, status, site.rule.counted, details=tuple(texts), **fields)
+        template = EntryTemplate.of(site.rule, status, path=path, details=tuple(texts), **fields)
         self.entries.append(template.at(site.indexes))
         self.details += texts.values()
         self.on_entry(site, self.entries[-1], list(texts.values()))

@@ -31,7 +31,7 @@ from rulestream.rules.model import (
 )
 from rulestream.rules.profile_rule import expand_profile
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.state_loader import StateLoader
+from rulestream.rules.state_loader import StateLoader, report_histories_begun_in_shadow
 from rulestream.rules.table_loader import TableLoader
 from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
 from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write
@@ -69,6 +69,7 @@ def build_ruleset(document: Document) -> RuleSet:
     declarations.add_file(root)
     builder = _RuleBuilder(declarations, root)
     stages = tuple(_stage(node, builder, context) for node in list_at(root, "stages"))
+    report_histories_begun_in_shadow(stages, context)
     sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := context.path(node)) is not None)
     if context.diagnostics:
         raise InvalidFileError(context.diagnostics)
@@ -85,8 +86,9 @@ def build_ruleset(document: Document) -> RuleSet:
 
 def _stage(node: Node, builder: "_RuleBuilder", context: LoadContext) -> Stage:
     model = context.check(StageModel, node) or StageModel(rules=[])
-    stop_on = Status(model.stop_on) if model.stop_on else None
-    return Stage(model.name, model.description, stop_on, builder.rules(list_at(node, "rules")))
+    is_shadow = model.mode == "shadow"
+    stop_on = Status(model.stop_on) if model.stop_on and not is_shadow else None
+    return Stage(model.name, model.description, stop_on, builder.rules(list_at(node, "rules"), is_shadow=is_shadow))
 
 
 @dataclass
@@ -177,7 +179,8 @@ class _Inherited:
     field: Path = ()
     severity: Status = Status.FAIL
     null_fails: bool = False
-    counted: bool = True
+    would_count: bool = True
+    is_shadow: bool = False
     is_alternative: bool = False
     description: str | None = None
     tags: tuple[str, ...] = ()
@@ -194,8 +197,8 @@ class _RuleBuilder:
         self._names: set[str] = set()
         self._limits = ExpansionLimits()
 
-    def rules(self, nodes: list[Node]) -> tuple[Rule, ...]:
-        return self._members(nodes, _Inherited())
+    def rules(self, nodes: list[Node], *, is_shadow: bool) -> tuple[Rule, ...]:
+        return self._members(nodes, _Inherited(is_shadow=is_shadow))
 
     def _members(self, nodes: list[Node], outer: _Inherited) -> tuple[Rule, ...]:
         return tuple(rule for node in nodes if not self._limits.is_exceeded and (rule := self._rule(node, outer)))
@@ -220,7 +223,9 @@ class _RuleBuilder:
             "field": own.field,
             "when": self._expression(node, "when", scope),
             "severity": own.severity,
-            "counted": outer.counted,
+            "would_count": outer.would_count,
+            "is_shadow": own.is_shadow,
+            "is_outermost_shadow": own.is_shadow and not (outer.is_shadow and outer.prefix),
             "is_alternative": outer.is_alternative,
             "message": None,
         }
@@ -272,6 +277,7 @@ class _RuleBuilder:
             outer,
             severity=Status(model.severity or outer.severity),
             null_fails=model.on_null == "fail" if model.on_null else outer.null_fails,
+            is_shadow=outer.is_shadow or model.mode == "shadow",
             description=model.description or outer.description,
             tags=tuple(dict.fromkeys((*outer.tags, *model.tags))),
         )
@@ -291,7 +297,8 @@ class _RuleBuilder:
         if not node[mode].value:
             self._context.report(node[mode], f"{mode} needs at least one member")
         tries = mode == "until_pass"
-        return self._members(list_at(node, mode), replace(own, counted=own.counted and not tries, is_alternative=tries))
+        inner = replace(own, would_count=own.would_count and not tries, is_alternative=tries)
+        return self._members(list_at(node, mode), inner)
 
     def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> tuple[TableRow, ...]:
         loader = TableLoader(self._context, scope, self._declarations.types)
@@ -321,7 +328,7 @@ class _RuleBuilder:
         return Write(scope.element + scope.target, value) if value else None
 
     def _check_writes(self, rule: Rule, own: _Inherited) -> None:
-        for write in rule.writes:
+        for write in rule.stated_writes:
             for element in own.arrays:
                 if write.path and write.path == element[: len(write.path)] != element:
                     problem = f"this would replace {format_field(write.path)} while a group iterates over it"

@@ -123,6 +123,8 @@ class RuleModel(StrictModel):
     severity: Severity | None = None
     """The status when the test is false."""
     on_null: Literal["skip", "fail"] | None = None
+    mode: Literal["shadow"] | None = None
+    """Evaluate and report it, but let it write nothing and decide nothing."""
     set: ExpressionText = None
     """Written to the field when the test is true."""
     fix: ExpressionText = None
@@ -153,6 +155,8 @@ class StageModel(StrictModel):
     description: str | None = None
     stop_on: Literal["FAIL", "WARN"] | None = None
     """Skip the later stages if the record's status has reached this when the stage is over."""
+    mode: Literal["shadow"] | None = None
+    """For all of its rules. Its `stop_on` then has no effect."""
     rules: list[SkipValidation[RuleModel]]
 
 

@@ -6,11 +6,12 @@ can then be cached.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from rulestream.expr.paths import Path, Place, format_path, with_indexes
 from rulestream.results.result import Result, ResultEntry, Status
+from rulestream.rules.tree import Rule
 
 Detail: TypeAlias = Literal["message", "error", "was"]
 Results: TypeAlias = Literal["all", "violations", "none"]
@@ -30,19 +31,31 @@ class OutcomeEntry:
     """The texts that this entry takes from the record's details, in that order."""
     changes: tuple[Place, ...] = ()
     """Where the rule changed the record."""
+    shadow: bool = False
+    would_count: bool = False
+    """For a shadow rule's entry: whether it would count if the rule were enforced."""
     encoded: dict[object, Any] = field(default_factory=dict, repr=False)
     """A cache for encoders, each of which uses a key of its own."""
 
     def is_kept(self, results: Results) -> bool:
         if results != "violations":
             return results == "all"
-        violated = self.counted and self.status in (Status.WARN, Status.FAIL)
-        return violated or "was" in self.details or self.reason == "unavailable"
+        violated = self.status in (Status.WARN, Status.FAIL)
+        if self.shadow:
+            return violated
+        return (violated and self.counted) or "was" in self.details or self.reason == "unavailable"
 
     def with_texts(self, details: Iterator[str]) -> ResultEntry:
         texts: dict[str, Any] = {name: next(details) for name in self.details}
         return ResultEntry(
-            self.rule, self.path, self.status, row=self.row, reason=self.reason, counted=self.counted, **texts
+            self.rule,
+            self.path,
+            self.status,
+            row=self.row,
+            reason=self.reason,
+            counted=self.counted,
+            shadow=self.shadow,
+            **texts,
         )
 
 
@@ -58,11 +71,29 @@ class EntryTemplate:
     row: int | None = None
     details: tuple[Detail, ...] = ()
     changes: tuple[Path, ...] = ()
+    shadow: bool = False
+    would_count: bool = False
+
+    @classmethod
+    def of(cls, rule: Rule, status: Status, **fields: Any) -> "EntryTemplate":
+        template = cls(rule.name, rule.path, status, rule.counted)
+        return replace(template, shadow=rule.is_shadow, would_count=rule.would_count, **fields)
 
     def at(self, indexes: tuple[int, ...]) -> OutcomeEntry:
         path = format_path(with_indexes(self.path, indexes))
         changes = tuple(with_indexes(changed, indexes) for changed in self.changes)
-        return OutcomeEntry(self.rule, path, self.status, self.counted, self.reason, self.row, self.details, changes)
+        return OutcomeEntry(
+            self.rule,
+            path,
+            self.status,
+            self.counted,
+            self.reason,
+            self.row,
+            self.details,
+            changes,
+            self.shadow,
+            self.would_count,
+        )
 
 
 class Outcome:

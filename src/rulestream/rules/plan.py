@@ -114,8 +114,8 @@ class _Planner:
             self._typings[expression] = expression.check(self._type_at)
         for expression in rule.tests:
             self._typings[expression] = expression.check(self._type_at, is_condition=True)
-        written = [(write, self._check_write(rule, write)) for write in rule.writes]
-        for write, type_ in written:
+        written = [(write, self._check_write(rule, write)) for write in rule.stated_writes]
+        for write, type_ in () if rule.is_shadow else written:
             self._written.setdefault(write.path, set()).add(type_)
             if not is_constant(write.value.tree, CLEAR):
                 self._assigned.setdefault(write.path, rule)

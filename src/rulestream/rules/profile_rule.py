@@ -23,7 +23,7 @@ from rulestream.io.text import read_text
 
 FORMAT: Final = 1
 
-_KEYS = ("name", "profile", "description", "tags", "when", "severity")
+_KEYS = ("name", "profile", "description", "tags", "when", "severity", "mode")
 _USUAL_TYPE = 0.95
 _CHANCE_OF_A_NEW_VALUE = 0.005
 FITTING_TYPES = {

@@ -46,6 +46,10 @@ class RuleSet:
         return [clause.expression for spec in self.state for clause in spec.clauses]
 
     @cached_property
+    def has_shadow_rules(self) -> bool:
+        return any(rule.is_shadow for rule in self.rules)
+
+    @cached_property
     def version(self) -> str:
         return content_hash(self._content)
 
@@ -105,16 +109,26 @@ class RuleSet:
         """The kinds that rules treat each field as having, which is how CSV columns get their types.
 
         A field whose own uses show no kind takes that of a field that it is compared with, or else that of its `fix`.
+        Shadow rules have a say only about the fields that no other rule reads.
         """
+        live = [rule for rule in self.rules if not rule.is_shadow]
+        if len(live) == len(self.rules):
+            return self._kinds_expected_by(live)
+        taken = {read.location.path for rule in live for read in rule.reads}
+        free = {path: kinds for path, kinds in self._kinds_expected_by(self.rules).items() if path not in taken}
+        return free | self._kinds_expected_by(live)
+
+    def _kinds_expected_by(self, rules: list[Rule]) -> dict[Path, frozenset[Kind]]:
         kinds: defaultdict[Path, set[Kind]] = defaultdict(set)
-        for read in self._reads:
+        reads = [read for rule in rules for read in rule.reads]
+        for read in reads:
             kinds[read.location.path].update([read.expected] if read.expected else [])
-        for write in (write for rule in self.rules for write in rule.writes if write.path not in self.inputs):
+        for write in (write for rule in rules for write in rule.writes if write.path not in self.inputs):
             kinds[write.path].update(_kinds_written(write))
-        pairs = [(read.location.path, read.compared_with.path) for read in self._reads if read.compared_with]
+        pairs = [(read.location.path, read.compared_with.path) for read in reads if read.compared_with]
         while learned := {path: kinds[other] for path, other in pairs if kinds[other] and not kinds[path]}:
             kinds.update(learned)
-        for fix in (rule.fix for rule in self.rules if isinstance(rule, SimpleRule) and rule.fix):
+        for fix in (rule.fix for rule in rules if isinstance(rule, SimpleRule) and rule.fix):
             kinds[fix.path] = kinds[fix.path] or _kinds_written(fix)
         return {path: frozenset(found) for path, found in kinds.items() if found}
 

@@ -1,7 +1,7 @@
 """Loads what rules remember between records: the section `history`, and a rule's `unique`."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -14,7 +14,7 @@ from rulestream.expr.parser import parse
 from rulestream.expr.syntax import HISTORY_FUNCTIONS, STATE, HistoryType, Scope, constant, history_of
 from rulestream.expr.values import to_json
 from rulestream.rules.model import HistoryModel, UniqueModel
-from rulestream.rules.tree import Clause, History, Rule, SimpleRule, StateSpec, Unique
+from rulestream.rules.tree import Clause, History, Rule, SimpleRule, Stage, StateSpec, Unique, walk
 
 
 class StateLoader:
@@ -84,6 +84,21 @@ def histories_in(rule: Rule, function: str) -> list[str]:
     """The histories that the rule reads with this function."""
     nodes = (node for each in (*rule.expressions, *rule.keys) for node in ast.walk(each.tree))
     return [name for node in nodes if isinstance(node, ast.Call) and (name := history_of(node, function))]
+
+
+def report_histories_begun_in_shadow(stages: Sequence[Stage], context: LoadContext) -> None:
+    """A history takes its values at the first stage that uses it, so a shadow rule must not bring that forward."""
+    for number, stage in enumerate(stages):
+        begun = [(rule, spec) for rule in walk(stage.rules) if rule.is_shadow for spec in rule.state]
+        for rule, spec in begun:
+            if isinstance(spec, History) and not _is_read_live(spec, [stage]) and _is_read_live(spec, stages[number:]):
+                problem = f"this shadow rule would change what later stages find in the history {spec.name}"
+                context.report(rule.origin, f"{problem}; move it to one of them, or give it a history of its own")
+
+
+def _is_read_live(history: History, stages: Sequence[Stage]) -> bool:
+    live = [rule for stage in stages for rule in walk(stage.rules) if not rule.is_shadow]
+    return any(history.name in histories_in(rule, function) for rule in live for function in HISTORY_FUNCTIONS)
 
 
 def _misuse(rule: Rule, node: Node) -> str | None:

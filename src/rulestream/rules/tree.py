@@ -89,8 +89,11 @@ class Rule:
     field: Path
     when: Expression | None
     severity: Status
-    counted: bool
-    """Whether its entries count towards the record's status. Those under an `until_pass` do not."""
+    would_count: bool
+    """Whether its entries count towards the record's status, unless it is a shadow rule. Not under an `until_pass`."""
+    is_shadow: bool
+    is_outermost_shadow: bool
+    """Whether the group or the stage around it has to run as if it were not there."""
     is_alternative: bool
     """Whether it is directly under an `until_pass`."""
     message: Message | None
@@ -100,6 +103,10 @@ class Rule:
     @property
     def path(self) -> Path:
         return self.element + self.field
+
+    @property
+    def counted(self) -> bool:
+        return self.would_count and not self.is_shadow
 
     @property
     def arrays(self) -> list[Path]:
@@ -134,12 +141,17 @@ class Rule:
         return [part for part in self.message or () if isinstance(part, Expression)]
 
     @property
-    def writes(self) -> list[Write]:
+    def stated_writes(self) -> list[Write]:
+        """A shadow rule evaluates these, but makes none."""
         return []
 
     @property
+    def writes(self) -> list[Write]:
+        return [] if self.is_shadow else self.stated_writes
+
+    @property
     def expressions(self) -> list[Expression]:
-        return [*self.conditions, *self.message_parts, *(write.value for write in self.writes)]
+        return [*self.conditions, *self.message_parts, *(write.value for write in self.stated_writes)]
 
     @cached_property
     def reads(self) -> list[Read]:
@@ -162,7 +174,7 @@ class SimpleRule(Rule):
         return [expression for expression in (self.when, self.test) if expression]
 
     @property
-    def writes(self) -> list[Write]:
+    def stated_writes(self) -> list[Write]:
         return [write for write in (self.set, self.fix) if write]
 
 
@@ -177,7 +189,7 @@ class RuleGroup(Rule):
         return self.mode == "until_pass"
 
     @property
-    def writes(self) -> list[Write]:
+    def stated_writes(self) -> list[Write]:
         return [self.fix] if self.fix else []
 
 
@@ -229,7 +241,7 @@ class DecisionTable(Rule):
         return [*self.tests, *(condition.test for condition in forms.values())]
 
     @cached_property
-    def writes(self) -> list[Write]:
+    def stated_writes(self) -> list[Write]:
         return [write for row in self.rows for write in row.then]
 
     @property
@@ -289,14 +301,14 @@ def clauses_of(rule: Rule) -> Iterator[Clause]:
     for part in rule.message_parts:
         yield Clause("message", part, origin.child("message") or origin)
     if isinstance(rule, SimpleRule) and rule.set:
-        yield Clause("set", rule.set.value, origin["set"], rule.set)
+        yield Clause("set", rule.set.value, origin["set"], None if rule.is_shadow else rule.set)
     if isinstance(rule, SimpleRule | RuleGroup) and rule.fix:
-        yield Clause("fix", rule.fix.value, origin["fix"], rule.fix)
+        yield Clause("fix", rule.fix.value, origin["fix"], None if rule.is_shadow else rule.fix)
     if isinstance(rule, DecisionTable):
         for row in rule.rows:
             for condition in row.conditions:
                 cell = mapping_at(row.origin, "if").get(condition.key.text)
                 yield Clause("if", condition.test, (cell and cell.key) or row.origin, row=row, condition=condition)
-        for row in rule.rows:
+        for row in () if rule.is_shadow else rule.rows:
             for write in row.then:
                 yield Clause("then", write.value, row.origin.child("then") or row.origin, write, row)

@@ -140,6 +140,7 @@ class ExplainedStep:
     status: Status | None = None
     """None for a group's `when`, and for the start of a stage that has state."""
     counted: bool = True
+    shadow: bool = False
     evaluations: list[Evaluation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Why it was skipped, the row that matched, its message or error, and what it wrote."""
@@ -165,7 +166,7 @@ class Explanation:
             if step.stage != stage:
                 yield from ([""] if stage is not None else []) + [f"stage {step.stage}".rstrip()]
                 stage = step.stage
-            uncounted = "" if step.counted else "  (not counted)"
+            uncounted = "  (shadow)" if step.shadow else "" if step.counted else "  (not counted)"
             yield f"  {step.status or '':4}  {step.rule}  {step.path}{uncounted}".rstrip()
             for evaluation in step.evaluations:
                 yield f"          {evaluation.key}: {evaluation.text}" + (
@@ -240,7 +241,7 @@ class _TracedRun(Interpreter):
 
     def on_entry(self, at: RuleSite, entry: OutcomeEntry, details: list[str]) -> None:
         step = self._step(at.rule, entry.path)
-        step.status, step.counted = entry.status, entry.counted
+        step.status, step.counted, step.shadow = entry.status, entry.counted, entry.shadow
         if entry.status is Status.SKIP:
             step.notes.append(f"skipped: {self._skips.pop(at.rule, None) or _why_unchecked(at.rule, entry)}")
         elif isinstance(at.rule, DecisionTable) and "error" not in entry.details:

@@ -81,7 +81,7 @@ def differences(case: CaseModel, row: Row, result: Result) -> Iterator[str]:
             yield from (
                 f"  from {entry.rule}: {_describe(entry)}" for entry in counted if entry.status is result.status
             )
-    errors = [entry for entry in counted if entry.error is not None]
+    errors = [entry for entry in result.entries if entry.error is not None and (entry.counted or entry.shadow)]
     for name, expected in case.results.items():
         own = [entry for entry in result.entries if f"{entry.rule}/".startswith(f"{name}/")]
         own = [entry for entry in own if entry.rule == name] or own

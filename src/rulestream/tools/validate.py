@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import BinaryIO, cast
@@ -20,7 +20,7 @@ from rulestream.io.items import AvroBlock, Unreadable
 from rulestream.io.records import RecordFile
 from rulestream.io.text import Note, is_utf8
 from rulestream.io.writers import DocumentWriter
-from rulestream.results.result import Status
+from rulestream.results.result import RANK, Status
 from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
 
@@ -95,6 +95,9 @@ class ValidationSummary:
         self.unreadable = 0
         self._records: Counter[Status] = Counter()
         self._rules: dict[str, RuleCounts] = {}
+        self._shadow_rules: dict[str, RuleCounts] = {}
+        self._worse_in_shadow: Counter[Status] = Counter()
+        """Records by the status that shadow rules would give them, where that is worse than their own."""
         # Most records share a few outcomes, whose entries are gone through only once in a while.
         self._outcomes: dict[Outcome | None, int] = {}
         self._first_places: dict[Outcome | None, str] = {}
@@ -115,13 +118,7 @@ class ValidationSummary:
 
     def table(self) -> list[str]:
         self._flush()
-        if not self._rules:
-            return []
-        has_violations = any(rule.first_violation for rule in self._rules.values())
-        rows = [["rule", *_COLUMNS, "first at" if has_violations else ""]]
-        for name, rule in self._rules.items():
-            counts = [f"{rule.counts[column]:,}" if rule.counts[column] else "-" for column in _COLUMNS]
-            rows.append([name, *counts, rule.first_violation])
+        rows = [*_rows("rule", self._rules), *_rows("shadow rule", self._shadow_rules)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return [
             "  ".join([name.ljust(widths[0]), *map(str.rjust, counts, widths[1:]), place]).rstrip()
@@ -136,25 +133,40 @@ class ValidationSummary:
             parts.append(f"{self._records[Status.SKIP]:,} passed through unchecked")
         if self.unreadable:
             parts.append(f"{self.unreadable:,} unreadable")
-        return f"{counted(total, 'record')}: {', '.join(parts)}"
+        worse = [f"{count:,} more would {status}" for status, count in sorted(self._worse_in_shadow.items())]
+        in_shadow = f"; by shadow rules, {' and '.join(worse)}" if worse else ""
+        return f"{counted(total, 'record')}: {', '.join(parts)}{in_shadow}"
 
     def _flush(self) -> None:
         for outcome, times in self._outcomes.items():
             self._records[outcome.status if outcome else Status.SKIP] += times
             for entry in outcome.entries if outcome else ():
                 self._add(entry, times, self._first_places[outcome])
+            if outcome and self._shadow_rules:
+                statuses = (entry.status for entry in outcome.entries if entry.would_count)
+                if (worst := max([outcome.status, *statuses], key=RANK.__getitem__)) is not outcome.status:
+                    self._worse_in_shadow[worst] += times
         self._outcomes.clear()
         self._first_places.clear()
 
     def _add(self, entry: OutcomeEntry, times: int, place: str) -> None:
-        rule = self._rules.get(entry.rule) or self._rules.setdefault(entry.rule, RuleCounts())
+        rules = self._shadow_rules if entry.shadow else self._rules
+        rule = rules.get(entry.rule) or rules.setdefault(entry.rule, RuleCounts())
         if entry.changes:
             rule.counts["changed"] += times
         # An alternative that was not met is no violation: its group's own line shows that.
-        if entry.counted or entry.status is Status.PASS:
+        if entry.counted or entry.would_count or entry.status is Status.PASS:
             rule.counts["error" if "error" in entry.details else entry.status] += times
             if not rule.first_violation and entry.status in (Status.WARN, Status.FAIL):
                 rule.first_violation = place
+
+
+def _rows(heading: str, rules: dict[str, RuleCounts]) -> Iterator[list[str]]:
+    if rules:
+        yield [heading, *_COLUMNS, "first at" if any(rule.first_violation for rule in rules.values()) else ""]
+    for name, rule in rules.items():
+        counts = [f"{rule.counts[column]:,}" if rule.counts[column] else "-" for column in _COLUMNS]
+        yield [name, *counts, rule.first_violation]
 
 
 _SHOWN_WHEN_KEPT = 10

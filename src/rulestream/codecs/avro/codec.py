@@ -33,7 +33,7 @@ class AvroCodec(Codec):
         parsed = AvroSchema.stored(schema)
         self._is_union, self._placeholder = isinstance(parsed.root, UnionType), binder.placeholder.data
         # Records may share types, so each has to have grown before any reader is made.
-        bindings = [(root, binder.bind(root, parsed, avro_fields(binder.options))) for root in parsed.alternatives]
+        bindings = [(root, binder.bind(root, parsed, avro_fields)) for root in parsed.alternatives]
         has_rules = any(binding.ruleset for _, binding in bindings)
         self.derived = DerivedSchema(
             schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects

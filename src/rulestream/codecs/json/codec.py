@@ -148,7 +148,7 @@ class _ConnectRecords:
         self._dropped: set[str] = set()
         if source is not None:
             schema = ConnectSchema(source)
-            binding = binder.bind(schema.root, schema, connect_fields(binder.options))
+            binding = binder.bind(schema.root, schema, connect_fields)
             self._rows = _JsonRows(binding, binder, schema.root)
             self._opening = b'{"schema":%b,"payload":' % schema.serialize() if binding.ruleset else None
             self._dropped = binding.row_type.dropped

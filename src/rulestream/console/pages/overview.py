@@ -16,6 +16,7 @@ from rulestream.mart.findings import recent_findings
 from rulestream.mart.indicators import IndicatorValue, evaluate, indicator_history
 from rulestream.mart.read.counts import RuleCount, StatusCounts, Trend, pipelines, records_in, trend, worst_rules
 from rulestream.mart.read.selection import Selection
+from rulestream.mart.read.shadow import ShadowCount, shadow_rules
 from rulestream.mart.settings import IndicatorSettings
 
 router = APIRouter()
@@ -32,6 +33,7 @@ class Overview:
     trend: Trend
     worst_rules: list[RuleCount]
     findings: list[Finding]
+    shadow_rules: list[ShadowCount]
 
 
 def overview(connection: Connection, selection: Selection, indicators: Sequence[IndicatorSettings] = ()) -> Overview:
@@ -44,6 +46,7 @@ def overview(connection: Connection, selection: Selection, indicators: Sequence[
         trend(connection, selection),
         worst_rules(connection, selection),
         recent_findings(connection, limit=10),
+        shadow_rules(connection, selection),
     )
 
 

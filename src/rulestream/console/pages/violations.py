@@ -25,6 +25,7 @@ from rulestream.mart.read.counts import (
 )
 from rulestream.mart.read.records import find_record, pipeline_rules, rule_history
 from rulestream.mart.read.selection import Selection
+from rulestream.mart.read.shadow import newest_shadow_violations, shadow_rules
 from rulestream.mart.read.violations import ViolationPage, every_violation
 
 router = APIRouter()
@@ -120,6 +121,8 @@ def one_rule(context: Viewer, pipeline: str, rule: str, query: Violations) -> Re
             "rule",
             forms={name: rule_history(connection, name, rule) for name in rulesets if query.ruleset in (None, name)},
             chart=trend_chart(trend(connection, query.selection), ("fail", "warn")),
+            shadow_rules=shadow_rules(connection, query.selection),
+            shadow_violations=newest_shadow_violations(connection, query.selection),
             files=_files_of(context, pipeline),
             **_listing(context, connection, query),
         )

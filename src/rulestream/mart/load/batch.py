@@ -1,7 +1,7 @@
 """Stores a batch of one pipeline's outputs: its records, violations, counts and key statuses."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -15,9 +15,10 @@ from rulestream.mart import bulk, tables
 from rulestream.mart.grains import DAY, HOUR, MINUTE, MINUTES_KEPT, floor
 from rulestream.mart.load.keys import CarriedVerdict, KeyStatus, KeyStatusUpdate, ViolationRow, count_by_rule
 from rulestream.mart.load.parser import ParsedOutput, RuleSetVersion
-from rulestream.mart.patterns import ResultPattern
+from rulestream.mart.patterns import PatternEntry, ResultPattern
 from rulestream.mart.segments import store_segments
 from rulestream.mart.tables import NO_DEFINITION, id_of
+from rulestream.results.result import VIOLATION_STATUSES
 from rulestream.settings.model import PipelineSettings
 
 _MILLISECOND = timedelta(milliseconds=1)
@@ -31,6 +32,7 @@ class OutputBatch:
         self._outputs = outputs
         self._stream_ids = {topic: id_of(pipeline.name, topic) for topic in {each.topic for each in outputs}}
         self._counts = _BatchCounts(pipeline, outputs, self._stream_ids)
+        self._shadow = _ShadowResults(outputs, self._stream_ids)
         self._patterns: dict[tuple[ResultPattern, int], tuple[int, datetime, str]] = {}
         self._records: list[tuple[Any, ...]] = []
         self._violations: list[ViolationRow] = []
@@ -50,6 +52,7 @@ class OutputBatch:
         bulk.append(connection, tables.records, self._records)
         bulk.append(connection, tables.violations, self._violations)
         self._counts.store(connection)
+        self._shadow.store(connection)
         keys.store()
 
     def _store_dimensions(self, connection: Connection) -> None:
@@ -164,6 +167,36 @@ class _BatchCounts:
     def _periods(self, minute: int) -> Iterable[tuple[int, datetime]]:
         coarse = _hour_and_day(minute // 60)
         return coarse if minute < self._oldest_minute else (*coarse, _period(MINUTE, minute * MINUTE))
+
+
+class _ShadowResults:
+    """What a batch adds to the tables of shadow rules. As for other rules, alternatives are left out."""
+
+    def __init__(self, outputs: list[ParsedOutput], stream_ids: Mapping[str, int]) -> None:
+        self._counts = bulk.sums(1)
+        self._violations: list[tuple[Any, ...]] = []
+        alike = defaultdict(list)
+        for each in outputs:
+            if each.pattern and each.pattern.shadow and each.version:
+                alike[each.milliseconds // 3_600_000, stream_ids[each.topic], each.version, each.pattern].append(each)
+        for (hour, stream_id, version, pattern), records in alike.items():
+            for rule, entry in pattern.shadow:
+                if not version.definition.is_under_until_pass(rule):
+                    self._add(hour, stream_id, version.definition_id, entry, records)
+
+    def store(self, connection: Connection) -> None:
+        bulk.increment(connection, tables.shadow_counts, self._counts)
+        bulk.add_missing(connection, tables.shadow_violations, self._violations)
+
+    def _add(
+        self, hour: int, stream_id: int, definition_id: int, entry: PatternEntry, records: list[ParsedOutput]
+    ) -> None:
+        for period in _hour_and_day(hour):
+            self._counts[*period, stream_id, definition_id, entry.rule_id, entry.status][0] += len(records)
+        for each in records if entry.status in VIOLATION_STATUSES else ():
+            message = None if entry.text is None else msgspec.json.decode(each.texts[entry.text])
+            key = _time_of(each), stream_id, each.partition, each.offset, definition_id, entry.number
+            self._violations.append((*key, entry.rule_id, each.segment.id, entry.status, entry.path, each.key, message))
 
 
 def _is_partial(pattern: ResultPattern | None, version: RuleSetVersion | None, pipeline: PipelineSettings) -> bool:

@@ -35,6 +35,7 @@ class StoredEntry:
     row: int | None
     reason: str | None
     counted: bool
+    shadow: bool
     seen: str | None
     """What the rule saw at its path."""
     written: str | None

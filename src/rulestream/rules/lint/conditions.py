@@ -66,7 +66,7 @@ class _Decision:
         """Gaps are the purpose of an allow-list, and are harmless if there is a fallback or another alternative."""
         only_allows = all(branch.status is Status.PASS and not branch.writes for branch in self.branches)
         has_fallback = isinstance(self.rule, RuleGroup) and self.rule.fix is not None
-        return only_allows or has_fallback or self.rule.severity is Status.PASS or not self.rule.counted
+        return only_allows or has_fallback or self.rule.severity is Status.PASS or not self.rule.would_count
 
 
 def _decisions_in(ruleset: RuleSet) -> Iterator[_Decision]:
@@ -90,16 +90,18 @@ def _decisions(rule: Rule, guards: list[_Guard], written: set[Path]) -> Iterator
     elif isinstance(rule, RuleGroup):
         # An alternative that writes and is then not met changes what the later ones see.
         if rule.mode == "until_pass" and all(map(_is_without_side_effects, rule.members)):
-            yield _Decision(rule, list(map(_alternative, rule.members)), guards, frozenset(written))
+            alternatives = [_alternative(member) for member in rule.members if not member.is_outermost_shadow]
+            yield _Decision(rule, alternatives, guards, frozenset(written))
         for member in rule.members:
             yield from _decisions(member, guards, written)
-            guards = guards + list(_guards(member, Status.FAIL)) if rule.mode == "until_fail" else guards
+            if rule.mode == "until_fail":
+                guards = guards + list(_guards(member, Status.FAIL, in_shadow=rule.is_shadow))
     written.update(write.path for write in rule.writes)
 
 
-def _guards(rule: Rule, stop_on: Status) -> Iterator[_Guard]:
+def _guards(rule: Rule, stop_on: Status, *, in_shadow: bool = False) -> Iterator[_Guard]:
     for member in walk([rule]):
-        stops = member.counted and member.severity in (Status.FAIL, stop_on)
+        stops = member.would_count and member.is_shadow == in_shadow and member.severity in (Status.FAIL, stop_on)
         if isinstance(member, SimpleRule) and member.test and stops:
             yield _Guard(member.test, lets_null_through=not member.null_fails)
 
@@ -114,7 +116,7 @@ def _alternative(rule: Rule) -> _Branch:
     if isinstance(rule, SimpleRule) and rule.test is None and rule.set:
         is_simple &= isinstance(rule.set.value.tree, ast.Constant)
     name = rule.name.rpartition("/")[2]
-    return _Branch(name, rule.origin, rule.conditions if is_simple else None, Status.PASS, rule.writes)
+    return _Branch(name, rule.origin, rule.conditions if is_simple else None, Status.PASS, rule.stated_writes)
 
 
 log = logging.getLogger(__name__)
@@ -266,4 +268,4 @@ def _after_certain_failure(group: RuleGroup) -> Iterator[LintWarning]:
 
 def _always_fails(rule: Rule) -> bool:
     is_false = isinstance(rule, SimpleRule) and rule.test is not None and is_constant(rule.test.tree, False)
-    return is_false and rule.severity is Status.FAIL and not (rule.when or rule.each)
+    return is_false and rule.severity is Status.FAIL and not (rule.when or rule.each or rule.is_outermost_shadow)
