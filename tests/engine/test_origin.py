@@ -1,5 +1,7 @@
 """`origin()`, in each format and form of record."""
 
+from dataclasses import replace
+
 import pytest
 
 from rulestream.codecs.messages import PlainMessage
@@ -60,3 +62,9 @@ def test_an_expression_on_a_record_that_is_read_back():
     reader, message = RecordReader(), PlainMessage(compact(envelope({"id": 1})), None, None, "in", None, 2, 7)
     parsed = reader.read(message)
     assert parse("origin()").evaluate(parsed.row, reader.context(parsed, message)) == OF_ORDERS
+
+
+def test_each_record_of_a_batch_keeps_its_own_while_rules_wait_for_state():
+    rules = processor(f"- {{name: once, field: id, unique: true}}\n{RULES}")
+    batch = [replace(MESSAGE, value_bytes=b'{"id": 1}', offset_number=offset) for offset in (7, 8)]
+    assert [loads(loads(each.value)["at"])["offset"] for each in rules.engine.process(batch)] == [7, 8]

@@ -121,7 +121,7 @@ def is_json(s: str) -> bool:
     """Whether `parse_json` can parse it."""
     try:
         _from_json(s)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, ArithmeticError):
         return False
     return True
 
