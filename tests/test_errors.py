@@ -15,5 +15,5 @@ def test_an_unexpected_exception_is_described_by_type_and_place_without_its_text
         parse_duration(Unprintable())
 
     described = describe_unexpected(caught.value)
-    assert re.fullmatch(r"unexpected KeyError at settings/durations\.py:\d+; please report this", described)
+    assert re.fullmatch(r"unexpected KeyError at config/durations\.py:\d+; please report this", described)
     assert describe_unexpected(KeyError("secret")) == "unexpected KeyError; please report this"

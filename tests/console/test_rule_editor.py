@@ -131,6 +131,25 @@ def test_only_an_administrator_unmasks_a_field_or_fixes_a_broken_file(site):
     assert administrator.edit(EDIT, unmasked).status_code == 303
 
 
+def test_an_editor_can_add_to_protect_but_not_weaken_it(site):
+    def ruleset(protect, rule=""):
+        rules = f"{{name: bank, field: bank, set: 'substr(iban, 0, 4)'}}, {rule}"
+        return f"ruleset: orders\nprotect: {{{protect}}}\nstages: [{{rules: [{rules}]}}]\n"
+
+    saved = "iban: remove, card: {last: 4}"
+    site.rules.write_text(ruleset(saved))
+    editor = site.serve().client("editor")
+    for draft, refusal in {
+        ruleset("card: {last: 4}"): "change how iban is protected",
+        ruleset("iban: remove, card: {last: 12}"): "change how card is protected",
+        ruleset(saved, "{name: r, field: copy, set: _before.iban}"): "write copy from a protected value",
+        ruleset(saved, "{name: r, field: card, set: 'substr(card, 0, 8)'}"): "write card from a protected value",
+    }.items():
+        assert f"only an administrator may {refusal}" in words(editor.edit(EDIT, draft))
+    stronger = ruleset(f"{saved}, name: remove", "{name: r, field: iban, test: len(card) == 16, set: upper(iban)}")
+    assert editor.edit(EDIT, stronger).status_code == 303
+
+
 def test_recent_records_come_only_from_the_input_and_stay_masked(site, kafka):
     shop = Shop(kafka, site.folder)
     shop.publish([Record({"qty": 3, "iban": SECRET}, "key"), Record({"qty": 4}, "key")])

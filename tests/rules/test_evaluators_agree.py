@@ -17,7 +17,7 @@ def loadable_ruleset(random):
         try:
             return text, from_text(text)
         except SetupError as raised:
-            if "while a group iterates over it" not in str(raised):
+            if "move the rule out of the group" not in str(raised):
                 raise
 
 
@@ -31,8 +31,13 @@ def with_changes(record, fixed, places):
     return record
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_compiled_rules_give_what_the_interpreter_gives(seed):
+JSONPATHS = ["o.*", "*", "xs.*", "$..n", "..o", "o..*", "..xs[*]", "items[?(@.n > 0)]", "..[?(@.s != 'a')].items[*]"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_compiled_rules_give_what_the_interpreter_gives(seed, monkeypatch):
+    if seed >= 6:
+        monkeypatch.setattr(random_rules, "EACHES", [*JSONPATHS, "items[*]"])
     random, seen = Random(seed), Counter()
     for _ in range(40):
         text, ruleset = loadable_ruleset(random)

@@ -1,8 +1,9 @@
-"""A real Kafka Connect worker with Debezium's connectors for PostgreSQL and MariaDB, and its JDBC sink."""
+"""A real Kafka Connect worker with Debezium's connectors for PostgreSQL and MariaDB, its JDBC sink, and Avro."""
 
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import httpx
@@ -10,11 +11,14 @@ import httpx
 from tests.support.java import KAFKA_VERSION, LOGGING, classpath, java_command
 from tests.support.waiting import free_port, wait_until
 
+AVRO_CONVERTER = "io.apicurio.registry.utils.converter.AvroConverter"
+
 _DEBEZIUM = "3.6.0.Final"
 _HIBERNATE = "7.2.19.Final"
 _PLUGINS = {
     "postgres": [f"io.debezium:debezium-connector-postgres:{_DEBEZIUM}"],
     "mariadb": ["io.debezium:debezium-connector-mariadb:3.7.1.Final"],
+    "avro": ["io.apicurio:apicurio-registry-utils-converter:2.1.5.Final"],  # 2.3 splits schemas into references
     "jdbc": [
         f"io.debezium:debezium-connector-jdbc:{_DEBEZIUM}",
         f"org.hibernate.orm:hibernate-core:{_HIBERNATE}",
@@ -30,6 +34,7 @@ _NOT_NEEDED = [
     "com.microsoft.sqlserver:*",
     "com.mysql:*",
     "com.oracle.database.jdbc:*",
+    "com.github.everit-org.json-schema:*",  # for Apicurio's JSON Schema, and not in Maven Central
 ]
 
 
@@ -92,6 +97,9 @@ class Connect:
             plugin.mkdir(parents=True)
             for jar in classpath(*_PLUGINS[name], without=_NOT_NEEDED).split(os.pathsep):
                 shutil.copy(jar, plugin)
+            if name == "avro":  # it is older than the manifests by which the worker finds plug-ins
+                with zipfile.ZipFile(plugin / "manifest.jar", "w") as jar:
+                    jar.writestr("META-INF/services/org.apache.kafka.connect.storage.Converter", AVRO_CONVERTER)
         properties = {
             "bootstrap.servers": self._bootstrap,
             "listeners": self._url,

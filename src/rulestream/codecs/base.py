@@ -20,7 +20,7 @@ from rulestream.codecs.subjects import DerivedSchema, Subjects, record_name
 from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.context import Context
-from rulestream.expr.paths import Path
+from rulestream.expr.paths import Path, Place
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
@@ -58,6 +58,11 @@ class Binding:
         """Whether the output has no schema id of its own if the input had it in a header."""
         self.shape: RecordShape | None = None
         """For readers: what the record's schema, if it has one, says of the row."""
+        self.protect: Callable[[Value, Row | None], list[Place]] | None = None
+        """An encoder must call it with the document and the row that rules ran on, if there is one.
+
+        It applies `protect` to the other rows, and returns the places that it changed in the document.
+        """
 
 
 class Binder:

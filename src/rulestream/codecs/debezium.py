@@ -20,6 +20,7 @@ Split: TypeAlias = tuple[str | None, Row | None, Value]
 
 OPS = {"c": "insert", "u": "update", "r": "snapshot", "d": "delete", "t": "truncate", "m": "message"}
 ROW_OPS = frozenset({"insert", "update", "snapshot"})
+SIDES = ("before", "after")
 MARKER_FIELDS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections"})
 """An object with none of these fields is a plain row."""
 
@@ -232,19 +233,19 @@ class Placeholder:
 
     def hide(self, row: Row, names: Iterable[str] | None = None) -> Row:
         """Puts UNAVAILABLE wherever one of these columns holds the placeholder, and returns what they held."""
-        hidden = {name: row[name] for name in (row if names is None else names) if self._is_in(row.get(name))}
+        hidden = {name: row[name] for name in (row if names is None else names) if self.is_in(row.get(name))}
         for name in hidden:
             row[name] = UNAVAILABLE
         return hidden
 
-    def _is_in(self, value: Value) -> bool:
+    def is_in(self, value: Value) -> bool:
         kind = type(value)
         if kind is str:
             return value in self._texts
         if kind is Decimal:
             return bool(value.adjusted() > 30 and value.as_tuple().digits == self._digits)
         if kind is list:
-            return self._is_in(value[0]) if len(value) == 1 else value in self._arrays
+            return self.is_in(value[0]) if len(value) == 1 else value in self._arrays
         if kind is dict:
             return len(value) == 1 and value.get(self.text) == self.text
         return kind is bytes and value == self.data

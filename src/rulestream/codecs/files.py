@@ -75,6 +75,7 @@ class _TypedRows:
         return Decoded(self._binding, view, self, document)
 
     def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
+        self._protect(record, row)
         view, row = row, record.source["after"] if self._is_envelope else record.source
         if view is not row:
             for place in outermost(outcome.changes):
@@ -88,7 +89,12 @@ class _TypedRows:
         return data
 
     def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+        self._protect(record, None)
         return _serialize(record.source)
+
+    def _protect(self, record: Decoded, checked: Row | None) -> None:
+        for place in self._binding.protect(record.document, checked) if self._binding.protect else ():
+            _copy_place(record.document, record.source, place)
 
 
 class _AvroFile:

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,7 +12,7 @@ from rulestream.codecs.logical import declared_conversion
 from rulestream.codecs.logical.conversions import Conversion, wrong_kind
 from rulestream.errors import SetupError
 from rulestream.expr.numbers import whole
-from rulestream.expr.paths import EACH, Path, Wildcard, format_field
+from rulestream.expr.paths import DESCENT, EACH, MEMBERS, Path, Wildcard, format_field
 from rulestream.expr.types import DeclaredType, FieldType
 from rulestream.expr.values import KINDS, EvaluationError, Kind, UnreadableValue, Value, from_float, readable
 
@@ -225,6 +225,10 @@ class UnionType(SchemaType):
         return min(fitting, key=lambda choice: choice[1] != value)
 
 
+class MadeNullable(UnionType):
+    """A type that is required in the input, and a union with null only in the output."""
+
+
 @dataclass(eq=False)
 class LogicalType(SchemaType):
     """A decimal, a date or the like, encoded as a simpler, physical type."""
@@ -326,7 +330,7 @@ class RecordShape:
 
     def _add(self, path: Path, declared: DeclaredType, schema: ExtensibleSchema) -> list[SchemaField]:
         """Adds nothing beneath what is no object, or for an array that is missing: no write can get there."""
-        first = max((index + 1 for index, step in enumerate(path) if step is EACH), default=0)
+        first = max((index + 1 for index, step in enumerate(path) if isinstance(step, Wildcard)), default=0)
         members = []
         for depth in range(first, len(path)):
             name, is_last = str(path[depth]), depth == len(path) - 1
@@ -365,8 +369,19 @@ def types_at(root: SchemaType, steps: Sequence[str | int | Wildcard]) -> list[Sc
     """Several where the way leads through a union; none where the schema has no such place."""
     found = [root]
     for step in steps:
-        found = [inner for outer in found for branch in outer.branches for inner in _inside(branch, step)]
+        found = _descendants(found) if step is DESCENT else _one_step_down(found, step)
     return found
+
+
+def _one_step_down(types: list[SchemaType], step: str | int | Wildcard) -> list[SchemaType]:
+    return [inner for outer in types for branch in outer.branches for inner in _inside(branch, step)]
+
+
+def _descendants(types: list[SchemaType]) -> list[SchemaType]:
+    found = dict.fromkeys(types)
+    while types := [inner for inner in dict.fromkeys(_one_step_down(types, MEMBERS)) if inner not in found]:
+        found |= dict.fromkeys(types)
+    return list(found)
 
 
 def _inside(outer: SchemaType, step: str | int | Wildcard) -> Sequence[SchemaType]:
@@ -374,6 +389,8 @@ def _inside(outer: SchemaType, step: str | int | Wildcard) -> Sequence[SchemaTyp
         case RecordType() as record, str(name):
             member = record.member(name)
             return [member.type] if member else []
+        case RecordType() as record, Wildcard.MEMBERS:
+            return [member.type for _, member in record.data_fields()]
         case MapType(values=values), _:
             return [values]
         case ArrayType(items=items), int() | Wildcard():
@@ -391,7 +408,7 @@ def _records_at(root: SchemaType, path: Path) -> list[RecordType]:
 
 def _declared(plain: SchemaType, arrays: int, declared: DeclaredType) -> SchemaType:
     if isinstance(plain, UnionType):
-        return UnionType([_declared(member, arrays, declared) for member in plain.members])
+        return replace(plain, members=[_declared(member, arrays, declared) for member in plain.members])
     if isinstance(plain, ArrayType) and arrays:
         plain.items = _declared(plain.items, arrays - 1, declared)
     elif not arrays:
@@ -414,6 +431,6 @@ def _graft(outer: SchemaType, path: Path, leaf: SchemaType) -> SchemaType:
     if path[0] is EACH:
         return ArrayType(items=_graft(outer.items if isinstance(outer, ArrayType) else ANYTHING, path[1:], leaf))
     record = outer if isinstance(outer, RecordType) else RecordType()
-    member = record.fields.setdefault(path[0], SchemaField(ANYTHING))
+    member = record.fields.setdefault(str(path[0]), SchemaField(ANYTHING))
     member.type = _graft(member.type, path[1:], leaf)
     return record

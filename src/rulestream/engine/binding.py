@@ -3,17 +3,19 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 
 from rulestream.codecs.base import Binder, Binding
-from rulestream.codecs.debezium import RecordForm, form_of_schema, row_of
+from rulestream.codecs.debezium import SIDES, RecordForm, form_of_schema, row_of
+from rulestream.codecs.nullability import allow_nulls
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.registry import Registry
 from rulestream.codecs.result_schemas import ResultFields, earlier_result, result_names
-from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
+from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record, types_at
 from rulestream.engine.executor import Executor, Tracer
 from rulestream.engine.message_parts import MessageParts
+from rulestream.engine.protection import ProtectingExecutor, RowProtector, projection_of
 from rulestream.errors import SetupError
 from rulestream.expr.context import ORIGIN
 from rulestream.expr.types import Shape
@@ -79,6 +81,8 @@ class RuleBinder(Binder):
             for name in result_names(self.options):
                 row.added.pop(name, None)
             row.result = list(map(schema.field, result_fields(self.options, ruleset.has_shadow_rules)))
+            rows = [row] if row is root else [found for side in SIDES for found in types_at(root, [side])]
+            allow_nulls(rows, ruleset.protections)
         return self._binding(form, row, executor)
 
     def bind_schemaless(self, form: RecordForm, *names: str | None) -> Binding:
@@ -86,7 +90,7 @@ class RuleBinder(Binder):
         return self._schemaless_binding(form, self._schemaless.get(id(ruleset)))
 
     def _executor_for_topic(self, topic: str | None) -> Executor | None:
-        return self._schemaless.get(id(self._named(topic)))
+        return self._schemaless.get(id(ruleset_named(self._rulesets, topic)))
 
     def _new_schemaless_binding(self, form: RecordForm, executor: Executor | None) -> Binding:
         return self._binding(form, declared_record(executor.ruleset.types), executor) if executor else Binding(form)
@@ -96,14 +100,25 @@ class RuleBinder(Binder):
         projection = form.projection(of_row, with_before=executor.reads_before)
         if ORIGIN in executor.ruleset.uses:
             projection |= form.source_projection
-        return Binding(form, projection, row_type, executor.ruleset, executor)
+        binding = Binding(form, projection, row_type, executor.ruleset, executor)
+        if isinstance(executor, ProtectingExecutor):
+            protected = projection_of(each.path for each in executor.ruleset.protections)
+            is_envelope = form is RecordForm.ENVELOPE
+            binding.projection |= protected.within("before") | protected.within("after") if is_envelope else protected
+            binding.protect = partial(executor.protector.protect_unchecked, form)
+        return binding
 
-    def _executor(self, ruleset: RuleSet, shape: Shape | None) -> Executor:
+    def _executor(self, ruleset: RuleSet, shape: RecordShape | None) -> Executor:
         program = Program(ruleset, shape, self.interpreted, self.options.limits.steps)
-        return Executor(program, self, self._parts, self._tracer, self._on_row, self.trackers[id(ruleset)])
+        arguments = program, self, self._parts, self._tracer, self._on_row, self.trackers[id(ruleset)]
+        if not ruleset.protections:
+            return Executor(*arguments)
+        row_type = shape.record if shape else declared_record(ruleset.types)
+        placeholder = None if self.options.envelope == "none" else self.placeholder
+        return ProtectingExecutor(RowProtector(ruleset.protections, row_type, placeholder), *arguments)
 
     def _ruleset_for(self, *names: str | None) -> RuleSet | None:
-        if (ruleset := self._named(*names)) is None and isinstance(self._rulesets, Mapping):
+        if (ruleset := ruleset_named(self._rulesets, *names)) is None and isinstance(self._rulesets, Mapping):
             _log.warning(
                 "no rule set is named for %s, so its records pass through unchecked; `ruleset` has %s",
                 " or ".join(filter(None, names)) or "records without a schema's or table's name",
@@ -111,18 +126,19 @@ class RuleBinder(Binder):
             )
         return ruleset
 
-    def _named(self, *names: str | None) -> RuleSet | None:
-        """By the longest ending of a dotted name, so that `orders` serves for `shop.public.orders.Envelope`."""
-        if not isinstance(self._rulesets, Mapping):
-            return self._rulesets
-        known = {_as_in_avro(name): ruleset for name, ruleset in self._rulesets.items()}
-        for name in filter(None, names):
-            for variant in (name, re.sub(r"\.(Envelope|Value)$", "", name)):
-                parts = _as_in_avro(variant).split(".")
-                for start in range(len(parts)):
-                    if ruleset := known.get(".".join(parts[start:])):
-                        return ruleset
-        return None
+
+def ruleset_named(rulesets: RuleSet | Mapping[str, RuleSet], *names: str | None) -> RuleSet | None:
+    """By the longest ending of a dotted name, so that `orders` serves for `shop.public.orders.Envelope`."""
+    if not isinstance(rulesets, Mapping):
+        return rulesets
+    known = {_as_in_avro(name): ruleset for name, ruleset in rulesets.items()}
+    for name in filter(None, names):
+        for variant in (name, re.sub(r"\.(Envelope|Value)$", "", name)):
+            parts = _as_in_avro(variant).split(".")
+            for start in range(len(parts)):
+                if ruleset := known.get(".".join(parts[start:])):
+                    return ruleset
+    return None
 
 
 def _reject_writes_to_the_result(ruleset: RuleSet, options: RecordOptions) -> None:

@@ -61,7 +61,7 @@ class Engine:
 
         `on_row` is shown each row before its rules run, and `on_schema` each new schema's shape and name.
         """
-        self.rulesets, self.options = rulesets, options or RecordOptions()
+        self.rulesets, self.options, self.registry = rulesets, options or RecordOptions(), registry
         self.now = now
         """What `now()` returns in rules; None for the clock's time."""
         self.state = state or MemoryStore()

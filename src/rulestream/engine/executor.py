@@ -11,7 +11,7 @@ from rulestream.codecs.projection import Projection
 from rulestream.engine.message_parts import MessageParts, origin_of, timestamp_of
 from rulestream.engine.rounds import Steps
 from rulestream.expr.context import ORIGIN, Context
-from rulestream.expr.paths import value_at
+from rulestream.expr.paths import Place, value_at
 from rulestream.expr.values import UNAVAILABLE, Row, Value, copy_of, holds_unreadable
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
@@ -55,6 +55,7 @@ class Trace:
     input_row: Row
     output_row: Row = field(default_factory=dict)
     details: Sequence[str] = ()
+    protected: Sequence[Place] = ()
 
 
 class Tracer:

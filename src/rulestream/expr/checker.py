@@ -181,7 +181,8 @@ class _Checker:
             case ast.Constant():
                 return _type_of_constant(value_of(node))
             case ast.Name("_index"):
-                return Type.of(Kind.NUMBER, nullable=not self._scope.element)
+                element = self._scope.element
+                return Type.of(Kind.NUMBER if element[-1:] in ((), (EACH,)) else None, nullable=not element)
             case ast.Name(name):
                 return Type(nullable=False) if name in HIDDEN_NAMES else self._assumed(_MESSAGE_KINDS.get(name))
             case ast.Subscript():

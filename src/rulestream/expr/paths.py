@@ -1,25 +1,37 @@
-"""Paths into a record: `items[*].qty`, `Unit Price`, `['a.b']`."""
+"""Paths into a record: `items[*].qty`, `Unit Price`, `['a.b']`, `prices.*`, `$..email`."""
 
 import re
 from collections.abc import Container, Iterable
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulestream.expr.values import Value
 
 
 class Wildcard(Enum):
     EACH = "[*]"
+    MEMBERS = ".*"
+    DESCENT = ".."
+    """Any number of steps, or none."""
 
     def __repr__(self) -> str:
-        return "EACH"
+        return self.name
 
 
-EACH = Wildcard.EACH
+EACH, MEMBERS, DESCENT = Wildcard.EACH, Wildcard.MEMBERS, Wildcard.DESCENT
 Path: TypeAlias = tuple[str | Wildcard, ...]
-"""Names and `[*]`: every place that a rule may touch."""
+"""Names and wildcards: every place that a rule may touch."""
 Place: TypeAlias = tuple[str | int, ...]
 """Names and indexes: one place in one record."""
+Index: TypeAlias = int | str | Place
+"""What a wildcard stands for at one place: a position for `[*]`, a key for `.*`, and the steps of a `..`."""
+
+
+class FilteredPath(NamedTuple):
+    steps: Path
+    filters: dict[int, str]
+    """Conditions as expressions, by the number of steps to the element that each judges. A filter's step is `[*]`."""
+
 
 _STEP = re.compile(
     r"""
@@ -52,16 +64,36 @@ def parse_path(text: str) -> Path:
     return tuple(steps)
 
 
-def parse_rule_path(text: str) -> Path:
+def parse_filtered(text: str) -> FilteredPath:
+    """Like `parse_path`, with JSONPath's `.*`, `..` and filters."""
+    try:
+        return FilteredPath(parse_path(text), {})
+    except ValueError:
+        if not re.search(r"\*(?!\])|\.\.|\[\s*\?", text):
+            raise
+    from rulestream.expr.jsonpath import parse_jsonpath  # most rule sets need not load jsonpath-ng
+
+    return parse_jsonpath(text)
+
+
+def parse_pattern(text: str) -> Path:
+    """Like `parse_path`, with JSONPath's `.*` and `..`."""
+    path, filters = parse_filtered(text)
+    if filters:
+        raise ValueError("only `each` takes a filter; write [*] here")
+    return path
+
+
+def reject_special_names(text: str) -> None:
     """In a rule, `_root.a` is nearly always a habit from expressions, and would silently name a field `_root`."""
     if name := re.match(r"_(?:root|item|parent)(?=[.\[])", text):
         raise ValueError(f"{name[0]} is for expressions; a path starts at the current element, or at the record with $")
-    return parse_path(text)
 
 
 def parse_field(text: str, *, within_each: bool = False) -> Path:
     """A path from the current element to one of its fields."""
-    path = parse_rule_path(text)
+    reject_special_names(text)
+    path = parse_path(text)
     if EACH in path:
         raise ValueError("a field is one place; put the part up to the last [*] in `each`")
     if within_each and is_absolute(text):
@@ -70,19 +102,28 @@ def parse_field(text: str, *, within_each: bool = False) -> Path:
 
 
 def parse_place(text: str) -> Place:
-    """Raises ValueError. A `[*]` stays, as in the path of a rule that found no element."""
+    """Raises ValueError. A wildcard stays, as in the path of a rule that found no element."""
     indexes = [int(step[1]) for step in _QUOTED_OR_INDEX.finditer(text) if step[1]]
-    return with_indexes(parse_path(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
+    return with_indexes(parse_pattern(_QUOTED_OR_INDEX.sub(lambda step: "[*]" if step[1] else step[0], text)), indexes)
 
 
 def format_path(steps: Iterable[str | int | Wildcard]) -> str:
     """The JSONPath, as results show it."""
-    return "$" + "".join(map(_format_step, steps))
+    text = "$"
+    for step in map(_format_step, steps):
+        text += step.removeprefix(".") if text.endswith("..") else step
+    return text
 
 
 def format_field(steps: Iterable[str | int | Wildcard]) -> str:
     """The path as a rule author writes it, without `$`."""
-    return format_path(steps)[1:].removeprefix(".")
+    text = format_path(steps)[1:]
+    return text if text.startswith("..") else text.removeprefix(".")
+
+
+def is_open(path: Path) -> bool:
+    """Whether it has a `.*` or a `..`, so that the names on the way are known only from a record."""
+    return MEMBERS in path or DESCENT in path
 
 
 def overlap(one: Path, other: Path) -> bool:
@@ -95,17 +136,24 @@ def is_written(path: Path, writes: Container[Path]) -> bool:
     return any(path[:length] in writes for length in range(1, len(path) + 1))
 
 
-def with_indexes(path: Path, indexes: Iterable[int]) -> tuple[Any, ...]:
-    """Fills in each `[*]` from the left, as far as the indexes go. With enough of them it returns a `Place`."""
-    remaining = iter(indexes)
-    return tuple(next(remaining, EACH) if step is EACH else step for step in path)
+def with_indexes(path: Path, indexes: Iterable[Index]) -> tuple[Any, ...]:
+    """Fills in each wildcard from the left, as far as the indexes go. With enough of them it returns a `Place`."""
+    remaining, steps = iter(indexes), list[Any]()
+    for step in path:
+        filled = step if type(step) is str else next(remaining, step)
+        steps += filled if type(filled) is tuple else (filled,)
+    return tuple(steps)
+
+
+def path_of(place: Iterable[str | int]) -> Path:
+    return tuple(EACH if isinstance(step, int) else step for step in place)
 
 
 def parent_of(element: Path) -> Path:
-    """The object that holds an element's array."""
-    while element and element[-1] is EACH:
+    """The object that holds an element's array. After `..`, it is the object or list in which the search found it."""
+    while element and element[-1] in (EACH, MEMBERS):
         element = element[:-1]
-    return element[:-1]
+    return element if element[-1:] == (DESCENT,) else element[:-1]
 
 
 def value_at(value: Value, place: Place) -> Value:
@@ -120,7 +168,7 @@ def value_at(value: Value, place: Place) -> Value:
 
 def _format_step(step: str | int | Wildcard) -> str:
     if not isinstance(step, str):
-        return "[*]" if step is EACH else f"[{step}]"
+        return step.value if isinstance(step, Wildcard) else f"[{step}]"
     if step.isidentifier():
         return f".{step}"
     return "['" + step.replace("\\", "\\\\").replace("'", "\\'") + "']"

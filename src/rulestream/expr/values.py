@@ -6,7 +6,7 @@ a timedelta, a list, a dict with text keys, or an `UnreadableValue`. Types are e
 
 import base64
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -173,6 +173,15 @@ def copy_of(value: Value) -> Value:
     if type(value) is list:
         return [copy_of(member) for member in value]
     return value
+
+
+def leaves_of(value: Value) -> Iterator[Value]:
+    """All that is in it, at any depth, other than lists, objects and nulls."""
+    if type(value) in (list, dict):
+        for member in value.values() if type(value) is dict else value:
+            yield from leaves_of(member)
+    elif value is not None:
+        yield value
 
 
 def holds_unreadable(value: Value) -> bool:

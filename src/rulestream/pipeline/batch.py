@@ -17,6 +17,7 @@ from rulestream.kafka import headers
 from rulestream.kafka.headers import NOT_COPIED, SOURCE, UNREADABLE, Headers, SourceOffset
 from rulestream.kafka.partitions import Outgoing, Partition, PartitionBatch
 from rulestream.kafka.producer import Rejection
+from rulestream.pipeline.protection import MessageProtector
 from rulestream.pipeline.routes import OutputTopic, Route
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
@@ -66,6 +67,7 @@ class BatchBuilder:
     def __init__(self, pipeline: str, engine: Engine) -> None:
         self._pipeline = (headers.PIPELINE, pipeline.encode())
         self._engine = engine
+        self._protector = MessageProtector.if_needed(engine)
         self._headers: dict[Labels, Headers] = {}
 
     def add(self, batch: Batch, polled: PartitionBatch, route: Route) -> None:
@@ -108,6 +110,8 @@ class BatchBuilder:
                 known_keys = schemas.registered_keys(polled.topic, topic) if schemas else ()
             value, key = processed.value, message.key()
             try:
+                if self._protector:
+                    key, incoming = self._protector.protect(processed, incoming)
                 if schemas and topic != output and value:
                     value = schemas.redirect(value, output, topic)
                 size = len(value or b"") + len(key or b"")
@@ -159,9 +163,9 @@ class BatchBuilder:
         value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
         kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
         size = len(value or b"") + len(key or b"") + _size(kept) + len(reason)
-        if is_pointer := isinstance(error, TooLargeError) or size > target.max_bytes:
+        if is_pointer := bool(self._protector) or isinstance(error, TooLargeError) or size > target.max_bytes:
             value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
-            key = key if len(key or b"") < target.max_bytes // 4 else None
+            key = key if not self._protector and len(key or b"") < target.max_bytes // 4 else None
         if key is None and (target.needs_key or tries > 1):
             key = str(source).encode()
         if schemas := self._engine.schemas:

@@ -224,7 +224,10 @@ def reject_unused_paths(sensitive: frozenset[Path], profiles: Sequence[Profile])
 
 def masked(profile: Profile, sensitive: frozenset[Path]) -> Profile:
     covers = Redactor(sensitive).covers
-    fields = {name: _masked(field) if covers(parse_path(name)) else field for name, field in profile.fields.items()}
+    fields = {
+        name: _masked(field) if covers(parse_path(name), is_scalar=field.role != "structure") else field
+        for name, field in profile.fields.items()
+    }
     return profile.model_copy(update={"fields": fields})
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rulestream.expr.paths import Path, parse_path
+from rulestream.expr.paths import Path, parse_path, parse_pattern
 from rulestream.expr.types import DeclaredType
 from rulestream.results.redactor import Redactor
 
@@ -61,7 +61,7 @@ class RuleSetDefinition:
                 rules={rule["name"]: _published(rule | index[rule["name"]]) for rule in _with_members(top_level)},
                 unconditional_rules=frozenset(rule["name"] for rule in top_level if "each" not in rule),
                 types={parse_path(path): DeclaredType(**declared) for path, declared in content["types"].items()},
-                redactor=Redactor(map(parse_path, content["sensitive"])),
+                redactor=Redactor(map(parse_pattern, content["sensitive"])),
                 content=content,
             )
         except (LookupError, TypeError, ValueError, AttributeError):

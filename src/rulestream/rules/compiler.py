@@ -16,7 +16,7 @@ from rulestream.errors import SetupError
 from rulestream.expr.codegen import Operand, SourceWriter
 from rulestream.expr.context import Context, as_arrived
 from rulestream.expr.limits import SHORT_LIST, WorkLimitError, spend
-from rulestream.expr.paths import EACH
+from rulestream.expr.paths import DESCENT, EACH, MEMBERS
 from rulestream.expr.syntax import CHANGE, NOW
 from rulestream.expr.times import clock
 from rulestream.expr.values import Kind, Row, UnavailableError
@@ -43,6 +43,7 @@ from rulestream.rules.emitter import (
 from rulestream.rules.outcome import EntryTemplate
 from rulestream.rules.table_index import index_of
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow
+from rulestream.rules.wildcards import holders, ignore_in_filter, keys_of
 
 Apply: TypeAlias = Callable[[Row, Context], Any]
 
@@ -127,26 +128,66 @@ def _each(emitter: RuleEmitter, depth: int, value: Operand, parent: Operand) -> 
     source, element = emitter.source, emitter.rule.element
     if depth == len(element):
         return _on_element(emitter)
-    is_array = element[depth] is EACH
-    if value.kind is Kind.OBJECT and not is_array:
-        return _each(emitter, depth + 1, _field(emitter, value, str(element[depth])), value)
-    with source.block(f"if type({value.code}) is {'list' if is_array else 'dict'}"):
-        if is_array:
-            loop = EachLoop(element[: depth + 1], value.code, source.variable("i"), source.variable("item"), parent)
-            is_nested = emitter.frame.loops or emitter.frame.outer_loops
-            with nullcontext() if is_nested else source.block(f"if len({loop.array}) > {SHORT_LIST}"):
-                source.line(f"{source.refer(spend)}(len({loop.array}) * {element_steps(emitter.rule)})")
-            with source.block(f"for {loop.index}, {loop.item} in enumerate({loop.array})"):
-                inner = replace(emitter, frame=replace(emitter.frame, loops=(*emitter.frame.loops, loop)))
-                _each(inner, depth + 1, Operand(loop.item), parent)
+    step = element[depth]
+    is_array = step is EACH
+    if value.kind is Kind.OBJECT and isinstance(step, str):
+        return _each(emitter, depth + 1, _field(emitter, value, step), value)
+    expected = "in (dict, list)" if step in (MEMBERS, DESCENT) else "is list" if is_array else "is dict"
+    with source.block(f"if type({value.code}) {expected}"):
+        if isinstance(step, str):
+            _each(emitter, depth + 1, _field(emitter, value, step), value)
+        elif step is DESCENT:
+            _descendants(emitter, depth, value)
         else:
-            _each(emitter, depth + 1, _field(emitter, value, str(element[depth])), value)
+            _elements(emitter, depth, value, parent)
     with source.block(f"elif {value.code} is not None"):
         with source.block("try"):
             arguments = f"{value.code}, {source.refer(element[:depth], 'path')}, {is_array}"
             emitter.append_error(f"{source.refer(describe_each_error)}({arguments})", path=element[:depth])
         with source.block(f"except {source.refer(UnavailableError)}"):
             return emitter.skip("unavailable")
+
+
+def _elements(emitter: RuleEmitter, depth: int, value: Operand, parent: Operand) -> None:
+    """The loop of a `[*]`, a `.*` or a filter."""
+    source, rule, index = emitter.source, emitter.rule, emitter.source.variable("i")
+    loop = EachLoop(rule.element[: depth + 1], index, source.variable("item"), parent, index, value.code)
+    is_array = rule.element[depth] is EACH
+    always_counts = emitter.frame.loops or emitter.frame.outer_loops or not is_array
+    with nullcontext() if always_counts else source.block(f"if len({value.code}) > {SHORT_LIST}"):
+        source.line(f"{source.refer(spend)}(len({value.code}) * {element_steps(rule)})")
+    pairs = f"{index}, {loop.item} in enumerate" if is_array else f"{index} in {source.refer(keys_of)}"
+    with source.block(f"for {pairs}({value.code})"):
+        if not is_array:
+            source.line(f"{loop.item} = {value.code}[{index}]")
+        inner = _within(emitter, loop)
+        if rule.each and (condition := rule.each.filters.get(depth + 1)):
+            with source.block("try"), source.block(f"if not {inner.condition(condition).code}"):
+                source.line("continue")
+            with source.block("except Exception as exception"):
+                source.line(f"{source.refer(ignore_in_filter)}(exception)")
+                source.line("continue")
+        _each(inner, depth + 1, Operand(loop.item), parent)
+
+
+def _descendants(emitter: RuleEmitter, depth: int, value: Operand) -> None:
+    """The loop of a `..`, with the step after it."""
+    source, element = emitter.source, emitter.rule.element
+    step, steps, holder = element[depth + 1], source.variable("steps"), Operand(source.variable("holder"))
+    search = f"{source.refer(holders)}({value.code}, {source.refer(step, 'step')})"
+    with source.block(f"for {steps}, {holder.code} in {search}"):
+        source.line(f"{source.refer(spend)}({element_steps(emitter.rule)})")
+        if isinstance(step, str):
+            item = _field(emitter, holder, step)
+            loop = EachLoop(element[: depth + 2], steps, item.code, holder, source.constant(step), holder.code)
+            _each(_within(emitter, loop), depth + 2, item, holder)
+        else:
+            loop = EachLoop(element[: depth + 1], steps, holder.code, holder, steps, None)
+            _elements(_within(emitter, loop), depth + 1, holder, holder)
+
+
+def _within(emitter: RuleEmitter, loop: EachLoop) -> RuleEmitter:
+    return replace(emitter, frame=replace(emitter.frame, loops=(*emitter.frame.loops, loop)))
 
 
 def _field(emitter: RuleEmitter, holder: Operand, name: str) -> Operand:

@@ -15,6 +15,7 @@ from rulestream.expr.paths import Path, format_field, format_path
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import to_json
 from rulestream.results.definition import VERSION_LENGTH
+from rulestream.rules.protection import BARE_KEY, Protection
 from rulestream.rules.tree import (
     DecisionTable,
     History,
@@ -50,6 +51,14 @@ def index(stages: Sequence[Stage], sensitive: Iterable[Path]) -> dict[str, Any]:
 
 def of_paths(paths: Iterable[Path]) -> list[str]:
     return sorted(map(format_path, paths))
+
+
+def of_protections(protections: Sequence[Protection]) -> dict[str, Any]:
+    """Names the variable that holds a key, and nothing of the key."""
+    listed = [
+        [BARE_KEY if each.is_bare_key else format_path(each.path), each.method, each.argument] for each in protections
+    ]
+    return {"protect": listed} if listed else {}
 
 
 def of_types(types: Mapping[Path, DeclaredType]) -> dict[str, Any]:
@@ -104,6 +113,7 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
         "description": rule.description,
         "tags": [*rule.tags] or None,
         "each": rule.each and (format_path if rule.each.from_root else format_field)(rule.each.steps),
+        "filters": (rule.each and {str(at): each.canonical for at, each in rule.each.filters.items()}) or None,
         "field": format_field(rule.field) or None,
         "when": _canonical(rule.when),
         "severity": rule.severity,

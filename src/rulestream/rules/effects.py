@@ -1,18 +1,19 @@
 """What compiled and interpreted rules share at run time: writing to the record, and messages and error texts."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, IntEnum
+from functools import lru_cache
 from typing import Any
 
 from rulestream.expr.costs import steps_of
-from rulestream.expr.limits import SHORT_TEXT, evaluation_error, reserve, spend, spend_on_output
+from rulestream.expr.limits import SHORT_TEXT, evaluation_error, limited_text, reserve, spend, spend_on_output
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.numbers import NUMBER_TYPES, plain
 from rulestream.expr.operators import same
-from rulestream.expr.paths import EACH, Path, format_field, value_at, with_indexes
+from rulestream.expr.paths import EACH, Index, Path, format_field, is_open, path_of, value_at, with_indexes
 from rulestream.expr.syntax import CLEAR, value_of
 from rulestream.expr.types import DeclaredType, FieldType, Shape
 from rulestream.expr.values import (
@@ -28,6 +29,7 @@ from rulestream.expr.values import (
     readable,
     to_json,
 )
+from rulestream.results.redactor import Redactor
 from rulestream.results.result import Status
 from rulestream.rules.plan import Plan, WriteTarget
 from rulestream.rules.tree import DecisionTable, Rule, TableRow, walk
@@ -36,6 +38,7 @@ UNAVAILABLE_PART = "(unavailable)"
 """Shown for a part that reads an unavailable value. The rule's status did not depend on it."""
 
 _RESULT_STEPS = 50
+_KEPT_WRITERS = 1000
 
 
 class WriteResult(Enum):
@@ -57,6 +60,7 @@ class FieldWriter:
     types: Sequence[Sequence[FieldType]]
     """For each step of the path, the types that a value there has to fit."""
     is_sensitive: bool
+    may_hold_sensitive: bool
 
     def put(self, holder: Any, key: Any, value: Value) -> WriteResult | str:
         """The fast path, for when the object that holds the field is at hand."""
@@ -73,11 +77,12 @@ class FieldWriter:
             spend_on_output(value)
         for type_ in self.types[-1]:
             value = type_.fit(value)
-        was = ADDED if old is _MISSING else MASK if self.is_sensitive else to_json(old)
+        is_masked = self.may_hold_sensitive and (self.is_sensitive or type(old) in (dict, list))
+        was = ADDED if old is _MISSING else MASK if is_masked else to_json(old)
         holder[key] = value
         return was
 
-    def write(self, row: Row, indexes: Iterable[int], value: Value, *, dry_run: bool = False) -> WriteResult | str:
+    def write(self, row: Row, indexes: Iterable[Index], value: Value, *, dry_run: bool = False) -> WriteResult | str:
         """Finds the place from the root, and creates missing or null parents."""
         place = with_indexes(self.path, indexes)
         holder, depth = self._deepest_holder(row, place)
@@ -95,7 +100,7 @@ class FieldWriter:
                 holder[key] = new
         return written
 
-    def write_placeholder(self, row: Row, indexes: Iterable[int]) -> bool:
+    def write_placeholder(self, row: Row, indexes: Iterable[Index]) -> bool:
         """Writes the placeholder of an unavailable value, if the field is absent."""
         *parents, name = with_indexes(self.path, indexes)
         holder = value_at(row, tuple(parents))
@@ -117,6 +122,18 @@ class FieldWriter:
         return holder, len(place) - 1
 
 
+@dataclass(slots=True, eq=False)
+class _OpenWriter(FieldWriter):
+    """For a path with `.*` or `..`, whose places may each have another type. It has no fast path."""
+
+    writer_at: Callable[[Path], FieldWriter]
+
+    def write(self, row: Row, indexes: Iterable[Index], value: Value, *, dry_run: bool = False) -> WriteResult | str:
+        place = with_indexes(self.path, indexes)
+        writer = self.writer_at(path_of(place))
+        return writer.write(row, [step for step in place if type(step) is int], value, dry_run=dry_run)
+
+
 @dataclass(frozen=True, slots=True)
 class TableRowWriter:
     """Writes all of a table row's `then`, or none of it."""
@@ -124,7 +141,7 @@ class TableRowWriter:
     writes: Sequence[tuple[FieldWriter, str, Value]]
     """Each with its name in `was`."""
 
-    def write(self, row: Row, indexes: tuple[int, ...]) -> tuple[int, str | None]:
+    def write(self, row: Row, indexes: tuple[Index, ...]) -> tuple[int, str | None]:
         """Returns a bit for each field that changed, and the `was` text."""
         for writer, _, value in self.writes[1:]:
             writer.write(row, indexes, value, dry_run=True)
@@ -134,7 +151,7 @@ class TableRowWriter:
             changed |= (written is not SAME) << position
             if isinstance(written, str):
                 overwritten.append(f"{to_json(name)}:{written}")
-                is_masked |= writer.is_sensitive
+                is_masked |= written == MASK
         if is_masked:
             return changed, MASK
         return changed, "{" + ",".join(overwritten) + "}" if overwritten else None
@@ -160,7 +177,21 @@ class LinkedPlan:
 
 def link(plan: Plan, lookups: Mapping[str, Lookup], schema: Shape | None) -> LinkedPlan:
     """`schema` is the one that the plan was made for."""
-    return LinkedPlan(plan, lookups, {path: _field_writer(target, schema) for path, target in plan.targets.items()})
+    writers = {
+        path: _open_writer(target, plan, schema) if is_open(path) else _field_writer(target, schema)
+        for path, target in plan.targets.items()
+    }
+    return LinkedPlan(plan, lookups, writers)
+
+
+def _open_writer(target: WriteTarget, plan: Plan, schema: Shape | None) -> FieldWriter:
+    redactor = Redactor(plan.sensitive)
+
+    def writer_at(path: Path) -> FieldWriter:
+        is_missing = bool(schema and schema.column(path) is None)
+        return _field_writer(WriteTarget.of(path, target.kind, plan.types, is_missing, redactor), schema)
+
+    return _OpenWriter(target.path, [[]], True, True, lru_cache(_KEPT_WRITERS)(writer_at))
 
 
 def _field_writer(target: WriteTarget, schema: Shape | None) -> FieldWriter:
@@ -172,7 +203,7 @@ def _field_writer(target: WriteTarget, schema: Shape | None) -> FieldWriter:
         types[-1] = [_MissingField(target.path)]
     elif target.declared_within:
         types[-1].insert(0, _DeclaredWithin(target.declared_within))
-    return FieldWriter(target.path, types, target.is_sensitive)
+    return FieldWriter(target.path, types, target.is_sensitive, target.may_hold_sensitive)
 
 
 @dataclass(frozen=True)
@@ -203,7 +234,7 @@ class _DeclaredWithin:
         return [self.fit(member, (*at, EACH)) for member in value] if type(value) is list else value
 
 
-def write_placeholders(writers: Sequence[FieldWriter], row: Row, indexes: tuple[int, ...]) -> int:
+def write_placeholders(writers: Sequence[FieldWriter], row: Row, indexes: tuple[Index, ...]) -> int:
     """Returns a bit for each field that got the placeholder."""
     return sum(writer.write_placeholder(row, indexes) << position for position, writer in enumerate(writers))
 
@@ -231,6 +262,10 @@ def _detached(value: Value) -> Value:
     if kind is UnreadableValue:
         raise value.error()
     return value
+
+
+def scalar_text(value: Value) -> str:
+    return MASK if type(value) in (dict, list) else limited_text(value)
 
 
 def join_message(parts: list[str]) -> str:

@@ -10,7 +10,7 @@ from rulestream.expr.codegen import ExpressionEmitter, Operand, SourceWriter, gu
 from rulestream.expr.expression import Expression
 from rulestream.expr.limits import SHORT_TEXT, limited_text, size_of
 from rulestream.expr.numbers import EXACT
-from rulestream.expr.paths import Path
+from rulestream.expr.paths import EACH, Path, is_open
 from rulestream.expr.syntax import CHANGE, CONTEXT, INDEXES, LOOKUPS, MESSAGE_NAMES, NOW, STATE
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import MASK, Kind, UnavailableError
@@ -24,6 +24,7 @@ from rulestream.rules.effects import (
     LinkedPlan,
     describe_error,
     join_message,
+    scalar_text,
     write_placeholders,
 )
 from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
@@ -91,13 +92,16 @@ _RECORD_NAMES = {
 
 @dataclass(frozen=True)
 class EachLoop:
-    """The variables of one `[*]`."""
+    """The variables of one wildcard."""
 
     element: Path
-    array: str
     index: str
     item: str
     parent: Operand
+    key: str
+    """Code for the element's position or name in what holds it."""
+    holder: str | None
+    """None for the search of a `..`, whose items no rule can replace."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,8 @@ class Frame:
         if not self.loops:
             return {"_item": ROW, "_parent": NULL, "_index": NULL}
         loop = self.loops[-1]
-        return {"_item": self.item, "_parent": loop.parent, "_index": Operand(loop.index, Kind.NUMBER, nullable=False)}
+        index = Operand(loop.key, Kind.NUMBER if loop.element[-1] is EACH else None, nullable=False)
+        return {"_item": self.item, "_parent": loop.parent, "_index": index}
 
     def start_of(self, rule: Rule) -> "Frame":
         """Where the rule's `each` starts. Nothing around a shadow rule learns its result."""
@@ -166,7 +171,7 @@ class RuleEmitter:
         return self._emitter(expression).condition(expression.tree)
 
     def template(self, status: Status, **fields: Any) -> EntryTemplate:
-        return EntryTemplate.of(self.rule, status, **fields)
+        return EntryTemplate.of(self.rule, status, sensitive=self.unit.linked.plan.sensitive, **fields)
 
     def append(self, template: EntryTemplate, attempt: Attempt, *details: str) -> None:
         """Emits the rule's entry. `details` are the variables that hold its texts."""
@@ -255,8 +260,8 @@ class RuleEmitter:
     def refresh_elements(self, written: list[Write]) -> None:
         """A write may have replaced an element that a loop variable holds, or made one where there was null."""
         for loop in (*self.frame.outer_loops, *self.frame.loops):
-            if any(write.path[: len(loop.element)] == loop.element for write in written):
-                self.source.line(f"{loop.item} = {loop.array}[{loop.index}]")
+            if loop.holder and any(write.path[: len(loop.element)] == loop.element for write in written):
+                self.source.line(f"{loop.item} = {loop.holder}[{loop.key}]")
 
     def _write(
         self, write: Write, value: Operand, template: EntryTemplate, attempt: Attempt, message: list[str]
@@ -277,17 +282,17 @@ class RuleEmitter:
     def _put(self, write: Write, value: Operand) -> None:
         """Sets `was`. Starts from the root only if a parent is missing or the element itself is replaced."""
         source, writer = self.source, self.unit.linked.writers[write.path]
-        holder = self.frame.item
-        for name in self.rule.field[:-1]:
+        holder, field = self.frame.item, () if is_open(write.path) else self.rule.field
+        for name in field[:-1]:
             inner = guarded(f"{holder.code}.get({source.constant(name)})", guard(source, Kind.OBJECT, holder), "None")
             holder = Operand(source.variable("holder"))
             source.line(f"{holder.code} = {inner}")
-        if self.rule.field:
+        if field:
             with nullcontext() if holder is ROW else source.block(f"if type({holder.code}) is dict"):
                 _put_into(source, holder.code, writer, value)
             if holder is ROW:
                 return
-        with source.block("else") if self.rule.field else nullcontext():
+        with source.block("else") if field else nullcontext():
             source.line(f"was = {source.refer(writer, 'writer')}.write(row, {self.frame.indexes}, {value.code})")
             self.refresh_elements([write])
 
@@ -296,8 +301,9 @@ class RuleEmitter:
         if isinstance(part, str) or part in self.unit.linked.plan.masked_parts:
             return source.constant(part if isinstance(part, str) else MASK)
         text = source.variable("part")
+        show = scalar_text if part in self.unit.linked.plan.masked_containers else limited_text
         with source.block("try"):
-            source.line(f"{text} = {source.refer(limited_text)}({self.value(part).code})")
+            source.line(f"{text} = {source.refer(show)}({self.value(part).code})")
         with source.block(f"except {source.refer(UnavailableError)}"):
             source.line(f"{text} = {source.constant(UNAVAILABLE_PART)}")
         return text
@@ -311,7 +317,8 @@ class RuleEmitter:
     def _append_entry(self, template: EntryTemplate) -> None:
         if self.frame.loops:
             entries = self.source.refer(EntryCache(template, self.unit.cache_limit), template.status)
-            entry = f"{entries}[{', '.join(loop.index for loop in self.frame.loops)}]"
+            indexes = ", ".join(loop.index for loop in self.frame.loops)
+            entry = f"{entries}[{self.frame.indexes if is_open(self.frame.loops[-1].element) else indexes}]"
         else:
             entry = self.source.refer(template.at(()), template.status)
         self.source.line(f"entries.append({entry})")

@@ -9,7 +9,7 @@ from rulestream.expr.evaluator import Evaluator, record_names
 from rulestream.expr.expression import Expression
 from rulestream.expr.limits import SHORT_LIST, limited_text, spend
 from rulestream.expr.operators import truth
-from rulestream.expr.paths import EACH, Path, format_field, parent_of, value_at, with_indexes
+from rulestream.expr.paths import DESCENT, EACH, MEMBERS, Index, Path, format_field, parent_of, value_at, with_indexes
 from rulestream.expr.syntax import INDEXES
 from rulestream.expr.values import MASK, Row, UnavailableError, Value
 from rulestream.results.result import RANK, Status
@@ -25,12 +25,14 @@ from rulestream.rules.effects import (
     describe_error,
     element_steps,
     join_message,
+    scalar_text,
     unreadable_input,
 )
 from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
 from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, StateSpec, Write, walk
+from rulestream.rules.wildcards import holders, ignore_in_filter, keys_of
 
-Indexes = tuple[int, ...]
+Indexes = tuple[Index, ...]
 
 _DETAILS: tuple[Detail, ...] = ("message", "error", "was")
 
@@ -99,11 +101,12 @@ class Interpreter:
         """A hook for subclasses: a rule has ended, and made its writes."""
 
     def evaluate(self, expression: Expression, site: RuleSite) -> Value:
-        element = site.rule.element
+        element = expression.scope.element
+        place = with_indexes(element, site.indexes)
         names = self._names | {
-            "_item": value_at(self._row, with_indexes(element, site.indexes)),
+            "_item": value_at(self._row, place),
             "_parent": value_at(self._row, with_indexes(parent_of(element), site.indexes)) if element else None,
-            "_index": site.indexes[-1] if element else None,
+            "_index": place[-1] if element else None,
             INDEXES: site.indexes,
         }
         return self.evaluator.evaluate(expression, names)
@@ -120,14 +123,21 @@ class Interpreter:
         return endings or self._skip_because(rule, outer, f"{format_field(rule.element)} has no elements")
 
     def _each(self, rule: Rule, indexes: Indexes, depth: int) -> Iterator[_Ending]:
+        if not self._is_selected(rule, indexes, depth):
+            return
         if depth == len(rule.element):
             yield from self._on_element(RuleSite(rule, indexes))
             return
-        value, is_array = value_at(self._row, with_indexes(rule.element[:depth], indexes)), rule.element[depth] is EACH
-        if type(value) is (list if is_array else dict):
-            if is_array and (indexes or len(value) > SHORT_LIST):
+        value, step = value_at(self._row, with_indexes(rule.element[:depth], indexes)), rule.element[depth]
+        is_array = step is EACH
+        if step is DESCENT and type(value) in (dict, list):
+            for place, _ in holders(value, rule.element[depth + 1]):
+                spend(element_steps(rule))
+                yield from self._each(rule, (*indexes, place), depth + 1)
+        elif type(value) is (list if is_array else dict) or (step is MEMBERS and type(value) is list):
+            if step is MEMBERS or (is_array and (indexes or len(value) > SHORT_LIST)):
                 spend(len(value) * element_steps(rule))
-            for inner in [(*indexes, index) for index in range(len(value))] if is_array else [indexes]:
+            for inner in [indexes] if isinstance(step, str) else [(*indexes, key) for key in keys_of(value)]:
                 yield from self._each(rule, inner, depth + 1)
         elif value is not None:
             site = RuleSite(rule, indexes, rule.element[:depth])
@@ -135,6 +145,14 @@ class Interpreter:
                 yield self._error(site, describe_each_error(value, rule.element[:depth], is_array))
             except UnavailableError:
                 yield from self._skip_on_element(rule, indexes, "unavailable")
+
+    def _is_selected(self, rule: Rule, indexes: Indexes, depth: int) -> bool:
+        condition = rule.each.filters.get(depth) if rule.each else None
+        try:
+            return condition is None or truth(self.evaluate(condition, RuleSite(rule, indexes))) is True
+        except Exception as error:
+            ignore_in_filter(error)
+            return False
 
     def _on_element(self, site: RuleSite) -> list[_Ending]:
         rule = site.rule
@@ -228,7 +246,8 @@ class Interpreter:
         if isinstance(part, str):
             return part
         try:
-            return MASK if part in self._plan.masked_parts else limited_text(self.evaluate(part, site))
+            show = scalar_text if part in self._plan.masked_containers else limited_text
+            return MASK if part in self._plan.masked_parts else show(self.evaluate(part, site))
         except UnavailableError:
             return UNAVAILABLE_PART
 
@@ -281,7 +300,8 @@ class Interpreter:
         """`fields` may have the entry's `reason`, `row` and `changes`, and its texts `message`, `error` and `was`."""
         texts = {name: text for name in _DETAILS if (text := fields.pop(name, None)) is not None}
         path = site.rule.path if site.path is None else site.path
-        template = EntryTemplate.of(site.rule, status, path=path, details=tuple(texts), **fields)
+        fields |= {"details": tuple(texts), "sensitive": self._plan.sensitive}
+        template = EntryTemplate.of(site.rule, status, path=path, **fields)
         self.entries.append(template.at(site.indexes))
         self.details += texts.values()
         self.on_entry(site, self.entries[-1], list(texts.values()))

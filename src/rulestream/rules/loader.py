@@ -13,7 +13,17 @@ from rulestream.expr.expression import Expression
 from rulestream.expr.lexer import TEXT_CONSTANT
 from rulestream.expr.lookups import Lookup
 from rulestream.expr.parser import from_constant, parse, parse_written
-from rulestream.expr.paths import EACH, Path, format_field, is_absolute, parse_field, parse_rule_path
+from rulestream.expr.paths import (
+    DESCENT,
+    Path,
+    format_field,
+    is_absolute,
+    is_open,
+    parse_field,
+    parse_filtered,
+    parse_pattern,
+    reject_special_names,
+)
 from rulestream.expr.resources import ExternalResource, denial, is_allowed
 from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
@@ -30,11 +40,23 @@ from rulestream.rules.model import (
     TypeModel,
 )
 from rulestream.rules.profile_rule import expand_profile
+from rulestream.rules.protection import load_protections
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.state_loader import StateLoader, report_histories_begun_in_shadow
 from rulestream.rules.table_loader import TableLoader
 from rulestream.rules.templates import ExpansionLimits, RuleTemplate, expand
-from rulestream.rules.tree import DecisionTable, Each, Message, Rule, RuleGroup, SimpleRule, Stage, TableRow, Write
+from rulestream.rules.tree import (
+    DecisionTable,
+    Each,
+    Message,
+    Rule,
+    RuleGroup,
+    SimpleRule,
+    Stage,
+    TableRow,
+    Write,
+    walk,
+)
 
 _MAX_INCLUDE_DEPTH = 100
 Key = TypeVar("Key")
@@ -70,7 +92,8 @@ def build_ruleset(document: Document) -> RuleSet:
     builder = _RuleBuilder(declarations, root)
     stages = tuple(_stage(node, builder, context) for node in list_at(root, "stages"))
     report_histories_begun_in_shadow(stages, context)
-    sensitive = frozenset(path for node in list_at(root, "sensitive") if (path := context.path(node)) is not None)
+    sensitive = [context.attempt(node, partial(parse_pattern, str(node.value))) for node in list_at(root, "sensitive")]
+    protections = load_protections(root, context, (rule for stage in stages for rule in walk(stage.rules)))
     if context.diagnostics:
         raise InvalidFileError(context.diagnostics)
     return RuleSet(
@@ -79,7 +102,10 @@ def build_ruleset(document: Document) -> RuleSet:
         stages=stages,
         types=declarations.types,
         lookups=declarations.lookups,
-        declared_sensitive=sensitive,
+        declared_sensitive=frozenset(
+            {*(path for path in sensitive if path is not None), *(each.path for each in protections)}
+        ),
+        protections=protections,
         files=tuple(dict.fromkeys(context.files)),
     )
 
@@ -210,7 +236,11 @@ class _RuleBuilder:
             return None
         kind = self._kind(node, outer)
         name = self._name(node, model, outer)
-        each = self._context.attempt(node["each"], lambda: _each(str(model.each))) if model.each is not None else None
+        each = (
+            self._context.attempt(node["each"], lambda: self._each(str(model.each), outer))
+            if model.each is not None
+            else None
+        )
         own = self._inherit(node, model, each, outer)
         scope = Scope(own.element, own.field, self._lookup_types, own.is_revisited, self._state.history_types)
         common: dict[str, Any] = {
@@ -272,6 +302,21 @@ class _RuleBuilder:
         self._names.add(name)
         return name
 
+    def _each(self, text: str, outer: _Inherited) -> Each:
+        reject_special_names(text)
+        steps, conditions = parse_filtered(text)
+        if all(isinstance(step, str) for step in steps):
+            raise ValueError(f"each iterates over an array; write {text}[*]")
+        if isinstance(steps[-1], str) and steps[-2] is not DESCENT:
+            ending = ".*, [*] or ..name" if is_open(steps) else "[*]"
+            raise ValueError(f"each ends with {ending}; put the rest of the path in `field`")
+        start = () if is_absolute(text) else outer.element
+        filters = {
+            len(start) + depth: parse(condition, Scope(start + steps[:depth], (), self._lookup_types))
+            for depth, condition in conditions.items()
+        }
+        return Each(steps, is_absolute(text), filters)
+
     def _inherit(self, node: Node, model: RuleModel, each: Each | None, outer: _Inherited) -> _Inherited:
         own = replace(
             outer,
@@ -328,20 +373,14 @@ class _RuleBuilder:
         return Write(scope.element + scope.target, value) if value else None
 
     def _check_writes(self, rule: Rule, own: _Inherited) -> None:
+        if rule.stated_writes and own.is_revisited and any(map(is_open, own.arrays)):
+            problem = "with .* or .., a member whose `each` starts at $ might write to what its group iterates over"
+            self._context.report(rule.origin, f"{problem}; move the rule out of the group")
         for write in rule.stated_writes:
             for element in own.arrays:
                 if write.path and write.path == element[: len(write.path)] != element:
                     problem = f"this would replace {format_field(write.path)} while a group iterates over it"
                     self._context.report(rule.origin, f"{problem}; move the rule out of the group")
-
-
-def _each(text: str) -> Each:
-    steps = parse_rule_path(text)
-    if EACH not in steps:
-        raise ValueError(f"each iterates over an array; write {text}[*]")
-    if steps[-1] is not EACH:
-        raise ValueError("each ends with [*]; put the rest of the path in `field`")
-    return Each(steps, is_absolute(text))
 
 
 def _parse_message(text: str, scope: Scope) -> Message:

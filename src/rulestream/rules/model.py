@@ -88,6 +88,13 @@ class UniqueModel(StrictModel):
     """An expression for the record's time; the Kafka timestamp unless given."""
 
 
+class ProtectionModel(StrictModel):
+    hmac: str = ""
+    """The environment variable with the key for a pseudonym, as in hmac()."""
+    last: int = Field(default=0, ge=0)
+    """How many characters stay at the end. The others become stars."""
+
+
 class RowModel(StrictModel):
     if_: dict[str, Any] = Field(default_factory=dict, alias="if")
     """For each expression: a constant, a list, null, a comparison ("< 10") or a range ("[10..50)")."""
@@ -111,7 +118,7 @@ class RuleModel(StrictModel):
     description: str | None = None
     tags: list[str] = Field(default_factory=list)
     each: str | None = None
-    """Run once for each element, as in items[*]."""
+    """Run once for each element, as in items[*], prices.* or $..email."""
     field: str | None = None
     """The rule's subject, and where set and fix write."""
     when: ExpressionText = None
@@ -179,6 +186,8 @@ class RuleSetModel(LibraryModel):
     """Its name."""
     sensitive: list[str] = Field(default_factory=list)
     """Paths whose values are masked wherever they would be shown."""
+    protect: dict[str, SkipValidation[Literal["remove"] | ProtectionModel]] = Field(default_factory=dict)
+    """Paths whose values are replaced after the last stage: in every row of a record, and in its key."""
     history: dict[Name, SkipValidation[HistoryModel]] = Field(default_factory=dict)
     """What previous() and recent() remember of earlier records."""
     stages: list[SkipValidation[StageModel]] = Field(default_factory=list)

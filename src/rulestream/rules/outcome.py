@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from rulestream.expr.paths import Path, Place, format_path, with_indexes
+from rulestream.expr.paths import Index, Path, Place, format_path, with_indexes
+from rulestream.results.redactor import Redactor
 from rulestream.results.result import Result, ResultEntry, Status
 from rulestream.rules.tree import Rule
 
@@ -71,6 +72,7 @@ class EntryTemplate:
     row: int | None = None
     details: tuple[Detail, ...] = ()
     changes: tuple[Path, ...] = ()
+    sensitive: frozenset[Path] = frozenset()
     shadow: bool = False
     would_count: bool = False
 
@@ -79,8 +81,12 @@ class EntryTemplate:
         template = cls(rule.name, rule.path, status, rule.counted)
         return replace(template, shadow=rule.is_shadow, would_count=rule.would_count, **fields)
 
-    def at(self, indexes: tuple[int, ...]) -> OutcomeEntry:
-        path = format_path(with_indexes(self.path, indexes))
+    def at(self, indexes: tuple[Index, ...]) -> OutcomeEntry:
+        place = with_indexes(self.path, indexes)
+        if self.sensitive and any(type(index) is not int for index in indexes):
+            last = [depth for depth, step in enumerate(self.path) if type(step) is not str][len(indexes) - 1]
+            place = Redactor(self.sensitive).shown(place, named=len(self.path) - last - 1)
+        path = format_path(place)
         changes = tuple(with_indexes(changed, indexes) for changed in self.changes)
         return OutcomeEntry(
             self.rule,

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from rulestream.config.diagnostics import Diagnostic
 from rulestream.expr.checker import ALL_KINDS, ANY, Type, Typing, agreed
 from rulestream.expr.expression import Expression
-from rulestream.expr.paths import EACH, Path, format_field, is_written
+from rulestream.expr.paths import Path, format_field, is_open, is_written
 from rulestream.expr.syntax import CLEAR, is_constant, operands_of
 from rulestream.expr.types import DeclaredType, Shape
 from rulestream.expr.values import Kind
+from rulestream.results.redactor import Redactor
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import Clause, Rule, RuleGroup, SimpleRule, Stage, Write
 
@@ -36,6 +37,23 @@ class WriteTarget:
     is_missing: bool
     """Whether the schema neither has the field nor gets it as a new one, as after a column is dropped."""
     is_sensitive: bool
+    may_hold_sensitive: bool
+    """Whether it is sensitive if it is an object or a list."""
+
+    @classmethod
+    def of(
+        cls, path: Path, kind: Kind | None, types: Mapping[Path, DeclaredType], is_missing: bool, redactor: Redactor
+    ) -> "WriteTarget":
+        depth = len(path)
+        return cls(
+            path=path,
+            kind=kind,
+            declared=tuple(types.get(path[:length]) for length in range(1, depth + 1)),
+            declared_within={inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner},
+            is_missing=is_missing,
+            is_sensitive=redactor.covers(path, is_scalar=True),
+            may_hold_sensitive=redactor.covers(path),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +76,10 @@ class Plan:
     """The rules whose error texts must not show values."""
     masked_parts: frozenset[Expression]
     """The parts of messages that show as `***`, and the clauses of state whose errors must not show values."""
+    masked_containers: frozenset[Expression]
+    """The parts that name a field, and show as `***` only if it is an object or a list."""
+    types: Mapping[Path, DeclaredType]
+    sensitive: frozenset[Path]
 
     def typing_of(self, clause: Clause) -> Typing:
         """A long table has too many cells to store a typing for each, so a cell's is derived from its key's."""
@@ -93,7 +115,8 @@ class _Planner:
         for path, rule in self._assigned.items():
             if self._schema and self._schema.column(path) is None and _has_room_for(self._schema, path):
                 self._add_field(path, rule)
-        message_parts = [part for rule in ruleset.rules for part in rule.message_parts]
+        tainted = {part for rule in ruleset.rules for part in rule.message_parts if redactor.taints(part)}
+        containers = frozenset(part for part in tainted if _is_harmless_as_scalar(part, redactor))
         return Plan(
             name=ruleset.name,
             file=ruleset.files[0],
@@ -105,14 +128,17 @@ class _Planner:
             untyped_fields=self._untyped,
             placeholders={rule: self._placeholders(rule) for rule in ruleset.rules},
             masked_errors=frozenset(filter(redactor.masks_errors_of, ruleset.rules)),
-            masked_parts=frozenset(filter(redactor.taints, (*message_parts, *ruleset.state_inputs))),
+            masked_parts=frozenset([*(tainted - containers), *filter(redactor.taints, ruleset.state_inputs)]),
+            masked_containers=containers,
+            types=ruleset.types,
+            sensitive=ruleset.sensitive,
         )
 
     def _check(self, rule: Rule) -> None:
         inputs = [clause.expression for spec in rule.state for clause in spec.clauses]
         for expression in (*inputs, *rule.keys, *rule.message_parts):
             self._typings[expression] = expression.check(self._type_at)
-        for expression in rule.tests:
+        for expression in (*rule.filters, *rule.tests):
             self._typings[expression] = expression.check(self._type_at, is_condition=True)
         written = [(write, self._check_write(rule, write)) for write in rule.stated_writes]
         for write, type_ in () if rule.is_shadow else written:
@@ -154,19 +180,12 @@ class _Planner:
         elif kind in _INFERRED_TYPES:
             self._new_fields[path] = DeclaredType(_INFERRED_TYPES[kind])
         elif path not in self._ruleset.inputs:
-            self._untyped[path] = rule, _missing_type(rule, format_field(path), kind)
+            self._untyped[path] = rule, _missing_type(rule, path, kind)
 
     def _target(self, path: Path) -> WriteTarget:
-        depth, types = len(path), self._ruleset.types
-        prefixes = [path[:length] for length in range(1, depth + 1)]
-        return WriteTarget(
-            path=path,
-            kind=self._likely_kind(path),
-            declared=tuple(types.get(prefix) or self._new_fields.get(prefix) for prefix in prefixes),
-            declared_within={inner[depth:]: types[inner] for inner in types if inner[:depth] == path != inner},
-            is_missing=bool(self._schema and self._schema.column(path) is None and path not in self._new_fields),
-            is_sensitive=self._ruleset.redactor.covers(path),
-        )
+        types = {**{new: of for new, of in self._new_fields.items() if new == path[: len(new)]}, **self._ruleset.types}
+        is_missing = bool(self._schema and self._schema.column(path) is None and path not in self._new_fields)
+        return WriteTarget.of(path, self._likely_kind(path), types, is_missing, self._ruleset.redactor)
 
     def _placeholders(self, rule: Rule) -> tuple[Path, ...]:
         paths = dict.fromkeys(write.path for write in _writes_on_element(rule))
@@ -175,9 +194,17 @@ class _Planner:
         return tuple(path for path in new if (self._likely_kind(path) or assumed) is Kind.TEXT)
 
 
-def _missing_type(rule: Rule, field: str, kind: Kind | None) -> Diagnostic:
+def _is_harmless_as_scalar(part: Expression, redactor: Redactor) -> bool:
+    location = part.typing.locations.get(part.tree)
+    return location is not None and not redactor.covers(location.path, is_scalar=True)
+
+
+def _missing_type(rule: Rule, path: Path, kind: Kind | None) -> Diagnostic:
+    field = format_field(path)
     if kind in (Kind.LIST, Kind.OBJECT, Kind.DURATION, Kind.BYTES):
         hint = "a new field holds one plain value: write each part with a rule of its own, or text(...) of it"
+    elif is_open(path):
+        hint = "`types` cannot name a field under .* or ..: write text(...) of it, or name the objects one by one"
     else:
         example = "decimal(18,2)" if kind is Kind.NUMBER else kind or "string"
         hint = f'its type cannot be inferred: under `types`, add a line such as "{field}": {example}'
@@ -189,7 +216,7 @@ def _has_room_for(schema: Shape, path: Path) -> bool:
     known = max((length for length in range(1, len(path)) if schema.column(path[:length])), default=0)
     parent = schema.column(path[:known]) if known else None
     is_object = parent is None or parent.kind is Kind.OBJECT or bool(schema.names(path[:known]))
-    return is_object and EACH not in path[known:]
+    return is_object and all(isinstance(step, str) for step in path[known:])
 
 
 def _writes_on_element(rule: Rule) -> list[Write]:

@@ -10,13 +10,14 @@ from rulestream.expr.checker import ANY, Read
 from rulestream.expr.context import ORIGIN
 from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.paths import Path, is_written
+from rulestream.expr.paths import Path, is_open, is_written
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
 from rulestream.results.definition import content_hash
 from rulestream.results.redactor import Redactor
 from rulestream.rules import definition
+from rulestream.rules.protection import Protection
 from rulestream.rules.tree import Rule, SimpleRule, Stage, StateSpec, Write, walk
 
 
@@ -28,6 +29,8 @@ class RuleSet:
     types: dict[Path, DeclaredType]
     lookups: dict[str, Lookup]
     declared_sensitive: frozenset[Path]
+    """With the protected paths."""
+    protections: tuple[Protection, ...]
     files: tuple[pathlib.Path, ...]
     """Every file that it was read from, its own first."""
 
@@ -64,6 +67,7 @@ class RuleSet:
             "ruleset": self.name,
             "description": self.description,
             "declared_sensitive": definition.of_paths(self.declared_sensitive),
+            **definition.of_protections(self.protections),
             "types": definition.of_types(self.types),
             "lookups": {name: definition.of_lookup(lookup) for name, lookup in self.lookups.items()},
             "stages": [definition.of_stage(stage) for stage in self.stages],
@@ -85,7 +89,8 @@ class RuleSet:
     @cached_property
     def reads(self) -> frozenset[Path]:
         """Every path whose value, with all beneath it, rules may look at: in the row or in `_before`."""
-        return self.writes | {read.location.path for read in self._reads if read.is_whole}
+        searched = {rule.element for rule in self.rules if is_open(rule.element)}
+        return self.writes | searched | {read.location.path for read in self._reads if read.is_whole}
 
     @cached_property
     def arrays(self) -> frozenset[Path]:

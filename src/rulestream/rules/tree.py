@@ -1,7 +1,7 @@
 """The rules of a loaded rule set: templates expanded, defaults inherited, and paths and expressions parsed."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -20,10 +20,12 @@ from rulestream.rules.cells import Cell
 Message: TypeAlias = tuple[str | Expression, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Each:
     steps: Path
     from_root: bool
+    filters: Mapping[int, Expression]
+    """By the number of steps from the root to the element that each judges."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,10 @@ class Rule:
         return [self.element[:position] for position, step in enumerate(self.element) if step is EACH]
 
     @property
+    def filters(self) -> list[Expression]:
+        return list(self.each.filters.values()) if self.each else []
+
+    @property
     def error_status(self) -> Status:
         return Status.FAIL if self.severity is Status.FAIL else Status.WARN
 
@@ -151,7 +157,7 @@ class Rule:
 
     @property
     def expressions(self) -> list[Expression]:
-        return [*self.conditions, *self.message_parts, *(write.value for write in self.stated_writes)]
+        return [*self.filters, *self.conditions, *self.message_parts, *(write.value for write in self.stated_writes)]
 
     @cached_property
     def reads(self) -> list[Read]:
@@ -247,7 +253,7 @@ class DecisionTable(Rule):
     @property
     def expressions(self) -> list[Expression]:
         """Without the values that it writes, which are constants."""
-        return [*self.conditions, *self.message_parts]
+        return [*self.filters, *self.conditions, *self.message_parts]
 
 
 @dataclass(frozen=True)
@@ -275,7 +281,7 @@ class Clause:
     """One of a rule's expressions, with the key and the place where its author wrote it."""
 
     key: str
-    """`when`, `test`, `set`, `fix`, `message`, a table's `if` or `then`, or a key of a history or a `unique`."""
+    """`each`, `when`, `test`, `set`, `fix`, `message`, a table's `if` or `then`, or a key of state."""
     expression: Expression
     origin: Node
     write: Write | None = None
@@ -294,6 +300,8 @@ def clauses_of(rule: Rule) -> Iterator[Clause]:
     origin = rule.origin
     for spec in rule.state:
         yield from spec.clauses
+    for condition_of_each in rule.filters:
+        yield Clause("each", condition_of_each, origin["each"])
     if rule.when:
         yield Clause("when", rule.when, origin["when"])
     if isinstance(rule, SimpleRule) and rule.test:

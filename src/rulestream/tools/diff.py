@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from rulestream.codecs.messages import Message, count_of, location_of
 from rulestream.engine.engine import Engine, Processed
 from rulestream.errors import SetupError
-from rulestream.expr.paths import Place, format_field, parse_place, value_at, with_indexes
+from rulestream.expr.paths import Place, format_field, parse_place, path_of, value_at, with_indexes
 from rulestream.expr.values import Row, to_json
 from rulestream.results.redactor import Redactor
 from rulestream.rules.outcome import Outcome
+from rulestream.rules.protection import ENTRY_NAME
 from rulestream.rules.ruleset import RuleSet
-from rulestream.tools.places import is_one_place, path_of, shown_at
+from rulestream.tools.places import is_one_place, shown_at, shown_steps
 
 FORMAT = 1
 ABSENT = "none"
@@ -125,11 +126,13 @@ class RuleSetDiff:
         ]
         entries = [*old.outcome.entries, *new.outcome.entries] if places else []
         writers = {place: entry.rule for entry in entries for place in entry.changes}
-        for rule, place in {writers[place]: place for place in reversed(places)}.items():
+        for rule, place in {writers.get(place, ENTRY_NAME): place for place in reversed(places)}.items():
             self._found.rules[rule].values += 1
             if self._wants_example(rule, "value"):
                 was, now = (shown_at(place, value_at(run.row, place), self._redactor) for run in (old, new))
-                self._found.rules[rule].examples["value"].append(f"{record}  {format_field(place)}: {was} -> {now}")
+                element = self._rules[rule].element if rule in self._rules else ()
+                name = format_field(shown_steps(place, element, self._redactor))
+                self._found.rules[rule].examples["value"].append(f"{record}  {name}: {was} -> {now}")
         return bool(places)
 
     def _wants_example(self, rule: str, what: str) -> bool:
@@ -137,7 +140,9 @@ class RuleSetDiff:
 
     def _inputs(self, name: str, path: str, row: Row) -> str:
         """The fields that the rule reads, as the record brought them."""
-        own, rule = parse_place(path), self._rules[name]
+        if not (rule := self._rules.get(name)):
+            return path  # an error of `protect`
+        own = parse_place(path)
         indexes = [step for step in own if isinstance(step, int)]
         read = [found.location.path for found in rule.reads if found.location.origin == "_root"]
         shared = path_of(own)[: len(rule.element)]

@@ -8,6 +8,7 @@ from rulestream.codecs.messages import location_of
 from rulestream.engine.engine import Processed
 from rulestream.engine.executor import Trace
 from rulestream.errors import SetupError
+from rulestream.expr.checker import Read
 from rulestream.expr.context import Recalled
 from rulestream.expr.evaluator import Evaluator
 from rulestream.expr.expression import Expression
@@ -21,6 +22,7 @@ from rulestream.results.result import Status
 from rulestream.rules.cells import AnyBut, Cell, Interval, OneOf
 from rulestream.rules.interpreter import Interpreter, RuleSite
 from rulestream.rules.outcome import Outcome, OutcomeEntry
+from rulestream.rules.protection import ENTRY_NAME
 from rulestream.rules.tree import (
     Clause,
     DecisionTable,
@@ -32,7 +34,7 @@ from rulestream.rules.tree import (
     clauses_of,
     walk,
 )
-from rulestream.tools.places import shown, shown_at
+from rulestream.tools.places import shown, shown_at, shown_steps
 
 _MOST_VALUES = 10
 
@@ -71,7 +73,7 @@ def terms_of(expression: Expression, values: dict[ast.expr, list[Value]], redact
     """Without the whole, constants, and the objects on the way to a field."""
     locations = expression.typing.locations
     on_the_way = {node.value for node in locations if isinstance(node, ast.Subscript)}
-    hidden = _sensitive_nodes(expression, redactor)
+    hidden = _sensitive_nodes(expression, values, redactor)
     terms: dict[str, Term] = {}
     for node, found in values.items():
         is_whole = node is expression.tree and (node not in locations or found[-1] is not UNAVAILABLE)
@@ -91,9 +93,8 @@ def _both_rows(node: ast.expr, values: dict[ast.expr, list[Value]], redactor: Re
         place = with_indexes(path, indexes)
         for root, row in ((("_before",), change.before), ((), change.after)) if change.op == "update" else ():
             value = row if row is UNAVAILABLE else value_at(row, place)
-            yield Term(
-                format_field((*root, *place)) + ("" if root else " as it came"), [shown_at(place, value, redactor)]
-            )
+            name = format_field((*root, *shown_steps(place, path, redactor)))
+            yield Term(name + ("" if root else " as it came"), [shown_at(place, value, redactor)])
 
 
 def _is_constant(node: ast.expr) -> bool:
@@ -102,12 +103,12 @@ def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) or not hasattr(node, "col_offset")
 
 
-def _sensitive_nodes(expression: Expression, redactor: Redactor) -> set[ast.expr]:
-    hidden = {
-        node
-        for node in expression.typing.types
-        if any(redactor.covers(read.location.path) for read in expression.reads(node) if read.is_whole)
-    }
+def _sensitive_nodes(expression: Expression, values: dict[ast.expr, list[Value]], redactor: Redactor) -> set[ast.expr]:
+    def is_hidden(read: Read) -> bool:
+        is_scalar = not any(type(value) in (list, dict) for value in values.get(read.node, ()))
+        return read.is_whole and redactor.covers(read.location.path, is_scalar=is_scalar)
+
+    hidden = {node for node in expression.typing.types if any(map(is_hidden, expression.reads(node)))}
     # A loop over what was derived from a sensitive value hands its pieces to a variable.
     for outer in [node for node in hidden if isinstance(node, ast.ListComp)]:
         if any(loop.iter in hidden and loop.iter not in expression.typing.locations for loop in outer.generators):
@@ -138,7 +139,7 @@ class ExplainedStep:
     rule: str
     path: str
     status: Status | None = None
-    """None for a group's `when`, and for the start of a stage that has state."""
+    """None for a group's `when`, a filter, the start of a stage that has state, and a value that was protected."""
     counted: bool = True
     shadow: bool = False
     evaluations: list[Evaluation] = field(default_factory=list)
@@ -195,7 +196,20 @@ def explain(processed: Processed) -> Explanation:
     except WorkLimitError:
         raise SetupError(f"{place}: the rules take too many steps on it to explain; try a smaller record") from None
     error = str(processed.error) if processed.error else None
-    return Explanation(place, ruleset.name, ruleset.version, Outcome(run.entries).status, run.steps, error)
+    steps = [*run.steps, *_protection_steps(processed.trace, processed.outcome)]
+    outcome = (processed.outcome if processed.trace.protected else None) or Outcome(run.entries)
+    return Explanation(place, ruleset.name, ruleset.version, outcome.status, steps, error)
+
+
+def _protection_steps(trace: Trace, outcome: Outcome | None) -> Iterator[ExplainedStep]:
+    ruleset = trace.program.ruleset
+    entries = outcome.result(trace.details, ruleset.name, ruleset.version).entries if outcome else ()
+    errors = {entry.path: entry.error for entry in entries if entry.rule == ENTRY_NAME}
+    for place in trace.protected:
+        path = format_path(ruleset.redactor.shown(place))
+        note = "removed" if value_at(trace.output_row, place) is None else "replaced"
+        status, note = (Status.FAIL, f"error: {errors[path]}") if path in errors else (None, note)
+        yield ExplainedStep(ENTRY_NAME, ENTRY_NAME, path, status, notes=[note])
 
 
 class _TracedRun(Interpreter):
@@ -217,16 +231,17 @@ class _TracedRun(Interpreter):
         try:
             value = super().evaluate(expression, at)
             # The status shows a condition's value anyway.
-            is_condition = part.key in ("when", "test") and (value is None or type(value) is bool)
-            is_hidden = redactor.taints(expression) or (part.write and redactor.covers(part.write.path))
+            is_condition = part.key in ("each", "when", "test") and (value is None or type(value) is bool)
+            is_hidden = redactor.taints(expression) or (part.write and redactor.hides(part.write.path, value))
             result = MASK if is_hidden and not is_condition else _format(value)
             return value
         finally:
             terms = terms_of(expression, self._tracer.values, redactor)
             if part.key != "message":
                 self._evaluations.append(Evaluation(_key(part), _text(part), result, terms))
-            if isinstance(at.rule, RuleGroup) and part.key == "when":
-                self._step(at.rule, format_path(with_indexes(at.rule.element, at.indexes)))
+            if part.key == "each" or (isinstance(at.rule, RuleGroup) and part.key == "when"):
+                element = expression.scope.element
+                self._step(at.rule, format_path(shown_steps(with_indexes(element, at.indexes), element, redactor)))
 
     def state_inputs(self, rule: Rule, spec: StateSpec) -> list[Value]:
         inputs = super().state_inputs(rule, spec)
@@ -251,7 +266,8 @@ class _TracedRun(Interpreter):
         step.notes += [f"{name}: {text}" for name, text in zip(entry.details, details, strict=True) if name != "was"]
         for place in entry.changes:
             old, new = (shown_at(place, value_at(row, place), self._ruleset.redactor) for row in self._rows)
-            step.notes.append(f"wrote {format_field(place)}: {old} -> {new}")
+            name = format_field(shown_steps(place, at.rule.element, self._ruleset.redactor))
+            step.notes.append(f"wrote {name}: {old} -> {new}")
         if entry.changes:
             self._earlier = copy_of(self._row)
 

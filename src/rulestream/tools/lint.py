@@ -5,6 +5,7 @@ import pathlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from rulestream.codecs.avro.schema import AvroSchema
@@ -15,7 +16,7 @@ from rulestream.codecs.registry import Registry
 from rulestream.codecs.types import RecordShape, RecordType, SchemaType
 from rulestream.engine.reader import ParsedRecord, RecordReader
 from rulestream.errors import BadRecordError, SetupError
-from rulestream.expr.paths import EACH, Path, Wildcard
+from rulestream.expr.paths import DESCENT, EACH, MEMBERS, Path, Wildcard
 from rulestream.expr.types import Shape
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
 from rulestream.io.text import read_text
@@ -64,6 +65,12 @@ class ObservedShape:
     def column(self, path: Path) -> "ObservedShape | None":
         if not path:
             return self
+        if path[0] in (MEMBERS, DESCENT):
+            found = [each.column(path[1:]) for each in self.within.values()]
+            if path[0] is DESCENT:
+                found = [self.column(path[1:]), *(each.column(path) for each in self.within.values())]
+            if shapes := list(filter(None, found)):
+                return reduce(ObservedShape._merged, shapes)
         if inner := self.within.get(path[0]):
             return inner.column(path[1:])
         return ObservedShape() if self.takes_any_name else None
@@ -71,6 +78,12 @@ class ObservedShape:
     def names(self, path: Path) -> Sequence[str]:
         found = self.column(path)
         return [name for name in found.within if isinstance(name, str)] if found else []
+
+    def _merged(self, other: "ObservedShape") -> "ObservedShape":
+        """Of one level. `column` follows a path through each shape, and merges only at its end."""
+        takes_any_name = self.takes_any_name or other.takes_any_name
+        places = max(self.places, other.places)
+        return ObservedShape(self.kinds | other.kinds, places, self.within | other.within, takes_any_name)
 
 
 _KINDS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rulestream.expr.paths import EACH, Path, Place
+from rulestream.expr.paths import Path, Place, Wildcard, is_open
 from rulestream.expr.values import MASK, UNAVAILABLE, UnreadableValue, Value, to_json
 from rulestream.results.redactor import Redactor
 from rulestream.rules.effects import UNAVAILABLE_PART
@@ -11,11 +11,12 @@ _SHOWN_LENGTH = 120
 
 
 def is_one_place(steps: Iterable[object]) -> bool:
-    return EACH not in steps
+    return not any(isinstance(step, Wildcard) for step in steps)
 
 
-def path_of(place: Iterable[str | int]) -> Path:
-    return tuple(EACH if isinstance(step, int) else step for step in place)
+def shown_steps(place: Place, path: Path, redactor: Redactor) -> Iterable[str | int | Wildcard]:
+    """For a place that was found by this path. The names that a wildcard found may be sensitive."""
+    return redactor.shown(place) if is_open(path) else place
 
 
 def shown(value: Value) -> str:
@@ -27,4 +28,4 @@ def shown(value: Value) -> str:
 
 
 def shown_at(place: Place, value: Value, redactor: Redactor) -> str:
-    return MASK if redactor.covers(place) else shown(value)
+    return MASK if redactor.hides(place, value) else shown(value)

@@ -13,7 +13,7 @@ from rulestream.codecs.messages import FileRecord, count_of, location_of, record
 from rulestream.codecs.options import RecordOptions
 from rulestream.engine.engine import Engine
 from rulestream.errors import BadRecordError
-from rulestream.expr.paths import EACH, Path, format_field
+from rulestream.expr.paths import DESCENT, Path, format_field
 from rulestream.expr.values import Row, Value, to_json
 from rulestream.formatting import counted, nearest
 from rulestream.io.items import AvroBlock, Unreadable
@@ -59,8 +59,10 @@ def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
     if depth > search.depth:
         search.depth, search.neighbours = depth, set()
     step = path[depth]
-    if step is EACH:
+    if not isinstance(step, str):
         members = value if type(value) is list else value.values() if type(value) is dict else ()
+        if step is DESCENT:
+            return _has(value, path, depth + 1, search) or any(_has(each, path, depth, search) for each in members)
         return depth + 1 == len(path) or any(_has(member, path, depth + 1, search) for member in members)
     if type(value) is not dict:
         return False
@@ -73,7 +75,7 @@ def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
 
 def _warning(path: Path, search: _Search) -> str:
     *parents, name = path
-    if name is EACH:
+    if not isinstance(name, str):
         return f"rules read the elements of {format_field(parents)}, and no record had any"
     near = nearest(name, sorted(search.neighbours))
     hint = f"; did you mean {format_field([*parents, near])}?" if near else ""
@@ -175,8 +177,8 @@ _SHOWN_WHEN_KEPT = 10
 class Rejects:
     """Without a file, the message is all that is left of a record, so every one is reported."""
 
-    def __init__(self, file: BinaryIO | None, note: Note) -> None:
-        self._file, self._note = file, note
+    def __init__(self, file: BinaryIO | None, note: Note, *, keeps_records: bool) -> None:
+        self._file, self._note, self._keeps_records = file, note, keeps_records
         self._count = 0
         self._last_block: AvroBlock | None = None
 
@@ -189,9 +191,9 @@ class Rejects:
         if self._file is not None:
             name, data = record.origin.encode(errors="replace").decode(), self._bytes_of(record)
             reject = {"format": 1, "file": name, "number" if is_avro else "line": record.line, "error": str(error)}
-            if is_utf8(data) and not is_avro:
+            if self._keeps_records and is_utf8(data) and not is_avro:
                 reject["record"] = data.decode()
-            else:
+            elif self._keeps_records:
                 reject["base64"] = base64.b64encode(data).decode()
             self._file.write(msgspec.json.encode(reject) + b"\n")
 
@@ -209,7 +211,8 @@ class Rejects:
 class Validation:
     def __init__(self, ruleset: RuleSet, options: RecordOptions, now: datetime | None = None) -> None:
         self.summary = ValidationSummary()
-        self.absent = AbsentFields(ruleset.inputs)
+        protected = {each.path for each in ruleset.protections if not each.is_bare_key} - ruleset.writes
+        self.absent = AbsentFields(ruleset.inputs | protected)
         self._engine = Engine(ruleset, options, now=now, on_row=self.absent.look_at)
 
     def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:

@@ -13,7 +13,7 @@ from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.types import RecordShape
 from rulestream.errors import BadRecordError
 from rulestream.expr.context import Context
-from rulestream.expr.paths import EACH, value_at
+from rulestream.expr.paths import EACH, path_of, value_at
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError
 from tests.codecs.avro.random_avro import RandomAvro
@@ -39,10 +39,6 @@ def places(value, place=()):
     if isinstance(value, dict | list):
         for step, member in value.items() if isinstance(value, dict) else enumerate(value):
             yield from places(member, (*place, step))
-
-
-def path_of(place):
-    return tuple(EACH if isinstance(step, int) else step for step in place)
 
 
 def cases(count):

@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from rulestream.mart.load.keys import CarriedVerdict
 from rulestream.mart.read.counts import StatusCounts, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
@@ -46,6 +47,12 @@ def test_an_unavailable_value_keeps_the_earlier_verdict_until_it_is_seen_again(f
     assert [each.rule for each in results if each.stands] == ["price"]
     feed.send(change("u", order()), "a")
     assert (statuses(feed), open_violations(feed)) == ({"a": "PASS"}, [])
+
+
+@pytest.mark.parametrize("skipped", ["$.prices.*", "$..eur", "$.prices..*"])
+def test_a_skip_under_a_wildcard_covers_the_places_that_it_stands_for(skipped):
+    assert CarriedVerdict(1, skipped).covers(CarriedVerdict(1, "$.prices.eur"))
+    assert not CarriedVerdict(1, skipped.replace("$", "$.other")).covers(CarriedVerdict(1, "$.prices.eur"))
 
 
 def test_an_unavailable_attribute_keeps_its_earlier_value(feed):

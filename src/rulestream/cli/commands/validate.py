@@ -62,7 +62,8 @@ def command(
     )
     try:
         with ExitStack() as stack:
-            kept = Rejects(stack.enter_context(_create(rejects, sources, rules)) if rejects else None, common.note)
+            file = stack.enter_context(_create(rejects, sources, rules)) if rejects else None
+            kept = Rejects(file, common.note, keeps_records=not rules.protections)
             stack.enter_context(closing(writer))
             advance = stack.enter_context(common.progress_bar(sources, shown=not sys.stdout.isatty()))
             for source in sources:

@@ -38,7 +38,7 @@ class AvroCodec(Codec):
         self.derived = DerivedSchema(
             schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects
         )
-        self._branches = [_AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
+        self._branches = [AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
 
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
         index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
@@ -51,7 +51,7 @@ class AvroCodec(Codec):
         return Decoded(branch.binding, document, branch, (data, slots, start, end), may_lack_values)
 
 
-class _AvroBranch:
+class AvroBranch:
     """Reads and writes one alternative of the schema."""
 
     def __init__(self, root: SchemaType, binding: Binding, binder: Binder, derived: DerivedSchema) -> None:
@@ -65,10 +65,12 @@ class _AvroBranch:
 
     def encode(self, record: Decoded, row: Row, outcome: Outcome, details: Sequence[str], topic: str | None) -> bytes:
         row[RESULT] = self._results.encode(outcome, details)
-        return self.pass_through(record, topic)
+        return self.pass_through(record, topic, row)
 
-    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+    def pass_through(self, record: Decoded, topic: str | None, checked: Row | None = None) -> bytes:
         """The derived schema applies here too, so the new fields are written as null."""
+        if self.binding.protect:
+            self.binding.protect(record.document, checked)
         prefix = b"" if topic is None else self._derived.prefixes.get(topic) or self._derived.register(topic)
         data, slots, start, end = record.source
         try:

@@ -22,6 +22,7 @@ from rulestream.codecs.types import (
     FloatType,
     IntegerType,
     LogicalType,
+    MadeNullable,
     MapType,
     RecordType,
     SchemaType,
@@ -55,6 +56,8 @@ class EmptyValues:
     def is_empty(self, of: SchemaType) -> bool:
         if isinstance(of, LogicalType):
             return self.is_empty(of.physical)
+        if isinstance(of, MadeNullable):
+            return self.is_empty(of.branches[0])
         if not isinstance(of, RecordType):
             return of.size == 0 if isinstance(of, BytesType) else isinstance(of, SimpleType) and of.kind is Kind.NULL
         if of not in self._is_empty:
@@ -132,7 +135,11 @@ class _Source:
         return "\n".join(self._lines)
 
     def _value(self, of: SchemaType, projection: Projection, target: str | None) -> None:
-        if isinstance(of, UnionType):
+        if isinstance(of, MadeNullable):
+            branch = binary.write_long(of.members.index(of.branches[0]))
+            self._insertion("NOWHERE", "", lambda _: branch)
+            self._value(of.branches[0], projection, target)
+        elif isinstance(of, UnionType):
             self._union(of, projection, target)
         elif isinstance(of, LogicalType):
             self._logical(of, target)
@@ -197,7 +204,7 @@ class _Source:
                 with self._block(f"if {key} == {name!r}:"):
                     self._member(of.values, projection.field(name) | EVERYTHING, target, (holder, key))
                     self._add("continue")
-            self._value(of.values, EVERYTHING if holder else NOTHING, target)
+            self._member(of.values, projection.entry() if holder else NOTHING, target, (holder, key))
         for name in names:
             with self._block(f"if {name!r} not in {holder}:"):
                 self._insertion(holder, name, splicing.entry_writer(name, writer(of.values)), "pos - 1")
@@ -211,7 +218,7 @@ class _Source:
             return
         start = self._start()
         has_slots = projection.is_written and any(
-            isinstance(branch, RecordType | ArrayType | MapType) for branch in of.branches
+            isinstance(each, RecordType | ArrayType | MapType | MadeNullable) for each in (of, *of.branches)
         )
         mark = self._mark() if has_slots else None
         self._value(of, projection, target)

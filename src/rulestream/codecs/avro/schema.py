@@ -15,6 +15,7 @@ from rulestream.codecs.types import (
     FloatType,
     IntegerType,
     LogicalType,
+    MadeNullable,
     MapType,
     RecordType,
     SchemaField,
@@ -168,8 +169,13 @@ class _SchemaWriter:
         if "." not in source["name"] and namespace != enclosing:
             source["namespace"] = namespace
         if isinstance(parsed, RecordType):
-            fields = parsed.written_fields()
-            source["fields"] = [member.source | {"type": self.serialize(member.type, namespace)} for member in fields]
+            source["fields"] = [self._field(member, namespace) for member in parsed.written_fields()]
+        return source
+
+    def _field(self, member: SchemaField, namespace: str) -> Any:
+        source = member.source | {"type": self.serialize(member.type, namespace)}
+        if isinstance(member.type, MadeNullable):
+            source.setdefault("default", None)
         return source
 
 

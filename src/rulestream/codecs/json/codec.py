@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable, without_row
-from rulestream.codecs.debezium import MARKER_FIELDS, RecordForm, form_of, table_of
+from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, table_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
 from rulestream.codecs.json.values import RowUpdater, converter
@@ -17,11 +17,9 @@ from rulestream.codecs.result_schemas import connect_fields, earlier_result_in, 
 from rulestream.codecs.subjects import record_name
 from rulestream.codecs.types import RecordType, SchemaField, SchemaType, types_at
 from rulestream.errors import BadRecordError
-from rulestream.expr.paths import Place
+from rulestream.expr.paths import Place, is_open
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
-
-_SIDES = ("before", "after")
 
 
 class JsonSchemaCodec(Codec):
@@ -96,13 +94,14 @@ class _JsonRows:
         self._is_envelope = binding.form is RecordForm.ENVELOPE
         if self._is_envelope:
             others = root.fields if isinstance(root, RecordType) else {}
-            root = RecordType(fields=others | dict.fromkeys(_SIDES, SchemaField(binding.row_type)))
+            root = RecordType(fields=others | dict.fromkeys(SIDES, SchemaField(binding.row_type)))
         self.convert = converter(root or binding.row_type, binding.projection, binder.context)
         if ruleset := binding.ruleset:
             self._results = json_encoder(ruleset, binder.options)
             self._update = RowUpdater(binding.row_type).write
             writes = ruleset.writes
-            self._writes_overlap = any(path[:end] in writes for path in writes for end in range(len(path)))
+            nested = (path[:end] in writes for path in writes for end in range(len(path)))
+            self._writes_overlap = any(nested) or any(map(is_open, writes))
 
     def decode(self, data: bytes, document: Value, is_faithful: bool) -> Decoded:
         view = self.convert(document) if self.convert else document
@@ -112,7 +111,7 @@ class _JsonRows:
         """`row` is the rules' view of `parsed`: the same object, unless some of its values had to be converted."""
         data, parsed, is_faithful, may_have_result = record.source
         if self._is_envelope:
-            envelope = exact.members(data)
+            envelope = exact.members(self.pass_through(record, topic, row) if self.binding.protect else data)
             data, parsed = bytes(envelope["after"]), parsed["after"]
         if outcome.changes or (may_have_result and self._earlier_result(parsed)):
             places = outermost(outcome.changes) if self._writes_overlap else outcome.changes
@@ -128,7 +127,9 @@ class _JsonRows:
         data = data.rstrip()[:-1] + (result if parsed else result[1:])
         return exact.encode(envelope | {"after": msgspec.Raw(data)}) if self._is_envelope else data
 
-    def pass_through(self, record: Decoded, topic: str | None) -> bytes:
+    def pass_through(self, record: Decoded, topic: str | None, checked: Row | None = None) -> bytes:
+        if self.binding.protect and (places := self.binding.protect(record.document, checked)):
+            return exact.patch(record.source[0], record.document, places, ())
         return bytes(record.source[0])
 
     def _earlier_result(self, row: Row) -> list[str]:
@@ -152,7 +153,7 @@ class _ConnectRecords:
             self._rows = _JsonRows(binding, binder, schema.root)
             self._opening = b'{"schema":%b,"payload":' % schema.serialize() if binding.ruleset else None
             self._dropped = binding.row_type.dropped
-            self._sides = [side for side in _SIDES if binding.row_type in _types_of(schema.root, side)]
+            self._sides = [side for side in SIDES if binding.row_type in _types_of(schema.root, side)]
 
     def decode(self, data: bytes, payload: bytes, document: Value, is_faithful: bool, message: Message) -> Decoded:
         if document is None:

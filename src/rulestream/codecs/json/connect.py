@@ -10,6 +10,7 @@ from rulestream.codecs.types import (
     BytesType,
     FloatType,
     IntegerType,
+    MadeNullable,
     MapType,
     PairType,
     RecordType,
@@ -169,6 +170,9 @@ def _source_of(declared: DeclaredType) -> dict[str, Any]:
 
 
 def _serialize(parsed: SchemaType, source: Any) -> Any:
+    if isinstance(parsed, MadeNullable):
+        # Kafka Connect would read a null as the default.
+        source = {key: value for key, value in source.items() if key != "default"} | {"optional": True}
     match parsed.branches[0]:
         case RecordType() as record:
             return {**source, "fields": [_serialize(member.type, member.source) for member in record.written_fields()]}

@@ -24,7 +24,6 @@ from rulestream.config.yaml import Document
 from rulestream.console.accounts import User
 from rulestream.console.context import Console
 from rulestream.errors import SetupError
-from rulestream.expr.paths import Path as FieldPath
 from rulestream.expr.paths import format_field
 from rulestream.expr.resources import ExternalResource, restricted_to
 from rulestream.io.text import cannot_open, read_text
@@ -34,6 +33,7 @@ from rulestream.mart.tables import console_revisions
 from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import build_ruleset, load_ruleset
 from rulestream.rules.program import Program
+from rulestream.rules.protection import exposing_writes
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings, Settings
 from rulestream.tools.pipelines import own_topics
@@ -163,18 +163,30 @@ class EditableRuleSet:
         with access_policy(author, (partial(load_ruleset, path) for path in saved)):
             ruleset = build_ruleset(document)
         if not author.is_administrator:
-            for path in self._sensitive_as_saved() - ruleset.declared_sensitive:
-                document.report(("sensitive",), f"only an administrator may take {format_field(path)} out of sensitive")
+            _report_weakening(document, self._as_saved(), ruleset)
             document.raise_if_invalid()
         return ruleset
 
-    def _sensitive_as_saved(self) -> frozenset[FieldPath]:
+    def _as_saved(self) -> RuleSet:
         try:
-            return load_ruleset(self.path).declared_sensitive
+            return load_ruleset(self.path)
         except SetupError:
             raise SetupError(
                 f"{self.name} does not load as it is saved; an administrator has to fix it first"
             ) from None
+
+
+def _report_weakening(document: Document, saved: RuleSet, draft: RuleSet) -> None:
+    changed = [each for each in saved.protections if each not in draft.protections]
+    for each in changed:
+        document.report(("protect",), f"only an administrator may change how {each.name} is protected")
+    for path in saved.declared_sensitive - draft.declared_sensitive - {each.path for each in changed}:
+        document.report(("sensitive",), f"only an administrator may take {format_field(path)} out of sensitive")
+    known = {(write.path, write.value.canonical) for rule in saved.rules for write in rule.writes}
+    for rule, write in exposing_writes(saved.protections, draft.rules):
+        if (write.path, write.value.canonical) not in known:
+            problem = f"only an administrator may write {format_field(write.path)} from a protected value"
+            document.diagnostics.append(rule.origin.diagnostic(problem))
 
 
 def ruleset_files(console: Console) -> dict[str, EditableRuleSet]:

@@ -14,7 +14,7 @@ from rulestream.expr.values import EvaluationError, Number, Value, readable
 TEXT = Section("Text")
 
 
-def _secret_named(variable: str) -> bytes:
+def secret_named(variable: str) -> bytes:
     if not is_allowed(resource := ExternalResource("environment variable", variable)):
         raise EvaluationError(denial(resource))
     if not os.environ.get(variable):
@@ -118,6 +118,6 @@ def sha256(s: str | bytes) -> str:
 
 
 @TEXT.function("len(hmac('jo@example.com', 'PSEUDONYM_KEY')) == 64")
-def hmac_(s: str, variable: Annotated[bytes, FromText(_secret_named, must_be_constant=True)]) -> str:
+def hmac_(s: str, variable: Annotated[bytes, FromText(secret_named, must_be_constant=True)]) -> str:
     """HMAC-SHA-256 in hexadecimal, keyed by the named environment variable: a pseudonym that cannot be guessed."""
     return hmac.new(variable, s.encode(), "sha256").hexdigest()

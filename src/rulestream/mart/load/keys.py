@@ -24,6 +24,7 @@ _CountKey: TypeAlias = tuple[int, str, Segment, tuple[tuple[int, str], ...]]
 
 _NEVER = -1
 _TRUNCATE_PAGE = 10_000
+_WILDCARDS = frozenset({"[*]", ".*"})
 _PATH_STEP = re.compile(r"\['(?:[^'\\]|\\.)*'\]|\[[^]]*\]|\.[^.[]+")
 
 
@@ -50,11 +51,11 @@ class CarriedVerdict(NamedTuple):
     """The source offset of the record whose verdict holds."""
 
     def covers(self, other: "ViolationRow | CarriedVerdict") -> bool:
-        """A whole list may be unavailable, and then its path has `[*]` for the indexes."""
+        """A whole list may be unavailable, and then its path has wildcards for the indexes or keys."""
         if self.rule_id != other.rule_id:
             return False
-        steps, others = _PATH_STEP.findall(self.path), _PATH_STEP.findall(other.path)
-        return all(a == b or "[*]" in (a, b) for a, b in zip(steps, others, strict=False))
+        steps, others = _PATH_STEP.findall(self.path.partition("..")[0]), _PATH_STEP.findall(other.path)
+        return all(a == b or not _WILDCARDS.isdisjoint((a, b)) for a, b in zip(steps, others, strict=False))
 
 
 @dataclass(slots=True)

@@ -169,8 +169,8 @@ class OutputParser:
         is_stored = output.status != "PASS" and self._keep_content
         if redactor := output.version.definition.redactor:
             overwritten = None if self._may_lack_writes(pattern) else pattern.overwritten(texts)
-            needs_all = is_stored or redactor.may_be_overwritten(overwritten)
-            row = record.row(None if needs_all else self._attributes.fields | redactor.fields)
+            fields = None if is_stored or redactor.may_be_overwritten(overwritten) else redactor.fields
+            row = record.row(None if fields is None else self._attributes.fields | fields)
             key, row = redactor.mask_key(key, row, overwritten), redactor.mask_row(row)
         else:
             row = record.row(None if is_stored else self._attributes.fields)

@@ -8,6 +8,7 @@ from rulestream.rules.lint.conditions import decision_flaws, rules_that_never_ap
 from rulestream.rules.lint.context import LintContext, LintWarning
 from rulestream.rules.lint.fields import key_writes, type_errors, unavailable_writes, unfitting_writes, unknown_fields
 from rulestream.rules.lint.lookups import lookups_on_own_topics, verdicts_without_wait
+from rulestream.rules.lint.protection import copies_of_protected_fields, unfitting_protections, unprotected_fields
 from rulestream.rules.plan import Plan, make_plan
 from rulestream.rules.ruleset import RuleSet
 
@@ -17,9 +18,23 @@ log = logging.getLogger(__name__)
 
 _Check = Callable[[RuleSet, Plan, LintContext], Iterable[LintWarning]]
 
-_SCHEMA_CHECKS: tuple[_Check, ...] = (unknown_fields, type_errors, unfitting_writes, unavailable_writes)
+_SCHEMA_CHECKS: tuple[_Check, ...] = (
+    unknown_fields,
+    type_errors,
+    unfitting_writes,
+    unavailable_writes,
+    unprotected_fields,
+    unfitting_protections,
+)
 _LOOKUP_CHECKS: tuple[_Check, ...] = (verdicts_without_wait, lookups_on_own_topics)
-_ALL_CHECKS = (*_SCHEMA_CHECKS, *_LOOKUP_CHECKS, key_writes, rules_that_never_apply, decision_flaws)
+_ALL_CHECKS = (
+    *_SCHEMA_CHECKS,
+    *_LOOKUP_CHECKS,
+    key_writes,
+    copies_of_protected_fields,
+    rules_that_never_apply,
+    decision_flaws,
+)
 
 
 def lint(ruleset: RuleSet, context: LintContext | None = None) -> list[LintWarning]:

@@ -46,6 +46,7 @@ CheckName: TypeAlias = Literal[
     "null",
     "wait",
     "own-topic",
+    "protect",
 ]
 
 _SUPPRESSION = re.compile(r"#\s*lint:\s*allow\s+([a-z, -]+)")
@@ -61,8 +62,12 @@ class LintWarning:
     @classmethod
     def of(cls, check: CheckName, rule: Rule, diagnostic: Diagnostic) -> "LintWarning":
         """A comment `# lint: allow gap` on the diagnostic's line or on the rule's first line suppresses it."""
-        comments = _SUPPRESSION.findall(f"{diagnostic.excerpt}\n{rule.origin.diagnostic('').excerpt}")
-        return cls(diagnostic, check, rule.name, any(check in re.split(r"[, ]+", names) for names in comments))
+        return cls.at(check, rule.name, diagnostic, rule.origin.diagnostic("").excerpt)
+
+    @classmethod
+    def at(cls, check: CheckName, name: str, diagnostic: Diagnostic, first_line: str | None = "") -> "LintWarning":
+        comments = _SUPPRESSION.findall(f"{diagnostic.excerpt}\n{first_line}")
+        return cls(diagnostic, check, name, any(check in re.split(r"[, ]+", names) for names in comments))
 
     def __str__(self) -> str:
         return str(replace(self.diagnostic, message=f"{self.rule}: {self.diagnostic.message} [{self.check}]"))

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from rulestream.expr.checker import Type, describe_kinds
-from rulestream.expr.paths import EACH, Path, format_field, is_written, overlap
+from rulestream.expr.paths import DESCENT, Path, format_field, is_written, overlap
 from rulestream.expr.syntax import CHANGE, CLEAR, SPECIAL_NAMES, value_of
 from rulestream.expr.types import FieldType, Shape
 from rulestream.expr.values import EvaluationError, Kind, Value
@@ -75,9 +75,11 @@ class _FieldSearch:
 
     def _problem(self, path: Path, rule: Rule) -> str:
         parent, name, kind = path[:-1], format_field(path), self._kind(path[:-1])
+        if parent[-1:] == (DESCENT,):
+            return f"nothing matches {name}{did_you_mean(str(path[-1]), self._shape.names(parent))}"
         if kind is Kind.LIST:
             return f"{format_field(parent)} is a list; reach its elements with `each`, a comprehension or an index"
-        if path[-1] is EACH or kind not in (None, Kind.OBJECT):
+        if not isinstance(path[-1], str) or kind not in (None, Kind.OBJECT):
             return f"there is no {name}, since the kind of {format_field(parent)} is {kind or Kind.OBJECT}"
         problem = f"no record of the sample has {name}" if self._is_sample else f"the schema has no field {name}"
         for other in self._ruleset.rules:
