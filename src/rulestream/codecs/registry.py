@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,7 +58,7 @@ class StoredSchema:
     references: tuple[Reference, ...] = ()
     """Their subjects name their context, unless it is the default one."""
     referred: tuple[str, ...] = ()
-    """The texts of all that it refers to, each after those that it needs."""
+    """For Avro, the texts of all that it refers to, each after those that it needs."""
     contract: str = "{}"
     """Its `metadata` and `ruleSet` as JSON. They tell consumers which fields to decrypt, for example."""
     context: str = ""
@@ -118,6 +118,10 @@ class Registry:
             raise SetupError(f"{self._name} has no subject {subject}{rights}")
         return self._resolved(found.schema, _context_of(found.subject or subject))
 
+    def referred(self, schema: StoredSchema) -> dict[str, str]:
+        """The text of all that a schema refers to, directly or not, by the references' names."""
+        return dict(self._referred(schema.references, set()))
+
     def register(self, subject: str, schema: StoredSchema) -> int:
         with self._request(f"register a schema under {subject}"):
             try:
@@ -173,20 +177,21 @@ class Registry:
     def _resolved(self, schema: Any, context: str) -> StoredSchema:
         references = tuple(_qualified(reference, context) for reference in schema.references or ())
         schema_type = schema.schema_type or "AVRO"
-        texts: dict[tuple[str, int], str] = {}
-
-        def gather(reference: Reference) -> None:
-            if (key := (reference.subject, reference.version)) not in texts:
-                with self._request(f"return version {key[1]} of {key[0]}, to which a schema refers"):
-                    referred = self._client.get_version(*key, deleted=True).schema
-                for inner in referred.references or ():
-                    gather(_qualified(inner, _context_of(reference.subject)))
-                texts[key] = referred.schema_str
-
-        for reference in references if schema_type == "AVRO" else ():
-            gather(reference)
-        referred = tuple(texts.values())
+        referred = tuple(text for _, text in self._referred(references, set())) if schema_type == "AVRO" else ()
         return StoredSchema(schema.schema_str, schema_type, references, referred, _contract_of(schema), context)
+
+    def _referred(self, references: Iterable[Reference], seen: set[Reference]) -> Iterator[tuple[str, str]]:
+        """Names and texts, each after those that it needs."""
+        for reference in references:
+            if reference not in seen:
+                seen.add(reference)
+                name, subject, version = reference
+                with self._request(f"return version {version} of {subject}, to which a schema refers"):
+                    found = self._client.get_version(subject, version, deleted=True).schema
+                yield from self._referred(
+                    [_qualified(each, _context_of(subject)) for each in found.references or ()], seen
+                )
+                yield name, found.schema_str
 
     def _posted(self, schema: StoredSchema, subject: str) -> Any:
         # Within their own context, references go as they came, so that the schema keeps its id.
