@@ -143,6 +143,7 @@ def test_an_editor_can_add_to_protect_but_not_weaken_it(site):
         ruleset("card: {last: 4}"): "change how iban is protected",
         ruleset("iban: remove, card: {last: 12}"): "change how card is protected",
         ruleset(saved, "{name: r, field: copy, set: _before.iban}"): "write copy from a protected value",
+        ruleset(saved, "{name: r, field: old, set: text(_headers)}"): "write old from a protected value",
         ruleset(saved, "{name: r, field: card, set: 'substr(card, 0, 8)'}"): "write card from a protected value",
     }.items():
         assert f"only an administrator may {refusal}" in words(editor.edit(EDIT, draft))

@@ -86,12 +86,16 @@ def _starred(kept: int, text: str) -> str:
 
 
 def exposing_writes(protections: Sequence[Protection], rules: Iterable[Rule]) -> list[tuple[Rule, Write]]:
-    """The writes that put something of a protected value where it is neither hashed nor removed."""
+    """The writes that put something of a protected value where it is neither hashed nor removed.
+
+    Headers count, since they may repeat a field or the key.
+    """
     sources = Redactor(each.path for each in protections)
     hidden = Redactor(each.path for each in protections if each.method != "last" and not each.is_bare_key)
     return [
         (rule, write)
         for rule in rules
         for write in rule.writes
-        if sources.taints(write.value) and not hidden.surely_covers(write.path)
+        if (sources.taints(write.value) or (sources and "_headers" in write.value.names))
+        and not hidden.surely_covers(write.path)
     ]

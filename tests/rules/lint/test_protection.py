@@ -24,6 +24,10 @@ def test_hiding_a_field_with_a_rule_is_reported_unless_the_records_are_plain(rul
     assert found(rules, head) == found(rules, "protect: {note: remove}", has_changes=True) == []
 
 
+def test_a_path_through_a_list_is_found_without_its_wildcard():
+    assert found("[]", "protect: {items.sku: remove}") == []
+
+
 def test_clearing_a_harmless_or_an_invalid_value_is_not_reported():
     assert found(CLEARED, "sensitive: [$..email]", has_changes=True) == []
     assert (

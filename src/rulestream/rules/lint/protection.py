@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from rulestream.expr.checker import describe_kinds
-from rulestream.expr.paths import Path, format_field
+from rulestream.expr.paths import EACH, Path, format_field
 from rulestream.expr.syntax import CLEAR, is_constant, operands_of
 from rulestream.expr.types import FieldType
 from rulestream.expr.values import EvaluationError, Kind
@@ -56,7 +56,7 @@ def unfitting_protections(ruleset: RuleSet, _: Plan, context: LintContext) -> It
 
 
 def _problem(protection: Protection, ruleset: RuleSet, context: LintContext) -> str | None:
-    path, name = protection.path, protection.name
+    path, name = _through_lists(protection.path, context), protection.name
     if path in context.keys and protection.method != "hmac":
         return f"{name} is part of the Kafka key, and only hmac keeps different keys apart"
     column = context.column(path) or ruleset.types.get(path)
@@ -68,6 +68,15 @@ def _problem(protection: Protection, ruleset: RuleSet, context: LintContext) -> 
         found = describe_kinds([column.kind]) if column.kind not in (None, Kind.TEXT) else "only certain values"
         return f"{protection.method} needs plain text, and {name} holds {found}, so it becomes null with an error"
     return None
+
+
+def _through_lists(path: Path, context: LintContext) -> Path:
+    """With each `[*]` that `protect` does not need."""
+    full = path[:1]
+    for step in path[1:]:
+        is_list = (column := context.column(full)) is not None and column.kind is Kind.LIST
+        full += (EACH, step) if is_list and isinstance(step, str) else (step,)
+    return full
 
 
 def _hint(path: Path, context: LintContext) -> str:
