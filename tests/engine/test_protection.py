@@ -288,6 +288,7 @@ def test_the_definition_has_the_paths_as_sensitive_and_nothing_of_the_key(monkey
         ("{a: {hmac: NO_SUCH_KEY}}", "NO_SUCH_KEY is not set"),
         ("{_key: remove}", "_key takes one of {hmac"),
         ("{_before.a: remove}", "drop the _before"),
+        ("{_headers.a: remove}", "without _headers"),
         ("{$: remove}", "not the whole record"),
         ("{'a[?(@.b)]': remove}", "only `each` takes a filter"),
         ("[a]", "a mapping"),

@@ -286,7 +286,8 @@ class _Parser:
         if not (isinstance(argument, ast.Constant) and isinstance(name := argument.value, str)):
             return self._reject(argument, f"name the history in quotes: {function}('name')")
         if name not in self._scope.histories:
-            hint = did_you_mean(name, self._scope.histories) or "; rules can use those under `history`"
+            remedy = "; a rule can read those under `history`, but per, keep, time, of and owner cannot"
+            hint = did_you_mean(name, self._scope.histories) or remedy
             return self._reject(argument, f"there is no history {name}{hint}")
         if function == "recent" and not self._scope.histories[name].has_window:
             return self._reject(argument, f"recent() needs a time window; add `within` to the history {name}")

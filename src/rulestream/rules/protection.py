@@ -77,6 +77,8 @@ def _path(text: str) -> Path:
         raise ValueError("protect names fields, not the whole record")
     if len(path) > 1 and path[0] in ("_root", "_before", "_key"):
         raise ValueError(f"drop the {path[0]}: a path is protected in the row, in the row before and in the key")
+    if path[0] == "_headers":
+        raise ValueError("write a header's name without _headers, as if it were a field")
     return path
 
 

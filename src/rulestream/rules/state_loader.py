@@ -1,6 +1,7 @@
 """Loads what rules remember between records: the section `history`, and a rule's `unique`."""
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -11,10 +12,12 @@ from rulestream.config.yaml_nodes import Node
 from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import LookupType
 from rulestream.expr.parser import parse
-from rulestream.expr.syntax import HISTORY_FUNCTIONS, STATE, HistoryType, Scope, constant, history_of
+from rulestream.expr.syntax import HISTORY_FUNCTIONS, MESSAGE_NAMES, STATE, HistoryType, Scope, constant, history_of
 from rulestream.expr.values import to_json
 from rulestream.rules.model import HistoryModel, UniqueModel
 from rulestream.rules.tree import Clause, History, Rule, SimpleRule, Stage, StateSpec, Unique, walk
+
+_PATH_OR_CALL = re.compile(r"\w[(\[]|[\w$]\.[^\W\d]")
 
 
 class StateLoader:
@@ -43,10 +46,21 @@ class StateLoader:
         if isinstance(model.keep, dict):
             keep = {name: self._clause("keep", each) for name, each in mapping_at(node, "keep").items()}
         else:
-            fields = zip(model.keep, _listed(node.child("keep")), strict=True)
-            keep = {name: self._clause("keep", each, f"_root[{to_json(name)}]") for name, each in fields}
+            # The model has no names if `keep` is invalid, which has been reported.
+            fields = zip(model.keep, _listed(node.child("keep")), strict=False)
+            keep = {name: self._kept_field(name, each) for name, each in fields}
         kept = {name: clause for name, clause in keep.items() if clause}
         return History(name=name, key=self._key("per", node), keep=kept, **self._timing(node, model))
+
+    def _kept_field(self, name: str, node: Node) -> Clause | None:
+        """As the name of a field, a path or an expression would silently be null in every entry."""
+        if name in MESSAGE_NAMES or _PATH_OR_CALL.search(name):
+            self._context.report(
+                node,
+                f"a list under keep has only top-level fields; write a map, as in `keep: {{NAME: {to_json(name)}}}`, "
+                f"with _root[{name!r}] for a field that has this very name",
+            )
+        return self._clause("keep", node, f"_root[{to_json(name)}]")
 
     def _unique(self, rule: Rule, node: Node, scope: Scope) -> Unique | None:
         if problem := _misuse(rule, node):
