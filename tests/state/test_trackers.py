@@ -152,6 +152,13 @@ def test_what_is_kept_of_a_sensitive_field_is_sensitive(run):
     assert ("old",) in ruleset(rules, head).sensitive
 
 
+def test_an_owner_can_have_several_parts(run):
+    first, second, partial = ({"shop": shop, "id": 1, "email": "a"} for shop in ("x", "y", None))
+    ops = [("c", first), ("u", first), ("c", second), ("d", first), ("u", second), ("c", partial)]
+    batch = run("- {name: r, field: email, unique: {owner: [shop, id]}}", "", [change(*each, 0) for each in ops])
+    assert last_statuses(batch) == "PASS PASS FAIL - PASS FAIL"
+
+
 def test_entries_keep_every_kind_of_value():
     moment = datetime(2026, 1, 5, 10, 0, 0, 7, UTC)
     values = [None, True, -(2**63), 10**30, Decimal("1.10"), "é", b"\0", date.min, time(1, 2), moment, timedelta(-1, 3)]

@@ -80,8 +80,8 @@ class HistoryModel(StrictModel):
 class UniqueModel(StrictModel):
     of: str | list[str] | None = None
     """An expression, or a list of them; the rule's field unless given."""
-    owner: str | None = None
-    """An expression for what holds the value, and may repeat or release it. For change records, `_key` unless given."""
+    owner: str | list[str] | None = None
+    """What holds the value, and may repeat or release it, like `of`. For change records, `_key` unless given."""
     within: Seconds | None = None
     """How long a value counts, such as 7d."""
     time: str | None = None

@@ -77,7 +77,7 @@ class StateLoader:
         else:
             self._context.report(node.key or node, "say what is unique: add `field`, or `unique: {of: ...}`")
             return None
-        owner = self._clause("owner", node["owner"], scope=own_scope) if model.owner is not None else None
+        owner = self._key("owner", node, own_scope) if model.owner is not None else ()
         return Unique(name=rule.name, key=key, owner=owner, **self._timing(node, model))
 
     def _key(self, key: str, node: Node, scope: Scope | None = None) -> tuple[Clause, ...]:

@@ -64,11 +64,11 @@ class History(StateSpec):
 class Unique(StateSpec):
     """Its name is its rule's."""
 
-    owner: "Clause | None"
+    owner: tuple["Clause", ...]
 
     @property
     def clauses(self) -> list["Clause"]:
-        return [*super().clauses, *([self.owner] if self.owner else [])]
+        return [*super().clauses, *self.owner]
 
     @property
     def answer_names(self) -> tuple[str, str]:

@@ -198,12 +198,12 @@ class UniqueTracker(Tracker):
 
     def __init__(self, ruleset: RuleSet, spec: Unique) -> None:
         super().__init__(ruleset, spec)
-        self._owner = spec.owner and spec.owner.expression
+        self._owner = [clause.expression for clause in spec.owner]
         self._test_name, self._earlier_name = spec.answer_names
 
     def request(self, inputs: list[Value], message: Message, context: Context, is_change: bool) -> Request | None:
         key, time = key_of(inputs[: self._parts]), self._time(inputs, message, context)
-        owner = key_of([inputs[-1] if self._owner else context.key if is_change else None])
+        owner = key_of(inputs[-len(self._owner) :] if self._owner else [context.key if is_change else None])
         if not isinstance(owner, UnreadableValue):
             if type(key) is bytes and type(time) is int:
                 return Request(self, message, key, time, owner and b"owner" + owner)
@@ -214,10 +214,10 @@ class UniqueTracker(Tracker):
         return None
 
     def deletion(self, before: Row | None, message: Message, context: Context) -> Request | None:
-        if self._owner and before is None and any(read.location.origin != "_key" for read in self._owner.reads()):
+        if before is None and any(read.location.origin != "_key" for part in self._owner for read in part.reads()):
             return None
         try:
-            owner = key_of([self._owner.evaluate(before or {}, context) if self._owner else context.key])
+            owner = key_of([part.evaluate(before or {}, context) for part in self._owner] or [context.key])
         except EvaluationError:
             return None
         return Request(self, message, None, 0, b"owner" + owner) if type(owner) is bytes else None
