@@ -10,6 +10,7 @@ from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.state import trackers
 from rulestream.state.values import decode_entry, encode_entry
+from rulestream.tools.columns import columns_for
 from tests.engine.support import PLACEHOLDER
 from tests.state.support import HOUR, NOW, change, entries, last_statuses, message, numbered
 from tests.tools.support import ruleset, ruleset_text, unsaved
@@ -191,6 +192,14 @@ def test_errors_at_load(rule, head, words):
     with pytest.raises(SetupError) as error:
         ruleset(f"- {{name: r, {rule}}}", f"history: {{{head}}}")
     assert words in str(error.value)
+
+
+def test_a_csv_column_takes_its_kind_from_how_its_earlier_values_are_used():
+    test = "previous('h').before < 10 and previous('h').name > 3 and seq > previous('h').seq"
+    head = "history: {h: {per: a, keep: {before: qty, name: len(name), seq: seq}}}"
+    columns = columns_for(ruleset(f'- {{name: r, test: "{test}"}}', head))
+    assert (columns.kinds["qty"], columns.kinds["name"], columns.errors) == ("number", "text", {})
+    assert columns.compared == {"seq"}
 
 
 def test_the_version_follows_the_definition():

@@ -67,7 +67,13 @@ class Typing:
     """The field types that were assumed."""
     kept: dict[ast.expr, tuple[Location, ...]] = field(default_factory=dict)
     """For the nodes that read a history: the fields of earlier records that their value comes from."""
+    copies: dict[ast.expr, Location] = field(default_factory=dict)
+    """For those of them that are such a field as it was."""
     errors: list[tuple[ast.expr, str]] = field(default_factory=list)
+
+    def field_at(self, node: ast.expr) -> Location | None:
+        """The field that the node names, in this record or in an earlier one."""
+        return self.locations.get(node) or self.copies.get(node)
 
 
 @dataclass(frozen=True)
@@ -157,6 +163,8 @@ class _Checker:
         match node:
             case ast.Subscript(entry, ast.Constant(str(name))) if history := self._history_of_entry(entry):
                 sources = [self._scope.histories[history].kept[name]]
+                if name in self._scope.histories[history].copied:
+                    self.typing.copies[node] = Location(*sources[0][0])
             case _ if history := self._history_of_entry(node) or history_of(node, "recent"):
                 sources = list(self._scope.histories[history].kept.values())
             case _:
@@ -366,13 +374,11 @@ def _likely_result(left: Kind | None, operator: ast.operator, right: Kind | None
 
 def find_reads(node: ast.expr, typing: Typing, expected: Kind | None = None) -> Iterator[Read]:
     """The fields read at or below a node. The expected kind flows down, from each operation to its operands."""
-    if location := typing.locations.get(node):
+    if location := typing.field_at(node):
         yield Read(location, node, expected=expected)
         return
     if node in typing.kept:
-        # The expected kind is a field's own only where the field is kept as it is, under its name.
-        own = (value_of(node.slice),) if isinstance(node, ast.Subscript) else None
-        yield from (Read(each, node, expected=expected if each.path == own else None) for each in typing.kept[node])
+        yield from (Read(each, node) for each in typing.kept[node])
         return
     match node:
         case ast.Compare(_, links, others):
@@ -404,15 +410,15 @@ def _expected_of_operands(node: ast.expr, typing: Typing, expected: Kind | None)
 
 
 def _comparison_reads(left: ast.expr, link: ast.cmpop, right: ast.expr, typing: Typing) -> Iterator[Read]:
-    types, locations = typing.types, typing.locations
+    types = typing.types
     if isinstance(link, ast.In | ast.NotIn):
         members = right.elts if isinstance(right, ast.List) else [right] if types[right].likely is Kind.TEXT else []
         yield from find_reads(left, typing, agreed(types[member].likely for member in members))
         yield from find_reads(right, typing)
         return
     for side, opposite in ((left, right), (right, left)):
-        if location := locations.get(side):
-            yield Read(location, side, expected=types[opposite].likely, compared_with=locations.get(opposite))
+        if location := typing.field_at(side):
+            yield Read(location, side, expected=types[opposite].likely, compared_with=typing.field_at(opposite))
         else:
             yield from find_reads(side, typing, types[opposite].likely)
 

@@ -63,6 +63,8 @@ class HistoryType:
     has_window: bool
     kept: Mapping[str, tuple[tuple[str, Path], ...]]
     """For each field of its entries, the origin and path of every field that it is computed from."""
+    copied: frozenset[str] = frozenset()
+    """The fields of its entries that are a record's field as it is."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from rulestream.config.yaml import LoadContext, mapping_at
 from rulestream.config.yaml_nodes import Node
+from rulestream.expr.checker import locate
 from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import LookupType
 from rulestream.expr.parser import parse
@@ -133,7 +134,8 @@ def _listed(node: Node | None) -> list[Node]:
 
 def _type_of(history: History) -> HistoryType:
     kept = {name: tuple(read.location for read in each.expression.reads()) for name, each in history.keep.items()}
-    return HistoryType(history.within is not None, kept)
+    copied = (name for name, each in history.keep.items() if locate(each.expression.tree, each.expression.scope))
+    return HistoryType(history.within is not None, kept, frozenset(copied))
 
 
 def _answer(name: str, scope: Scope) -> Expression:
