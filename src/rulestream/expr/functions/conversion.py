@@ -10,7 +10,7 @@ from rulestream.expr.functions.times import Zone
 from rulestream.expr.limits import MEMBER_SIZE, SHORT_TEXT, limited_text, reserve, spend
 from rulestream.expr.numbers import NUMBER_TYPES, number_from_text
 from rulestream.expr.signatures import FromText, Section
-from rulestream.expr.times import checked_format, parse_time, parse_timestamp
+from rulestream.expr.times import checked_format, parse_date, parse_time, parse_timestamp
 from rulestream.expr.values import EvaluationError, Number, Value, as_timestamp, from_json, kind_of, require_readable
 
 CONVERSION = Section("Null and conversion")
@@ -70,7 +70,10 @@ def number(x: str | Number) -> Number:
     "time(timestamp('2024-07-01T15:00Z'), zone='Europe/Berlin') == time('17:00')",
 )
 def time_(x: str | time | datetime, zone: Zone = UTC) -> time:
-    """The time of day, parsed from ISO 8601 text or taken from a timestamp, in UTC or in the named zone."""
+    """The time of day, parsed from ISO 8601 text or taken from a timestamp, in UTC or in the named zone. With a zone,
+    the text may be a timestamp's."""
+    if isinstance(x, str) and zone is not UTC and not parse_date(x):
+        x = parse_timestamp(x, zone=zone) or x
     found = parse_time(x) if isinstance(x, str) else x.astimezone(zone).time() if isinstance(x, datetime) else x
     if found is None:
         raise EvaluationError("{} is not a time", x)
