@@ -45,6 +45,12 @@ def test_a_true_expectation_passes(run, body):
     assert status == 0, output
 
 
+def test_a_test_can_expect_a_value_that_cannot_be_protected(run):
+    head, expected = "protect: {card: {last: 4}}", "results: {protect: {error: needs text}}"
+    assert run(f"record: {{card: 5}}, {expected}", head=head)[0] == 0
+    assert "protect: expected an entry, got none" in run(f"record: {{card: a}}, {expected}", head=head)[1]
+
+
 def test_a_test_gives_its_record_an_origin(run):
     rules = "- {name: from, field: at, set: '[origin().topic, origin().offset, origin().table]'}"
     body = "record: {}, topic: t, origin: {offset: 7, table: orders}, fields: {at: [t, 7, orders]}"

@@ -97,7 +97,9 @@ def differences(case: CaseModel, row: Row, result: Result) -> Iterator[str]:
 def _entry_differences(
     name: str, expected: ExpectedEntry | list[ExpectedEntry], own: list[ResultEntry]
 ) -> Iterator[str]:
-    if not isinstance(expected, list):
+    if not own and expected:
+        yield f"{name}: expected an entry, got none"
+    elif not isinstance(expected, list):
         candidates = [entry for entry in own if expected.path in (None, entry.path)] or own
         worst = max(candidates, key=lambda entry: RANK[entry.status])
         if not _agrees(expected, worst):

@@ -15,6 +15,7 @@ from rulestream.expr.times import parse_timestamp
 from rulestream.formatting import did_you_mean
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.model import FORMAT, Format
+from rulestream.rules.protection import ENTRY_NAME
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.places import is_one_place
 
@@ -176,7 +177,8 @@ def _errors_in(case: CaseModel, ruleset: RuleSet) -> Iterator[tuple[tuple[str, .
     if case.before is not None and case.op not in (None, "update"):
         yield ("before",), "only an update has a row before it"
     names = [rule.name for rule in ruleset.rules if rule.has_entry]
-    for name in case.results.keys() - {rule.name for rule in ruleset.rules}:
+    known = {rule.name for rule in ruleset.rules} | ({ENTRY_NAME} if ruleset.protections else set())
+    for name in case.results.keys() - known:
         in_groups = [full for full in names if full.endswith(f"/{name}")]
         hint = f"; did you mean {in_groups[0]}?" if in_groups else did_you_mean(name, names)
         yield ("results", name), f"{ruleset.name} has no rule {name}{hint}"
