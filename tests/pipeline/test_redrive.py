@@ -87,8 +87,9 @@ def test_a_pointer_is_followed_and_what_the_input_has_lost_is_reported(shop):
     assert [record.json["n"] for record in shop.kafka.read(f"{shop.name}.roomy")] == [1, 2]
 
 
-@pytest.mark.parametrize("has_topic_id", [True, False])
-def test_a_quarantine_that_stamps_its_own_time_is_redriven(shop, held, has_topic_id):
+@pytest.mark.parametrize(("has_topic_id", "head"), [(True, ""), (False, ""), (False, "protect: {_key: {last: 0}}\n")])
+def test_a_quarantine_that_stamps_its_own_time_is_redriven(shop, held, has_topic_id, head):
+    shop.rules.write_text(head + RULES)
     quarantine = shop.kafka.create_topic(
         shop.pipeline["quarantine"], config={"message.timestamp.type": "LogAppendTime"}
     )
@@ -99,7 +100,7 @@ def test_a_quarantine_that_stamps_its_own_time_is_redriven(shop, held, has_topic
         record.headers = [header for header in record.headers if header[0] != "rulestream.source.id"]
         shop.kafka.recreate_topic(quarantine, config={"message.timestamp.type": "LogAppendTime"})
         shop.kafka.publish(quarantine, [record])
-    shop.rules.write_text(RULES.replace("qty > 0", "qty >= 0"))
+    shop.rules.write_text(head + RULES.replace("qty > 0", "qty >= 0"))
     assert "orders: 1 written" in redrive(shop, status=0)
     assert written(shop) == [0]
 

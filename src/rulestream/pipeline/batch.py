@@ -67,7 +67,7 @@ class BatchBuilder:
     def __init__(self, pipeline: str, engine: Engine) -> None:
         self._pipeline = (headers.PIPELINE, pipeline.encode())
         self._engine = engine
-        self._protector = MessageProtector.if_needed(engine)
+        self.protector = MessageProtector.if_needed(engine)
         self._headers: dict[Labels, Headers] = {}
 
     def add(self, batch: Batch, polled: PartitionBatch, route: Route) -> None:
@@ -110,8 +110,8 @@ class BatchBuilder:
                 known_keys = schemas.registered_keys(polled.topic, topic) if schemas else ()
             value, key = processed.value, message.key()
             try:
-                if self._protector:
-                    key, incoming = self._protector.protect(processed, incoming)
+                if self.protector:
+                    key, incoming = self.protector.protect(processed, incoming)
                 if schemas and topic != output and value:
                     value = schemas.redirect(value, output, topic)
                 size = len(value or b"") + len(key or b"")
@@ -163,9 +163,9 @@ class BatchBuilder:
         value, key, reason = message.value(), message.key(), str(error).encode(errors="replace")[:_LONGEST_REASON]
         kept = [header for header in message.headers() or () if header[0] not in headers.ON_DEAD_LETTERS]
         size = len(value or b"") + len(key or b"") + _size(kept) + len(reason)
-        if is_pointer := bool(self._protector) or isinstance(error, TooLargeError) or size > target.max_bytes:
+        if is_pointer := bool(self.protector) or isinstance(error, TooLargeError) or size > target.max_bytes:
             value, kept = json.dumps({"format": 1, **source._asdict()}).encode(), [(headers.POINTER, b"true")]
-            key = key if not self._protector and len(key or b"") < target.max_bytes // 4 else None
+            key = key if not self.protector and len(key or b"") < target.max_bytes // 4 else None
         if key is None and (target.needs_key or tries > 1):
             key = str(source).encode()
         if schemas := self._engine.schemas:

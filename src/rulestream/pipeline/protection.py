@@ -76,6 +76,12 @@ class MessageProtector:
                     return key, kept
         return message.key(), headers
 
+    def possible_keys(self, message: Message) -> Iterator[bytes | None]:
+        """What each rule set makes of the record's key, without running it. Raises OutageError."""
+        for ruleset in self._by_version.values():
+            with suppress(BadRecordError):
+                yield self._key(ruleset, message, None)
+
     def _rulesets_of(self, processed: Processed) -> Iterable[RuleSet | None]:
         """A tombstone has no value to choose a rule set by, so it may get several to try."""
         message, named = processed.message, self._named
@@ -94,7 +100,7 @@ class MessageProtector:
         by_topic = ruleset_named(named, message.topic())
         return [*seen, by_topic] if seen or by_topic else self._by_version.values()
 
-    def _key(self, ruleset: RuleSet, message: Message, processed: Processed) -> bytes | None:
+    def _key(self, ruleset: RuleSet, message: Message, processed: Processed | None) -> bytes | None:
         data: bytes | None = message.key()
         if data is None:
             return None
@@ -109,7 +115,7 @@ class MessageProtector:
         if decoded is None:
             self._reject_if_opaque(ruleset, data, message)
         data, key = self._with_fields_protected(ruleset, data, message, decoded, key)
-        if any(self._is_clear(ruleset, each, processed) for each in leaves_of(key)):
+        if processed and any(self._is_clear(ruleset, each, processed) for each in leaves_of(key)):
             raise BadRecordError(
                 "its key holds a protected value under no name, or under another; "
                 "add that field of the key under protect, or `_key` for a key that is one text"

@@ -17,6 +17,7 @@ from rulestream.kafka.partitions import Outgoing, PartitionBatch, internal_recor
 from rulestream.kafka.producer import RejectedError, Rejections, TransactionalProducer
 from rulestream.kafka.reader import TopicReader
 from rulestream.pipeline.batch import Batch
+from rulestream.pipeline.protection import MessageProtector
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import LoadedRuleSets
 from rulestream.settings.model import PipelineSettings
@@ -51,17 +52,21 @@ class RedriveCandidate:
     def receipt_key(self, pipeline: str) -> bytes:
         return f"{pipeline}/{self.kind}/{self.source}/{self.generation}".encode()
 
-    def came_from(self, message: Any, topic_id: str | None) -> bool:
+    def came_from(self, message: Any, topic_id: str | None, protector: MessageProtector | None) -> bool:
         """Whether this is a copy of `message`, which the input now has at the source offset."""
         if self.topic_id and topic_id:
             return self.topic_id == topic_id
         if self.has_broker_time:
             # A dead letter may have dropped a long key, or been given one.
-            return self.key in (message.key(), None, str(self.source).encode())
+            if self.key in (message.key(), None, str(self.source).encode()):
+                return True
+            return protector is not None and self.key in protector.possible_keys(message)
         return message.timestamp()[1] in (self.timestamp, -1, 0)
 
 
-def find_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[list[RedriveCandidate]]:
+def find_candidates(
+    cluster: Cluster, pipeline: PipelineSettings, protector: MessageProtector | None
+) -> Iterator[list[RedriveCandidate]]:
     """Yields, for each input partition, the records that have no receipt yet, in offset order."""
     with TopicReader(cluster, cluster.settings.redriven_topic) as reader:
         receipts = {message.key() for message in reader.read_to_end()}
@@ -73,7 +78,7 @@ def find_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[li
     while partitions:
         records = partitions.pop(min(partitions))
         ordered = [records[place] for place in sorted(records)]
-        _fetch_originals(cluster, ordered)
+        _fetch_originals(cluster, ordered, protector)
         yield ordered
 
 
@@ -95,7 +100,7 @@ def _read_candidates(cluster: Cluster, pipeline: PipelineSettings) -> Iterator[R
                         yield record
 
 
-def _fetch_originals(cluster: Cluster, records: list[RedriveCandidate]) -> None:
+def _fetch_originals(cluster: Cluster, records: list[RedriveCandidate], protector: MessageProtector | None) -> None:
     """The rules must see the record as it first arrived: fixes were already applied to a quarantined copy."""
     topic, partition, first = records[0].source
     if partition not in cluster.partitions(topic):
@@ -110,7 +115,7 @@ def _fetch_originals(cluster: Cluster, records: list[RedriveCandidate]) -> None:
             if earlier := latest.pop(key, None):
                 earlier.original, earlier.later = None, SourceOffset(topic, partition, message.offset())
             for record in wanted.get(message.offset(), ()):
-                if record.came_from(message, reader.topic_id):
+                if record.came_from(message, reader.topic_id, protector):
                     record.original = message
                     if key is not None:
                         latest[key] = record
@@ -167,7 +172,7 @@ class Redrive:
             self._router.prepare()
             self._loaded.open(self._cluster, lambda _: None)
             self._producer.open()
-            for records in find_candidates(self._cluster, self._pipeline):
+            for records in find_candidates(self._cluster, self._pipeline, self._loaded.batch_builder.protector):
                 for start in range(0, len(records), _BATCH_RECORDS):
                     for record, outcome, reason in self._redrive_batch(records[start : start + _BATCH_RECORDS]):
                         outcomes[outcome] += 1
