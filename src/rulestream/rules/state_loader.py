@@ -1,7 +1,6 @@
 """Loads what rules remember between records: the section `history`, and a rule's `unique`."""
 
 import ast
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -17,8 +16,6 @@ from rulestream.expr.syntax import HISTORY_FUNCTIONS, MESSAGE_NAMES, STATE, Hist
 from rulestream.expr.values import to_json
 from rulestream.rules.model import HistoryModel, UniqueModel
 from rulestream.rules.tree import Clause, History, Rule, SimpleRule, Stage, StateSpec, Unique, walk
-
-_PATH_OR_CALL = re.compile(r"\w[(\[]|[\w$]\.[^\W\d]")
 
 
 class StateLoader:
@@ -54,13 +51,9 @@ class StateLoader:
         return History(name=name, key=self._key("per", node), keep=kept, **self._timing(node, model))
 
     def _kept_field(self, name: str, node: Node) -> Clause | None:
-        """As the name of a field, a path or an expression would silently be null in every entry."""
-        if name in MESSAGE_NAMES or _PATH_OR_CALL.search(name):
-            self._context.report(
-                node,
-                f"a list under keep has only top-level fields; write a map, as in `keep: {{NAME: {to_json(name)}}}`, "
-                f"with _root[{name!r}] for a field that has this very name",
-            )
+        if name in MESSAGE_NAMES:  # read as a field, it would silently be null in every entry
+            problem = f"a list under keep has only top-level fields; write `keep: {{{name[1:]}: {name}}}`"
+            self._context.report(node, f"{problem}, with _root.{name} for a field of that name")
         return self._clause("keep", node, f"_root[{to_json(name)}]")
 
     def _unique(self, rule: Rule, node: Node, scope: Scope) -> Unique | None:
