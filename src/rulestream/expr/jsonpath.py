@@ -21,6 +21,7 @@ _INSIDE = rf"""{_QUOTED}|[^\[\]'"]"""
 _SEGMENT = re.compile(
     rf"(?P<dots>\.{{0,2}})(?:(?P<brackets>\[(?:{_INSIDE}|\[(?:{_INSIDE})*+\])*+\])|(?P<name>[^.\[\]]+))", re.DOTALL
 )
+_NAME_IN_FILTER = re.compile(rf"{_QUOTED}|(?<!\.)\.(?P<name>[^\W\d][\w-]*)", re.DOTALL)
 _USE_WHEN = "for any other condition, use `when`"
 
 
@@ -44,8 +45,13 @@ def _unambiguous(segment: re.Match[str]) -> str:
     """jsonpath-ng takes few characters in a bare name, and does not tell `[*]` from `.*`."""
     descent, name = ".." if segment["dots"] == ".." else "", segment["name"]
     if name is None:
-        return descent + ("[:]" if segment["brackets"] == "[*]" else segment["brackets"])
+        brackets = _NAME_IN_FILTER.sub(_in_brackets, segment["brackets"])
+        return descent + ("[:]" if brackets == "[*]" else brackets)
     return f"{descent}[{name if name == '*' else to_json(name)}]"
+
+
+def _in_brackets(found: re.Match[str]) -> str:
+    return f"[{to_json(found['name'])}]" if found["name"] else found[0]
 
 
 def _segments(node: Any) -> Iterator[Any]:
