@@ -12,6 +12,7 @@ from rulestream.expr.checker import locate
 from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import LookupType
 from rulestream.expr.parser import parse
+from rulestream.expr.paths import is_open, overlap
 from rulestream.expr.syntax import HISTORY_FUNCTIONS, MESSAGE_NAMES, STATE, HistoryType, Scope, constant, history_of
 from rulestream.expr.values import to_json
 from rulestream.rules.model import HistoryModel, UniqueModel
@@ -95,17 +96,27 @@ def histories_in(rule: Rule, function: str) -> list[str]:
 
 
 def report_histories_begun_in_shadow(stages: Sequence[Stage], context: LoadContext) -> None:
-    """A history takes its values at the first stage that uses it, so a shadow rule must not bring that forward."""
+    """A history takes its values at the first stage that uses it, and a shadow rule must not change what they are."""
     for number, stage in enumerate(stages):
         begun = [(rule, spec) for rule in walk(stage.rules) if rule.is_shadow for spec in rule.state]
         for rule, spec in begun:
-            if isinstance(spec, History) and not _is_read_live(spec, [stage]) and _is_read_live(spec, stages[number:]):
+            if isinstance(spec, History) and _differs_when_read_live(spec, stages[number:]):
                 problem = f"this shadow rule would change what later stages find in the history {spec.name}"
                 context.report(rule.origin, f"{problem}; move it to one of them, or give it a history of its own")
 
 
-def _is_read_live(history: History, stages: Sequence[Stage]) -> bool:
-    live = [rule for stage in stages for rule in walk(stage.rules) if not rule.is_shadow]
+def _differs_when_read_live(history: History, stages: Sequence[Stage]) -> bool:
+    """Whether the stages before its first enforced reader can stop a record, or write what it remembers."""
+    first = next((number for number, stage in enumerate(stages) if _is_read_live(history, stage)), 0)
+    reads = [read.location.path for clause in history.clauses for read in clause.expression.reads()]
+    writes = [write.path for stage in stages[:first] for rule in walk(stage.rules) for write in rule.writes]
+    return any(stage.stop_on for stage in stages[:first]) or any(
+        is_open(write) or overlap(read[:1], write[:1]) for read in reads for write in writes
+    )
+
+
+def _is_read_live(history: History, stage: Stage) -> bool:
+    live = [rule for rule in walk(stage.rules) if not rule.is_shadow]
     return any(history.name in histories_in(rule, function) for rule in live for function in HISTORY_FUNCTIONS)
 
 
