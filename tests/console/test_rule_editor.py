@@ -92,13 +92,25 @@ def with_rule(rule, head=""):
         "lookups: {x: {topic: payroll}}\n" + RULES,
         with_rule("{name: x, table: {file: private.csv}}"),
         with_rule("{name: x, profile: private.csv}"),
+        with_rule("{name: x, conforms: private.csv}"),
         with_rule("{name: x, field: y, set: \"hmac(note, 'PRIVATE')\"}"),
         with_rule("{name: x, test: qty > 0, message: \"{hmac(note, 'PRIVATE')}\"}"),
         with_rule(
             "{name: x, use: t, with: {f: private.csv}}", "templates: {t: {params: [f], rule: {table: {file: '${f}'}}}}"
         ),
     ],
-    ids=["include", "lookup", "escaped", "topic", "table", "profile", "hmac", "hmac in a message", "template"],
+    ids=[
+        "include",
+        "lookup",
+        "escaped",
+        "topic",
+        "table",
+        "profile",
+        "schema",
+        "hmac",
+        "hmac in a message",
+        "template",
+    ],
 )
 def test_an_editor_reaches_nothing_new_on_the_server(site, monkeypatch, draft):
     editor = site.serve().client("editor")
@@ -111,6 +123,19 @@ def test_an_editor_reaches_nothing_new_on_the_server(site, monkeypatch, draft):
         assert (answer.status_code, SECRET in answer.text) == (422, False)
         assert "only an administrator may bring in another" in words(answer)
     assert site.rules.read_text() == RULES
+
+
+def test_an_editor_reaches_nothing_new_through_a_reference(site):
+    (site.folder / "codes.json").write_text('{"$ref": "private.json"}')
+    (site.folder / "private.json").write_text(f'{{"const": "{SECRET}"}}')
+    head = "lookups: {x: {file: codes.json}}"
+    site.rules.write_text(f"{head}\n{RULES}")
+    editor, draft = site.serve().client("editor"), with_rule("{name: x, conforms: codes.json}", head)
+    answer = editor.edit(EDIT, draft, "explain", pasted='{"note": "a"}')
+    assert "only an administrator may bring in another file" in words(answer)
+    assert SECRET not in answer.text
+    site.rules.write_text(draft)
+    assert SECRET in editor.edit(EDIT, draft, "explain", pasted='{"note": "a"}').text
 
 
 def test_an_editor_goes_on_using_what_an_administrator_brought_in(site, monkeypatch):

@@ -1,10 +1,11 @@
-"""Avro through `run` and a real registry, written and read by Confluent's own serializers."""
+"""Avro and JSON Schema through `run` and a real registry, written and read by Confluent's own serializers."""
 
 import json
 
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import SerializationContext
 
 from rulestream.codecs.registry import Registry, RegistrySettings, StoredSchema
@@ -85,3 +86,31 @@ def test_compatibility_can_be_tested_without_registering(shop, client, url):
     assert registry.is_compatible(subject, order)
     assert not registry.is_compatible(subject, refund)
     assert client.get_versions(subject) == [1]
+
+
+def test_json_schema_records_are_read_back_across_a_schema_change(shop, client):
+    held = shop.pipeline["quarantine"] = f"{shop.name}.held"
+    shop.pipeline["json_schema_output"] = "framed"
+    more = "      - {name: contract, conforms: registry}\n      - {name: big, field: is_big, set: qty > 5}\n"
+    shop.rules.write_text(shop.rules.read_text() + more)
+    fields = {"status": {"type": "string"}, "qty": {"type": "integer", "maximum": 9}}
+    first = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Order", "type": "object"}
+    first |= {"properties": fields, "required": ["qty"], "additionalProperties": False}
+    second = first | {"properties": fields | {"note": {"type": "string"}}}
+
+    def written(schema, row, **settings):
+        serializer = JSONSerializer(json.dumps(schema), client, conf=BY_TOPIC | settings)
+        return Record(serializer(row, SerializationContext(shop.raw, "value")))
+
+    def read(topic, **settings):
+        deserializer = JSONDeserializer(None, schema_registry_client=client, conf=BY_TOPIC | settings)
+        return [deserializer(each.value, SerializationContext(topic, "value")) for each in shop.kafka.read(topic)]
+
+    old, new = written(first, {"status": " a", "qty": 1}), written(second, {"status": "b", "qty": 7, "note": "n"})
+    shop.publish([old, new, written(second, {"status": "c", "qty": 10}, validate=False)])
+    shop.run()
+    rows = [(row["status"], row["is_big"], row.get("note"), row["_quality"]["status"]) for row in read(shop.good)]
+    assert rows == [("A", False, None, "PASS"), ("B", True, "n", "PASS")]
+    assert client.get_versions(f"{shop.good}-value") == [1, 2]
+    [failed] = read(held, validate=False)
+    assert [each["path"] for each in failed["_quality"]["results"] if each["status"] == "FAIL"] == ["$.qty"]

@@ -6,7 +6,7 @@ encodes what the rules wrote, with the result, into a copy of the original bytes
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
@@ -25,6 +25,9 @@ from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from rulestream.rules.json_schema.schema import JsonSchema
 
 T = TypeVar("T")
 
@@ -63,12 +66,16 @@ class Binding:
 
         It applies `protect` to the other rows, and returns the places that it changed in the document.
         """
+        self.restorer: Callable[[Decoded], Callable[[Value, Place], Value]] | None = None
+        """Where `types` convert plain JSON: gives what puts a value of a record's row back into its own form."""
 
 
 class Binder:
     """Tells codecs what is wanted of each schema. This one wants every field, and runs no rules."""
 
     runs_rules = False
+    checks_schemas = False
+    """Whether a rule has `conforms: registry`."""
     chooses_by_name = False
     """Whether `bind_schemaless` looks at the names."""
 
@@ -128,6 +135,8 @@ class Decoded(msgspec.Struct):
     """Whatever the encoder needs to copy the rest of the record unchanged."""
     may_lack_values: bool = True
     """False if the record surely holds no unavailable-value placeholder."""
+    json_schema: "Callable[[], JsonSchema] | None" = None
+    """Returns the one that it was framed with, if the binder `checks_schemas`. Raises EvaluationError."""
 
 
 class Codec(ABC):
@@ -141,6 +150,15 @@ class Codec(ABC):
     @abstractmethod
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
         """`start` is the position after the schema id. Raises BadRecordError or SetupError."""
+
+    def derived_schemas(self) -> list[DerivedSchema]:
+        return [self.derived] if self.derived else []
+
+    def take_over(self, previous: "Codec") -> None:
+        """Registers its schema wherever the codec of earlier rules had. Raises OutageError or SetupError."""
+        for topic in previous.derived.prefixes if previous.derived else ():
+            assert self.derived
+            self.derived.register(topic)
 
     def output_schemas(self, topic: str) -> list[tuple[str, StoredSchema]]:
         """The subjects and schemas that writing to `topic` would register."""

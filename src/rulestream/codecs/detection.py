@@ -6,7 +6,8 @@ from rulestream.codecs.avro.codec import AvroCodec
 from rulestream.codecs.base import Binder, Codec, Decoded, UnsupportedFormatError
 from rulestream.codecs.files import FileDecoder
 from rulestream.codecs.framing import PREFIX_SIZE, VALUE_HEADER, frame_of, schema_id_of
-from rulestream.codecs.json.codec import JsonCodec, JsonSchemaCodec
+from rulestream.codecs.json.codec import JsonCodec
+from rulestream.codecs.json.framed import JsonSchemaCodec
 from rulestream.codecs.messages import FileRecord, Message
 from rulestream.codecs.protobuf.codec import ProtobufCodec
 from rulestream.codecs.registry import SchemaRejectedError, StoredSchema
@@ -62,7 +63,7 @@ class Deserializer:
         return (topic, frame) in self._by_frame
 
     def derived_schemas(self) -> list[DerivedSchema]:
-        return [codec.derived for codec in self._by_frame.values() if codec.derived]
+        return [derived for codec in self._by_frame.values() for derived in codec.derived_schemas()]
 
     def new_codec(self, schema: StoredSchema) -> Codec:
         """Raises SetupError."""
@@ -76,16 +77,14 @@ class Deserializer:
         Raises SetupError if they do not fit a schema or the registry rejects what they derive, or OutageError.
         """
         self._json.take_over(previous._json)
-        derived = {codec: codec.derived for codec in previous._by_frame.values() if codec.derived}
-        successors = {old: self.new_codec(schema.source) for old, schema in derived.items()}
+        schemas = {old: schema for schema, old in previous._by_schema.items()}
+        successors = {old: self.new_codec(schema) for old, schema in schemas.items()}
         try:
             for old, new in successors.items():
-                assert new.derived
-                for topic in derived[old].prefixes:
-                    new.derived.register(topic)
+                new.take_over(old)
         except SchemaRejectedError as error:
             raise SetupError(str(error)) from None
-        self._by_schema |= {derived[old].source: new for old, new in successors.items()}
+        self._by_schema |= {schemas[old]: new for old, new in successors.items()}
         self._by_frame |= {frame: successors[old] for frame, old in previous._by_frame.items() if old in successors}
 
     def _look_up(self, topic: str | None, frame: bytes, first_byte: bytes) -> Codec | JsonCodec:

@@ -51,6 +51,10 @@ class RecordOptions(StrictModel):
     subject_strategy: Literal["topic", "record", "topic_record"] = Field(
         default="topic", description="How the subjects of the schemas that are written are named."
     )
+    json_schema_output: Literal["plain", "framed"] = Field(
+        default="plain",
+        description="Whether JSON that came with a schema id leaves without one, or with a derived one.",
+    )
     limits: Limits = Limits()
 
     def drops(self, op: str | None) -> bool:

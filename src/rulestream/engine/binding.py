@@ -48,6 +48,7 @@ class RuleBinder(Binder):
         self._parts = MessageParts(options, registry)
         distinct = {id(each): each for each in (rulesets.values() if isinstance(rulesets, Mapping) else [rulesets])}
         self.declares_types = any(ruleset.types for ruleset in distinct.values())
+        self.checks_schemas = any(not rule.schema for each in distinct.values() for rule in each.schema_rules)
         for ruleset in distinct.values():
             _reject_writes_to_the_result(ruleset, options)
         self.trackers = {key: trackers_of(ruleset) for key, ruleset in distinct.items()}

@@ -8,6 +8,7 @@ from rulestream.codecs.base import Binder, Decoded
 from rulestream.codecs.debezium import ROW_OPS, RecordForm
 from rulestream.codecs.messages import Message
 from rulestream.codecs.projection import Projection
+from rulestream.engine.json_view import RecordAsJson
 from rulestream.engine.message_parts import MessageParts, origin_of, timestamp_of
 from rulestream.engine.rounds import Steps
 from rulestream.expr.context import ORIGIN, Context
@@ -101,7 +102,8 @@ class Executor:
         self._placeholder_text = binder.placeholder.text
         self._columns = self.projection.names()
         may_wait = any(lookup.wait is not None for lookup in ruleset.lookups.values())
-        self._needs_more = bool(ruleset.uses & _OF_THE_MESSAGE or on_row or may_wait)
+        self._needs_more = bool(ruleset.uses & _OF_THE_MESSAGE or on_row or may_wait or ruleset.schema_rules)
+        self._options = binder.options
 
     def run(
         self, row: Row, message: Message, op: str | None, before: Value, record: Decoded
@@ -175,6 +177,7 @@ class Executor:
         context.topic = message.topic() if "_topic" in uses else None
         context.timestamp = timestamp_of(message) if "_timestamp" in uses else None
         context.origin = origin_of(message, record.document, record.binding.form) if record and ORIGIN in uses else None
+        context.json_view = RecordAsJson(record, self._options) if record and self.ruleset.schema_rules else None
         if holds_unreadable(context.key) or holds_unreadable(context.headers):
             context.has_unreadable = True
 

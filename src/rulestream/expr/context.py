@@ -38,6 +38,8 @@ class Context:
     """Must be true if the row or `before` holds an `UnreadableValue`. Only then does compiled code check."""
     message: Any = None
     """The Kafka record, whose age tells a lookup whether to wait."""
+    json_view: Any = None
+    """For `conforms` rules: a `JsonView` of the record."""
     state: dict[str, Value] = field(default_factory=dict)
     """What the state store answered for this record, as far as its rules have got."""
 

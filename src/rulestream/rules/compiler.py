@@ -21,6 +21,7 @@ from rulestream.expr.syntax import CHANGE, NOW
 from rulestream.expr.times import clock
 from rulestream.expr.values import Kind, Row, UnavailableError
 from rulestream.results.result import RANK, Status
+from rulestream.rules.conformance import SchemaCheck, report
 from rulestream.rules.effects import (
     FINAL_ATTEMPTS,
     Attempt,
@@ -42,7 +43,7 @@ from rulestream.rules.emitter import (
 )
 from rulestream.rules.outcome import EntryTemplate
 from rulestream.rules.table_index import index_of
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, Stage, TableRow
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SchemaRule, SimpleRule, Stage, TableRow
 from rulestream.rules.wildcards import holders, ignore_in_filter, keys_of
 
 Apply: TypeAlias = Callable[[Row, Context], Any]
@@ -214,6 +215,9 @@ def _on_element(emitter: RuleEmitter) -> None:
         elif isinstance(rule, SimpleRule):
             with emitter.catching_errors():
                 _simple_rule(emitter, rule)
+        elif isinstance(rule, SchemaRule):
+            with emitter.catching_errors():
+                _schema_rule(emitter, rule)
 
 
 def _simple_rule(emitter: RuleEmitter, rule: SimpleRule) -> None:
@@ -227,6 +231,23 @@ def _simple_rule(emitter: RuleEmitter, rule: SimpleRule) -> None:
             emitter.append_null()
     with emitter.source.block("else"):
         return emitter.finish(rule.severity, attempt_of_false_test(rule), rule.fix)
+
+
+def _schema_rule(emitter: RuleEmitter, rule: SchemaRule) -> None:
+    source, value = emitter.source, emitter.value(rule.subject)
+    check = source.refer(SchemaCheck(rule, emitter.unit.linked.plan), "schema")
+    source.line(f"findings = {check}.findings({value.code}, context, {emitter.frame.indexes})")
+    with source.block("if findings"):
+        arguments = ["findings", "entries", "details", *emitter.message(rule.severity)]
+        source.line(f"{source.refer(report)}({', '.join(arguments)})")
+        emitter.notify(rule.severity, attempt_of_false_test(rule))
+    with source.block("elif findings is None"):
+        emitter.append_null()
+    with source.block("else"):
+        emitter.finish(Status.PASS, Attempt.MET, None)
+    if emitter.unit.checks_unreadable:
+        with source.block("if findings is not None"):
+            source.line(f"entries += {check}.unchecked({value.code})")
 
 
 def _group(emitter: RuleEmitter, group: RuleGroup) -> None:

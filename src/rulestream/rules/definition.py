@@ -21,6 +21,7 @@ from rulestream.rules.tree import (
     History,
     Rule,
     RuleGroup,
+    SchemaRule,
     SimpleRule,
     Stage,
     StateSpec,
@@ -129,6 +130,9 @@ def _of_rule(rule: Rule) -> dict[str, Any]:
                 "set": _canonical(rule.set),
                 "fix": _canonical(rule.fix),
             }
+        case SchemaRule():
+            schema = {"digest": rule.schema.digest} if rule.schema else "registry"
+            content |= {"conforms": schema, "on_null": "fail" if rule.null_fails else None}
         case RuleGroup():
             content |= {rule.mode: [_of_rule(member) for member in rule.members], "fix": _canonical(rule.fix)}
         case DecisionTable():

@@ -13,6 +13,7 @@ from rulestream.expr.paths import DESCENT, EACH, MEMBERS, Index, Path, format_fi
 from rulestream.expr.syntax import INDEXES
 from rulestream.expr.values import MASK, Row, UnavailableError, Value
 from rulestream.results.result import RANK, Status
+from rulestream.rules.conformance import SchemaCheck, report
 from rulestream.rules.effects import (
     FINAL_ATTEMPTS,
     SAME,
@@ -29,7 +30,7 @@ from rulestream.rules.effects import (
     unreadable_input,
 )
 from rulestream.rules.outcome import Detail, EntryTemplate, OutcomeEntry
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule, StateSpec, Write, walk
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SchemaRule, SimpleRule, StateSpec, Write, walk
 from rulestream.rules.wildcards import holders, ignore_in_filter, keys_of
 
 Indexes = tuple[Index, ...]
@@ -64,7 +65,7 @@ class Interpreter:
         self.evaluator = Evaluator()
         self._linked = linked
         self._plan = linked.plan
-        self._row = row
+        self._row, self._context = row, context
         self._names = record_names(row, context, linked.lookups)
 
     def run(self) -> None:
@@ -162,6 +163,8 @@ class Interpreter:
                 return self._skip_on_element(rule, site.indexes)
             if isinstance(rule, RuleGroup):
                 return self._group(rule, site)
+            if isinstance(rule, SchemaRule):
+                return [self._schema_rule(rule, site)]
             return [self._simple_rule(rule, site) if isinstance(rule, SimpleRule) else self._table(site)]
         except UnavailableError:
             return self._unavailable(site)
@@ -178,6 +181,23 @@ class Interpreter:
         if written is None and rule.test is None:
             return self._append(site, Status.SKIP, Attempt.NULL, reason="null")
         return self._append(site, Status.PASS, Attempt.MET, **written or {})
+
+    def _schema_rule(self, rule: SchemaRule, site: RuleSite) -> _Ending:
+        check, value = SchemaCheck(rule, self._plan), self.evaluate(rule.subject, site)
+        if (findings := check.findings(value, self._context, site.indexes)) is None:
+            return self._append(site, Status.SKIP, Attempt.NULL, reason="null")
+        entries: list[OutcomeEntry] = []
+        details: list[str] = []
+        if findings:
+            report(findings, entries, details, **self._message(site, rule.severity))
+            ending = _Ending(rule.severity, attempt_of_false_test(rule))
+        else:
+            ending = self._append(site, Status.PASS, Attempt.MET)
+        self.details += details
+        for number, entry in enumerate(entries + check.unchecked(value)):
+            self.entries.append(entry)
+            self.on_entry(site, entry, details[number : number + 1])
+        return ending
 
     def _table(self, site: RuleSite) -> _Ending:
         table = site.rule

@@ -4,7 +4,7 @@ import pathlib
 import re
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.config.yaml import Document, LoadContext, list_at, mapping_at
@@ -51,12 +51,16 @@ from rulestream.rules.tree import (
     Message,
     Rule,
     RuleGroup,
+    SchemaRule,
     SimpleRule,
     Stage,
     TableRow,
     Write,
     walk,
 )
+
+if TYPE_CHECKING:
+    from rulestream.rules.json_schema.schema import JsonSchema
 
 _MAX_INCLUDE_DEPTH = 100
 Key = TypeVar("Key")
@@ -70,6 +74,7 @@ _KEYS_NOT_FOR = {
     "until_fail": ("test", "set", "fix", "message"),
     "until_pass": ("test", "set"),
     "table": ("test", "set", "fix", "on_null"),
+    "conforms": ("test", "set", "fix"),
 }
 
 
@@ -266,6 +271,9 @@ class _RuleBuilder:
             test = self._expression(node, "test", scope)
             set_, fix = (self._write(node, key, scope) for key in ("set", "fix"))
             rule = SimpleRule(**common, test=test, null_fails=own.null_fails, set=set_, fix=fix)
+        elif kind == "conforms":
+            schema = self._schema(node["conforms"], own)
+            rule = SchemaRule(**common, subject=parse("_value", scope), schema=schema, null_fails=own.null_fails)
         elif kind == "table":
             table = self._context.check(TableModel, node["table"]) or TableModel()
             rule = DecisionTable(**common, hit=table.hit, rows=self._rows(node["table"], table, name, scope))
@@ -280,12 +288,16 @@ class _RuleBuilder:
         return expand_profile(expand(written, self._declarations.templates, self._limits), self._context)
 
     def _kind(self, node: Node, outer: _Inherited) -> Any:
-        """A group's mode, `table`, or None for a simple rule. Reports the keys that do not go with it."""
+        """A group's mode, `table`, `conforms`, or None for a simple rule. Reports the keys that do not go with it."""
         kind, *others = [key for key in node.value if key in _KEYS_NOT_FOR] or [None]
         problems = {key: f"a rule has only one of {kind} and {key}; make one a member of the other" for key in others}
         problems |= {key: f"{key} does not go with {kind}; put it on a member" for key in _KEYS_NOT_FOR.get(kind, ())}
         if kind == "table":
             problems |= {key: f"{key} does not go with a table; its rows say that" for key in _KEYS_NOT_FOR[kind]}
+        if kind == "conforms":
+            problems |= {
+                key: f"{key} does not go with conforms; give it a rule of its own" for key in _KEYS_NOT_FOR[kind]
+            }
         problems["with"] = "with holds a template's parameters; add `use`, or remove it"
         if outer.is_alternative:
             problems["fix"] = "an alternative has no fix; put it on the until_pass group, for when none is met"
@@ -344,6 +356,17 @@ class _RuleBuilder:
         tries = mode == "until_pass"
         inner = replace(own, would_count=own.would_count and not tries, is_alternative=tries)
         return self._members(list_at(node, mode), inner)
+
+    def _schema(self, node: Node, own: _Inherited) -> "JsonSchema | None":
+        if not isinstance(node.value, str):
+            self._context.report(node, "conforms takes the name of a JSON Schema's file, or the word registry")
+        elif node.value != "registry":
+            from rulestream.rules.json_schema.files import read_schema
+
+            return self._context.attempt(node, lambda: read_schema(node, self._context))
+        elif own.element or own.field:
+            self._context.report(node, "the registry's schema is of the whole record; remove `field` and `each`")
+        return None
 
     def _rows(self, node: Node, table: TableModel, name: str, scope: Scope) -> tuple[TableRow, ...]:
         loader = TableLoader(self._context, scope, self._declarations.types)

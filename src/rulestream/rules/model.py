@@ -127,6 +127,8 @@ class RuleModel(StrictModel):
     """True means valid."""
     unique: SkipValidation[Literal[True] | UniqueModel | None] = None
     """In place of a test: no earlier record has the value."""
+    conforms: str | None = None
+    """In place of a test: a JSON Schema's file, relative to this one, or `registry` for the record's own schema."""
     severity: Severity | None = None
     """The status when the test is false."""
     on_null: Literal["skip", "fail"] | None = None

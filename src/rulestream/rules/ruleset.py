@@ -10,7 +10,7 @@ from rulestream.expr.checker import ANY, Read
 from rulestream.expr.context import ORIGIN
 from rulestream.expr.expression import Expression
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.paths import Path, is_open, is_written
+from rulestream.expr.paths import Path, is_open, is_written, path_of
 from rulestream.expr.syntax import CHANGE, MESSAGE_NAMES
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind
@@ -18,7 +18,7 @@ from rulestream.results.definition import content_hash
 from rulestream.results.redactor import Redactor
 from rulestream.rules import definition
 from rulestream.rules.protection import Protection
-from rulestream.rules.tree import Rule, SimpleRule, Stage, StateSpec, Write, walk
+from rulestream.rules.tree import Rule, SchemaRule, SimpleRule, Stage, StateSpec, Write, walk
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,6 +51,10 @@ class RuleSet:
     @cached_property
     def has_shadow_rules(self) -> bool:
         return any(rule.is_shadow for rule in self.rules)
+
+    @cached_property
+    def schema_rules(self) -> list[SchemaRule]:
+        return [rule for rule in self.rules if isinstance(rule, SchemaRule)]
 
     @cached_property
     def version(self) -> str:
@@ -120,7 +124,9 @@ class RuleSet:
         if len(live) == len(self.rules):
             return self._kinds_expected_by(live)
         taken = {read.location.path for rule in live for read in rule.reads}
-        free = {path: kinds for path, kinds in self._kinds_expected_by(self.rules).items() if path not in taken}
+        expected = self._kinds_expected_by(self.rules)
+        checked = {rule.path for rule in self.schema_rules if not rule.is_shadow}
+        free = {path: kinds for path, kinds in expected.items() if path not in taken and path[:-1] not in checked}
         return free | self._kinds_expected_by(live)
 
     def _kinds_expected_by(self, rules: list[Rule]) -> dict[Path, frozenset[Kind]]:
@@ -133,6 +139,9 @@ class RuleSet:
         pairs = [(read.location.path, read.compared_with.path) for read in reads if read.compared_with]
         while learned := {path: kinds[other] for path, other in pairs if kinds[other] and not kinds[path]}:
             kinds.update(learned)
+        for rule in rules:
+            for place, kind in rule.schema.kinds().items() if isinstance(rule, SchemaRule) and rule.schema else ():
+                kinds[rule.path + path_of(place)].add(kind)
         for fix in (rule.fix for rule in rules if isinstance(rule, SimpleRule) and rule.fix):
             kinds[fix.path] = kinds[fix.path] or _kinds_written(fix)
         return {path: frozenset(found) for path, found in kinds.items() if found}

@@ -122,7 +122,7 @@ def _is_read_live(history: History, stage: Stage) -> bool:
 
 def _misuse(rule: Rule, node: Node) -> str | None:
     if not isinstance(rule, SimpleRule):
-        return "unique does not go with a group or a table; put it on a rule of its own"
+        return "unique does not go with a group, a table or conforms; put it on a rule of its own"
     if "test" in rule.origin.value:
         return "unique takes the place of test; keep one, or move the test to `when`"
     if rule.element:

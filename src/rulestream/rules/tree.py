@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rulestream.config.diagnostics import Diagnostic
 from rulestream.config.yaml import mapping_at
@@ -16,6 +16,9 @@ from rulestream.expr.paths import EACH, Path
 from rulestream.expr.values import Kind
 from rulestream.results.result import Status
 from rulestream.rules.cells import Cell
+
+if TYPE_CHECKING:
+    from rulestream.rules.json_schema.schema import JsonSchema
 
 Message: TypeAlias = tuple[str | Expression, ...]
 
@@ -134,7 +137,7 @@ class Rule:
 
     @property
     def keys(self) -> list[Expression]:
-        """What a table's cells are matched against."""
+        """What a table's cells or a schema are matched against."""
         return []
 
     @property
@@ -182,6 +185,28 @@ class SimpleRule(Rule):
     @property
     def stated_writes(self) -> list[Write]:
         return [write for write in (self.set, self.fix) if write]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SchemaRule(Rule):
+    subject: Expression
+    """Reads its field."""
+    schema: "JsonSchema | None"
+    """None for the one that the record was framed with."""
+    null_fails: bool
+
+    @property
+    def keys(self) -> list[Expression]:
+        return [self.subject]
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*super().expressions, self.subject]
+
+    @property
+    def details(self) -> tuple[Literal["message"], ...]:
+        """Of a violation's entry."""
+        return () if self.severity is Status.PASS else ("message",)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -306,6 +331,8 @@ def clauses_of(rule: Rule) -> Iterator[Clause]:
         yield Clause("when", rule.when, origin["when"])
     if isinstance(rule, SimpleRule) and rule.test:
         yield Clause("test", rule.test, origin.child("test") or origin)
+    if isinstance(rule, SchemaRule):
+        yield Clause("conforms", rule.subject, origin.child("field") or origin["conforms"])
     for part in rule.message_parts:
         yield Clause("message", part, origin.child("message") or origin)
     if isinstance(rule, SimpleRule) and rule.set:

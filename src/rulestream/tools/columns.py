@@ -9,7 +9,7 @@ _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
 
 
 def columns_for(ruleset: RuleSet) -> ExpectedColumns:
-    paths = ruleset.inputs | ruleset.writes | ruleset.types.keys()
+    paths = ruleset.inputs | ruleset.writes | ruleset.types.keys() | ruleset.expected_kinds.keys()
     names = sorted({path[0] for path in paths if path and isinstance(path[0], str)})
     kinds, errors = dict.fromkeys(names, Kind.TEXT), {}
     for name in names:

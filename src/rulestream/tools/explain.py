@@ -29,6 +29,7 @@ from rulestream.rules.tree import (
     History,
     Rule,
     RuleGroup,
+    SchemaRule,
     SimpleRule,
     StateSpec,
     clauses_of,
@@ -237,7 +238,7 @@ class _TracedRun(Interpreter):
             return value
         finally:
             terms = terms_of(expression, self._tracer.values, redactor)
-            if part.key != "message":
+            if part.key not in ("message", "conforms"):
                 self._evaluations.append(Evaluation(_key(part), _text(part), result, terms))
             if part.key == "each" or (isinstance(at.rule, RuleGroup) and part.key == "when"):
                 element = expression.scope.element
@@ -336,4 +337,6 @@ def _why_unchecked(rule: Rule, entry: OutcomeEntry) -> str:
         return "it needs a value that the source did not send"
     if isinstance(rule, SimpleRule):
         return "the test is null" if rule.test else "the value to set is null"
+    if isinstance(rule, SchemaRule):
+        return "the value is null" if rule.schema else "the record was not framed with a JSON Schema"
     return "every alternative was skipped"

@@ -19,7 +19,7 @@ from rulestream.formatting import did_you_mean
 from rulestream.results.result import RANK, Result, ResultEntry, Status
 from rulestream.rules.outcome import OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
-from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SimpleRule
+from rulestream.rules.tree import DecisionTable, Rule, RuleGroup, SchemaRule, SimpleRule
 from rulestream.state.store import MemoryStore
 from rulestream.tools.places import shown
 from rulestream.tools.suites import CaseModel, ExpectedEntry, RecordModel, RuleTestSuite
@@ -64,12 +64,13 @@ def _can_pass(rule: Rule) -> bool:
     """A table is judged by its rows."""
     if isinstance(rule, SimpleRule):
         return rule.test is None or getattr(rule.test.tree, "value", None) is not False
-    return isinstance(rule, RuleGroup) and rule.has_entry
+    return isinstance(rule, RuleGroup | SchemaRule) and rule.has_entry
 
 
 def _can_fail(rule: Rule) -> bool:
     """A group of alternatives is judged by each of them."""
-    return isinstance(rule, SimpleRule) and rule.test is not None and rule.severity is not Status.PASS
+    has_test = isinstance(rule, SchemaRule) or (isinstance(rule, SimpleRule) and rule.test is not None)
+    return has_test and rule.severity is not Status.PASS
 
 
 def differences(case: CaseModel, row: Row, result: Result) -> Iterator[str]:

@@ -1,38 +1,23 @@
-"""The codec for JSON: plain, with a JSON Schema's id, or with Kafka Connect's schema in every record."""
+"""The codec for JSON: plain, or with Kafka Connect's schema in every record."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import msgspec
 
-from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable, without_row
+from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
 from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, table_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
-from rulestream.codecs.json.values import RowUpdater, converter
+from rulestream.codecs.json.values import RowUpdater, converter, restored
 from rulestream.codecs.messages import Message
-from rulestream.codecs.registry import StoredSchema
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import connect_fields, earlier_result_in, flat_names
-from rulestream.codecs.subjects import record_name
 from rulestream.codecs.types import RecordType, SchemaField, SchemaType, types_at
 from rulestream.errors import BadRecordError
-from rulestream.expr.paths import Place, is_open
+from rulestream.expr.paths import Place, is_open, value_at
 from rulestream.expr.values import EvaluationError, Row, Value
 from rulestream.rules.outcome import Outcome
-
-
-class JsonSchemaCodec(Codec):
-    """For JSON with a schema id. Of the schema it uses only the title, and the output has no id."""
-
-    def __init__(self, binder: Binder, schema: StoredSchema) -> None:
-        reject_encoded_payload(schema)
-        self._json, self._title, self._format = binder.shared(JsonCodec), record_name(schema), binder.options.format
-
-    def decode(self, data: bytes, start: int, message: Message) -> Decoded:
-        if self._format == "avro":
-            raise BadRecordError("it is JSON, but the pipeline has `format: avro`")
-        return self._json.decode(data, start, message, self._title)
 
 
 class JsonCodec:
@@ -90,7 +75,7 @@ class _JsonRows:
     """Decodes and encodes the documents of one binding. Only the places that rules wrote are encoded anew."""
 
     def __init__(self, binding: Binding, binder: Binder, root: SchemaType | None = None) -> None:
-        self.binding, self._options = binding, binder.options
+        self.binding, self._options, is_schemaless = binding, binder.options, root is None
         self._is_envelope = binding.form is RecordForm.ENVELOPE
         if self._is_envelope:
             others = root.fields if isinstance(root, RecordType) else {}
@@ -99,6 +84,8 @@ class _JsonRows:
         if ruleset := binding.ruleset:
             self._results = json_encoder(ruleset, binder.options)
             self._update = RowUpdater(binding.row_type).write
+            if is_schemaless and self.convert and ruleset.schema_rules:
+                binding.restorer = self._restorer
             writes = ruleset.writes
             nested = (path[:end] in writes for path in writes for end in range(len(path)))
             self._writes_overlap = any(nested) or any(map(is_open, writes))
@@ -131,6 +118,14 @@ class _JsonRows:
         if self.binding.protect and (places := self.binding.protect(record.document, checked)):
             return exact.patch(record.source[0], record.document, places, ())
         return bytes(record.source[0])
+
+    def _restorer(self, record: Decoded) -> Callable[[Value, Place], Value]:
+        if type(record.source) is not tuple or self.convert is None:  # other formats may share the binding
+            return lambda value, _: value
+        rows = [record.source[1], self.convert(record.source[1])]
+        carried, converted = (row["after"] for row in rows) if self._is_envelope else rows
+        restore = partial(restored, self.binding.row_type)
+        return lambda value, place: restore(place, value, value_at(carried, place), value_at(converted, place))
 
     def _earlier_result(self, row: Row) -> list[str]:
         found = earlier_result_in(row, self._options)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import TypeAlias
 
-from rulestream.codecs.json.exact import NATIVE_TYPES, encodable
+from rulestream.codecs.json.exact import NATIVE_TYPES, encodable, encode
 from rulestream.codecs.logical.conversions import Bits, CheckedText, Conversion, VariableDecimal, not_finite
 from rulestream.codecs.logical.times import IsoText, UnitCount
 from rulestream.codecs.projection import EVERYTHING, Projection
@@ -23,8 +23,8 @@ from rulestream.codecs.types import (
     types_at,
 )
 from rulestream.expr.context import Context
-from rulestream.expr.paths import Place
-from rulestream.expr.values import Kind, Row, UnreadableValue, Value
+from rulestream.expr.paths import Place, value_at
+from rulestream.expr.values import UNAVAILABLE, Kind, Row, UnreadableValue, Value, from_json
 
 Convert: TypeAlias = Callable[[Value], Value]
 
@@ -162,6 +162,23 @@ class RowUpdater:
                 holder[step] = _to_physical(value, self._type_at(place[:depth]), old)
                 return
             holder = old
+
+
+def restored(row_type: RecordType, place: Place, value: Value, carried: Value, converted: Value) -> Value:
+    """The value as the output would have it. `carried` is what the place arrived with, and `converted` its meaning."""
+    if type(value) is dict or type(value) is list:
+        members = {
+            step: restored(
+                row_type, (*place, step), value[step], value_at(carried, (step,)), value_at(converted, (step,))
+            )
+            for step in (value if type(value) is dict else range(len(value)))
+        }
+        return members if type(value) is dict else list(members.values())
+    if value is UNAVAILABLE:
+        return value
+    if type(value) is type(converted) and value == converted:
+        return carried
+    return from_json(encode(_to_physical(value, _type_at(row_type, place), carried)))
 
 
 def _to_physical(value: Value, of: SchemaType, old: Value) -> Value:
