@@ -31,10 +31,11 @@ def _options(
 
 def _application(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(callback=_options, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    # A module that is named for a keyword ends in an underscore.
+    modules = {module.name.removesuffix("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
     # Importing only the command that was asked for keeps start-up short.
-    for name in [name for name in names if [name] == arguments[:1]] or names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
+    for name in [name for name in modules if [name] == arguments[:1]] or modules:
+        command = importlib.import_module(f"{commands.__name__}.{modules[name]}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, no_args_is_help=True)
         else:

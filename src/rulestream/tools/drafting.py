@@ -12,7 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.numbers import number_from_text
@@ -47,7 +47,7 @@ class _Rule:
     severity: str = "FAIL"
 
     def as_data(self) -> dict[str, str]:
-        element = _element_path(self.path)
+        element = element_path(self.path)
         keys = {
             "name": self.name,
             "each": format_field(element),
@@ -65,8 +65,8 @@ class _Representer(RoundTripRepresenter):
 _Representer.add_representer(type(None), SafeRepresenter.represent_none)
 
 
-def _to_yaml(data: Mapping[str, Any], comment: str | None = None) -> str:
-    """Serializes in block style, except for the collections that `_inline` returned."""
+def to_yaml(data: Mapping[str, Any], comment: str | None = None) -> str:
+    """Serializes in block style, except for the collections that `inline` returned."""
     yaml, written = YAML(), io.StringIO()
     yaml.width = 1_000_000
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -78,14 +78,14 @@ def _to_yaml(data: Mapping[str, Any], comment: str | None = None) -> str:
 def _ruleset_yaml(
     comment: str, name: str, stage: str, rules: list[_Rule], sensitive: list[str], types: Mapping[str, object]
 ) -> str:
-    declarations = {key: value for key, value in {"sensitive": _inline(sensitive), "types": types}.items() if value}
+    declarations = {key: value for key, value in {"sensitive": inline(sensitive), "types": types}.items() if value}
     stages = [{"name": stage, "rules": [rule.as_data() for rule in rules]}]
-    return _to_yaml({"ruleset": name, **declarations, "stages": stages}, comment)
+    return to_yaml({"ruleset": name, **declarations, "stages": stages}, comment)
 
 
 def _with_quotes(value: Any) -> Any:
     """Quotes all but the plainest text, because the rule loader rejects unquoted scalars that look like mistakes."""
-    if isinstance(value, str):
+    if isinstance(value, str) and not isinstance(value, LiteralScalarString):
         is_plain = _PLAIN_SCALAR.fullmatch(value) and value.lower() not in _LITERALS
         return value if is_plain else DoubleQuotedScalarString(value)
     if type(value) is dict:
@@ -93,7 +93,7 @@ def _with_quotes(value: Any) -> Any:
     return list(map(_with_quotes, value)) if type(value) is list else value
 
 
-def _inline(value: Value) -> Any:
+def inline(value: Value) -> Any:
     if type(value) not in (dict, list):
         return value
     collection = (CommentedMap if type(value) is dict else CommentedSeq)(_with_quotes(value))
@@ -101,7 +101,7 @@ def _inline(value: Value) -> Any:
     return collection
 
 
-def _element_path(path: Path) -> Path:
+def element_path(path: Path) -> Path:
     """The path up to its last `[*]`, which is a rule's `each`."""
     return path[: max((position + 1 for position, step in enumerate(path) if step is EACH), default=0)]
 
@@ -131,7 +131,7 @@ class SampleDraft:
             _collect_values(row, (), values)
         types = {path: set(map(type, found)) - {type(None)} for path, found in values.items()}
         leaves = [path for path in values if path and _is_plain_field(path, types)]
-        fields = [_infer_field(path, values[path], len(values[_element_path(path)]), is_table) for path in leaves]
+        fields = [_infer_field(path, values[path], len(values[element_path(path)]), is_table) for path in leaves]
         self._fields = [field for field in fields if field.is_required or field.check or field.is_sensitive]
         self._rules = list(self._named_rules())
 
@@ -145,14 +145,14 @@ class SampleDraft:
     def tests(self) -> str:
         names = {"PASS": "a good record passes", "WARN": "odd values warn", "FAIL": "missing values fail"}
         statuses = {"PASS", *(rule.severity for rule in self._rules)}
-        return _to_yaml({"tests": [self._test(name, status) for status, name in names.items() if status in statuses]})
+        return to_yaml({"tests": [self._test(name, status) for status, name in names.items() if status in statuses]})
 
     def _test(self, name: str, status: str) -> dict[str, Any]:
         record: Row = {}
         for field in self._fields:
             value = None if status == "FAIL" else field.bad if status == "WARN" and field.check else field.good
             record = _set_path(record, field.path, value)
-        test = {"name": name, "record": {key: _inline(value) for key, value in record.items()}, "status": status}
+        test = {"name": name, "record": {key: inline(value) for key, value in record.items()}, "status": status}
         results = {rule.name: status for rule in self._rules if rule.severity == status}
         return test | {"results": results} if results else test
 
@@ -208,7 +208,7 @@ def _infer_field(path: Path, found: list[Value], elements: int, is_table: bool) 
 
 def _reference(path: Path) -> str:
     """How a rule's test refers to its own field."""
-    names = list(map(str, path[len(_element_path(path)) :]))
+    names = list(map(str, path[len(element_path(path)) :]))
     is_plain = all(re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and not iskeyword(name) for name in names)
     return ".".join(names) if is_plain and names and names[0].lower() not in _LITERALS else "_value"
 

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from rulestream.cli import common
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 from rulestream.io.text import cannot_open
+from rulestream.tools.contracts.forms import form_of_file
 from rulestream.tools.starter import SETTINGS_FILE, drafted_project, example_project
 
 
@@ -23,6 +25,11 @@ def command(
     """Write a working settings file, rule set and tests. Overwrites nothing."""
     if sample is None:
         files = example_project()
+    elif input_format is None and (form := form_of_file(sample)):
+        advice = (
+            f"to make rules from it, run: rulestream import {shlex.quote(str(sample))} -o {shlex.quote(str(folder))}"
+        )
+        raise SetupError(f"{sample} is {form.value}, not sample records; {advice}")
     else:
         [source] = common.sources([sample], ReadOptions(input_format, encoding, delimiter, None, header_line))
         files = drafted_project(source)
