@@ -15,6 +15,7 @@ from tests.support.java import has_java
 
 _IN_PROCESS = {
     "bytes": in_process.bytes_to_bytes,
+    "formats": in_process.formats,
     "zen": in_process.rules_alone,
     "scaling": in_process.scaling,
     "dirty": in_process.dirty,

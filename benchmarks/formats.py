@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import fastavro
 
-from benchmarks.workload import RULESET, SCHEMA, as_avro, as_json, orders
+from benchmarks.workload import PROTO, RULESET, SCHEMA, as_avro, as_json, as_protobuf, orders
 from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.engine import Engine
@@ -55,6 +55,26 @@ class Avro:
     def _derived_schema_id(self):
         [processed] = self.engine().process([PlainMessage(self.write(next(orders(1))))], "out")
         return int.from_bytes(processed.value[:_PREFIX_BYTES])
+
+
+class Protobuf:
+    """Only in process: the peers have no Protobuf."""
+
+    title = "Protobuf"
+    engine = Avro.engine
+
+    def __init__(self, registry):
+        self.registry_url = registry.url
+        self._input_schema_id = registry.register("protobuf-orders-value", PROTO, schema_type="PROTOBUF")
+
+    def write(self, order):
+        return as_protobuf(order, self._input_schema_id)
+
+
+@contextmanager
+def all_formats():
+    with RegistryStandIn() as registry:
+        yield Avro(registry), Protobuf(registry), Json()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import plain_python
-from benchmarks.formats import Json, both_formats
+from benchmarks.formats import Json, all_formats, both_formats
 from benchmarks.report import spread, table
 from benchmarks.timing import engine_job, function_job, microseconds
 from benchmarks.workload import RULESET, as_json, orders, variants
@@ -20,8 +20,8 @@ _SLOW_RECORDS = 300
 
 def bytes_to_bytes():
     """An order with three items and 30 results, compiled and interpreted."""
-    with both_formats() as formats:
-        for form in formats:
+    with both_formats() as both:
+        for form in both:
             values = list(map(form.write, orders(_RECORDS, items=(3, 3))))
             plain = plain_python.annotator(form.output_schema, form.output_schema_id)
             jobs = {
@@ -30,6 +30,14 @@ def bytes_to_bytes():
                 "The plain Python way": function_job(plain, values[:_SLOW_RECORDS]),
             }
             _compare(f"Bytes to bytes, three items, {form.title}", jobs)
+
+
+def formats():
+    """The same orders in each format."""
+    rows = list(orders(_RECORDS))
+    with all_formats() as every:
+        jobs = {form.title: engine_job(form.engine(), list(map(form.write, rows))) for form in every}
+        _compare("Formats, bytes to bytes", jobs)
 
 
 def rules_alone():
@@ -56,8 +64,8 @@ def scaling():
     by_rules = [(times, 3) for times in (1, 5, 25)]
     by_items = [(1, items) for items in (30, 300, 3000)]
     rows = {size: [variants.RULES * size[0], f"{size[1]:,}", f"{_results(*size):,}"] for size in by_rules + by_items}
-    with both_formats() as formats, tempfile.TemporaryDirectory() as folder:
-        for form in formats:
+    with both_formats() as both, tempfile.TemporaryDirectory() as folder:
+        for form in both:
             jobs = {size: _sized_job(form, Path(folder), *size) for size in rows}
             for size, costs in microseconds(jobs).items():
                 rows[size] += [f"{median(costs):,.1f}", f"{median(costs) / _results(*size):.2f}"]
@@ -73,8 +81,8 @@ def dirty():
         "All dirty, 1 or 2 defects": {"dirty": 1},
         "All dirty, 5 to 9 defects": {"dirty": 1, "faults": (5, 9)},
     }
-    with both_formats() as formats:
-        for form in formats:
+    with both_formats() as both:
+        for form in both:
             values = {name: list(map(form.write, orders(2 * _RECORDS, **mix))) for name, mix in mixes.items()}
             jobs = {name: engine_job(form.engine(), values[name]) for name in mixes}
             _compare(f"Dirty records, bytes to bytes, {form.title}", jobs)

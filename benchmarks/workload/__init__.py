@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from benchmarks.workload.orders import orders
-from benchmarks.workload.wire import SCHEMA, as_avro, as_json
+from benchmarks.workload.wire import PROTO, SCHEMA, as_avro, as_json, as_protobuf
 
 RULESET = Path(__file__).with_name("orders.yaml")
 
-__all__ = ["RULESET", "SCHEMA", "as_avro", "as_json", "orders"]
+__all__ = ["PROTO", "RULESET", "SCHEMA", "as_avro", "as_json", "as_protobuf", "orders"]

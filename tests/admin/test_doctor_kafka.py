@@ -103,11 +103,11 @@ def test_offsets_in_a_recreated_topic_are_a_problem_for_a_pipeline_and_for_the_m
     assert (set(shop.folder.iterdir()), (shop.folder / "quality.db").read_bytes()) == (files, mart)
 
 
-def test_a_format_that_rules_cannot_run_on_is_a_problem(shop, registry):
+def test_a_schema_that_rules_cannot_run_on_is_a_problem(shop, registry):
     shop.publish([])
     shop.settings["registry"] = {"url": registry.url}
-    registry.register(f"{shop.raw}-value", 'syntax = "proto3"; message Order {}', schema_type="PROTOBUF")
-    Report(shop.file, 1).says("problem", f"schemas of {shop.raw}", "Protobuf")
+    registry.register(f"{shop.raw}-value", 'syntax = "proto3"; message Order { int n = 1; }', schema_type="PROTOBUF")
+    Report(shop.file, 1).says("problem", f"schemas of {shop.raw}", "not a valid Protobuf schema")
 
 
 def test_derived_schemas_are_tested_against_their_subjects(shop, registry, java):

@@ -9,10 +9,12 @@ import pytest
 
 import benchmarks
 from benchmarks import plain_python, zen_peer
-from benchmarks.formats import Json, both_formats
+from benchmarks.formats import Json, all_formats, both_formats
 from benchmarks.workload import RULESET, as_json, orders, variants
 from benchmarks.workload.change_records import as_insert
 from rulestream.codecs.messages import PlainMessage
+from rulestream.codecs.registry import Registry, RegistrySettings
+from rulestream.engine.reader import RecordReader
 from rulestream.rules.loader import load_ruleset
 
 
@@ -72,6 +74,20 @@ def test_the_plain_way_gives_what_rulestream_gives():
         for form in formats:
             plain = plain_python.annotator(form.output_schema, form.output_schema_id)
             assert [form.read(plain(form.write(row))[0]) for row in rows] == annotated(rows, form)
+
+
+def test_protobuf_gets_the_results_that_avro_gets():
+    rows = list(orders(200, dirty=0.5))
+    with all_formats() as (avro, protobuf, _):
+        reader = RecordReader(None, Registry(RegistrySettings(url=avro.registry_url)))
+        ours, theirs = (
+            [
+                reader.read(PlainMessage(each.value))
+                for each in form.engine().process(map(PlainMessage, map(form.write, rows)), "out")
+            ]
+            for form in (protobuf, avro)
+        )
+    assert [(each.row, each.result) for each in ours] == [(each.row, each.result) for each in theirs]
 
 
 def test_zen_reaches_the_same_verdicts_and_values():

@@ -6,11 +6,14 @@ import re
 import pytest
 
 from tests.conformance.adapter import pipeline
+from tests.conformance.protobuf import read_back
 from tests.conformance.support import both_evaluators, read_files, split_avro, write_rules
+from tests.support.protobuf import proto, publish
 from tests.support.registry import Registry, framed
 
 FILES = read_files("conformance/fields")
 SECTIONS = {f"{stem}: {name}": section for stem, file in FILES.items() for name, section in file.items()}
+RESULT_TAG = bytes.fromhex("eab699bc07")
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +45,15 @@ def through_avro(process, section, registry, number, value):
     return data[1:].hex(), result
 
 
+def through_protobuf(process, section, registry, number, value):
+    schema = proto(f"message Order {{ optional int32 n = 1; {section['protobuf']} }}")
+    output = process(publish(registry, schema, bytes([8, number]) + bytes.fromhex(value)))
+    if output.status == "DEAD":
+        return None, None
+    result = read_back(registry, output.value)["_quality"]
+    return output.value[8 : output.value.rindex(RESULT_TAG)].hex(), result
+
+
 @both_evaluators
 @pytest.mark.parametrize("name", SECTIONS)
 def test_field(name, interpreted, tmp_path, registry):
@@ -50,8 +62,9 @@ def test_field(name, interpreted, tmp_path, registry):
     rules = [{"name": "read", "when": "n == 0", "test": "text([v]) == ''", "message": "{text([v])}"}]
     rules += [{"name": f"w{n}", "when": f"n == {n}", "field": "v", "set": each} for n, each in enumerate(writes, 1)]
     file = write_rules(tmp_path, rules, types={"v": section["declared"]} if "declared" in section else {})
-    send = through_avro if "avro" in section else through_json
-    process = pipeline(file, {"envelope": "debezium"}, "avro" in section and registry.url, interpreted=interpreted)
+    send = through_avro if "avro" in section else through_protobuf if "protobuf" in section else through_json
+    url = None if send is through_json else registry.url
+    process = pipeline(file, {"envelope": "debezium"}, url, interpreted=interpreted)
 
     def outcome(number, value):
         after, result = send(process, section, registry, number, value)

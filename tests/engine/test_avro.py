@@ -214,12 +214,6 @@ def test_json_schema_framing_is_read_and_written_as_plain_json(registry):
         assert loads(rules.process(value, output="out")[0])["s"] == "A"
 
 
-def test_protobuf_stops_the_pipeline(registry):
-    value = framed(registry.register("in-value", "message A {}", schema_type="PROTOBUF"), b"\0")
-    with pytest.raises(SetupError, match="Protobuf, which is not supported yet"):
-        processor(SHOUT, registry=registry).process(value)
-
-
 def test_the_format_can_be_fixed(registry):
     with pytest.raises(BadRecordError, match="format: json"):
         run(registry, SHOUT, SIMPLE, {"s": "a"}, format="json")

@@ -105,11 +105,10 @@ def test_a_topic_of_binary_keys_stops_costing_requests(registry):
 def test_protobuf_passes_unless_a_rule_set_names_its_message_or_topic(registry, key, indexes, applies):
     value = framed(registry.register("shop.events-value", PROTO, schema_type="PROTOBUF"), indexes + b"\x08\x01")
     rules = OneAtATime({key: ruleset(RULES)}, None, client_of(registry))
+    output, _, labels = rules.process(value, on("shop.events"), "out")
     if applies:
-        with pytest.raises(SetupError, match="Protobuf"):
-            rules.process(value, on("shop.events"), "out")
+        assert (labels.status, registry.subjects["out-value"]) == (Status.PASS, [2])
     else:
-        output, _, labels = rules.process(value, on("shop.events"), "out")
         assert (output, labels.status, registry.subjects["out-value"]) == (value, Status.SKIP, [1])
 
 
@@ -120,8 +119,8 @@ def test_protobuf_with_wrong_message_indexes_is_a_bad_record(registry, indexes):
         OneAtATime({}, None, client_of(registry)).process(value, on("in"), "out")
 
 
-def test_readers_pass_over_protobuf_in_an_output_but_not_in_a_source(registry):
-    value = framed(registry.register("in-value", PROTO, schema_type="PROTOBUF"), b"\0")
+def test_readers_pass_over_an_invalid_schema_in_an_output_but_not_in_a_source(registry):
+    value = framed(registry.register("in-value", "message Order { int qty = 1; }", schema_type="PROTOBUF"), b"\0")
     reader = RecordReader(None, client_of(registry))
     assert read(reader, value, on("out", headers=[("rulestream.status", b"SKIP")])).row is None
     with pytest.raises(SetupError, match="Protobuf"):

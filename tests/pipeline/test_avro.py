@@ -182,8 +182,8 @@ def test_references_are_followed_and_a_schema_without_a_rule_set_passes_through(
     assert len(running.logged("shop.Order")) == 1
 
 
-def test_protobuf_stops_the_pipeline_and_is_no_dead_letter(shop, registry):
-    schema_id = registry.register("proto", 'syntax = "proto3"; message A { int32 n = 1; }', schema_type="PROTOBUF")
+def test_an_invalid_schema_stops_the_pipeline_and_is_no_dead_letter(shop, registry):
+    schema_id = registry.register("proto", 'syntax = "proto3"; message A { int n = 1; }', schema_type="PROTOBUF")
     shop.publish([{"n": 0}, framed(schema_id, b"\0\x08\x01")])
-    assert "not supported yet" in shop.run(status=2)
+    assert "not a valid Protobuf schema" in shop.run(status=2)
     assert (len(shop.outputs()), shop.dead_letters()) == (1, [])

@@ -11,6 +11,7 @@ from tests.engine.support import client_of, compact, connect, encode, envelope, 
 from tests.engine.test_protection import pseudonym, registry, secret  # noqa: F401
 from tests.support.cluster import Record
 from tests.support.command import rulestream
+from tests.support.protobuf import compiled, proto
 from tests.support.registry import framed
 from tests.support.shop import RULES
 from tests.tools.support import ruleset
@@ -20,6 +21,7 @@ HEAD = "protect: {email: {hmac: PSEUDONYM_KEY}, iban: remove}"
 ROW = compact({"id": 1, "email": EMAIL, "iban": "DE89370400440532013000"})
 ROUTE = Route(1, OutputTopic("good", True, 10**6, False), OutputTopic("dead", True, 10**6, False))
 KEY = {"id": "long", "email": "string"}
+PROTO_KEY = proto("message Key { int64 id = 1; string email = 2; }")
 
 
 def sent(records, rulesets=None, registry=None, topic="raw"):  # noqa: F811
@@ -37,7 +39,11 @@ def keys_in(format_, email, registry):  # noqa: F811
     """A key with that email, and its headers."""
     key = {"id": 1, "email": email}
     avro_id = registry.register("raw-key", record(KEY, "Key"))
+    proto_id = registry.register("proto-key", PROTO_KEY, schema_type="PROTOBUF")
+    as_protobuf = compiled(PROTO_KEY, "Key")(**key).SerializeToString()
     return {
+        "protobuf": (framed(proto_id, b"\0" + as_protobuf), None),
+        "protobuf with a header": (as_protobuf, [("__key_schema_id", framed(proto_id, b"\0"))]),
         "json": (compact(key), None),
         "connect": (connect(struct({"id": "int64", "email": "string"}, "Key"), key), None),
         "avro": (framed(avro_id, encode(record(KEY, "Key"), key)), None),
@@ -61,6 +67,8 @@ def keys_in(format_, email, registry):  # noqa: F811
         "connect",
         "avro",
         "avro with a header",
+        "protobuf",
+        "protobuf with a header",
         "json schema",
         "struct",
         "text",
@@ -101,13 +109,6 @@ def test_a_key_that_cannot_be_protected_makes_a_dead_letter_without_it(key, word
     assert words in letter.header("rulestream.error")
     assert (letter.key, letter.json["offset"], letter.header("rulestream.pointer")) == (None, 0, "true")
     assert "example" not in str(letter)
-
-
-@pytest.mark.parametrize(("field", "passes"), [("name", True), ("email", False)])
-def test_a_protobuf_key_passes_only_without_a_protected_name(field, passes, registry):  # noqa: F811
-    schema = f'syntax = "proto3"; message Key {{ string {field} = 1; }}'
-    key = framed(registry.register(f"{field}-key", schema, schema_type="PROTOBUF"), b"\0\x0a\x08abcdefgh")
-    assert sent([(ROW, key)], registry=registry)[0].key == (key if passes else None)
 
 
 def test_headers():

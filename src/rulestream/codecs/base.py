@@ -5,12 +5,13 @@ encodes what the rules wrote, with the result, into a copy of the original bytes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import msgspec
 
 from rulestream.codecs.debezium import SPLITTERS, Placeholder, RecordForm, form_of_schema, row_of
+from rulestream.codecs.framing import VALUE_HEADER
 from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
@@ -80,9 +81,14 @@ class Binder:
     """Whether `bind_schemaless` looks at the names."""
 
     def __init__(
-        self, options: RecordOptions, registry: Registry | None, types: Mapping[Path, DeclaredType] | None = None
+        self,
+        options: RecordOptions,
+        registry: Registry | None,
+        types: Mapping[Path, DeclaredType] | None = None,
+        schema_header: str = VALUE_HEADER,
     ) -> None:
-        self.options, self.registry = options, registry
+        """`schema_header` may hold the schema's id; keys have another than values."""
+        self.options, self.registry, self.schema_header = options, registry, schema_header
         self.subjects = Subjects(registry, options) if registry else None
         self.placeholder = Placeholder(options.unavailable_placeholder)
         self.context = Context()
@@ -98,8 +104,13 @@ class Binder:
         made: T = self._shared[make]
         return made
 
-    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None) -> Binding:
-        """May add fields to the schema. `result_fields` writes its dialect; None if the output has no schema."""
+    def bind(
+        self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None, topic: str | None = None
+    ) -> Binding:
+        """May add fields to the schema. `result_fields` writes its dialect; None if the output has no schema.
+
+        `topic` chooses the rule set if the schema's name does not.
+        """
         if not isinstance(root, RecordType):
             return Binding(RecordForm.ROW, EVERYTHING)
         form = form_of_schema(root, self.options.envelope)
@@ -122,6 +133,14 @@ class Encoder(Protocol):
 
     def pass_through(self, record: "Decoded", topic: str | None) -> bytes:
         """For a record on which no rules ran."""
+
+
+@runtime_checkable
+class KeyEncoder(Protocol):
+    """The encoder of a binary format, which can also write a key back under its own schema."""
+
+    def rewrite(self, record: "Decoded", data: bytes, places: Iterable[Place]) -> bytes:
+        """Returns `data`, from which the record was decoded, with what its document now has at these places."""
 
 
 class Decoded(msgspec.Struct):
@@ -160,8 +179,8 @@ class Codec(ABC):
             assert self.derived
             self.derived.register(topic)
 
-    def output_schemas(self, topic: str) -> list[tuple[str, StoredSchema]]:
-        """The subjects and schemas that writing to `topic` would register."""
+    def output_schemas(self, topic: str, source: str | None = None) -> list[tuple[str, StoredSchema]]:
+        """The subjects and schemas that writing the records of the topic `source` to `topic` would register."""
         return [(self.derived.subject(topic), self.derived.schema)] if self.derived else []
 
 

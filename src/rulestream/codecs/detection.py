@@ -28,13 +28,16 @@ K = TypeVar("K")
 
 
 class Deserializer:
-    """Finds the codec for each value, and decodes it. With the key's `header`, it does so for keys."""
+    """Finds the codec for each value, and decodes it. With a binder for keys, it does so for keys."""
 
-    def __init__(self, binder: Binder, header: str = VALUE_HEADER) -> None:
-        self._binder, self._registry, self._header = binder, binder.registry, header
+    def __init__(self, binder: Binder) -> None:
+        self._binder, self._registry, self._header = binder, binder.registry, binder.schema_header
         self._format, self._largest = binder.options.format, binder.options.limits.record_bytes
-        if self._format == "avro" and self._registry is None:
-            raise SetupError("`format: avro` needs a schema registry: add `registry: {url: ...}` to the settings")
+        self._needs_id = binder.options.is_binary
+        if self._needs_id and self._registry is None:
+            raise SetupError(
+                f"`format: {self._format}` needs a schema registry: add `registry: {{url: ...}}` to the settings"
+            )
         self._json = binder.shared(JsonCodec)
         self._files = FileDecoder(binder, self._json)
         self._by_schema: dict[StoredSchema, Codec] = {}
@@ -55,8 +58,8 @@ class Deserializer:
             if frame:
                 codec = self._by_frame.get((topic, frame)) or self._look_up(topic, frame, value[start : start + 1])
                 return codec.decode(value, start, message)
-            if self._format == "avro":
-                raise BadRecordError("it has no schema id, which `format: avro` needs")
+            if self._needs_id:
+                raise BadRecordError(f"it has no schema id, which `format: {self._format}` needs")
         return self._json.decode(value, 0, message)
 
     def knows(self, topic: str | None, frame: bytes) -> bool:
@@ -68,7 +71,9 @@ class Deserializer:
     def new_codec(self, schema: StoredSchema) -> Codec:
         """Raises SetupError."""
         if schema.type not in CODECS:
-            raise UnsupportedFormatError(f"schemas of the type {schema.type} are not supported; use Avro or JSON")
+            raise UnsupportedFormatError(
+                f"schemas of the type {schema.type} are not supported; use Avro, Protobuf or JSON"
+            )
         return CODECS[schema.type](self._binder, schema)
 
     def take_over(self, previous: "Deserializer") -> None:

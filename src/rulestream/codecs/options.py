@@ -32,8 +32,9 @@ class Limits(StrictModel):
 
 
 class RecordOptions(StrictModel):
-    format: Literal["auto", "json", "avro", "connect"] = Field(
-        default="auto", description="Plain JSON, Avro with a schema id, or Kafka Connect's JSON with its schema."
+    format: Literal["auto", "json", "avro", "protobuf", "connect"] = Field(
+        default="auto",
+        description="Plain JSON, Avro or Protobuf with a schema id, or Kafka Connect's JSON with its schema.",
     )
     envelope: Literal["auto", "debezium", "none"] = Field(
         default="auto", description="Whether records are change records."
@@ -56,6 +57,11 @@ class RecordOptions(StrictModel):
         description="Whether JSON that came with a schema id leaves without one, or with a derived one.",
     )
     limits: Limits = Limits()
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether every record needs a schema id."""
+        return self.format in ("avro", "protobuf")
 
     def drops(self, op: str | None) -> bool:
         if op == "truncate":

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from rulestream.codecs.avro.binary import NULL, PRESENT, write_bytes, write_long, write_text
 from rulestream.codecs.json import exact
 from rulestream.codecs.options import RecordOptions
-from rulestream.codecs.result_schemas import flat_names
+from rulestream.codecs.protobuf.wire import sized_tag, write_field, write_varint
+from rulestream.codecs.result_schemas import ENTRY_NUMBERS, PARTS, flat_names
 from rulestream.errors import BadRecordError
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome, OutcomeEntry
@@ -36,8 +37,7 @@ class ResultEncoder(ABC):
             return template % tuple(self._detail(text.encode(errors="backslashreplace").decode()) for text in details)
 
     def _template(self, outcome: Outcome) -> bytes:
-        if len(outcome.entries) > (limit := self._options.limits.results):
-            raise BadRecordError(f"the rules give it {len(outcome.entries)} results, over {limit} (limits.results)")
+        _reject_if_too_many(outcome, self._options)
         pieces = [entry.encoded.get(self) or self._piece(entry) for entry in outcome.entries]
         template = outcome.encoded[self] = self._heads[outcome.status] + self._entries(pieces)
         return template
@@ -137,6 +137,66 @@ class _FlatAvro(_JsonEntries):
         return self._columns[outcome.status] + write_bytes(super().encode(outcome, details))
 
 
+class _FlatProtobuf(_JsonEntries):
+    def __init__(self, ruleset: RuleSet, options: RecordOptions, numbers: Sequence[int]) -> None:
+        super().__init__(ruleset, options)
+        self._columns = {status: _protobuf_head(status, ruleset, numbers) for status in Status}
+        self._number = numbers[-1]
+
+    def encode(self, outcome: Outcome, details: Sequence[str]) -> bytes:
+        return self._columns[outcome.status] + write_field(self._number, super().encode(outcome, details))
+
+
+class _NestedProtobuf:
+    """A message states its size, so a template cannot serve: the entries that have details are put together anew."""
+
+    _ENTRY_TAG = sized_tag(len(PARTS))
+
+    def __init__(self, ruleset: RuleSet, options: RecordOptions, numbers: Sequence[int]) -> None:
+        self._options, self._tag = options, sized_tag(numbers[0])
+        self._heads = {status: _protobuf_head(status, ruleset, (1, 2, 3)) for status in Status}
+
+    def encode(self, outcome: Outcome, details: Sequence[str]) -> bytes:
+        data, holes = outcome.encoded.get(self) or self._prepare(outcome)
+        if holes:
+            parts = [data]
+            for fixed, texts, following in holes:
+                entry = fixed
+                for tag, index in texts:
+                    text = details[index].encode(errors="backslashreplace")
+                    entry += tag + write_varint(len(text)) + text
+                parts += self._ENTRY_TAG, write_varint(len(entry)), entry, following
+            data = b"".join(parts)
+        return self._tag + write_varint(len(data)) + data
+
+    def _prepare(self, outcome: Outcome) -> tuple[bytes, list[tuple[bytes, list[tuple[bytes, int]], bytes]]]:
+        """The bytes before the first entry with details; then each such entry, its details, and the bytes after it."""
+        _reject_if_too_many(outcome, self._options)
+        runs, holes, taken = [[self._heads[outcome.status]]], [], 0
+        for entry in outcome.entries:
+            if entry.is_kept(self._options.results):
+                fixed = entry.encoded.get(self) or self._fixed_part(entry)
+                if entry.details:
+                    holes.append(
+                        (fixed, [(sized_tag(ENTRY_NUMBERS[d]), n) for n, d in enumerate(entry.details, taken)])
+                    )
+                    runs.append([])
+                else:
+                    runs[-1].append(write_field(len(PARTS), fixed))
+            taken += len(entry.details)
+        first, *others = map(b"".join, runs)
+        prepared = outcome.encoded[self] = first, [(*hole, run) for hole, run in zip(holes, others, strict=True)]
+        return prepared
+
+    def _fixed_part(self, entry: OutcomeEntry) -> bytes:
+        members = entry.with_texts(iter(entry.details)).as_dict()
+        fields = (
+            write_field(ENTRY_NUMBERS[name], value) for name, value in members.items() if name not in entry.details
+        )
+        data = entry.encoded[self] = b"".join(fields)
+        return data
+
+
 def json_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
     """Returns the end of an object: a comma, the result's members and the closing brace."""
     return (_FlatJson if options.layout == "flat" else _NestedJson)(ruleset, options)
@@ -144,6 +204,22 @@ def json_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
 
 def avro_encoder(ruleset: RuleSet, options: RecordOptions) -> ResultEncoder:
     return (_FlatAvro if options.layout == "flat" else _NestedAvro)(ruleset, options)
+
+
+def protobuf_encoder(
+    ruleset: RuleSet, options: RecordOptions, numbers: Sequence[int]
+) -> Callable[[Outcome, Sequence[str]], bytes]:
+    """`numbers` are those of the result's fields in the row."""
+    return (_FlatProtobuf if options.layout == "flat" else _NestedProtobuf)(ruleset, options, numbers).encode
+
+
+def _reject_if_too_many(outcome: Outcome, options: RecordOptions) -> None:
+    if len(outcome.entries) > (limit := options.limits.results):
+        raise BadRecordError(f"the rules give it {len(outcome.entries)} results, over {limit} (limits.results)")
+
+
+def _protobuf_head(status: Status, ruleset: RuleSet, numbers: Sequence[int]) -> bytes:
+    return b"".join(map(write_field, numbers, (status, ruleset.name, ruleset.version)))
 
 
 def _literal(data: bytes) -> bytes:

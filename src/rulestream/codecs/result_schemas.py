@@ -10,7 +10,7 @@ from rulestream.expr.values import Row
 from rulestream.results.result import Status
 
 ResultFields: TypeAlias = Callable[[RecordOptions, bool], list[dict[str, Any]]]
-"""`avro_fields` or `connect_fields`."""
+"""`avro_fields`, `connect_fields` or `protobuf_fields`."""
 
 
 class _Part(NamedTuple):
@@ -21,8 +21,8 @@ class _Part(NamedTuple):
     choices: tuple[str, ...] = ()
 
 
-# The Avro encoder writes an entry's parts in this order. The docs are part of every registered output schema, so
-# rewording one would register a new version under every user's subjects.
+# Avro writes an entry's parts in this order, and Protobuf numbers them by it. The docs are part of every registered
+# output schema, so rewording one would register a new version under every user's subjects.
 _ENTRY = (
     _Part("rule", "string", "The rule's name; group/member within a group."),
     _Part("path", "string", "The JSONPath of what the rule is about."),
@@ -42,6 +42,8 @@ _HEAD = (
     _Part("version", "string", "A hash of what the rule set says."),
 )
 PARTS = ("status", "ruleset", "version", "results")
+PROTOBUF_RESULT = "RulestreamResult"
+ENTRY_NUMBERS = {part.name: number for number, part in enumerate((*_ENTRY, _SHADOW), 1)}
 
 
 @cache
@@ -84,6 +86,22 @@ def connect_fields(options: RecordOptions, with_shadow: bool = False) -> list[di
     entries = {"type": "array", "items": struct("Entry", _entry(with_shadow)), "optional": False, "field": "results"}
     of = {"type": "string"} if options.layout == "flat" else struct("Result", _HEAD, entries)
     return [{**of, "optional": True, "field": name} for name in result_names(options)]
+
+
+def protobuf_fields(options: RecordOptions, with_shadow: bool = False) -> list[dict[str, Any]]:
+    of = "string" if options.layout == "flat" else PROTOBUF_RESULT
+    return [{"name": name, "type": of} for name in result_names(options)]
+
+
+def protobuf_messages(scope: str) -> dict[str, list[dict[str, Any]]]:
+    """The fields of the result's two messages, which are nested in the message `scope`."""
+
+    def fields(parts: tuple[_Part, ...]) -> list[dict[str, Any]]:
+        types = {"int": "int32", "boolean": "bool"}
+        return [{"name": p.name, "type": types.get(p.type, p.type), "is_optional": p.is_optional} for p in parts]
+
+    entries = {"name": "results", "type": f"{scope}.RulestreamEntry", "is_repeated": True}
+    return {"RulestreamEntry": fields(_entry(with_shadow=True)), PROTOBUF_RESULT: [*fields(_HEAD), entries]}
 
 
 def avro_schema(with_shadow: bool = False) -> dict[str, Any]:

@@ -56,9 +56,8 @@ class Subjects:
     def of_value(self, topic: str, schema: StoredSchema) -> str:
         return subject_of(self.strategy, topic, "value", record_name(schema))
 
-    def register_derived(self, topic: str, derived: StoredSchema, source: StoredSchema) -> bytes:
+    def register_derived(self, subject: str, derived: StoredSchema, source: StoredSchema) -> bytes:
         """For values that we write with a new schema id. Returns that id, as a prefix."""
-        subject = self.of_value(topic, derived)
         prefix = prefix_of(self._register(subject, derived))
         if self.strategy == "record" and derived.text != source.text and self.registry.find(subject, source):
             _log.warning(
@@ -105,14 +104,15 @@ class Subjects:
 class DerivedSchema:
     """The schema of a codec's output, and the id that each output topic's subject gave it."""
 
-    def __init__(self, source: StoredSchema, schema: StoredSchema, subjects: Subjects) -> None:
-        self.source, self.schema, self._subjects = source, schema, subjects
+    def __init__(self, source: StoredSchema, schema: StoredSchema, subjects: Subjects, name: str | None = None) -> None:
+        """`name` is the record's, for a schema that has several."""
+        self.source, self.schema, self._subjects, self._name = source, schema, subjects, name
         self.prefixes: dict[str, bytes] = {}
 
     def subject(self, topic: str) -> str:
-        return self._subjects.of_value(topic, self.schema)
+        return subject_of(self._subjects.strategy, topic, "value", self._name or record_name(self.schema))
 
     def register(self, topic: str) -> bytes:
         """Returns the id, as the prefix of a value."""
-        self.prefixes[topic] = self._subjects.register_derived(topic, self.schema, self.source)
+        self.prefixes[topic] = self._subjects.register_derived(self.subject(topic), self.schema, self.source)
         return self.prefixes[topic]

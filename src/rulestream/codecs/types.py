@@ -73,11 +73,13 @@ class SimpleType(SchemaType):
 class IntegerType(SimpleType):
     holds: Kind = Kind.NUMBER
     bits: int
+    is_signed: bool = True
 
     def _narrow(self, value: Value) -> Value:
-        limit = 1 << self.bits - 1
-        if not -limit <= value < limit:
-            raise EvaluationError(f"{{}} does not fit a field of {self.bits} bits", value)
+        least = -(1 << self.bits - 1) if self.is_signed else 0
+        if not least <= value < least + (1 << self.bits):
+            field = "a field" if self.is_signed else "an unsigned field"
+            raise EvaluationError(f"{{}} does not fit {field} of {self.bits} bits", value)
         return whole(value)
 
 

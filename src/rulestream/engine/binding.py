@@ -58,12 +58,14 @@ class RuleBinder(Binder):
         self.executor_for_tombstone = cache(self._executor_for_topic)
         """A tombstone has no schema or table, so only its topic can name its rule set."""
 
-    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None) -> Binding:
+    def bind(
+        self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None, topic: str | None = None
+    ) -> Binding:
         if not isinstance(root, RecordType):
             return Binding(RecordForm.METADATA if self.chooses_by_name else RecordForm.NOT_A_RECORD)
         form = form_of_schema(root, self.options.envelope)
         row = row_of(root, form)
-        ruleset = self._ruleset_for(root.name, row.name if row is not root else None) if row else None
+        ruleset = self._ruleset_for(root.name, row.name if row is not root else None, topic) if row else None
         if row is None or ruleset is None:
             return Binding(form, form.projection(NOTHING))
         shape = RecordShape(row)

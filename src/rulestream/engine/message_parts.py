@@ -22,7 +22,7 @@ _KEPT_FRAMES = 100
 class MessageParts:
     def __init__(self, options: RecordOptions, registry: Registry | None, key_binder: type[Binder] = Binder) -> None:
         as_it_comes = RecordOptions(envelope="none", limits=options.limits)
-        self._keys = Deserializer(key_binder(as_it_comes, registry), KEY_HEADER)
+        self._keys = Deserializer(key_binder(as_it_comes, registry, schema_header=KEY_HEADER))
         self._headers = Deserializer(Binder(as_it_comes, None))
         self._registry = registry
         self._not_schemas: defaultdict[str | None, set[bytes]] = defaultdict(set)

@@ -40,7 +40,7 @@ class OutputSchemas:
         assert binder.subjects
         self._subjects, self._registry, self._values = binder.subjects, binder.subjects.registry, values
         as_it_comes = RecordOptions(envelope="none", limits=binder.options.limits)
-        self._keys = Deserializer(Binder(as_it_comes, self._registry), KEY_HEADER)
+        self._keys = Deserializer(Binder(as_it_comes, self._registry, schema_header=KEY_HEADER))
         self._redirected: dict[tuple[bytes, str], bytes] = {}
         self._done: defaultdict[tuple[str | None, str], set[bytes]] = defaultdict(lambda: {_SMALL_NUMBER})
         self._misses: Counter[tuple[str | None, int]] = Counter()

@@ -8,9 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from rulestream.codecs.avro.binary import write_text
-from rulestream.codecs.avro.codec import AvroBranch
-from rulestream.codecs.base import Binder, Binding, Decoded
-from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of, schema_id_of
+from rulestream.codecs.base import Binder, Binding, Decoded, KeyEncoder
+from rulestream.codecs.framing import KEY_HEADER, NUMBER_SIZES, frame_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import is_connect
 from rulestream.codecs.messages import Message, PlainMessage
@@ -42,7 +41,9 @@ _UNTYPED = RecordType()
 
 
 class _KeyBinder(Binder):
-    def bind(self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None) -> Binding:
+    def bind(
+        self, root: SchemaType, schema: ExtensibleSchema, result_fields: ResultFields | None, topic: str | None = None
+    ) -> Binding:
         binding = super().bind(root, schema, result_fields)
         binding.projection |= _ALL_PLACES
         return binding
@@ -113,7 +114,7 @@ class MessageProtector:
                 raise BadRecordError("its key is not one text, which `_key` under protect needs")
             return _with_text(data, message, key, bare(key)) if decoded else bare(key).encode()
         if decoded is None:
-            self._reject_if_opaque(ruleset, data, message)
+            self._reject_if_opaque(data, message)
         data, key = self._with_fields_protected(ruleset, data, message, decoded, key)
         if processed and any(self._is_clear(ruleset, each, processed) for each in leaves_of(key)):
             raise BadRecordError(
@@ -147,21 +148,14 @@ class MessageProtector:
                 )
         return places
 
-    def _reject_if_opaque(self, ruleset: RuleSet, data: bytes, message: Message) -> None:
+    def _reject_if_opaque(self, data: bytes, message: Message) -> None:
         """For a key that could not be decoded. A binary number can start as a schema id does."""
         frame = b""
         with suppress(BadRecordError):
             frame, start = frame_of(data, message.headers(), KEY_HEADER)
             frame = b"" if start and len(data) in NUMBER_SIZES and any(data[:3]) else frame
-        if not (frame or data.startswith(b'{"')) or not _MAY_HOLD_TEXT.search(data):
-            return
-        with suppress(BadRecordError):
-            if frame and self._registry:
-                schema = self._registry.schema(schema_id_of(frame), f"{message.topic()}-key")
-                names = {step for each in ruleset.protections for step in each.path if isinstance(step, str)}
-                if schema.type == "PROTOBUF" and names.isdisjoint(re.findall(r"\w+", schema.text)):
-                    return
-        raise BadRecordError("its key may have a protected field, but cannot be read as Avro or JSON")
+        if (frame or data.startswith(b'{"')) and _MAY_HOLD_TEXT.search(data):
+            raise BadRecordError("its key may have a protected field, but cannot be read as Avro, Protobuf or JSON")
 
     def _headers(self, ruleset: RuleSet, headers: Headers, processed: Processed) -> Iterator[tuple[str, Any]]:
         """Leaves out those that hold a protected value and cannot hold its replacement."""
@@ -196,9 +190,9 @@ def _rulesets_in(engine: Engine) -> Iterable[RuleSet]:
 
 
 def _with_places(data: bytes, message: Message, key: Decoded, places: list[Place]) -> bytes:
+    if isinstance(key.encoder, KeyEncoder):
+        return key.encoder.rewrite(key, data, places)
     start = frame_of(data, message.headers(), KEY_HEADER)[1]
-    if isinstance(key.encoder, AvroBranch):
-        return data[:start] + key.encoder.pass_through(key, None)
     if is_connect(from_json(data[start:])):
         within = [("payload", *place) for place in places]
         return data[:start] + exact.patch(data[start:], {"payload": key.document}, within, ())

@@ -105,8 +105,9 @@ def _cross_checks(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], s
     for number, pipeline in enumerate(settings.pipelines):
         if any(pipeline.name == earlier.name for earlier in settings.pipelines[:number]):
             yield ("pipelines", number, "name"), f"another pipeline is named {pipeline.name}"
-        if pipeline.format == "avro" and not settings.registry:
-            yield ("pipelines", number, "format"), "Avro needs a schema registry; add registry: {url: ...}"
+        if pipeline.is_binary and not settings.registry:
+            problem = f"{pipeline.format.title()} needs a schema registry; add registry: {{url: ...}}"
+            yield ("pipelines", number, "format"), problem
         for key, message in _topic_clashes(pipeline):
             yield ("pipelines", number, key), message
     try:

@@ -2,7 +2,8 @@
 
 import json
 import pathlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -12,6 +13,7 @@ from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.debezium import form_of_schema, row_of
 from rulestream.codecs.json.connect import ConnectSchema, is_connect
 from rulestream.codecs.messages import Message
+from rulestream.codecs.protobuf.wire import message_name
 from rulestream.codecs.registry import Registry
 from rulestream.codecs.types import RecordShape, RecordType, SchemaType
 from rulestream.engine.reader import ParsedRecord, RecordReader
@@ -25,6 +27,7 @@ from rulestream.rules.regions import places_of
 from rulestream.rules.ruleset import RuleSet
 
 _MOST_FIELDS = 1000
+_IMPORT = re.compile(r"""^\s*import\s+(?:\w+\s+)?["']([^"']+)""", re.MULTILINE)
 
 
 @dataclass
@@ -149,6 +152,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def context_from_file(ruleset: RuleSet, file: pathlib.Path) -> LintContext:
+    if file.suffix == ".proto":
+        return _of_schema(ruleset, _shape_of_protobuf(read_text(file), _imports_of(file), str(file)))
     return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
 
 
@@ -195,9 +200,36 @@ def shape_of_file(path: pathlib.Path) -> Shape:
 def shape_of_subject(registry: Registry, subject: str) -> Shape:
     """The rows' shape in a subject's latest schema. Raises SetupError or OutageError."""
     schema = registry.latest(subject)
+    if schema.type == "PROTOBUF":
+        return _shape_of_protobuf(schema.text, registry.referred(schema), subject)
     if schema.type != "AVRO":
-        raise SetupError(f"{subject}: only Avro schemas are supported yet, and this one is {schema.type}")
+        raise SetupError(f"{subject}: this schema is {schema.type}, and has no fields to check against")
     return _shape_of(AvroSchema.stored(schema).root, subject)
+
+
+def _shape_of_protobuf(text: str, imports: Mapping[str, str], origin: str) -> Shape:
+    from rulestream.codecs.protobuf.descriptors import parse_files  # these load the protobuf library
+    from rulestream.codecs.protobuf.schema import ProtobufSchema, main_message
+
+    try:
+        files = parse_files(text, imports)
+        root = ProtobufSchema(files, message_name(text, main_message(files))).root
+    except (BadRecordError, SetupError) as error:
+        raise SetupError(f"{origin}: {error}") from None
+    return _shape_of(root, origin)
+
+
+def _imports_of(file: pathlib.Path) -> dict[str, str]:
+    """Each is looked for from the file's folder upwards, since an import is relative to a root that no file names."""
+    imports: dict[str, str] = {}
+    pending = _IMPORT.findall(read_text(file))
+    while pending:
+        places = (folder / pending[-1] for folder in file.resolve().parents)
+        found, name = next(filter(pathlib.Path.is_file, places), None), pending.pop()
+        if found and name not in imports:
+            imports[name] = read_text(found)
+            pending += _IMPORT.findall(imports[name])
+    return imports
 
 
 def _shape_of(root: SchemaType, origin: str) -> Shape:

@@ -18,7 +18,7 @@ _SETTINGS = """\
 name: quality
 kafka:
   bootstrap.servers: ${{KAFKA_BOOTSTRAP:-localhost:9092}}
-# registry: {{url: "http://localhost:8081"}}    # for Avro
+# registry: {{url: "http://localhost:8081"}}    # for Avro and Protobuf
 http: {{host: 127.0.0.1, port: 9464}}
 pipelines:
   - name: "{name}"

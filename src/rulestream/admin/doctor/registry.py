@@ -41,13 +41,13 @@ class _PipelineSchemas:
             yield problem(subject, reason)
             return
         if not value:
-            diagnose = warning if self._pipeline.format == "avro" else ok
+            diagnose = warning if self._pipeline.is_binary else ok
             yield diagnose(subject, f"there is no subject {topic}-value; its values' schemas are checked once there is")
         planned: list[tuple[str, StoredSchema]] = []
         for template in filter(None, (self._pipeline.output, self._pipeline.quarantine)):
             output = fill_template(template, topic)
             if value:
-                planned += self._engine.deserializer.new_codec(value).output_schemas(output)
+                planned += self._engine.deserializer.new_codec(value).output_schemas(output, topic)
             if key:
                 name = subject_of(self._pipeline.subject_strategy, output, "key", record_name(key))
                 planned.append((key.context + name, key))
@@ -58,12 +58,11 @@ class _PipelineSchemas:
 
     def _unsupported(self, schema: StoredSchema) -> str | None:
         form = self._pipeline.format
-        if schema.type == "PROTOBUF":
-            has_rules = not isinstance(self._pipeline.rulesets, dict)
-            return "rules cannot run on Protobuf; use Avro or JSON" if has_rules else None
+        if schema.type == "PROTOBUF" and isinstance(self._pipeline.rulesets, dict):
+            return None  # it may only pass through, whatever the format is
         if schema.has_encoded_payload:
             return "its schema has encodingRules, which are not supported; encrypt single fields instead"
-        if form != "auto" and (schema.type == "AVRO") != (form == "avro"):
+        if form != "auto" and schema.type != (form.upper() if self._pipeline.is_binary else "JSON"):
             return f"its latest schema is {schema.type}, which `format: {form}` makes a dead letter; change `format`"
         return None
 

@@ -24,7 +24,7 @@ def command(
     ruleset: RuleSetFile,
     schema: Annotated[
         str | None,
-        typer.Option(metavar="FILE_OR_SUBJECT", help="An Avro, Connect or JSON Schema; a subject needs --config."),
+        typer.Option(metavar="FILE_OR_SUBJECT", help="A schema; a subject needs --config."),
     ] = None,
     sample: Annotated[Path | None, typer.Option(metavar="FILE", help="Records, as validate reads them.")] = None,
     key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,

@@ -1,7 +1,7 @@
 """The codec for Avro with a schema id. The output is the input's bytes, with the changes spliced in."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rulestream.codecs.avro.binary import branch_of, wrong_length
 from rulestream.codecs.avro.readers import reader
@@ -16,6 +16,7 @@ from rulestream.codecs.result_schemas import avro_fields
 from rulestream.codecs.subjects import DerivedSchema
 from rulestream.codecs.types import RecordType, SchemaType, UnionType
 from rulestream.errors import BadRecordError
+from rulestream.expr.paths import Place
 from rulestream.expr.values import EvaluationError, Row
 from rulestream.rules.outcome import Outcome
 
@@ -27,7 +28,7 @@ class AvroCodec(Codec):
 
     def __init__(self, binder: Binder, schema: StoredSchema) -> None:
         reject_encoded_payload(schema)
-        if binder.options.format in ("json", "connect"):
+        if binder.options.format not in ("auto", "avro"):
             raise BadRecordError(f"it is Avro, but the pipeline has `format: {binder.options.format}`")
         assert binder.subjects, "the schema came from a registry"
         parsed = AvroSchema.stored(schema)
@@ -38,7 +39,7 @@ class AvroCodec(Codec):
         self.derived = DerivedSchema(
             schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects
         )
-        self._branches = [AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
+        self._branches = [_AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
 
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
         index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
@@ -51,7 +52,7 @@ class AvroCodec(Codec):
         return Decoded(branch.binding, document, branch, (data, slots, start, end), may_lack_values)
 
 
-class AvroBranch:
+class _AvroBranch:
     """Reads and writes one alternative of the schema."""
 
     def __init__(self, root: SchemaType, binding: Binding, binder: Binder, derived: DerivedSchema) -> None:
@@ -77,3 +78,8 @@ class AvroBranch:
             return splice(prefix, data, slots, start, end)
         except (EvaluationError, ValueError, RecursionError, struct.error) as error:
             raise unwritable(error) from None
+
+    def rewrite(self, record: Decoded, data: bytes, places: Iterable[Place]) -> bytes:
+        """The slots find the places themselves."""
+        _, _, start, _ = record.source
+        return data[:start] + self.pass_through(record, None)

@@ -35,8 +35,8 @@ class Conversion(ABC):
         return value
 
 
-_UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
-_multiply, _from_bytes = _UNROUNDED.multiply, int.from_bytes  # looking these up costs as much as calling them
+UNROUNDED = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+_multiply, _from_bytes = UNROUNDED.multiply, int.from_bytes  # looking these up costs as much as calling them
 _LONGEST_BYTES = 2**16  # holds PostgreSQL's longest numeric; converting takes time in the square of the length
 _LONGEST_DIGITS = 150_000
 _NOT_FINITE = frozenset({"nan", "infinity", "-infinity", "positive_infinity", "negative_infinity"})
@@ -53,7 +53,7 @@ class ScaledDecimal(Conversion):
 
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
         self._scale, self._precision, self._size = scale, precision or _LONGEST_DIGITS, size
-        self._unit, self._units_in_one = _UNROUNDED.scaleb(1, -scale), _UNROUNDED.scaleb(1, scale)
+        self._unit, self._units_in_one = UNROUNDED.scaleb(1, -scale), UNROUNDED.scaleb(1, scale)
         self.always_encodes = size is None
 
     def decode(self, physical: bytes) -> Value:

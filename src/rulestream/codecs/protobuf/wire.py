@@ -1,17 +1,24 @@
-"""As much of Protobuf as passing a record through takes: which message it is, and whether it can be one."""
+"""Protobuf without its library: which message a record is, whether bytes can be one, and the encoding of results."""
 
+import base64
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from rulestream.codecs.avro.binary import DECODE_ERRORS, read_size
+from rulestream.codecs.avro.binary import DECODE_ERRORS, read_size, write_long
 from rulestream.errors import BadRecordError
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 _COMMENTS_AND_STRINGS = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL)
 _PACKAGE = re.compile(r"\bpackage\s+([\w.]+)\s*;")
 _BRACES = re.compile(r"(?:\bmessage\s+(\w+)\s*)?\{|\}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 _DEEPEST_MESSAGE = 100
 _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 3: 0, 4: 0, 5: 4}
+_ONE_BYTE = [bytes([number]) for number in range(128)]
 
 
 def message_indexes(data: bytes, position: int) -> tuple[tuple[int, ...], int]:
@@ -27,8 +34,57 @@ def message_indexes(data: bytes, position: int) -> tuple[tuple[int, ...], int]:
     return tuple(indexes) or (0,), position
 
 
+def write_indexes(indexes: Sequence[int]) -> bytes:
+    return b"".join(map(write_long, (len(indexes), *indexes))) if any(indexes) or indexes[1:] else b"\0"
+
+
+def write_varint(number: int) -> bytes:
+    return _ONE_BYTE[number] if number < 128 else bytes([number & 127 | 128]) + write_varint(number >> 7)
+
+
+def sized_tag(field_number: int) -> bytes:
+    """What starts a field that holds text or a message."""
+    return write_varint(field_number << 3 | _SIZED)
+
+
+def write_field(number: int, value: str | bytes | int) -> bytes:
+    if isinstance(value, int):
+        return write_varint(number << 3 | _VARINT) + write_varint(value)
+    data = value.encode(errors="backslashreplace") if isinstance(value, str) else value
+    return sized_tag(number) + write_varint(len(data)) + data
+
+
+def is_descriptor(schema: str) -> bool:
+    """Confluent's clients outside Java register a file's descriptor in base64, which some registries return so."""
+    return bool(_BASE64.fullmatch(schema))
+
+
 def message_name(schema: str, indexes: Sequence[int]) -> str | None:
-    """The full name, if the schema's text has such a message."""
+    """The full name, if the schema has such a message."""
+    return _name_in_descriptor(schema, indexes) if is_descriptor(schema) else _name_in_text(schema, indexes)
+
+
+def _name_in_descriptor(schema: str, indexes: Sequence[int]) -> str | None:
+    from google.protobuf.descriptor_pb2 import FileDescriptorProto
+    from google.protobuf.message import DecodeError
+
+    try:
+        return name_in_file(FileDescriptorProto.FromString(base64.b64decode(schema)), indexes)
+    except (ValueError, DecodeError):
+        return None
+
+
+def name_in_file(file: "FileDescriptorProto", indexes: Sequence[int]) -> str | None:
+    names, messages = [file.package] if file.package else [], file.message_type
+    for index in indexes:
+        if index >= len(messages):
+            return None
+        names.append(messages[index].name)
+        messages = messages[index].nested_type
+    return ".".join(names)
+
+
+def _name_in_text(schema: str, indexes: Sequence[int]) -> str | None:
     text = _COMMENTS_AND_STRINGS.sub(" ", schema)
     names, depth, seen = _PACKAGE.findall(text)[:1], 0, 0
     found = 0
