@@ -58,6 +58,7 @@ DecimalMark = Annotated[
 HeaderLine = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The line of the column names.", rich_help_panel=_PANEL)
 ]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.", rich_help_panel=_PANEL)]
 Now = Annotated[
     datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() returns, to make a run repeatable.")
 ]

@@ -1,7 +1,7 @@
 """Decodes the records of files: JSON documents, typed rows and Avro blocks. All are written as JSON."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import msgspec
 
@@ -9,18 +9,19 @@ from rulestream.codecs.avro.binary import branch_of, wrong_length
 from rulestream.codecs.avro.readers import EmptyValues, Read, allowed_in, reader
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
-from rulestream.codecs.debezium import RecordForm, form_of_row, table_of
+from rulestream.codecs.debezium import SIDES, RecordForm, form_of_row, table_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.codec import JsonCodec, outermost
+from rulestream.codecs.json.values import Convert, converter
 from rulestream.codecs.messages import FileRecord
 from rulestream.codecs.projection import EVERYTHING
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import earlier_result_in
-from rulestream.codecs.types import UnionType
+from rulestream.codecs.types import RecordType, SchemaField, UnionType
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.expr.paths import Place
 from rulestream.expr.values import Row, UnreadableValue, Value, copy_of, holds_unreadable
-from rulestream.io.items import AvroBlock
+from rulestream.io.items import AvroBlock, ParquetRow
 from rulestream.io.text import NOT_UTF8, is_utf8
 from rulestream.rules.outcome import Outcome
 
@@ -41,6 +42,11 @@ class FileDecoder:
                 return without_row(b"null") if content.strip() == b"null" else self._json.decode(content, 0, record)
             except BadRecordError as error:
                 raise error if is_utf8(content) else BadRecordError(NOT_UTF8) from None
+        if isinstance(content, ParquetRow):
+            row = copy_of(dict(content))
+            self._binder.context.has_unreadable = holds_unreadable(row)
+            rows = self._rows_for(row)
+            return rows.decode(copy_of(content.written), rows.as_declared(row))
         if isinstance(content, dict):
             return self._decode_row(content)
         if isinstance(content, AvroBlock):
@@ -52,19 +58,29 @@ class FileDecoder:
     def _decode_row(self, row: Row) -> Decoded:
         is_flat = _NOT_FLAT.isdisjoint(map(type, row.values()))
         self._binder.context.has_unreadable = not is_flat and holds_unreadable(row)
+        return self._rows_for(row).decode(row.copy() if is_flat else copy_of(row))
+
+    def _rows_for(self, row: Row) -> "_TypedRows":
         form = form_of_row(row, self._binder.options.envelope)
-        rows = self._rows_named(form, table_of(row, form) if self._binder.chooses_by_name else None)
-        return rows.decode(row.copy() if is_flat else copy_of(row))
+        return self._rows_named(form, table_of(row, form) if self._binder.chooses_by_name else None)
 
 
 class _TypedRows:
     """For records of logical values, which have no JSON bytes to keep and so are serialized whole."""
 
     def __init__(self, binding: Binding, binder: Binder) -> None:
-        self._binding, self._options = binding, binder.options
+        self._binding, self._options, self._context = binding, binder.options, binder.context
         self._is_envelope = binding.form is RecordForm.ENVELOPE
         if binding.ruleset:
             self._results = json_encoder(binding.ruleset, binder.options)
+
+    @cached_property
+    def as_declared(self) -> Convert:
+        """Applies the rule set's `types` to a record."""
+        root = self._binding.row_type
+        if self._is_envelope:
+            root = RecordType(fields=dict.fromkeys(SIDES, SchemaField(root)))
+        return converter(root, self._binding.projection, self._context) or (lambda row: row)
 
     def decode(self, document: Value, view: Value = None) -> Decoded:
         """`view` is the same record with the rule set's `types` applied, if the document lacks them."""

@@ -57,6 +57,18 @@ class AmbiguousNumberError(ValueError):
     """The cell is one number with a decimal point and another with a decimal comma."""
 
 
+class NumberCell(str):
+    """What a workbook stores as a number. Its decimal mark is a point, whatever the text cells around it use."""
+
+    def strip(self, _: str | None = None, /) -> "NumberCell":
+        """It has no spaces, and a plain `str` would lose what is known of it."""
+        return self
+
+
+class ErrorCell(str):
+    """A workbook's error value, such as #N/A."""
+
+
 def read_number(cell: str, mark: DecimalSeparator | None) -> Number | None:
     """None if the cell is not a number. Without a mark, the cell has to be unambiguous."""
     cell = cell.strip()
@@ -66,6 +78,8 @@ def read_number(cell: str, mark: DecimalSeparator | None) -> Number | None:
         cell = cell.translate(_FULL_WIDTH)
     elif cell.isdigit():
         return int(cell)
+    if type(cell) is NumberCell:
+        mark = "."
     if mark is None:
         point, comma = read_number(cell, "."), read_number(cell, ",")
         if None not in (point, comma) and point != comma:
@@ -83,7 +97,8 @@ def is_numeral(cell: str) -> bool:
 
 def evident_mark(cells: Iterable[str]) -> DecimalSeparator | None:
     """The mark of most of the cells that can be read in one way only."""
-    shown = Counter(marks[0] for marks in map(_marks_for, filter(_MARKED_DIGIT.search, cells)) if len(marks) == 1)
+    marked = (cell for cell in cells if _MARKED_DIGIT.search(cell) and type(cell) is not NumberCell)
+    shown = Counter(marks[0] for marks in map(_marks_for, marked) if len(marks) == 1)
     return None if shown["."] == shown[","] else max(shown, key=shown.__getitem__)
 
 

@@ -1,16 +1,18 @@
-"""Reads CSV and TSV files as records, converting each column to the kind that the caller expects."""
+"""Reads CSV, TSV and sheets as records, converting each column to the kind that the caller expects."""
 
 import re
 from collections.abc import Iterator
 from itertools import chain
 
 from rulestream.errors import SetupError
-from rulestream.expr.values import Kind, Value
+from rulestream.expr.values import Kind, UnreadableValue, Value
 from rulestream.io.cells import (
     EXPECTED_FORMS,
     UNAMBIGUOUS_NUMBER,
     AmbiguousNumberError,
+    ErrorCell,
     ExpectedColumns,
+    NumberCell,
     Parser,
     evident_layouts,
     evident_mark,
@@ -18,7 +20,7 @@ from rulestream.io.cells import (
     parser_for,
 )
 from rulestream.io.items import Item, ReadOptions, Unreadable
-from rulestream.io.tables import MAX_ROW_LENGTH, CsvRow, TableReader, matching_name
+from rulestream.io.tables import MAX_ROW_LENGTH, CsvRow, Table, matching_name
 from rulestream.io.text import NOT_UTF8, UNKNOWN_ENCODING, Note, line_batches
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -26,17 +28,17 @@ _TOTALS = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\
 
 
 class CsvRecords:
-    """Reads the header when it is made, and yields the records once."""
+    """Yields the records once."""
 
-    def __init__(self, name: str, chunks: Iterator[bytes], options: ReadOptions, note: Note) -> None:
+    def __init__(self, name: str, table: Table, options: ReadOptions, note: Note) -> None:
         self._name, self._options, self._note = name, options, note
         self._not_utf8 = NOT_UTF8 if options.has_flags else UNKNOWN_ENCODING
-        self._table = table = TableReader(name, _lines(chunks), options)
+        self._table = table
         if _UNDECODED.search("".join(table.columns)):
             raise SetupError(f"{name}:{table.header_line}: {self._not_utf8}")
         if table.titles:
             note(f"took line {table.header_line} for the column names and skipped those above; --header-line sets it")
-        self.delimiter = table.dialect.delimiter
+        self.delimiter = table.delimiter
         self.columns = _field_names(table.columns, options.columns)
         if errors := [text for column, text in options.columns.errors.items() if column in self.columns]:
             raise SetupError("\n".join(f"{name}: {text}" for text in errors))
@@ -97,7 +99,18 @@ class CsvRecords:
         return record
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
+class SheetRecords(CsvRecords):
+    def _record(self, row: CsvRow) -> dict[str, Value]:
+        errors = {
+            column: UnreadableValue(str(cell), "is an error in the workbook")
+            for column, cell in zip(self.columns, row.cells, strict=True)
+            if type(cell) is ErrorCell
+        }
+        record = super()._record(row._replace(cells=["" if type(cell) is ErrorCell else cell for cell in row.cells]))
+        return {column: str(value) if type(value) is NumberCell else value for column, value in record.items()} | errors
+
+
+def text_lines(chunks: Iterator[bytes]) -> Iterator[str]:
     # A truncated line is decoded to one character for each byte, so that it is still seen to be too long.
     return (
         line.decode(errors="surrogateescape") if len(line) <= MAX_ROW_LENGTH else line.decode("latin-1")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from rulestream.expr.values import Row
+from rulestream.expr.values import Row, Value
 from rulestream.io.cells import DecimalSeparator, ExpectedColumns
 
 
@@ -25,15 +25,24 @@ class AvroBlock:
     count: int
 
 
+class ParquetRow(dict[str, Value]):
+    def __init__(self, values: Row, written: Row) -> None:
+        super().__init__(values)
+        self.written = written
+        """The same, but that a time finer than rules can see is its whole text."""
+
+
 Item: TypeAlias = tuple[int, bytes | Row | AvroBlock | Unreadable]
-"""A line number (in Avro, a record number) and what starts there. Bytes are a JSON document, not yet validated."""
+"""A line number (in Avro and Parquet, a record number) and what starts there. Bytes are JSON, not yet validated."""
 
 
 class DamagedFileError(Exception):
     """The rest of the file cannot be read."""
 
 
-FileFormat: TypeAlias = Literal["jsonl", "json", "csv", "avro"]
+FileFormat: TypeAlias = Literal["jsonl", "json", "csv", "avro", "parquet", "xlsx"]
+TABLE_FORMATS = ("csv", "xlsx")
+"""Their cells are text, unless the caller expects another kind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +57,4 @@ class ReadOptions:
     columns: ExpectedColumns = field(default_factory=ExpectedColumns)
     has_flags: bool = True
     """Whether errors may suggest flags such as --encoding. There are none for a file that a rule set names."""
+    sheet: str | None = None

@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,9 +22,9 @@ _FEW_LINES = 100
 _DELIMITERS = "\t;|,"  # a comma loses a tie: the others are seldom part of a value, and it often is
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}\b.*")
-_MAX_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 _MAX_NAME_LENGTH = 10_000
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200
 _SAMPLE_SIZE = 1 << 22
 
 
@@ -123,7 +124,7 @@ def _detect_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, nam
 
     def score(dialect: _Dialect) -> tuple[int, int, bool]:
         rows = [row for row in _split_rows(lines, dialect) if row.cells]
-        named = max((_named(row, wanted) for row in rows[:_MAX_TITLE_ROWS]), default=0)
+        named = max((_named(row, wanted) for row in rows[:MAX_TITLE_ROWS]), default=0)
         alike = max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values(), default=0)
         if dialect.spaced and not _is_spaced(rows, dialect.delimiter):
             return -1, 0, False
@@ -140,7 +141,7 @@ def _detect_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, nam
 
 def _detect_header(rows: Sequence[CsvRow], names: Collection[str]) -> CsvRow | None:
     """The row of column names, below any titles; None if two rows could be it."""
-    top = rows[:_MAX_TITLE_ROWS]
+    top = rows[:MAX_TITLE_ROWS]
     full = _first_full(rows)
     candidates = [row for row in top if row.line <= full.line]
     if len(full.filled) == 2 and (full.cells[0].rstrip().endswith(":") or _holds_data(full)):
@@ -165,7 +166,7 @@ def _first_full(rows: Sequence[CsvRow]) -> CsvRow:
     """The first row with something in each column that most rows use. An exported index column may be unnamed."""
     uses = Counter(place for row in rows for place in row.filled)
     used = {place for place, count in uses.items() if place and count * 2 > len(rows)}
-    return next((row for row in rows[:_MAX_TITLE_ROWS] if used <= row.filled), rows[0])
+    return next((row for row in rows[:MAX_TITLE_ROWS] if used <= row.filled), rows[0])
 
 
 def _named(row: CsvRow, wanted: set[str]) -> int:
@@ -187,17 +188,13 @@ def _is_spaced(rows: Sequence[CsvRow], delimiter: str) -> bool:
     return bool(spaced) and spaced[0] and sum(spaced) * 2 > len(spaced)
 
 
-class TableReader:
-    """Yields the rows below the header. Each has one cell for each column, or else a `problem`."""
+class Table(ABC):
+    """Finds the header and the columns in the first rows of a file or a sheet."""
 
-    def __init__(self, name: str, lines: Iterable[str], options: ReadOptions) -> None:
-        numbered = enumerate(lines, 1)
-        head = list(_sample(numbered, options))
-        declared = _declared_delimiter(head[0][1]) if head else None
-        head = head[options.header_line - 1 if options.header_line else bool(declared) :]
-        self.dialect = _detect_dialect(head, options.delimiter or declared, options.columns.kinds)
-        rows = list(_split_rows(head, self.dialect))
-        header = _header(name, rows, options)
+    delimiter: str | None = None
+
+    def __init__(self, name: str, rows: list[CsvRow], options: ReadOptions) -> None:
+        self._header = header = _header(name, rows, options)
         self.header_line = header.line
         self.titles = [row for row in rows if row.line < header.line]
         self.sample = [row for row in rows if row.line > header.line]
@@ -205,17 +202,32 @@ class TableReader:
         self._width = len(header.cells)
         self._places, self.columns = _columns(name, header, self.sample)
         self._place_of = dict(zip(self.columns, self._places, strict=True))
-        below = header.line + header.text.count("\n")
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[CsvRow]:
+        """Yields the rows below the header, once. Each has one cell for each column, or else a `problem`."""
+
+    def sample_of(self, column: str) -> list[str]:
+        place = self._place_of[column]
+        return [row.cells[place] for row in self.sample if place < len(row.cells)]
+
+
+class TableReader(Table):
+    def __init__(self, name: str, lines: Iterable[str], options: ReadOptions) -> None:
+        numbered = enumerate(lines, 1)
+        head = list(_sample(numbered, options))
+        declared = _declared_delimiter(head[0][1]) if head else None
+        head = head[options.header_line - 1 if options.header_line else bool(declared) :]
+        self.dialect = _detect_dialect(head, options.delimiter or declared, options.columns.kinds)
+        self.delimiter = self.dialect.delimiter
+        super().__init__(name, list(_split_rows(head, self.dialect)), options)
+        below = self.header_line + self._header.text.count("\n")
         self._lines = chain((line for line in head if line[0] > below), numbered)
 
     def __iter__(self) -> Iterator[CsvRow]:
         width = len(self.columns) if len(self.columns) == self._width else -1
         for row in _split_rows(self._lines, self.dialect, self._width):
             yield row if len(row.cells) == width or row.problem else self._fitted(row)
-
-    def sample_of(self, column: str) -> list[str]:
-        place = self._place_of[column]
-        return [row.cells[place] for row in self.sample if place < len(row.cells)]
 
     def _fitted(self, row: CsvRow) -> CsvRow:
         if len(row.cells) > self._places[-1] and row.filled.issubset(self._places):
@@ -252,7 +264,7 @@ def _columns(name: str, header: CsvRow, sample: list[CsvRow]) -> tuple[list[int]
 
 def _sample(lines: Iterator[tuple[int, str]], options: ReadOptions) -> Iterator[tuple[int, str]]:
     size = 0
-    for line in islice(lines, _SAMPLE_LINES + (options.header_line or 0)):
+    for line in islice(lines, SAMPLE_LINES + (options.header_line or 0)):
         yield line
         size += len(line[1])
         if size > _SAMPLE_SIZE and line[0] > (options.header_line or 1):

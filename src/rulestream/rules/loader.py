@@ -192,7 +192,7 @@ class _Declarations:
         elif model.file is not None:
             file = self.context.file(node["file"])
             types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
-            self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types))
+            self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types, model.sheet))
         for key, value in (model.values or {}).items():
             self.context.attempt(node["values"].child(key) or node, partial(lookup.put_written, key, value))
         return lookup

@@ -1,4 +1,4 @@
-"""Fills a lookup from a CSV or JSON file."""
+"""Fills a lookup from a CSV, xlsx or JSON file."""
 
 import json
 import re
@@ -24,11 +24,12 @@ _UNPACKED_ROWS = 50_000
 _SEPARATOR = re.compile(r"[ \t\n\r]*([,:\[\]{}])[ \t\n\r]*")
 
 
-def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
+def fill_lookup(lookup: Lookup, file: Path, types: Types, sheet: str | None = None) -> None:
     """Raises SetupError."""
-    is_json = ".json" in file.name.lower()
+    is_json = ".json" in file.name.lower() and sheet is None
+    rows = _json_rows(lookup, file, types) if is_json else _csv_rows(lookup, file, types, sheet)
     place = f"{file}: entry " if is_json else f"{file}:"
-    for count, (number, key, row) in enumerate((_json_rows if is_json else _csv_rows)(lookup, file, types)):
+    for count, (number, key, row) in enumerate(rows):
         if key is None or type(key) in (list, dict):
             lacking = " or no ".join(lookup.key_fields)
             raise SetupError(f"{place}{number}: this row has no {lacking}; give it one, or remove it")
@@ -44,10 +45,10 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types) -> None:
             raise SetupError(f"{place}{number}: an earlier row has the key {text} too; keep one, or set `many: true`")
 
 
-def _csv_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
+def _csv_rows(lookup: Lookup, file: Path, types: Types, sheet: str | None) -> Iterator[tuple[int, Value, Value]]:
     kinds = {name: Kind.TEXT for name in (*lookup.key_fields, lookup.value) if name}
     kinds |= {name: declared.kind for name, declared in types.items()}
-    table = CsvTable(file, kinds)
+    table = CsvTable(file, kinds, sheet)
     if lookup.key is None:
         raise SetupError(f"say which column of {file.name} is the key, as in `key: {table.columns[0]}`")
     for name in kinds:

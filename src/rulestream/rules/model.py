@@ -51,7 +51,9 @@ class LookupModel(StrictModel):
     values: dict[str, Any] | None = None
     """Keys and their values or rows."""
     file: str | None = None
-    """A CSV or JSON file, relative to this one."""
+    """A CSV, xlsx or JSON file, relative to this one."""
+    sheet: str | None = None
+    """Of a workbook with several."""
     topic: str | None = None
     """A compacted topic."""
     key: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
@@ -108,7 +110,9 @@ class TableModel(StrictModel):
     """With `unique`, the rule set does not load if one record could match two rows."""
     rows: list[SkipValidation[RowModel]] | None = None
     file: str | None = None
-    """A CSV file with columns if:<expression>, then:<field> and status."""
+    """A CSV or xlsx file with columns if:<expression>, then:<field> and status."""
+    sheet: str | None = None
+    """Of a workbook with several."""
 
 
 class RuleModel(StrictModel):

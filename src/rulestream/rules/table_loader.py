@@ -1,4 +1,4 @@
-"""Loads a decision table's rows from the rule set or a CSV file, and checks that unique rows do not overlap."""
+"""Loads a decision table's rows from the rule set or a file, and checks that unique rows do not overlap."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import KINDS, Kind, Value
 from rulestream.io.records import CsvTable
-from rulestream.io.text import read_text
 from rulestream.results.result import Status
 from rulestream.rules.cells import (
     AnyBut,
@@ -56,7 +55,7 @@ class TableLoader:
             self.context.report(node.key or node, "a table has either rows, at least one, or a file")
         rows = [self._yaml_row(number, row) for number, row in enumerate(list_at(node, "rows"), 1)]
         if model.file is not None:
-            rows = self.context.attempt(node["file"], lambda: self._csv_rows(node["file"])) or []
+            rows = self.context.attempt(node["file"], lambda: self._csv_rows(node["file"], model.sheet)) or []
         for row in rows:
             for one, other in combinations(row.then, 2):
                 if overlap(one.path, other.path):
@@ -97,10 +96,10 @@ class TableLoader:
     def _write(self, field: Path, value: Value) -> Write:
         return Write(self.scope.element + field, from_constant(value, self.scope, is_written=True))
 
-    def _csv_rows(self, node: Node) -> list[TableRow]:
+    def _csv_rows(self, node: Node, sheet: str | None) -> list[TableRow]:
         file = self.context.file(node)
-        table, source = CsvTable(file), SourceFile(file, read_text(file))
-        records = list(table.rows())
+        table = CsvTable(file, sheet=sheet)
+        source, records = SourceFile(file, table.text()), list(table.rows())
         parsers = {column: self._column_parser(table, column) for column in table.columns}
         if not records:
             raise SetupError(f"{file} has no rows")

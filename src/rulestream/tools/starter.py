@@ -6,6 +6,7 @@ from itertools import islice
 from rulestream.codecs.messages import location_of, records_in
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, SetupError
+from rulestream.io.items import TABLE_FORMATS
 from rulestream.io.records import RecordFile
 from rulestream.tools.drafting import SampleDraft
 
@@ -97,7 +98,7 @@ def drafted_project(sample: RecordFile) -> dict[str, str]:
             problem = problem or f"; {location_of(record)}: {error}"
     if not rows:
         raise SetupError(f"{sample.name} has no record to draft rules from{problem or ''}")
-    draft = SampleDraft(name, rows, is_table=sample.format == "csv")
+    draft = SampleDraft(name, rows, is_table=sample.format in TABLE_FORMATS)
     return _project(name, draft.ruleset(), draft.tests())
 
 

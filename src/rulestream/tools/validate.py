@@ -16,7 +16,7 @@ from rulestream.errors import BadRecordError
 from rulestream.expr.paths import DESCENT, Path, format_field
 from rulestream.expr.values import Row, Value, to_json
 from rulestream.formatting import counted, nearest
-from rulestream.io.items import AvroBlock, Unreadable
+from rulestream.io.items import TABLE_FORMATS, AvroBlock, Unreadable
 from rulestream.io.records import RecordFile
 from rulestream.io.text import Note, is_utf8
 from rulestream.io.writers import DocumentWriter
@@ -231,4 +231,4 @@ class Validation:
                 continue
             count(processed.outcome, record)
             if processed.value is not None:
-                write(processed.value, source.format == "csv")
+                write(processed.value, source.format in TABLE_FORMATS)

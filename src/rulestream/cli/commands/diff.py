@@ -56,12 +56,13 @@ def command(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Show how many statuses and values a new version of a rule set would change, by rule, with examples."""
     common.use_plugins(plugins, config)
     rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
     comparison = RuleSetDiff(*rulesets)
-    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet)
     if config:
         _compare_with_kafka(comparison, config, data or [], last or _LAST, how, now)
     elif last:

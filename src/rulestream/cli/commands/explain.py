@@ -37,6 +37,7 @@ def command(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Show what each rule made of one record: the values that it saw, why it was skipped, and what it wrote."""
     common.use_plugins(plugins, config)
@@ -61,7 +62,7 @@ def command(
     elif record.lstrip().startswith("{"):
         [processed] = engine.process([FileRecord(os.fsencode(record), "the record")])
     else:
-        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
         processed = _in_file(record, engine, how)
     if source:
         print((processed.trace.program if processed.trace else Program(rules)).source, end="")

@@ -21,6 +21,7 @@ def command(
     encoding: common.Encoding = None,
     delimiter: common.Delimiter = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Write a working settings file, rule set and tests. Overwrites nothing."""
     if sample is None:
@@ -31,7 +32,9 @@ def command(
         )
         raise SetupError(f"{sample} is {form.value}, not sample records; {advice}")
     else:
-        [source] = common.sources([sample], ReadOptions(input_format, encoding, delimiter, None, header_line))
+        [source] = common.sources(
+            [sample], ReadOptions(input_format, encoding, delimiter, None, header_line, sheet=sheet)
+        )
         files = drafted_project(source)
     if taken := [name for name in files if (folder / name).exists() and name != SETTINGS_FILE]:
         raise SetupError(f"{folder / taken[0]} is there already; name another folder, as in: rulestream init FOLDER")

@@ -35,6 +35,7 @@ def command(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Find mistakes in a rule set: unknown fields, wrong types, idle rules, and gaps and overlaps in decisions.
 
@@ -44,7 +45,7 @@ def command(
     rules = load_ruleset(ruleset)
     context = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:
-        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
         seen = context_from_sample(rules, records_in(common.sources([sample], how)))
         context = replace(context, has_changes=context.has_changes or seen.has_changes) if schema else seen
     try:

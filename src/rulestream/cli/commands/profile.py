@@ -48,6 +48,7 @@ def learn(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Learn a reference profile from a source's first records."""
     from rulestream.profiles import description, learning, storage
@@ -57,7 +58,10 @@ def learn(
     _reject_overwrite(output, Path(source), config, ruleset)
     common.use_plugins(plugins, config)
     how = SourceOptions(
-        common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.note,
+        config,
+        ruleset,
+        ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet),
     )
     records, paths = open_source(source, how), paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
@@ -100,6 +104,7 @@ def compare(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Report how far a source conforms to a profile. Exits 1 on a deviation."""
     from rulestream.profiles import learning, storage
@@ -111,7 +116,10 @@ def compare(
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
     common.use_plugins(plugins, config)
     how = SourceOptions(
-        common.note, config, ruleset, ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line)
+        common.note,
+        config,
+        ruleset,
+        ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet),
     )
     chosen = storage.select_tables(references, tables or (), str(profile))
     report = learning.compare(chosen, open_source(source, how), DriftOptions(method, threshold, batch))

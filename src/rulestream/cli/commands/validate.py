@@ -24,7 +24,7 @@ def command(
     ruleset: Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV or Avro, also as .gz; - is standard input."),
+        typer.Argument(metavar="FILE", help="JSON, CSV, TSV, xlsx, Avro or Parquet, also as .gz; - is standard input."),
     ] = None,
     results: Annotated[Results, typer.Option(help="Which entries each result lists.")] = "all",
     layout: Annotated[
@@ -42,6 +42,7 @@ def command(
     delimiter: common.Delimiter = None,
     decimal_mark: common.DecimalMark = None,
     header_line: common.HeaderLine = None,
+    sheet: common.Sheet = None,
 ) -> None:
     """Run a rule set over files or standard input.
 
@@ -49,7 +50,7 @@ def command(
     """
     common.use_plugins(plugins)
     rules = load_ruleset(ruleset)
-    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules))
+    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
     sources = common.sources(files, how)
     as_csv = output_format == "csv"
     options = RecordOptions(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
