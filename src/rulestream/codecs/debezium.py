@@ -21,7 +21,9 @@ Split: TypeAlias = tuple[str | None, Row | None, Value]
 OPS = {"c": "insert", "u": "update", "r": "snapshot", "d": "delete", "t": "truncate", "m": "message"}
 ROW_OPS = frozenset({"insert", "update", "snapshot"})
 SIDES = ("before", "after")
-MARKER_FIELDS = frozenset({"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections"})
+MARKER_FIELDS = frozenset(
+    {"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections", "specversion"}
+)
 """An object with none of these fields is a plain row."""
 
 _MARKERS = Projection(reads=frozenset({("__op",), ("__deleted",)}))
@@ -30,6 +32,7 @@ _OP = Projection(reads=frozenset({("op",)}))
 _ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
 _METADATA_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
+_NOT_JSON = ("in a format other than plain JSON", "set the converter's `serializer.type` to json")
 _MONGODB = (
     "MongoDB's change records, whose documents are text, are not supported yet; "
     "flatten them with Debezium's ExtractNewDocumentState transform"
@@ -79,10 +82,26 @@ def form_of(document: Row, envelope: EnvelopeSetting) -> RecordForm:
     return _form_without_op(document, envelope, may_be_metadata=type(source) is dict or "source" not in document)
 
 
+def is_cloud_event(document: Row) -> bool:
+    """Whether Debezium's CloudEventsConverter wrote it. Anyone else's CloudEvent is a plain row."""
+    if "specversion" not in document:
+        return False
+    return "iodebeziumop" in document or str(document.get("type")).startswith("io.debezium.")
+
+
+def unsupported_event(which: str, remedy: str) -> SetupError:
+    return SetupError(
+        f"Debezium's CloudEvents {which} are not supported; {remedy}. "
+        "With `envelope: none`, rules take the whole event for a row"
+    )
+
+
 def form_of_row(row: Row, envelope: EnvelopeSetting) -> RecordForm:
     """For a row of logical values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
     if type(row.get("after")) is dict or type(row.get("before")) is dict:
         return form_of(row, envelope)
+    if type(row.get("data")) is dict and envelope != "none" and is_cloud_event(row):
+        raise unsupported_event(*_NOT_JSON)
     return RecordForm.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else RecordForm.ROW
 
 
@@ -90,6 +109,8 @@ def form_of_schema(record: RecordType, envelope: EnvelopeSetting) -> RecordForm:
     if envelope == "none":
         return RecordForm.ROW
     names = record.fields
+    if "specversion" in names and ("iodebeziumop" in names or record.name.endswith(".CloudEvents.Envelope")):
+        raise unsupported_event(*_NOT_JSON)
     if record.name.endswith(_METADATA_NAMES):
         return RecordForm.METADATA
     if {"op", "source", "message"} <= names.keys() and record.name.endswith(".MessageValue"):

@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 import msgspec
 
 from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
-from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, table_of
-from rulestream.codecs.json import exact
+from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, is_cloud_event, table_of
+from rulestream.codecs.json import cloud_events, exact
 from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
 from rulestream.codecs.json.values import RowUpdater, converter, restored
 from rulestream.codecs.messages import Message
@@ -27,6 +27,8 @@ class JsonCodec:
         self._binder, self._options = binder, binder.options
         self._nesting = binder.options.limits.nesting
         self._connect = KnownSchemas(lambda source: _ConnectRecords(source, binder, self), self._nesting)
+        self._events = KnownSchemas(lambda source: _ConnectRecords(source, binder, self, of_event=True), self._nesting)
+        self._addresses_the_event = lru_cache(1000)(cloud_events.addresses_the_event)
         self._rows_of = lru_cache(1000)(lambda binding: _JsonRows(binding, binder))
         self._rows_named = lru_cache(1000)(lambda *key: self._rows_of(binder.bind_schemaless(*key)))
         self._not_an_object = _JsonRows(Binding(RecordForm.ROW), binder)
@@ -62,13 +64,33 @@ class JsonCodec:
             view = rows.convert(document) if rows.convert else document
             source = data, document, is_faithful, False
             return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
+        if "specversion" in document and self._options.envelope != "none" and is_cloud_event(document):
+            return self._decode_event(data, document, is_faithful, message, title)
         form = form_of(document, self._options.envelope)
         names = (title, table_of(document, form), message.topic()) if self._binder.chooses_by_name else ()
         return self._rows_named(form, *names).decode(data, document, is_faithful)
 
+    def _decode_event(self, data: bytes, event: Row, is_faithful: bool, message: Message, title: str | None) -> Decoded:
+        table = table_of(cloud_events.attributes_of(event), RecordForm.ENVELOPE)
+        names = (title, table, message.topic()) if self._binder.chooses_by_name else ()
+        rows = self._rows_named(RecordForm.ENVELOPE, *names)
+        if ruleset := rows.binding.ruleset:
+            is_row = self._addresses_the_event(ruleset)
+        else:  # such a rule set leaves its result beside the attributes
+            is_row = bool(earlier_result_in(event, self._options))
+        if is_row:
+            return self._rows_named(RecordForm.ROW, *names).decode(data, event, is_faithful)
+        envelope, encoder = cloud_events.envelope_of(event), cloud_events.EventEncoder(data)
+        if not is_connect(event["data"]):
+            return encoder.around(rows.decode(encoder.data, envelope, is_faithful))
+        parts = exact.members(encoder.data)
+        records = self._events.prepare(bytes(parts["schema"]), event["data"]["schema"])
+        return encoder.around(records.decode(encoder.data, bytes(parts["payload"]), envelope, is_faithful, message))
+
     def take_over(self, previous: "JsonCodec") -> None:
-        for text in previous._connect.prepared:
-            self._connect.prepare(text, exact.parse(text, self._nesting)[0])
+        for ours, theirs in (self._connect, previous._connect), (self._events, previous._events):
+            for text in theirs.prepared:
+                ours.prepare(text, exact.parse(text, self._nesting)[0])
 
 
 class _JsonRows:
@@ -120,6 +142,8 @@ class _JsonRows:
         return bytes(record.source[0])
 
     def _restorer(self, record: Decoded) -> Callable[[Value, Place], Value]:
+        if isinstance(record.encoder, cloud_events.EventEncoder):
+            record = record.source
         if type(record.source) is not tuple or self.convert is None:  # other formats may share the binding
             return lambda value, _: value
         rows = [record.source[1], self.convert(record.source[1])]
@@ -136,7 +160,8 @@ class _JsonRows:
 class _ConnectRecords:
     """Decodes and encodes Kafka Connect's JSON with one schema, which may be null."""
 
-    def __init__(self, source: Value, binder: Binder, schemaless: JsonCodec) -> None:
+    def __init__(self, source: Value, binder: Binder, schemaless: JsonCodec, *, of_event: bool = False) -> None:
+        """`of_event` means that the schema is that of a CloudEvent's `data`."""
         self._schemaless = schemaless
         self._rows: _JsonRows | None = None
         self._opening: bytes | None = b'{"schema":null,"payload":'
@@ -144,7 +169,8 @@ class _ConnectRecords:
         self._dropped: set[str] = set()
         if source is not None:
             schema = ConnectSchema(source)
-            binding = binder.bind(schema.root, schema, connect_fields)
+            root = cloud_events.envelope_type(schema.root) if of_event else schema.root
+            binding = binder.bind(root, schema, connect_fields)
             self._rows = _JsonRows(binding, binder, schema.root)
             self._opening = b'{"schema":%b,"payload":' % schema.serialize() if binding.ruleset else None
             self._dropped = binding.row_type.dropped

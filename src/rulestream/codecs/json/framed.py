@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from rulestream.codecs.base import Binder, Binding, Codec, Decoded, Encoder, reject_encoded_payload
-from rulestream.codecs.debezium import RecordForm, table_of
+from rulestream.codecs.debezium import RecordForm, table_of, unsupported_event
+from rulestream.codecs.json.cloud_events import EventEncoder
 from rulestream.codecs.json.codec import JsonCodec
 from rulestream.codecs.json.derivation import derive, form_of_json_schema, reference_named
 from rulestream.codecs.messages import Message
@@ -40,6 +41,8 @@ class JsonSchemaCodec(Codec):
         if validator:
             record.json_schema = self._usable_validator
         if self._keeps_framing:
+            if isinstance(record.encoder, EventEncoder):
+                raise unsupported_event("with a JSON Schema's id in the output", "leave out `json_schema_output`")
             form, by_name = record.binding.form, self._binder.chooses_by_name and type(record.document) is dict
             choice = (form, table_of(record.document, form), message.topic()) if by_name else (form, None, None)
             record.encoder = _Framing(record.encoder, self._output(choice, record.binding))
