@@ -5,6 +5,7 @@ import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -61,6 +62,13 @@ def test_sparks_last_day_does_not_wrap_around(save):
     last = datetime(9999, 12, 31, tzinfo=UTC)
     path = save({"v": [last]}, use_deprecated_int96_timestamps=True, store_schema=False)
     assert list(read_records(path)) == [(1, {"v": last})]
+
+
+def test_an_interval_is_a_duration_unless_it_has_months(tmp_path):
+    path = tmp_path / "in.parquet"
+    duckdb.sql("SELECT unnest([INTERVAL '3 days 1 second', NULL, INTERVAL '14 months']) v").write_parquet(str(path))
+    days, null, months = (row["v"] for _, row in read_records(path))
+    assert (days, null, months.text) == (timedelta(3, 1), None, "P14M0DT0S")
 
 
 def test_validate_applies_types_and_keeps_what_no_rule_wrote(save, tmp_path):

@@ -4,6 +4,7 @@ pyarrow's own conversion to Python rejects a whole batch for one time that Pytho
 float digits that it never had. So values are converted here, a column at a time.
 """
 
+import struct
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
@@ -27,6 +28,7 @@ _DAMAGE = (pa.ArrowException, OSError, UnicodeDecodeError)
 def parquet_rows(name: str, file: BinaryIO, advance: Callable[[int], None]) -> Iterator[Item]:
     """`advance` is called with the size of each row group that is done. Damage spoils only the rest of its group."""
     parquet, number = _open(name, file), 1
+    intervals = [each.path for each in parquet.schema if each.converted_type == "INTERVAL" and each.path == each.name]
     for index in range(parquet.num_row_groups):
         group = parquet.metadata.row_group(index)
         end = number + group.num_rows
@@ -34,7 +36,7 @@ def parquet_rows(name: str, file: BinaryIO, advance: Callable[[int], None]) -> I
         problem = "is damaged or encrypted"
         try:
             for batch in parquet.iter_batches(max(size, 1), [index], use_threads=False):
-                for row in _rows(batch):
+                for row in _rows(batch, intervals):
                     yield number, row
                     number += 1
         except _DAMAGE as error:
@@ -70,11 +72,23 @@ def _reject_repeated_names(name: str, of: Any) -> None:
         _reject_repeated_names(name, field.type)
 
 
-def _rows(batch: Any) -> Iterator[ParquetRow]:
+def _rows(batch: Any, intervals: list[str]) -> Iterator[ParquetRow]:
+    """pyarrow has no type for the columns in `intervals`, and gives their bytes."""
     records, for_rules = batch.to_struct_array(), _Conversion(keeps_nanoseconds=False)
     rows = for_rules.values(records)
     written = _Conversion(keeps_nanoseconds=True).values(records) if for_rules.met_nanoseconds else rows
+    for name in intervals:
+        for row, as_written in zip(rows, written, strict=True):
+            row[name] = as_written[name] = row[name] and _interval(row[name])
     return map(ParquetRow, rows, written)
+
+
+def _interval(data: bytes) -> Value:
+    months, days, milliseconds = struct.unpack("<3I", data)
+    rest = timedelta(milliseconds=milliseconds)
+    if months or days >= timedelta.max.days - rest.days:
+        return UnreadableValue(f"P{months}M{days}D{to_text(rest)[1:]}", "is not a duration that rules can work with")
+    return timedelta(days) + rest
 
 
 class _Conversion:
