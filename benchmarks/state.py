@@ -50,7 +50,7 @@ def new_store_urls(folder):
 
 def rate(options):
     form, warm_up = Json(), options.records // 10
-    rates = {name: [] for name in ("No state", *_STORES)}
+    rates = {name: [] for name in ("No state", *options.stores)}
     with arena_for(options) as arena, arena.topic() as topic, new_store_urls(arena.folder) as new_url:
         (rules := arena.folder / "with-state.yaml").write_text(RULESET.read_text() + _STAGE)
         fill(arena.cluster, topic, form, warm_up + options.records)
@@ -71,7 +71,7 @@ def memory(options):
     rows, is_flat = [], True
     with tempfile.TemporaryDirectory() as name, new_store_urls(Path(name)) as new_url:
         (rules := Path(name, "rules.yaml")).write_text(f"ruleset: keys\nstages:\n{_STAGE}")
-        for store in _STORES:
+        for store in options.stores:
             with get_context("spawn").Pool(1) as fresh:
                 steps = fresh.apply(_grow, (rules, new_url(store), options.keys))
             rows += [[store, f"{keys:,}", f"{size / 1e6:.0f}", f"{rate:,.0f}"] for keys, size, rate in steps]
@@ -102,6 +102,7 @@ def main():
     parser.add_argument("--records", type=int, default=300_000, help="measured in each round of rate")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keys", type=int, default=10_000_000, help="for memory")
+    parser.add_argument("--stores", nargs="+", choices=_STORES, default=_STORES)
     parser.set_defaults(kafka=None, heap=None)
     options = parser.parse_args()
     parts = [part for part in (rate, memory) if options.part in (None, part.__name__)]

@@ -118,8 +118,10 @@ class SqliteConnection(Connection):
         """A writing transaction has locked the whole file already."""
 
     def read_entries(self, tracker_id: int, keys: Sequence[bytes]) -> list[tuple[bytes, bytes]]:
-        statement = f"SELECT key, value FROM $entries WHERE tracker = ? AND key IN ({','.join('?' * len(keys))})"
-        return list(self.execute(statement, tracker_id, *keys))
+        # Padded to a few lengths, since the driver keeps a large prepared statement for each.
+        padded = [*keys, *[None] * ((1 << (len(keys) - 1).bit_length()) - len(keys))]
+        statement = f"SELECT key, value FROM $entries WHERE tracker = ? AND key IN ({','.join('?' * len(padded))})"
+        return list(self.execute(statement, tracker_id, *padded))
 
     def write_entries(self, tracker_id: int, entries: Sequence[Entry], deleted: Sequence[bytes]) -> None:
         self._open.executemany(
