@@ -98,6 +98,10 @@ def test_other_events_and_envelope_none_are_plain_rows():
     rules = "- {name: r, field: specversion, test: specversion == '1.0'}"
     foreign = compact({"specversion": "1.0", "type": "com.example.paid", "data": {"after": {}}})
     assert "_quality" in loads(processor(rules).process(foreign)[0])
+    of_an_outbox = compact(loads(captured("noschemas")[0]) | {"data": {"total": 1}})
+    assert (
+        loads(processor("- {name: r, test: data.total == 1}").process(of_an_outbox)[0])["_quality"]["status"] == "PASS"
+    )
     assert "_quality" in loads(processor(rules, envelope="none").process(captured("noattributes")[0])[0])
 
 
@@ -106,7 +110,6 @@ def test_other_events_and_envelope_none_are_plain_rows():
     [
         ("noattributes", {}, "extension.attributes.enable"),
         ("noschemas", {"data": "AAAAAAEAAgICAg==", "datacontenttype": "application/avro"}, "data.serializer.type"),
-        ("noschemas", {"data": {"total": 1}}, "outbox"),
         ("noschemas", {"data": {"after": '{"_id": 1}'}, "iodebeziumconnector": "mongodb"}, "MongoDB"),
     ],
 )
@@ -115,8 +118,8 @@ def test_other_variants_say_what_to_change(name, members, message):
         processor(RULES).process(compact(loads(captured(name)[0]) | members))
 
 
-def test_an_event_in_avro_says_what_to_change(registry):
+def test_an_event_in_avro_is_a_row_and_the_log_says_what_to_change(registry, caplog):
     event = {"specversion": "1.0", "iodebeziumop": "c", "data": "{}"}
     value = publish(registry, record(dict.fromkeys(event, "string")), event)
-    with pytest.raises(SetupError, match=r"`serializer\.type`"):
-        read(RecordReader(RecordOptions(), client_of(registry)), value)
+    assert read(RecordReader(RecordOptions(), client_of(registry)), value).row == event
+    assert "`serializer.type`" in caplog.text

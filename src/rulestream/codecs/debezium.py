@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import logging
 import uuid
 from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
@@ -13,6 +14,8 @@ from rulestream.codecs.projection import Projection
 from rulestream.codecs.types import RecordType
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import UNAVAILABLE, Kind, Row, Value, to_json
+
+_log = logging.getLogger(__name__)
 
 EnvelopeSetting: TypeAlias = Literal["auto", "debezium", "none"]
 Split: TypeAlias = tuple[str | None, Row | None, Value]
@@ -32,7 +35,10 @@ _OP = Projection(reads=frozenset({("op",)}))
 _ENVELOPE = frozenset({"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"})
 _TRANSACTION = frozenset({"status", "id", "event_count", "data_collections"})
 _METADATA_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".TransactionMetadataValue")
-_NOT_JSON = ("in a format other than plain JSON", "set the converter's `serializer.type` to json")
+_EVENT_AS_ROW = (
+    "%s is a CloudEvent with a schema, so rules take the whole event for a row, and not its change; set the "
+    "converter's `serializer.type` to json, or `envelope: none` if that is meant"
+)
 _MONGODB = (
     "MongoDB's change records, whose documents are text, are not supported yet; "
     "flatten them with Debezium's ExtractNewDocumentState transform"
@@ -82,26 +88,10 @@ def form_of(document: Row, envelope: EnvelopeSetting) -> RecordForm:
     return _form_without_op(document, envelope, may_be_metadata=type(source) is dict or "source" not in document)
 
 
-def is_cloud_event(document: Row) -> bool:
-    """Whether Debezium's CloudEventsConverter wrote it. Anyone else's CloudEvent is a plain row."""
-    if "specversion" not in document:
-        return False
-    return "iodebeziumop" in document or str(document.get("type")).startswith("io.debezium.")
-
-
-def unsupported_event(which: str, remedy: str) -> SetupError:
-    return SetupError(
-        f"Debezium's CloudEvents {which} are not supported; {remedy}. "
-        "With `envelope: none`, rules take the whole event for a row"
-    )
-
-
 def form_of_row(row: Row, envelope: EnvelopeSetting) -> RecordForm:
     """For a row of logical values. In a line of a table, which holds no objects, `op` and `after` are just columns."""
     if type(row.get("after")) is dict or type(row.get("before")) is dict:
         return form_of(row, envelope)
-    if type(row.get("data")) is dict and envelope != "none" and is_cloud_event(row):
-        raise unsupported_event(*_NOT_JSON)
     return RecordForm.FLATTENED if envelope != "none" and ("__deleted" in row or "__op" in row) else RecordForm.ROW
 
 
@@ -110,7 +100,7 @@ def form_of_schema(record: RecordType, envelope: EnvelopeSetting) -> RecordForm:
         return RecordForm.ROW
     names = record.fields
     if "specversion" in names and ("iodebeziumop" in names or record.name.endswith(".CloudEvents.Envelope")):
-        raise unsupported_event(*_NOT_JSON)
+        _log.warning(_EVENT_AS_ROW, record.name)
     if record.name.endswith(_METADATA_NAMES):
         return RecordForm.METADATA
     if {"op", "source", "message"} <= names.keys() and record.name.endswith(".MessageValue"):

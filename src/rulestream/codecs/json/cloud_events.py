@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import msgspec
 
 from rulestream.codecs.base import Decoded
-from rulestream.codecs.debezium import SIDES, RecordForm, form_of, row_of, unsupported_event
+from rulestream.codecs.debezium import SIDES, RecordForm, form_of, row_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import is_connect
 from rulestream.codecs.types import RecordType, SchemaField, SchemaType, SimpleType
-from rulestream.errors import BadRecordError
+from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import Kind, Row, Value
 from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
@@ -23,6 +23,21 @@ _SOURCE = ("connector", "db", "schema", "table")
 _WITHIN_DATA = {("data", name) for name in (*SIDES, "payload")}
 
 
+def is_change_event(document: Row) -> bool:
+    """Whether Debezium's CloudEventsConverter made it of a change. Any other event, an outbox's too, is a row."""
+    if "iodebeziumop" not in document and not str(document.get("type")).startswith("io.debezium."):
+        return False
+    rows = _rows_of(document)
+    return type(rows) is not dict or not rows.keys().isdisjoint(SIDES)
+
+
+def unsupported_event(which: str, remedy: str) -> SetupError:
+    return SetupError(
+        f"Debezium's CloudEvents {which} are not supported; {remedy}. "
+        "With `envelope: none`, rules take the whole event for a row"
+    )
+
+
 def attributes_of(event: Row) -> Row:
     """The `op` and `source` of the change envelope."""
     return {"op": event.get(f"{_PREFIX}op"), "source": {name: event.get(_PREFIX + name) for name in _SOURCE}}
@@ -30,18 +45,19 @@ def attributes_of(event: Row) -> Row:
 
 def envelope_of(event: Row) -> Row:
     """Raises SetupError for what the connector's settings cause."""
-    data: Value = event.get("data")
-    if type(data) is str or "data_base64" in event:
+    if type(rows := _rows_of(event)) is not dict:
         raise unsupported_event("whose `data` is not JSON", "set the converter's `data.serializer.type` to json")
-    rows = data["payload"] if is_connect(data) else data
-    if type(rows) is not dict or rows.keys().isdisjoint(SIDES):
-        raise unsupported_event("whose `data` has no `before` or `after`", "an outbox's events are not change records")
     envelope = rows | attributes_of(event)
     if type(envelope["op"]) is not str:
         raise unsupported_event("without `iodebeziumop`", "set the converter's `extension.attributes.enable` to true")
     if form_of(envelope, "debezium") is not RecordForm.ENVELOPE:
         raise BadRecordError("its `data` is not that of a change record")
     return envelope
+
+
+def _rows_of(event: Row) -> Value:
+    data: Value = event.get("data")
+    return data["payload"] if is_connect(data) else data
 
 
 def envelope_type(data: SchemaType) -> SchemaType:

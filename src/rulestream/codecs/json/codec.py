@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import msgspec
 
 from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
-from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, is_cloud_event, table_of
+from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, table_of
 from rulestream.codecs.json import cloud_events, exact
 from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
 from rulestream.codecs.json.values import RowUpdater, converter, restored
@@ -64,7 +64,7 @@ class JsonCodec:
             view = rows.convert(document) if rows.convert else document
             source = data, document, is_faithful, False
             return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
-        if "specversion" in document and self._options.envelope != "none" and is_cloud_event(document):
+        if "specversion" in document and self._options.envelope != "none" and cloud_events.is_change_event(document):
             return self._decode_event(data, document, is_faithful, message, title)
         form = form_of(document, self._options.envelope)
         names = (title, table_of(document, form), message.topic()) if self._binder.chooses_by_name else ()

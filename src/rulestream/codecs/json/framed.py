@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from rulestream.codecs.base import Binder, Binding, Codec, Decoded, Encoder, reject_encoded_payload
-from rulestream.codecs.debezium import RecordForm, table_of, unsupported_event
-from rulestream.codecs.json.cloud_events import EventEncoder
+from rulestream.codecs.debezium import RecordForm, table_of
+from rulestream.codecs.json.cloud_events import EventEncoder, unsupported_event
 from rulestream.codecs.json.codec import JsonCodec
 from rulestream.codecs.json.derivation import derive, form_of_json_schema, reference_named
 from rulestream.codecs.messages import Message
