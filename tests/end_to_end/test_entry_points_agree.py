@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 
 CLOCK = re.compile(r"\b(now|today|age|origin)\(")
 YAML_BREAKS = re.compile("[\x85\u2028\u2029]")
+DUPLICATE = re.compile(r'duplicate of [^")]*')
 EARLIER_RESULT = {
     "name": "rules can read an earlier result",
     "rules": "- {name: r, test: \"_quality.status == 'PASS'\"}",
@@ -45,6 +46,11 @@ def expression_case(name, file):
     record = RECORD.replace("\n", "")
     ruleset = {"ruleset": "case", "lookups": LOOKUPS, "stages": [{"name": "only", "rules": rules}]}
     return {"name": name, "ruleset": json.dumps(ruleset, ensure_ascii=False), "records": [{"in": record}]}
+
+
+def without_sources(text):
+    """A duplicate names the earlier record by its offset or its line, which each entry point has its own of."""
+    return DUPLICATE.sub("duplicate", text)
 
 
 def values_of(case):
@@ -73,13 +79,14 @@ class Ran:
     """By a value's position. A dead letter has none."""
 
     def checked(self):
-        """Each value on which rules ran, its output row and its result."""
+        """Each value on which rules ran, its output row, its result, and the values that the rules remember."""
+        has_state = re.search(r"\b(history|unique):", self.rules.read_text("utf-8"))
         for position, output in self.outputs.items():
             document = from_json(output.value)
             document = document["payload"] if document.keys() == {"schema", "payload"} else document
             if output.header("rulestream.status") != "SKIP":
                 row = document if "_quality" in document else document["after"]
-                yield self.values[position], row, row.pop("_quality")
+                yield self.values[position], row, row.pop("_quality"), self.values[:position] if has_state else []
 
     @property
     def file(self):
@@ -131,27 +138,32 @@ def test_the_corpus_is_covered():
 def test_validate(ran, capfdbinary):
     with pytest.raises(typer.Exit):
         validate(ran.rules, [ran.file], input_format="jsonl")
-    assert capfdbinary.readouterr().out == b"".join(output.value + b"\n" for output in ran.outputs.values())
+    expected = b"".join(output.value + b"\n" for output in ran.outputs.values())
+    assert without_sources(capfdbinary.readouterr().out.decode()) == without_sources(expected.decode())
 
 
 def test_python_api(ran):
     rules = rulestream.load(ran.rules)
     for position, output in ran.outputs.items():
-        assert rules.apply(from_json(ran.values[position])) == from_json(output.value)
+        applied, expected = rules.apply(from_json(ran.values[position])), from_json(output.value)
+        assert applied == expected or without_sources(to_json(applied)) == without_sources(to_json(expected))
 
 
 def test_test(ran):
     tests = []
-    for value, row, result in ran.checked():
+    for value, row, result, earlier in ran.checked():
         entries = {}
         for entry in result["results"]:
             expected = {key: part for key, part in entry.items() if key not in ("rule", "was", "counted", "shadow")}
+            if DUPLICATE.search(entry.get("message", "")):
+                del expected["message"]
             entries.setdefault(entry["rule"], []).append(expected)
         # A file of tests has the logical values, where an output has them encoded.
         is_encoded = "types:" in ran.rules.read_text("utf-8") or value.startswith('{"schema"')
         fields = {} if is_encoded else {name: field for name, field in row.items() if name.isidentifier()}
         expected = {"status": result["status"], "results": entries, "fields": fields}
-        tests.append({"name": str(len(tests)), "record": from_json(value), **expected})
+        records = {"earlier": [{"record": from_json(each)} for each in earlier], "record": from_json(value)}
+        tests.append({"name": str(len(tests)), **records, **expected})
     if tests:
         text = YAML_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", to_json({"tests": tests}))
         ran.rules.with_suffix(".test.yaml").write_text(text, "utf-8")
@@ -160,25 +172,25 @@ def test_test(ran):
 
 
 def test_explain_and_the_consoles_trial(ran, site):
-    for value, _, result in ran.checked():
+    for value, _, result, earlier in ran.checked():
         expected = [(entry["status"], entry["rule"], entry["path"]) for entry in result["results"]]
-        printed = call("explain", ran.rules, value)[1]
+        printed = call("explain", ran.rules, f"{ran.file}:{len(earlier) + 1}" if earlier else value)[1]
         step = r"(?m)^  (PASS|WARN|FAIL|SKIP)  (\S+)  (.*?)(?:  \((?:not counted|shadow)\))?$"
         assert re.findall(step, printed) == expected
         assert printed.splitlines()[-1].startswith(f"{result['status']}: ")
 
-        page = site.editor.edit(
-            f"/edit/rules/{ran.rules.relative_to(site.folder)}", ran.rules.read_text("utf-8"), "explain", pasted=value
-        )
+        address, pasted = f"/edit/rules/{ran.rules.relative_to(site.folder)}", "\n".join([*earlier, value])
+        page = site.editor.edit(address, ran.rules.read_text("utf-8"), "explain", pasted=pasted)
         steps = (re.escape(" ".join(" ".join(step).split())) for step in expected)
-        assert re.search(".*?".join([f"{result['status']} the pasted record", *steps]), words(page)), words(page)
+        name = f"pasted:{len(earlier) + 1}" if earlier else "the pasted record"
+        assert re.search(".*?".join([f"{result['status']} {name}", *steps]), words(page)), words(page)
 
 
 def test_diff(ran):
     """Against a rule set that passes everything, each entry shows as a change."""
     old = ran.rules.with_name("old.yaml")
     old.write_text("{ruleset: old, stages: [{name: only, rules: [{name: always, test: true}]}]}")
-    if results := [result for _, _, result in ran.checked()]:
+    if results := [result for _, _, result, _ in ran.checked()]:
         printed = call("diff", old, ran.rules, ran.file, "--json", "--input-format", "jsonl")[1]
         report, _ = json.JSONDecoder().raw_decode(printed)
         assert report["transitions"] == Counter(
