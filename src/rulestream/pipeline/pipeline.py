@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _TARGET_WORK_SECONDS = 0.1
+_TARGET_WITH_STATE_SECONDS = 0.4
+"""Longer, since each batch also costs a database transaction for each of its partitions."""
 _LONGEST_WORK_SECONDS = 1.0
 _SETTING_RETRY_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 60
@@ -86,7 +88,9 @@ class Pipeline:
         # 2. Run the rules. A partition is held at a record that waits for a lookup. A topic pauses at one that meets an
         # outage, or if most of its records are dead letters.
         batches = self._process(polled)
-        self._batch_size = next_batch_size(self._batch_size, sum(map(len, batches.values())), monotonic() - started)
+        target = _TARGET_WITH_STATE_SECONDS if self._rules.loaded.engine.trackers else _TARGET_WORK_SECONDS
+        records = sum(map(len, batches.values()))
+        self._batch_size = next_batch_size(self._batch_size, records, monotonic() - started, target)
         outgoing = [record for batch in batches.values() for record in batch.outgoing]
         offsets, failure = self._consumer.offsets(), None
         try:
@@ -287,12 +291,12 @@ class Pipeline:
             log.warning("%s is a dead letter: %s", letter.source, letter.reason, extra=fields)
 
 
-def next_batch_size(size: int, records: int, seconds: float) -> int:
+def next_batch_size(size: int, records: int, seconds: float, target: float = _TARGET_WORK_SECONDS) -> int:
     """Bounds a batch by time, however slow the rules or large the records."""
     # End-of-partition events take places in a poll, so a full one may bring far fewer records than its size.
-    if 4 * records < size and seconds <= _TARGET_WORK_SECONDS:
+    if 4 * records < size and seconds <= target:
         return size
-    fitting = int(records * _TARGET_WORK_SECONDS / max(seconds, 1e-6))
+    fitting = int(records * target / max(seconds, 1e-6))
     return max(1, min(fitting, 4 * size, _LARGEST_BATCH))
 
 

@@ -102,11 +102,13 @@ class SqliteConnection(Connection):
             ) from None
         connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         # FULL, because Kafka's commit must not outlive the state that it relies on, even in a power cut.
+        # Keys are hashes, so each write dirties a page of its own, and small pages cost less.
         for setting in (
+            "page_size = 2048",
             "journal_mode = WAL",
             "synchronous = FULL",
-            "cache_size = -16000",
-            "wal_autocheckpoint = 20000",
+            "cache_size = -48000",
+            "wal_autocheckpoint = 40000",
         ):
             connection.execute(f"PRAGMA {setting}")
         return connection
