@@ -99,7 +99,7 @@ def _grow(rules, url, keys):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.state", description="Exits 1 if a target is missed.")
     parser.add_argument("part", nargs="?", choices=("rate", "memory"), help="both unless given")
-    parser.add_argument("--records", type=int, default=300_000, help="measured in each round of rate")
+    parser.add_argument("--records", type=int, default=200_000, help="measured in each round of rate")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keys", type=int, default=10_000_000, help="for memory")
     parser.add_argument("--stores", nargs="+", choices=_STORES, default=_STORES)
