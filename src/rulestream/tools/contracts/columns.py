@@ -6,7 +6,7 @@ from dataclasses import replace
 from rulestream.expr.paths import EACH, Path
 from rulestream.tools.contracts import sql
 from rulestream.tools.contracts.expressions import has_kind, reference
-from rulestream.tools.contracts.model import Check, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import ImportedCheck, ImportedRule, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.drafting import element_path
 
 _CSV_TYPES = {"integer": "long", "number": "double", "boolean": "boolean"}
@@ -18,50 +18,52 @@ _NULL_SAFE_TESTS = {
 }
 
 
-def declare_type(table: Table, path: Path, kind: str) -> None:
+def declare_type(table: ImportedTable, path: Path, kind: str) -> None:
     if len(path) == 1 and kind in _CSV_TYPES:
         table.types[path] = _CSV_TYPES[kind]
 
 
-def add_type(table: Table, subject: Subject, kind: str) -> None:
+def add_type(table: ImportedTable, subject: Subject, kind: str) -> None:
     x = reference(subject.path)
     declare_type(table, subject.path, kind)
     if kind in _NULL_SAFE_TESTS:
-        table.rules.append(Rule(subject, "type", _NULL_SAFE_TESTS[kind].replace("<x>", x)))
+        table.rules.append(ImportedRule(subject, "type", _NULL_SAFE_TESTS[kind].replace("<x>", x)))
     else:
-        table.rules.append(Rule(subject, "type", has_kind(x, [kind]), when=f"{x} != null"))
+        table.rules.append(ImportedRule(subject, "type", has_kind(x, [kind]), when=f"{x} != null"))
 
 
-def add_required(table: Table, subject: Subject) -> None:
+def add_required(table: ImportedTable, subject: Subject) -> None:
     """A field of an object is required only where the object is there."""
     holder = subject.path[:-1]
     is_nested = holder and subject.path[-1] is not EACH
     when = f"{reference(holder)} != null" if is_nested else ""
-    table.rules.append(Rule(subject, "required", f"{reference(subject.path)} != null", when))
+    table.rules.append(ImportedRule(subject, "required", f"{reference(subject.path)} != null", when))
 
 
-def add_unique_rule(table: Table, subject: Subject, paths: Sequence[Path]) -> None:
+def add_unique_rule(table: ImportedTable, subject: Subject, paths: Sequence[Path]) -> None:
     if any(map(element_path, paths)):
         raise UntranslatableError(subject.origin, "a rule cannot compare the elements of different records' lists")
-    table.rules.append(Rule(subject, "unique", unique=tuple(map(reference, paths))))
+    table.rules.append(ImportedRule(subject, "unique", unique=tuple(map(reference, paths))))
 
 
-def add_unique(table: Table, subject: Subject, paths: Sequence[Path]) -> None:
+def add_unique(table: ImportedTable, subject: Subject, paths: Sequence[Path]) -> None:
     """A rule for the records as they come, and a check for the table that they end up in."""
     subject = replace(subject, path=paths[0] if len(paths) == 1 else ())
     add_unique_rule(table, subject, paths)
     if all(len(path) == 1 for path in paths):
         columns = [path[0] for path in paths]
         table.checks.append(
-            Check(subject, "unique", sql.template("uniqueness", table=table.full_name, columns=columns))
+            ImportedCheck(subject, "unique", sql.template("uniqueness", table=table.full_name, columns=columns))
         )
 
 
-def add_foreign_key(table: Table, subject: Subject, columns: list[str], parent: str, parent_columns: list[str]) -> None:
+def add_foreign_key(
+    table: ImportedTable, subject: Subject, columns: list[str], parent: str, parent_columns: list[str]
+) -> None:
     if len(columns) != len(parent_columns) or not columns:
         raise UntranslatableError(subject.origin, "both sides of a relationship need the same number of columns")
     filling = {"table": table.full_name, "columns": columns, "parent": parent, "parent_columns": parent_columns}
-    table.checks.append(Check(subject, f"in-{parent}", sql.template("foreign_key", **filling)))
+    table.checks.append(ImportedCheck(subject, f"in-{parent}", sql.template("foreign_key", **filling)))
 
 
 def column_of(path: Path, subject: Subject) -> str:

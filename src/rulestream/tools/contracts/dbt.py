@@ -9,7 +9,7 @@ from rulestream.expr.paths import Path
 from rulestream.tools.contracts import columns, sql
 from rulestream.tools.contracts.dbt_data_tests import DataTest, Relation, column_path, without_jinja
 from rulestream.tools.contracts.dbt_library import TESTS
-from rulestream.tools.contracts.model import Check, Contract, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import Contract, ImportedCheck, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.contracts.nodes import (
     Members,
     description_of,
@@ -65,8 +65,8 @@ def _settings(node: Node | None) -> Members:
     return own | (own["config"].value if "config" in own and isinstance(own["config"].value, dict) else {})
 
 
-def _table(contract: Contract, node: Node, source: Node | None) -> Table:
-    table = Table(without_jinja(needed(members_of(node), "name", node)), description_of(node))
+def _table(contract: Contract, node: Node, source: Node | None) -> ImportedTable:
+    table = ImportedTable(without_jinja(needed(members_of(node), "name", node)), description_of(node))
     if (alias := _settings(node).get("identifier" if source else "alias")) and alias.value is not None:
         with contract.attempt():
             table.name = without_jinja(alias)
@@ -189,4 +189,4 @@ class _Reader:
             query = sql.age(column, table, without_jinja(limits.get("filter")))
         else:
             query = sql.template("freshness", table=table, column=column)
-        self._table.checks.append(Check(Subject(origin), "fresh", query, bounds))
+        self._table.checks.append(ImportedCheck(Subject(origin), "fresh", query, bounds))

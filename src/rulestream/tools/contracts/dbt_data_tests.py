@@ -9,7 +9,7 @@ from rulestream.expr.paths import Path
 from rulestream.tools.contracts import sql
 from rulestream.tools.contracts.columns import declare_type
 from rulestream.tools.contracts.expressions import all_of, reference
-from rulestream.tools.contracts.model import Check, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import ImportedCheck, ImportedRule, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.contracts.nodes import Members, flag_of, mapping_of, members_of, needed, text_of
 
 _RELATION = re.compile(r"""(?:\{\{)?\s*(ref|source)\(\s*(['"])(.+?)\2\s*(?:,\s*(['"])(.+?)\4\s*)?\)\s*(?:\}\})?""")
@@ -46,7 +46,7 @@ def column_path(node: Node) -> Path:
 
 @dataclass(frozen=True)
 class Relation:
-    table: Table
+    table: ImportedTable
     names: Mapping[tuple[str, ...], str]
     """What the file's tables are called in the database, by the arguments of `ref` or `source`."""
     kinds: dict[Path, str | None] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class DataTest:
         return cls(relation, subject, kind, {key: keys[key] for key in keys if key not in _WITHOUT_EFFECT}, where)
 
     @property
-    def table(self) -> Table:
+    def table(self) -> ImportedTable:
         return self.relation.table
 
     @property
@@ -139,7 +139,7 @@ class DataTest:
         test = test or self.relation.expression(condition or "")
         guards = [guard for guard in map(self.relation.expression, self.where) if guard]
         if test and len(guards) == len(self.where):
-            self.table.rules.append(Rule(self.subject, aspect, test, all_of(guards)))
+            self.table.rules.append(ImportedRule(self.subject, aspect, test, all_of(guards)))
         elif condition:
             self.measure("count(*)", aspect, [{"max": 0}], f"NOT {sql.enclosed(condition)}")
         else:
@@ -149,7 +149,7 @@ class DataTest:
         self.check(sql.measure(value, self.table.full_name, *self.where, *conditions), aspect, bounds)
 
     def check(self, query: sql.Query, aspect: str, bounds: sql.Bounds) -> None:
-        self.table.checks.append(Check(self.subject, aspect, query, bounds))
+        self.table.checks.append(ImportedCheck(self.subject, aspect, query, bounds))
 
 
 def _kind_and_keys(node: Node) -> tuple[str, Members]:

@@ -43,7 +43,7 @@ def kinds_of(keywords: Members) -> list[str]:
     return [_KINDS[name.value] for name in names]
 
 
-class Conditions:
+class SchemaConditions:
     """A condition is whole or untranslatable: under `not`, leaving out a part would fail good rows."""
 
     def __init__(self, document: SchemaDocument) -> None:

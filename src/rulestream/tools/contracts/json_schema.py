@@ -6,9 +6,9 @@ from rulestream.config.yaml_nodes import Node
 from rulestream.expr.paths import EACH, Path
 from rulestream.tools.contracts.columns import declare_type
 from rulestream.tools.contracts.expressions import all_of, has_kind, literal, reference
-from rulestream.tools.contracts.json_conditions import Conditions, kind_of_keyword, kinds_of
+from rulestream.tools.contracts.json_conditions import SchemaConditions, kind_of_keyword, kinds_of
 from rulestream.tools.contracts.json_references import SchemaDocument
-from rulestream.tools.contracts.model import Contract, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import Contract, ImportedRule, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.contracts.nodes import Members, description_of, list_of, mapping_of, text_of
 
 
@@ -33,17 +33,17 @@ class _Place:
 def read(contract: Contract) -> None:
     root = contract.root
     name = root.source.file.stem.removesuffix(".schema")
-    table = Table(text_of(root.child("title")) or name if name == "schema" else name, description_of(root))
+    table = ImportedTable(text_of(root.child("title")) or name if name == "schema" else name, description_of(root))
     reader = _Reader(contract, table)
     contract.tables.append(table)
     reader.read_root(root)
 
 
 class _Reader:
-    def __init__(self, contract: Contract, table: Table) -> None:
+    def __init__(self, contract: Contract, table: ImportedTable) -> None:
         self._contract, self._table = contract, table
         self._document = SchemaDocument(contract)
-        self._conditions = Conditions(self._document)
+        self._conditions = SchemaConditions(self._document)
 
     def read_root(self, root: Node) -> None:
         keywords = self._document.keywords(root)
@@ -128,7 +128,7 @@ class _Reader:
     def _add(self, origin: Node, place: _Place, aspect: str, test: str, guards: tuple[str, ...]) -> None:
         if test != "true":
             subject = Subject(origin, place.path, place.description)
-            self._table.rules.append(Rule(subject, aspect, test, all_of([*guards, place.present])))
+            self._table.rules.append(ImportedRule(subject, aspect, test, all_of([*guards, place.present])))
 
 
 def _without_notes(schema: Node) -> object:

@@ -34,7 +34,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Rule:
+class ImportedRule:
     subject: Subject
     aspect: str
     """A word for the rule's name."""
@@ -45,7 +45,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Check:
+class ImportedCheck:
     subject: Subject
     aspect: str
     query: Mapping[str, Any]
@@ -54,12 +54,12 @@ class Check:
 
 
 @dataclass
-class Table:
+class ImportedTable:
     name: str
     description: str = ""
     schema: str = ""
-    rules: list[Rule] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    rules: list[ImportedRule] = field(default_factory=list)
+    checks: list[ImportedCheck] = field(default_factory=list)
     sensitive: list[Path] = field(default_factory=list)
     types: dict[Path, str] = field(default_factory=dict)
     """Without them, the numbers and booleans of a CSV file would be text."""
@@ -72,7 +72,7 @@ class Table:
 @dataclass
 class Contract:
     root: Node
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ImportedTable] = field(default_factory=list)
     omissions: list[Diagnostic] = field(default_factory=list)
 
     def omit(self, node: Node, reason: str) -> None:

@@ -9,7 +9,14 @@ from rulestream.errors import SetupError
 from rulestream.expr.paths import EACH, Path
 from rulestream.tools.contracts import columns, odcs_times, sql
 from rulestream.tools.contracts.expressions import KIND_OF_OPTION, has_kind, literal, option_tests, reference
-from rulestream.tools.contracts.model import Check, Contract, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import (
+    Contract,
+    ImportedCheck,
+    ImportedRule,
+    ImportedTable,
+    Subject,
+    UntranslatableError,
+)
 from rulestream.tools.contracts.nodes import (
     Members,
     description_of,
@@ -56,7 +63,7 @@ _SECONDS["y|yr|years?"] = 365 * 86400
 
 @dataclass(frozen=True)
 class _Column:
-    table: Table
+    table: ImportedTable
     name: str
 
 
@@ -81,12 +88,12 @@ class _Reader:
         self._contract = contract
         self._columns: dict[str, _Column] = {}
         """By each way in which the contract can refer to one."""
-        self._relationships: list[tuple[Table, Path, Node]] = []
+        self._relationships: list[tuple[ImportedTable, Path, Node]] = []
 
     def read_object(self, node: Node) -> None:
         members = members_of(node)
         self._contract.omit_unknown(members, _OBJECT_KEYS)
-        table = Table(physical_name(node), description_of(node))
+        table = ImportedTable(physical_name(node), description_of(node))
         if text_of(members.get("physicalType")).lower() in ("", "table", "view"):
             table.schema, _, table.name = table.name.rpartition(".")
         self._contract.tables.append(table)
@@ -96,7 +103,7 @@ class _Reader:
             with self._contract.attempt():
                 columns.add_unique(table, Subject(node, description="The primary key."), key)
 
-    def _read_inside(self, table: Table, node: Node, path: Path, key: list[Path]) -> None:
+    def _read_inside(self, table: ImportedTable, node: Node, path: Path, key: list[Path]) -> None:
         """What objects and properties share."""
         members = members_of(node)
         for child in list_of(members.get("properties")):
@@ -110,7 +117,7 @@ class _Reader:
                 add_quality(self._contract, table, entry, node, path)
         self._relationships += [(table, path, entry) for entry in list_of(members.get("relationships"))]
 
-    def _read_property(self, table: Table, subject: Subject, key: list[Path]) -> None:
+    def _read_property(self, table: ImportedTable, subject: Subject, key: list[Path]) -> None:
         members, attempt = members_of(subject.origin), self._contract.attempt
         self._contract.omit_unknown(members, _PROPERTY_KEYS)
         with attempt():
@@ -129,13 +136,13 @@ class _Reader:
         if "enum" in members:
             with attempt():
                 values = [value_of(each.child("value") or each) for each in list_of(members["enum"])]
-                table.rules.append(Rule(subject, "enum", f"{reference(subject.path)} in {literal(values)}"))
+                table.rules.append(ImportedRule(subject, "enum", f"{reference(subject.path)} in {literal(values)}"))
         if "items" in members:
             with attempt():
                 self._read_property(table, Subject(members["items"], (*subject.path, EACH), subject.description), key)
         self._read_inside(table, subject.origin, subject.path, key)
 
-    def _read_type(self, table: Table, subject: Subject, members: Members) -> None:
+    def _read_type(self, table: ImportedTable, subject: Subject, members: Members) -> None:
         logical, physical = members.get("logicalType"), members.get("physicalType")
         options, kind = members_of(members.get("logicalTypeOptions")), _KINDS.get(text_of(logical).lower())
         if kind in ("date", "timestamp", "time"):
@@ -143,7 +150,7 @@ class _Reader:
             return
         if kind == "text" and text_of(options.get("format")) == "binary":
             x = reference(subject.path)
-            table.rules.append(Rule(subject, "type", has_kind(x, ["text", "bytes"]), when=f"{x} != null"))
+            table.rules.append(ImportedRule(subject, "type", has_kind(x, ["text", "bytes"]), when=f"{x} != null"))
         elif kind:
             columns.add_type(table, subject, kind)
         elif logical:
@@ -154,7 +161,7 @@ class _Reader:
         for option, node in options.items():
             with self._contract.attempt():
                 tests = _option_tests(option, options, kind, reference(subject.path))
-                table.rules += [Rule(replace(subject, origin=node), option, test) for test in tests]
+                table.rules += [ImportedRule(replace(subject, origin=node), option, test) for test in tests]
 
     def read_relationships(self) -> None:
         """After all objects, since one may refer to a later one."""
@@ -162,7 +169,7 @@ class _Reader:
             with self._contract.attempt():
                 self._read_relationship(table, Subject(node, path, description_of(node)))
 
-    def _read_relationship(self, table: Table, subject: Subject) -> None:
+    def _read_relationship(self, table: ImportedTable, subject: Subject) -> None:
         members = members_of(subject.origin)
         if text_of(members.get("type")) not in ("", "foreignKey"):
             raise UntranslatableError(members["type"], "only a relationship of the type foreignKey has a check")
@@ -173,7 +180,7 @@ class _Reader:
             table, own = self._key(needed(members, "from", subject.origin))
         columns.add_foreign_key(table, subject, own, parent.full_name, parent_columns)
 
-    def _key(self, node: Node) -> tuple[Table, list[str]]:
+    def _key(self, node: Node) -> tuple[ImportedTable, list[str]]:
         found = [self._column(text_of(each), each) for each in one_or_more(node)]
         if len({id(column.table) for column in found}) != 1:
             raise UntranslatableError(node, "the properties of a key belong to one object")
@@ -199,7 +206,7 @@ class _Reader:
             column = self._column(text, element)
             query = sql.template("freshness", table=column.table.full_name, column=column.name)
             subject = Subject(node, (column.name,), description_of(node))
-            column.table.checks.append(Check(subject, "fresh", query, sql.bounds("<=", hours)))
+            column.table.checks.append(ImportedCheck(subject, "fresh", query, sql.bounds("<=", hours)))
 
 
 def _references(holder: Node, property_: Node) -> list[str]:

@@ -9,7 +9,14 @@ from rulestream.expr.values import Value
 from rulestream.tools.contracts import sql
 from rulestream.tools.contracts.columns import add_required, add_unique, column_of
 from rulestream.tools.contracts.expressions import all_of, literal, matches, reference
-from rulestream.tools.contracts.model import Check, Contract, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import (
+    Contract,
+    ImportedCheck,
+    ImportedRule,
+    ImportedTable,
+    Subject,
+    UntranslatableError,
+)
 from rulestream.tools.contracts.nodes import (
     Members,
     description_of,
@@ -55,7 +62,7 @@ def physical_name(element: Node) -> str:
     return text_of(members.get("physicalName") or needed(members, "name", element))
 
 
-def add_quality(contract: Contract, table: Table, entry: Node, holder: Node, path: Path) -> None:
+def add_quality(contract: Contract, table: ImportedTable, entry: Node, holder: Node, path: Path) -> None:
     members = members_of(entry)
     type_ = text_of(members.get("type")) or ("sql" if "query" in members else "library")
     if type_ == "text":
@@ -81,7 +88,7 @@ def add_quality(contract: Contract, table: Table, entry: Node, holder: Node, pat
 
 @dataclass(frozen=True)
 class _Quality:
-    table: Table
+    table: ImportedTable
     subject: Subject
     members: Members
     holder: Node
@@ -135,7 +142,7 @@ class _Quality:
             add_required(self.table, self.subject)
         if others:
             test = f"{reference(self.subject.path)} not in {literal(others)}"
-            self.table.rules.append(Rule(self.subject, aspect, test))
+            self.table.rules.append(ImportedRule(self.subject, aspect, test))
 
     def _add_invalid(self, arguments: Members) -> None:
         """A null is missing, not invalid."""
@@ -148,7 +155,7 @@ class _Quality:
         if self._allows_no_row():
             x = reference(self.subject.path)
             tests = [f"{x} in {literal(valid)}" if listed else "", "" if pattern is None else matches(x, pattern)]
-            self.table.rules.append(Rule(self.subject, "valid", all_of(tests)))
+            self.table.rules.append(ImportedRule(self.subject, "valid", all_of(tests)))
         elif pattern is None:
             self._count(
                 "invalid", f"{self._column} " + (f"NOT IN ({sql.constants(valid)})" if valid else "IS NOT NULL")
@@ -198,7 +205,7 @@ class _Quality:
     def _check(self, aspect: str, query: sql.Query, *, is_count: bool) -> None:
         if not (bounds := self._bounds(is_count=is_count)):
             raise UntranslatableError(self.subject.origin, "this has no operator, such as mustBe, to compare with")
-        self.table.checks.append(Check(self.subject, aspect, query, bounds))
+        self.table.checks.append(ImportedCheck(self.subject, aspect, query, bounds))
 
     def _bounds(self, *, is_count: bool) -> sql.Bounds:
         bounds: sql.Bounds = []

@@ -7,7 +7,7 @@ from rulestream.config.yaml_nodes import Node
 from rulestream.expr.times import parse_timestamp
 from rulestream.tools.contracts.columns import add_type
 from rulestream.tools.contracts.expressions import BOUNDS, bound_symbol, literal, reference
-from rulestream.tools.contracts.model import Contract, Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import Contract, ImportedRule, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.contracts.nodes import Members, flag_of, text_of
 
 _DIRECTIVES = {
@@ -34,7 +34,7 @@ _DIRECTIVES = {
 _OFFSET = r"r'.*:.*(Z|[+-]\d\d(:?\d\d)?)'"
 
 
-def add_time(contract: Contract, table: Table, subject: Subject, kind: str, options: Members) -> None:
+def add_time(contract: Contract, table: ImportedTable, subject: Subject, kind: str, options: Members) -> None:
     """If the format is untranslatable, so is the rest: no rule could read the values."""
     x = reference(subject.path)
     format_ = _strptime_format(options["format"]) if "format" in options else None
@@ -43,7 +43,7 @@ def add_time(contract: Contract, table: Table, subject: Subject, kind: str, opti
     if format_:
         # A value that Avro or Connect has typed as a time is no longer in any format.
         typed = f"type_of({x}) == 'time' or " if kind == "time" else ""
-        table.rules.append(Rule(subject, "type", f"{typed}is_timestamp({x}{layout})"))
+        table.rules.append(ImportedRule(subject, "type", f"{typed}is_timestamp({x}{layout})"))
     else:
         add_type(table, subject, kind)
 
@@ -62,10 +62,10 @@ def add_time(contract: Contract, table: Table, subject: Subject, kind: str, opti
         with contract.attempt():
             about = replace(subject, origin=node)
             if key in BOUNDS and (symbol := bound_symbol(key, options)):
-                table.rules.append(Rule(about, key, comparison(key, symbol)))
+                table.rules.append(ImportedRule(about, key, comparison(key, symbol)))
             elif key == "timezone" and not format_:
                 test = f"{'' if flag_of(node) else 'not '}matches({x}, {_OFFSET})"
-                table.rules.append(Rule(about, key, test, when=f"type_of({x}) == 'text'"))
+                table.rules.append(ImportedRule(about, key, test, when=f"type_of({x}) == 'text'"))
             elif key not in (*BOUNDS, "format", "timezone", "defaultTimezone"):
                 raise UntranslatableError(node, f"{key} is not an option of this property's logicalType")
 

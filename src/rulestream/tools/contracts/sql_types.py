@@ -5,7 +5,7 @@ import re
 from rulestream.config.yaml_nodes import Node
 from rulestream.tools.contracts.columns import add_type
 from rulestream.tools.contracts.expressions import reference
-from rulestream.tools.contracts.model import Rule, Subject, Table, UntranslatableError
+from rulestream.tools.contracts.model import ImportedRule, ImportedTable, Subject, UntranslatableError
 from rulestream.tools.contracts.nodes import text_of
 
 _KINDS = {
@@ -31,12 +31,12 @@ def kind_of_type(node: Node) -> str | None:
     return kind
 
 
-def add_sql_type(table: Table, subject: Subject, node: Node) -> None:
+def add_sql_type(table: ImportedTable, subject: Subject, node: Node) -> None:
     if kind := kind_of_type(node):
         add_type(table, subject, kind)
     add_length(table, subject, node)
 
 
-def add_length(table: Table, subject: Subject, node: Node) -> None:
+def add_length(table: ImportedTable, subject: Subject, node: Node) -> None:
     if size := re.fullmatch(r"[a-z ]*(?:char|string)[a-z2 ]*\( *([0-9]{1,9}) *\)", text_of(node).strip().lower()):
-        table.rules.append(Rule(subject, "maxLength", f"len({reference(subject.path)}) <= {int(size[1])}"))
+        table.rules.append(ImportedRule(subject, "maxLength", f"len({reference(subject.path)}) <= {int(size[1])}"))

@@ -17,7 +17,7 @@ from rulestream.formatting import counted
 from rulestream.rules.lint import lint
 from rulestream.rules.loader import build_ruleset
 from rulestream.tools.contracts.expressions import reference
-from rulestream.tools.contracts.model import Check, Contract, Rule, Table
+from rulestream.tools.contracts.model import Contract, ImportedCheck, ImportedRule, ImportedTable
 from rulestream.tools.drafting import element_path, inline, to_yaml
 
 _LONGEST_NAME_BYTES = 120
@@ -62,7 +62,7 @@ def files_of(contract: Contract) -> list[Output]:
     return outputs
 
 
-def _ruleset(contract: Contract, table: Table, name: str, comment: str) -> tuple[str, int]:
+def _ruleset(contract: Contract, table: ImportedTable, name: str, comment: str) -> tuple[str, int]:
     """The text, and the number of its rules."""
     head = {
         "ruleset": name,
@@ -70,7 +70,7 @@ def _ruleset(contract: Contract, table: Table, name: str, comment: str) -> tuple
         "sensitive": inline(list(map(format_field, table.sensitive))),
         "types": {format_field(path): type_ for path, type_ in table.types.items()},
     }
-    distinct: dict[object, Rule] = {}
+    distinct: dict[object, ImportedRule] = {}
     for rule in table.rules:
         distinct.setdefault((rule.subject.path, rule.subject.severity, rule.test, rule.when, rule.unique), rule)
     names = _Names()
@@ -96,12 +96,12 @@ def _faults(document: Document) -> list[Diagnostic]:
         return error.diagnostics
 
 
-def _name_of(demand: Rule | Check) -> str:
+def _name_of(demand: ImportedRule | ImportedCheck) -> str:
     steps = ["each" if step is EACH else str(step) for step in demand.subject.path]
     return demand.subject.name or "-".join([*steps, re.sub(r"(?<=[a-z])(?=[A-Z])", "-", demand.aspect).lower()])
 
 
-def _rule(rule: Rule, name: str) -> dict[str, Any]:
+def _rule(rule: ImportedRule, name: str) -> dict[str, Any]:
     subject, element = rule.subject, element_path(rule.subject.path)
     is_own_field = rule.unique == (reference(subject.path),)
     return _given(
@@ -118,7 +118,7 @@ def _rule(rule: Rule, name: str) -> dict[str, Any]:
     )
 
 
-def _checks(table: Table, schedule: str, prefix: str, names: _Names) -> Iterator[dict[str, Any]]:
+def _checks(table: ImportedTable, schedule: str, prefix: str, names: _Names) -> Iterator[dict[str, Any]]:
     seen = []
     for check in table.checks:
         severity = {} if check.subject.severity == "FAIL" else {"severity": check.subject.severity}
