@@ -37,13 +37,13 @@ class Database:
         self.name = name
         self.dialect = url.get_backend_name()
         self.timeout = timeout
-        self._url = url
+        self.url = url
 
     @property
     def shown_url(self) -> str:
         """The URL without its password and without the values of options, any of which may be a token."""
-        options = [f"{key}={value if key in _HARMLESS_OPTIONS else '***'}" for key, value in self._url.query.items()]
-        return self._url.set(query={}).render_as_string() + ("?" + "&".join(options) if options else "")
+        options = [f"{key}={value if key in _HARMLESS_OPTIONS else '***'}" for key, value in self.url.query.items()]
+        return self.url.set(query={}).render_as_string() + ("?" + "&".join(options) if options else "")
 
     def rows(
         self, query: str | sa.Executable, parameters: Mapping[str, object] | None = None, zone: ZoneInfo = _UTC
@@ -92,10 +92,12 @@ class Database:
 
     @cached_property
     def _engine(self) -> sa.Engine:
+        if self.dialect == "cassandra":
+            raise SetupError(f"the database {self.name} is Cassandra, which has no SQL; only `profile` reads it")
         try:
-            return dialects.read_only_engine(self._url, self.timeout)
+            return dialects.read_only_engine(self.url, self.timeout)
         except (ImportError, sa.exc.ArgumentError) as error:
-            raise SetupError(f"the database {self.name} needs a driver for {self._url.drivername}: {error}") from None
+            raise SetupError(f"the database {self.name} needs a driver for {self.url.drivername}: {error}") from None
 
     def _bound(
         self, query: str | sa.Executable, parameters: Mapping[str, object], zone: ZoneInfo, frame: str = "{}"
@@ -133,7 +135,7 @@ class Database:
         text = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).strip()
         if self.dialect in dialects.MYSQL_DIALECTS and [type(part) for part in cause.args] == [int, str]:
             text = f"{cause.args[1]} (error {cause.args[0]})"
-        hidden = [self._url.password, *(v for k, v in self._url.query.items() if k not in _HARMLESS_OPTIONS)]
+        hidden = [self.url.password, *(v for k, v in self.url.query.items() if k not in _HARMLESS_OPTIONS)]
         for secret in filter(None, hidden):
             text = text.replace(str(secret), "***")
         return text

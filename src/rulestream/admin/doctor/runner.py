@@ -1,7 +1,7 @@
 """Runs all checks concurrently, so that unresponsive servers cost one timeout in total."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -132,7 +132,12 @@ class Doctor:
 
 def _database(database: "Database") -> Iterator[Diagnosis]:
     with outage_hint("it is up, and its url and password under databases"):
-        tables = database.tables()
+        if database.dialect == "cassandra":
+            from rulestream.profiles.sources.tables import source_for
+
+            tables: Sized = source_for(database).tables(())
+        else:
+            tables = database.tables()
     yield ok(f"database {database.name}", f"connected to {database.shown_url}; tables and views: {len(tables)}")
 
 

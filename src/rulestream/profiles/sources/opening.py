@@ -37,9 +37,9 @@ def open_source(text: str, how: SourceOptions) -> RecordSource:
 def _open(text: str, how: SourceOptions, ruleset: RuleSet | None) -> RecordSource:
     kind, _, name = text.partition(":")
     if _URL.match(text):
-        from rulestream.profiles.sources.tables import DatabaseSource
+        from rulestream.profiles.sources.tables import database_at, source_for
 
-        return DatabaseSource.at(text)
+        return source_for(database_at(text))
     if kind in ("topic", "database") and name:
         if not how.config:
             raise SetupError(f"{text} is found through a settings file; give it with --config")
@@ -51,9 +51,9 @@ def _open(text: str, how: SourceOptions, ruleset: RuleSet | None) -> RecordSourc
 
 def _from_settings(config: Path, kind: str, name: str) -> RecordSource:
     from rulestream.databases.database import Databases
-    from rulestream.profiles.sources.tables import DatabaseSource
+    from rulestream.profiles.sources.tables import source_for
     from rulestream.profiles.sources.topics import TopicSource
     from rulestream.settings.file import SettingsFile
 
     file = SettingsFile(config)
-    return TopicSource(file.settings, name) if kind == "topic" else DatabaseSource(Databases.of(file).named(name))
+    return TopicSource(file.settings, name) if kind == "topic" else source_for(Databases.of(file).named(name))

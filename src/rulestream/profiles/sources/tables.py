@@ -15,20 +15,30 @@ from rulestream.profiles.model import Origin, Profile, ProfileForeignKey
 from rulestream.profiles.sources.base import RecordSource, SourceTable
 
 
+def database_at(address: str) -> Database:
+    try:
+        url = dialects.resolve_url(sa.make_url(address), FilePath())
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError("write a URL such as sqlite:///shop.db or postgresql://USER@HOST/DATABASE") from None
+    name = FilePath(url.database or url.get_backend_name()).stem
+    return Database(name, url, DatabaseSettings.model_fields["timeout"].default)
+
+
+def source_for(database: Database) -> RecordSource:
+    if database.dialect != "cassandra":
+        return DatabaseSource(database)
+    try:
+        from rulestream.profiles.sources.cassandra import CassandraSource
+    except ModuleNotFoundError:
+        raise SetupError("reading Cassandra needs its driver; install rulestream with its extra [cassandra]") from None
+    return CassandraSource(database)
+
+
 class DatabaseSource(RecordSource):
     def __init__(self, database: Database) -> None:
         self.origin = Origin(name=database.name, kind="database")
         self._database = database
         self._described: dict[str, catalogue.DatabaseTable] = {}
-
-    @classmethod
-    def at(cls, address: str) -> "DatabaseSource":
-        try:
-            url = dialects.resolve_url(sa.make_url(address), FilePath())
-        except (sa.exc.ArgumentError, ValueError):
-            raise SetupError("write a URL such as sqlite:///shop.db or postgresql://USER@HOST/DATABASE") from None
-        name = FilePath(url.database or url.get_backend_name()).stem
-        return cls(Database(name, url, DatabaseSettings.model_fields["timeout"].default))
 
     def tables(self, names: Sequence[str]) -> list[SourceTable]:
         described = [self._database.table(name) for name in names or self._database.tables()]
