@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from rulestream.errors import BadRecordError, SetupError
+from rulestream.errors import BadRecordError
 from tests.engine.support import PLACEHOLDER, compact, connect, envelope, loads, processor, statuses, struct
 
 SHOUT = "- {name: shout, field: s, set: upper(s)}"
@@ -118,11 +118,3 @@ def test_the_placeholder_can_be_set(setting):
     rules = processor("- {name: a, field: loud, set: upper(s)}", unavailable_placeholder=setting)
     assert loads(rules.process(b'{"s":"n/a"}')[0])["loud"] == "n/a"
     assert statuses(rules.process(compact({"s": PLACEHOLDER}))[1]) == ["PASS"]
-
-
-def test_mongodb_stops_the_pipeline():
-    event = {"after": '{"_id": 1}', "source": {"connector": "mongodb"}, "op": "c"}
-    schema = struct({"after": "string", "source": struct({}), "op": "string"}, "shop.orders.Envelope")
-    for data in (compact(event), compact(event | {"after": None, "op": "u"}), connect(schema, event)):
-        with pytest.raises(SetupError, match=r"MongoDB.*not supported yet"):
-            processor(SHOUT).process(data)

@@ -110,7 +110,6 @@ def test_other_events_and_envelope_none_are_plain_rows():
     [
         ("noattributes", {}, "extension.attributes.enable"),
         ("noschemas", {"data": "AAAAAAEAAgICAg==", "datacontenttype": "application/avro"}, "data.serializer.type"),
-        ("noschemas", {"data": {"after": '{"_id": 1}'}, "iodebeziumconnector": "mongodb"}, "MongoDB"),
     ],
 )
 def test_other_variants_say_what_to_change(name, members, message):

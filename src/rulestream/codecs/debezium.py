@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 from rulestream.codecs.logical.times import UnitCount
 from rulestream.codecs.projection import Projection
-from rulestream.codecs.types import RecordType
+from rulestream.codecs.types import RecordType, SchemaType
 from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import UNAVAILABLE, Kind, Row, Value, to_json
 
@@ -24,6 +24,8 @@ Split: TypeAlias = tuple[str | None, Row | None, Value]
 OPS = {"c": "insert", "u": "update", "r": "snapshot", "d": "delete", "t": "truncate", "m": "message"}
 ROW_OPS = frozenset({"insert", "update", "snapshot"})
 SIDES = ("before", "after")
+UPDATE_DESCRIPTION = "updateDescription"
+"""Only MongoDB's envelopes have this field."""
 MARKER_FIELDS = frozenset(
     {"op", "__op", "__deleted", "ts_ms", "ddl", "tableChanges", "data_collections", "specversion"}
 )
@@ -38,10 +40,6 @@ _METADATA_NAMES = (".connector.common.Heartbeat", ".SchemaChangeValue", ".Transa
 _EVENT_AS_ROW = (
     "%s is a CloudEvent with a schema, so rules take the whole event for a row, and not its change; set the "
     "converter's `serializer.type` to json, or `envelope: none` if that is meant"
-)
-_MONGODB = (
-    "MongoDB's change records, whose documents are text, are not supported yet; "
-    "flatten them with Debezium's ExtractNewDocumentState transform"
 )
 
 
@@ -71,16 +69,41 @@ class RecordForm(Enum):
         return Projection(frozenset((prefix + name,) for prefix in ("__", "__source_") for name in _SOURCE))
 
 
+def is_from_mongodb(document: Row) -> bool:
+    """For JSON without a schema."""
+    source = document.get("source")
+    is_marked = UPDATE_DESCRIPTION in document or (type(source) is dict and source.get("connector") == "mongodb")
+    if not is_marked or type(document.get("op")) is not str or "__op" in document:
+        return False
+    has_texts = all(type(document.get(side)) in (str, type(None)) for side in SIDES)
+    return has_texts and not document.keys().isdisjoint((*SIDES, UPDATE_DESCRIPTION))
+
+
+def has_documents(root: SchemaType) -> bool:
+    """Whether it is the schema of MongoDB's change records."""
+    if not (isinstance(root, RecordType) and {"op", "after"} <= root.fields.keys()):
+        return False
+    is_marked = UPDATE_DESCRIPTION in root.fields or (root.name.endswith("Envelope") and "source" in root.fields)
+    return is_marked and not row_of(root, RecordForm.ENVELOPE)
+
+
+def unsupported_documents(which: str) -> SetupError:
+    return SetupError(
+        f"MongoDB's change records {which} are not supported; "
+        "flatten them with Debezium's ExtractNewDocumentState transform"
+    )
+
+
 def form_of(document: Row, envelope: EnvelopeSetting) -> RecordForm:
-    """For JSON without a schema. Raises SetupError for MongoDB."""
+    """For JSON without a schema. Raises SetupError for what is left of a record from MongoDB."""
     if envelope == "none":
         return RecordForm.ROW
     op, source = document.get("op"), document.get("source")
     if type(op) is str:
         has_rows = "after" in document or "before" in document
         if type(source) is dict and (has_rows or op in ("t", "m")):
-            if source.get("connector") == "mongodb" or any(map(_is_document, map(document.get, ("before", "after")))):
-                raise SetupError(_MONGODB)
+            if source.get("connector") == "mongodb" or any(map(_is_document, map(document.get, SIDES))):
+                raise unsupported_documents("that a transform has reshaped")
             return RecordForm.ENVELOPE
         is_plausible = envelope == "debezium" or (op in OPS and _has_both_rows(document))
         if has_rows and is_plausible and not _only_shares_names(document):
@@ -111,8 +134,8 @@ def form_of_schema(record: RecordType, envelope: EnvelopeSetting) -> RecordForm:
             is_named or envelope == "debezium" or "source" in names or "before" in names
         ):
             return RecordForm.ENVELOPE
-        if is_named and "source" in names:
-            raise SetupError(_MONGODB)
+        if has_documents(record):
+            raise unsupported_documents("in Protobuf or in an Avro file")
     if record.name.endswith(".Value"):  # Debezium's name for a table's row
         return RecordForm.FLATTENED
     return _form_without_op(names, envelope, may_be_metadata=True)
@@ -143,6 +166,7 @@ def source_of(document: Row, form: RecordForm) -> list[str | None]:
     source = document.get("source")
     if form is RecordForm.ENVELOPE and type(source) is dict:
         parts = [source.get(name) for name in _SOURCE]
+        parts[-1] = parts[-1] or source.get("collection")
     else:
         parts = [document.get(f"__{name}") or document.get(f"__source_{name}") for name in _SOURCE]
     return [part if type(part) is str else None for part in parts]
@@ -175,6 +199,8 @@ def _enveloped(envelope: Value) -> Split:
         return op, None, None
     after, before = envelope.get("after"), envelope.get("before")
     if type(after) is not dict:
+        if after is None and op == "update" and UPDATE_DESCRIPTION in envelope:
+            return op, None, None  # MongoDB was not asked for the document, or no longer had it
         raise BadRecordError(f"a change record of the kind {op} has no row in `after`")
     return op, after, None if op != "update" else before if type(before) is dict else UNAVAILABLE
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 
 from rulestream.codecs.base import Decoded
-from rulestream.codecs.debezium import SIDES, RecordForm, form_of, row_of
+from rulestream.codecs.debezium import SIDES, RecordForm, form_of, is_from_mongodb, row_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.connect import is_connect
 from rulestream.codecs.types import RecordType, SchemaField, SchemaType, SimpleType
@@ -19,7 +19,7 @@ from rulestream.rules.outcome import Outcome
 from rulestream.rules.ruleset import RuleSet
 
 _PREFIX = "iodebezium"
-_SOURCE = ("connector", "db", "schema", "table")
+_SOURCE = ("connector", "db", "schema", "table", "collection")
 _WITHIN_DATA = {("data", name) for name in (*SIDES, "payload")}
 
 
@@ -50,7 +50,7 @@ def envelope_of(event: Row) -> Row:
     envelope = rows | attributes_of(event)
     if type(envelope["op"]) is not str:
         raise unsupported_event("without `iodebeziumop`", "set the converter's `extension.attributes.enable` to true")
-    if form_of(envelope, "debezium") is not RecordForm.ENVELOPE:
+    if not is_from_mongodb(envelope) and form_of(envelope, "debezium") is not RecordForm.ENVELOPE:
         raise BadRecordError("its `data` is not that of a change record")
     return envelope
 

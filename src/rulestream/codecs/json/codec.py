@@ -6,11 +6,20 @@ from functools import lru_cache, partial
 import msgspec
 
 from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
-from rulestream.codecs.debezium import MARKER_FIELDS, SIDES, RecordForm, form_of, table_of
+from rulestream.codecs.debezium import (
+    MARKER_FIELDS,
+    SIDES,
+    RecordForm,
+    form_of,
+    has_documents,
+    is_from_mongodb,
+    table_of,
+)
 from rulestream.codecs.json import cloud_events, exact
 from rulestream.codecs.json.connect import ConnectSchema, KnownSchemas, is_connect
 from rulestream.codecs.json.values import RowUpdater, converter, restored
 from rulestream.codecs.messages import Message
+from rulestream.codecs.mongodb import MongoDecoder, json_writer
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import connect_fields, earlier_result_in, flat_names
 from rulestream.codecs.types import RecordType, SchemaField, SchemaType, types_at
@@ -31,6 +40,7 @@ class JsonCodec:
         self._addresses_the_event = lru_cache(1000)(cloud_events.addresses_the_event)
         self._rows_of = lru_cache(1000)(lambda binding: _JsonRows(binding, binder))
         self._rows_named = lru_cache(1000)(lambda *key: self._rows_of(binder.bind_schemaless(*key)))
+        self._mongodb = binder.shared(MongoDecoder)
         self._not_an_object = _JsonRows(Binding(RecordForm.ROW), binder)
 
         result_field = self._options.result_field
@@ -66,6 +76,8 @@ class JsonCodec:
             return Decoded(rows.binding, view, rows, source, data.find(self._placeholder) >= 0)
         if "specversion" in document and self._options.envelope != "none" and cloud_events.is_change_event(document):
             return self._decode_event(data, document, is_faithful, message, title)
+        if self._options.envelope != "none" and is_from_mongodb(document):
+            return self._mongodb.decode(document, json_writer(data, document), message)
         form = form_of(document, self._options.envelope)
         names = (title, table_of(document, form), message.topic()) if self._binder.chooses_by_name else ()
         return self._rows_named(form, *names).decode(data, document, is_faithful)
@@ -81,6 +93,10 @@ class JsonCodec:
         if is_row:
             return self._rows_named(RecordForm.ROW, *names).decode(data, event, is_faithful)
         envelope, encoder = cloud_events.envelope_of(event), cloud_events.EventEncoder(data)
+        if is_from_mongodb(envelope):
+            within = ["payload"] if is_connect(event["data"]) else []
+            write = json_writer(encoder.data, {"payload": envelope} if within else envelope, *within)
+            return encoder.around(self._mongodb.decode(envelope, write, message))
         if not is_connect(event["data"]):
             return encoder.around(rows.decode(encoder.data, envelope, is_faithful))
         parts = exact.members(encoder.data)
@@ -169,6 +185,9 @@ class _ConnectRecords:
         self._dropped: set[str] = set()
         if source is not None:
             schema = ConnectSchema(source)
+            if binder.options.envelope != "none" and has_documents(schema.root):
+                self._opening = b'{"schema":%b,"payload":' % schema.serialize()
+                return
             root = cloud_events.envelope_type(schema.root) if of_event else schema.root
             binding = binder.bind(root, schema, connect_fields)
             self._rows = _JsonRows(binding, binder, schema.root)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from rulestream.codecs.base import Binder, Binding, Codec, Decoded, Encoder, reject_encoded_payload
-from rulestream.codecs.debezium import RecordForm, table_of
+from rulestream.codecs.debezium import UPDATE_DESCRIPTION, RecordForm, table_of, unsupported_documents
 from rulestream.codecs.json.cloud_events import EventEncoder, unsupported_event
 from rulestream.codecs.json.codec import JsonCodec
 from rulestream.codecs.json.derivation import derive, form_of_json_schema, reference_named
@@ -38,6 +38,11 @@ class JsonSchemaCodec(Codec):
             raise BadRecordError(f"it is JSON, but the pipeline has `format: {self._format}`")
         validator = self._validator if self._binder.checks_schemas else None  # now, since it may ask the registry
         record = self._json.decode(data, start, message, self._title)
+        is_mongodb = type(record.document) is dict and UPDATE_DESCRIPTION in record.document
+        if is_mongodb and record.binding.form is RecordForm.ENVELOPE:
+            if self._keeps_framing:
+                raise unsupported_documents("under `json_schema_output: framed`")
+            return record  # its schema says only that the documents are text
         if validator:
             record.json_schema = self._usable_validator
         if self._keeps_framing:
