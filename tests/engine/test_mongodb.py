@@ -14,6 +14,7 @@ from rulestream.errors import BadRecordError, SetupError
 from rulestream.expr.values import UnreadableValue
 from tests.engine.support import client_of, compact, consume, encode, processor, publish, record, ruleset, statuses
 from tests.support.engine import OneAtATime, read
+from tests.support.registry import framed
 from tests.tools.support import ruleset_text, unsaved
 
 LINES = (Path(__file__).parents[1] / "captures/debezium/mongodb.tsv").read_bytes().splitlines()
@@ -23,14 +24,14 @@ RULES = """
 - {name: grew, when: "_op == 'update'", test: total - _before.total == 7.5 and origin().table == 'orders'}
 """
 PROTECT = "{email: {hmac: KEY}, address.phone: {last: 2}, 'lines[*].sku': remove}"
-TEXT = ["null", "string"]
+TEXT = ["null", {"type": "string", "connect.name": "io.debezium.data.Json"}]
 AVRO = record(
     {
         "before": TEXT,
         "after": TEXT,
         "updateDescription": ["null", record({"updatedFields": TEXT}, "updatedescription")],
         "source": record({"collection": "string"}, "Source"),
-        "op": TEXT,
+        "op": "string",
     },
     "shop.orders.Envelope",
 )
@@ -198,13 +199,23 @@ def test_a_protected_id_must_not_stay_in_the_key(protecting, path):
     assert b"jo@" not in protecting(f"{{{path}: remove, id: {{hmac: KEY}}}}").process(event, message)[0]
 
 
-def test_avro_keeps_its_schema(protecting, registry):
-    datum = json.loads(UPDATE)
+@pytest.mark.parametrize("event", [UPDATE, REPLACEMENT], ids=["update", "with NaN"])
+def test_avro_keeps_its_schema(protecting, registry, event):
+    datum = json.loads(event)
     output = protecting(registry=registry).process(publish(registry, AVRO, datum), output="out")[0]
-    as_json = json.loads(protecting().process(UPDATE)[0])
+    as_json = json.loads(protecting().process(event)[0])
     assert output[5:] == encode(AVRO, as_json)
     assert consume(registry, output)["after"] == as_json["after"]
     assert read(RecordReader(RecordOptions(), client_of(registry)), output).result.status == "PASS"
+
+
+def test_forms_that_are_not_supported_name_the_transform(registry):
+    with pytest.raises(SetupError, match="ExtractNewDocumentState"):
+        processor(RULES).process_block(AVRO, encode(AVRO, json.loads(UPDATE)), 1)
+    value = framed(registry.register("in-value", {"type": "object"}, schema_type="JSON"), UPDATE)
+    assert b"PAID" in processor(RULES, registry=registry).process(value)[0]
+    with pytest.raises(SetupError, match="ExtractNewDocumentState"):
+        processor(RULES, registry=registry, json_schema_output="framed").process(value)
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def form_of_schema(record: RecordType, envelope: EnvelopeSetting) -> RecordForm:
         ):
             return RecordForm.ENVELOPE
         if has_documents(record):
-            raise unsupported_documents("in Protobuf or in an Avro file")
+            raise unsupported_documents("in Protobuf, in an Avro file or in an Avro union")
     if record.name.endswith(".Value"):  # Debezium's name for a table's row
         return RecordForm.FLATTENED
     return _form_without_op(names, envelope, may_be_metadata=True)

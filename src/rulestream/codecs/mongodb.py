@@ -14,11 +14,12 @@ from rulestream.codecs.base import Binder, Binding, Decoded, unwritable
 from rulestream.codecs.debezium import SIDES, UPDATE_DESCRIPTION, RecordForm, table_of, unsupported_documents
 from rulestream.codecs.json import exact, extended
 from rulestream.codecs.json.values import converter, restored
+from rulestream.codecs.logical.conversions import CheckedText
 from rulestream.codecs.messages import Message
 from rulestream.codecs.projection import EVERYTHING, Projection
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import earlier_result_in
-from rulestream.codecs.types import LogicalType, RecordType, SchemaField, types_at
+from rulestream.codecs.types import LogicalType, RecordType, SchemaField, SchemaType, types_at
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Place, value_at
 from rulestream.expr.values import EvaluationError, Row, copy_of, holds_unreadable
@@ -30,9 +31,7 @@ Write: TypeAlias = Callable[[list[Place], str | None], bytes]
 """Encodes the record for a topic, with what its envelope now has at these places."""
 
 _UPDATED = (UPDATE_DESCRIPTION, "updatedFields")
-TEXTS = EVERYTHING | Projection(writes=frozenset({("before",), ("after",), _UPDATED}))
-"""What a codec has to read, and be able to write."""
-
+_TEXTS = frozenset({("before",), ("after",), _UPDATED})
 _WITHOUT_DOCUMENT = (
     "an update from MongoDB has no document, so it passes unchecked; if all do, set the connector's "
     "`capture.mode` to change_streams_update_full"
@@ -41,6 +40,14 @@ _ID_IN_KEY = (
     "protect covers MongoDB's `_id`, which the record's key holds too, as text in its field `id`; "
     "add `id` under protect, with hmac"
 )
+
+
+def envelope_binding(root: SchemaType) -> Binding:
+    """Reads an envelope that has a schema, and lets its texts be written. Its documents get a binding of their own."""
+    for found in (each for path in _TEXTS for each in types_at(root, path)):
+        for text in (branch for branch in found.branches if isinstance(branch, LogicalType)):
+            text.conversion = CheckedText("a document", bool)  # the schema calls it JSON, but it may hold NaN
+    return Binding(RecordForm.METADATA, EVERYTHING | Projection(writes=_TEXTS))
 
 
 def json_writer(data: bytes, document: Row, *within: str) -> Write:

@@ -10,7 +10,7 @@ from rulestream.codecs.avro.splicing import RESULT, Slot, splice
 from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable
 from rulestream.codecs.debezium import RecordForm, has_documents
 from rulestream.codecs.messages import Message
-from rulestream.codecs.mongodb import TEXTS, MongoDecoder
+from rulestream.codecs.mongodb import MongoDecoder, envelope_binding
 from rulestream.codecs.registry import StoredSchema
 from rulestream.codecs.result_encoders import avro_encoder
 from rulestream.codecs.result_schemas import avro_fields
@@ -20,9 +20,6 @@ from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Place
 from rulestream.expr.values import EvaluationError, Row
 from rulestream.rules.outcome import Outcome
-
-_OF_MONGODB = Binding(RecordForm.METADATA, TEXTS)
-"""For the envelope alone. Its documents have a binding of their own."""
 
 
 class AvroCodec(Codec):
@@ -37,9 +34,14 @@ class AvroCodec(Codec):
         assert binder.subjects, "the schema came from a registry"
         parsed = AvroSchema.stored(schema)
         self._is_union, self._placeholder = isinstance(parsed.root, UnionType), binder.placeholder.data
+        self._mongodb = None
+        if binder.options.envelope != "none" and has_documents(parsed.root):
+            self._mongodb = binder.shared(MongoDecoder)
         # Records may share types, so each has to have grown before any reader is made.
-        bindings = [(root, _bind(binder, root, parsed)) for root in parsed.alternatives]
-        self._mongodb = binder.shared(MongoDecoder)
+        bindings = [
+            (root, envelope_binding(root) if self._mongodb else binder.bind(root, parsed, avro_fields))
+            for root in parsed.alternatives
+        ]
         has_rules = any(binding.ruleset for _, binding in bindings)
         self.derived = DerivedSchema(
             schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects
@@ -55,15 +57,9 @@ class AvroCodec(Codec):
             raise wrong_length(data, end)
         may_lack_values = branch.is_from_connect or data.find(self._placeholder) >= 0
         record = Decoded(branch.binding, document, branch, (data, slots, start, end), may_lack_values)
-        if branch.binding is _OF_MONGODB:
+        if self._mongodb:
             return self._mongodb.decode(document, lambda _, topic: branch.pass_through(record, topic), message)
         return record
-
-
-def _bind(binder: Binder, root: SchemaType, schema: AvroSchema) -> Binding:
-    if binder.options.envelope != "none" and has_documents(root):
-        return _OF_MONGODB
-    return binder.bind(root, schema, avro_fields)
 
 
 class _AvroBranch:
