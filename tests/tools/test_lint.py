@@ -93,6 +93,22 @@ def test_a_json_schema_gives_names_and_kinds(write, rule, words):
         assert words in call("lint", "r.yaml", "--schema", write("s.json", json.dumps(schema)))[1]
 
 
+@pytest.mark.parametrize("reference", ["#home", "#/$defs/a~1b%20c/anyOf/0", "urn:shop#/$defs/a~1b%20c"])
+def test_a_json_schemas_references_are_followed_in_any_spelling(write, reference):
+    home = {"$anchor": "home", "type": "object", "properties": {"zip": {"type": "string"}}}
+    schema = {"$id": "urn:shop", "type": "object", "properties": {"home": {"$ref": reference}}}
+    write("s.json", json.dumps(schema | {"$defs": {"a/b c": {"anyOf": [home]}}}))
+    write("r.yaml", ruleset_text("- {name: r, test: home.zip != home.zipp}"))
+    output = call("lint", "r.yaml", "--schema", "s.json")[1]
+    assert ("no field home.zipp" in output, "1 finding" in output) == (True, True)
+
+
+def test_a_proto_file_without_a_message(write):
+    write("r.yaml", ruleset_text("- {name: r, test: id > 0}"))
+    output = call("lint", "r.yaml", "--schema", write("S.PROTO", 'syntax = "proto3";'))[1]
+    assert "S.PROTO: this Protobuf schema has no message" in output
+
+
 def test_a_subject_brings_its_key(write, registry):
     registry.register("orders-value", avro_envelope({"id": "long", "status": "string"}))
     write("c.yaml", f"name: shop\nregistry: {{url: '{registry.url}'}}")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from rulestream.codecs.avro.schema import AvroSchema
@@ -22,6 +22,7 @@ from rulestream.expr.paths import DESCENT, EACH, MEMBERS, Path, Wildcard
 from rulestream.expr.types import Shape
 from rulestream.expr.values import KINDS, EvaluationError, Kind, Value
 from rulestream.io.text import read_text
+from rulestream.rules.json_schema.references import target_of
 from rulestream.rules.lint import LintContext
 from rulestream.rules.regions import places_of
 from rulestream.rules.ruleset import RuleSet
@@ -114,7 +115,7 @@ def shape_of_json_schema(source: dict[str, Any]) -> ObservedShape:
 
 class _Walk:
     def __init__(self, document: dict[str, Any]) -> None:
-        self._document = document
+        self._target = cache(partial(target_of, document=document))
         self._parts = 0
 
     def add(self, seen: ObservedShape, schema: Any, references: tuple[str, ...]) -> None:
@@ -124,7 +125,8 @@ class _Walk:
             seen.takes_any_name = True
             return
         if isinstance(reference := schema.get("$ref"), str):
-            self.add(seen, None if reference in references else self._target(reference), (*references, reference))
+            target = None if reference in references else self._target(reference)
+            self.add(seen, target, (*references, reference))
         branches = [branch for key in ("allOf", "anyOf", "oneOf") for branch in _listed(schema.get(key))]
         for branch in [*branches, *(schema[key] for key in ("then", "else") if key in schema)]:
             self.add(seen, branch, references)
@@ -140,19 +142,13 @@ class _Walk:
         is_unlisted = "object" in types and not seen.within
         seen.takes_any_name |= is_unlisted or bool(schema.get("additionalProperties")) or "patternProperties" in schema
 
-    def _target(self, reference: str) -> Any:
-        found: Any = self._document if reference.startswith("#") else None
-        for name in reference.split("/")[1:]:
-            found = found.get(name) if isinstance(found, dict) else None
-        return found
-
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def context_from_file(ruleset: RuleSet, file: pathlib.Path) -> LintContext:
-    if file.suffix == ".proto":
+    if file.suffix.lower() == ".proto":
         return _of_schema(ruleset, _shape_of_protobuf(read_text(file), _imports_of(file), str(file)))
     return _of_json_schema(read_text(file)) or _of_schema(ruleset, shape_of_file(file))
 
@@ -213,7 +209,9 @@ def _shape_of_protobuf(text: str, imports: Mapping[str, str], origin: str) -> Sh
 
     try:
         files = parse_files(text, imports)
-        root = ProtobufSchema(files, message_name(text, main_message(files))).root
+        if (name := message_name(text, main_message(files))) is None:
+            raise SetupError("this Protobuf schema has no message")
+        root = ProtobufSchema(files, name).root
     except (BadRecordError, SetupError) as error:
         raise SetupError(f"{origin}: {error}") from None
     return _shape_of(root, origin)

@@ -1,6 +1,7 @@
 import itertools
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -137,3 +138,12 @@ def test_other_sql_is_left_to_the_database(condition):
 def test_what_is_left_out_is_listed_and_the_rest_is_written(write, test, reason):
     assert reason in imported(model(write, f"{test}, unique"), status=1)
     assert violations("t", {"a": 1}, {"a": 1}) == {"a-unique": "FAIL"}
+
+
+def test_a_column_that_is_compared_with_a_number_column_is_one_too(write):
+    tests = [f"{{dbt_utils.expression_is_true: {{expression: {each}}}}}" for each in ("a >= b", "b = c", "c = d + e")]
+    columns = """[{name: a, description: "{{ doc('a') }}", tests: [not_null]}]"""
+    imported(write("schema.yml", f"models: [{{name: t, tests: [{', '.join(tests)}], columns: {columns}}}]"))
+    assert "doc(" not in Path("out/t.yaml").read_text()
+    write("t.csv", "a,b,c,d,e\n10,9.0,9,4,5\n")
+    assert command.rulestream("validate", "out/t.yaml", "t.csv").returncode == 0

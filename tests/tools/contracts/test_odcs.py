@@ -16,6 +16,7 @@ GOOD = {
     "address": {"zip": "01234"},
     "lines": [{"qty": 1}],
 }
+VECTOR = {"dimensions": 2, "elementType": "float32", "normalized": True}
 
 
 def contract(write, *properties, **table):
@@ -55,6 +56,40 @@ def test_the_rules_read_a_csv_file_and_mask_what_is_classified(write):
 def test_an_enum_lets_null_through(write):
     imported(contract(write, {"name": "a", "enum": [{"value": 1, "label": "One"}, {"value": 2}]}))
     assert [violations("t", {"a": value}) for value in (2, None, 3)] == [{}, {}, {"a-enum": "FAIL"}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "good", "bad", "rule"),
+    [
+        ({"logicalType": "date", "physicalType": "time"}, "07:00:00", "2024-01-01", "a-type"),
+        ({"logicalType": "string", "physicalType": "varchar[2]"}, "ab", "abc", "a-max-length"),
+        ({"physicalType": "char[2]"}, ["a", "b", "c"], "a", "a-type"),
+        ({"logicalType": "object", "physicalType": "jsonb"}, {}, "a", "a-type"),
+        ({"logicalType": "map", "map": {"value": {"logicalType": "integer"}}}, {"k": 1}, {"k": "1"}, "a-each-type"),
+        (
+            {"logicalType": "map", "map": {"value": {"properties": [{"name": "b", "required": True}]}}},
+            {"k": {"b": 1}, "l": None},
+            {"k": {}},
+            "a-each-b-required",
+        ),
+        ({"logicalType": "vector", "logicalTypeOptions": VECTOR}, [0.6, 0.8], [1], "a-dimensions"),
+        ({"logicalType": "vector", "logicalTypeOptions": VECTOR}, None, [1, 1], "a-normalized"),
+    ],
+)
+def test_types_as_tools_and_later_versions_write_them(write, keys, good, bad, rule):
+    imported(contract(write, {"name": "a", "semanticType": "measure", "synonyms": []} | keys, context="Notes."))
+    assert (violations("t", {"a": good}), violations("t", {"a": bad})) == ({}, {rule: "FAIL"})
+
+
+def test_a_service_level_as_a_duration_and_a_variable_in_a_name(write):
+    write(
+        "c.yaml",
+        "{kind: DataContract, schema: [{name: t, physicalName: '${ENV}_t', properties: [{name: at}]}],"
+        " slaProperties: [{property: freshness, value: P1DT30M, element: t.at}]}",
+    )
+    assert "variable is not filled in" in imported("c.yaml", status=1)
+    assert not broken_checks("CREATE TABLE t (at timestamp); INSERT INTO t VALUES (datetime('now', '-1460 minutes'))")
+    assert broken_checks("UPDATE t SET at = datetime('now', '-1480 minutes')") == {"t-at-fresh": "FAIL"}
 
 
 def test_the_checks_run(write):
@@ -113,6 +148,8 @@ def test_odd_names_and_values_are_quoted_in_sql(write):
         ({"logicalType": "string", "logicalTypeOptions": {"minimum": 1}}, "not an option"),
         ({"logicalType": "date", "logicalTypeOptions": {"format": "yyyy-ww"}}, "nothing for Java's ww"),
         ({"relationships": [{"to": "other.yaml#/schema/a/properties/b"}]}, "in this contract"),
+        ({"logicalType": "object", "physicalType": "Flag"}, "Flag may not be an object"),
+        ({"logicalType": "map", "map": {"key": {"enum": [{"value": "k"}]}}}, "not its keys"),
         ({"requierd": True}, "did you mean required"),
         ({"unique": "yes"}, "should be true or false"),
     ],

@@ -7,11 +7,10 @@ referenced schema that has to change is copied into `definitions`, and the other
 import ast
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
-from urllib.parse import unquote, urldefrag
+from urllib.parse import urldefrag
 
 from rulestream.codecs.debezium import SIDES, RecordForm
 from rulestream.codecs.options import RecordOptions
@@ -24,6 +23,7 @@ from rulestream.expr.patterns import compile_pattern
 from rulestream.expr.syntax import CLEAR, is_constant
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, copy_of, from_json, to_json
+from rulestream.rules.json_schema.references import objects_in, target_of
 from rulestream.rules.plan import make_plan
 from rulestream.rules.ruleset import RuleSet
 from rulestream.rules.tree import clauses_of
@@ -206,22 +206,9 @@ class _Document:
             pointer = self._copy_in(name)
             schema["$ref"] = f"#{fragment}" if fragment[:1] not in ("", "/") else pointer + fragment
             return self._target(schema)
-        found: Any = self._identified(address) if address else self.root
-        if fragment[:1] not in ("", "/"):
-            found, fragment = self._identified(f"#{fragment}"), ""
-        with suppress(LookupError, TypeError, ValueError):
-            for step in unquote(fragment).split("/")[1:]:
-                found = found[int(step) if type(found) is list else step.replace("~1", "/").replace("~0", "~")]
-            if found is not None:
-                return found
+        if (found := target_of(reference, self.root)) is not None:
+            return found
         raise SetupError(f"no JSON Schema can be derived, since the input's $ref {reference} leads nowhere; {_REMEDY}")
-
-    def _identified(self, name: str) -> Schema | None:
-        def is_meant(each: Schema) -> bool:
-            own = str(each.get("$id", each.get("id"))).removesuffix("#")
-            return name in (own, f"#{each.get('$anchor')}") or own.endswith(f"/{name}")
-
-        return next(filter(is_meant, _objects_in(self.root)), None)
 
     def _copy_in(self, name: str) -> str:
         if name not in self._copies:
@@ -230,7 +217,7 @@ class _Document:
             while key in definitions:
                 key += "_"
             pointer = self._copies[name] = f"#/definitions/{key}"
-            for each in _objects_in(copy):
+            for each in objects_in(copy):
                 if type(reference := each.get("$ref")) is str and re.match("#(/|$)", reference):
                     each["$ref"] = pointer + reference[1:]
             definitions[key] = {word: each for word, each in copy.items() if word not in ("$schema", "$id", "id")}
@@ -251,13 +238,6 @@ def _listed(setting: Any) -> list[Any]:
 
 def _subschemas(schema: Schema, *keywords: str) -> list[Any]:
     return [each for keyword in keywords for each in _listed(schema.get(keyword, ()))]
-
-
-def _objects_in(value: Any) -> Iterator[Schema]:
-    if type(value) is dict:
-        yield value
-    for member in value.values() if type(value) is dict else value if type(value) is list else ():
-        yield from _objects_in(member)
 
 
 def _describes_objects(schema: Schema) -> bool:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rulestream.expr.paths import EACH, Path
+from rulestream.expr.paths import Path
 from rulestream.tools.contracts import sql
-from rulestream.tools.contracts.expressions import has_kind, reference
+from rulestream.tools.contracts.expressions import each_of, has_kind, reference
 from rulestream.tools.contracts.model import ImportedCheck, ImportedRule, ImportedTable, Subject, UntranslatableError
-from rulestream.tools.drafting import element_path
 
 _CSV_TYPES = {"integer": "long", "number": "double", "boolean": "boolean"}
 _NULL_SAFE_TESTS = {
@@ -35,13 +34,13 @@ def add_type(table: ImportedTable, subject: Subject, kind: str) -> None:
 def add_required(table: ImportedTable, subject: Subject) -> None:
     """A field of an object is required only where the object is there."""
     holder = subject.path[:-1]
-    is_nested = holder and subject.path[-1] is not EACH
+    is_nested = holder and isinstance(subject.path[-1], str)
     when = f"{reference(holder)} != null" if is_nested else ""
     table.rules.append(ImportedRule(subject, "required", f"{reference(subject.path)} != null", when))
 
 
 def add_unique_rule(table: ImportedTable, subject: Subject, paths: Sequence[Path]) -> None:
-    if any(map(element_path, paths)):
+    if any(map(each_of, paths)):
         raise UntranslatableError(subject.origin, "a rule cannot compare the elements of different records' lists")
     table.rules.append(ImportedRule(subject, "unique", unique=tuple(map(reference, paths))))
 

@@ -29,6 +29,7 @@ _TABLE_KEYS = (
     *_COMMON_KEYS,
     *("columns", "identifier", "freshness", "loaded_at_field", "loaded_at_query", "quoting", "external", "relation"),
     *("access", "group", "latest_version", "deprecation_date", "time_spine", "versions", "semantic_model", "metrics"),
+    *("agg_time_dimension", "primary_entity", "derived_semantics"),
 )
 _COLUMN_KEYS = (*_COMMON_KEYS, "data_type", "quote", "policy_tags", "granularity", "entity", "dimension")
 _MINUTES = {"minute": 1, "hour": 60, "day": 1440}
@@ -100,6 +101,7 @@ class _Reader:
             self._read_type(Subject(node, (key,)), node)
         for subject in [*declared, Subject(self._node)]:
             self._read_demands(subject)
+        self._relation.declare_numbers()
         if self._source:
             with attempt():
                 self._read_freshness()

@@ -51,6 +51,8 @@ class Relation:
     """What the file's tables are called in the database, by the arguments of `ref` or `source`."""
     kinds: dict[Path, str | None] = field(default_factory=dict)
     """Of the declared columns."""
+    comparisons: list[tuple[list[str], bool]] = field(default_factory=list)
+    """Those of its rules, as `sql.comparisons` gives them."""
 
     def resolve(self, node: Node) -> str:
         call = _RELATION.fullmatch(text_of(node).strip())
@@ -63,13 +65,20 @@ class Relation:
         return self.names.get(names, ".".join(names))
 
     def expression(self, condition: str) -> str | None:
-        """Also declares the columns that it computes with, since + would join a CSV file's texts."""
         names = [str(path[0]) for path in self.kinds]
-        expression = sql.as_expression(condition, names)
-        for name in sql.numeric_columns(condition, names) if expression else ():
-            if not self.kinds.get((name,)):
-                declare_type(self.table, (name,), "number")
+        if expression := sql.as_expression(condition, names):
+            self.comparisons.extend(sql.comparisons(condition, names))
         return expression
+
+    def declare_numbers(self) -> None:
+        """The columns that rules compute with, or compare with a number column. In a CSV file they would be text."""
+        types, known = self.table.types, -1
+        while known < (known := len(types)):
+            for names, computes in self.comparisons:
+                is_numeric = computes or any(types.get((name,)) in ("long", "double") for name in names)
+                for name in names if is_numeric else ():
+                    if not self.kinds.get((name,)) and (name,) not in types:
+                        declare_type(self.table, (name,), "number")
 
 
 @dataclass(frozen=True)

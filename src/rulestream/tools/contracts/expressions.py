@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from keyword import iskeyword
 
 from rulestream.config.yaml_nodes import Node
-from rulestream.expr.paths import Path
+from rulestream.expr.paths import Path, Wildcard
 from rulestream.expr.values import Value, to_json
 from rulestream.tools.contracts.model import UntranslatableError
 from rulestream.tools.contracts.nodes import Members, flag_of, list_of, number_of, text_of
 from rulestream.tools.contracts.patterns import from_ecma, search
-from rulestream.tools.drafting import element_path
 
 _TIME = r"([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
@@ -56,10 +55,15 @@ def member(holder: str, name: str) -> str:
     return name if holder == "_item" else f"{holder}.{name}"
 
 
+def each_of(path: Path) -> Path:
+    """A rule's `each`: the path up to the last list or map that it goes through."""
+    return path if not path or isinstance(path[-1], Wildcard) else each_of(path[:-1])
+
+
 def reference(path: Path) -> str:
     """How a rule reads the path, from the element that its `each` reaches."""
     text = "_item"
-    for name in path[len(element_path(path)) :]:
+    for name in path[len(each_of(path)) :]:
         text = member(text, str(name))
     return text
 

@@ -14,7 +14,7 @@ from rulestream.tools.contracts.expressions import (
     member,
     option_tests,
 )
-from rulestream.tools.contracts.json_references import SchemaDocument
+from rulestream.tools.contracts.json_references import USE_CONFORMS, SchemaDocument
 from rulestream.tools.contracts.model import UntranslatableError
 from rulestream.tools.contracts.nodes import Members, list_of, mapping_of, number_of, one_or_more, text_of, value_of
 from rulestream.tools.contracts.patterns import from_ecma, search
@@ -76,7 +76,7 @@ class SchemaConditions:
         elif key in _OF_ANY:
             yield from self._of_any(key, keywords, x)
         elif key in _UNSUPPORTED:
-            raise UntranslatableError(keywords[key], f"no rule has the meaning of {key}")
+            raise UntranslatableError(keywords[key], f"no rule has the meaning of {key}; {USE_CONFORMS}")
         else:
             self._document.omit_unknown(key, keywords[key], [*_KIND_OF_KEYWORD, *_OF_ANY])
 

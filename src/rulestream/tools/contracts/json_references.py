@@ -7,15 +7,19 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
+from rulestream.rules.json_schema.references import pointer_steps
 from rulestream.tools.contracts.model import Contract, UntranslatableError
 from rulestream.tools.contracts.nodes import Members, mapping_of, text_of
+
+USE_CONFORMS = "check the whole schema with a `conforms` rule"
 
 _MOST_SCHEMAS = 20_000
 _DEEPEST_REFERENCE = 30
 _LATEST = 2020
 _NOTES = re.compile(
     r"\$(schema|id|anchor|dynamicAnchor|recursiveAnchor|comment|defs|vocabulary)|id|definitions|title|description"
-    r"|default|examples?|deprecated|deprecationMessage|markdownDescription|readOnly|writeOnly|content(Encoding|MediaType|Schema)|x-.*|connect\..*"
+    r"|default|examples?|deprecated|deprecationMessage|markdownDescription|(markdownE|e)numDescriptions"
+    r"|readOnly|writeOnly|content(Encoding|MediaType|Schema)|x-.*|connect\..*"
 )
 _DRAFTS = {
     **dict.fromkeys(["const", "contains", "propertyNames"], (6, _LATEST)),
@@ -63,7 +67,7 @@ class SchemaDocument:
     def following(self, reference: Node) -> Iterator[Node]:
         target = self._target(reference)
         if target in self._open:
-            raise UntranslatableError(reference, "this reference is recursive, and rules reach only a fixed depth")
+            raise UntranslatableError(reference, f"this reference is recursive; {USE_CONFORMS}")
         if len(self._open) > _DEEPEST_REFERENCE:
             raise UntranslatableError(reference, f"references are nested over {_DEEPEST_REFERENCE} deep here")
         self._open.append(target)
@@ -75,11 +79,12 @@ class SchemaDocument:
     def _target(self, reference: Node) -> Node:
         address, fragment = _resolved(self._bases[reference], text_of(reference))
         if address not in self._named:
-            raise UntranslatableError(reference, f"{address} is another file; put its schema under $defs")
+            raise UntranslatableError(
+                reference, f"{address} is another file; put its schema under $defs, or {USE_CONFORMS}"
+            )
         is_pointer = fragment.startswith("/") or not fragment
         found = self._named.get(address if is_pointer else f"{address}#{fragment}")
-        for token in fragment.split("/")[1:] if is_pointer else ():
-            step = token.replace("~1", "/").replace("~0", "~")
+        for step in pointer_steps(fragment) if is_pointer else ():
             found = found and found.child(int(step) if isinstance(found.value, list) and step.isdecimal() else step)
         if found is None:
             raise UntranslatableError(reference, f"nothing is at {reference.value}")

@@ -1,5 +1,6 @@
 """Takes values of an expected kind from a contract. A value of another kind is untranslatable."""
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +9,8 @@ from rulestream.expr.values import Number, Value, to_text
 from rulestream.tools.contracts.model import UntranslatableError
 
 Members = dict[str, Node]
+
+_DOC_BLOCK = re.compile(r"\{\{\s*doc\([^)]*\)\s*\}\}")
 
 
 def value_of(node: Node) -> Value:
@@ -51,8 +54,9 @@ def flag_of(node: Node | None, *, default: bool = False) -> bool:
 
 
 def description_of(node: Node) -> str:
+    """Without dbt's references to text in other files."""
     found = node.child("description")
-    return found.value.strip() if found and isinstance(found.value, str) else ""
+    return _DOC_BLOCK.sub("", found.value).strip() if found and isinstance(found.value, str) else ""
 
 
 def needed(members: Members, key: str, holder: Node) -> Node:

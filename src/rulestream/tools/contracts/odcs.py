@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
-from rulestream.expr.paths import EACH, Path
+from rulestream.expr.paths import EACH, MEMBERS, Path
 from rulestream.tools.contracts import columns, odcs_times, sql
 from rulestream.tools.contracts.expressions import KIND_OF_OPTION, has_kind, literal, option_tests, reference
 from rulestream.tools.contracts.model import (
@@ -30,35 +30,32 @@ from rulestream.tools.contracts.nodes import (
     value_of,
 )
 from rulestream.tools.contracts.odcs_quality import add_quality, physical_name
-from rulestream.tools.contracts.sql_types import add_length, add_sql_type
+from rulestream.tools.contracts.sql_types import add_length, add_sql_type, known_kind, may_be_object
 
-_KINDS = {"string": "text", "array": "list"} | {
+_KINDS = {"string": "text", "array": "list", "map": "object", "vector": "list"} | {
     name: name for name in ("integer", "number", "boolean", "object", "date", "timestamp", "time")
 }
 _ELEMENT_KEYS = (
     *("id", "name", "physicalName", "physicalType", "logicalType", "description", "businessName", "tags"),
     *("authoritativeDefinitions", "customProperties", "quality", "properties", "relationships", "deprecated"),
+    *("synonyms", "context"),
 )
 _OBJECT_KEYS = (*_ELEMENT_KEYS, "dataGranularityDescription")
 _PROPERTY_KEYS = (
     *_ELEMENT_KEYS,
-    *(
-        "logicalTypeOptions",
-        "required",
-        "unique",
-        "primaryKey",
-        "primaryKeyPosition",
-        "items",
-        "enum",
-        "classification",
-    ),
+    *("logicalTypeOptions", "required", "unique", "primaryKey", "primaryKeyPosition"),
+    *("items", "map", "enum", "classification", "semanticType"),
     *("partitioned", "partitionKeyPosition", "encryptedName", "examples", "criticalDataElement"),
     *("transformSourceObjects", "transformLogic", "transformDescription"),
 )
+_ABOUT_A_VECTOR = ("elementType", "distanceMetric", "embeddingModel", "embeddingModelVersion")
 _NOT_SENSITIVE = ("", "public", "open", "internal", "none", "unclassified")
 _FRESHNESS = ("latency", "ly", "freshness")
 _SECONDS = {"s|sec|seconds?": 1, "min|minutes?": 60, "h|hr|hours?": 3600, "d|days?": 86400, "w|weeks?": 7 * 86400}
 _SECONDS["y|yr|years?"] = 365 * 86400
+_ISO_DURATION = re.compile(
+    r"P((?P<y>\d+)Y)?((?P<w>\d+)W)?((?P<d>\d+)D)?(?:T((?P<h>\d+)H)?((?P<min>\d+)M)?((?P<s>\d+)S)?)?", re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -94,6 +91,9 @@ class _Reader:
         members = members_of(node)
         self._contract.omit_unknown(members, _OBJECT_KEYS)
         table = ImportedTable(physical_name(node), description_of(node))
+        if "${" in table.name and "physicalName" in members:
+            self._contract.omit(members["physicalName"], "a variable is not filled in, so the table has its `name`")
+            table.name = text_of(needed(members, "name", node))
         if text_of(members.get("physicalType")).lower() in ("", "table", "view"):
             table.schema, _, table.name = table.name.rpartition(".")
         self._contract.tables.append(table)
@@ -140,22 +140,37 @@ class _Reader:
         if "items" in members:
             with attempt():
                 self._read_property(table, Subject(members["items"], (*subject.path, EACH), subject.description), key)
+        if "map" in members:
+            with attempt():
+                self._read_map(table, subject, members_of(members["map"]), key)
         self._read_inside(table, subject.origin, subject.path, key)
+
+    def _read_map(self, table: ImportedTable, subject: Subject, parts: Members, key: list[Path]) -> None:
+        demands = members_of(parts.get("key"))
+        for name in demands.keys() & {"logicalTypeOptions", "enum", "quality"}:
+            self._contract.omit(demands[name], "only a map's values get rules, not its keys")
+        if value := parts.get("value"):
+            self._read_property(table, Subject(value, (*subject.path, MEMBERS), description_of(value)), key)
 
     def _read_type(self, table: ImportedTable, subject: Subject, members: Members) -> None:
         logical, physical = members.get("logicalType"), members.get("physicalType")
         options, kind = members_of(members.get("logicalTypeOptions")), _KINDS.get(text_of(logical).lower())
+        if kind == "date" and known_kind(text_of(physical)) == "time":
+            kind = "time"  # version 3.0 has no other logical type for it
         if kind in ("date", "timestamp", "time"):
             odcs_times.add_time(self._contract, table, subject, kind, options)
             return
         if kind == "text" and text_of(options.get("format")) == "binary":
             x = reference(subject.path)
             table.rules.append(ImportedRule(subject, "type", has_kind(x, ["text", "bytes"]), when=f"{x} != null"))
+        elif kind == "object" and physical and not _is_structured(members):
+            reason = f"{physical.value} may not be an object, so the type is not checked; if it is, list its properties"
+            self._contract.omit(physical, reason)
         elif kind:
             columns.add_type(table, subject, kind)
         elif logical:
             self._contract.omit(logical, f"there is no test for the logical type {logical.value}")
-        if physical:
+        if physical and kind != "list":
             with self._contract.attempt():
                 (add_length if logical else add_sql_type)(table, subject, physical)
         for option, node in options.items():
@@ -197,16 +212,33 @@ class _Reader:
         if name.lower() not in _FRESHNESS:
             raise UntranslatableError(node, f"the service level {name} has no check; only latency and freshness do")
         element = members.get("element") or default_element or needed(members, "element", node)
-        unit = text_of(needed(members, "unit", node))
-        seconds = next((size for names, size in _SECONDS.items() if re.fullmatch(names, unit, re.IGNORECASE)), None)
-        if seconds is None:
-            raise UntranslatableError(members["unit"], f"{unit} is not a unit of time; write s, min, h, d, w or y")
-        hours = Decimal(number_of(needed(members, "value", node)) * seconds) / 3600
+        hours = _hours(members, node)
         for text in text_of(element).split(","):
             column = self._column(text, element)
             query = sql.template("freshness", table=column.table.full_name, column=column.name)
             subject = Subject(node, (column.name,), description_of(node))
             column.table.checks.append(ImportedCheck(subject, "fresh", query, sql.bounds("<=", hours)))
+
+
+def _is_structured(members: Members) -> bool:
+    """Tools that make contracts from a database call every type that they do not know an object."""
+    is_described = not members.keys().isdisjoint(("properties", "map", "logicalTypeOptions"))
+    return is_described or may_be_object(text_of(members["physicalType"]))
+
+
+def _hours(members: Members, holder: Node) -> Decimal:
+    """Of a number with a `unit`, or of an ISO 8601 duration."""
+    value = needed(members, "value", holder)
+    if (iso := _ISO_DURATION.fullmatch(text_of(value))) and any(iso.groups()):
+        return Decimal(sum(int(count) * _seconds_in(unit) for unit, count in iso.groupdict("0").items())) / 3600
+    unit = needed(members, "unit", holder)
+    if not (seconds := _seconds_in(text_of(unit))):
+        raise UntranslatableError(unit, f"{unit.value} is not a unit of time; write s, min, h, d, w or y")
+    return Decimal(number_of(value) * seconds) / 3600
+
+
+def _seconds_in(unit: str) -> int:
+    return next((size for names, size in _SECONDS.items() if re.fullmatch(names, unit, re.IGNORECASE)), 0)
 
 
 def _references(holder: Node, property_: Node) -> list[str]:
@@ -221,6 +253,13 @@ def _option_tests(option: str, options: Members, kind: str | None, x: str) -> li
     node = options[option]
     if option == "format" and kind in ("integer", "number"):
         return _width_tests(node, x)
+    if kind == "list" and option == "dimensions":
+        is_packed = text_of(options.get("elementType")) == "binary"  # one element may then hold eight
+        return [] if is_packed else [f"len({x}) == {literal(number_of(node))}"]
+    if kind == "list" and (option in _ABOUT_A_VECTOR or (option, node.value) == ("normalized", False)):
+        return []
+    if kind == "list" and option == "normalized":
+        return [f"abs(sum([part * part for part in {x}]) - 1) < 0.01"]
     if option not in KIND_OF_OPTION or KIND_OF_OPTION[option] != ("number" if kind == "integer" else kind):
         raise UntranslatableError(node, f"{option} is not an option of this property's logicalType")
     if option == "format" and node.value in ("password", "binary"):

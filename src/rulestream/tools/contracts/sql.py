@@ -117,12 +117,13 @@ def as_expression(condition: str, columns: Iterable[str]) -> str | None:
     return "".join(words).strip() if is_simple else None
 
 
-def numeric_columns(condition: str, columns: Iterable[str]) -> Iterator[str]:
-    """Those in a comparison that has a sum or a product, in a condition that `as_expression` takes."""
+def comparisons(condition: str, columns: Iterable[str]) -> Iterator[tuple[list[str], bool]]:
+    """For a condition that `as_expression` takes: each one's columns, and whether it has a sum or a product."""
     declared = {column.lower(): column for column in columns}
     for _, run in groupby(_TOKEN.findall(condition), key=lambda token: token.lower() in ("and", "or")):
-        if {"+", "*"}.intersection(tokens := list(run)):
-            yield from (_column(token, declared) for token in tokens if _translated(token, declared)[0] == "c")
+        tokens = list(run)
+        names = [_column(token, declared) for token in tokens if _translated(token, declared)[0] == "c"]
+        yield names, "+" in tokens or "*" in tokens
 
 
 def _column(token: str, declared: dict[str, str]) -> str:

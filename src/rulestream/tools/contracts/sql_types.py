@@ -22,11 +22,19 @@ _KINDS = {
 _ANY_VALUE = ("json", "jsonb", "variant", "super")
 
 
+def known_kind(name: str) -> str | None:
+    name = name.strip().lower()
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name, re.DOTALL)), None)
+
+
+def may_be_object(name: str) -> bool:
+    return known_kind(name) == "object" or name.strip().lower() in _ANY_VALUE
+
+
 def kind_of_type(node: Node) -> str | None:
     """None for a type that holds anything."""
-    name = text_of(node).strip().lower()
-    kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name, re.DOTALL)), None)
-    if kind is None and name not in _ANY_VALUE:
+    kind = known_kind(text_of(node))
+    if kind is None and not may_be_object(text_of(node)):
         raise UntranslatableError(node, f"there is no test for the type {node.value}")
     return kind
 
@@ -34,9 +42,11 @@ def kind_of_type(node: Node) -> str | None:
 def add_sql_type(table: ImportedTable, subject: Subject, node: Node) -> None:
     if kind := kind_of_type(node):
         add_type(table, subject, kind)
-    add_length(table, subject, node)
+    if kind == "text":
+        add_length(table, subject, node)
 
 
 def add_length(table: ImportedTable, subject: Subject, node: Node) -> None:
-    if size := re.fullmatch(r"[a-z ]*(?:char|string)[a-z2 ]*\( *([0-9]{1,9}) *\)", text_of(node).strip().lower()):
+    """For a text. Some tools write `varchar[15]`."""
+    if size := re.fullmatch(r"[a-z ]*(?:char|string)[a-z2 ]*[(\[] *([0-9]{1,9}) *[)\]]", text_of(node).strip().lower()):
         table.rules.append(ImportedRule(subject, "maxLength", f"len({reference(subject.path)}) <= {int(size[1])}"))

@@ -11,14 +11,14 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 
 from rulestream.config.diagnostics import Diagnostic, InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
-from rulestream.expr.paths import EACH, format_field
+from rulestream.expr.paths import format_field
 from rulestream.expr.values import to_json
 from rulestream.formatting import counted
 from rulestream.rules.lint import lint
 from rulestream.rules.loader import build_ruleset
-from rulestream.tools.contracts.expressions import reference
+from rulestream.tools.contracts.expressions import each_of, reference
 from rulestream.tools.contracts.model import Contract, ImportedCheck, ImportedRule, ImportedTable
-from rulestream.tools.drafting import element_path, inline, to_yaml
+from rulestream.tools.drafting import inline, to_yaml
 
 _LONGEST_NAME_BYTES = 120
 
@@ -97,12 +97,12 @@ def _faults(document: Document) -> list[Diagnostic]:
 
 
 def _name_of(demand: ImportedRule | ImportedCheck) -> str:
-    steps = ["each" if step is EACH else str(step) for step in demand.subject.path]
+    steps = [step if isinstance(step, str) else "each" for step in demand.subject.path]
     return demand.subject.name or "-".join([*steps, re.sub(r"(?<=[a-z])(?=[A-Z])", "-", demand.aspect).lower()])
 
 
 def _rule(rule: ImportedRule, name: str) -> dict[str, Any]:
-    subject, element = rule.subject, element_path(rule.subject.path)
+    subject, element = rule.subject, each_of(rule.subject.path)
     is_own_field = rule.unique == (reference(subject.path),)
     return _given(
         {
