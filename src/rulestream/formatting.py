@@ -4,6 +4,7 @@ import difflib
 import json
 import math
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 
 def counted(count: int, noun: str, *, zero: str = "0") -> str:
@@ -26,6 +27,10 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "under 0.1%"
     return f"{min(share, 0.999) * 100 if share < 1 else 100:.1f}".removesuffix(".0") + "%"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def quoted(text: str) -> str:

@@ -16,9 +16,11 @@ from tests.admin.reports import Report
 from tests.admin.test_doctor_kafka import ORDER
 from tests.support.broker import Broker
 from tests.support.cluster import Cluster
+from tests.support.command import rulestream
 from tests.support.receiver import Receiver
 from tests.support.shop import RULES, Shop, numbers_by_key, orders
 from tests.support.waiting import wait_until
+from tests.tools.support import call
 
 pytestmark = pytest.mark.kafka
 
@@ -139,6 +141,22 @@ def test_run_works_without_a_warning_with_the_documented_rights(shop, start):
     assert shop.kafka.read(f"{shop.name}.offsets")
     assert "positions are kept only" not in running.log
     assert not Report(shop.file, 0).subjects("warning")
+
+
+def test_alerts_are_sent_without_rights_on_the_silences(shop):
+    allow_the_least(shop)
+    for topic in (shop.good, shop.dead, f"{shop.name}.rulesets", f"{shop.name}.undelivered"):
+        allow(shop, "TOPIC", topic, "READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS")
+    shop.run()
+    with Receiver() as receiver:
+        route = {"name": "failures", "to": "hook", "kind": "result"}
+        shop.settings["alerts"] = {"channels": {"hook": {"type": "webhook", "url": receiver.url}}, "routes": [route]}
+        Report(shop.file, 0).says("warning", f"topic {shop.name}.silences", "cannot be silenced")
+        done = rulestream("alert", shop.file, "--until-idle", 0.1)
+    assert (done.returncode, sum(alert["count"] for alert in receiver.alerts)) == (0, 2)
+    assert "silences are not applied" in done.stderr
+    status, message = call("silence", "add", shop.file, "--for", "1h", "--reason", "Known.")
+    assert (status, f"{shop.name}.silences" in message) == (2, True)
 
 
 @pytest.mark.parametrize("create_topics", [True, False])

@@ -4,9 +4,11 @@ import functools
 import json
 import tempfile
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 from confluent_kafka import Message
 
 from rulestream.alerts.alert import ConsoleLinks
@@ -15,8 +17,10 @@ from rulestream.alerts.classifier import EventClassifier
 from rulestream.alerts.composer import AlertComposer
 from rulestream.alerts.events import earliest
 from rulestream.alerts.matcher import RouteMatcher
+from rulestream.alerts.muter import Muter
 from rulestream.alerts.policies import route_policies
 from rulestream.alerts.settings import AlertSettings, RouteSettings
+from rulestream.alerts.silences import Silence, SilenceStore
 from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry
 from rulestream.findings.finding import Finding
@@ -65,10 +69,24 @@ def ruleset_of(rules):
         return load_ruleset(Path(folder, "rules.yaml"))
 
 
+class StoredSilences(SilenceStore):
+    """The real store, which reads each record as it writes it."""
+
+    def __init__(self):
+        super().__init__(SimpleNamespace(settings=Settings(name="shop"), publisher=self))
+
+    def catch_up(self):
+        pass
+
+    def publish_all(self, _, records):
+        for key, value in records:
+            self._apply(Message(key=key, value=value))
+
+
 class Harness:
     """One route over the pipeline `orders`. Keyword arguments are the route's keys."""
 
-    def __init__(self, rules=RULES, options=None, registry=None, incidents=(), **route):
+    def __init__(self, rules=RULES, options=None, registry=None, incidents=(), silences=None, **route):
         pipeline = {"name": "orders", "input": "raw", "output": "good", "ruleset": "rules.yaml", **(options or {})}
         settings = Settings(name="shop", pipelines=[pipeline], registry=registry and {"url": registry.url})
         route, links = RouteSettings(**{"name": "failures", "to": "hook", **route}), ConsoleLinks(CONSOLE)
@@ -78,7 +96,10 @@ class Harness:
         self.pending = []
         self._processor = OneAtATime(self.ruleset, settings.pipelines[0], registry and Registry(settings.registry))
         self._classifier = EventClassifier(settings, route, RouteMatcher(route, self._count_unevaluated), self, links)
-        self.policies = route_policies(route, settings, AlertComposer("shop", route.name, links), self.pending.append)
+        composer, self.silences = AlertComposer("shop", route.name, links), silences or StoredSilences()
+        self.muter = Muter(composer, self.pending.append, self.silences, "failures.hook", self._topic_id, self._time)
+        self.policies = route_policies(route, settings, composer, self.pending.append, self.muter.mutes_no_data)
+        self.muter.policies, self.topic_id, self.written_at = self.policies, "first", 0
         for policy in self.policies:
             policy.restore(set(incidents), self.now)
 
@@ -100,7 +121,7 @@ class Harness:
     @property
     def held(self):
         """The earliest offset that is kept back, if any is."""
-        return earliest(held for policy in self.policies for held in policy.held()).get(("good", 0))
+        return earliest(held for policy in self._all_policies() for held in policy.held()).get(("good", 0))
 
     def send(self, *records, key=None, topic="raw", damage=lambda output: output):
         """Runs the rules, and shows the route their outputs."""
@@ -115,10 +136,12 @@ class Harness:
     def show(self, value, key=None, topic="good", **labels):
         labels = {"pipeline": "orders", "source": f"raw/0/{self.offset}", **labels}
         headers = [(f"rulestream.{name}", text.encode()) for name, text in labels.items() if text]
-        message = Message(topic, 0, self.offset, key, value, headers, None, (1, 1_700_000_000_000))
+        message = Message(
+            topic, 0, self.offset, key, value, headers, None, (1, 1_700_000_000_000 + 1000 * self.written_at)
+        )
         self.offset += 1
         if event := self._classifier.classify(message, headers):
-            for policy in self.policies:
+            for policy in self._all_policies():
                 policy.add(event, self.now)
         return self
 
@@ -130,14 +153,32 @@ class Harness:
     def wait(self, seconds, is_caught_up=True):
         for step in (0, seconds):
             self.now += step
-            for policy in self.policies:
+            for policy in self._all_policies():
                 policy.tick(self.now, is_caught_up)
         return self
 
     def flush(self):
-        for policy in self.policies:
+        for policy in self._all_policies():
             policy.flush(self.now)
         return self
+
+    def silence(self, seconds, **scope):
+        end = self._time() + timedelta(seconds=seconds)
+        silence = Silence(
+            id=f"s{len(self.silences.known())}", reason="Known.", author="on-call", start=self._time(), end=end, **scope
+        )
+        self.silences.publish_all(None, [(silence.id.encode(), msgspec.json.encode(silence))])
+        return self
+
+    def _all_policies(self):
+        self.muter.refresh()
+        return [self.muter, *self.policies]
+
+    def _time(self):
+        return datetime.fromtimestamp(1_700_000_000 + self.now, UTC)
+
+    def _topic_id(self, _):
+        return self.topic_id
 
     def _count_unevaluated(self):
         self.unevaluated += 1

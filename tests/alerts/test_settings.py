@@ -45,6 +45,12 @@ def rejection(file):
         ("to: hook, threshold: {share: 5}", "write 0.05 or 5%"),
         ("to: hook, threshold: {count: 5}, digest: none", "remove one"),
         ("to: hook, kind: check, tag: a", "tag does not apply to the kind check"),
+        ("to: hook, except: {rules: a}", "unknown key rules; did you mean rule?"),
+        ("to: hook, except: [{rule: a}, {pipeline: order}]", "there is no pipeline order; did you mean orders?"),
+        ("to: hook, except: {pipeline: order}", "there is no pipeline order; did you mean orders?"),
+        ("to: hook, except: {}", "this would leave out everything"),
+        ("to: hook, except: quantity", "write keys and names, as in {rule: quantity}"),
+        ("to: hook, kind: result, except: {pipeline: orders}", "leaves out every pipeline"),
         ("to: hook}\n    - {name: a, to: hook", "another route is named a"),
     ],
 )
@@ -86,8 +92,9 @@ def test_a_route_by_tag_needs_outputs_that_list_results(written):
 
 
 def test_a_misspelled_rule_or_tag_is_warned_of(written):
-    file = written("name: a, to: hook, rule: [price, quantaty], tag: [money, stok]")
+    file = written("name: a, to: hook, rule: [price, quantaty], tag: [money, stok], except: {rule: emale}")
     assert list(unknown_names(alert_settings(file).routes, file.settings)) == [
         "route a: no rule set has the rule quantaty; did you mean quantity?",
         "route a: no rule has the tag stok; did you mean stock?",
+        "route a: no rule set has the rule emale; did you mean email?",
     ]

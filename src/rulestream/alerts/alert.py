@@ -11,7 +11,9 @@ from rulestream.results.result import Status
 
 FORMAT = 1
 
-AlertType: TypeAlias = Literal["first", "digest", "record", "threshold", "resolved", "quiet", "resumed", "test"]
+AlertType: TypeAlias = Literal[
+    "first", "digest", "record", "threshold", "resolved", "quiet", "resumed", "silence_ended", "test"
+]
 
 
 class AlertSubject(NamedTuple):

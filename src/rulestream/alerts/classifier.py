@@ -12,6 +12,7 @@ from rulestream.alerts.matcher import OutputRecord, RouteMatcher
 from rulestream.alerts.settings import RouteSettings
 from rulestream.codecs.messages import location_of
 from rulestream.codecs.registry import Registry
+from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import BadRecordError, OutageError, SetupError
 from rulestream.expr.times import clock
@@ -19,7 +20,6 @@ from rulestream.findings.finding import Finding
 from rulestream.kafka import headers
 from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.results.definition import RuleSetDefinition
-from rulestream.results.redactor import Redactor
 from rulestream.results.result import VIOLATION_STATUSES, Status
 from rulestream.settings.model import Settings
 
@@ -63,6 +63,7 @@ class EventClassifier:
             version = None if is_dead_letter else labels.get(headers.VERSION)
             # The timestamp distinguishes the records of a recreated topic, and the version a redriven record.
             event.identity = pipeline, event.source, message.timestamp()[1], version, status
+            event.time = timestamp_of(message)
             try:
                 self._add_matches(event, message, labels, version)
             except (OutageError, SetupError):
@@ -73,6 +74,7 @@ class EventClassifier:
                     subject = AlertSubject("dead_letter" if is_dead_letter else "result", pipeline, None, status)
                     example = Example(status=status, source=event.source, error=reason)
                     event.matches = [RouteMatch.single(subject, example)]
+            event.matches = self._matcher.without_exceptions(event.matches)
         return event
 
     def close(self) -> None:
@@ -107,18 +109,12 @@ class EventClassifier:
             self._unversioned_expiry = time.monotonic() + _UNVERSIONED_TTL_SECONDS
         if (pipeline, version) not in self._versions:
             if version is None:
-                definition = self._any_version()
+                definition = RuleSetDefinition.masking_all(self._store.read_all().values())
             elif not (definition := self._store.get(version)).is_known:
                 log.warning("the rule-sets topic lacks version %s, so alerts mask all of its values", version)
             reader = RecordReader(self._pipelines[pipeline], self._registry, definition.types)
             self._versions[pipeline, version] = definition, reader
         return self._versions[pipeline, version]
-
-    def _any_version(self) -> RuleSetDefinition:
-        """For a record that names no version, such as a dead letter: masks what any rule set calls sensitive."""
-        if not (published := self._store.read_all().values()):
-            return RuleSetDefinition()
-        return RuleSetDefinition(redactor=Redactor(path for each in published for path in each.redactor.paths))
 
     def _classify_finding(self, message: Any) -> RouteEvent | None:
         offset = message.offset()

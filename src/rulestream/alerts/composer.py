@@ -6,17 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import structs
+
 from rulestream.alerts.alert import Alert, AlertSubject, AlertType, ConsoleLinks, Example
 from rulestream.alerts.events import AlertGroup, PendingAlert, RouteEvent
+from rulestream.alerts.silences import Silence
 from rulestream.config.durations import format_seconds
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.expr.times import clock
 from rulestream.findings.finding import stable_id
-from rulestream.formatting import counted
+from rulestream.formatting import counted, moment
 from rulestream.results.result import RANK, VIOLATION_STATUSES, Status
 
 log = logging.getLogger(__name__)
 
+NO_DATA = "(quiet inputs)"
+"""The key in `counts` for no-data alerts that were muted."""
 _RECORD_EXAMPLES = 50
 
 
@@ -69,6 +74,18 @@ class AlertComposer:
         return self._pending(
             alert_type, AlertGroup(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
         )
+
+    def silence_ended(self, silence: Silence, counts: Counter[str]) -> PendingAlert:
+        incident, count = self.incident("silence", silence.id), counts.total()
+        early = f", and {silence.ended_by} ended it" if silence.ended_by else ""
+        summary = (
+            f"It muted {count:,} from {moment(silence.start)} to {moment(silence.end)}. "
+            f"{silence.author} began it{early}. The reason was: {silence.reason}"
+        )
+        title = f"The silence of {silence.subject} has ended: {count:,} muted"
+        fields = {"title": title, "summary": summary, "status": Status.PASS, "pipeline": silence.pipeline}
+        pending = self._pending("silence_ended", AlertGroup(), id=incident, incident=incident, **fields)
+        return pending._replace(alert=structs.replace(pending.alert, count=count, counts=dict(counts.most_common())))
 
     def sample(self) -> Alert:
         example = Example(
@@ -142,7 +159,7 @@ class AlertComposer:
         now, count = clock(), group.counts.total()
         by_rule: Counter[str] = Counter()
         for subject, times in group.counts.items():
-            by_rule[subject.rule or f"({_noun(subject)}s)"] += times
+            by_rule[count_label(subject)] += times
         defaults: dict[str, Any] = {
             # The count is part of it, so that a receiver never drops a fuller digest as a duplicate.
             "id": stable_id(fields["incident"], alert_type, group.first, group.last, count or now),
@@ -154,6 +171,11 @@ class AlertComposer:
             event=alert_type, time=now, service=self.service, route=self.route, count=count, **defaults | fields
         )
         return PendingAlert(alert, group.held)
+
+
+def count_label(subject: AlertSubject) -> str:
+    """Its key in an alert's `counts`."""
+    return subject.rule or f"({_noun(subject)}s)"
 
 
 def _worst(group: AlertGroup) -> AlertSubject:

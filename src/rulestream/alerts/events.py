@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ class RouteMatch(NamedTuple):
     times: int
     examples: Callable[[], Iterator[Example]]
     """Lazy, since most matches are only counted. May raise OutageError."""
+    tags: tuple[str, ...] = ()
+    """Those of the subject's rule."""
 
     @classmethod
     def single(cls, subject: AlertSubject, example: Example) -> "RouteMatch":
@@ -43,12 +46,16 @@ class RouteEvent:
     matches: Sequence[RouteMatch] = ()
     record: Callable[[], Value] = lambda: None
     """Returns the masked row, for a webhook."""
+    time: datetime | None = None
+    """The record's or the finding's own. It is only set if there can be matches."""
+    is_muted: bool = False
+    """Whether it had matches, and silences have taken them all."""
 
     @classmethod
     def for_finding(
         cls, partition: Partition, offset: int, finding: Finding, matches: Sequence[RouteMatch]
     ) -> "RouteEvent":
-        return cls(partition, offset, finding.status, None, finding.id, (finding.id,), matches)
+        return cls(partition, offset, finding.status, None, finding.id, (finding.id,), matches, time=finding.time)
 
 
 @dataclass
@@ -73,6 +80,14 @@ class AlertGroup:
             self.held[event.partition] = event.offset
         return self
 
+    def take(self, subject: AlertSubject) -> int:
+        """Removes a subject's matches, and returns their number."""
+        times = self.counts.pop(subject)
+        self.examples = [example for example in self.examples if example.rule != subject.rule]
+        if not self.counts:
+            self.held = {}
+        return times
+
     @classmethod
     def merged(cls, groups: Sequence["AlertGroup"]) -> "AlertGroup":
         counted = [group for group in groups if group.counts] or [cls()]
@@ -91,6 +106,8 @@ class PendingAlert(NamedTuple):
     """The offsets that must not be committed past until the alert is delivered."""
     is_fallback: bool = False
     """Whether it replaces an alert that could not be composed."""
+    on_delivered: Callable[[], None] = lambda: None
+    """Stores that it need not be composed again. After an OutageError it is called again."""
 
 
 def earliest(offsets: Iterable[Offsets]) -> Offsets:

@@ -1,7 +1,7 @@
 """Matches outputs, dead letters and findings against a route, and builds the examples that its alerts show."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -10,7 +10,7 @@ import msgspec
 
 from rulestream.alerts.alert import AlertSubject, ConsoleLinks, Example, truncate
 from rulestream.alerts.events import RouteMatch
-from rulestream.alerts.settings import RouteSettings, matches_name
+from rulestream.alerts.settings import RouteSettings
 from rulestream.codecs.messages import location_of
 from rulestream.engine.message_parts import timestamp_of
 from rulestream.engine.reader import ParsedRecord, RecordReader
@@ -21,7 +21,7 @@ from rulestream.findings.finding import Finding
 from rulestream.kafka import headers
 from rulestream.results.definition import RuleSetDefinition
 from rulestream.results.record_view import RecordView
-from rulestream.results.result import RANK, VIOLATION_STATUSES, Result, ResultEntry, Status
+from rulestream.results.result import RANK, VIOLATION_STATUSES, Result, ResultEntry, Status, matches_name
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +143,10 @@ class RouteMatcher:
             for number, entry in enumerate(output.entries):
                 if self._matches_entry(entry, output.definition):
                     numbers.setdefault(AlertSubject("result", pipeline, entry.rule, entry.status), []).append(number)
-        matches = [RouteMatch(key, len(each), partial(output.entry_examples, each)) for key, each in numbers.items()]
+        matches = [
+            RouteMatch(key, len(each), partial(output.entry_examples, each), output.definition.tags(key.rule or ""))
+            for key, each in numbers.items()
+        ]
         if not matches and output.status in self._route.status and self._matches_whole(output):
             matches = [RouteMatch(AlertSubject("result", pipeline, None, output.status), 1, output.record_example)]
         return matches if matches and self._meets_when(output, matches) else []
@@ -163,7 +166,12 @@ class RouteMatcher:
             details=truncate(details, _MAX_DETAILS) if finding.details else None,
             link=links.finding(finding.id),
         )
-        return [RouteMatch.single(AlertSubject(finding.kind, None, finding.name, finding.status), example)]
+        subject = AlertSubject(finding.kind, None, finding.name, finding.status)
+        return self.without_exceptions([RouteMatch.single(subject, example)])
+
+    def without_exceptions(self, matches: Sequence[RouteMatch]) -> list[RouteMatch]:
+        scopes = self._route.exceptions
+        return [match for match in matches if not any(scope.covers(match.subject, match.tags) for scope in scopes)]
 
     def log_unexpected(self, error: Exception, message: Any) -> str:
         """Counts the error, logs the first of its kind, and returns its description."""

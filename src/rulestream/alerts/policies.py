@@ -19,6 +19,8 @@ from rulestream.results.result import Status
 from rulestream.settings.model import PipelineSettings, Settings, TopicSelector
 
 Enqueue: TypeAlias = Callable[[PendingAlert], object]
+MutesNoData: TypeAlias = Callable[[str, str], bool]
+"""Takes a pipeline and an input that has gone quiet, and returns whether a silence holds its alert back."""
 
 _SLICES = 60
 
@@ -49,11 +51,22 @@ class NotificationPolicy:
         """Returns the earliest offsets of the buffered events, which must not be committed past."""
         return ()
 
+    def due_groups(self) -> Iterable[AlertGroup]:
+        """Returns the buffered matches that are certain to be sent."""
+        return ()
+
+    def would_report_muted(self) -> bool:
+        """Whether the matches that were muted just now would otherwise have been sent."""
+        return False
+
 
 class PerRecordPolicy(NotificationPolicy):
     def add(self, event: RouteEvent, now: float) -> None:
         if event.matches:
             self._enqueue(self._composer.record(event))
+
+    def would_report_muted(self) -> bool:
+        return True
 
 
 @dataclass
@@ -93,6 +106,12 @@ class DigestPolicy(NotificationPolicy):
     def held(self) -> Iterable[Offsets]:
         return [window.group.held for window in self._windows.values()]
 
+    def due_groups(self) -> Iterable[AlertGroup]:
+        return [window.group for window in self._windows.values()]
+
+    def would_report_muted(self) -> bool:
+        return True
+
     def _report(self, subject: AlertSubject, now: float) -> None:
         self._enqueue(self._composer.digest(subject, self._windows[subject].group))
         self._windows[subject] = _Window(now + self._seconds)
@@ -105,6 +124,7 @@ class _Slice:
     end: float
     records: int = 0
     matching: int = 0
+    muted: int = 0
     unreported: AlertGroup = field(default_factory=AlertGroup)
 
 
@@ -134,7 +154,7 @@ class ThresholdPolicy(NotificationPolicy):
             self._begin_breach(now)
 
     def add(self, event: RouteEvent, now: float) -> None:
-        if event.pipeline != self._pipeline or (event.status is Status.SKIP and not event.matches):
+        if event.pipeline != self._pipeline or (event.status is Status.SKIP and not (event.matches or event.is_muted)):
             return
         if not self._slices or now >= self._slices[-1].end:
             self._slices.append(_Slice(now + self._limit.window / _SLICES))
@@ -146,20 +166,20 @@ class ThresholdPolicy(NotificationPolicy):
             latest.unreported.add(event, event.matches)
         latest.records += 1
         latest.matching += bool(event.matches)
+        latest.muted += event.is_muted
 
     def tick(self, now: float, is_caught_up: bool) -> None:
         while self._slices and self._slices[0].end + self._limit.window <= now:
             self._slices.popleft()
         matching, records = self._measure()
-        is_reached = matching > 0 and (
-            matching / records >= self._limit.share if self._limit.share else matching >= (self._limit.count or 0)
-        )
+        is_reached = self._is_reached(matching, records)
         if self._breach is None:
             if is_reached and (self._limit.count or records >= self._limit.min_records):
                 self._report("threshold", AlertGroup.merged([each.unreported for each in self._slices]))
                 self.release()
                 self._begin_breach(now)
-        elif not is_reached and is_caught_up and now >= self._breach.earliest_end:
+        # A silence does not resolve a breach.
+        elif is_caught_up and now >= self._breach.earliest_end and not self._is_reached_with_muted():
             self._report("resolved", self._breach.group)
             self._breach = None
         elif is_reached and now >= self._breach.digest_due:
@@ -176,6 +196,22 @@ class ThresholdPolicy(NotificationPolicy):
 
     def held(self) -> Iterable[Offsets]:
         return [self._breach.group.held] if self._breach else [each.unreported.held for each in self._slices]
+
+    def due_groups(self) -> Iterable[AlertGroup]:
+        return [self._breach.group] if self._breach else []
+
+    def would_report_muted(self) -> bool:
+        has_enough = self._limit.count or self._measure()[1] >= self._limit.min_records
+        return bool(self._breach or (has_enough and self._is_reached_with_muted()))
+
+    def _is_reached(self, matching: int, records: int) -> bool:
+        return matching > 0 and (
+            matching / records >= self._limit.share if self._limit.share else matching >= (self._limit.count or 0)
+        )
+
+    def _is_reached_with_muted(self) -> bool:
+        matching, records = self._measure()
+        return self._is_reached(matching + sum(each.muted for each in self._slices), records)
 
     def _begin_breach(self, now: float) -> None:
         self._breach = _Breach(now + self._limit.window, now + self._digest)
@@ -195,8 +231,11 @@ class ThresholdPolicy(NotificationPolicy):
 class NoDataPolicy(NotificationPolicy):
     """Reports when an input of one pipeline goes quiet, and when it resumes. A pattern is watched as one input."""
 
-    def __init__(self, composer: AlertComposer, enqueue: Enqueue, seconds: float, pipeline: PipelineSettings) -> None:
+    def __init__(
+        self, composer: AlertComposer, enqueue: Enqueue, seconds: float, pipeline: PipelineSettings, mutes: MutesNoData
+    ) -> None:
         super().__init__(composer, enqueue)
+        self._mutes = mutes
         self._seconds = seconds
         self._pipeline = pipeline
         self._last_seen: dict[str, float] = {}
@@ -220,7 +259,7 @@ class NoDataPolicy(NotificationPolicy):
     def tick(self, now: float, is_caught_up: bool) -> None:
         for each in self._pipeline.input:
             is_overdue = now - self._last_seen.setdefault(each, now) >= self._seconds
-            if is_overdue and is_caught_up and each not in self._quiet:
+            if is_overdue and is_caught_up and each not in self._quiet and not self._mutes(self._pipeline.name, each):
                 self._quiet.add(each)
                 self._enqueue(self._composer.no_data("quiet", self._pipeline.name, each, self._seconds))
 
@@ -236,12 +275,12 @@ def record_policy(composer: AlertComposer, enqueue: Enqueue, digest: float | Non
 
 
 def route_policies(
-    route: RouteSettings, settings: Settings, composer: AlertComposer, enqueue: Enqueue
+    route: RouteSettings, settings: Settings, composer: AlertComposer, enqueue: Enqueue, mutes: MutesNoData
 ) -> list[NotificationPolicy]:
     policies = [] if route.threshold else [record_policy(composer, enqueue, route.digest)]
     for pipeline in route.pipelines(settings):
         if route.threshold:
             policies.append(ThresholdPolicy(composer, enqueue, route, pipeline.name))
         if route.quiet:
-            policies.append(NoDataPolicy(composer, enqueue, route.quiet, pipeline))
+            policies.append(NoDataPolicy(composer, enqueue, route.quiet, pipeline, mutes))
     return policies

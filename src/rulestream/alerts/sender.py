@@ -88,6 +88,7 @@ class AlertSender:
             if not self._has_response:
                 self._rejection, self._has_response = self._send(alert), True
             self._record(alert)
+            self.queue[0].on_delivered()
             self._count(self.queue.popleft())
             self._has_response = False
 

@@ -1,6 +1,6 @@
 """`rulestream alert`: one consumer loop, in its own thread, for each pair of route and channel.
 
-consumer -> EventClassifier (RouteMatcher) -> NotificationPolicy (AlertComposer) -> AlertSender -> Channel
+consumer -> EventClassifier (RouteMatcher) -> Muter -> NotificationPolicy (AlertComposer) -> AlertSender -> Channel
 """
 
 import json
@@ -21,15 +21,17 @@ from rulestream.alerts.classifier import EventClassifier
 from rulestream.alerts.composer import AlertComposer
 from rulestream.alerts.events import earliest
 from rulestream.alerts.matcher import RouteMatcher
-from rulestream.alerts.policies import NotificationPolicy, route_policies
+from rulestream.alerts.muter import Muter
+from rulestream.alerts.policies import route_policies
 from rulestream.alerts.sender import AlertMetrics, AlertSender, SharedChannel
 from rulestream.alerts.settings import RouteSettings, alert_settings, unknown_names
+from rulestream.alerts.silences import SilenceStore
 from rulestream.codecs.messages import location_of
 from rulestream.errors import OutageError, SetupError, describe_unexpected
 from rulestream.kafka.cluster import Cluster, TopicSpec
 from rulestream.kafka.consumer import GroupConsumer
 from rulestream.kafka.headers import Headers, headers_of
-from rulestream.kafka.offsets import offset_log
+from rulestream.kafka.offsets import offset_log, start_at_ends
 from rulestream.kafka.partitions import Offsets, Partition, skip_records
 from rulestream.kafka.reader import TopicReader
 from rulestream.kafka.resources import reserve_descriptors
@@ -67,7 +69,8 @@ def run_alerts(file: SettingsFile, service: Service, until_idle: float | None = 
         destinations = {name: SharedChannel(name, channel) for name, channel in channels.items()}
         if service.retry("start-up", partial(shared.prepare, alerts.routes)):
             pairs = [(route, destinations[name]) for route in alerts.routes for name in route.to]
-            service.run({f"{route.name}.{to.name}": shared.loop(route, to) for route, to in pairs}, until_idle)
+            with shared.silences.following():
+                service.run({f"{route.name}.{to.name}": shared.loop(route, to) for route, to in pairs}, until_idle)
 
 
 class RouteLoop:
@@ -77,13 +80,14 @@ class RouteLoop:
         self,
         consumer: GroupConsumer,
         classifier: EventClassifier,
-        policies: list[NotificationPolicy],
+        muter: Muter,
         sender: AlertSender,
         metrics: AlertMetrics,
     ) -> None:
         self._consumer = consumer
         self._classifier = classifier
-        self._policies = policies
+        self._muter = muter
+        self._policies = [muter, *muter.policies]
         self._sender = sender
         self._metrics = metrics
         self._committed: Offsets = {}
@@ -150,6 +154,7 @@ class RouteLoop:
         if self._is_paused:
             self._await_refetch()
         batches = self._consumer.poll(_BATCH_RECORDS, 0 if self._is_paused else _LINGER_SECONDS)
+        self._muter.refresh()
         now, done = time.monotonic(), 0
         try:
             for batch in batches:
@@ -203,7 +208,10 @@ class RouteLoop:
             try:
                 self._sender.deliver(_SEND_SECONDS)
             finally:
-                self._commit()
+                try:
+                    self._commit()
+                finally:
+                    self._muter.forget(partitions)
                 self._committed.clear()
                 self._sender.withdraw(partitions)
 
@@ -230,6 +238,7 @@ class _SharedState:
     """Builds the loops, and owns the internal topics that they share."""
 
     def __init__(self, cluster: Cluster, service: Service, links: ConsoleLinks) -> None:
+        self.silences = SilenceStore(cluster)
         self._cluster = cluster
         self._settings = cluster.settings
         self._signals = service.signals
@@ -251,19 +260,28 @@ class _SharedState:
         self._cluster.ensure_internal(self._specs)
         if has_incidents:
             self._read_open_incidents()
+        if problem := self.silences.prepare():
+            log.warning("silences are not applied until this is fixed: %s", problem)
+        self.silences.catch_up()
+        for route in (route for route in routes if route.start == "latest"):
+            selector = self._topics(route)
+            topics = {*selector.names, *selector.among(self._cluster.topic_names())}
+            for channel in route.to:
+                start_at_ends(self._cluster, self._settings.group("alert", f"{route.name}.{channel}"), topics)
 
     def loop(self, route: RouteSettings, to: SharedChannel) -> RouteLoop:
         metrics = self._metrics.labelled(route.name, to.name)
         sender = AlertSender(to, partial(self._record_outcome, to.name), metrics)
         composer = AlertComposer(self._settings.name, route.name, self._links)
-        policies = route_policies(route, self._settings, composer, sender.queue.append)
-        for policy in policies:
+        pair = f"{route.name}.{to.name}"
+        consumer = GroupConsumer(self._cluster, self._settings.group("alert", pair), self._topics(route), self._signals)
+        muter = Muter(composer, sender.queue.append, self.silences, pair, consumer.topic_id)
+        muter.policies = route_policies(route, self._settings, composer, sender.queue.append, muter.mutes_no_data)
+        for policy in muter.policies:
             policy.restore(self._open_incidents.get(to.name, ()), time.monotonic())
-        group = self._settings.group("alert", f"{route.name}.{to.name}")
-        consumer = GroupConsumer(self._cluster, group, self._topics(route), self._signals)
         matcher = RouteMatcher(route, metrics.unevaluated.inc)
         classifier = EventClassifier(self._settings, route, matcher, RuleSetStore(self._cluster), self._links)
-        return RouteLoop(consumer, classifier, policies, sender, metrics)
+        return RouteLoop(consumer, classifier, muter, sender, metrics)
 
     def _topics(self, route: RouteSettings) -> TopicSelector:
         settings = self._settings

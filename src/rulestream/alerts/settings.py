@@ -1,25 +1,25 @@
 """The `alerts` section of the settings file."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulestream.alerts.channels import AnyChannelSettings
 from rulestream.alerts.channels.base import OneOrMore, Url
+from rulestream.alerts.scope import Kind, Scope
 from rulestream.config.durations import Seconds, parse_seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.errors import SetupError
 from rulestream.expr.parser import parse
 from rulestream.expr.syntax import ExpressionError
 from rulestream.formatting import did_you_mean
-from rulestream.results.result import VIOLATION_STATUSES, Status
+from rulestream.results.result import VIOLATION_STATUSES, Status, matches_name
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Name, PipelineSettings, Settings
 
-Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile"]
 _Problem: TypeAlias = tuple[tuple[str | int, ...], str]
 
 RECORD_KINDS = ("result", "dead_letter")
@@ -49,6 +49,19 @@ def _share(value: Any) -> float:
     if not 0 < share <= 1:
         raise ValueError("a share is above 0 and at most 1: write 0.05 or 5%")
     return share
+
+
+def _listed(value: Any) -> Any:
+    listed = value if isinstance(value, list) else [value]
+    if any(isinstance(each, str) for each in listed):
+        raise ValueError("write keys and names, as in {rule: quantity} or {tag: [money, stock]}")
+    return listed
+
+
+def _narrowing(scope: Scope) -> Scope:
+    if scope == Scope():
+        raise ValueError("this would leave out everything; name a kind, pipeline, rule or tag")
+    return scope
 
 
 class ThresholdSettings(StrictModel):
@@ -86,6 +99,13 @@ class RouteSettings(StrictModel):
     threshold: ThresholdSettings | None = None
     quiet: Seconds | None = None
     """Reports an input from which nothing has come for this long."""
+    exceptions: Annotated[
+        list[Annotated[Scope, AfterValidator(_narrowing)]],
+        BeforeValidator(_listed, json_schema_input_type=Scope | list[Scope]),
+    ] = Field(default_factory=list, alias="except")
+    """What the route leaves out, such as `{rule: email}`, or a list of these."""
+    start: Literal["earliest", "latest"] = "earliest"
+    """Where a new route begins: `latest` skips the records that are there at its first start."""
 
     @property
     def is_no_data_only(self) -> bool:
@@ -108,7 +128,8 @@ class RouteSettings(StrictModel):
     def pipelines(self, settings: Settings) -> list[PipelineSettings]:
         """Returns the pipelines whose topics it reads."""
         is_for_records = self.quiet or any(map(self.accepts, RECORD_KINDS))
-        return [each for each in settings.pipelines if is_for_records and each.name in (self.pipeline or [each.name])]
+        named = [each for each in settings.pipelines if is_for_records and each.name in (self.pipeline or [each.name])]
+        return [each for each in named if not any(scope.covers_pipeline(each.name) for scope in self.exceptions)]
 
 
 class AlertSettings(StrictModel):
@@ -134,46 +155,50 @@ def alert_settings(file: SettingsFile) -> AlertSettings:
     return alerts
 
 
-def matches_name(name: str, patterns: list[str]) -> bool:
-    """A group's name matches its members too. With no patterns, every name matches."""
-    return not patterns or any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
-
-
 def unknown_names(routes: list[RouteSettings], settings: Settings) -> Iterator[str]:
     """Yields a warning for each rule or tag that a route names and no rule set has, since it would never match.
 
     These are not errors: a name may be a finding's or an older version's, and this service need not have the files.
     """
     for route in routes:
-        if not (route.rule or route.tag):
-            continue
-        paths = {path for pipeline in route.pipelines(settings) for path in pipeline.ruleset_files}
-        try:
-            rules = [rule for path in paths for rule in load_ruleset(path).rules]
-        except SetupError:
-            continue
-        if not rules:
-            continue
-        names, tags = [rule.name for rule in rules], {tag for rule in rules for tag in rule.tags}
-        for pattern in route.rule:
-            if not any(matches_name(name, [pattern]) for name in names):
-                yield f"route {route.name}: no rule set has the rule {pattern}{did_you_mean(pattern, names)}"
-            elif all(rule.is_shadow for rule in rules if matches_name(rule.name, [pattern])):
-                yield f"route {route.name}: {pattern} is a shadow rule, and raises no alerts"
-        for tag in route.tag:
-            if tag not in tags:
-                yield f"route {route.name}: no rule has the tag {tag}{did_you_mean(tag, tags)}"
+        with suppress(SetupError):
+            for scope in (Scope.model_construct(rule=route.rule, tag=route.tag), *route.exceptions):
+                yield from (f"route {route.name}: {each}" for each in unknown_rules(scope, route.pipelines(settings)))
+
+
+def unknown_rules(scope: Scope, pipelines: list[PipelineSettings]) -> Iterator[str]:
+    """Raises SetupError if the pipelines' rules do not load."""
+    paths = {path for pipeline in pipelines for path in pipeline.ruleset_files} if scope.rule or scope.tag else ()
+    if not (rules := [rule for path in paths for rule in load_ruleset(path).rules]):
+        return
+    names, tags = [rule.name for rule in rules], {tag for rule in rules for tag in rule.tags}
+    for pattern in scope.rule:
+        if not (named := [rule for rule in rules if matches_name(rule.name, [pattern])]):
+            yield f"no rule set has the rule {pattern}{did_you_mean(pattern, names)}"
+        elif all(rule.is_shadow for rule in named):
+            yield f"{pattern} is a shadow rule, and raises no alerts"
+    for tag in scope.tag:
+        if tag not in tags:
+            yield f"no rule has the tag {tag}{did_you_mean(tag, tags)}"
 
 
 def _wrong_names(route: RouteSettings, alerts: AlertSettings, settings: Settings) -> Iterator[_Problem]:
     pipelines = [each.name for each in settings.pipelines]
-    for key, what, known in (("to", "channel", list(alerts.channels)), ("pipeline", "pipeline", pipelines)):
-        for number, name in enumerate(names := getattr(route, key)):
+    lists: list[tuple[tuple[str | int, ...], str, list[str], list[str]]] = [
+        (("to",), "channel", route.to, list(alerts.channels)),
+        (("pipeline",), "pipeline", route.pipeline, pipelines),
+        *(
+            (("except", at, "pipeline"), "pipeline", each.pipeline, pipelines)
+            for at, each in enumerate(route.exceptions)
+        ),
+    ]
+    for place, what, names, known in lists:
+        for number, name in enumerate(names):
             if name not in known:
                 hint = did_you_mean(name, known) or f"; the file has {', '.join(known) or 'none'}"
-                yield (key, number), f"there is no {what} {name}{hint}"
+                yield (*place, number), f"there is no {what} {name}{hint}"
             elif name in names[:number]:
-                yield (key, number), f"{name} is listed twice"
+                yield (*place, number), f"{name} is listed twice"
     # With dots in both, two pairs could share a consumer group, and each would get half of the records.
     if "." in route.name:
         yield ("name",), "a route's name has no dot"
@@ -188,6 +213,8 @@ def _contradictions(route: RouteSettings, settings: Settings) -> Iterator[_Probl
     pipelines = route.pipelines(settings)
     if not settings.pipelines and (route.quiet or not route.accepts_findings):
         yield (), "this route is about records, and the file has no pipelines"
+    elif not (pipelines or route.accepts_findings):
+        yield ("except",), "this leaves out every pipeline of the route"
     if pipelines and (route.tag or (route.rule and not route.accepts_findings)):
         needed = ("all", "violations") if VIOLATION_STATUSES.intersection(route.status) else ("all",)
         if not any(each.results in needed for each in pipelines):

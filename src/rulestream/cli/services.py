@@ -1,5 +1,6 @@
-"""The arguments that the commands on a settings file share."""
+"""The arguments and the table that the commands on a settings file share."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -10,3 +11,12 @@ UntilIdle = Annotated[
     float | None,
     typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
 ]
+
+
+def print_table(rows: Iterable[Mapping[str, object]]) -> None:
+    """The keys are the headings. There must be a row."""
+    rows = list(rows)
+    table = [[name.upper() for name in rows[0]], *(["-" if v is None else str(v) for v in r.values()] for r in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

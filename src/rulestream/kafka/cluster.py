@@ -261,6 +261,20 @@ class Cluster:
             data = [self.describe(topic) for topic in sorted(inputs)]
             self.ensure({topic: replicated_like(data, specs[topic], self.brokers) for topic in missing})
 
+    def why_unusable(self, topic: str, spec: TopicSpec, *operations: str) -> str | None:
+        """Creates an internal topic that a service can do without. Returns what the operator has to do, if anything."""
+        # Unlike asking for its partitions, this does not make a broker create the topic with the wrong settings.
+        if not self.topic_ids([topic]):
+            if not self.settings.create_topics:
+                return f"create the topic {_format_specs({topic: spec})}, and allow {' and '.join(operations)} on it"
+            try:
+                self.ensure_internal({topic: spec})
+            except SetupError as error:
+                return str(error)
+        if denied := self.denied(topic, *operations):
+            return f"allow {' and '.join(denied)} on the topic {topic}"
+        return None
+
     @contextmanager
     def restoring(self, specs: Mapping[str, TopicSpec]) -> Iterator[None]:
         """Wraps writes to internal topics: after a failure it recreates any that were deleted, for the retry."""

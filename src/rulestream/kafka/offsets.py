@@ -9,7 +9,8 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import closing
 from functools import cache
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
@@ -104,20 +105,9 @@ class OffsetLog:
             raise
 
     def _why_unusable(self) -> str | None:
-        cluster = self._cluster
-        if not cluster.has_admin_api:
+        if not self._cluster.has_admin_api:
             return "the broker takes no admin calls"
-        # Unlike asking for its partitions, this does not make a broker create the topic with the wrong settings.
-        if not cluster.topic_ids([self.topic]):
-            if not cluster.settings.create_topics:
-                return f"create the topic {self.topic} (partitions: 1, compacted), and allow Read and Write on it"
-            try:
-                cluster.ensure_internal({self.topic: OFFSETS_SPEC})
-            except SetupError as error:
-                return str(error)
-        if denied := cluster.denied(self.topic, "Read", "Write"):
-            return f"allow {' and '.join(denied)} on the topic {self.topic}"
-        return None
+        return self._cluster.why_unusable(self.topic, OFFSETS_SPEC, "Read", "Write")
 
     def _catch_up(self) -> None:
         cluster = self._cluster
@@ -247,6 +237,17 @@ class GroupPositions:
             if (doubtful := sources.keys() & uncopied) and (lost := doubtful - self._committed(doubtful).keys()):
                 return f"{output} holds its output for {sources[min(lost)]}"
         return None
+
+
+def start_at_ends(cluster: Cluster, group: str, topics: Iterable[str]) -> None:
+    """If the group has no position in any of these topics, stores their ends. Call it before joining the group."""
+    ids = cluster.topic_ids(list(topics))
+    ranges = {topic: cluster.offset_ranges([(topic, number) for number in cluster.partitions(topic)]) for topic in ids}
+    with closing(cluster.clients.consumer(group)) as consumer:
+        store = GroupPositions(cluster, group, consumer)
+        ends = {where: Position(held.stop, ids[where[0]]) for each in ranges.values() for where, held in each.items()}
+        if ends and not any(store.load(each) for each in ranges.values() if each):
+            store.commit(ends)
 
 
 def as_committed(positions: Positions) -> list[TopicPartition]:

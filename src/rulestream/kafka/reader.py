@@ -84,6 +84,12 @@ class TopicReader:
                 progressed = time.monotonic()
             _raise_if_stalled(self.topic, progressed)
 
+    def read_all(self) -> Iterator[Any]:
+        """Like `read_to_end`, but waits for the transactions that are open now to end."""
+        self.refresh()
+        ranges = self._cluster.offset_ranges([(self.topic, number) for number in self.partitions])
+        yield from self.read_to_end({number: offsets.stop for (_, number), offsets in ranges.items() if offsets})
+
     def poll(self) -> Iterator[Any]:
         """Returns the records that have arrived, without waiting, and follows the topic's partitions."""
         if time.monotonic() > self._refresh_due:

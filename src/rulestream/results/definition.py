@@ -5,7 +5,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,6 +66,13 @@ class RuleSetDefinition:
             )
         except (LookupError, TypeError, ValueError, AttributeError):
             return cls()
+
+    @classmethod
+    def masking_all(cls, published: Collection["RuleSetDefinition"]) -> "RuleSetDefinition":
+        """For a record that names no version, such as a dead letter: masks what any rule set calls sensitive."""
+        return (
+            cls(redactor=Redactor(path for each in published for path in each.redactor.paths)) if published else cls()
+        )
 
     @property
     def is_known(self) -> bool:

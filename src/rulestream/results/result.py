@@ -1,7 +1,8 @@
 """The result that a rule set attaches to a record, typed, for everything that reads one back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
@@ -83,6 +84,11 @@ class Result(msgspec.Struct, frozen=True):
         """Returns the result as the nested layout has it in JSON."""
         entries = [entry.as_dict() for entry in self.entries]
         return {"status": self.status.value, "ruleset": self.ruleset, "version": self.version, "results": entries}
+
+
+def matches_name(name: str, patterns: Sequence[str]) -> bool:
+    """For a rule's full name. A group's name matches its members too. With no patterns, every name matches."""
+    return not patterns or any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
 
 
 def _malformed() -> BadRecordError:

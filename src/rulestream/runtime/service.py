@@ -14,7 +14,7 @@ from typing import Protocol, runtime_checkable
 
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
-from rulestream.errors import OutageError, SetupError, detached
+from rulestream.errors import OutageError, SetupError, describe_unexpected, detached
 from rulestream.runtime.health import Health, serve_http
 from rulestream.settings.model import HttpSettings
 
@@ -86,6 +86,32 @@ def log_as_json(service: str) -> None:
     # Other libraries stay at warnings: an HTTP client would log each URL, with any password in it.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("rulestream").setLevel(logging.INFO)
+
+
+@contextmanager
+def repeating(name: str, seconds: float, work: Callable[[], object]) -> Iterator[None]:
+    """Calls `work` in a thread, with that long between calls. It is for side work, so failures are only logged."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        logged, pause = "", 0.0
+        while not done.wait(pause):
+            try:
+                work()
+                logged, pause = "", seconds
+            except Exception as error:
+                why = str(error) if isinstance(error, OutageError | SetupError) else describe_unexpected(error)
+                if why != logged:
+                    log.warning("%s: %s", name, why)
+                logged, pause = why, max(seconds, _MAX_BACKOFF_SECONDS)
+
+    thread = threading.Thread(target=repeat, name=name, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 class PausedError(OutageError):

@@ -12,6 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.config.yaml import StrictModel
+from rulestream.errors import SetupError
+from rulestream.formatting import did_you_mean
 from rulestream.settings.table_files import TABLE, TableFiles
 from rulestream.state.settings import StateSettings
 
@@ -243,6 +245,18 @@ class Settings(StrictModel):
     def incidents_topic(self) -> str:
         return f"{self.name}.incidents"
 
+    @property
+    def silences_topic(self) -> str:
+        return f"{self.name}.silences"
+
+    def pipeline(self, name: str) -> PipelineSettings:
+        """Raises SetupError if there is none of that name."""
+        named = {each.name: each for each in self.pipelines}
+        if name not in named:
+            hint = did_you_mean(name, named) or f"; it has {', '.join(named) or 'none'}"
+            raise SetupError(f"the settings file has no pipeline {name}{hint}")
+        return named[name]
+
     def registry_client(self) -> Registry | None:
         """Returns a new client, if the settings name a schema registry."""
         return Registry(self.registry) if self.registry else None
@@ -260,7 +274,7 @@ class Settings(StrictModel):
         """Selects a pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
         if PLACEHOLDER not in template:
             return TopicSelector((template,))
-        own = [self.rulesets_topic, self.findings_topic, self.redriven_topic]
+        own = [self.rulesets_topic, self.findings_topic, self.redriven_topic, self.silences_topic]
         own += [self.undelivered_topic, self.incidents_topic, self.offsets_topic, self.state_topic]
         own += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(fill_template(template, topic) for topic in pipeline.named_inputs)

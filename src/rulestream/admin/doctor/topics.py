@@ -12,6 +12,7 @@ from confluent_kafka.cimpl import NewTopic
 from rulestream.admin.doctor.deployment import Deployment
 from rulestream.admin.doctor.diagnosis import Diagnosis, Status, ok, problem, warning
 from rulestream.alerts.service import INCIDENTS_SPEC, UNDELIVERED_SPEC
+from rulestream.alerts.silences import SILENCES_SPEC
 from rulestream.errors import OutageError, SetupError
 from rulestream.findings.finding import FINDINGS_SPEC
 from rulestream.formatting import did_you_mean
@@ -23,12 +24,11 @@ from rulestream.pipeline.routes import Router
 from rulestream.pipeline.state import STATE_SPEC
 from rulestream.settings.model import PipelineSettings
 
-Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal", "offsets"]
+Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal"]
 
 _READ, _WRITE = ("Read",), ("Write",)
 _RETENTION = ("retention.ms", "retention.bytes")
 _TIME_LIMITS = tuple(f"message.timestamp.{which}.max.ms" for which in ("before", "after", "difference"))
-_WITHOUT_COPY = "readers work without it, but cannot resume if Kafka deletes their groups' offsets"
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class TopicUse:
     """What we would create it with. None for a topic that is only read."""
     inputs: list[TopicSpec] = field(default_factory=list)
     """The existing topics that it should be as durable as."""
+    without_it: str | None = None
+    """What is lost without it, if the services still run."""
 
 
 def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
@@ -61,9 +63,14 @@ def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
         yield TopicUse(watch.topic, "watched", f"topic of watch {watch.name}", _READ)
     for group, topic in deployment.event_topics.items():
         yield TopicUse(topic, "event", f"event of checks {group}", _READ)
+    settings = cluster.settings
+    optional = {
+        settings.offsets_topic: "readers work without it, but cannot resume if Kafka deletes their groups' offsets",
+        settings.silences_topic: "alerts are sent without it, but cannot be silenced",
+    }
     for topic, purpose, rights, spec in _internal(cluster, deployment):
-        kind: Kind = "offsets" if topic == cluster.settings.offsets_topic else "internal"
-        yield TopicUse(topic, kind, purpose, rights, spec and replicated_like(data, spec, cluster.brokers), data)
+        spec = spec and replicated_like(data, spec, cluster.brokers)
+        yield TopicUse(topic, "internal", purpose, rights, spec, data, optional.get(topic))
 
 
 def _destinations(
@@ -103,6 +110,7 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
         yield settings.state_topic, "claims on state stores", _READ + _WRITE, STATE_SPEC
     if routes:
         yield settings.undelivered_topic, "undelivered alerts", _WRITE, UNDELIVERED_SPEC
+        yield settings.silences_topic, "silences", _READ + _WRITE, SILENCES_SPEC
     if any(route.threshold or route.quiet for route in routes):
         yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_SPEC
     findings_rights = _READ if deployment.has_loader or any(route.accepts_findings for route in routes) else ()
@@ -130,7 +138,7 @@ Remark = tuple[Status, str]
 
 def differences(use: TopicUse, found: TopicSpec) -> Iterator[Remark]:
     """A problem loses data or stops a service. A warning means less safety, or more dead letters."""
-    if use.kind == "lookup" or (use.kind in ("internal", "offsets") and use.spec and use.spec.is_compacted):
+    if use.kind == "lookup" or (use.kind == "internal" and use.spec and use.spec.is_compacted):
         yield from _keeps_every_key(found)
     if not use.spec:
         return
@@ -299,4 +307,5 @@ class _TopicCheck:
         return None if error.code() == KafkaError.TOPIC_ALREADY_EXISTS else error
 
     def _unusable(self, message: str) -> tuple[Status, str]:
-        return ("warning", f"{message} ({_WITHOUT_COPY})") if "offsets" in self._kinds else ("problem", message)
+        loss = next((use.without_it for use in self._uses if use.without_it), None)
+        return ("warning", f"{message} ({loss})") if loss else ("problem", message)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rulestream.admin.offsets import End, TopicOffsets, group_owners, mart_owners, offsets_of
-from rulestream.cli.services import Config
+from rulestream.cli.services import Config, print_table
 from rulestream.errors import OutageError, SetupError
 from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import Cluster
@@ -34,13 +34,7 @@ def show(
     if as_json:
         print("".join(json.dumps(row) + "\n" for row in rows), end="")
     elif rows:
-        table = [
-            [name.upper() for name in rows[0]],
-            *(["-" if v is None else str(v) for v in r.values()] for r in rows),
-        ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print_table(rows)
     problems = [f"{each.owner.name}: {each.problem}" for each in found if each.problem]
     _finish(problems if found or errors else ["no reader has a topic yet"], errors, status=int(bool(problems)))
 

@@ -1,0 +1,103 @@
+"""Keeps a view of one of the internal topics current, in a process that also works without that topic."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from rulestream.errors import OutageError, SetupError
+from rulestream.kafka.cluster import Cluster
+from rulestream.kafka.reader import TopicReader
+from rulestream.runtime.service import repeating
+
+_POLL_SECONDS = 0.05
+_LOOK_SECONDS = 1
+
+
+class TopicFollower(ABC):
+    """Thread-safe. It never creates the topic, and its view is empty while our login cannot read and write it."""
+
+    def __init__(self, cluster: Cluster, topic: str, max_age_seconds: float | None = None) -> None:
+        """Records that are older than `max_age_seconds` when reading begins may be skipped."""
+        self.cluster = cluster
+        self.topic = topic
+        self._max_age_seconds = max_age_seconds
+        self._reader: TopicReader | None = None
+        self._lock = threading.Lock()
+        self._look_due = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def catch_up(self) -> None:
+        """Reads all that was written before the call, waiting for open transactions. Raises OutageError."""
+        with self._lock:
+            if reader := self._reader or self._open():
+                for message in reader.read_all():
+                    self._apply(message)
+
+    def poll(self) -> None:
+        """Reads what has arrived, without waiting. Raises OutageError."""
+        with self._lock:
+            if not self._reader and time.monotonic() > self._look_due:
+                self._look_due = time.monotonic() + _LOOK_SECONDS
+                self._open()
+            for message in self._reader.poll() if self._reader else ():
+                self._apply(message)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Polls in a thread of its own."""
+        with self, repeating(self.topic, _POLL_SECONDS, self._poll_or_recheck):
+            yield
+
+    def recheck(self) -> None:
+        """Call it after a failure, since the topic may have been deleted, or our rights on it withdrawn."""
+        with suppress(OutageError):
+            if not self._is_usable():
+                self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._reader:
+                self._reader.close()
+            self._reader = None
+            self._clear()
+
+    @abstractmethod
+    def _apply(self, message: Any) -> None:
+        """Adds a record to the view, which other threads read without a lock."""
+
+    @abstractmethod
+    def _clear(self) -> None:
+        """Empties the view."""
+
+    def _poll_or_recheck(self) -> None:
+        try:
+            self.poll()
+        except (OutageError, SetupError):
+            self.recheck()
+            raise
+
+    def _is_usable(self) -> bool:
+        return bool(self.cluster.topic_ids([self.topic])) and not self.cluster.denied(self.topic, "Read", "Write")
+
+    def _open(self) -> TopicReader | None:
+        if self._is_usable():
+            self._reader = TopicReader(self.cluster, self.topic, self._starts(), all_partitions=True)
+            self._reader.on_recreated = self._clear
+        return self._reader
+
+    def _starts(self) -> dict[int, int]:
+        # The embedded broker cannot search by time.
+        if self._max_age_seconds is None or not self.cluster.has_admin_api:
+            return {}
+        with TopicReader(self.cluster, self.topic) as reader:
+            ranges = reader.offset_ranges(self.cluster.partitions(self.topic))
+            recent = reader.offsets_at(int(1000 * (time.time() - self._max_age_seconds)), ranges)
+        return {number: recent.get(number, offsets.stop) for number, offsets in ranges.items()}
