@@ -79,8 +79,10 @@ class Mart:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        """Every query in it sees the same snapshot, so that a page's figures agree with each other."""
         self.migrate()
-        with self._transaction() as connection:
+        options = {"isolation_level": "REPEATABLE READ"} if self.engine.dialect.name == "postgresql" else {}
+        with self._transaction(**options) as connection:
             yield connection
 
     def read(

@@ -27,11 +27,20 @@ def finding_from_row(row: Row[Any]) -> Finding:
 
 
 def recent_findings(
-    connection: Connection, *, after: str | None = None, limit: int = 50, **equal: str | None
+    connection: Connection,
+    *,
+    after: str | None = None,
+    limit: int = 50,
+    name_part: str | None = None,
+    **equal: str | None,
 ) -> list[Finding]:
     """Returns the newest first, filtered by `kind`, `name` or `status`. `after` is the previous page's last id."""
     order = findings.c.time, findings.c.id
     query = select(findings).filter_by(**{name: value for name, value in equal.items() if value is not None})
+    if name_part:
+        # The databases differ in which letters they fold.
+        names = connection.scalars(select(findings.c.name).distinct())
+        query = query.where(findings.c.name.in_([name for name in names if name_part.casefold() in name.casefold()]))
     if after:
         query = query.where(tuple_(*order) < select(*order).filter_by(id=after).correlate(None).scalar_subquery())
     query = query.order_by(*(column.desc() for column in order)).limit(limit)

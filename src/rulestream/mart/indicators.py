@@ -11,11 +11,11 @@ from rulestream.formatting import counted, did_you_mean
 from rulestream.mart.database import Mart, upsert, write_lock
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.grains import MINUTE, ago, floor
-from rulestream.mart.read.counts import records_in
+from rulestream.mart.read.counts import records_in, violators
 from rulestream.mart.read.records import pipeline_rules
-from rulestream.mart.read.selection import Selection, total
+from rulestream.mart.read.selection import Selection
 from rulestream.mart.settings import IndicatorLimits, IndicatorSettings
-from rulestream.mart.tables import NO_ATTRIBUTE, current_counts, indicator_values, scores, violation_counts
+from rulestream.mart.tables import indicator_values, scores
 from rulestream.results.definition import content_hash
 
 Light: TypeAlias = Literal["green", "yellow", "red", "grey"]
@@ -119,9 +119,7 @@ def _of_records(connection: Connection, selection: Selection) -> _Measure:
         names = {name for _, name in pipeline_rules(connection, selection.pipeline or "")}
         if selection.rule not in names:
             return None, f"the pipeline has no rule {selection.rule}{did_you_mean(selection.rule, names)}"
-        table = current_counts if selection.current else violation_counts
-        query = select(total(table.c.records)).where(table.c.attribute == NO_ATTRIBUTE, selection.where(table))
-        bad = min(connection.execute(query).scalar_one(), counts.checked)
+        bad = min(violators(connection, selection), counts.checked)
     verb = "violate it" if selection.rule else "fail"
     return 1 - bad / counts.checked, f"{bad:,} of {counts.checked:,} {unit} {verb}"
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, tuple_
 from rulestream.mart import tables
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.grains import DAY, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.tables import current_violations, findings, outcomes, record_counts, records, rule_counts
+from rulestream.mart.tables import current_violations, findings, outcomes, records
 
 _STEP_ROWS = 20_000
 
@@ -26,7 +26,7 @@ def expire(mart: Mart, retention: timedelta | None, now: datetime) -> Iterator[t
 
 
 def _expired(retention: timedelta | None, now: datetime) -> Iterator[tuple[Table, ColumnElement[bool]]]:
-    for table in (record_counts, rule_counts):
+    for table in (tables.record_counts, tables.rule_counts, tables.key_counts):
         yield table, (table.c.grain == MINUTE) & (table.c.time < now - MINUTES_KEPT)
     if retention is None:
         return

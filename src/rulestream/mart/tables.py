@@ -138,6 +138,17 @@ offsets = _table(
     Column("topic_id", SafeText),
 )
 
+heartbeats = _table(
+    "heartbeats",
+    _key("consumer_group", SafeText),
+    _key("member", SafeText),
+    _required("pipeline", SafeText),
+    _required("time", UtcDateTime),
+    # When it last had nothing left to load. Null if it has not got that far.
+    Column("caught_up", UtcDateTime),
+    _required("lag"),
+)
+
 streams = _table("streams", _key("id", Id), _required("pipeline", SafeText), _required("topic", SafeText))
 
 rules = _table("rules", _key("id", Id), _required("ruleset", SafeText), _required("name", SafeText))
@@ -174,8 +185,9 @@ records = _table(
     Column("record_key", SafeText),
     _required("details", SafeText),
     Column("content", SafeText),
+    Column("key_id", BigInteger),
     Index("records_by_source", "stream_id", "source_partition", "source_offset"),
-    Index("records_by_key", "record_key"),
+    Index("records_by_key", "record_key", "time"),
     Index("records_by_time", "time"),
 )
 
@@ -190,6 +202,18 @@ key_statuses = _table(
     Column("record_key", SafeText),
     # The verdicts that were carried over, as JSON.
     Column("held", SafeText),
+)
+
+# The passes and deletes on either side of a change in a key's status. With `records`, they make its history.
+key_changes = _table(
+    "key_changes",
+    _key("key_id"),
+    _key("time", UtcDateTime),
+    _key("source_partition", Integer),
+    _key("source_offset"),
+    Column("status", SafeText),
+    Index("key_changes_by_time", "time"),
+    info=_EXPIRES,
 )
 
 current_violations = _table(
@@ -242,6 +266,17 @@ current_counts = _table(
     _key("value", SafeText),
     _required("violations"),
     _required("records"),
+)
+
+# The keys by their status, as they were last counted within each period.
+key_counts = _table(
+    "key_counts",
+    _key("grain", Integer),
+    _key("time", UtcDateTime),
+    _key("stream_id"),
+    _key("status", SafeText),
+    _required("records"),
+    info=_EXPIRES,
 )
 
 # What shadow rules found. It is kept apart, and whatever the record's own status.

@@ -6,6 +6,7 @@ from sqlalchemy import text
 from rulestream.errors import OutageError
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.consumer import GroupConsumer
+from rulestream.mart.freshness import freshness
 from rulestream.mart.load.loader import MartLoader, PreparedBatch
 from rulestream.runtime.service import Signals
 from rulestream.settings.model import Settings, TopicSelector
@@ -76,4 +77,5 @@ def test_a_batch_that_met_an_outage_comes_again(kafka, sqlite):
         raise OutageError("the registry is down")
 
     Copier(kafka, topic, sqlite, fail).catch_up()
+    assert sqlite.read(freshness).state == "current"
     assert rows(sqlite, "SELECT n FROM copied ORDER BY n") == [(number,) for number in range(10)]

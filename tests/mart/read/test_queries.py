@@ -115,9 +115,21 @@ def test_a_trend_has_a_point_for_every_step(feed, hours, step):
     feed.load(feed.output(order(qty=0)), feed.output(order(items=[{"price": 1}] * 3)))
     selection = Selection(since=datetime.now(UTC) - hours * HOUR)
     of_records, of_rule = feed.ask(trend, selection), feed.ask(trend, replace(selection, rule="price"))
-    assert (of_records.step, len(of_records.points)) == (step, hours * HOUR / step + 1)
+    first, *_, last = of_records.points
+    assert (of_records.step, len(of_records.points)) == (step, (last - first) / step + 1)
+    assert first <= selection.hours[0] < first + step
     assert [sum(each.failed for each in found.points.values()) for found in (of_records, of_rule)] == [1, 0]
     assert [sum(each.passed for each in found.points.values()) for found in (of_records, of_rule)] == [1, 4]
+
+
+def test_a_trend_adds_up_to_the_totals_of_its_period(feed):
+    now = datetime.now(UTC)
+    ages = [minutes * HOUR / 60 for minutes in range(-200, 500, 7)] + [hours * HOUR for hours in range(690, 750)]
+    feed.load(*(feed.output(order(qty=0), at=now - age) for age in ages))
+    for hours in (1, 6, 24, 720):
+        selection = Selection(since=now - hours * HOUR)
+        charted = sum(each.failed for each in feed.ask(trend, selection).points.values())
+        assert charted == feed.ask(records_in, selection).failed == feed.ask(count_violations, selection).failed, hours
 
 
 def test_the_overview_empty_and_full(feed):

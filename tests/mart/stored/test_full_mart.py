@@ -20,12 +20,13 @@ HERE = Path(__file__).parent
 STORED = [json.loads(line) for line in lzma.decompress((HERE / "full.topics.jsonl.xz").read_bytes()).splitlines()]
 IDLE = "--until-idle", 0.1
 PAGES = {
-    "/": "Sales",
+    "/?period=7d": "Sales",
     "/violations?period=now": "quantity/positive",
     "/rules/orders/quantity/positive?period=now": "0 is too few",
     "/records/orders/raw/0/1": "0 is too few",
     # Its version's definition, which masks the phone number and no more, was only in the topic.
     "/records/orders/raw/0/91": "Centre",
+    "/": "The share of keys that are invalid",
     "/findings": "the mean rose",
     "/rulesets": "channel-case",
     "/history/rules/orders.yaml": "steward",

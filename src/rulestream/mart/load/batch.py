@@ -75,7 +75,7 @@ class OutputBatch:
                 *(record_id, at, stream_id, output.partition, output.offset),
                 *(version.definition_id, segment_id, self._pattern_id(pattern, at)),
                 *(output.status, _is_partial(pattern, version, self._pipeline)),
-                *(output.op, output.key, details.decode(), output.content),
+                *(output.op, output.key, details.decode(), output.content, output.key_id),
             )
         )
         texts, violations = msgspec.json.decode(details), []

@@ -14,10 +14,22 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 from sqlalchemy import Connection, delete, select
 
+from rulestream.expr.values import MASK
 from rulestream.mart import bulk
 from rulestream.mart.definitions import RULESET
+from rulestream.mart.grains import DAY, HOUR, MINUTE, floor
 from rulestream.mart.segments import Segment, read_segments, segment_of, store_segments
-from rulestream.mart.tables import NO_RULE, current_counts, current_violations, definitions, key_statuses, truncates
+from rulestream.mart.tables import (
+    NO_ATTRIBUTE,
+    NO_RULE,
+    current_counts,
+    current_violations,
+    definitions,
+    key_changes,
+    key_counts,
+    key_statuses,
+    truncates,
+)
 
 _CountKey: TypeAlias = tuple[int, str, Segment, tuple[tuple[int, str], ...]]
 """All that the counts distinguish in a key: its stream, status and segment, and each violation's rule and status."""
@@ -84,6 +96,9 @@ def _merged(known: KeyStatus | None, arrived: KeyStatus) -> KeyStatus:
     if known.is_quarantined != arrived.is_quarantined and _is_older(arrived, known):
         is_comparable = known.partition == arrived.partition
         return _with_carried_verdicts(known, arrived) if known.carried and is_comparable else known
+    if arrived.status is None and known.key and MASK in known.key:
+        # A delete has no row to mask its key by. This marks the key as one that must not be looked up.
+        arrived = replace(arrived, key=MASK)
     if arrived.unavailable_attributes:
         kept = tuple(pair for pair in known.segment.values if pair[0] in arrived.unavailable_attributes)
         arrived = replace(arrived, segment=segment_of(arrived.segment.values + kept))
@@ -133,9 +148,13 @@ class KeyStatusUpdate:
 
     def _merge(self, arrived: list[tuple[int, KeyStatus]]) -> None:
         before = self._read({key_id for key_id, _ in arrived})
-        after = dict(before)
+        after, changes = dict(before), list[tuple[Any, ...]]()
         for key_id, latest in arrived:
-            after[key_id] = _merged(after.get(key_id), latest)
+            known = after.get(key_id)
+            merged = after[key_id] = _merged(known, latest)
+            if known and known.status != latest.status:
+                changes += _changes(key_id, known, latest if merged is known else merged)
+        bulk.add_missing(self._connection, key_changes, changes)
         # An attribute that was carried over makes a segment that no record has.
         store_segments(self._connection, (each.segment for each in after.values() if each.unavailable_attributes))
         bulk.overwrite(self._connection, key_statuses, [_row(*each) for each in sorted(after.items())])
@@ -198,6 +217,14 @@ class KeyStatusUpdate:
         bulk.increment(connection, current_counts, _sums_of(change))
 
 
+def store_key_counts(connection: Connection, now: datetime) -> None:
+    """Adds how many keys have each status to the history. The caller must hold the write lock."""
+    query = select(*current_counts.c["stream_id", "status", "records"])
+    counts = connection.execute(query.filter_by(attribute=NO_ATTRIBUTE, rule_id=NO_RULE)).all()
+    rows = [(grain, floor(now, grain), *each) for grain in (MINUTE, HOUR, DAY) for each in counts]
+    bulk.overwrite(connection, key_counts, rows)
+
+
 def count_by_rule(violations: Iterable[tuple[int, str]]) -> list[tuple[int, str, int, int]]:
     """Counts one record's violations, given as rule id and status.
 
@@ -208,6 +235,12 @@ def count_by_rule(violations: Iterable[tuple[int, str]]) -> list[tuple[int, str,
         (rule_id, status, count, int(status == "FAIL" or (rule_id, "FAIL") not in counts))
         for (rule_id, status), count in counts.items()
     ]
+
+
+def _changes(key_id: int, one: KeyStatus, other: KeyStatus) -> list[tuple[Any, ...]]:
+    """Returns the rows for `key_changes`. Records that warn or fail are stored anyway."""
+    unstored = [each for each in (one, other) if each.status in ("PASS", None) and one.status != other.status]
+    return [(key_id, each.time, each.partition, each.offset, each.status) for each in unstored]
 
 
 def _row(key_id: int, each: KeyStatus) -> tuple[Any, ...]:

@@ -22,6 +22,7 @@ from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.mart import bulk
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.findings import store_finding
+from rulestream.mart.freshness import Heartbeat
 from rulestream.mart.load.batch import OutputBatch
 from rulestream.mart.load.parser import OutputParser, ParsedOutput, VersionCache
 from rulestream.mart.settings import MartSettings
@@ -102,6 +103,7 @@ class MartLoader:
         self._handler = handler
         self._lag = lag
         self._positions = consumer.store = LoaderPositions(mart, handler.name)
+        self._heartbeat = Heartbeat(mart, consumer.group, handler.name)
         self._must_rewind = False
 
     @property
@@ -127,7 +129,10 @@ class MartLoader:
             self._must_rewind = False
             self._consumer.mark_stored(ends)
             prepared.report()
-        self._lag.set(self._consumer.lag())
+        self._lag.set(lag := self._consumer.lag())
+        # Under steady traffic the partitions are seldom all at their ends, but the next batch takes what is left.
+        keeps_up = bool(batches) and lag < BATCH_RECORDS and not self.problems
+        self._heartbeat.beat(lag, is_caught_up=keeps_up or self._consumer.is_caught_up)
         return bool(batches) or self._consumer.is_caught_up
 
     def wait(self, seconds: float) -> None:

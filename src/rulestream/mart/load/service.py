@@ -13,6 +13,7 @@ from rulestream.kafka.ruleset_store import RuleSetStore
 from rulestream.mart.database import Mart, write_lock
 from rulestream.mart.definitions import store_ruleset
 from rulestream.mart.indicators import record_indicators
+from rulestream.mart.load.keys import store_key_counts
 from rulestream.mart.load.loader import FindingsHandler, LoaderMetrics, MartLoader, OutputHandler, loaded_topics
 from rulestream.mart.retention import expire
 from rulestream.mart.settings import MartSettings, mart_settings
@@ -47,11 +48,11 @@ def load_mart(file: SettingsFile, service: Service, until_idle: float | None = N
         gc.set_threshold(100_000)
         service.run(loops, until_idle)
         if until_idle is not None:
-            maintenance.update_indicators()
+            maintenance.update_history()
 
 
 class Maintenance:
-    """The service loop for periodic work: rule sets that no record has named yet, indicators, and retention."""
+    """The service loop for periodic work: rule sets that no record has named yet, history, and retention."""
 
     def __init__(
         self, cluster: Cluster, mart: Mart, settings: MartSettings, metrics: LoaderMetrics, signals: Signals
@@ -68,7 +69,7 @@ class Maintenance:
     def run_once(self) -> bool:
         if monotonic() > self._round_due:
             self._store_rulesets()
-            self.update_indicators()
+            self.update_history()
             self._round_due = monotonic() + _ROUND_SECONDS
         if monotonic() > self._retention_due:
             self._expire_some()
@@ -85,7 +86,10 @@ class Maintenance:
     def close(self) -> None:
         self._store.close()
 
-    def update_indicators(self) -> None:
+    def update_history(self) -> None:
+        """Stores the counts of keys, and the indicators, as they are now."""
+        with write_lock(self._mart) as connection:
+            store_key_counts(connection, datetime.now(UTC))
         for root in record_indicators(self._mart, self._settings.indicators):
             for each in root.walk():
                 self._metrics.indicators.labels(each.path).set(math.nan if each.value is None else each.value)

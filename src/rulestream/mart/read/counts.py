@@ -3,20 +3,23 @@
 The loader pre-aggregates counts by rule and by one attribute. A finer selection has to scan the violations themselves.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, Table, func, literal, select
 
 from rulestream.mart.grains import DAY, HOUR, MINUTE, MINUTES_KEPT, floor
-from rulestream.mart.read.selection import Selection, indexed_where, matching, table_of, total
+from rulestream.mart.read.selection import Selection, indexed_where, matching, of_key, table_of, total
 from rulestream.mart.tables import (
     NO_ATTRIBUTE,
     NO_RULE,
     current_counts,
+    key_counts,
     record_counts,
+    records,
     rule_counts,
     rules,
     segments,
@@ -70,24 +73,57 @@ def records_in(connection: Connection, selection: Selection) -> StatusCounts:
     return StatusCounts.of({status: records for status, records, _ in rows}, sum(row[2] for row in rows))
 
 
+def violators(connection: Connection, selection: Selection) -> int:
+    """Counts the records or, with `current`, the keys that violate a rule. Each member of a group counts apart."""
+    table = current_counts if selection.current else violation_counts
+    query = select(total(table.c.records)).where(table.c.attribute == NO_ATTRIBUTE, selection.where(table))
+    return connection.execute(query).scalar_one()
+
+
 def trend(connection: Connection, selection: Selection) -> Trend:
-    """Counts records by status or, given a rule, its results. The step suits the period, by default the last day."""
+    """Counts records by status or, given a rule, its results. Its points add up to the totals of the same period."""
+    selection, grain, starts = _steps(selection)
+
+    def sums(table: Table, amount: str) -> Iterator[tuple[datetime, str, int]]:
+        # A first or last day that is partial comes from the hourly counts.
+        is_within = selection.where(table, None if grain == DAY else grain)
+        query = select(table.c.time, table.c.status, total(table.c[amount])).where(is_within)
+        for time, status, count in connection.execute(query.group_by(table.c.time, table.c.status)):
+            # A producer's clock may run ahead of ours.
+            yield min(floor(time, grain), starts[-1]), status, count
+
+    counts, partial = defaultdict[datetime, Counter[str]](Counter), Counter[datetime]()
+    for start, status, count in sums(rule_counts, "results") if selection.rule else sums(record_counts, "records"):
+        counts[start][status] += count
+    for start, _, count in sums(record_counts, "partial_records"):
+        partial[start] += count
+    return Trend(timedelta(seconds=grain), {start: StatusCounts.of(counts[start], partial[start]) for start in starts})
+
+
+def key_trend(connection: Connection, selection: Selection) -> Trend:
+    """Counts the keys by the status that they had at the end of each step. It is empty where no loader ran."""
+    selection, grain, starts = _steps(selection)
+    whole_steps = Selection(pipeline=selection.pipeline, since=starts[0], until=selection.until)
+    column, counts = key_counts.c, defaultdict[datetime, dict[str, int]](dict)
+    query = select(column.time, column.status, total(column.records)).where(whole_steps.where(key_counts, grain))
+    for time, status, keys in connection.execute(query.group_by(column.time, column.status)):
+        counts[time][status] = keys
+    return Trend(timedelta(seconds=grain), {start: StatusCounts.of(counts[start]) for start in starts})
+
+
+def _steps(selection: Selection) -> tuple[Selection, int, list[datetime]]:
+    """Returns the selection with a period, by default the last day, a grain that suits it, and each step's start."""
     now = datetime.now(UTC)
     until = selection.until or now
     since = max(selection.since or until - timedelta(days=1), until - timedelta(days=_LONGEST_TREND_DAYS))
-    is_short = until - since <= timedelta(hours=6) and since > now - MINUTES_KEPT
-    grain = MINUTE if is_short else HOUR if until - since <= timedelta(days=14) else DAY
-    selection = replace(selection, since=since, until=until, current=False)
-    table, amount = (rule_counts, "results") if selection.rule else (record_counts, "records")
-    counts: dict[datetime, dict[str, int]] = defaultdict(dict)
-    query = select(table.c.time, table.c.status, total(table.c[amount])).where(selection.where(table, grain))
-    for time, status, count in connection.execute(query.group_by(table.c.time, table.c.status)):
-        counts[time][status] = count
-    lacking = select(record_counts.c.time, total(record_counts.c.partial_records)).group_by(record_counts.c.time)
-    partial = dict(connection.execute(lacking.where(selection.where(record_counts, grain))).all())
-    first, step = floor(since, grain), timedelta(seconds=grain)
-    starts = [first + number * step for number in range(-((first - until) // step))]
-    return Trend(step, {start: StatusCounts.of(counts[start], partial.get(start, 0)) for start in starts})
+    # The period was set a moment before `now`.
+    length = until - since - timedelta(minutes=1)
+    is_short = length <= timedelta(hours=6) and floor(since, HOUR) > now - MINUTES_KEPT
+    grain = MINUTE if is_short else HOUR if length <= timedelta(days=14) else DAY
+    selection = replace(selection, since=since, current=False)
+    first, step = floor(since, max(grain, HOUR)), timedelta(seconds=grain)
+    count = -((first - (selection.hours[1] or now)) // step)
+    return selection, grain, [first + number * step for number in range(max(count, 1))]
 
 
 def pipelines(connection: Connection) -> list[str]:
@@ -147,6 +183,12 @@ def newest_part(connection: Connection, selection: Selection, limit: int) -> Sel
     return replace(selection, newest_from=connection.scalar(newest.offset(limit).limit(1)))
 
 
+def newest_of_key(connection: Connection, selection: Selection, limit: int) -> Selection:
+    """Returns the selection, limited to about its key's newest `limit` records if the period has more."""
+    newest = select(records.c.time).where(of_key(selection)).order_by(records.c.time.desc())
+    return replace(selection, newest_from=connection.scalar(newest.offset(limit).limit(1)))
+
+
 def worst_rules(connection: Connection, selection: Selection, limit: int = 10) -> list[RuleCount]:
     """Returns the rules with the most failures first, and then by warnings."""
     counted = _counted(connection, selection)
@@ -186,7 +228,7 @@ def group_violations(connection: Connection, selection: Selection, attribute: st
 
 
 def _may_use_counts(selection: Selection) -> bool:
-    return selection.key is None and selection.newest_from is None
+    return (selection.key, selection.newest_from, selection.last_record) == (None, None, None)
 
 
 def _count(connection: Connection, counted: Subquery) -> ViolationCount:

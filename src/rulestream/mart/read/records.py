@@ -14,11 +14,12 @@ from rulestream.expr.paths import Place, format_path
 from rulestream.expr.values import Value, to_json
 from rulestream.mart.definitions import RULESET, StoredDefinition, versions_of
 from rulestream.mart.patterns import restore_entries
+from rulestream.mart.read.keys import KeyEvent, superseding
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.segments import read_segments
 from rulestream.mart.tables import current_violations, definitions, outcomes, record_counts, records, rules, streams
 from rulestream.results.definition import RuleSetDefinition
-from rulestream.results.record_view import RecordView
+from rulestream.results.record_view import RecordView, TableWrite
 from rulestream.results.result import Status
 
 
@@ -38,8 +39,12 @@ class StoredEntry:
     shadow: bool
     seen: str | None
     """What the rule saw at its path."""
+    may_be_missing: bool
+    """Whether a later rule may have filled in `seen`, or a part of it."""
     written: str | None
     """What the rule wrote there."""
+    table_writes: list[TableWrite]
+    """What a decision table's row wrote, at any path."""
     value: str | None
     """What the record holds there after all rules ran, if the record is stored and has that path."""
     stands: bool
@@ -64,6 +69,8 @@ class StoredRecord:
     """The row as JSON, masked. None if it was too large, or `keep_content` is off."""
     is_partial: bool
     results: list[StoredEntry]
+    superseded_by: KeyEvent | None
+    """The key's latest record, if that is another."""
 
 
 def find_record(connection: Connection, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord | None:
@@ -95,6 +102,7 @@ def find_record(connection: Connection, pipeline: str, topic: str, partition: in
         content=row.content,
         is_partial=row.is_partial,
         results=list(_stored_entries(view, open_numbers)),
+        superseded_by=superseding(connection, pipeline, topic, row),
     )
 
 
@@ -123,7 +131,9 @@ def _stored_entries(view: RecordView, open_numbers: set[int]) -> Iterator[Stored
         yield StoredEntry(
             **msgspec.structs.asdict(entry),
             seen=values.seen,
+            may_be_missing=values.may_be_missing,
             written=values.written,
+            table_writes=view.table_writes(number),
             value=to_json(final[entry.path]) if entry.path in final else None,
             stands=number in open_numbers,
             definition=rule.content if rule else None,

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Table, and_, cast, exists, func, or_, select, true
 
 from rulestream.mart.grains import DAY, HOUR, ceiling, floor
+from rulestream.mart.segments import shortened
 from rulestream.mart.tables import current_violations, records, rules, segments, streams, violations
 
 SqlCondition = ColumnElement[bool]
@@ -33,6 +34,8 @@ class Selection:
     """For violations."""
     newest_from: datetime | None = None
     """For violations: only those at or after this exact time."""
+    last_record: int | None = None
+    """For violations: only those that were loaded up to the record with this id."""
 
     @property
     def hours(self) -> tuple[datetime | None, datetime | None]:
@@ -55,7 +58,7 @@ class Selection:
         if self.status is not None:
             yield column.status == self.status
         if grain:
-            yield (column.grain == grain) & _between(column.time, self.since and floor(self.since, grain), self.until)
+            yield (column.grain == grain) & _between(column.time, *self.hours)
         elif "grain" in column:
             yield _covering(column, *self.hours)
         elif "time" in column:
@@ -100,14 +103,23 @@ def indexed_where(connection: Connection, selection: Selection, table: Table) ->
     return replace(selection, ruleset=None, rule=None).where(table) & table.c.rule_id.in_(rule_ids)
 
 
+def of_key(selection: Selection) -> SqlCondition:
+    """Returns the condition for the rows of `records` that have the selection's key and lie in its period."""
+    since, until = selection.hours
+    has_key = records.c.record_key == shortened(selection.key or "")
+    return has_key & _between(records.c.time, selection.newest_from or since, until)
+
+
 def matching(connection: Connection, selection: Selection) -> SqlCondition:
     """Returns the condition for every filter of the selection, on its table of violations."""
     table = table_of(selection)
     conditions = [indexed_where(connection, selection, table)]
     if selection.newest_from:
         conditions.append(table.c.time >= selection.newest_from)
+    if selection.last_record is not None:
+        conditions.append(table.c.record_id <= selection.last_record)
     if selection.key is not None:
-        conditions.append(table.c.record_id.in_(select(records.c.id).filter_by(record_key=selection.key)))
+        conditions.append(table.c.record_id.in_(select(records.c.id).where(of_key(selection))))
     for attribute, value in selection.attributes.items():
         if value is None:
             conditions.append(

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, literal, select, tuple_
+from sqlalchemy import Connection, exists, func, literal, select, tuple_
 
 from rulestream.expr.times import EPOCH
 from rulestream.mart.database import Mart
 from rulestream.mart.read.selection import Selection, matching, table_of
 from rulestream.mart.segments import read_segments
-from rulestream.mart.tables import definitions, records, rules, streams
+from rulestream.mart.tables import current_violations, definitions, records, rules, streams
 
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -31,6 +31,8 @@ class StoredViolation:
     path: str
     message: str | None
     """The rule's message, or else its error."""
+    is_superseded: bool = False
+    """Whether its key has since had another record, or been deleted, so that it is no longer open."""
     attributes: dict[str, str] = field(kw_only=True)
 
 
@@ -57,9 +59,13 @@ def violations(
     page = chosen.subquery()
     source = streams.c.pipeline, streams.c.topic, records.c.source_partition, records.c.source_offset
     rule = definitions.c.name, definitions.c.version, rules.c.name
+    still = current_violations.alias("still")
+    is_open = exists().where(still.c.record_id == table.c.record_id, still.c.number == table.c.number)
     query = (
         select(table.c.time, *source, records.c.record_key, *rule, table.c.status, table.c.path, table.c.message)
-        .add_columns(table.c.segment_id, table.c.record_id, table.c.number)
+        .add_columns(
+            records.c.record_key.is_not(None) & ~is_open, table.c.segment_id, table.c.record_id, table.c.number
+        )
         .join_from(page, table, (table.c.record_id == page.c.record_id) & (table.c.number == page.c.number))
         .join(records, records.c.id == table.c.record_id)
         .join(streams, streams.c.id == table.c.stream_id)
@@ -73,6 +79,11 @@ def violations(
         return ViolationPage(found, None)
     last = rows[limit - 1]
     return ViolationPage(found, f"{(last.time - EPOCH) // _MICROSECOND}-{last.record_id}-{last.number}")
+
+
+def last_record(connection: Connection) -> int:
+    """Returns the `Selection.last_record` that leaves out whatever is loaded from now on."""
+    return connection.scalar(select(func.max(records.c.id))) or 0
 
 
 def every_violation(mart: Mart, selection: Selection) -> Iterator[StoredViolation]:
