@@ -3,7 +3,7 @@
 import difflib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 
@@ -14,12 +14,21 @@ def counted(count: int, noun: str, *, zero: str = "0") -> str:
     return f"{f'{count:,}' if count else zero} {noun}"
 
 
-def figure(number: float) -> str:
+def figure(number: float, more_digits: int = 0) -> str:
     """Four significant digits, but every digit before the point."""
     if not number or not 1e-5 <= abs(number) < 1e16:
-        return f"{number:.4g}"
-    text = f"{number:,.{max(0, 3 - math.floor(math.log10(abs(number))))}f}"
+        return f"{number:.{4 + more_digits}g}"
+    text = f"{number:,.{max(0, 3 + more_digits - math.floor(math.log10(abs(number))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def told_apart(numbers: Sequence[float], format_number: Callable[[float, int], str] = figure) -> list[str]:
+    """Formats a value and its limits with as many more digits as it takes for those that differ to look different."""
+    for more_digits in range(17):
+        texts = [format_number(number, more_digits) for number in numbers]
+        if len(set(texts)) >= len(set(numbers)):
+            break
+    return texts
 
 
 def percent(share: float) -> str:

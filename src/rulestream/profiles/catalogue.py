@@ -21,10 +21,13 @@ class CatalogueEntry:
     scores: Mapping[str, float] = field(default_factory=dict)
     """Each field's conformance in the latest comparison, if there was one."""
     watch: str | None = None
+    unreadable: str = ""
+    """Says how many of the compared records were unreadable, if too many were. That counts as a field that failed."""
 
     @property
     def conformance(self) -> float | None:
-        return mean_score(self.scores.values()) if self.scores else None
+        scores = [*self.scores.values(), 0] if self.unreadable else [*self.scores.values()]
+        return mean_score(scores) if scores else None
 
     @property
     def completeness(self) -> float:
@@ -72,7 +75,10 @@ def with_report(entries: Sequence[CatalogueEntry], path: Path) -> list[Catalogue
     keys = [(entry.profile.source.name, entry.profile.table) for entry in entries]
     if unknown := [table for source, table in scores if (source, table) not in keys]:
         raise SetupError(f"{path}: the profile of {unknown[0]} that it was made with is not among those given")
-    return [replace(entry, scores=scores.get(key, entry.scores)) for key, entry in zip(keys, entries, strict=True)]
+    return [
+        replace(entry, scores=scores[key], unreadable="") if key in scores else entry
+        for key, entry in zip(keys, entries, strict=True)
+    ]
 
 
 def compare_profiles(one: Profile, other: Profile, pairs: Mapping[str, str], threshold: float = 0.1) -> DriftChecks:

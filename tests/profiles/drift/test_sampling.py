@@ -124,3 +124,11 @@ def test_single_records_are_held_to_types_and_limits(reference):
     found = [(each["first_record"], each["field"], each["statistic"]) for each in report.deviations]
     assert found == [(2, "total", "range"), (3, "status", "nulls"), (4, "items[*].qty", "type")]
     assert report.fields["total"].conformance == 14 / 15
+
+
+@pytest.mark.parametrize(("end", "outlier", "limit"), [("max", 4000, 5000), ("min", -4000, -5000)])
+def test_an_outlier_within_a_limit_that_a_person_set_is_no_deviation(end, outlier, limit):
+    usual = [{"size": 100 + n * 37 % 101} for n in range(1000)]
+    reference, batch = learned(usual), [*usual[1:], {"size": outlier}]
+    assert len(deviating(reference, batch)) == 1
+    assert not deviating(refined(reference, "size", limits={end: limit}), batch)

@@ -1,19 +1,28 @@
 import json
 import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.findings.outbox import Outbox
 from rulestream.kafka.clients import embedded_broker
+from rulestream.kafka.cluster import Cluster as KafkaCluster
 from rulestream.mart.database import Mart
 from rulestream.profiles.learning import learn
 from rulestream.profiles.sources.opening import SourceOptions, open_source
 from rulestream.profiles.storage import serialize_profiles
+from rulestream.profiles.watch.settings import watch_settings
 from rulestream.profiles.watch.store import ReferenceStore, WatchHistory, WatchProgress, stored_profile, watched
+from rulestream.profiles.watch.watcher import WatchContext, Watcher, WatchMetrics
+from rulestream.runtime.service import Signals
+from rulestream.settings.file import SettingsFile
 from tests.profiles.support import exact, learned, orders, refined, write_profile
 from tests.support.cluster import Cluster, Record
 from tests.support.command import write_yaml
+from tests.support.waiting import wait_until
 
 MONDAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp() * 1000)
 DAY = 86_400_000
@@ -138,3 +147,38 @@ def test_it_runs_on_the_embedded_broker_and_exports_its_statistics(tmp_path, sta
         assert running.metric("rulestream_profile_statistic", field="total", statistic="mean") == 5.5
         assert running.metric("rulestream_profile_bound", field="total", statistic="mean", side="low") > 90
         assert running.stop() == 0
+
+
+def test_a_reference_that_is_saved_during_learning_judges_the_records_so_far(watch):
+    watch.settle()
+    watch.kafka.publish(watch.topic, timed(250, 0))
+    file = SettingsFile(watch.path)
+    context = WatchContext(
+        KafkaCluster(file.settings),
+        watch.mart,
+        Outbox.of(file, watch.mart),
+        WatchMetrics(CollectorRegistry()),
+        Signals(),
+    )
+    with closing(Watcher(watch_settings(file)[0], context)) as watcher:
+        wait_until(lambda: watcher.run_once() and watcher.is_idle(0))
+        with watch.mart.writing() as connection:
+            saved = ReferenceStore(connection, "orders").add("", learned(exact(orders(300))), "refined")
+        [window] = wait_until(lambda: watcher.run_once() and watch.windows())
+    assert (window.definition_id, window.records) == (saved.definition_id, 200)
+
+
+def test_relearning_keeps_what_a_person_set_and_never_replaces_a_version_saved_meanwhile(tmp_path):
+    profile = learned(exact(orders(100)))
+    edited = refined(refined(profile, "gift", role="ignored"), "total", limits={"max": 900}, ignore=["mean"])
+    with Mart("sqlite:///quality.db", tmp_path) as mart, mart.writing() as connection:
+        references = ReferenceStore(connection, "orders")
+        references.add("", edited, "refined")
+        references.relearn("steward")
+        new = stored_profile(connection, references.add_learned("", learned(exact(orders(200)))).definition_id)
+        total = new.fields["total"]
+        assert (new.records, new.fields["gift"].role, total.limits.max, total.ignore) == (200, "ignored", 900, ["mean"])
+
+        [request] = references.relearn("steward")
+        saved = references.refine(request, serialize_profiles([profile]), "steward")
+        assert (references.add_learned("", new), references.latest()) == (None, saved)

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 from rulestream.formatting import counted, percent
 
 FORMAT = 1
+UNSTEADY = ("type", "shares", "patterns")
+"""Each of these statistics reports whichever share is nearest to its bound."""
 _MOST_LISTED = 1000
 
 
@@ -24,6 +26,8 @@ class DriftCheck:
     """With `low`, the band within which the value passes. None where there is no bound."""
     message: str = ""
     """What moved, in plain words. Empty if it passed."""
+    subject: str = ""
+    """Where a statistic reports the worst of several shares: which type, value or shape this is the share of."""
 
     @classmethod
     def within(cls, statistic: str, value: float, band: tuple[float, float], message: str) -> "DriftCheck":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from rulestream.expr.values import to_text
-from rulestream.formatting import figure, percent, quoted
+from rulestream.formatting import figure, percent, quoted, told_apart
 from rulestream.profiles.drift.report import DriftCheck, DriftChecks
 from rulestream.profiles.drift.tolerance import EffectiveSizes, FieldPair, Tolerance, share_check, worst
 from rulestream.profiles.model import FieldLimits, FieldProfile, FieldRole, NumberSummary, Profile
@@ -40,7 +40,8 @@ def types(pair: FieldPair) -> Iterator[DriftCheck]:
     for name in usual | now:
         share = usual.get(name, 0)
         band = pair.band(share, "values", "repeats") if 0 < share < 1 else pair.band(share)
-        checks.append(share_check("type", (share, now.get(name, 0)), band, f"are {_TYPE_WORDS.get(name, name + 's')}"))
+        words = _TYPE_WORDS.get(name, f"{name}s")
+        checks.append(share_check("type", (share, now.get(name, 0)), band, f"are {words}", words))
     yield from worst(checks)
 
 
@@ -49,9 +50,9 @@ def limits(pair: FieldPair) -> Iterator[DriftCheck]:
     given, now = pair.usual.limits or FieldLimits(), pair.now
     breaches = []
     if given.min is not None and now.summary and now.summary.min < given.min:
-        breaches.append(f"{figure(now.summary.min)} is below the limit of {figure(given.min)}")
+        breaches.append("{} is below the limit of {}".format(*told_apart([now.summary.min, given.min])))
     if given.max is not None and now.summary and now.summary.max > given.max:
-        breaches.append(f"{figure(now.summary.max)} is above the limit of {figure(given.max)}")
+        breaches.append("{} is above the limit of {}".format(*told_apart([now.summary.max, given.max])))
     if given.values and not now.sensitive:
         allowed = set(map(to_text, pair.expected.values))
         if others := [value for value in now.frequent if value not in allowed]:
@@ -155,7 +156,7 @@ def _shares(pair: FieldPair, statistic: str, usual: _Listing, now: _Listing) -> 
         low, high = pair.tolerance.share(before, sizes)
         what = f"are {quoted(name)}" if statistic == "shares" else f"have the shape {quoted(name)}"
         is_listed = name in usual[0]
-        checks.append(share_check(statistic, (before, share), (low if is_listed else 0, high), what))
+        checks.append(share_check(statistic, (before, share), (low if is_listed else 0, high), what, quoted(name)))
     return worst(checks)
 
 
@@ -249,7 +250,7 @@ class NumberChecks:
         yield DriftCheck.within("range", share, self._pair.band(0, "values", "spread"), message)
 
     def _extremes(self) -> Iterator[DriftCheck]:
-        """A single outlier counts only far beyond what the reference's tails could produce."""
+        """Where no limit is set, a single outlier counts only far beyond what the reference's tails could produce."""
         sizes, points = self._pair.sizes("values", "spread"), self._usual_points
         middle, reach = float(points[50]), float(points[90] - points[10]) / 2
         if self._pair.usual.numbers < _FEWEST_FOR_EXTREMES or sizes.reference < _FEWEST_NUMBERS or not reach:
@@ -257,8 +258,11 @@ class NumberChecks:
         tail = max(self._usual.max - middle, middle - self._usual.min)
         # A normal distribution's tail is about 2.5 reaches long, which puts its fence at 8 standard deviations.
         fence = tail * max(2.5, min(tail / reach, 1e6) ** 3 / 7) * math.sqrt(max(1, sizes.batch / sizes.reference))
-        yield _moved("min", self._usual.min, self._now.min, (middle - fence, math.inf))
-        yield _moved("max", self._usual.max, self._now.max, (-math.inf, middle + fence))
+        given = self._pair.usual.limits or FieldLimits()
+        if given.min is None:
+            yield _moved("min", self._usual.min, self._now.min, (middle - fence, math.inf))
+        if given.max is None:
+            yield _moved("max", self._usual.max, self._now.max, (-math.inf, middle + fence))
 
 
 def numbers(pair: FieldPair) -> Iterator[DriftCheck]:
@@ -274,7 +278,8 @@ def digits(pair: FieldPair) -> Iterator[DriftCheck]:
 
 def _moved(statistic: str, usual: float, now: float, band: tuple[float, float]) -> DriftCheck:
     name = {"min": "minimum", "max": "maximum"}.get(statistic, statistic)
-    message = f"the {name} {'rose' if now > usual else 'fell'} from {figure(usual)} to {figure(now)}"
+    before, after = told_apart([usual, now])
+    message = f"the {name} {'rose' if now > usual else 'fell'} from {before} to {after}"
     return DriftCheck.within(statistic, now, band, message)
 
 

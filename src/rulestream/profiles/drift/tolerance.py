@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -105,11 +105,13 @@ class FieldPair:
         return self.tolerance.share(usual_share, self.sizes(*aspects))
 
 
-def share_check(statistic: str, shares: tuple[float, float], band: tuple[float, float], what: str) -> DriftCheck:
+def share_check(
+    statistic: str, shares: tuple[float, float], band: tuple[float, float], what: str, subject: str = ""
+) -> DriftCheck:
     """`shares` are the usual one and the batch's, and `what` ends the sentence "5% of the values ..."."""
     usual, now = shares
     message = f"{percent(now)} of the values {what} (usually {percent(usual) if usual else 'none'})"
-    return DriftCheck.within(statistic, now, band, message)
+    return replace(DriftCheck.within(statistic, now, band, message), subject=subject)
 
 
 def worst(checks: Iterable[DriftCheck]) -> list[DriftCheck]:

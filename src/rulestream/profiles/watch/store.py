@@ -20,8 +20,9 @@ from rulestream.mart.tables import profile_statistics as statistics
 from rulestream.mart.tables import profile_windows as windows
 from rulestream.profiles.catalogue import CatalogueEntry
 from rulestream.profiles.drift.report import DriftCheck
-from rulestream.profiles.model import Profile
+from rulestream.profiles.model import FieldProfile, Profile, masked, sensitive_in
 from rulestream.profiles.storage import parse_profiles
+from rulestream.profiles.watch.window import readability
 from rulestream.results.definition import content_hash
 
 _FIGURES = ("size", "nulls", "distinct_values", "minimum", "maximum", "mean", "median", "stddev", "mad")
@@ -123,6 +124,18 @@ class ReferenceStore:
         self._connection.execute(insert(references).values(vars(version)))
         return version
 
+    def add_learned(self, season: str, profile: Profile) -> ReferenceVersion | None:
+        """Keeps what a person set in the version before. Adds nothing if someone saved a version during learning."""
+        lock(self._connection, f"references of {self._name}")
+        if (latest := self.latest(season)) and latest.definition_id:
+            return None
+        known = [each.definition_id for each in self.versions() if each.season == season and each.definition_id]
+        if known:
+            before = stored_profile(self._connection, known[0])
+            fields = {name: _with_refinements(each, before.fields.get(name)) for name, each in profile.fields.items()}
+            profile = masked(profile.model_copy(update={"fields": fields}), sensitive_in(before))
+        return self.add(season, profile, "learned")
+
     def adopt_file(self, profile: Profile) -> None:
         """Adds a version only if the file has changed, so that a restart does not undo a refinement."""
         from_files = [version.definition_id for version in self.versions() if version.origin == "file"]
@@ -149,6 +162,13 @@ class ReferenceStore:
 
     def _definition_id(self, profile: Profile) -> int:
         return store_definition(self._connection, "profile", self._name, version_of(profile), profile.plain())
+
+
+def _with_refinements(learned: FieldProfile, before: FieldProfile | None) -> FieldProfile:
+    if before is None:
+        return learned
+    role = before.role if before.role == "ignored" else learned.role
+    return learned.model_copy(update={"limits": before.limits, "ignore": before.ignore, "role": role})
 
 
 def version_of(profile: Profile) -> str:
@@ -199,8 +219,15 @@ _OF_A_WINDOW = [windows.c[name] for name in StoredWindow.__dataclass_fields__]
 class WatchHistory:
     """One watch's past windows, within the caller's transaction. Lists hold the latest windows, oldest first."""
 
-    def __init__(self, connection: Connection, name: str) -> None:
-        self._connection, self._name = connection, name
+    def __init__(self, connection: Connection, name: str, last: int | None = None) -> None:
+        """With `last`, the history ends at the window with that number."""
+        self._connection, self._name, self._last = connection, name, last
+
+    def numbers(self) -> range:
+        """Those of all the windows that are still stored."""
+        ends = select(func.min(windows.c.number), func.max(windows.c.number)).where(windows.c.name == self._name)
+        first, last = self._connection.execute(ends).one()
+        return range(0) if first is None else range(first, last + 1)
 
     def windows(self, limit: int = 200) -> list[StoredWindow]:
         return [StoredWindow(*row) for row in self._latest(select(*_OF_A_WINDOW), limit)]
@@ -242,15 +269,16 @@ class WatchHistory:
             scores = select(statistics.c.field, statistics.c.conformance).join_from(windows, statistics)
             scores = scores.where(windows.c.name == self._name, windows.c.number == latest[0].number)
             profile = stored_profile(self._connection, latest[0].definition_id)
-            return CatalogueEntry(
-                profile, {row.field: row.conformance for row in self._connection.execute(scores)}, self._name
-            )
+            by_field = {row.field: row.conformance for row in self._connection.execute(scores)}
+            unreadable = readability(latest[0].records, latest[0].unreadable).message
+            return CatalogueEntry(profile, by_field, self._name, unreadable)
         known = [
             each.definition_id for each in ReferenceStore(self._connection, self._name).versions() if each.definition_id
         ]
         return CatalogueEntry(stored_profile(self._connection, known[0]), watch=self._name) if known else None
 
     def _latest(self, query: Select[Any], limit: int) -> list[Any]:
+        query = query if self._last is None else query.where(windows.c.number <= self._last)
         newest = query.where(windows.c.name == self._name).order_by(windows.c.number.desc()).limit(limit)
         return list(self._connection.execute(newest))[::-1]
 

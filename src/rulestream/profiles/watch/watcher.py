@@ -21,7 +21,7 @@ from rulestream.kafka.reader import TimeOrderedReader
 from rulestream.mart.database import Mart
 from rulestream.mart.findings import store_finding
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
-from rulestream.profiles.drift.report import conformance
+from rulestream.profiles.drift.report import UNSTEADY, conformance
 from rulestream.profiles.model import Origin, masked, paths_of
 from rulestream.profiles.sources.topics import TopicRows
 from rulestream.profiles.storage import read_profile
@@ -42,9 +42,9 @@ _GAUGES = {
     "statistic": ("A field's statistic in the latest window.", ("field", "statistic")),
     "bound": ("Where the band of a statistic ends.", ("field", "statistic", "side")),
 }
-_UNSTEADY = ("type", "shares", "patterns")  # each reports whichever value is nearest to its bound
 _GRACE_SECONDS = 2
 _RESEND_SECONDS = 30
+_LOOK_SECONDS = 2
 _FEWEST_TO_LEARN = 30
 
 
@@ -86,7 +86,7 @@ def _samples(result: WindowResult) -> Iterator[_Sample]:
     for name in result.checks.keys() & result.reference.detector.reference.fields.keys():
         field, checks = result.profile.fields[name], result.checks[name]
         yield "field_conformance", (name,), conformance(checks)
-        steady = [check for check in checks if check.statistic not in _UNSTEADY]
+        steady = [check for check in checks if check.statistic not in UNSTEADY]
         values: dict[str, float | None] = {"distinct": field.distinct, **dict(field.summary or {})}
         values |= {check.statistic: check.value for check in steady}
         yield from (("statistic", (name, statistic), value) for statistic, value in values.items() if value is not None)
@@ -116,10 +116,13 @@ class Watcher:
         self._window: Window | None = None
         self._reference: ActiveReference | None = None
         self._last_record_at = time.monotonic()
-        self._send_due = 0.0
+        self._send_due = self._look_due = 0.0
         context.metrics.start(watch.name)
 
     def run_once(self) -> bool:
+        if self._is_learning_in_vain():
+            # The open window's records are read again, and compared with the reference that there is now.
+            self.close()
         reader = self._reader or self._resume()
         reader.fetch(0.1)
         self._progress.topic_id = reader.topic_id
@@ -152,6 +155,15 @@ class Watcher:
     @property
     def _sensitive(self) -> frozenset[Path]:
         return self._rows.sensitive | paths_of(self._watch.sensitive)
+
+    def _is_learning_in_vain(self) -> bool:
+        """Whether a person has saved a reference since learning began."""
+        if self._window is None or self._window.reference or time.monotonic() < self._look_due:
+            return False
+        self._look_due = time.monotonic() + _LOOK_SECONDS
+        with self._context.mart.reading() as connection:
+            latest = ReferenceStore(connection, self._watch.name).latest(self._window.season.name)
+        return bool(latest and latest.definition_id)
 
     @contextmanager
     def _starting_over_on_outage(self) -> Iterator[None]:
@@ -229,11 +241,15 @@ class Watcher:
         profile = masked(window.profiler.reference(origin, self._watch.topic), self._sensitive)
         with self._context.mart.writing() as connection:
             self._progress.claim_next_window(connection)
-            ReferenceStore(connection, self._watch.name).add(window.season.name, profile, "learned")
+            added = ReferenceStore(connection, self._watch.name).add_learned(window.season.name, profile)
             self._progress.reported = []
             self._progress.store(connection)
         whose = f"{self._watch.name} {window.season.name}".rstrip()
-        log.info("learned a reference for %s from %d records", whose, profile.records, extra={"part": self._watch.name})
+        part = {"part": self._watch.name}
+        if added:
+            log.info("learned a reference for %s from %d records", whose, profile.records, extra=part)
+        else:
+            log.info("%s keeps the reference that was saved while it was learning", whose, extra=part)
         return "learned"
 
     def _compare(self, window: Window, reference: ActiveReference) -> str:

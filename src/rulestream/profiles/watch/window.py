@@ -26,6 +26,7 @@ _MOST_UNREADABLE = 0.01
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _FIELDS_IN_MESSAGE = 5
 _FIELDS_IN_DETAILS = 100
+_IN_DETAILS = ("statistic", "value", "low", "high", "message")
 _MOST_FREQUENT = 20
 _COLUMNS = {"minimum": "min", "maximum": "max", "mean": "mean", "median": "median", "stddev": "stddev", "mad": "mad"}
 
@@ -50,6 +51,12 @@ class ActiveReference:
     definition_id: int
     version: str
     detector: DriftDetector
+
+
+def readability(records: int, unreadable: int) -> DriftCheck:
+    share = unreadable / (records + unreadable)
+    message = f"{percent(share)} of the records are unreadable"
+    return DriftCheck.within("readable", share, (0, _MOST_UNREADABLE), message)
 
 
 class Window:
@@ -77,10 +84,7 @@ class Window:
     @property
     def readability(self) -> DriftChecks:
         """A failed check on the path `$` if too many records were unreadable, and otherwise nothing."""
-        share = self.unreadable / (self.profiler.records + self.unreadable)
-        check = DriftCheck.within(
-            "readable", share, (0, _MOST_UNREADABLE), f"{percent(share)} of the records are unreadable"
-        )
+        check = readability(self.profiler.records, self.unreadable)
         return {} if check.passed else {"$": [check]}
 
     def add(self, row: Row, moment: datetime) -> None:
@@ -137,7 +141,7 @@ class WindowResult:
                 "records": window.profiler.records,
                 "conformance": self.conformance,
                 "deviations": [
-                    {"field": field, **{key: value for key, value in asdict(check).items() if key != "passed"}}
+                    {"field": field, **{key: getattr(check, key) for key in _IN_DETAILS}}
                     for field, checks in failed[:_FIELDS_IN_DETAILS]
                     for check in checks
                 ],
