@@ -14,7 +14,7 @@ from statistics import median
 import psycopg
 
 from benchmarks.report import progress, table
-from rulestream.mart.tables import metadata
+from rulestream.mart.tables import id_of, metadata
 from tests.console.site import Site, links
 from tests.support.postgres import Postgres, find_programs
 
@@ -59,8 +59,15 @@ _FILLINGS = {
     "current_violations": _VIOLATIONS.format(", m.id"),
     "records": """
         SELECT m.id, m.time, stream_id, 0, m.id, definition_id, m.segment, outcome_id, status, false, null,
-            'order-' || m.id, details, content
+            CASE WHEN m.id % 50 = 0 THEN 'busy' ELSE 'order-' || m.id END, details, content, m.id
         FROM made m JOIN models ON source_offset = m.model""",
+    "key_statuses": """
+        SELECT m.id, m.time, stream_id, 0, m.id, definition_id, m.segment, status, false, 'order-' || m.id, null
+        FROM made m JOIN models ON source_offset = m.model""",
+    "key_changes": "SELECT id, time - interval '1 hour', 1, id, 'PASS' FROM made",
+    "key_counts": f"""
+        SELECT grain, date_trunc(unit, minute), stream_id, status, sum(n)
+        FROM {_PERIODS} JOIN models ON source_offset = model GROUP BY 1, 2, 3, 4""",
     "segments": f"""
         SELECT segment, attribute, {_VALUE} FROM (SELECT DISTINCT segment, channel, country, product FROM made) s,
         {_VALUES} WHERE code > 0""",
@@ -85,6 +92,7 @@ _ALL, _WORST, _NOW = "/violations?period=30d", "/rules/orders/rule-0?period=30d"
 _CHANNEL, _COUNTRY, _PRODUCT = (f"&where={name}%3D{name}-2" for name in ("channel", "country", "product"))
 PAGES = {
     "overview, 24 hours": "/",
+    "overview, 6 hours": "/?period=6h",
     "overview, 30 days": "/?period=30d",
     "an indicator": "/indicators?path=Sales&period=30d",
     "all violations, by channel": _ALL,
@@ -95,6 +103,9 @@ PAGES = {
     "all in one channel and country": _ALL + _CHANNEL + _COUNTRY,
     "all without a country": f"{_ALL}&where=country",
     "all of one key": f"{_ALL}&key=order-7",
+    "all of a key that has one record in 50": f"{_ALL}&key=busy",
+    "a key that was never seen": f"{_ALL}&key=nobody",
+    "all violations, by all 1,000 products": f"{_ALL}&by=product&groups=1000&rules=100",
     "the worst rule, by channel": _WORST,
     "the worst rule, by product": f"{_WORST}&by=product",
     "the worst rule in one channel": _WORST + _CHANNEL,
@@ -109,7 +120,8 @@ OTHER_PAGES = (
     *("/findings", "/rulesets", "/edit/rules/orders.yaml", "/history/rules/orders.yaml", "/checks", "/checks/runs"),
     *("/checks/runs/1", "/checks/history/phones", "/checks/new", "/checks/new/pattern", "/edit/checks/nightly.yaml"),
     *("/profiles", "/profiles/feed", "/profiles/feed/field?field=qty", "/profiles/feed/reference?number=1"),
-    *("/users", "/connections", "/account", "/login"),
+    *("/users", "/connections", "/account", "/login", "/findings?name=phon", "/api/v1/keys?key=order-7"),
+    *("/profiles/feed?window=1", "/profiles/feed/field?field=qty&window=1"),
 )
 ON_REQUEST = {"all in one channel, after Count all": f"{_ALL}{_CHANNEL}&exact=1"}
 
@@ -128,13 +140,22 @@ def fill(site, url, violations):
     execute(url, _PLAN.format(records=violations // 2))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(partial(refill, url), _FILLINGS, _FILLINGS.values()))
+    give_keys_their_ids(url, ["order-7", "busy"])
     refill(url, "current_counts", _CURRENT_COUNTS)
     execute(url, "DROP TABLE made, models, model_violations; ANALYZE streams, rules, definitions, outcomes")
     for _ in range(20):
         site.run_checks()
-    site.watch([[{"qty": dice.randrange(100)} for _ in range(100)] for _ in range(120)])
+    site.watch([[{"qty": dice.randrange(100)} for _ in range(100)] for _ in range(240)])
     site.record_indicators()
     execute(url, _INDICATOR_HISTORY)
+
+
+def give_keys_their_ids(url, keys):
+    """A key's id is a hash that SQL cannot compute, so only the keys that pages look up get the true one."""
+    for key in keys:
+        [[old]] = execute(url, "SELECT max(key_id) FROM records WHERE record_key = %s", [key])
+        for name, column in (("key_statuses", "id"), ("key_changes", "key_id"), ("current_violations", "key_id")):
+            execute(url, f"UPDATE {name} SET {column} = %s WHERE {column} = %s", [id_of("orders", "raw", key), old])
 
 
 def refill(url, name, rows):

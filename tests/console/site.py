@@ -122,7 +122,7 @@ class Site(ExitStack):
         return list(checks.run(checks.select(names), Invocation(**call)))
 
     def watch(self, batches):
-        """As the watcher would: learns from the first batch, and compares each later one as a window."""
+        """As the watcher would: learns from the first batch, and compares each later one. None is unreadable."""
         watch, reported = WatchSettings(name="feed", topic="good"), []
         profile = Profiler(batches[0]).reference(Origin(name="shop", kind="topic"), "good")
         with self.mart.writing() as connection:
@@ -132,9 +132,11 @@ class Site(ExitStack):
                 moment = datetime.now(UTC) - timedelta(minutes=20) * (len(batches) - number)
                 window = Window(watch, moment, Season.at(moment, watch), reference)
                 for row in rows:
-                    window.add(row, moment)
-                compared = reference.detector.compare(window.profiler.profile(), frozenset())
-                verdict = WindowResult(watch, number, window, reference, *compared)
+                    if row is not None:
+                        window.add(row, moment)
+                window.unreadable = rows.count(None)
+                seen, checks = reference.detector.compare(window.profiler.profile(), frozenset())
+                verdict = WindowResult(watch, number, window, reference, seen, {**window.readability, **checks})
                 verdict.store(connection)
                 if finding := verdict.finding({0: number}, reported):
                     store_finding(connection, finding)

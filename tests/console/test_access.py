@@ -45,7 +45,8 @@ def address(site, route):
     name = next((name for start, name in names.items() if start in route), "orders.yaml")
     steps = {"pipeline": "orders", "rule": "quantity", "topic": "raw", "partition": 0, "offset": 0, "kind": "rules"}
     path = route.split()[1].replace(":path", "").format(**steps, name=name, run_id=1, finding_id=finding)
-    return f"{path}?field=qty&number=1&path=Sales&by=channel" + "&name=own" * (path == "/edit/checks")
+    extra = {"/edit/checks": "&name=own", "/api/v1/keys": "&key=web"}
+    return f"{path}?field=qty&number=1&path=Sales&by=channel" + extra.get(path, "")
 
 
 def test_without_a_session_only_the_login_its_files_and_health_answer(full):
@@ -89,7 +90,7 @@ def test_no_form_is_taken_without_its_token(full):
 
 def test_a_token_reads_the_api_and_nothing_else_until_it_is_revoked(full):
     owner, script = full.client("administrator", "cy"), full.stranger()
-    made = owner.submit("/account/tokens", label="reports")
+    made = owner.get(owner.submit("/account/tokens", label="reports").headers["location"])
     script.headers["Authorization"] = "Bearer " + re.search('id="token">([^<]+)', made.text)[1]
     for route in set(ROUTES) - OPEN:
         answer = script.request(route.split()[0], address(full, route))

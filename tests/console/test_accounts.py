@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 
 from rulestream.console import accounts
 from rulestream.mart.tables import console_attempts, console_keys, console_users
-from tests.console.site import PASSWORD, Site, words
+from tests.console.site import PASSWORD, Site, field, words
 from tests.support.command import rulestream
 from tests.support.waiting import free_port
 
@@ -64,7 +64,7 @@ def test_a_session_ends(site, end):
         "logout": lambda: client.submit("/logout"),
         "expiry": lambda: turn_back(site, console_keys, "expires"),
         "removal": lambda: administrator.submit("/users/viewer/remove"),
-        "new password": lambda: administrator.submit("/users/viewer/password", password=PASSWORD),
+        "new password": lambda: administrator.submit("/users/viewer/password", password=PASSWORD, again=PASSWORD),
     }[end]()
     assert site.stranger().get("/", headers=cookie).status_code == 303
 
@@ -101,9 +101,9 @@ def test_a_login_link_works_once_and_leads_only_to_the_console(site):
 
 def test_an_administrator_manages_others_but_cannot_lock_everyone_out(site):
     administrator, jo = site.serve().client("administrator"), site.stranger()
-    administrator.submit("/users", name="jo", role="viewer", password=PASSWORD)
+    administrator.submit("/users", name="jo", role="viewer", password=PASSWORD, again=PASSWORD)
     assert "there is a user jo already" in words(
-        administrator.submit("/users", name="Jo", role="editor", password=PASSWORD)
+        administrator.submit("/users", name="Jo", role="editor", password=PASSWORD, again=PASSWORD)
     )
     jo.log_in("jo")
     assert jo.get("/checks/new").status_code == 403
@@ -117,8 +117,14 @@ def test_changing_a_password_takes_the_current_one(site):
     site.serve().add_user("maria", "viewer", PASSWORD)
     client = site.stranger()
     client.log_in("maria")
-    assert client.submit("/account/password", old="a guess", new="a newer password").status_code == 422
-    assert client.submit("/account/password", old=PASSWORD, new="a newer password").status_code == 303
+    assert (
+        client.submit("/account/password", old="a guess", new="a newer password", again="a newer password").status_code
+        == 422
+    )
+    assert (
+        client.submit("/account/password", old=PASSWORD, new="a newer password", again="a newer password").status_code
+        == 303
+    )
     assert client.get("/account").status_code == 200
     assert site.stranger().log_in("maria", "a newer password").status_code == 303
 
@@ -129,7 +135,7 @@ def test_connections_are_tested_and_their_secrets_never_shown(site, postgres):
     site.checks.unlink()
     administrator, editor = site.serve().client("administrator"), site.client("editor")
     good, bad = (administrator.submit("/connections", name=name) for name in ("good", "bad"))
-    picking = editor.submit("/checks/new/pattern", database="bad")
+    picking = editor.get("/checks/new/pattern?database=bad")
     assert "PASS Connected; it has 0 tables." in words(good)
     assert "FAIL cannot reach the database bad" in words(bad)
     assert "annot reach the database bad" in words(picking)
@@ -144,3 +150,31 @@ def test_without_its_mart_it_is_alive_but_not_ready(tmp_path):
         url = site.url
     with pytest.raises(httpx.ConnectError):
         httpx.get(url, trust_env=False, verify=False)
+
+
+def test_a_password_is_typed_twice_and_a_reset_lifts_the_lockout(site, monkeypatch):
+    monkeypatch.setattr(accounts, "verify_password", lambda password, _: password == PASSWORD)
+    administrator, jo = site.serve().client("administrator"), site.stranger()
+    rejected = administrator.submit("/users", name="Jo", role="editor", password=PASSWORD, again="a slip")
+    assert (field(rejected, "name"), "<option selected>editor" in rejected.text) == ("Jo", True)
+    site.add_user("jo", "viewer")
+    for answer in (
+        rejected,
+        administrator.submit("/users/jo/password", password=PASSWORD, again="a slip"),
+        administrator.submit("/account/password", old=PASSWORD, new=PASSWORD, again="a slip"),
+    ):
+        assert (answer.status_code, "passwords differ" in words(answer), 'name="again"' in answer.text) == (
+            422,
+            True,
+            True,
+        )
+    assert [jo.log_in("jo", "wrong").status_code for _ in range(6)][-1] == 429
+    administrator.submit("/users/jo/password", password=PASSWORD, again=PASSWORD)
+    assert jo.log_in("jo").status_code == 303
+
+
+def test_a_new_token_is_shown_once_on_a_page_that_can_be_reloaded(site):
+    client = site.serve().client("viewer")
+    address = client.submit("/account/tokens", label="reports").headers["location"]
+    pages = [client.get(address).text for _ in range(2)]
+    assert [('id="token"' in page, page.count(">Revoke<")) for page in pages] == [(True, 1), (False, 1)]

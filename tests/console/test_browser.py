@@ -132,3 +132,32 @@ def test_a_read_only_rule_set_is_offered_for_download(site, page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert (download.value.suggested_filename, download.value.path().read_text()) == ("orders.yaml", edited)
+
+
+def test_back_returns_to_a_page_that_agrees_with_its_form(site, page):
+    log_in(page, site.serve(), "editor", "/violations")
+    with page.expect_navigation():
+        page.select_option("[name=status]", "WARN")
+    page.go_back()
+    page.wait_for_selector("[name=status] [value='']:checked", state="attached")
+
+    page.goto(f"{site.url}/checks/new/null_share")
+    page.fill("[name=name]", "mine")
+    with page.expect_navigation():
+        page.select_option("[name='with.table']", "customers")
+    press(page, "Create the check", "button")
+    assert "Column is needed" in page.inner_text("main")
+    press(page, "Overview")
+    page.go_back()
+    assert (page.input_value("[name=name]"), page.input_value("[name='with.table']")) == ("mine", "customers")
+
+
+def test_on_a_phone_nothing_is_out_of_sight_and_a_chart_is_read_by_keyboard(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    log_in(page, site.serve().fill("w" * 150), "administrator")
+    page.locator(".readings summary").first.press("Enter")
+    assert "2 FAIL, 0 WARN, 1 PASS" in page.inner_text(".readings[open]")
+    overflowing = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
+    for path in ("/", "/violations", "/findings", "/checks", "/checks/runs/1", "/profiles/feed", "/users"):
+        page.goto(site.url + path)
+        assert page.locator("html, aside nav, .card").evaluate_all(overflowing) == [], path

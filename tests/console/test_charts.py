@@ -41,3 +41,8 @@ def test_any_values_stay_within_the_chart(values):
 
 def test_a_share_is_never_rounded_to_none_or_all():
     assert [share(value) for value in (0, 1e-9, 0.29, 0.999999, 1)] == ["0%", "<0.01%", "29%", "99.99%", "100%"]
+
+
+def test_a_charts_values_are_also_text_with_the_limit_that_they_break():
+    chart = history_chart(samples([99.996, None, 100], fail=Band(100, None)))
+    assert [each.text for each in chart.readings] == ["99.996, below 100", "100"]

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.console.site import CHECKS, words
+from tests.console.site import CHECKS, Site, field, words
+from tests.mart.support import mart_url  # noqa: F401
 
 EDIT = "/edit/checks/nightly.yaml"
 NEW = {"action": "create", "name": "mine", "file": "sales/own", "with.table": "customers", "with.column": "phone"}
@@ -102,3 +103,62 @@ def test_every_page_shows_a_check_grouped_by_a_fraction(site):
     assert "rate=0.19 is 3" in words(editor.get("/findings"))
     assert '"0.19","3.0"' in editor.get("/checks/runs/1/results.csv").text
     assert '<circle class="fail"' in editor.get("/checks/history/rates", params={"dimension": '{"rate": 0.19}'}).text
+
+
+def test_a_run_shows_enough_digits_and_a_form_sent_twice_is_one_run(site):
+    site.checks.write_text("checks: [{name: near, sql: 'SELECT 99.99996 AS value', bounds: [{min: 100}]}]")
+    editor = site.serve().client("editor")
+    first, second = (field(editor.get(page), "nonce") for page in ("/checks/history/near", "/checks"))
+    runs = [
+        editor.submit("/checks/run", check="near", nonce=each).headers["location"] for each in (first, first, second)
+    ]
+    assert runs == ["/checks/runs/1", "/checks/runs/1", "/checks/runs/2"]
+    assert "FAIL 99.99996 at least 100" in words(editor.get(runs[0]))
+    assert "is 99.99996 and should be at least 100" in words(editor.get("/findings"))
+
+
+def test_a_daily_check_has_the_status_of_its_latest_day(tmp_path, mart_url):  # noqa: F811
+    with Site(tmp_path, mart_url) as site:
+        sql = "SELECT :day < '2024-03-02' AS value"
+        site.checks.write_text(f'checks: [{{name: daily, sql: "{sql}", bounds: [{{max: 0}}]}}]')
+        viewer = site.serve().client("viewer")
+        runs = [run for day in (2, 1) for run in site.run_checks(parameters={"day": f"2024-03-0{day}"})]
+        assert [run.status for run in runs] == ["PASS", "FAIL"]
+        assert "daily PASS 1 of 1 within bounds for 2024-03-02" in words(viewer.get("/checks"))
+        assert "daily PASS for 2024-03-02" in words(viewer.get("/checks/history/daily"))
+
+
+def test_a_run_that_cannot_start_says_why_on_its_form(site):
+    site.shop("CREATE TABLE sales (sold date)")
+    site.checks.write_text(
+        "checks:\n"
+        "  - {name: given, sql: 'SELECT :n AS value', parameters: {n: {type: number}}, bounds: [{max: 5}]}\n"
+        "  - {name: trend, template: forecast, with: {table: sales, daily: sold},\n"
+        "     fitted: {until: 2024-03-01, differences: 1, ma: [-0.5], stddev: 10, residuals: [4]}}\n"
+    )
+    editor = site.serve().client("editor")
+    for form in ({"check": "given"}, {"group": "nightly"}):
+        answer = editor.submit("/checks/run", **form)
+        assert (answer.status_code, "--param" in answer.text, 'action="/checks/run"' in answer.text) == (
+            422,
+            False,
+            True,
+        )
+        assert "given needs the parameter n" in words(answer)
+    answer = editor.submit("/checks/run", check="trend", **{"parameter.day": "1.3.24"})
+    assert (field(answer, "parameter.day"), "is not a date" in words(answer)) == ("1.3.24", True)
+    answer = editor.submit("/checks/run", check="trend", **{"parameter.day": "2024-02-01"})
+    assert "trend was not run: a day that the model was fitted on" in words(editor.get(answer.headers["location"]))
+
+
+def test_a_new_check_keeps_its_verdict_and_a_rejected_one_its_answers(site):
+    editor = site.serve().client("editor")
+    for answers, problem in (
+        ({"max": "1,000"}, "At most: 1,000 is not a number"),
+        ({"min": "5", "max": "1"}, "At least (5) is above At most (1)"),
+        ({"with.column": ""}, "Column is needed; choose one"),
+    ):
+        rejected = editor.submit("/checks/new/null_share", **NEW | answers)
+        assert (rejected.status_code, field(rejected, "name"), problem in words(rejected)) == (422, "mine", True)
+    assert editor.submit("/checks/new/null_share", **NEW, severity="WARN").status_code == 303
+    assert [run.status for run in site.run_checks("mine")] == ["WARN"]

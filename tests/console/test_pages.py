@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import re
 from collections import deque
@@ -7,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rulestream.alerts.alert import ConsoleLinks
-from rulestream.console.exports import as_text
+from rulestream.console.exports import as_text, distinct_names
 from rulestream.console.pages import violations
+from rulestream.mart.freshness import Heartbeat
 from tests.console.site import Site, links, words
 from tests.mart.feed import RULES, order
 from tests.mart.support import mart_url  # noqa: F401
@@ -92,7 +94,7 @@ def test_lists_filter_and_page_and_their_exports_hold_every_row(site):
     keys, address = [], "/violations?where=country%3DDE&limit=2&status=&key="
     while address:
         page = client.get(address)
-        keys += re.findall(r">(k\d|old)</a>", page.text)
+        keys += re.findall(r">(k\d|old)</span></a>", page.text)
         address = next(
             (link for link in links(page) if "after=" in link and link.count("where") == 1 and "by=" not in link), None
         )
@@ -111,6 +113,9 @@ def test_a_count_of_many_takes_the_newest_and_says_so(site, monkeypatch):
     assert "At least 2 violations" in words(client.get(two))
     assert "DE 10 0 FR 3 0" in words(client.get(f"{one}&exact=1"))
     assert "10 violations Export" in words(client.get(f"{two}&exact=1"))
+    feed.load(*(feed.output(order(qty=0), "busy") for _ in range(3)))
+    assert "At least 1 violation " in words(client.get("/violations?key=busy"))
+    assert "3 violations Export" in words(client.get("/violations?key=busy&exact=1"))
 
 
 def test_exports_keep_text_as_text(site):
@@ -189,3 +194,61 @@ def test_a_record_shows_the_value_that_each_rule_saw_and_wrote(site):
         ('"x"', '"X"', '"X"'),
         (None, "0", "0"),
     ]
+
+
+def test_a_key_shows_its_status_and_a_superseded_record_says_so(site):
+    table = (
+        "      - {name: fee, table: {rows: [{if: {qty: '<= 0'}, then: {note: late, fee: -5}}, {if: {qty: '> 0'}}]}}\n"
+    )
+    feed, client = site.serve().feed(), site.client("viewer")
+    feed.use(RULES + table)
+    feed.load(feed.output(order(qty=0, country=" DE"), "a"), feed.output(order(), "a"))
+    shown = words(client.get("/violations?key=a+"))
+    assert all(text in shown for text in ("a is now PASS", "FAIL raw/0/0 quantity", "FAIL superseded a", '" DE"'))
+    assert "b never seen" in words(client.get("/rules/orders/quantity?key=b"))
+    assert client.get("/api/v1/keys?key=a").json()[0]["current"]["status"] == "PASS"
+    record = words(client.get("/records/orders/raw/0/0"))
+    assert "has been superseded. Its key is now PASS" in record
+    assert 'Changed $.note from "fine" to "late" Set $.fee to -5' in record
+    assert "- {if: {qty: <= 0}, then: {note: late, fee: -5}}" in record
+
+
+def test_pages_state_their_period_and_warn_when_loading_has_stopped(site):
+    client, now = site.serve().fill().client("viewer"), datetime.now(UTC)
+    loader = Heartbeat(site.mart, "shop.mart.orders", "orders")
+    loader.beat(0, is_caught_up=True, now=now - timedelta(minutes=5))
+    for address in ("/", "/violations", "/rules/orders/quantity", "/records/orders/raw/0/0", "/indicators?path=Sales"):
+        assert "Loading has stopped" in words(client.get(address)), address
+    loader.beat(0, is_caught_up=True, now=now)
+    page = client.get("/?period=1h")
+    assert re.search(rf"From \S+ \d\d:00:00 to now .* Loaded up to \S+ {now:%H:%M:%S}", words(page))
+    assert ("Loading" in words(page), "of 3 keys (66.66%)" in words(page)) == (False, True)
+    assert "/indicators?path=Sales+%3E+quantity" in links(page)
+
+
+def test_a_list_names_the_records_behind_it_shows_more_groups_and_exports_what_it_counted(site):
+    site.settings["mart"]["attributes"]["status"] = "note"
+    feed, client = site.serve().feed(), site.client("viewer")
+    feed.load(*(feed.output(order(qty=0, items=[{"price": 0}] * 2, channel=f"c{n:02}"), f"k{n}") for n in range(12)))
+    page = client.get("/violations?status=FAIL&rules=1")
+    assert "36 violations In 12 failed records" in words(page)
+    assert "24 violations In 12 of 12 keys (100%)" in words(client.get("/rules/orders/price?period=now"))
+    more_rules, more_groups = map(html.unescape, re.findall(r'href="([^"]*)">Show more', page.text))
+    for address, row in ((more_rules, "quantity orders 12 0"), (more_groups, "c11 3 0")):
+        assert (row in words(page), row in words(client.get(address))) == (False, True)
+
+    feed.send(order(qty=0))
+    rows = rows_of(client.get(next(address for address in links(page) if ".csv" in address)))
+    assert [(row["status"], row["attribute.status"]) for row in rows] == [("FAIL", "fine")] * 36
+
+
+def test_no_two_columns_of_an_export_have_one_name():
+    assert distinct_names(["Key", "x.Key", "a"], ["key"], "x") == ["x.x.Key", "x.Key", "a"]
+
+
+def test_findings_are_found_by_a_part_of_their_name(site):
+    client = site.serve().fill().client("viewer")
+    assert [row["name"] for row in rows_of(client.get("/findings.csv?name=PHON"))] == ["phones"]
+    assert "check phones" in words(client.get("/findings?name=PHON"))
+    assert "No findings match Remove the filters" in words(client.get("/findings?name=%25"))
+    assert client.get("/api/v1/findings?name=phon").json() == []

@@ -220,7 +220,8 @@ class Check:
     def _argument(self, name: str, parameter: CheckParameter, invocation: Invocation) -> Value:
         value = invocation.parameters.get(name, parameter.default)
         if value is None and name not in invocation.parameters:
-            raise CheckError(f"{self.name} needs the parameter {name}; give it as --param {name}=VALUE, or a default")
+            how = f"it as --param {name}=VALUE" if invocation.cause == "command" else "it a value on the check's page"
+            raise CheckError(f"{self.name} needs the parameter {name}; give {how}, or a default")
         value = value.value({}, invocation.now) if isinstance(value, CheckExpression) else value
         try:
             return parse_typed(value, parameter.type)

@@ -290,7 +290,9 @@ class _Execution:
 
     def _measure(self, query: CheckQuery, method: Method, day: date | None) -> ResultCollector:
         if method.model_type and not self._fitted:
-            raise CheckError(f"it has no model for what it measures; run `rulestream check fit` for {self._check.name}")
+            is_console = self._invocation.cause == "console"
+            remedy = "fit one on its page" if is_console else f"run `rulestream check fit` for {self._check.name}"
+            raise CheckError(f"it has no model for what it measures; {remedy}")
         collector, names = ResultCollector(), query.names(day)
         for measured in method.measure(day):
             row = {**measured.dimensions, **measured.bases, **measured.extras, "value": measured.value}

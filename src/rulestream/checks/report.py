@@ -75,7 +75,7 @@ def template_lines(template: CheckTemplate) -> Iterator[str]:
 
 def _result_cells(result: CheckResult) -> list[str]:
     bases = ", ".join(f"{name} {format_number(value)}" for name, value in result.bases.items())
-    return [result.status, result.label, format_number(result.value), str(result.deciding_limit or ""), bases]
+    return [result.status, result.label, *result.in_words(), bases]
 
 
 def _check_cells(check: Check, last: CheckRun | None) -> list[str]:

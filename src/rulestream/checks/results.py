@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from rulestream.errors import SetupError, describe_unexpected
@@ -21,6 +22,7 @@ from rulestream.expr.values import (
     to_json,
     to_text,
 )
+from rulestream.formatting import told_apart
 from rulestream.results.result import Status
 
 log = logging.getLogger(__name__)
@@ -60,11 +62,6 @@ class Limit:
     max: float | None
     is_broken: bool
 
-    def __str__(self) -> str:
-        if self.min is None or self.max is None:
-            return f"at most {format_number(self.max)}" if self.min is None else f"at least {format_number(self.min)}"
-        return f"{format_number(self.min)} to {format_number(self.max)}"
-
 
 @dataclass(frozen=True)
 class CheckResult:
@@ -85,6 +82,20 @@ class CheckResult:
         """The limit that set the status or, if none is broken, the least severe."""
         broken = [limit for limit in self.limits if limit.is_broken and limit.severity is self.status]
         return next(iter(broken or sorted(self.limits, key=lambda limit: limit.severity is Status.FAIL)), None)
+
+    def in_words(self, separator: str = "") -> tuple[str, str]:
+        """The value and its deciding limit, with enough digits to show why it has its status."""
+        limit = self.deciding_limit
+        figures = (self.value, limit.min, limit.max) if limit else (self.value, None, None)
+        known = [each for each in figures if each is not None]
+        texts = dict(zip(known, told_apart(known, partial(format_number, separator=separator)), strict=True))
+        value, low, high = ("null" if each is None else texts[each] for each in figures)
+        if limit is None:
+            return value, ""
+        return (
+            value,
+            f"at most {high}" if limit.min is None else f"at least {low}" if limit.max is None else f"{low} to {high}",
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,10 +146,14 @@ def format_pairs(stored: dict[str, Any]) -> list[str]:
     return [f"{name}={to_text(with_decimals(value))}" for name, value in stored.items()]
 
 
-def format_number(number: float | None) -> str:
+def format_number(number: float | None, more_digits: int = 0, separator: str = "") -> str:
+    """`separator` goes between the thousands."""
     if number is None:
         return "null"
-    return f"{number:.3f}".rstrip("0").rstrip(".") if abs(number) >= 0.01 else f"{number + 0:.3g}"
+    digits = 3 + more_digits
+    return (
+        f"{number:{separator}.{digits}f}".rstrip("0").rstrip(".") if abs(number) >= 0.01 else f"{number + 0:.{digits}g}"
+    )
 
 
 def parse_typed(value: Value, kind: str) -> Value:

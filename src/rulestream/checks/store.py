@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, sel
 from rulestream.checks.check import DAY, Check
 from rulestream.checks.loader import select_names
 from rulestream.checks.methods.base import Observation
-from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of, format_number
+from rulestream.checks.results import CheckResult, CheckRun, Limit, digest_of
 from rulestream.findings.finding import Finding, stable_id
 from rulestream.mart.database import lock, upsert
 from rulestream.mart.findings import store_finding
@@ -95,8 +95,8 @@ def _finding(run: CheckRun, digest: str) -> Finding:
     broken = [result for result in run.results[:_RESULTS_IN_FINDING] if result.status in (Status.WARN, Status.FAIL)]
     message = f"{run.check}{f' on {run.day}' if run.day else ''}: {run.summary}"
     if broken:
-        label, value = broken[0].label or "the value", format_number(broken[0].value)
-        message += f"; {label} is {value} and should be {broken[0].deciding_limit}"
+        value, limit = broken[0].in_words()
+        message += f"; {broken[0].label or 'the value'} is {value} and should be {limit}"
     which = [run.day, run.parameters, digest] if run.day else run.occasion
     details = {"run": run.id, "group": run.group, "day": run.day, "parameters": run.parameters, "error": run.error}
     details |= {"passed": run.passed, "warned": run.warned, "failed": run.failed}
@@ -146,9 +146,20 @@ def find_runs(connection: Connection, wanted: RunFilter) -> list[CheckRun]:
 
 
 def latest_runs(connection: Connection) -> dict[str, CheckRun]:
-    """Returns each check's newest run, without its results."""
+    """Returns the run that gives each check its status, without its results."""
     newest = select(func.max(check_runs.c.id)).group_by(check_runs.c.check_name)
-    return {row.check_name: _run(row) for row in connection.execute(_runs().where(check_runs.c.id.in_(newest)))}
+    rows = connection.execute(_runs().where(check_runs.c.id.in_(newest))).all()
+    return {row.check_name: deciding_run(connection, _run(row)) for row in rows}
+
+
+def deciding_run(connection: Connection, newest: CheckRun) -> CheckRun:
+    """Returns a check's newest run or, for a daily check, that of the latest day, which a rerun may have followed."""
+    if not newest.day:
+        return newest
+    runs = check_runs.c
+    later = _runs().where(runs.check_name == newest.check, runs.day > newest.day, ~runs.is_replaced)
+    row = connection.execute(later.order_by(runs.day.desc(), runs.id.desc()).limit(1)).first()
+    return _run(row) if row else newest
 
 
 def names_with_runs(connection: Connection, names: Collection[str]) -> set[str]:

@@ -101,9 +101,10 @@ class Users:
         self._change(name, role=role)
 
     def set_password(self, name: str, password_hash: str) -> None:
-        """Also revokes the user's sessions and tokens, since whoever knew the old password may have created some."""
+        """Also lifts any lockout, and revokes the sessions and tokens that whoever knew the old one may have made."""
         self._change(name, password_hash=password_hash)
         self._connection.execute(delete(console_keys).filter_by(user_name=name))
+        self._connection.execute(delete(console_attempts).filter_by(name_digest=digest_of(name)))
 
     def remove(self, name: str) -> None:
         if not self._connection.execute(delete(console_users).filter_by(name=name)).rowcount:

@@ -29,6 +29,7 @@ from rulestream.mart.read.counts import (
     trend,
     worst_rules,
 )
+from rulestream.mart.read.keys import KeyHistory, find_key
 from rulestream.mart.read.records import StoredRecord, find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.shadow import ShadowCount, shadow_rules
@@ -134,6 +135,12 @@ def list_groups(context: Viewer, query: Violations) -> Grouping:
 def get_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> StoredRecord:
     """A record that warned or failed, with each result and its rule as it was defined at the time."""
     return or_404(context.mart.read(find_record, pipeline, topic, partition, offset), NO_RECORD)
+
+
+@router.get("/keys")
+def list_key_histories(context: Viewer, key: str, pipeline: str | None = None) -> list[KeyHistory]:
+    """A key's current status and its history, in each input topic that has had it."""
+    return context.mart.read(find_key, key, pipeline)
 
 
 @router.get("/findings")

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rulestream.console.rendering import moment, number
+from rulestream.formatting import told_apart
 from rulestream.mart.read.counts import Trend
 
 _TICKS = 4
@@ -46,12 +47,23 @@ class ChartPoint:
     bands: dict[str, Band] = field(default_factory=dict)
     """By the tone of a value that lies outside."""
     link: str | None = None
+    series: str | None = ""
+    """What the value is of, where that changes within a chart. No line joins two series, or a None to anything."""
+
+
+class Reading(NamedTuple):
+    """A point or a bar in words, for the table under its chart."""
+
+    time: str
+    text: str
+    link: str | None = None
 
 
 @dataclass(frozen=True)
 class Chart:
     x_ticks: list[Tick]
     y_ticks: list[Tick]
+    readings: list[Reading]
     bars: list[Mark] = field(default_factory=list)
     dots: list[Mark] = field(default_factory=list)
     paths: list[tuple[str, str]] = field(default_factory=list)
@@ -59,7 +71,9 @@ class Chart:
 
     @property
     def is_dense(self) -> bool:
-        return len(self.dots) > _MOST_PLAIN_DOTS
+        """Whether the line can stand in for the dots, which it cannot where it is broken often."""
+        joins = dict(self.paths).get("line", "").count("L")
+        return len(self.dots) > _MOST_PLAIN_DOTS and joins > 0.9 * len(self.dots)
 
 
 class _Axis:
@@ -92,16 +106,18 @@ def trend_chart(trend: Trend, tones: Sequence[str] = ("fail", "warn", "pass")) -
     }
     if not (highest := max((sum(each[tone] for tone in tones) for each in counts.values()), default=0)):
         return None
-    axis, slot, bars = _Axis([0, highest], is_whole=True), 100 / len(counts), []
+    axis, slot, bars, readings = _Axis([0, highest], is_whole=True), 100 / len(counts), [], []
     for place, (start, each) in enumerate(counts.items()):
-        title = f"{moment(start)[:-3]}: " + ", ".join(f"{each[tone]:,} {tone.upper()}" for tone in tones)
-        below = 0
+        reading = Reading(moment(start)[:-3], ", ".join(f"{each[tone]:,} {tone.upper()}" for tone in tones))
+        title, below = f"{reading.time}: {reading.text}", 0
+        if any(map(each.get, tones)):
+            readings.append(reading)
         for tone in filter(each.get, tones):
             top = axis.at(below + each[tone])
             height = round(axis.at(below) - top, 2)
             bars.append(Mark(round((place + 0.12) * slot, 3), top, tone, title, round(0.76 * slot, 3), height))
             below += each[tone]
-    return Chart(_time_ticks(list(counts)), axis.ticks(_short), bars=bars)
+    return Chart(_time_ticks(list(counts)), axis.ticks(_short), readings, bars=bars)
 
 
 def history_chart(points: Sequence[ChartPoint], format_value: Callable[[float], str] | None = None) -> Chart | None:
@@ -111,21 +127,38 @@ def history_chart(points: Sequence[ChartPoint], format_value: Callable[[float], 
         return None
     ends = [end for point in points for band in point.bands.values() for end in band if end is not None]
     axis, slot = _Axis(values + ends), 100 / len(points)
+    readings = {
+        place: Reading(moment(each.time), _in_words(each, each.value, format_value), each.link)
+        for place, each in enumerate(points)
+        if each.value is not None
+    }
     dots = {
         place: Mark(
             round((place + 0.5) * slot, 3),
             axis.at(each.value),
             each.tone,
-            f"{moment(each.time)}: {(format_value or number)(each.value)}",
+            f"{readings[place].time}: {readings[place].text}",
             link=each.link,
         )
         for place, each in enumerate(points)
         if each.value is not None
     }
-    line = "".join(f"{'L' if place - 1 in dots else 'M'}{dot.x} {dot.y}" for place, dot in dots.items())
+    joined = {at for at in dots if at - 1 in dots and points[at].series == points[at - 1].series is not None}
+    line = "".join(f"{'L' if place in joined else 'M'}{dot.x} {dot.y}" for place, dot in dots.items())
     paths = [path for tone in ("fail", "warn") for path in _band_paths(points, tone, axis)] + [("line", line)]
     x_ticks = _time_ticks([point.time for point in points])
-    return Chart(x_ticks, axis.ticks(format_value or _short), dots=list(dots.values()), paths=paths)
+    return Chart(x_ticks, axis.ticks(format_value or _short), [*readings.values()], dots=[*dots.values()], paths=paths)
+
+
+def _in_words(point: ChartPoint, value: float, format_value: Callable[[float], str] | None) -> str:
+    """Names the limit that the value is beyond, which otherwise only a colour shows."""
+    text, beyond = (format_value or number)(value), ""
+    for band in filter(None, map(point.bands.get, ("warn", "fail"))):
+        side = "below" if band.low is not None and value < band.low else "above"
+        if (end := band.low if side == "below" else band.high) is not None and (side == "below" or value > end):
+            text, limit = map(format_value, (value, end)) if format_value else told_apart([value, end])
+            beyond = f", {side} {limit}"
+    return (f"{point.series}: " if point.series else "") + text + beyond
 
 
 def _band_paths(points: Sequence[ChartPoint], tone: str, axis: _Axis) -> Iterator[tuple[str, str]]:

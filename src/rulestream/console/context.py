@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from fastapi import Depends, Form, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy import Connection
 
 from rulestream.checks.project import CheckProject
 from rulestream.console.accounts import User, digest_of
@@ -17,6 +18,8 @@ from rulestream.console.rendering import render
 from rulestream.console.settings import ConsoleSettings
 from rulestream.findings.outbox import Outbox
 from rulestream.mart.database import Mart
+from rulestream.mart.freshness import Freshness, freshness
+from rulestream.mart.load.loader import loaded_topics
 from rulestream.mart.settings import MartSettings, mart_settings
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
@@ -59,6 +62,11 @@ class Console:
             outbox=Outbox.of(file, mart),
         )
 
+    def freshness(self, connection: Connection, pipeline: str | None) -> Freshness:
+        shared = self.pipeline_settings
+        groups = [shared.group("mart", part) for part in loaded_topics(shared)] if shared else None
+        return freshness(connection, pipeline, groups)
+
 
 class RequestContext:
     """One request: who makes it, and the ways to respond."""
@@ -97,6 +105,7 @@ class RequestContext:
         return (path or quote(self.request.scope["path"])) + (f"?{query}" if query else "")
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        """A page that answers a form gives the `address` that Back and Reload should fetch instead of posting again."""
         notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
         response = HTMLResponse(render(template, context=self, notice=notice, **values), status)
         if notice:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -41,6 +41,19 @@ def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
     chunks = _chunks(chain([header], rows))
     # Taking the first now lets a failure become an error page.
     return StreamingResponse(chain([next(chunks)], chunks), media_type="text/csv", headers=_attached(name))
+
+
+def distinct_names(names: Iterable[str], taken: Collection[str], prefix: str) -> list[str]:
+    """Returns headers for a user's columns, with a prefix where one of ours has the name, in any case."""
+    names = list(names)
+    used, headers = {name.casefold() for name in taken}, []
+    for name in names:
+        header = name
+        while header.casefold() in used or (header != name and header in names):
+            header = f"{prefix}.{header}"
+        used.add(header.casefold())
+        headers.append(header)
+    return headers
 
 
 def text_download(name: str, text: str) -> Response:

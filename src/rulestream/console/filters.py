@@ -16,6 +16,7 @@ from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import ViolationPage, violations
 from rulestream.results.result import Status
 
+MOST_GROUPS = 100_000
 PERIODS = {
     "now": "Invalid now",
     "1h": "Last hour",
@@ -86,6 +87,16 @@ class ViolationQuery(_Query):
             raise HTTPException(422, f"after: {error}") from None
 
 
+class ListingQuery(ViolationQuery):
+    """What pages and exports take besides."""
+
+    rules: int = Field(default=10, ge=1, le=MOST_GROUPS)
+    groups: int = Field(default=10, ge=1, le=MOST_GROUPS)
+    """How many rules, and how many values of an attribute, to show."""
+    loaded: int | None = Field(default=None, ge=0, le=LARGEST_ID)
+    """For an export: the last record that the page had counted."""
+
+
 class FindingQuery(_Query):
     kind: str | None = None
     name: str | None = None
@@ -95,6 +106,10 @@ class FindingQuery(_Query):
 
     def page(self, connection: Connection) -> list[Finding]:
         return recent_findings(connection, **self.model_dump())
+
+    def search(self, connection: Connection) -> list[Finding]:
+        """Like `page`, but `name` may be any part of the name, in any case."""
+        return recent_findings(connection, **self.model_dump(exclude={"name"}), name_part=self.name)
 
 
 class RunQuery(_Query):
@@ -113,5 +128,6 @@ class RunQuery(_Query):
 
 
 Violations = Annotated[ViolationQuery, Query()]
+Listing = Annotated[ListingQuery, Query()]
 Findings = Annotated[FindingQuery, Query()]
 Runs = Annotated[RunQuery, Query()]

@@ -99,7 +99,8 @@ def error_response(request: Request, error: Exception) -> Response:
     if is_api(request):
         response: Response = JSONResponse({"detail": message}, status)
     else:
-        response = context.render("error", status, title=HTTPStatus(status).phrase.capitalize(), message=message)
+        title = "That did not work" if status == 422 else HTTPStatus(status).phrase.capitalize()
+        response = context.render("error", status, title=title, message=message)
     response.headers.update(getattr(error, "headers", None) or {})
     return response
 

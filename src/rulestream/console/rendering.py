@@ -1,8 +1,6 @@
-"""Renders the templates, and formats URLs, numbers, times and rule definitions for them. All values are escaped."""
+"""Renders the templates, and formats URLs, numbers and times for them. All values are escaped."""
 
-import io
 import math
-import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -11,26 +9,12 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 import msgspec
-from ruamel.yaml import YAML
 
-from rulestream.formatting import counted, figure
+from rulestream.console.rule_text import as_rule, as_yaml
+from rulestream.formatting import counted, figure, quoted
 from rulestream.mart.columns import storable
 
 NOTHING = "\N{EN DASH}"
-
-_EXPRESSIONS = ("when", "test", "set", "fix", "if", "then")
-_TEXT = r'"(?:\\.|[^"\\])*"'
-_WORDS = ("and", "or", "not", "in", "if", "else", "for", "is")
-_NOT_AFTER_A_WORD = "".join(rf"(?<!\b{word})" for word in _WORDS)
-_NEEDLESS_SPACE = re.compile(
-    rf"""({_TEXT})
-    | (?<=[(\[.])[ ] | [ ](?=[)\],.])     # inside brackets, and around commas and dots
-    | (?<=[=!<>])[ ](?==) | (?<=/)[ ](?=/)  # within an operator
-    | (?<=[\w\]]){_NOT_AFTER_A_WORD}[ ](?=[(\[])
-    """,
-    re.VERBOSE,
-)
-_IN_A_MESSAGE = re.compile(rf"\{{\{{|\{{((?:{_TEXT}|[^{{}}\"])+)\}}")
 
 
 def link(*steps: object, **query: object) -> str:
@@ -62,14 +46,6 @@ def as_json(text: str) -> str:
     return msgspec.json.format(text, indent=2)
 
 
-def as_yaml(data: object) -> str:
-    yaml = YAML()
-    yaml.width = 1000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(msgspec.json.decode(msgspec.json.encode(data)), written := io.StringIO())
-    return written.getvalue()
-
-
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -82,24 +58,9 @@ def fact(value: object) -> str:
     return number(value)
 
 
-def as_rule(definition: dict[str, Any]) -> str:
-    """Formats a published rule as YAML."""
-    return as_yaml(_tidied(definition, ""))
-
-
-def tidy(expression: str) -> str:
-    """Removes the needless spaces from a published expression, which has one after every token."""
-    return _NEEDLESS_SPACE.sub(lambda found: found[1] or "", expression)
-
-
-def _tidied(part: Any, key: str) -> Any:
-    if isinstance(part, dict):
-        return {name: _tidied(member, name) for name, member in part.items() if member not in (None, [])}
-    if isinstance(part, list):
-        return [_tidied(member, key) for member in part]
-    if key == "message":
-        return _IN_A_MESSAGE.sub(lambda found: f"{{{tidy(found[1])}}}" if found[1] else found[0], part)
-    return tidy(part) if key in _EXPRESSIONS and isinstance(part, str) else part
+def visible(text: str) -> str:
+    """Quotes a value in which something would not show: spaces at its ends or in a row, or control characters."""
+    return text if text and text.isprintable() and text == " ".join(text.split()) else quoted(text)
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -115,7 +76,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (as_json, as_rule, as_yaml, counted, fact, moment, number, sentence, share)
+    filters = (as_json, as_rule, as_yaml, counted, fact, moment, number, sentence, share, visible)
     environment.filters |= {each.__name__: each for each in filters}
     environment.globals["link"] = link
     return environment

@@ -123,6 +123,7 @@ def _exact(series: Any, form: _Order) -> tuple[float, Any, Any, float]:
         model = ARIMA(series - centre, order=(form.ar, 0, form.ma), trend="c" if form.has_mean else "n")
         fitted = model.fit(cov_type="none")
     except (ValueError, np.linalg.LinAlgError) as error:
-        raise CheckError(f"the model cannot be estimated ({error}); choose another with --order") from None
+        remedy = "choose another with `rulestream check fit --order`"
+        raise CheckError(f"the model cannot be estimated ({error}); {remedy}") from None
     mean = centre + float(fitted.params[0]) if form.has_mean else 0.0
     return mean, fitted.arparams, fitted.maparams, float(fitted.params[-1])

@@ -29,6 +29,7 @@ router = APIRouter()
 
 NextUrl = Annotated[str, Query(alias="next")]
 
+_TOKEN_COOKIE = "rulestream_new_token"
 # Browsers take `//host` and `/\host` for another site, and drop tabs and line ends before they look.
 _OWN_PAGE = re.compile(r"/(?!/)[!-\[\]-~]*")
 
@@ -89,16 +90,18 @@ def _login_page(context: RequestContext, status: int = 200, problem: str = "", n
 
 @router.get("/account")
 def account(context: Viewer) -> Response:
-    return _account_page(context)
+    response = _account_page(context, token=context.request.cookies.get(_TOKEN_COOKIE, ""))
+    response.delete_cookie(_TOKEN_COOKIE)
+    return response
 
 
 @router.post("/account/password")
-def change_password(context: Viewer, old: Text = "", new: Text = "") -> Response:
+def change_password(context: Viewer, old: Text = "", new: Text = "", again: Text = "") -> Response:
     name = context.user.name
     if not authenticate(context.mart, name, old, context.client):
         return _account_page(context, problem="The current password is wrong.")
     try:
-        password_hash = hash_password(new)
+        password_hash = _hash_confirmed(new, again)
     except SetupError as error:
         return _account_page(context, problem=str(error))
     with context.mart.writing() as connection:
@@ -114,7 +117,10 @@ def add_token(
 ) -> Response:
     with context.mart.writing() as connection:
         token = Credentials(connection, "token").issue(context.user.name, timedelta(days=days), label)
-    return _account_page(context, token=token)
+    # The next page shows it once, and can be reloaded without making another.
+    response = context.redirect("/account")
+    context.set_cookie(response, _TOKEN_COOKIE, token, 60)
+    return response
 
 
 @router.post("/account/tokens/revoke")
@@ -129,7 +135,7 @@ def _account_page(context: RequestContext, problem: str = "", token: str = "") -
         tokens = Credentials(connection, "token").of(context.user.name)
     routes = {path: each["get"] for path, each in context.request.app.openapi()["paths"].items()}
     values = {"tokens": tokens, "token": token, "routes": routes, "shortest": MIN_PASSWORD_LENGTH}
-    return context.render("account", 422 if problem else 200, problem=problem, **values)
+    return context.render("account", 422 if problem else 200, address="/account", problem=problem, **values)
 
 
 @router.get("/users")
@@ -138,14 +144,16 @@ def users(context: Administrator) -> Response:
 
 
 @router.post("/users")
-def add_user(context: Administrator, name: Text, role: Annotated[UserRole, Form()], password: Text = "") -> Response:
+def add_user(
+    context: Administrator, name: Text, role: Annotated[UserRole, Form()], password: Text = "", again: Text = ""
+) -> Response:
     user = User(normalize_name(name), role)
     try:
-        password_hash = hash_password(password)
+        password_hash = _hash_confirmed(password, again)
         with context.mart.writing() as connection:
             Users(connection).add(user, password_hash)
     except SetupError as error:
-        return _users_page(context, str(error))
+        return _users_page(context, str(error), User(name, role))
     return _log_and_redirect(context, f"added the {role} {user.name}")
 
 
@@ -157,10 +165,13 @@ def set_role(context: Administrator, name: str, role: Annotated[UserRole, Form()
 
 
 @router.post("/users/{name}/password")
-def set_password(context: Administrator, name: str, password: Text = "") -> Response:
-    password_hash = hash_password(password)
-    with context.mart.writing() as connection:
-        Users(connection).set_password(_other_user(context, name), password_hash)
+def set_password(context: Administrator, name: str, password: Text = "", again: Text = "") -> Response:
+    try:
+        password_hash = _hash_confirmed(password, again)
+        with context.mart.writing() as connection:
+            Users(connection).set_password(_other_user(context, name), password_hash)
+    except SetupError as error:
+        return _users_page(context, f"{name} keeps the old password: {error}")
     return _log_and_redirect(context, f"gave {name} a new password")
 
 
@@ -183,7 +194,13 @@ def try_connection(context: Administrator, name: Text) -> Response:
         outcome = "PASS", f"Connected; it has {counted(len(database.tables()), 'table')}."
     except (SetupError, OutageError) as error:
         outcome = "FAIL", str(error)
-    return context.render("connections", tested={name: outcome})
+    return context.render("connections", address="/connections", tested={name: outcome})
+
+
+def _hash_confirmed(password: str, again: str) -> str:
+    if password != again:
+        raise SetupError("the two passwords differ; type the same one twice")
+    return hash_password(password)
 
 
 def _other_user(context: RequestContext, name: str) -> str:
@@ -198,10 +215,8 @@ def _log_and_redirect(context: RequestContext, action: str) -> Response:
     return context.redirect("/users", f"You {action}.")
 
 
-def _users_page(context: RequestContext, problem: str = "") -> Response:
+def _users_page(context: RequestContext, problem: str = "", rejected: User | None = None) -> Response:
     with context.mart.reading() as connection:
         known = Users(connection).all()
-    status = 422 if problem else 200
-    return context.render(
-        "users", status, users=known, roles=list(UserRole), problem=problem, shortest=MIN_PASSWORD_LENGTH
-    )
+    values = {"users": known, "roles": list(UserRole), "rejected": rejected, "shortest": MIN_PASSWORD_LENGTH}
+    return context.render("users", 422 if problem else 200, address="/users", problem=problem, **values)

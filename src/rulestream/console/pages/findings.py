@@ -17,13 +17,13 @@ _FINDING_COLUMNS = ("time", "kind", "name", "version", "status", "message", "id"
 
 @router.get("/findings")
 def findings(context: Viewer, query: Findings) -> Response:
-    return context.render("findings", findings=context.mart.read(query.page), query=query)
+    return context.render("findings", findings=context.mart.read(query.search), query=query)
 
 
 @router.get("/findings.csv")
 def export_findings(context: Viewer, query: Findings) -> Response:
     def page_after(last: str | None) -> list[Finding]:
-        return context.mart.read(query.model_copy(update={"after": last, "limit": 1000}).page)
+        return context.mart.read(query.model_copy(update={"after": last, "limit": 1000}).search)
 
     return paged_csv_download("findings.csv", _FINDING_COLUMNS, page_after)
 

@@ -1,6 +1,8 @@
 """Making a check from a template, with names picked from a database's catalogue."""
 
+import re
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 from starlette.datastructures import ImmutableMultiDict
@@ -11,9 +13,10 @@ from rulestream.checks.templating import fitting_columns
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.context import Editor, RequestContext, or_404
 from rulestream.console.editing.files import EditableChecks, current_text, etag_of, save
+from rulestream.console.limits import LIMIT_LABELS, read_limits
 from rulestream.console.pages.checks import WholeForm
 from rulestream.console.pages.editor import EditorForm, show_draft
-from rulestream.console.rendering import link
+from rulestream.console.rendering import link, sentence
 from rulestream.databases.database import Database
 from rulestream.errors import OutageError, SetupError
 from rulestream.expr.numbers import number_from_text
@@ -31,14 +34,15 @@ def templates(context: Editor) -> Response:
 
 @router.get("/{name}")
 def blank_form(context: Editor, name: str) -> Response:
-    return _form(context, _template(context, name), Answers())
+    return _form(context, _template(context, name), context.request.query_params)
 
 
 @router.post("/{name}")
 def create(context: Editor, name: str, answers: WholeForm) -> Response:
     template = _template(context, name)
     if answers.get("action") != "create":
-        return _form(context, template, answers)
+        # Back can return to a page that was fetched, but not to one that was posted.
+        return context.redirect(_address(template, answers))
     try:
         return _add(context, template, answers)
     except InvalidFileError as error:
@@ -59,16 +63,35 @@ def _add(context: RequestContext, template: CheckTemplate, answers: Answers) -> 
 
 
 def _entry(template: CheckTemplate, answers: Answers) -> dict[str, Any]:
+    """Raises SetupError for what the form lacks, in its own words rather than the file's."""
     filling: dict[str, object] = {}
     for name, slot in template.model.takes.items():
         if values := [str(value) for value in answers.getlist(f"with.{name}") if value]:
             filling[name] = values if slot.kind == "columns" else values[0]
+        elif not slot.optional and slot.default is None:
+            raise SetupError(f"{_label(name)} is needed; {'choose one' if slot.is_name else 'fill it in'}")
     entry: dict[str, Any] = {key: _answer(answers, key) for key in ("name", "description", "database")}
     entry = {key: value for key, value in entry.items() if value or key == "name"}
     entry |= {"template": template.name, "with": filling}
-    if bound := {end: _limit(text) for end in ("min", "max") if (text := _answer(answers, end))}:
-        entry["bounds"] = [bound | {"severity": _answer(answers, "severity")}]
-    return entry
+    return entry | ({"bounds": bounds} if (bounds := _bounds(template, answers)) else {})
+
+
+def _bounds(template: CheckTemplate, answers: Answers) -> list[dict[str, Any]]:
+    """Returns nothing where the template's apply as they are."""
+    severity = _answer(answers, "severity")
+    if typed := {end: text for end in LIMIT_LABELS if (text := _answer(answers, end))}:
+        # Whatever has a name or an operator in it is an expression.
+        read_limits({end: text for end, text in typed.items() if not re.search(r"[A-Za-z(*/]|\d\s*[-+]", text)})
+        return [{end: _limit(text) for end, text in typed.items()} | {"severity": severity or "FAIL"}]
+    if template.model.bounds is None:
+        raise SetupError("this template has no bounds of its own; fill in At least, At most or both")
+    own = template.model.bounds
+    if not severity or all(bound.severity == severity for bound in own):
+        return []
+    return [
+        {key: _limit(str(value)) for key, value in bound.model_dump(exclude_none=True).items()} | {"severity": severity}
+        for bound in [bound for bound in own if bound.severity == severity] or own
+    ]
 
 
 def _limit(text: str) -> object:
@@ -86,8 +109,24 @@ def _form(context: RequestContext, template: CheckTemplate, answers: Answers, pr
         choices = _choices(checks.databases.named(chosen), template, answers)
     except (SetupError, OutageError) as error:
         problem = str(error)
-    values = {"databases": names, "chosen": chosen, "choices": choices, "files": list(checks.folder.texts())}
-    return context.render("new_check", status, template=template, answers=answers, problem=problem, **values)
+    values: dict[str, Any] = {
+        "databases": names,
+        "chosen": chosen,
+        "choices": choices,
+        "files": list(checks.folder.texts()),
+    }
+    values |= {"template": template, "answers": answers, "problem": problem, "label_of": _label}
+    return context.render("new_check", status, address=_address(template, answers), **values)
+
+
+def _address(template: CheckTemplate, answers: Answers) -> str:
+    """That of the form with these answers in it."""
+    kept = [(key, str(value)) for key, value in answers.multi_items() if key not in ("csrf", "action")]
+    return f"{link('checks', 'new', template.name)}?{urlencode(kept)}"
+
+
+def _label(slot: str) -> str:
+    return sentence(slot.replace("_", " "))
 
 
 def _choices(database: Database, template: CheckTemplate, answers: Answers) -> dict[str, dict[str, str]]:

@@ -3,16 +3,18 @@
 import json
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Form, HTTPException, Response
 from pydantic import BaseModel
+from sqlalchemy import Connection
 
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.charts import Band, Chart, ChartPoint, history_chart
 from rulestream.console.context import Editor, RequestContext, Text, Viewer, or_404
+from rulestream.console.limits import LIMIT_LABELS, read_limits
 from rulestream.console.rendering import link, share
 from rulestream.errors import SetupError
-from rulestream.expr.numbers import number_from_text
 from rulestream.profiles.catalogue import CatalogueEntry, catalogue
+from rulestream.profiles.drift.report import UNSTEADY
 from rulestream.profiles.model import Profile
 from rulestream.profiles.storage import read_profiles, serialize_profiles
 from rulestream.profiles.watch.store import (
@@ -40,40 +42,87 @@ def tree(context: Viewer) -> Response:
     return context.render("profiles", sources=catalogue(context.mart.read(watched) + from_files))
 
 
+class Refinement(BaseModel):
+    field: str
+    number: int
+    season: str = ""
+    min: str = ""
+    max: str = ""
+    required: bool = False
+    ignore: list[str] = []
+
+
 @router.get("/{name}")
-def watch(context: Viewer, name: str) -> Response:
+def watch(context: Viewer, name: str, window: int | None = None) -> Response:
     with context.mart.reading() as connection:
-        history = WatchHistory(connection, name)
-        entry, windows = or_404(history.entry(), NO_WATCH), history.windows(_WINDOWS)
+        history, numbers = _history_around(connection, name, window)
+        entry, windows = or_404(WatchHistory(connection, name, window).entry(), NO_WATCH), history.windows(_WINDOWS)
         versions = ReferenceStore(connection, name).versions()
-    chart = history_chart(
-        [ChartPoint(each.ended, each.conformance, _tone(not each.deviates)) for each in windows], share
+    points = [
+        ChartPoint(
+            each.ended, each.conformance, _tone(not each.deviates), link=link("profiles", name, window=each.number)
+        )
+        for each in windows
+    ]
+    chosen = next((each for each in reversed(windows) if window in (None, each.number)), None)
+    paging = {"chosen": chosen, "charted": windows, "numbers": numbers}
+    return context.render(
+        "watch", name=name, entry=entry, chart=history_chart(points, share), versions=versions, **paging
     )
-    return context.render("watch", name=name, entry=entry, chart=chart, versions=versions)
 
 
 @router.get("/{name}/field")
 def one_field(context: Viewer, name: str, field: str, window: int | None = None) -> Response:
+    return _field_page(context, name, field, window)
+
+
+def _history_around(connection: Connection, name: str, window: int | None) -> tuple[WatchHistory, range]:
+    """Returns the history whose charts have this window in their middle, and the numbers of all the stored windows."""
+    numbers = WatchHistory(connection, name).numbers()
+    if window is None:
+        return WatchHistory(connection, name), numbers
+    if window not in numbers:
+        raise HTTPException(404, f"The mart does not have window {window} of this watch. It may have expired.")
+    return WatchHistory(connection, name, max(window + _WINDOWS // 2, numbers.start + _WINDOWS - 1)), numbers
+
+
+def _field_page(
+    context: RequestContext,
+    name: str,
+    field: str,
+    window: int | None,
+    rejected: Refinement | None = None,
+    problem: str = "",
+) -> Response:
     with context.mart.reading() as connection:
-        history = WatchHistory(connection, name)
+        history, numbers = _history_around(connection, name, window)
         entry, seen = or_404(history.entry(), NO_WATCH), history.of_field(field, _WINDOWS)
         or_404(entry.profile.fields.get(field) or seen or None, "This watch knows no such field.")
-        chosen = next((each for each in seen if each.window.number == window), seen[-1] if seen else None)
+        chosen = next((each for each in reversed(seen) if window in (None, each.window.number)), None)
         bars = history.side_by_side(field, chosen) if chosen else []
-        latest = ReferenceStore(connection, name).latest(chosen.window.season if chosen else "")
+        season = rejected.season if rejected else chosen.window.season if chosen else ""
+        latest = ReferenceStore(connection, name).latest(season)
         reference = stored_profile(connection, latest.definition_id) if latest and latest.definition_id else None
     checks = [check for each in reversed(seen) for check in each.checks.values()]
     statistics = dict.fromkeys(check.statistic for check in sorted(checks, key=lambda check: check.passed))
     return context.render(
         "field",
+        422 if problem else 200,
+        address=link("profiles", name, "field", field=field),
         name=name,
         field=field,
+        window=window,
         chosen=chosen,
+        charted=[each.window for each in seen],
+        numbers=numbers,
         bars=bars,
         statistics=statistics,
         charts={each: chart for each in statistics if (chart := _chart(name, field, each, seen))},
+        unsteady=UNSTEADY,
         version=latest,
         usual=reference.fields.get(field) if reference else None,
+        rejected=rejected,
+        problem=problem,
     )
 
 
@@ -85,6 +134,8 @@ def _chart(name: str, field: str, statistic: str, seen: list[FieldWindow]) -> Ch
             _tone(check.passed),
             {"fail": Band(check.low, check.high)},
             link("profiles", name, "field", field=field, window=each.window.number),
+            # Older windows do not say what they measured.
+            series=check.subject or (None if statistic in UNSTEADY else ""),
         )
         for each in seen
         if (check := each.checks.get(statistic))
@@ -96,22 +147,13 @@ def _tone(is_usual: bool) -> str:
     return "pass" if is_usual else "fail"
 
 
-class Refinement(BaseModel):
-    field: str
-    number: int
-    season: str = ""
-    min: str = ""
-    max: str = ""
-    required: bool = False
-    ignore: list[str] = []
-
-
 @router.post("/{name}/relearn")
 def relearn(context: Editor, name: str) -> Response:
     with context.mart.writing() as connection:
         ReferenceStore(connection, name).relearn(context.user.name)
     return context.redirect(
-        link("profiles", name), "The watcher will learn a new reference from the records that come next."
+        link("profiles", name),
+        "The watcher will learn a new reference from the records that come next, and keep your limits.",
     )
 
 
@@ -137,7 +179,14 @@ def save_reference(
         diagnostics = error.diagnostics if isinstance(error, InvalidFileError) else None
         problem = "" if diagnostics else str(error)
         return context.render(
-            "reference", 422, version=version, shown=number, text=text, diagnostics=diagnostics, problem=problem
+            "reference",
+            422,
+            address=link("profiles", name, "reference", number=number, season=season or None),
+            version=version,
+            shown=number,
+            text=text,
+            diagnostics=diagnostics,
+            problem=problem,
         )
 
 
@@ -146,16 +195,19 @@ def refine_field(context: Editor, name: str, given: Annotated[Refinement, Form()
     version, profile = _stored(context, name, given.season, given.number)
     data = profile.plain()
     field: dict[str, Any] = or_404(data["fields"].get(given.field), "This reference has no such field.")
-    limits = field.get("limits") or {}
-    limits |= {"min": _figure(given.min), "max": _figure(given.max)}
+    limits = {key: value for key, value in (field.get("limits") or {}).items() if key not in LIMIT_LABELS}
     # An unticked box keeps a `required: false`, which says more than leaving it to what was learned.
     limits["required"] = given.required or (False if limits.get("required") is False else None)
-    field["limits"] = {key: value for key, value in limits.items() if value is not None} or None
-    field["ignore"] = given.ignore
     try:
+        limits |= read_limits(given.model_dump())
+        field["limits"] = {key: value for key, value in limits.items() if value is not None} or None
+        field["ignore"] = given.ignore
         return _refine(context, version, json.dumps(data), link("profiles", name, "field", field=given.field))
     except InvalidFileError as error:
-        raise SetupError("\n".join(diagnostic.message for diagnostic in error.diagnostics)) from None
+        problem = "\n".join(diagnostic.message for diagnostic in error.diagnostics)
+    except SetupError as error:
+        problem = str(error)
+    return _field_page(context, name, given.field, None, given, problem)
 
 
 def _refine(context: RequestContext, version: ReferenceVersion, text: str, page: str) -> Response:
@@ -174,11 +226,3 @@ def _stored(context: RequestContext, name: str, season: str, number: int) -> tup
     version = _version(context, name, season, number)
     definition_id = or_404(version.definition_id, "This version is yet to be learned.")
     return version, context.mart.read(stored_profile, definition_id)
-
-
-def _figure(text: str) -> int | float | None:
-    if not text.strip():
-        return None
-    if (number := number_from_text(text.strip())) is None:
-        raise SetupError(f"{text} is not a number; write one such as 12.5")
-    return number if isinstance(number, int) else float(number)

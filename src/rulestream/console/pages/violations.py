@@ -10,23 +10,28 @@ from sqlalchemy import Connection
 from rulestream.console.charts import trend_chart
 from rulestream.console.context import RequestContext, Viewer, or_404
 from rulestream.console.editing.files import ruleset_files
-from rulestream.console.exports import csv_download
-from rulestream.console.filters import PERIODS, ViolationQuery, Violations
+from rulestream.console.exports import csv_download, distinct_names
+from rulestream.console.filters import MOST_GROUPS, PERIODS, Listing, ListingQuery
 from rulestream.mart.read.counts import (
     Grouping,
     RuleCount,
+    StatusCounts,
     count_violations,
     group_violations,
     is_aggregated,
+    newest_of_key,
     newest_part,
     pipelines,
+    records_in,
     trend,
+    violators,
     worst_rules,
 )
+from rulestream.mart.read.keys import HISTORY_LENGTH, find_key
 from rulestream.mart.read.records import find_record, pipeline_rules, rule_history
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.shadow import newest_shadow_violations, shadow_rules
-from rulestream.mart.read.violations import ViolationPage, every_violation
+from rulestream.mart.read.violations import ViolationPage, every_violation, last_record
 
 router = APIRouter()
 
@@ -45,7 +50,6 @@ MAX_SCANNED = 50_000
 
 _FETCH_COST = 5
 """Fetching a violation from anywhere costs as much as reading this many in order."""
-_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,18 @@ class Breakdown:
     @classmethod
     def of(cls, connection: Connection, whole: Selection, *, is_exact: bool) -> "Breakdown":
         """With `is_exact` it scans all, however long that takes."""
+        if whole.key is not None:
+            part = whole if is_exact else newest_of_key(connection, whole, MAX_SCANNED // _FETCH_COST // 2)
+            return cls(connection, whole, part, count_violations(connection, part).total, not part.newest_from)
         by_each = [replace(whole, attributes={name: value}) for name, value in whole.attributes.items()]
         sizes = [count_violations(connection, each).total for each in by_each or [whole]]
-        # An index finds the violations of a key or a value, but not those without one.
+        # An index finds the violations of a value, but not those without one.
         is_few = any(
             size <= MAX_SCANNED // _FETCH_COST
             for size, each in zip(sizes, by_each, strict=False)
             if is_aggregated(each)
         )
-        is_quick = is_few or not by_each or whole.key is not None or not min(sizes)
+        is_quick = is_few or not by_each or not min(sizes)
         part = whole if is_exact or is_quick else newest_part(connection, whole, MAX_SCANNED)
         if len(sizes) == 1 or not min(sizes):
             return cls(connection, whole, part, min(sizes), is_total_whole=True)
@@ -88,32 +95,34 @@ class Breakdown:
     def is_empty(self) -> bool:
         return self.is_total_whole and not self.total
 
-    def by_rule(self) -> list[RuleCount]:
-        return [] if self.is_empty else worst_rules(self.connection, self.part if self.rules_from else self.whole)
+    def by_rule(self, limit: int) -> list[RuleCount]:
+        counted = self.part if self.rules_from else self.whole
+        return [] if self.is_empty else worst_rules(self.connection, counted, limit)
 
-    def by(self, attribute: str) -> Grouping:
-        return Grouping([], 0) if self.is_empty else group_violations(self.connection, self.part, attribute, _GROUPS)
+    def by(self, attribute: str, limit: int) -> Grouping:
+        return Grouping([], 0) if self.is_empty else group_violations(self.connection, self.part, attribute, limit)
 
 
 @router.get("/violations")
-def all_violations(context: Viewer, query: Violations) -> Response:
+def all_violations(context: Viewer, query: Listing) -> Response:
     with context.mart.reading() as connection:
         listing = _listing(context, connection, query)
-        return context.render("violations", worst=listing["counted"].by_rule(), **listing)
+        worst = listing["counted"].by_rule(query.rules + 1)
+        return context.render("violations", worst=worst[: query.rules], has_more=len(worst) > query.rules, **listing)
 
 
 @router.get("/violations.csv")
-def export(context: Viewer, query: Violations) -> Response:
+def export(context: Viewer, query: Listing) -> Response:
     attributes = list(context.console.mart_settings.attributes)
     rows = (
         [*(getattr(each, column) for column in _COLUMNS), *map(each.attributes.get, attributes)]
-        for each in every_violation(context.mart, query.selection)
+        for each in every_violation(context.mart, replace(query.selection, last_record=query.loaded))
     )
-    return csv_download("violations.csv", [*_COLUMNS, *attributes], rows)
+    return csv_download("violations.csv", [*_COLUMNS, *distinct_names(attributes, _COLUMNS, "attribute")], rows)
 
 
 @router.get("/rules/{pipeline}/{rule:path}")
-def one_rule(context: Viewer, pipeline: str, rule: str, query: Violations) -> Response:
+def one_rule(context: Viewer, pipeline: str, rule: str, query: Listing) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
     with context.mart.reading() as connection:
         rulesets = [ruleset for ruleset, name in pipeline_rules(connection, pipeline) if name == rule]
@@ -130,27 +139,56 @@ def one_rule(context: Viewer, pipeline: str, rule: str, query: Violations) -> Re
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
 def one_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> Response:
-    record = or_404(context.mart.read(find_record, pipeline, topic, partition, offset), NO_RECORD)
-    return context.render("record", record=record, files=_files_of(context, pipeline))
+    with context.mart.reading() as connection:
+        record = or_404(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+        fresh = context.console.freshness(connection, pipeline)
+    return context.render("record", record=record, freshness=fresh, files=_files_of(context, pipeline))
 
 
-def _listing(context: RequestContext, connection: Connection, query: ViolationQuery) -> dict[str, Any]:
+def _listing(context: RequestContext, connection: Connection, query: ListingQuery) -> dict[str, Any]:
+    histories = [] if query.key is None else find_key(connection, query.key, query.pipeline)
+    if histories:
+        query = query.model_copy(update={"key": histories[0].key})
     selection, attributes = query.selection, list(context.console.mart_settings.attributes)
     unused = [name for name in attributes if name not in selection.attributes]
     by = query.by if query.by in unused else next(iter(unused), None)
     counted = Breakdown.of(connection, selection, is_exact="exact" in context.request.query_params)
     return {
         "query": query,
+        "selection": selection,
+        "freshness": context.console.freshness(connection, query.pipeline),
+        "histories": histories,
+        "history_length": HISTORY_LENGTH,
+        "sources": _sources(connection, selection),
+        "export_url": _export_url(context, connection, query, selection),
+        "most_groups": MOST_GROUPS,
         "periods": PERIODS,
         "pipelines": pipelines(connection),
         "attributes": attributes,
         "unused": unused,
         "by": by,
         "counted": counted,
-        "grouping": counted.by(by) if by else None,
+        "grouping": counted.by(by, query.groups) if by else None,
         # To find that there is nothing, the list would read everything.
         "page": ViolationPage([], None) if counted.is_empty and not query.after else query.page(connection),
     }
+
+
+def _sources(connection: Connection, selection: Selection) -> tuple[StatusCounts, int | None] | None:
+    """Counts the records or keys behind the violations as the overview does, and how many violate the one rule."""
+    if selection.attributes or selection.key is not None or (selection.ruleset and not selection.rule):
+        return None
+    if selection.rule and len(connection.scalars(selection.rule_ids()).all()) != 1:
+        return None
+    statuses = records_in(connection, replace(selection, status=None))
+    return statuses, violators(connection, selection) if selection.rule else None
+
+
+def _export_url(context: RequestContext, connection: Connection, query: ListingQuery, selection: Selection) -> str:
+    """The export leaves out what is loaded after the page, and its period does not move on."""
+    filters = query.model_dump(include={"pipeline", "rule", "key"})
+    since = selection.hours[0] and f"{selection.hours[0]:%Y-%m-%dT%H:%M}"
+    return context.url_with("/violations.csv", **filters, after=None, since=since, loaded=last_record(connection))
 
 
 def _files_of(context: RequestContext, pipeline: str) -> list[str]:

@@ -25,7 +25,27 @@ for (const select of document.querySelectorAll("select[data-submits]")) {
 controls()[sessionStorage.getItem(FOCUS)]?.focus();
 sessionStorage.removeItem(FOCUS);
 
+// A second click would post the form again, unless it comes so late that the first seems lost.
+const REPEAT_MS = 3000;
+const posted = new WeakMap();
 document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const isRepeat = event.timeStamp - posted.get(event.target) < REPEAT_MS;
+  if (isRepeat || (question && !confirm(question))) event.preventDefault();
+  else if (event.target.method === "post") posted.set(event.target, event.timeStamp);
 });
+
+// Back and Reload then fetch this page, rather than offer to post its form again.
+if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
+
+// Back may restore a page as it was left, with a filter already changed to the next page's.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && !document.querySelector("textarea")) location.reload();
+});
+
+const back = document.getElementById("back");
+if (back && history.length > 1) {
+  back.hidden = false;
+  back.addEventListener("click", () => history.back());
+}
