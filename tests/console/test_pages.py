@@ -113,8 +113,9 @@ def test_a_count_of_many_takes_the_newest_and_says_so(site, monkeypatch):
     assert "At least 2 violations" in words(client.get(two))
     assert "DE 10 0 FR 3 0" in words(client.get(f"{one}&exact=1"))
     assert "10 violations Export" in words(client.get(f"{two}&exact=1"))
+    monkeypatch.setattr(violations, "_MAX_OF_A_KEY", 1)
     feed.load(*(feed.output(order(qty=0), "busy") for _ in range(3)))
-    assert "At least 1 violation " in words(client.get("/violations?key=busy"))
+    assert "At least 2 violations" in words(client.get("/violations?key=busy"))
     assert "3 violations Export" in words(client.get("/violations?key=busy&exact=1"))
 
 

@@ -48,6 +48,8 @@ _COLUMNS = (
 MAX_SCANNED = 50_000
 """How many violations a count may scan in time order."""
 
+_MAX_OF_A_KEY = 1000
+"""How many records of one key a count may fetch."""
 _FETCH_COST = 5
 """Fetching a violation from anywhere costs as much as reading this many in order."""
 
@@ -66,7 +68,7 @@ class Breakdown:
     def of(cls, connection: Connection, whole: Selection, *, is_exact: bool) -> "Breakdown":
         """With `is_exact` it scans all, however long that takes."""
         if whole.key is not None:
-            part = whole if is_exact else newest_of_key(connection, whole, MAX_SCANNED // _FETCH_COST // 2)
+            part = whole if is_exact else newest_of_key(connection, whole, _MAX_OF_A_KEY)
             return cls(connection, whole, part, count_violations(connection, part).total, not part.newest_from)
         by_each = [replace(whole, attributes={name: value}) for name, value in whole.attributes.items()]
         sizes = [count_violations(connection, each).total for each in by_each or [whole]]
