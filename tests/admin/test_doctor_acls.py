@@ -128,6 +128,7 @@ def test_run_works_without_the_right_to_create_or_describe_when_create_topics_is
 def test_run_works_without_a_warning_with_the_documented_rights(shop, start):
     allow_the_least(shop)
     allow(shop, "TOPIC", f"{shop.name}.offsets", "READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS")
+    allow(shop, "TOPIC", f"{shop.name}.status", "WRITE", "CREATE", "DESCRIBE_CONFIGS")
     for topic in (shop.good, shop.dead):
         allow(shop, "TOPIC", topic, "READ", "ALTER")
     assert not Report(shop.file, 0).subjects("warning")
@@ -140,6 +141,7 @@ def test_run_works_without_a_warning_with_the_documented_rights(shop, start):
     assert running.stop() == 0
     assert shop.kafka.read(f"{shop.name}.offsets")
     assert "positions are kept only" not in running.log
+    assert shop.kafka.read(f"{shop.name}.status")
     assert not Report(shop.file, 0).subjects("warning")
 
 

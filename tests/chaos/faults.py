@@ -45,14 +45,15 @@ class Stage:
         holdings = self.fleet.wait_for(self.fleet.holdings, "a worker with partitions")
         return self.chance.choice(list(holdings.items()))
 
-    def stop_mid_batch(self):
+    def stop_mid_batch(self, is_mid_batch=None):
         """Gives a worker that SIGSTOP caught between writing records and committing their offsets."""
+        is_mid_batch = is_mid_batch or self.progress.is_mid_batch
 
         def attempt():
             worker, partitions = self.pick_worker()
             worker.suspend()
             # The second look rules out a commit that was already on its way.
-            if any(self.progress.is_mid_batch(each) and self.progress.is_mid_batch(each) for each in partitions):
+            if any(is_mid_batch(each) and is_mid_batch(each) for each in partitions):
                 return worker, partitions
             worker.resume()
             time.sleep(self.chance.uniform(0, 0.05))  # or attempts would keep step with the batches
@@ -74,7 +75,7 @@ def kill_at_random(stage):
 
 def freeze_mid_batch(stage):
     stage.wait_for_flow()
-    _wake_when_replaced(stage, *stage.stop_mid_batch())
+    wake_when_replaced(stage, *stage.stop_mid_batch())
 
 
 def freeze_at_random(stage):
@@ -82,7 +83,7 @@ def freeze_at_random(stage):
     stage.wait_for_flow()
     worker, partitions = stage.pick_worker()
     worker.suspend()
-    _wake_when_replaced(stage, worker, partitions)
+    wake_when_replaced(stage, worker, partitions)
 
 
 def add_instance(stage):
@@ -180,7 +181,7 @@ def _release_sqlite(stage, worker):
                     worker.suspend()
 
 
-def _wake_when_replaced(stage, worker, partitions):
+def wake_when_replaced(stage, worker, partitions):
     _release_sqlite(stage, worker)
 
     def is_replaced():

@@ -1,5 +1,7 @@
 """How far the pipeline has got, as the broker tells it."""
 
+import json
+
 from confluent_kafka import KafkaException, TopicPartition
 
 
@@ -42,15 +44,25 @@ class Progress:
 
     def is_mid_batch(self, partition):
         """Whether the output ends in a record whose offset in the input has not been committed."""
+        offset = self._last_source(partition)
+        return offset is not None and 0 <= self.committed()[partition] <= offset
+
+    def is_mid_redrive(self, partition, held):
+        """Whether the output ends in one of the input's first `held` records, with no transaction marker after it."""
+        last = self._last_output(partition)
+        return last is not None and json.loads(last.value())["n"] < held
+
+    def _last_source(self, partition):
+        last = self._last_output(partition)
+        return None if last is None else int(dict(last.headers())["rulestream.source"].rpartition(b"/")[2])
+
+    def _last_output(self, partition):
         if not (end := self._end(self._output, partition)):
-            return False
+            return None
         self._consumer.assign([TopicPartition(self._output, partition, end - 1)])
         last = self._consumer.poll(1)
         self._consumer.unassign()
-        if last is None or last.error():
-            return False
-        offset = int(dict(last.headers())["rulestream.source"].rpartition(b"/")[2])
-        return 0 <= self.committed()[partition] <= offset
+        return None if last is None or last.error() or last.offset() != end - 1 else last
 
     def close(self):
         self._consumer.close()

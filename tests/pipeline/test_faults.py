@@ -13,6 +13,7 @@ from rulestream.kafka.producer import TransactionalProducer
 from rulestream.pipeline.batch import BatchBuilder
 from rulestream.pipeline.metrics import RunMetrics
 from rulestream.pipeline.pipeline import Pipeline
+from rulestream.pipeline.redrive.log import RedriveLog
 from rulestream.runtime.service import Service
 from rulestream.settings.file import SettingsFile
 from tests.support.cluster import Cluster
@@ -22,7 +23,10 @@ from tests.support.waiting import wait_until
 
 def pipeline_of(shop, service):
     settings = SettingsFile(shop.file).settings
-    pipeline = Pipeline(cluster.Cluster(settings), settings.pipelines[0], RunMetrics(service.metrics), service.signals)
+    kafka, metrics = cluster.Cluster(settings), RunMetrics(service.metrics)
+    redrives = RedriveLog(kafka)
+    redrives.poll()
+    pipeline = Pipeline(kafka, settings.pipelines[0], metrics, service.signals, redrives)
     pipeline.prepare_topics()
     return pipeline
 

@@ -211,7 +211,7 @@ class Muter(NotificationPolicy):
         ours = {where: tally for (each, where), tally in self._tallies.items() if each == silence.id}
         tallies = (self._store.tallies(silence.id, self._pair) | ours).values()
         muting.is_closed = True
-        if any(tally.is_news for tally in tallies):
+        if any(tally.is_news for tally in tallies) and not self._store.is_closed(silence.id, self._pair):
             pending = self._composer.silence_ended(silence, sum((Counter(each.counts) for each in tallies), Counter()))
             self._enqueue(pending._replace(on_delivered=partial(self._mark_closed, silence.id)))
 

@@ -37,7 +37,7 @@ def _delimiter(text: str) -> str:
     return delimiter
 
 
-def _moment(text: str) -> datetime:
+def parse_moment(text: str) -> datetime:
     if day := parse_date(text):
         return datetime.combine(day, time(), UTC)
     if moment := parse_timestamp(text):
@@ -60,7 +60,8 @@ HeaderLine = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.", rich_help_panel=_PANEL)]
 Now = Annotated[
-    datetime | None, typer.Option(parser=_moment, metavar="TIME", help="What now() returns, to make a run repeatable.")
+    datetime | None,
+    typer.Option(parser=parse_moment, metavar="TIME", help="What now() returns, to make a run repeatable."),
 ]
 Plugins = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file of functions that rules call.")

@@ -1,5 +1,6 @@
-"""The arguments and the table that the commands on a settings file share."""
+"""The arguments and helpers that the commands on a settings file share."""
 
+import getpass
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,14 @@ UntilIdle = Annotated[
     float | None,
     typer.Option(min=0, metavar="SECONDS", help="End once caught up, when nothing has come for this long."),
 ]
+
+
+def login_name() -> str | None:
+    """None for a user without one, as in some containers."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None
 
 
 def print_table(rows: Iterable[Mapping[str, object]]) -> None:

@@ -161,6 +161,11 @@ class GroupConsumer:
         return is_subscribed and not self._pauses.problems and self._at_end | self._held >= self._next.keys()
 
     @property
+    def assigned(self) -> list[Partition]:
+        """Another thread may ask too."""
+        return sorted(self._assigned.copy())
+
+    @property
     def held(self) -> Collection[Partition]:
         return self._held
 
@@ -187,6 +192,15 @@ class GroupConsumer:
     def stored(self, partitions: Iterable[Partition]) -> Offsets:
         """Returns the offsets last loaded or marked as stored, with `OFFSET_BEGINNING` where there is none."""
         return {where: self._stored[where] for where in partitions}
+
+    def position(self, where: Partition) -> int | None:
+        """Returns the offset that is polled next, or None unless the partition is ours and that offset is known."""
+        offset = self._next.get(where, OFFSET_BEGINNING)
+        return offset if offset >= 0 else None
+
+    def store_again(self, where: Partition) -> None:
+        """Makes `offsets` include the partition even if it has not moved."""
+        self._unconfirmed.add(where)
 
     def positions(self, offsets: Offsets) -> Positions:
         return {where: Position(offset, self._topic_ids[where[0]]) for where, offset in offsets.items()}

@@ -3,8 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Self
 
 from rulestream.errors import OutageError, SetupError
@@ -17,7 +16,9 @@ _LOOK_SECONDS = 1
 
 
 class TopicFollower(ABC):
-    """Thread-safe. It never creates the topic, and its view is empty while our login cannot read and write it."""
+    """Thread-safe. Reads raise OutageError. It creates no topic, and its view is empty if our login lacks `rights`."""
+
+    rights: tuple[str, ...] = ("Read", "Write")
 
     def __init__(self, cluster: Cluster, topic: str, max_age_seconds: float | None = None) -> None:
         """Records that are older than `max_age_seconds` when reading begins may be skipped."""
@@ -27,6 +28,7 @@ class TopicFollower(ABC):
         self._reader: TopicReader | None = None
         self._lock = threading.Lock()
         self._look_due = 0.0
+        self._has_polled = False
 
     def __enter__(self) -> Self:
         return self
@@ -34,27 +36,36 @@ class TopicFollower(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def catch_up(self) -> None:
-        """Reads all that was written before the call, waiting for open transactions. Raises OutageError."""
+    @property
+    def is_open(self) -> bool:
+        return self._reader is not None
+
+    @property
+    def is_caught_up(self) -> bool:
+        """Whether polling has come to the topic's end, or has found no topic to read."""
+        reader = self._reader
+        return self._has_polled and (reader is None or bool(reader.at_end))
+
+    def catch_up(self, *, waits: bool = True) -> None:
+        """Reads all that was written before the call. Unless it `waits`, it stops at an open transaction."""
         with self._lock:
             if reader := self._reader or self._open():
-                for message in reader.read_all():
+                for message in reader.read_all() if waits else reader.read_to_end():
                     self._apply(message)
 
     def poll(self) -> None:
-        """Reads what has arrived, without waiting. Raises OutageError."""
+        """Reads what has arrived, without waiting."""
         with self._lock:
             if not self._reader and time.monotonic() > self._look_due:
                 self._look_due = time.monotonic() + _LOOK_SECONDS
                 self._open()
             for message in self._reader.poll() if self._reader else ():
                 self._apply(message)
+            self._has_polled = True
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
+    def following(self) -> AbstractContextManager[None]:
         """Polls in a thread of its own."""
-        with self, repeating(self.topic, _POLL_SECONDS, self._poll_or_recheck):
-            yield
+        return repeating(self.topic, _POLL_SECONDS, self._poll_or_recheck, self.close)
 
     def recheck(self) -> None:
         """Call it after a failure, since the topic may have been deleted, or our rights on it withdrawn."""
@@ -85,7 +96,7 @@ class TopicFollower(ABC):
             raise
 
     def _is_usable(self) -> bool:
-        return bool(self.cluster.topic_ids([self.topic])) and not self.cluster.denied(self.topic, "Read", "Write")
+        return bool(self.cluster.topic_ids([self.topic])) and not self.cluster.denied(self.topic, *self.rights)
 
     def _open(self) -> TopicReader | None:
         if self._is_usable():

@@ -23,6 +23,7 @@ NOT_COPIED = ON_DEAD_LETTERS | {STATUS, VERSION, OP, "__value_schema_id"}
 
 UNREADABLE: Headers = [(ERROR, b"")]
 """A sentinel, compared by identity, for headers that the client cannot decode."""
+UNREADABLE_REASON = "a header's name is not UTF-8, so the headers cannot be copied"
 
 
 class SourceOffset(NamedTuple):

@@ -22,6 +22,7 @@ from rulestream.pipeline.routes import OutputTopic, Route
 from rulestream.results.result import Status
 from rulestream.rules.outcome import Outcome
 
+TOO_SLOW = "the rules take longer on it than max.poll.interval.ms"
 _HEADER_FRAMING = 10
 _LONGEST_REASON = 500
 _OUR_HEADERS = NOT_COPIED - {VALUE_HEADER}
@@ -185,7 +186,7 @@ def _source_id(batch: Batch) -> Headers:
 
 def _copied(incoming: Headers, labels: Labels) -> Headers:
     if incoming is UNREADABLE:
-        raise BadRecordError("a header's name is not UTF-8, so the headers cannot be copied")
+        raise BadRecordError(headers.UNREADABLE_REASON)
     left_out = _OUR_HEADERS if labels.keeps_schema_header else NOT_COPIED
     return [header for header in incoming if header[0] not in left_out]
 

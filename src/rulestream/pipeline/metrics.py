@@ -32,6 +32,7 @@ class RunMetrics:
         self.unruled = counter("unruled_records", "Records passed through because no rule set applies to them.")
         self.dropped = counter("dropped_records", "Truncates and other operations that the settings drop.")
         self.shortened = counter("shortened_records", "Outputs written with violations only, to fit the topic.")
+        self.redriven = counter("redriven_records", "Records that a redrive has decided on.", "outcome")
         self.aborts = counter("aborted_batches", "Batches that were aborted and will be retried.")
         self.reloads = counter("reloads", "Changes of the rules, applied or refused.", "result")
         self.bad_lookups = counter("bad_lookup_records", "Records of a lookup's topic that were unreadable.", "lookup")
@@ -95,6 +96,10 @@ class PipelineMetrics:
 
     def count_bad_lookup_record(self, lookup: str) -> None:
         self._families.bad_lookups.labels(self._pipeline, lookup).inc()
+
+    def count_redriven(self, outcomes: Iterable[str]) -> None:
+        for outcome, times in collections.Counter(outcomes).items():
+            self._families.redriven.labels(self._pipeline, outcome).inc(times)
 
     def count_held(self, lookup: str, seconds: float) -> None:
         self._families.held_seconds.labels(self._pipeline, lookup).inc(seconds)

@@ -25,11 +25,15 @@ from rulestream.kafka.producer import (
 )
 from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
 from rulestream.kafka.ruleset_store import RULESETS_SPEC
-from rulestream.pipeline.batch import Batch
+from rulestream.pipeline.batch import TOO_SLOW, Batch
 from rulestream.pipeline.holds import Holds
 from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
+from rulestream.pipeline.redrive.log import RedriveLog
+from rulestream.pipeline.redrive.owners import WorkerOwner
+from rulestream.pipeline.redrive.redriver import Redriver
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.rulesets import RuleSetReloader
+from rulestream.pipeline.status import RulesInUse, StatusReporter
 from rulestream.plugins import load_plugins
 from rulestream.runtime.service import PausedError, Service, Signals
 from rulestream.settings.model import BreakerSettings, PipelineSettings, Settings
@@ -53,7 +57,9 @@ _LOGGED_DEAD_LETTERS = 10
 class Pipeline:
     """A `ServiceLoop`. No transaction is open while it polls or runs rules, so a rebalance never interrupts one."""
 
-    def __init__(self, cluster: Cluster, settings: PipelineSettings, metrics: RunMetrics, signals: Signals) -> None:
+    def __init__(
+        self, cluster: Cluster, settings: PipelineSettings, metrics: RunMetrics, signals: Signals, redrives: RedriveLog
+    ) -> None:
         group = cluster.settings.group("run", settings.name)
         transactional_id = _transactional_id(group) if cluster.settings.is_exactly_once else None
         self._settings = settings
@@ -67,6 +73,12 @@ class Pipeline:
         self._breakers: defaultdict[str, CircuitBreaker] = defaultdict(lambda: CircuitBreaker(settings.breaker))
         self._rejections = Rejections()
         self._max_poll_seconds = int(cluster.settings.kafka.get("max.poll.interval.ms", 300_000)) / 1000
+        self._redrives = redrives
+        owner = WorkerOwner(
+            self._producer, self._router, self._max_poll_seconds, self._consumer, self._offset_log, self._abort_redrive
+        )
+        self._redriver = Redriver(redrives, settings.name, owner, self._metrics.count_redriven)
+        self._consumer.on_revoke = self._redriver.drop
         self._batch_size = _FIRST_BATCH
         self._is_prepared = self._must_rewind = False
         self._lag_due = self._dead_letter_log_due = 0.0
@@ -76,12 +88,16 @@ class Pipeline:
     def problems(self) -> Mapping[str, OutageError | SetupError]:
         return self._consumer.problems
 
+    def snapshot(self) -> tuple[RulesInUse, list[Partition]]:
+        return self._rules.in_use, self._consumer.assigned
+
     def prepare_topics(self) -> None:
         self._router.prepare()
 
     def run_once(self) -> bool:
         """Takes one batch from poll to commit. The operations manual says what a crash at each step does."""
         self._prepare()
+        self._redrive()
         # 1. Poll committed records from the input.
         polled = self._consumer.poll(self._batch_size, _POLL_SECONDS)
         started = monotonic()
@@ -121,9 +137,12 @@ class Pipeline:
         self._metrics.lag.set(self._consumer.lag())
 
     def is_idle(self, seconds: float) -> bool:
+        if self._redriver.has_work or not self._redrives.is_caught_up:
+            return False
         return not self._must_rewind and not self._consumer.offsets() and self._consumer.is_idle(seconds)
 
     def close(self) -> None:
+        self._redriver.drop()
         self._consumer.close()
         self._producer.close()
         self._rules.loaded.close()
@@ -139,12 +158,37 @@ class Pipeline:
             for topic in self.problems:
                 self._breakers.pop(topic, None)
             self._consumer.retry_topics_now()
+        self._recover()
+
+    def _recover(self) -> None:
         # In this order: only after an in-doubt transaction is resolved do the stored offsets tell how far we got.
         self._producer.open()
         if self._must_rewind:
             release_free_memory()
             self._consumer.rewind()
             self._must_rewind = False
+
+    def _redrive(self) -> None:
+        """Commits at most one batch of a redrive between two of the input's. Its failure never stops the pipeline."""
+        # A redrive usually follows a fix at once, and must not run before the fix is loaded.
+        if self._redriver.has_work and self._rules.is_reload_due:
+            return
+        try:
+            self._redriver.step(self._rules.loaded)
+        except (OutageError, SetupError) as error:
+            what = "has failed" if isinstance(error, SetupError) else "is waiting"
+            log.warning("a redrive %s: %s", what, error, extra={"pipeline": self._settings.name})
+        self._recover()
+
+    def _abort_redrive(self, error: OutageError | SetupError) -> None:
+        self._must_rewind = True
+        self._discard_producer()
+        if isinstance(error, TopicsFailedError):
+            self._leave_failed(error.topics)
+
+    def _leave_failed(self, topics: frozenset[str]) -> None:
+        self._producer.change_transactional_id(_transactional_id(self._consumer.group))
+        self._router.mark_failed(topics)
 
     def _process(self, polled: list[PartitionBatch]) -> dict[str, Batch]:
         """Returns a batch for each input topic. Records that are not in a batch will be polled again.
@@ -205,7 +249,7 @@ class Pipeline:
         if cpu_seconds > _LONGEST_WORK_SECONDS and is_certain:
             source = SourceOffset.of(skip_records(polled, len(batch) - 1)[0].messages[0])
             reasons = (each.reason for each in batch.dead_letters if each.source == source)
-            self._rejections.add(source, next(reasons, "the rules take longer on it than max.poll.interval.ms"))
+            self._rejections.add(source, next(reasons, TOO_SLOW))
 
     def _pause_topic(self, where: Partition, error: OutageError | SetupError, spent_seconds: float) -> None:
         if isinstance(error, BreakerError) and not self._rejections.has_any(where[0]):
@@ -247,8 +291,7 @@ class Pipeline:
         }
         if not stuck or self._offset_log.topic in error.topics:
             raise error
-        self._producer.change_transactional_id(_transactional_id(self._consumer.group))
-        self._router.mark_failed(error.topics)
+        self._leave_failed(error.topics)
         self._consumer.put_back(polled)
         for part in stuck.values():
             self._pause_topic((part.topic, part.partition), error, spent_seconds)
@@ -342,12 +385,17 @@ def run_pipelines(settings: Settings, service: Service, until_idle: float | None
     load_plugins(settings.plugins)
     cluster, metrics = Cluster(settings), RunMetrics(service.metrics)
     reserve_descriptors(len(settings.pipelines), brokers=1)
-    pipelines = {each.name: Pipeline(cluster, each, metrics, service.signals) for each in settings.pipelines}
+    redrives = RedriveLog(cluster)
+    pipelines = {each.name: Pipeline(cluster, each, metrics, service.signals, redrives) for each in settings.pipelines}
     if service.retry("start-up", lambda: _prepare_topics(cluster, pipelines)):
         # A batch makes many short-lived objects and no cycles; looking for cycles among them is wasted time.
         gc.freeze()
         gc.set_threshold(100_000)
-        service.run(pipelines, until_idle)
+        status = StatusReporter(cluster, service.health, {name: each.snapshot for name, each in pipelines.items()})
+        for name in pipelines:
+            service.health.report(name, "starting")
+        with status.reporting(), redrives.following():
+            service.run(pipelines, until_idle)
 
 
 def _prepare_topics(cluster: Cluster, pipelines: dict[str, Pipeline]) -> None:

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,16 +12,19 @@ from rulestream.codecs.registry import Registry
 from rulestream.engine.engine import Engine
 from rulestream.engine.reader import RecordReader
 from rulestream.errors import OutageError, SetupError
+from rulestream.expr.times import clock
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.ruleset_store import publish_rulesets
 from rulestream.pipeline.batch import BatchBuilder
 from rulestream.pipeline.lookups import LookupLoader
 from rulestream.pipeline.metrics import PipelineMetrics
 from rulestream.pipeline.state import PipelineState
+from rulestream.pipeline.status import RulesInUse
 from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
 from rulestream.runtime.service import Signals
 from rulestream.settings.model import PipelineSettings, Settings, files_of
+from rulestream.state.store import MemoryStore
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +38,19 @@ _FILE_CLOCK_LAG_NS = 20_000_000
 class LoadedRuleSets:
     """A pipeline's rule sets as they were read at one moment, with everything needed to run them."""
 
-    def __init__(self, settings: Settings, pipeline: PipelineSettings, registry: Registry | None) -> None:
-        """Reads the files, or raises SetupError. Makes no network request."""
+    def __init__(
+        self, settings: Settings, pipeline: PipelineSettings, registry: Registry | None, *, read_only: bool = False
+    ) -> None:
+        """Reads the files, or raises SetupError. Makes no network request. `read_only` is for a dry run."""
+        self._read_only = read_only
         self.named = named = pipeline.rulesets
         loaded = {path: load_ruleset(path) for path in files_of(named)}
         self.rulesets = list(loaded.values())
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]
         chosen = loaded[named] if isinstance(named, Path) else {name: loaded[path] for name, path in named.items()}
-        self.state = PipelineState(settings, pipeline.name) if any(each.state for each in self.rulesets) else None
+        has_state = any(each.state for each in self.rulesets)
+        self.state = PipelineState(settings, pipeline.name, read_only=read_only) if has_state else None
         store = self.state.store if self.state else None
         self.engine = Engine(chosen, pipeline, registry, state=store, on_schema=log_schema_warnings)
         self.batch_builder = BatchBuilder(pipeline.name, self.engine)
@@ -53,8 +60,8 @@ class LoadedRuleSets:
 
     def open(self, cluster: Cluster, on_bad_record: Callable[[str], None]) -> None:
         """Opens the state, fills the lookups and publishes the definitions. Call it again after an OutageError."""
-        if self.state:
-            self.state.open(cluster, self.engine.trackers)
+        if self.state and not self.state.open(cluster, self.engine.trackers):
+            self.engine.state = MemoryStore()
         if self._lookup_loaders is None:
             lookups = [lookup for ruleset in self.rulesets for lookup in ruleset.lookups.values() if lookup.topic]
             self._lookup_loaders = [
@@ -62,7 +69,24 @@ class LoadedRuleSets:
             ]
         for loader in self._lookup_loaders:
             loader.fill()
-        publish_rulesets(cluster, self.rulesets)
+        if not self._read_only:
+            publish_rulesets(cluster, self.rulesets)
+
+    @contextmanager
+    def redriving(self) -> Iterator[None]:
+        """Within it no record waits for a lookup, and a `unique` with an owner is decided anew."""
+        waits = [(loader.lookup, loader.lookup.on_unsettled) for loader in self.lookup_loaders]
+        for lookup, _ in waits:
+            lookup.on_unsettled = None
+        if self.state:
+            self.state.store.asks_owners_again = True
+        try:
+            yield
+        finally:
+            for lookup, on_unsettled in waits:
+                lookup.on_unsettled = on_unsettled
+            if self.state:
+                self.state.store.asks_owners_again = False
 
     @property
     def lookup_loaders(self) -> list[LookupLoader]:
@@ -94,10 +118,17 @@ class RuleSetReloader:
         self._registry = cluster.settings.registry_client()
         self._watcher, self._hangups = FileWatcher(self._candidate_files()), signals.hangups
         self.loaded = self._load()
+        self.in_use = self._in_use()
+        """Replaced as a whole, so another thread may read it."""
         self._check_due = self._republish_due = 0.0
         self._published_to: dict[str, str | None] = {}
         self._retry_due: float | None = None
         self._logged_error: str | None = None
+
+    @property
+    def is_reload_due(self) -> bool:
+        """Whether the files have a change that `refresh` has yet to try."""
+        return self._watcher.is_changing()
 
     def open(self) -> None:
         self.loaded.open(self._cluster, self._metrics.count_bad_lookup_record)
@@ -158,7 +189,7 @@ class RuleSetReloader:
             self._reject(error, retry=True)
             return False
         if (new.versions, new.named) == (self.loaded.versions, self.loaded.named):
-            self._metrics.reload_rejected.set(0)
+            self._set_rejection(None)
             self._log.info("the rules are unchanged: %s", ", ".join(new.versions))
             return False
         try:
@@ -176,7 +207,7 @@ class RuleSetReloader:
 
     def _reject(self, error: SetupError | OutageError, retry: bool) -> None:
         self._retry_due = time.monotonic() + _RETRY_SECONDS if retry else None
-        self._metrics.reload_rejected.set(1)
+        self._set_rejection(str(error))
         if str(error) != self._logged_error:
             self._logged_error = str(error)
             self._metrics.reloads["refused"].inc()
@@ -184,7 +215,15 @@ class RuleSetReloader:
                 "the changed rules are rejected, and %s stays in use: %s", ", ".join(self.loaded.versions), error
             )
 
+    def _in_use(self) -> RulesInUse:
+        return RulesInUse({ruleset.name: ruleset.version for ruleset in self.loaded.rulesets}, clock())
+
+    def _set_rejection(self, message: str | None) -> None:
+        self._metrics.reload_rejected.set(message is not None)
+        self.in_use = RulesInUse(self.in_use.versions, self.in_use.since, message)
+
     def _report_versions(self) -> None:
+        self.in_use = self._in_use()
         self._metrics.reload_rejected.set(0)
         self._metrics.set_versions(self.loaded.rulesets)
         self._log.info("using rules %s", ", ".join(self.loaded.versions) or "for no table")
@@ -212,6 +251,9 @@ class FileWatcher:
     def add_created(self, paths: Iterable[Path]) -> None:
         """Those that are not yet watched count as changed."""
         self._settled = dict.fromkeys(paths) | self._settled
+
+    def is_changing(self) -> bool:
+        return _stamps(self._settled) != self._settled
 
     def has_changed(self) -> bool:
         """Reports a change once two calls in a row see the same state, so that half-written files are skipped."""

@@ -73,12 +73,17 @@ class StateClaims:
 class PipelineState:
     """The store of one version of a pipeline's rules. Its methods raise OutageError or SetupError."""
 
-    def __init__(self, settings: Settings, pipeline: str) -> None:
-        self.store = store_of(settings, pipeline)
+    def __init__(self, settings: Settings, pipeline: str, *, read_only: bool = False) -> None:
+        self.store = store_of(settings, pipeline, read_only=read_only)
+        self._read_only = read_only
         self._maintenance_due = 0.0
 
-    def open(self, cluster: Cluster, trackers: list[Tracker]) -> None:
-        self.store.open(StateClaims(cluster, self.store).claim(), trackers)
+    def open(self, cluster: Cluster, trackers: list[Tracker]) -> bool:
+        """Returns False if it is read-only, and the pipeline has no state yet."""
+        claims = StateClaims(cluster, self.store)
+        if store_id := claims.check() if self._read_only else claims.claim():
+            self.store.open(store_id, trackers)
+        return bool(store_id)
 
     def maintain(self, set_size: Callable[[str, int], None]) -> None:
         """Call it between batches."""

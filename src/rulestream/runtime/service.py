@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Protocol, runtime_checkable
 
@@ -27,6 +27,7 @@ IDLE_CHECK_SECONDS = 0.5
 _STANDARD_LOG_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _MAX_BACKOFF_SECONDS = 2.0
 _REMINDER_SECONDS = 30
+_SIDE_WORK_SECONDS = 3
 
 
 class Signals:
@@ -59,6 +60,16 @@ class Signals:
             time.sleep(min(left, 0.05))
 
 
+@contextmanager
+def interrupted_by_sigterm() -> Iterator[None]:
+    """Makes SIGTERM raise KeyboardInterrupt, as Ctrl-C does, so that a command can clean up."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
 class JsonFormatter(logging.Formatter):
     """Formats a record as one JSON object, with its `extra` as fields. Messages must hold no secrets or values."""
 
@@ -89,8 +100,13 @@ def log_as_json(service: str) -> None:
 
 
 @contextmanager
-def repeating(name: str, seconds: float, work: Callable[[], object]) -> Iterator[None]:
-    """Calls `work` in a thread, with that long between calls. It is for side work, so failures are only logged."""
+def repeating(
+    name: str, seconds: float, work: Callable[[], object], last: Callable[[], object] = lambda: None
+) -> Iterator[None]:
+    """Calls `work` in a thread, with that long between calls. It is for side work, so failures are only logged.
+
+    `last` is called at the end. An outage in either delays that end by a few seconds at most.
+    """
     done = threading.Event()
 
     def repeat() -> None:
@@ -104,6 +120,8 @@ def repeating(name: str, seconds: float, work: Callable[[], object]) -> Iterator
                 if why != logged:
                     log.warning("%s: %s", name, why)
                 logged, pause = why, max(seconds, _MAX_BACKOFF_SECONDS)
+        with suppress(OutageError, SetupError):
+            last()
 
     thread = threading.Thread(target=repeat, name=name, daemon=True)
     thread.start()
@@ -111,7 +129,7 @@ def repeating(name: str, seconds: float, work: Callable[[], object]) -> Iterator
         yield
     finally:
         done.set()
-        thread.join()
+        thread.join(_SIDE_WORK_SECONDS)
 
 
 class PausedError(OutageError):

@@ -249,6 +249,10 @@ class Settings(StrictModel):
     def silences_topic(self) -> str:
         return f"{self.name}.silences"
 
+    @property
+    def status_topic(self) -> str:
+        return f"{self.name}.status"
+
     def pipeline(self, name: str) -> PipelineSettings:
         """Raises SetupError if there is none of that name."""
         named = {each.name: each for each in self.pipelines}
@@ -274,7 +278,7 @@ class Settings(StrictModel):
         """Selects a pipeline's inputs or, given one of its `destinations`, the topics that it writes there."""
         if PLACEHOLDER not in template:
             return TopicSelector((template,))
-        own = [self.rulesets_topic, self.findings_topic, self.redriven_topic, self.silences_topic]
+        own = [self.rulesets_topic, self.findings_topic, self.redriven_topic, self.silences_topic, self.status_topic]
         own += [self.undelivered_topic, self.incidents_topic, self.offsets_topic, self.state_topic]
         own += [name for each in self.pipelines for to in each.destinations.values() for name in each.written(to)]
         names = tuple(fill_template(template, topic) for topic in pipeline.named_inputs)

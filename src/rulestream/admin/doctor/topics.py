@@ -19,9 +19,10 @@ from rulestream.formatting import did_you_mean
 from rulestream.kafka.cluster import REQUEST_SECONDS, Cluster, TopicSpec, replicated_like
 from rulestream.kafka.offsets import OFFSETS_SPEC
 from rulestream.kafka.ruleset_store import RULESETS_SPEC
-from rulestream.pipeline.redrive import REDRIVEN_SPEC
+from rulestream.pipeline.redrive.copies import REDRIVEN_SPEC
 from rulestream.pipeline.routes import Router
 from rulestream.pipeline.state import STATE_SPEC
+from rulestream.pipeline.status import STATUS_SPEC
 from rulestream.settings.model import PipelineSettings
 
 Kind = Literal["input", "lookup", "watched", "event", "output", "dead_letter", "quarantine", "internal"]
@@ -67,6 +68,7 @@ def topic_uses(cluster: Cluster, deployment: Deployment) -> Iterator[TopicUse]:
     optional = {
         settings.offsets_topic: "readers work without it, but cannot resume if Kafka deletes their groups' offsets",
         settings.silences_topic: "alerts are sent without it, but cannot be silenced",
+        settings.status_topic: "pipelines run without it, but the console cannot show their state",
     }
     for topic, purpose, rights, spec in _internal(cluster, deployment):
         spec = spec and replicated_like(data, spec, cluster.brokers)
@@ -104,6 +106,8 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
     if settings.pipelines:
         rights = _READ + _WRITE if routes or deployment.has_loader else _WRITE
         yield settings.rulesets_topic, "rule sets' definitions", rights, RULESETS_SPEC
+        rights = _READ + _WRITE if deployment.has_console else _WRITE
+        yield settings.status_topic, "status of the pipelines", rights, STATUS_SPEC
     if settings.pipelines or routes or deployment.event_topics:
         yield settings.offsets_topic, "copy of the offsets", _READ + _WRITE, OFFSETS_SPEC
     if any(loaded.state for loaded in deployment.loaded_rulesets.values()):

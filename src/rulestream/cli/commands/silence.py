@@ -1,4 +1,3 @@
-import getpass
 from datetime import timedelta
 from typing import Annotated
 
@@ -7,7 +6,7 @@ import typer
 
 from rulestream.alerts.silences import SilenceStore, silence_warnings
 from rulestream.cli.common import note
-from rulestream.cli.services import Config, print_table
+from rulestream.cli.services import Config, login_name, print_table
 from rulestream.config.durations import parse_duration
 from rulestream.errors import SetupError
 from rulestream.formatting import moment
@@ -40,7 +39,7 @@ def add(
     file = SettingsFile(config)
     file.load_plugins()
     with _store(file) as store:
-        author = author or _login_name()
+        author = _author(author)
         silence = store.add(duration=duration, reason=reason, author=author, pipeline=pipeline, rule=rule, tag=tag)
     print(silence.id)
     note(f"{silence.subject} is silenced until {moment(silence.end)}")
@@ -85,7 +84,7 @@ def end(
 ) -> None:
     """End a silence now."""
     with _store(SettingsFile(config)) as store:
-        silence = store.end(silence_id, author or _login_name())
+        silence = store.end(silence_id, _author(author))
     note(f"the silence of {silence.subject} ended at {moment(silence.end)}")
 
 
@@ -94,8 +93,7 @@ def _store(file: SettingsFile) -> SilenceStore:
     return SilenceStore(Cluster(file.settings))
 
 
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise SetupError("this user has no login name; say who you are with --author") from None
+def _author(given: str | None) -> str:
+    if not (author := given or login_name()):
+        raise SetupError("this user has no login name; say who you are with --author")
+    return author
