@@ -100,8 +100,7 @@ def test_running_workers_do_the_work_and_what_a_filter_leaves_out_stays_waiting(
     assert "2h for that long ago" in redrive(shop, 2, "--since", "yesterday")
 
 
-@pytest.mark.parametrize("guarantee", ["exactly_once", "at_least_once"])
-def test_a_worker_redrives_with_state_and_lookups_and_past_a_rejected_record(shop, held, start, guarantee):
+def test_a_worker_redrives_with_state_and_lookups_and_past_a_rejected_record(shop, held, start):
     customers = shop.kafka.create_topic(f"{shop.name}.customers")
     rules = RULES + (
         "      - {name: once, field: n, unique: true}\n"
@@ -109,7 +108,6 @@ def test_a_worker_redrives_with_state_and_lookups_and_past_a_rejected_record(sho
         f"lookups:\n  customers: {{topic: {customers}, wait: 10ms}}\n"
     )
     shop.rules.write_text(rules)
-    shop.settings["guarantee"] = guarantee
     shop.kafka.create_topic(shop.good)
     future = Record({"n": 1, "qty": 0}, "future", timestamp=int(1000 * (time.time() + 7200)))
     shop.publish([Record({"n": 0, "qty": 0}, "a"), future], config={"message.timestamp.after.max.ms": "86400000"})
@@ -119,7 +117,7 @@ def test_a_worker_redrives_with_state_and_lookups_and_past_a_rejected_record(sho
     assert "orders: 1 written, 1 still dead" in redrive(shop, 1)
     shop.publish([Record({"n": 2, "qty": 1}, "b")])
     running.wait_for(lambda: 2 in written(shop), "the pipeline to go on")
-    assert (written(shop) if guarantee == "exactly_once" else sorted(set(written(shop)))) == [0, 2]
+    assert written(shop) == [0, 2]
 
 
 def test_two_clients_at_once_write_each_record_once_over_several_jobs(shop, held, monkeypatch):

@@ -140,6 +140,8 @@ class TopicReader:
         """Returns each partition's offsets, from its earliest record up to any open transaction."""
         watermarks = self._consumer.get_watermark_offsets
         with as_outage(f"find the end of {self.topic}"):
+            if not self._next:
+                self._consumer.list_topics(self.topic, REQUEST_SECONDS)  # as in `refresh`
             return {each: range(*watermarks(TopicPartition(self.topic, each), REQUEST_SECONDS)) for each in partitions}
 
     def offsets_at(self, milliseconds: int, partitions: Iterable[int]) -> dict[int, int]:
