@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -205,3 +205,41 @@ def test_the_catalogue_checks_existence_and_type(every_site):
     assert "shop.yaml:4:66: id is INTEGER; a time column is needed" in errors
     assert "and cannot be compared with id, INTEGER" in errors
     assert "shop.yaml:3: orders has no column contry" in every_site.runs("b")[0]["error"]
+
+
+@pytest.mark.parametrize("by", [{}, {"by": "source"}])
+def test_a_time_in_the_future_does_not_make_a_table_fresh(every_site, by):
+    now = datetime.now(UTC).replace(tzinfo=None)
+    times = [now - timedelta(hours=100), now + timedelta(hours=6), now.replace(year=9996)]
+    every_site.warehouse.create("loads", "source text, at_time timestamp", [("erp", each) for each in times])
+    every_site.use("freshness", table="loads", column="at_time", **by)
+    assert [(round(result["value"]), result["status"]) for result in every_site.results()] == [(100, "FAIL")]
+
+
+OFFSET_TIMES = [
+    ("2024-03-01T23:30:00-05:00",),
+    ("2024-03-01T10:00:00Z",),
+    ("2024-03-01T00:30:00+02:00",),
+    ("2024-02-29T23:30:00-01:00",),
+    ("2024-03-01",),
+    ("2024-03-02 01:00:00+09:00",),
+]
+
+
+@pytest.mark.parametrize(("zone", "total"), [("UTC", 4), ("America/New_York", 4), ("Asia/Tokyo", 4), ("Etc/GMT+1", 3)])
+def test_sqlite_days_go_by_the_instant_and_not_by_the_text(site, zone, total):
+    site.warehouse.create("orders", "placed timestamp", OFFSET_TIMES)
+    filling = {"table": "orders", "column": "placed", "daily": "placed"}
+    site.define({"name": "n", "template": "null_share", "with": filling}, timezone=zone)
+    [result] = site.results("--param", "day=2024-03-01")
+    assert result["bases"]["total"] == total
+
+
+def test_sqlites_latest_time_is_the_latest_instant(site):
+    now = datetime.now(UTC)
+    times = [
+        (now - timedelta(hours=hours)).astimezone(timezone(timedelta(hours=east))) for hours, east in [(9, 12), (2, -8)]
+    ]
+    site.warehouse.create("loads", "at_time timestamp", [(each.isoformat(),) for each in times])
+    site.use("freshness", table="loads", column="at_time")
+    assert round(site.results()[0]["value"]) == 2

@@ -91,7 +91,7 @@ templates:
     bounds: [{max: 0}]
 
   freshness:
-    description: The hours since the latest time in a column.
+    description: The hours since the latest time in a column. Times over an hour in the future are left out.
     takes:
       table: *table
       column: {kind: column, type: time}
@@ -99,9 +99,18 @@ templates:
       by: *by
     method: age
     sql: |
-      SELECT {{ by | dimensions }} max({{ column }}) AS value
-      FROM {{ table }}
-      {% if by %} GROUP BY {{ by }} {% endif %}
+      {% set time %} {% if dialect == 'sqlite' %} instant({{ column }}) {% else %} {{ column }} {% endif %} {% endset %}
+      {% set has_come %}
+        {% if dialect == 'sqlite' %} NOT coalesce(julianday({{ time }}) > julianday('now', '+1 hour'), 0)
+        {% elif dialect == 'mssql' %} {{ time }} <= dateadd(hour, 1, CURRENT_TIMESTAMP)
+        {% else %} {{ time }} <= CURRENT_TIMESTAMP + INTERVAL '1' HOUR {% endif %}
+      {% endset %}
+      {% if by %}
+        SELECT {{ by | dimensions }} max(CASE WHEN {{ has_come }} THEN {{ time }} END) AS value
+        FROM {{ table }} GROUP BY {{ by }}
+      {% else %}
+        SELECT max({{ time }}) AS value FROM {{ table }} WHERE {{ has_come }}
+      {% endif %}
     bounds: [{max: hours}]
     if_empty: FAIL
 
@@ -170,7 +179,7 @@ templates:
       equal_to: {kind: text, optional: true}
     method: forecast
     sql: |
-      {% set day %} {% if dialect == 'sqlite' %} substr({{ daily }}, 1, 10) {% else %} CAST({{ daily }} AS date) {% endif %}
+      {% set day %} {% if dialect == 'sqlite' %} local_date({{ daily }}) {% else %} CAST({{ daily }} AS date) {% endif %}
       {% endset %}
       SELECT {{ day }} AS day, {% if column %} sum({{ column }}) {% else %} count(*) {% endif %} AS value
       FROM {{ table }}

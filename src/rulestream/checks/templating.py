@@ -101,8 +101,15 @@ def _dimensions(columns: Any) -> str:
     return "".join(f"{column} AS {column.label}, " for column in listed)
 
 
-def _on_the_day(column: object) -> str:
-    return f"{column} >= :day AND {column} < :next_day" if column else "1 = 1"
+@jinja2.pass_context
+def _on_the_day(context: jinja2.runtime.Context, column: object) -> str:
+    if not column:
+        return "1 = 1"
+    if context["dialect"] != "sqlite":
+        return f"{column} >= :day AND {column} < :next_day"
+    # Text with any offset is within two days of its local time, and an index can find that range.
+    near = f"{column} >= date(:day, '-2 days') AND {column} < date(:next_day, '+2 days')"
+    return f"{near} AND instant({column}) >= instant(:day) AND instant({column}) < instant(:next_day)"
 
 
 class _Catalogue:

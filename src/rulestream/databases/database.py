@@ -65,6 +65,7 @@ class Database:
         """The names of a query's columns. The database checks the query, and reads no rows."""
         with self._session() as session:
             statement, values = self._bound(query, parameters, _UTC, dialects.without_rows(self._engine.dialect))
+            session.call(lambda connection: dialects.set_zone(connection, _UTC))
             return session.call(lambda connection: list(connection.execute(statement, values).keys()))
 
     def tables(self) -> list[TableName]:

@@ -5,15 +5,17 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from rulestream.errors import SetupError
 from rulestream.expr.patterns import Pattern
+from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import as_timestamp
 
 MYSQL_DIALECTS = ("mysql", "mariadb")
@@ -48,6 +50,9 @@ def set_zone(connection: sa.Connection, zone: ZoneInfo) -> None:
         connection.exec_driver_sql("SET {} TimeZone = '{}'".format(scope, zone.key.replace("'", "''")))
     elif connection.dialect.name in MYSQL_DIALECTS:
         _mysql_set_zone(connection, zone)
+    elif isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+        driver.create_function("instant", 1, partial(_instant, zone), deterministic=True)
+        driver.create_function("local_date", 1, partial(_local_date, zone), deterministic=True)
 
 
 def without_rows(dialect: sa.Dialect) -> str:
@@ -103,6 +108,17 @@ def _sqlite(url: sa.URL, timeout: timedelta) -> sa.Engine:
 
 def _full_match(value: object, pattern: str) -> bool | None:
     return None if value is None else _pattern(pattern).matches(str(value))
+
+
+def _instant(zone: ZoneInfo, value: Any) -> Any:
+    """ISO 8601 text in one form, which sorts as time does. Anything else stays as it is."""
+    moment = parse_timestamp(value, zone=zone) if isinstance(value, str) else None
+    return moment.isoformat(timespec="microseconds") if moment else value
+
+
+def _local_date(zone: ZoneInfo, value: Any) -> Any:
+    moment = parse_timestamp(value, zone=zone) if isinstance(value, str) else None
+    return moment.astimezone(zone).date().isoformat() if moment else value
 
 
 def _duckdb(url: sa.URL, _: timedelta) -> sa.Engine:
