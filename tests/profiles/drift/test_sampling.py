@@ -132,3 +132,9 @@ def test_an_outlier_within_a_limit_that_a_person_set_is_no_deviation(end, outlie
     reference, batch = learned(usual), [*usual[1:], {"size": outlier}]
     assert len(deviating(reference, batch)) == 1
     assert not deviating(refined(reference, "size", limits={end: limit}), batch)
+
+
+def test_zero_among_decimals_is_no_change_of_type_but_losing_all_decimals_is():
+    reference = learned(rows([0.01 * (1 + n % 5) for n in range(150)]))
+    assert ("v", "type") not in deviating(reference, rows([0.01 * (n % 5) for n in range(150)]))
+    assert ("v", "type") in deviating(reference, rows([1 + n % 5 for n in range(150)]))

@@ -36,6 +36,10 @@ def nulls(pair: FieldPair) -> Iterator[DriftCheck]:
 
 def types(pair: FieldPair) -> Iterator[DriftCheck]:
     usual, now = _type_shares(pair.usual), _type_shares(pair.now)
+    # Among decimals, 0.00 is one too. Only a field that has lost all of them has changed its type.
+    if "decimal" in usual and ("decimal" in now or pair.now.distinct == 1):
+        for shares in (usual, now):
+            shares["number"] = shares.pop("decimal", 0) + shares.pop("integer", 0)
     checks = []
     for name in usual | now:
         share = usual.get(name, 0)
