@@ -80,7 +80,7 @@ def test_a_failure_exits_1_with_a_summary_by_rule():
 
 def test_unreadable_records_are_told_and_kept_while_the_rest_flow_on():
     unreadable = [b'{"status":', b"[1]", b'{"total":NaN}', b'{"a":1,"a":2}', b'{"status":"\x81"}']
-    done = validate(save("in.jsonl", b"\n".join([*unreadable, GOOD.encode()])), "--rejects", "rejects.jsonl")
+    done = validate(save("in.jsonl", b"\n".join([*unreadable, GOOD.replace('"a"', '"é"').encode()])), "--rejects", "rejects.jsonl")
     assert (done.returncode, len(records(done))) == (1, 1)
     assert all(f"in.jsonl:{line}: unreadable: " in done.stderr for line in range(1, 6))
     assert "6 records: 1 PASS, 0 WARN, 0 FAIL, 5 unreadable" in done.stderr
@@ -186,3 +186,28 @@ def test_a_terminal_gets_a_progress_bar():
     os.close(terminal)
     assert f"/{len(GOOD)} bytes" in shown
     assert json.loads(done.stdout)["status"] == "A"
+
+
+@pytest.mark.parametrize(
+    ("record", "place"),
+    [
+        ({"STATUS": "a", "TOTAL": -4}, "total is at TOTAL"),
+        ({"table": "t", "type": "insert", "data": {"total": -4}}, "total is at data.total"),
+    ],
+)
+def test_a_file_in_which_rules_miss_every_field_is_an_error_even_beside_a_good_one(record, place):
+    done = validate(save("good.jsonl", GOOD), save("odd.jsonl", json.dumps(record)))
+    assert (done.returncode, len(records(done))) == (2, 2)
+    assert done.stderr.splitlines()[-1].startswith("odd.jsonl: no rule checked anything, because ")
+    assert place in done.stderr
+
+
+def test_records_that_only_lack_the_fields_get_a_warning():
+    done = validate(stdin='{"id": 1}')
+    assert (done.returncode, "warning: no rule checked anything" in done.stderr) == (0, True)
+
+
+def test_the_flags_for_a_databases_export():
+    flags = ["--columns", "status, total", "--null", "\\N", "--null", "NULL", "--escape", "\\", "--results", "none"]
+    done = validate(save("in.csv", '\\N,3\n"2\\" long",NULL\n'), *flags)
+    assert [(each["status"], each["total"]) for each in records(done)] == [(None, 3), ('2" LONG', None)]

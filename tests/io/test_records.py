@@ -29,7 +29,7 @@ def test_an_empty_file_of_json_has_no_records(read):
 
 
 def test_the_format_can_be_named(read):
-    assert read("in.json", "code\nNO\n", format="csv") == [(2, {"code": "NO"})]
+    assert read("in.json", "code\nNO\n", input_format="csv") == [(2, {"code": "NO"})]
 
 
 def test_a_spreadsheet_is_named_as_one(read):

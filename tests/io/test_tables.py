@@ -5,8 +5,13 @@ import pytest
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Kind
+from rulestream.io.items import ExpectedColumns, ReadOptions
 from rulestream.io.records import CsvTable
 from rulestream.io.tables import matching_name
+
+
+def opened(path, kinds):
+    return CsvTable(path, ReadOptions(expected=ExpectedColumns(kinds), has_flags=False))
 
 
 @pytest.fixture
@@ -14,16 +19,15 @@ def read(tmp_path):
     def read(text, names=()):
         path = tmp_path / "rates.csv"
         path.write_text(text, encoding="utf-8", newline="")
-        table = CsvTable(path, dict.fromkeys(names, Kind.TEXT))
-        list(table.rows())  # raises if a row is unreadable
-        return table
+        list(opened(path, dict.fromkeys(names, Kind.TEXT)).rows())  # raises if a row is unreadable
+        return opened(path, dict.fromkeys(names, Kind.TEXT))
 
     return read
 
 
 def test_rows_come_with_their_lines_and_empty_cells_as_none(read):
     table = read('code,name\n\nNO," two\r\nlines "\nSE,\n')
-    assert list(table.rows()) == [(3, {"code": "NO", "name": "two\nlines"}), (5, {"code": "SE", "name": None})]
+    assert list(table.rows()) == [(3, {"code": "NO", "name": "two\r\nlines"}), (5, {"code": "SE", "name": None})]
 
 
 def test_a_column_is_found_whatever_its_case_and_spaces(read):
@@ -37,13 +41,13 @@ def test_a_column_is_found_whatever_its_case_and_spaces(read):
 
 
 def test_numbers_follow_the_files_decimal_mark(read):
-    assert read("code;rate\nNO;1,250\nSE;0,5\n").number("1,250") == Decimal("1.250")
-    assert read("code,rate\nNO,1.250\n").number("1.250") == Decimal("1.250")
+    assert read("code;rate\nNO;1,250\nSE;0,5\n").value("rate", "1,250", Kind.NUMBER) == Decimal("1.250")
+    assert read("code,rate\nNO,1.250\n").value("rate", "1.250", Kind.NUMBER) == Decimal("1.250")
 
 
 def test_a_number_with_two_readings_is_rejected(read):
-    with pytest.raises(SetupError, match=r"1\.250 could be 1\.250 or 1250"):
-        read("code;rate\nNO;1.250\n").number("1.250")
+    with pytest.raises(ValueError, match=r"decimals or thousands; add `decimal_mark: '\.'`"):
+        read("code;rate\nNO;1.250\n").value("rate", "1.250", Kind.NUMBER)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +96,7 @@ def test_a_broken_table_is_rejected_with_its_line(read, text, message):
 
 def test_a_typed_column_takes_its_decimal_mark_from_the_whole_file(tmp_path):
     (tmp_path / "l.csv").write_text("code;rate\n" + "a;1,250\n" * 300 + "b;0,5\n")
-    assert next(CsvTable(tmp_path / "l.csv", {"rate": Kind.NUMBER}).rows()) == (
+    assert next(opened(tmp_path / "l.csv", {"rate": Kind.NUMBER}).rows()) == (
         2,
         {"code": "a", "rate": Decimal("1.250")},
     )
@@ -100,5 +104,5 @@ def test_a_typed_column_takes_its_decimal_mark_from_the_whole_file(tmp_path):
 
 def test_cells_are_typed_as_in_a_file_of_records(tmp_path):
     (tmp_path / "l.csv").write_text("Day,open\n31.01.2024,yes\n")
-    rows = CsvTable(tmp_path / "l.csv", {"day": Kind.DATE, "open": Kind.BOOLEAN}).rows()
+    rows = opened(tmp_path / "l.csv", {"day": Kind.DATE, "open": Kind.BOOLEAN}).rows()
     assert list(rows) == [(2, {"day": date(2024, 1, 31), "open": True})]

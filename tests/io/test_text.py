@@ -1,14 +1,13 @@
 """Encodings and line endings, of whole files and of streams."""
 
 import codecs
-from itertools import chain
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulestream.errors import SetupError
-from rulestream.io.text import as_utf8, line_batches, read_text
+from rulestream.io.text import as_utf8, read_text, split_lines
 
 TEXT = "name: Zoë Müller\nnote: „Größe“ – 5 €, l’été, São João, 3 m²\n"
 
@@ -35,12 +34,31 @@ def test_every_way_of_saving_gives_the_same_text(tmp_path, data):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Москва", "cp1251"), ("Łódź", "cp1250"), ("Wrocław", "cp1250"), ("東京都", "shift_jis"), ("Genève", "cp850")],
+    ("names", "encoding"),
+    [
+        ("Třebíč", "cp1250"),
+        ("Třebíč Plzeň Přerov", "cp1250"),
+        ("Wrocław Białystok Kraków", "cp1250"),
+        ("Москва", "cp1251"),
+        ("İstanbul Şanlıurfa Muğla", "cp1254"),
+        ("さいたま市 東京都 大阪府", "cp932"),
+        ("Hélène Zoé François", "cp1252"),
+        ("Noël Nîmes Liège", "cp1252"),
+        ("España Málaga Muñoz", "cp1252"),
+        ("Tromsø Bodø Køge", "cp1252"),
+        ("Größe", "cp1252"),
+        ("£5", "cp1252"),
+    ],
 )
-def test_another_code_page_is_rejected_by_line(tmp_path, text, encoding):
-    with pytest.raises(SetupError, match=r"rules\.yaml:2: .*save the file as UTF-8"):
-        read(tmp_path, f"a: 1\ncity: {text}\n".encode(encoding))
+def test_a_code_page_is_guessed_from_a_few_words_and_named(tmp_path, caplog, names, encoding):
+    text = "code,name\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names.split(), 1))
+    assert read(tmp_path, text.encode(encoding)) == text
+    assert f"rules.yaml: guessed the encoding {encoding}, which gives" in caplog.text
+
+
+def test_unicode_needs_no_note(tmp_path, caplog):
+    assert read(tmp_path, "1,2\n3,4\n".encode("utf-16-le")) == "1,2\n3,4\n"
+    assert not caplog.text
 
 
 def test_damaged_utf8_is_not_taken_for_a_windows_encoding(tmp_path):
@@ -65,33 +83,31 @@ def cut(data, size):
 @settings(derandomize=True, deadline=None)
 @given(st.text("ab\r\n", max_size=20), st.integers(1, 5))
 def test_lines_do_not_depend_on_where_chunks_end(text, size):
-    assert list(chain.from_iterable(line_batches(cut(text.encode(), size)))) == text.encode().splitlines()
+    assert list(split_lines(cut(text.encode(), size), 100)) == text.encode().splitlines(keepends=True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("size", [1, 2, 3, 5])
 def test_a_character_cut_by_a_chunk_stays_whole(encoding, size):
     text = "name,é注📦\n" * 3
-    assert b"".join(as_utf8(cut(text.encode(encoding), size), None, pytest.fail)) == text.encode()
+    assert b"".join(as_utf8(cut(text.encode(encoding), size), None, pytest.fail, "")) == text.encode()
 
 
-def test_windows_text_far_into_a_file_is_read_and_noted_once():
-    notes = []
-    assert (
-        b"".join(as_utf8([b"plain\n", b"caf\xe9\n", b"th\xe9\n"], None, notes.append)) == "plain\ncafé\nthé\n".encode()
-    )
+def test_a_code_page_far_into_a_file_is_read_and_noted_once():
+    notes, text = [], "7,Bern,4\n" * 20_000 + "1,Москва,2\n2,Казань,3\n"
+    assert b"".join(as_utf8(cut(text.encode("cp1251"), 1 << 16), None, notes.append, "")) == text.encode()
     assert len(notes) == 1
 
 
 def test_a_bad_byte_after_good_utf8_is_left_for_its_record_to_reject():
     chunks = ["Zoë\n".encode(), b"caf\xe9\n"]
-    assert b"".join(as_utf8(chunks, None, pytest.fail)) == b"".join(chunks)
+    assert b"".join(as_utf8(chunks, None, pytest.fail, "")) == b"".join(chunks)
 
 
 def test_what_cannot_be_decoded_is_never_swapped_for_valid_text():
     data = "a\n".encode("utf-16") + b"\x00\xd8" + "\nb\n".encode("utf-16-le")
-    assert b"".join(as_utf8([data], None, pytest.fail)) == b"a\n\xff\nb\n"
+    assert b"".join(as_utf8([data], None, pytest.fail, "")) == b"a\n\xff\nb\n"
 
 
 def test_a_true_replacement_character_is_kept():
-    assert b"".join(as_utf8(["a\ufffd\n".encode("utf-16")], None, pytest.fail)) == "a\ufffd\n".encode()
+    assert b"".join(as_utf8(["a\ufffd\n".encode("utf-16")], None, pytest.fail, "")) == "a\ufffd\n".encode()

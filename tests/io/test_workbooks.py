@@ -11,8 +11,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from rulestream.errors import SetupError
 from rulestream.expr.values import Kind, UnreadableValue
-from rulestream.io.cells import ExpectedColumns
-from rulestream.io.items import ReadOptions
+from rulestream.io.items import ExpectedColumns, ReadOptions
 from rulestream.io.records import read_records
 from rulestream.rules.loader import load_ruleset
 from tests.support.command import rulestream
@@ -46,7 +45,7 @@ def save(tmp_path):
 
 
 def read(path, sheet=None, **kinds):
-    return list(read_records(path, ReadOptions(columns=ExpectedColumns(kinds), sheet=sheet)))
+    return list(read_records(path, ReadOptions(expected=ExpectedColumns(kinds), sheet=sheet)))
 
 
 def test_a_sheet_gives_the_records_of_its_csv_export(save, tmp_path):
@@ -112,7 +111,7 @@ def test_no_cell_is_lost_to_a_wrong_size_or_a_missing_name(save):
 def test_one_of_several_sheets_has_to_be_named(save):
     book = workbook(["a"], [1], Empty=[], Other=[["b"], [2]])
     assert read(save(book), "other") == read(save(book), b=Kind.TEXT) == [(2, {"b": "2"})]
-    with pytest.raises(SetupError, match="it has the sheets 'Sheet', 'Other'; name one with --sheet"):
+    with pytest.raises(SetupError, match="it has the sheets 'Sheet', 'Other'; give --sheet"):
         read(save(book))
     with pytest.raises(SetupError, match="there is no sheet 'x'; it has 'Sheet', 'Empty', 'Other'"):
         read(save(book), "x")

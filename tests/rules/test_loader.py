@@ -67,7 +67,7 @@ def test_every_error_is_listed_in_order_with_a_caret():
         ("- {name: a, use: nothing}", "no template nothing"),
         ("- {name: a, table: {hit: first}}", "either rows"),
         ("- {name: a, table: {rows: [{if: {n: '[5..1]'}}]}}", "holds nothing"),
-        ("- {name: a, table: {rows: [{if: {n: 1..5}}]}}", "not a whole range"),
+        ("- {name: a, table: {rows: [{if: {n: 1..5}}]}}", "write a range as"),
         ("- {name: a, table: {rows: [{if: {n: <none>}}]}}", "goes in a list"),
         ("- {name: a, table: {rows: [{then: {x: 1, x.y: 2}}]}}", "twice"),
     ],

@@ -60,3 +60,44 @@ def test_a_broken_json_lookup_is_rejected(text, words, tmp_path):
     (tmp_path / "l.json").write_text(text)
     with pytest.raises(SetupError, match=words):
         ruleset_of("- {name: a}", "lookups: {l: {file: l.json, key: k}}\n", tmp_path)
+
+
+def looked_up(folder, data, expression, keys="key: code", name="l.csv"):
+    (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    rules = f'- {{name: r, field: out, set: "{expression}"}}'
+    return run(ruleset_of(rules, f"lookups: {{l: {{file: {name}, {keys}}}}}\n", folder), {})[0].get("out")
+
+
+def test_a_column_is_found_in_any_letter_case(tmp_path, caplog):
+    data = "CODE, Region \nDE,EU\n"
+    assert looked_up(tmp_path, data, "lookup('l', 'DE').region") == "EU"
+    assert looked_up(tmp_path, data, "[row.region for row in lookup('l', 'DE')]", "key: code, many: true") == ["EU"]
+    assert not caplog.text
+
+
+def test_a_column_that_the_file_lacks_gets_a_warning(tmp_path, caplog):
+    assert looked_up(tmp_path, "code,region\nDE,EU\n", "lookup('l', 'DE').regoin") is None
+    assert "the lookup l has no column regoin, so that is null; did you mean region?" in caplog.text
+
+
+def test_a_guessed_encoding_is_named_and_a_key_overrides_it(tmp_path, caplog):
+    name = "lookup('l', 1).name"
+    assert looked_up(tmp_path, "code,name\n1,Genève\n".encode("cp850"), name, "key: code, encoding: cp850") == "Genève"
+    data = '[{"code": 1, "name": "Genève"}]'.encode("cp850")
+    assert looked_up(tmp_path, data, name, "key: code, encoding: cp850", "l.json") == "Genève"
+    assert not caplog.text
+    assert looked_up(tmp_path, "code,name\n1,Třebíč\n".encode("cp1250"), name) == "Třebíč"
+    assert "guessed the encoding cp1250, which gives ř í č; if that is wrong, add `encoding`" in caplog.text
+
+
+def test_keys_that_look_like_exported_floats_get_a_warning_until_they_are_typed(tmp_path, caplog):
+    data, name = "code,name\n3.0,Post\n", "lookup('l', 3).name"
+    assert (looked_up(tmp_path, data, name, "key: code, types: {code: long}"), caplog.text) == ("Post", "")
+    assert looked_up(tmp_path, data, name) is None
+    assert "code has keys like 3.0, which 3 does not find" in caplog.text
+
+
+def test_a_lookup_takes_the_options_of_a_file_of_records(tmp_path):
+    keys = "key: code, columns: [code, day, note], nulls: [NA], date_order: mdy, delimiter: ':', types: {day: date}"
+    row = looked_up(tmp_path, "DE:01/02/2024:NA\n", "lookup('l', 'DE')", keys)
+    assert (str(row["day"]), row["note"]) == ("2024-01-02", None)

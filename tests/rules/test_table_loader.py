@@ -1,3 +1,6 @@
+import re
+from decimal import Decimal
+
 import pytest
 
 from rulestream.errors import SetupError
@@ -19,6 +22,8 @@ def table(*rows, hit="first"):
         ("'!= null'", [0], [None]),
         ("'(0..1]'", [1], [0, 2, None]),
         ("'[-5..0)'", [-5], [0]),
+        ("'≤ 2'", [2], [3]),
+        ("['0-2', '-', 'DE, AT']", ["0-2", "-", "DE, AT"], [1, "DE"]),
         ("'>= 2024-01-01'", ["2024-01-01"], ["2023-12-31"]),
     ],
 )
@@ -90,3 +95,70 @@ def test_a_table_in_which_all_rows_overlap_reports_a_hundred(tmp_path):
     with pytest.raises(SetupError) as raised:
         ruleset_of("- {name: t, table: {hit: unique, file: t.csv}}", folder=tmp_path)
     assert len(raised.value.diagnostics) == 100
+
+
+def from_cells(folder, *cells, head="", then="1"):
+    (folder / "t.csv").write_text("if:x;then:y\n" + "".join(f"{cell};{then}\n" for cell in cells), encoding="utf-8")
+    return ruleset_of("- {name: t, table: {file: t.csv}}", head, folder)
+
+
+@pytest.mark.parametrize(
+    ("cell", "declared", "value", "other"),
+    [
+        ("≤ 2", None, 2, 3),
+        ("≠ DE", None, "AT", "DE"),
+        ("1.5", None, Decimal("1.5"), 15),
+        ("31.01.2024", "date", "2024-01-31", "2024-02-01"),
+        ("31.01.2024", None, "2024-01-31", "2024-02-01"),
+        ("31.01.2024", None, "31.01.2024", "01.02.2024"),
+        ("[1/31/2024..2/13/2024]", "date", "2024-02-01", "2024-03-01"),
+        (">= 31-Jan-24", None, "2024-01-31", "2024-01-30"),
+        ("yes", "boolean", True, False),
+        ("007", "int", 7, 8),
+        ("18-25", "string", "18-25", "19"),
+        ("'0-2'", None, "0-2", 1),
+        *((text, None, text, "x") for text in ("12345-6789", "2024-01", "N/A", "A-1", "Korea, South", "not known")),
+    ],
+)
+def test_a_cell_as_people_type_it_is_understood(tmp_path, cell, declared, value, other):
+    ruleset = from_cells(tmp_path, cell, head=f"types: {{x: {declared}}}\n" if declared else "", then="4,50")
+    assert [run(ruleset, {"x": each})[0].get("y") for each in (value, other)] == [Decimal("4.50"), None]
+
+
+MISTAKES = {
+    "write [0..2]": ["0-2", "0 \u2013 2", "0 to 2"],
+    "leave the cell out": ["-", "*"],
+    "write a list as": ["DE, AT", "DE|AT", "open, paid", "DE or AT", "(DE, AT)", "in (1, 2)", "'DE', 'AT'", "= 1 or 2"],
+    "write a range as": ["0..2", "between 1 and 5", "5.."],
+    "write a comparison as": ["5+", "=< 2", "kg > 2"],
+    "write != and": ["not(DE)", "not DE"],
+    "write null": ["NULL", "is null", "not null"],
+}
+
+
+@pytest.mark.parametrize(("cell", "remedy"), [(cell, remedy) for remedy, cells in MISTAKES.items() for cell in cells])
+def test_a_condition_that_is_not_understood_is_rejected_at_its_place(tmp_path, cell, remedy):
+    with pytest.raises(SetupError, match=rf"t\.csv:3:1: column if:x: .*{re.escape(remedy)}"):
+        from_cells(tmp_path, "a", cell)
+    with pytest.raises(SetupError, match=re.escape(remedy)):
+        ruleset_of(table(f'{{if: {{x: "{cell}"}}}}'))
+
+
+@pytest.mark.parametrize(
+    ("cells", "head", "message"),
+    [
+        (["< 1", "2 kg"], "", "2 kg is not a number"),
+        (["30.02.2024"], "types: {x: date}\n", "30.02.2024 is not a date"),
+        (["01/02/2024"], "", "add `date_order: dmy` or `date_order: mdy`"),
+    ],
+)
+def test_a_cell_that_is_not_of_its_columns_kind_is_rejected(tmp_path, cells, head, message):
+    with pytest.raises(SetupError, match=message):
+        from_cells(tmp_path, *cells, head=head)
+
+
+def test_a_written_date_is_read_where_it_is_declared_and_else_gets_a_warning(tmp_path, caplog):
+    assert run(from_cells(tmp_path, "a", head="types: {y: date}\n", then="31.01.2024"), {"x": "a"})[0]["y"].day == 31
+    assert not caplog.text
+    assert run(from_cells(tmp_path, "a", then="31.01.2024"), {"x": "a"})[0]["y"] == "31.01.2024"
+    assert "column then:y has text such as a date" in caplog.text

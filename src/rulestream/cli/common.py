@@ -1,6 +1,5 @@
 """The options, notes and progress bar that the commands on rule sets and record files share."""
 
-import codecs
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,28 +12,10 @@ import typer
 
 from rulestream.errors import SetupError
 from rulestream.expr.times import parse_date, parse_timestamp
-from rulestream.io.cells import DecimalSeparator
-from rulestream.io.items import FileFormat, ReadOptions
+from rulestream.io.items import ReadOptions
 from rulestream.io.records import STANDARD_INPUT, RecordFile, read_records
 from rulestream.plugins import load_plugins
 from rulestream.rules.ruleset import RuleSet
-
-_PANEL = "Reading files (found from each file unless given)"
-
-
-def _encoding(name: str) -> str:
-    try:
-        b"\n\0\0\0".decode(name, "replace")
-    except (LookupError, ValueError):
-        raise typer.BadParameter(f"{name!r} is no encoding; try utf-8, utf-16, cp1252, cp1251 or shift_jis") from None
-    return codecs.lookup(name).name
-
-
-def _delimiter(text: str) -> str:
-    delimiter = "\t" if text.lower() in ("tab", "\\t") else text
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise typer.BadParameter("give one character other than a quote, or the word tab")
-    return delimiter
 
 
 def parse_moment(text: str) -> datetime:
@@ -45,20 +26,6 @@ def parse_moment(text: str) -> datetime:
     raise typer.BadParameter(f"{text!r} is not like 2024-01-31 or 2024-01-31T17:30:00Z")
 
 
-InputFormat = Annotated[FileFormat | None, typer.Option(help="csv covers TSV.", rich_help_panel=_PANEL)]
-Encoding = Annotated[
-    str | None, typer.Option(parser=_encoding, metavar="NAME", help="Such as cp1250.", rich_help_panel=_PANEL)
-]
-Delimiter = Annotated[
-    str | None, typer.Option(parser=_delimiter, metavar="CHAR", help="Between cells, or tab.", rich_help_panel=_PANEL)
-]
-DecimalMark = Annotated[
-    DecimalSeparator | None, typer.Option(help="Before a number's decimals.", rich_help_panel=_PANEL)
-]
-HeaderLine = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="The line of the column names.", rich_help_panel=_PANEL)
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.", rich_help_panel=_PANEL)]
 Now = Annotated[
     datetime | None,
     typer.Option(parser=parse_moment, metavar="TIME", help="What now() returns, to make a run repeatable."),

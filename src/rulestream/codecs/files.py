@@ -41,7 +41,7 @@ class FileDecoder:
             try:
                 return without_row(b"null") if content.strip() == b"null" else self._json.decode(content, 0, record)
             except BadRecordError as error:
-                raise error if is_utf8(content) else BadRecordError(NOT_UTF8) from None
+                raise error if is_utf8(content) else BadRecordError(f"{NOT_UTF8}; give --encoding") from None
         if isinstance(content, ParquetRow):
             row = copy_of(dict(content))
             self._binder.context.has_unreadable = holds_unreadable(row)

@@ -1,6 +1,7 @@
 """A parsed expression, what is known about it statically, and how to evaluate it outside a rule set."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,6 +57,16 @@ class Expression:
         if isinstance(self.tree, ast.Constant):
             return []  # spares the many constants of a long table a `typing` each
         return list(find_reads(node or self.tree, self.typing, expected))
+
+    def lookup_columns(self) -> Iterator[tuple[str, str, ast.expr]]:
+        """The name of each lookup whose row it takes a column of, with the column and the place."""
+        loops = [node for node in ast.walk(self.tree) if isinstance(node, ast.comprehension)]
+        lists = {each.target.id: each.iter for each in loops if isinstance(each.target, ast.Name)}
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Subscript):
+                match lists.get(node.value.id) if isinstance(node.value, ast.Name) else node.value, node.slice:
+                    case ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), _]), ast.Constant(str(column)):
+                        yield name, column, node
 
     @property
     def names(self) -> set[str]:

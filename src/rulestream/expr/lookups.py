@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import TypeAlias
 
 import msgspec
@@ -165,13 +166,16 @@ class Lookup:
     def infer_type(self) -> LookupType:
         """Call once the entries are loaded."""
         key_parts = self.key if isinstance(self.key, tuple) else ()
-        if self.many or self.topic is not None:
+        if self.topic is not None:
             return LookupType(Kind.LIST if self.many else None, key_parts=key_parts)
-        layouts = {_layout_of(row) for row in self.entries.values() if type(row) is dict}
+        rows = chain.from_iterable(self.entries.values()) if self.many else self.entries.values()
+        layouts = {_layout_of(row) for row in rows if type(row) is dict}
         columns: dict[str, set[type]] = {}
         for names, types in layouts.union(self.packer.layouts if self.packer else ()):
             for name, type_ in zip(names, types, strict=True):
                 columns.setdefault(name, set()).add(type_)
+        if self.many:
+            return LookupType(Kind.LIST, dict.fromkeys(columns), key_parts)
         kind = _only_kind(set(map(type, self.entries.values())))
         return LookupType(kind, {name: _only_kind(types) for name, types in columns.items()}, key_parts)
 

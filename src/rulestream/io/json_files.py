@@ -10,7 +10,7 @@ import msgspec
 
 from rulestream.errors import SetupError
 from rulestream.io.items import DamagedFileError, Item, Unreadable
-from rulestream.io.text import line_batches
+from rulestream.io.text import split_lines
 
 _MAX_DOCUMENT_SIZE = 1 << 26
 _MAX_BRACKETS = 4_000_000
@@ -38,14 +38,11 @@ def is_json_lines(head: bytes, *, named_so: bool) -> bool:
 
 
 def json_lines(chunks: Iterator[bytes]) -> Iterator[Item]:
-    number = 0
-    for lines in line_batches(chunks, _MAX_DOCUMENT_SIZE):
-        for line in lines:
-            number += 1
-            if len(line) > _MAX_DOCUMENT_SIZE:
-                yield number, Unreadable(f"the line is longer than {_MAX_DOCUMENT_SIZE >> 20} MiB")
-            elif document := line.removeprefix(_BOM).strip():  # files joined with `cat` keep their byte-order marks
-                yield number, document
+    for number, line in enumerate(split_lines(chunks, _MAX_DOCUMENT_SIZE), 1):
+        if len(line) > _MAX_DOCUMENT_SIZE:
+            yield number, Unreadable(f"the line is longer than {_MAX_DOCUMENT_SIZE >> 20} MiB")
+        elif document := line.removeprefix(_BOM).strip():  # files joined with `cat` keep their byte-order marks
+            yield number, document
 
 
 def json_documents(chunks: Iterator[bytes]) -> Iterator[Item]:

@@ -5,30 +5,20 @@ import re
 import stat
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 from rulestream.errors import SetupError
-from rulestream.expr.values import Kind, Number, Row, UnreadableValue
-from rulestream.io.cells import (
-    UNAMBIGUOUS_NUMBER,
-    AmbiguousNumberError,
-    DecimalSeparator,
-    ExpectedColumns,
-    NumberCell,
-    evident_mark,
-    read_number,
-)
-from rulestream.io.csv_files import CsvRecords, SheetRecords, text_lines
-from rulestream.io.items import DamagedFileError, FileFormat, Item, ReadOptions, Unreadable
+from rulestream.expr.values import Kind, Row, UnreadableValue
+from rulestream.io.csv_files import CsvRecords, SheetRecords
+from rulestream.io.items import DamagedFileError, ExpectedColumns, FileFormat, Item, ReadOptions, Unreadable
 from rulestream.io.json_files import is_json_lines, json_documents, json_lines
-from rulestream.io.tables import CsvRow, Table, TableReader, matching_name
-from rulestream.io.text import Note, as_utf8, cannot_open, read_text
+from rulestream.io.tables import TableReader, matching_name
+from rulestream.io.text import CHUNK, Note, as_utf8, cannot_open, peek, warn
 
 STANDARD_INPUT = Path("-")
 _STDIN = 0
@@ -57,7 +47,6 @@ _STARTS: dict[FileFormat, str] = {
     "parquet": "a Parquet file, which starts with 'PAR1'",
     "xlsx": "an xlsx workbook, which starts with 'PK'",
 }
-_CHUNK = 1 << 16
 _GZIP = b"\x1f\x8b"
 _GZIP_WINDOW = zlib.MAX_WBITS | 16
 
@@ -110,7 +99,7 @@ class RecordFile:
         own = self.path != STANDARD_INPUT
         try:
             with open(self.path if own else _STDIN, "rb", buffering=0, closefd=own) as file:
-                while chunk := file.read(_CHUNK):
+                while chunk := file.read(CHUNK):
                     yield chunk
                     before_reading(len(chunk))
         except BrokenPipeError:
@@ -119,8 +108,8 @@ class RecordFile:
             raise cannot_open(self.name, error) from None
 
     def _items(self, chunks: Iterator[bytes], before_reading: Callable[[int], None]) -> Iterator[Item]:
-        head, chunks = _peek(chunks, lambda head: b"\n" in head)
-        named = self._options.format or _SUFFIXES.get(Path(self.path.name.lower().removesuffix(".gz")).suffix)
+        head, chunks = peek(chunks, lambda head: b"\n" in head)
+        named = self._options.input_format or _SUFFIXES.get(Path(self.path.name.lower().removesuffix(".gz")).suffix)
         if head.startswith(_AVRO):
             # Imported here, as its libraries would slow every start.
             from rulestream.io.avro_files import avro_blocks
@@ -134,11 +123,12 @@ class RecordFile:
             self.format = "xlsx"
             return self._sheet_rows(chunks)
         self._reject_unless_text(head, named)
-        head, chunks = _peek(as_utf8(chunks, self._options.encoding, self._note), lambda head: b"\n" in head.lstrip())
-        self.format = self._options.format or self._text_format(head, named)
+        chunks = as_utf8(chunks, self._options.encoding, self._note, self._options.remedy("encoding"))
+        head, chunks = peek(chunks, lambda head: b"\n" in head.lstrip())
+        self.format = self._options.input_format or self._text_format(head, named)
         if self.format == "csv":
-            table = TableReader(self.name, text_lines(chunks), self._options)
-            self.csv = CsvRecords(self.name, table, self._options, self._note)
+            table = TableReader(self.name, chunks, self._options)
+            self.csv = CsvRecords(self.name, table, self._options, self._note, self._rereading())
             return iter(self.csv)
         if b"\r" in head.rstrip() and b"\n" not in head:
             chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
@@ -163,10 +153,19 @@ class RecordFile:
             yield from parquet_rows(self.name, file, advance if file.name == str(self.path) else lambda _: advance(0))
 
     def _sheet_rows(self, chunks: Iterator[bytes]) -> Iterator[Item]:
+        with _needing_extra(self.name, "xlsx"):
+            from rulestream.io.workbooks import Sheet
         with self._seekable(chunks) as file:
-            sheet = _sheet(self.name, file, self._options, self._note)
-            self.csv = SheetRecords(self.name, sheet, self._options, self._note)
+            sheet = Sheet(self.name, file, self._options, self._note)
+            self.csv = SheetRecords(self.name, sheet, self._options, self._note, self._rereading())
             yield from self.csv
+
+    def _rereading(self) -> Iterator[Row]:
+        """The rows of a table as text; none from a pipe."""
+        if self.size is not None and self.path != STANDARD_INPUT:
+            expected = ExpectedColumns(dict.fromkeys(self._options.expected.kinds, Kind.TEXT), keeps_number_cells=True)
+            rows = read_records(self.path, replace(self._options, expected=expected))
+            yield from (row for _, row in rows if isinstance(row, dict))
 
     @contextmanager
     def _seekable(self, chunks: Iterator[bytes]) -> Iterator[BinaryIO]:
@@ -189,84 +188,35 @@ class RecordFile:
         if re.match(rb"\s*[\[{]", head) or re.search(rb'^\{\s*"', head, re.MULTILINE):
             return False
         first = head.lstrip().partition(b"\n")[0].decode(errors="replace").strip('"\r')
-        return bool(re.search(rb"[,;\t|]", head) or matching_name(first, self._options.columns.kinds))
+        return bool(re.search(rb"[,;\t|]", head) or matching_name(first, self._options.expected.kinds))
 
 
 class CsvTable:
     """A CSV file or a sheet that a rule set names, as a lookup or a decision table. Every row has to be readable."""
 
-    def __init__(self, path: Path, kinds: Mapping[str, Kind] | None = None, sheet: str | None = None) -> None:
-        """`kinds` has the columns that should be there. All others are text."""
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path.absolute() if path == STANDARD_INPUT else path
-        self._kinds = kinds or {}
-        self._text_options = ReadOptions(
-            "csv", columns=ExpectedColumns(dict.fromkeys(self._kinds, Kind.TEXT)), has_flags=False, sheet=sheet
-        )
-        file = read_records(self.path, self._text_options)
-        next(iter(file), None)
+        file = read_records(self.path, replace(options, input_format="csv"), warn)
+        items = iter(file)
+        self._items = chain(list(islice(items, 1)), items)
         if file.csv is None:
             raise SetupError(f"{path}: this is not a CSV file or an xlsx workbook")
-        self._is_sheet = file.format == "xlsx"
-        if sheet is not None and not self._is_sheet:
+        if options.sheet is not None and file.format != "xlsx":
             raise SetupError(f"{path}: this is not an xlsx workbook, so leave out `sheet`")
-        self.columns, self._delimiter = file.csv.columns, file.csv.delimiter
+        self.columns, self.value = file.csv.columns, file.csv.value
 
     def rows(self) -> Iterator[tuple[int, Row]]:
-        """Each row with its line. Text is trimmed, and an empty cell is None. Raises SetupError after the last row."""
-        mark = self._decimal_mark if Kind.NUMBER in self._kinds.values() else None
-        options = replace(self._text_options, decimal_mark=mark, columns=ExpectedColumns(self._kinds))
+        """Each row with its line, once. Text is trimmed, and an empty cell is None. Raises SetupError at the end."""
         errors = []
-        for line, row in read_records(self.path, options):
-            if isinstance(row, Unreadable):
-                errors.append(f"{self.path}:{line}: {row.reason}")
-            elif isinstance(row, dict):
-                if self._is_sheet and (bad := [name for name, cell in row.items() if type(cell) is UnreadableValue]):
-                    errors.append(f"{self.path}:{line}: column {bad[0]}: {row[bad[0]].error()}")
-                    continue
+        for line, row in self._items:
+            if not isinstance(row, dict):
+                errors.append(f"{self.path}:{line}: {row.reason if isinstance(row, Unreadable) else ''}")
+            elif bad := [name for name, cell in row.items() if type(cell) is UnreadableValue]:
+                errors.append(f"{self.path}:{line}: column {bad[0]}: {row[bad[0]].error()}")
+            else:
                 yield line, {name: cell.strip() or None if type(cell) is str else cell for name, cell in row.items()}
         if errors:
             raise SetupError("\n".join(errors))
-
-    def text(self) -> str:
-        """For diagnostics to quote: the file, or a line for each row of the sheet."""
-        if not self._is_sheet:
-            return read_text(self.path)
-        texts = {row.line: row.text for row in self._sheet_rows}
-        return "\n".join(texts.get(line, "") for line in range(1, max(texts, default=0) + 1))
-
-    def number(self, text: str) -> Number | None:
-        """Parses a number within a cell; None if it is not one. Raises SetupError if it is ambiguous."""
-        try:
-            if text in self._stored_numbers:
-                return read_number(text, ".")
-            return read_number(text, None if text.isdigit() else self._decimal_mark)
-        except AmbiguousNumberError as error:
-            raise SetupError(f"{self.path}: {text} could be {error}; {UNAMBIGUOUS_NUMBER}") from None
-
-    @cached_property
-    def _sheet_rows(self) -> list[CsvRow]:
-        with self.path.open("rb") as file:
-            return list(_sheet(str(self.path), file, self._text_options))
-
-    @cached_property
-    def _stored_numbers(self) -> set[str]:
-        rows = self._sheet_rows if self._is_sheet else []
-        return {cell for row in rows for cell in row.cells if type(cell) is NumberCell}
-
-    @cached_property
-    def _decimal_mark(self) -> DecimalSeparator | None:
-        """From all of the file and not only its first rows, since no flag can correct a wrong guess."""
-        if self._is_sheet:
-            return evident_mark(cell for row in self._sheet_rows for cell in row.cells)
-        rows = (row for _, row in read_records(self.path, self._text_options) if isinstance(row, dict))
-        mark = evident_mark(cell for row in rows for cell in row.values() if cell)
-        return mark or ("." if self._delimiter == "," else None)
-
-
-def _sheet(name: str, file: BinaryIO, options: ReadOptions, note: Note = lambda _: None) -> Table:
-    with _needing_extra(name, "xlsx"):
-        from rulestream.io.workbooks import Sheet
-    return Sheet(name, file, options, note)
 
 
 @contextmanager
@@ -278,16 +228,8 @@ def _needing_extra(name: str, extra: str) -> Iterator[None]:
         raise SetupError(f"{name}: reading this needs the package {error.name}; {remedy}") from None
 
 
-def _peek(chunks: Iterator[bytes], is_enough: Callable[[bytes], object]) -> tuple[bytes, Iterator[bytes]]:
-    """The first bytes, and all the chunks again. Waits for no more than it needs, since a pipe may be slow."""
-    head = b""
-    while len(head) < _CHUNK and not is_enough(head) and (more := next(chunks, None)) is not None:
-        head += more
-    return head, chain([head], chunks)
-
-
 def _decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    head, chunks = _peek(chunks, lambda head: len(head) >= len(_GZIP))
+    head, chunks = peek(chunks, lambda head: len(head) >= len(_GZIP))
     return _gunzipped(chunks) if head.startswith(_GZIP) else chunks
 
 
@@ -298,7 +240,7 @@ def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
             while packed := packed.lstrip(b"\0") if member.eof else packed:
                 if member.eof:
                     member = zlib.decompressobj(_GZIP_WINDOW)
-                yield member.decompress(packed, _CHUNK)
+                yield member.decompress(packed, CHUNK)
                 packed = member.unused_data if member.eof else member.unconsumed_tail
     except zlib.error:
         raise DamagedFileError("the gzip data is damaged") from None

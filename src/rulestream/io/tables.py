@@ -6,7 +6,6 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from rulestream.errors import SetupError
 from rulestream.formatting import counted
 from rulestream.io.cells import is_numeral
 from rulestream.io.items import ReadOptions
+from rulestream.io.text import split_lines
 
 MAX_ROW_LENGTH = 1 << 24
 _MAX_CELLS = 100_000
@@ -21,18 +21,20 @@ _MAX_LINES = 250_000
 _FEW_LINES = 100
 _DELIMITERS = "\t;|,"  # a comma loses a tie: the others are seldom part of a value, and it often is
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
 _DATE = re.compile(r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}\b.*")
+_STRAY_QUOTE = 'a quote is left open or out of place; inside quotes, write " as ""'
 MAX_TITLE_ROWS = 30
 _MAX_NAME_LENGTH = 10_000
 SAMPLE_LINES = 200
 _SAMPLE_SIZE = 1 << 22
 
 
-@dataclass(frozen=True, slots=True)
-class _Dialect:
+class _Dialect(NamedTuple):
     delimiter: str
     spaced: bool = False
     """Whether a space after the delimiter is part of it."""
+    escape: str | None = None
 
 
 class CsvRow(NamedTuple):
@@ -46,9 +48,13 @@ class CsvRow(NamedTuple):
         """The positions of the cells that are not blank."""
         return {place for place, cell in enumerate(self.cells) if cell.strip()}
 
+    @property
+    def last_line(self) -> int:
+        return self.line + (len(_LINE_END.findall(self.text)) if "\n" in self.text or "\r" in self.text else 0)
+
 
 def _split_rows(lines: Iterable[tuple[int, str]], dialect: _Dialect, width: int | None = None) -> Iterator[CsvRow]:
-    """Yields the rows that are not blank. A stray quote spoils only its own line.
+    """Yields the rows that are not blank, as a lone "" is not. A stray quote spoils only its own line.
 
     If `width` is given, lines are joined inside quotes only if that makes a row of that width.
     """
@@ -65,16 +71,16 @@ def _split_rows(lines: Iterable[tuple[int, str]], dialect: _Dialect, width: int 
             size += len(line[1])
             if size > MAX_ROW_LENGTH or len(taken) > _MAX_LINES:
                 return
-            yield line[1] + "\n"
+            yield line[1]
             if line[0] < joins_from:
                 return
 
     while first := put_back.popleft() if put_back else next(source, None):
-        number, text = first
-        if len(text) > MAX_ROW_LENGTH:
+        number, text = first[0], first[1].rstrip("\r\n")
+        if len(first[1]) > MAX_ROW_LENGTH:
             yield CsvRow(number, "", [], f"the row is longer than {MAX_ROW_LENGTH >> 20} MiB")
             continue
-        if '"' not in text and not dialect.spaced:
+        if '"' not in text and not dialect.spaced and not dialect.escape:
             cells: list[str] | None = text.split(dialect.delimiter, _MAX_CELLS)
         else:
             put_back.appendleft(first)
@@ -84,18 +90,22 @@ def _split_rows(lines: Iterable[tuple[int, str]], dialect: _Dialect, width: int 
                 if len(taken) > _FEW_LINES:  # a quote left open in any of these lines would run on just as far
                     joins_from = taken[-1][0]
                 put_back.extendleft(reversed(taken[1:]))
-                yield CsvRow(number, text, [], 'a quote is left open or out of place; inside quotes, write " as ""')
+                yield CsvRow(number, text, [], _STRAY_QUOTE)
                 continue
-            text = "\n".join(line for _, line in taken)
+            text = "".join(line for _, line in taken).rstrip("\r\n")
         if cells and len(cells) > _MAX_CELLS:
             yield CsvRow(number, text, [], f"the row has over {_MAX_CELLS:,} cells")
-        elif cells and (cells[0].strip() or "".join(cells).strip()):
+        elif cells and (cells[0].strip() or "".join(cells).strip() or (text == '""' and width == 1)):
             yield CsvRow(number, text, cells)
 
 
 def _quoted_row(lines: Iterator[str], dialect: _Dialect) -> list[str] | None:
+    delimiter, spaced, escape = dialect
+    if escape:  # the csv module would make N of \N, and C:temp of C:\temp
+        escaped, special = re.compile(re.escape(escape) + "(.)"), ('"', "\r", delimiter, escape)
+        lines = (escaped.sub(lambda pair: escape * (pair[1] not in special) + pair[0], line) for line in lines)
     try:
-        return next(csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, strict=True))
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, escapechar=escape, strict=True))
     except csv.Error:
         return None
 
@@ -111,16 +121,10 @@ def matching_name(name: str, among: Iterable[str]) -> str | None:
     return name if name in alike else alike[0] if len(alike) == 1 else None
 
 
-def _declared_delimiter(first_line: str) -> str | None:
-    """Excel's `sep=;`."""
-    found = _SEP_LINE.fullmatch(first_line)
-    return found[1] if found else None
-
-
-def _detect_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, names: Collection[str]) -> _Dialect:
+def _detect_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, options: ReadOptions) -> _Dialect:
     """The dialect that finds most of the expected names, and then most rows of one width."""
-    dialects = [_Dialect(each, spaced) for each in delimiter or _DELIMITERS for spaced in (False, True)]
-    wanted = set(map(_folded, names))
+    dialects = [_Dialect(each, gap, options.escape) for each in delimiter or _DELIMITERS for gap in (False, True)]
+    wanted = set(map(_folded, options.expected.kinds))
 
     def score(dialect: _Dialect) -> tuple[int, int, bool]:
         rows = [row for row in _split_rows(lines, dialect) if row.cells]
@@ -136,7 +140,7 @@ def _detect_dialect(lines: Sequence[tuple[int, str]], delimiter: str | None, nam
         return best
     # No width prevails: there is one column, or the rows are ragged and the first line has to tell.
     first = next((text for _, text in lines if text.strip()), "")
-    return _Dialect(max(reversed(_DELIMITERS), key=first.count))
+    return _Dialect(max(reversed(_DELIMITERS), key=first.count), escape=options.escape)
 
 
 def _detect_header(rows: Sequence[CsvRow], names: Collection[str]) -> CsvRow | None:
@@ -155,7 +159,9 @@ def _detect_header(rows: Sequence[CsvRow], names: Collection[str]) -> CsvRow | N
     if _named(best, wanted) or full is rows[0]:
         return best
     above = rows[rows.index(full) - 1]
-    if _has_gap(above, full) or (len(above.cells) < len(full.cells) and not is_numeral(full.cells[0])):
+    # Several names above rows of data are their header, even if every row has a cell too many.
+    is_title = len(above.filled) == 1 or _holds_data(above) or not _holds_data(full)
+    if _has_gap(above, full) or (len(above.cells) < len(full.cells) and is_title and not is_numeral(full.cells[0])):
         return full
     if _holds_data(full):
         return above
@@ -174,7 +180,7 @@ def _named(row: CsvRow, wanted: set[str]) -> int:
 
 
 def _has_gap(above: CsvRow, row: CsvRow) -> bool:
-    return row.line > above.line + above.text.count("\n") + 1
+    return row.line > above.last_line + 1
 
 
 def _holds_data(row: CsvRow) -> bool:
@@ -196,37 +202,59 @@ class Table(ABC):
     def __init__(self, name: str, rows: list[CsvRow], options: ReadOptions) -> None:
         self._header = header = _header(name, rows, options)
         self.header_line = header.line
-        self.titles = [row for row in rows if row.line < header.line]
-        self.sample = [row for row in rows if row.line > header.line]
-        """The first rows, as they were written."""
+        self._sample = [row for row in rows if row.line > header.line]
         self._width = len(header.cells)
-        self._places, self.columns = _columns(name, header, self.sample)
-        self._place_of = dict(zip(self.columns, self._places, strict=True))
+        # A column with neither a name nor values is dropped.
+        self._places = sorted(
+            header.filled.union(*(row.filled for row in self._sample if len(row.cells) == self._width))
+        )
+        self.columns = [header.cells[place].strip().lstrip("\ufeff") or f"column_{place + 1}" for place in self._places]
+        if_none = f"if the file has no header, {options.remedy('no_header' if options.has_flags else 'columns')}"
+        if repeated := [column for column, count in Counter(self.columns).items() if count > 1]:
+            raise SetupError(f"{name}:{header.line}: two columns are named {repeated[0]!r}; rename one, or {if_none}")
+        self.notes = []
+        if rows[0].line < header.line:
+            remedy = f"if that is wrong, {options.remedy('header_line')}"
+            self.notes.append(f"took line {header.line} for the column names and skipped those above; {remedy}")
+        is_known = options.header_line or _named(header, set(map(_folded, options.expected.kinds)))
+        if not is_known and (
+            _holds_data(header) or any(name in cells for name, cells in zip(self.columns, self.samples(), strict=True))
+        ):
+            self.notes.append(f"line {header.line} looks like data, and was taken for the column names; {if_none}")
 
     @abstractmethod
     def __iter__(self) -> Iterator[CsvRow]:
         """Yields the rows below the header, once. Each has one cell for each column, or else a `problem`."""
 
-    def sample_of(self, column: str) -> list[str]:
-        place = self._place_of[column]
-        return [row.cells[place] for row in self.sample if place < len(row.cells)]
+    def samples(self) -> list[list[str]]:
+        """The first cells of each column."""
+        return [[row.cells[place] for row in self._sample if place < len(row.cells)] for place in self._places]
+
+    def joins_rows(self, row: CsvRow) -> bool:
+        """Whether each line of the row has the cells of a whole one."""
+        return all(line.count(self.delimiter or "\n") + 1 >= self._width > 1 for line in _LINE_END.split(row.text))
 
 
 class TableReader(Table):
-    def __init__(self, name: str, lines: Iterable[str], options: ReadOptions) -> None:
-        numbered = enumerate(lines, 1)
+    def __init__(self, name: str, chunks: Iterator[bytes], options: ReadOptions) -> None:
+        # A truncated line is decoded to one character for each byte, so that it is still seen to be too long.
+        lines = split_lines(chunks, MAX_ROW_LENGTH)
+        numbered = enumerate(
+            (each.decode("latin-1" if len(each) > MAX_ROW_LENGTH else "utf-8", "surrogateescape") for each in lines), 1
+        )
         head = list(_sample(numbered, options))
-        declared = _declared_delimiter(head[0][1]) if head else None
+        declared = _SEP_LINE.fullmatch(head[0][1]) if head else None  # Excel's `sep=;`
         head = head[options.header_line - 1 if options.header_line else bool(declared) :]
-        self.dialect = _detect_dialect(head, options.delimiter or declared, options.columns.kinds)
-        self.delimiter = self.dialect.delimiter
+        self.dialect = _detect_dialect(head, options.delimiter or (declared[1] if declared else None), options)
+        self.delimiter, self._if_escaped = self.dialect.delimiter, ", or " + options.remedy("escape", "'\\'")
         super().__init__(name, list(_split_rows(head, self.dialect)), options)
-        below = self.header_line + self._header.text.count("\n")
-        self._lines = chain((line for line in head if line[0] > below), numbered)
+        self._lines = chain((line for line in head if line[0] > self._header.last_line), numbered)
 
     def __iter__(self) -> Iterator[CsvRow]:
         width = len(self.columns) if len(self.columns) == self._width else -1
         for row in _split_rows(self._lines, self.dialect, self._width):
+            if row.problem == _STRAY_QUOTE and '\\"' in row.text and not self.dialect.escape:
+                row = row._replace(problem=_STRAY_QUOTE + self._if_escaped)
             yield row if len(row.cells) == width or row.problem else self._fitted(row)
 
     def _fitted(self, row: CsvRow) -> CsvRow:
@@ -243,23 +271,18 @@ def _header(name: str, rows: list[CsvRow], options: ReadOptions) -> CsvRow:
     if not rows:
         where = f" from line {options.header_line} on" if options.header_line else ""
         raise SetupError(f"{name}: there is no row of column names; the file is empty{where}")
-    header = rows[0] if options.header_line else _detect_header(rows, options.columns.kinds)
+    if options.no_header or options.columns:
+        [(width, _)] = Counter(len(row.cells) for row in rows).most_common(1)
+        if options.columns and len(options.columns) != width:
+            raise SetupError(f"{name}: its rows have {counted(width, 'cell')}; name that many columns")
+        return CsvRow(0, "", list(options.columns) or [f"column_{place + 1}" for place in range(width or 1)])
+    header = rows[0] if options.header_line else _detect_header(rows, options.expected.kinds)
     if header is None:
-        hint = "name its line with --header-line" if options.has_flags else "remove the rows above the column names"
-        raise SetupError(f"{name}:{rows[0].line}: cannot tell which row holds the column names; {hint}")
+        remedy = options.remedy("header_line")
+        raise SetupError(f"{name}:{rows[0].line}: cannot tell which row holds the column names; {remedy}")
     if header.problem:
         raise SetupError(f"{name}:{header.line}: {header.problem}")
     return header
-
-
-def _columns(name: str, header: CsvRow, sample: list[CsvRow]) -> tuple[list[int], list[str]]:
-    """Where each column is, and its name. A column with neither a name nor values is dropped."""
-    used = header.filled.union(*(row.filled for row in sample if len(row.cells) == len(header.cells)))
-    places = sorted(used)
-    columns = [header.cells[place].strip().lstrip("\ufeff") or f"column_{place + 1}" for place in places]
-    if repeated := [column for column, count in Counter(columns).items() if count > 1]:
-        raise SetupError(f"{name}:{header.line}: two columns are named {repeated[0]!r}; rename one")
-    return places, columns
 
 
 def _sample(lines: Iterator[tuple[int, str]], options: ReadOptions) -> Iterator[tuple[int, str]]:

@@ -74,11 +74,11 @@ class Sheet(Table):
             return used[0]
         if not used:
             raise SetupError(f"{self._name}: every visible sheet is empty")
-        if len(fitting := [sheet for sheet in used if self._names_any(sheet, options.columns.kinds)]) == 1:
-            note(f"read only the sheet {fitting[0].title!r}, which alone has columns that are used; --sheet sets it")
+        if len(fitting := [sheet for sheet in used if self._names_any(sheet, options.expected.kinds)]) == 1:
+            note(f"read only the sheet {fitting[0].title!r}, which alone has columns that are used")
             return fitting[0]
-        titles, how = ", ".join(repr(sheet.title) for sheet in used), "--sheet" if options.has_flags else "`sheet`"
-        raise SetupError(f"{self._name}: it has the sheets {titles}; name one with {how}")
+        titles = ", ".join(repr(sheet.title) for sheet in used)
+        raise SetupError(f"{self._name}: it has the sheets {titles}; {options.remedy('sheet')}")
 
     def _names_any(self, sheet: Any, columns: Iterable[str]) -> bool:
         top = islice(self._rows_of(sheet), MAX_TITLE_ROWS)
@@ -125,7 +125,7 @@ class Sheet(Table):
             while waiting and waiting[0][1] <= row.line:
                 left, top, right, bottom = waiting.popleft()
                 if top == row.line and left <= len(cells):
-                    end = min(right, len(cells)) if header_line and top > header_line else left
+                    end = min(right, len(cells)) if header_line is not None and top > header_line else left
                     current.append((range(left - 1, end), bottom, cells[left - 1]))
             for places, _, value in current:
                 cells[places.start : places.stop] = [value] * len(places)

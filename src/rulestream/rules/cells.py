@@ -9,13 +9,27 @@ from typing import TypeAlias
 from rulestream.expr.numbers import number_from_text
 from rulestream.expr.syntax import constant
 from rulestream.expr.times import parse_timestamp
-from rulestream.expr.values import KINDS, Kind, Number, Value, to_json
+from rulestream.expr.values import KINDS, Kind, Value, to_json
 
-ReadNumber: TypeAlias = Callable[[str], Number | None]
+ReadConstant: TypeAlias = Callable[[str], Value]
+"""Gives the value of unquoted text, with a date in ISO 8601; None if it is only text. Raises ValueError."""
 
 _RANGE = re.compile(r"([\[(\]])\s*(.+?)\s*\.\.\s*(.+?)\s*([\])\[])")
 _COMPARISON = re.compile(r"(<=|>=|<|>|!=|==?)\s*(.*)", re.DOTALL)
 _LIST_MEMBER = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+?)\s*(?:,|$)""")
+_SIGNS = str.maketrans({"≤": "<=", "≦": "<=", "≥": ">=", "≧": ">=", "≠": "!=", "\uff1c": "<", "\uff1e": ">"})
+_NUMBER = r"-?(?:0|[1-9]\d{0,8})(?:[.,]\d+)?"
+_CODE = r"([A-Z\d_.]+|[a-z\d_]+|'[^']*'|\"[^\"]*\")"
+_SPAN = re.compile(rf"({_NUMBER}) ?(?:[-\u2013\u2014~…]|\.\.\.|to|bis) ?({_NUMBER})")
+_MISTAKES = {
+    r"[-*\u2013\u2014]": "to match anything, leave the cell out",
+    r"(?i:(is )?not null|is null)|NULL|Null": "write null, or != null",
+    r"(?i:not ?\(.*\))|(?i:not) [A-Z\d]+": "write != and one constant",
+    rf"(?i:between \S+ and \S+)|[\[(]?{_NUMBER}\s*\.\.\s*[-\d.,]*[\])]?|\.\.{_NUMBER}": "write a range as [1..5]",
+    rf"{_NUMBER} ?\+|=?[<>].+|.*\w ?[<>]=? ?{_NUMBER}": "write a comparison as >= 5",
+    rf"(?i:(not )?in ?[(\[].*)|[({{]?{_CODE}(( ?[,;|] ?| or | OR ){_CODE})+[)}}]?": "write a list as [DE, AT]",
+}
+"""Text that is nearly always meant as a condition, each with the way to write that."""
 _WORDS = {"null": None, "true": True, "false": False}
 
 
@@ -95,59 +109,91 @@ def edges(cell: Cell, points: list[int]) -> list[int]:
     return [start, end] if start < end else []
 
 
-def cell_from_yaml(value: Value) -> Cell:
-    """Raises ValueError."""
-    if isinstance(value, str) and (cell := _range_or_comparison(value.strip(), number_from_text)):
-        return cell
+def cell_from_yaml(value: Value, is_string: bool) -> Cell:
+    """`is_string` says that the key is declared a string. Raises ValueError."""
+    if isinstance(value, str):
+        if cell := _range_or_comparison(value.strip(), _yaml_number, is_string):
+            return cell
+        _reject_mistake(value.strip(), is_string)
     values = tuple(value) if isinstance(value, list) else (value,)
     if not values or any(isinstance(member, list | dict) for member in values):
         raise ValueError('write one value, a list of plain values, null, a comparison ("< 10") or a range')
     return OneOf(values)
 
 
-def cell_from_csv(text: str, read_number: ReadNumber) -> Cell:
-    if cell := _range_or_comparison(text, read_number):
+def cell_from_csv(text: str, read: ReadConstant, is_string: bool) -> Cell:
+    if cell := _range_or_comparison(text, read, is_string):
         return cell
-    members = _LIST_MEMBER.findall(text[1:-1]) if text.startswith("[") and text.endswith("]") else [text]
-    return OneOf(tuple(constant_from_csv(member, read_number) for member in members))
+    is_list = text.startswith("[") and text.endswith("]")
+    members = _LIST_MEMBER.findall(text[1:-1]) if is_list else [text]
+    values = [constant_from_csv(each, read) if is_list else _constant(each, read, is_string) for each in members]
+    # Records may spell a date as the table does.
+    spelt = [each for each, value in zip(members, values, strict=True) if type(value) is str and value not in each]
+    return OneOf((*values, *spelt))
 
 
-def constant_from_csv(text: str, read_number: ReadNumber) -> Value:
-    """Digits stay text if they are in quotes or have a leading zero."""
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+def constant_from_csv(text: str, read: ReadConstant) -> Value:
+    if _is_quoted(text):
         return text[1:-1]
     if text == "null" or text.lower() in ("true", "false"):  # spreadsheets write TRUE
         return _WORDS[text.lower()]
-    number = None if re.match(r"[+-]?0[0-9]", text) else read_number(text)
-    return text if number is None else number
+    value = read(text)
+    return str(text) if value is None else value
 
 
-def _range_or_comparison(text: str, read_number: ReadNumber) -> Cell | None:
+def _is_quoted(text: str) -> bool:
+    return len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and not re.search(r"['\"] ?, ?['\"]", text)
+
+
+def _yaml_number(text: str) -> Value:
+    return None if re.match(r"[+-]?0[0-9]", text) else number_from_text(text)
+
+
+def _constant(text: str, read: ReadConstant, is_string: bool) -> Value:
+    try:
+        value = constant_from_csv(text, read)
+    except ValueError:
+        _reject_mistake(text, is_string)  # which has the better remedy
+        raise
+    if value == text:
+        _reject_mistake(text, is_string)
+    return value
+
+
+def _reject_mistake(text: str, is_string: bool) -> None:
+    """Such a cell would be text that matches nothing, and records would quietly take a later row."""
+    remedy = next((remedy for form, remedy in _MISTAKES.items() if re.fullmatch(form, text[:200])), None)
+    span = None if is_string else _SPAN.fullmatch(text)
+    if span and float(span[1].replace(",", ".")) < float(span[2].replace(",", ".")):
+        remedy = f"write [{span[1]}..{span[2]}], with a round bracket for an end that is left out"
+    if remedy:
+        raise ValueError(f"{text} is not understood; {remedy}; to match this text, write ['{text}']")
+
+
+def _range_or_comparison(text: str, read: ReadConstant, is_string: bool) -> Cell | None:
     if parts := _RANGE.fullmatch(text):
-        low, high = _bound(parts[2], read_number), _bound(parts[3], read_number)
+        low, high = _bound(parts[2], read), _bound(parts[3], read)
         cell = Interval(low, high, includes_low=parts[1] == "[", includes_high=parts[4] == "]")
         is_single_value = low == high and cell.includes_low and cell.includes_high
         if KINDS[type(low)] is not KINDS[type(high)] or not (low < high or is_single_value):
             raise ValueError(f"the range {text} holds nothing; its ends are of one kind, and the lower comes first")
         return cell
-    if re.fullmatch(r"[\[(]?[-0-9.,]*[0-9]\s*\.\.\s*[-0-9.,]*[\])]?", text):
-        raise ValueError(f"{text} is not a whole range; write [1..5] with its ends, or (1..5) without them")
-    if not (parts := _COMPARISON.fullmatch(text)) or not parts[2]:
+    if not (parts := _COMPARISON.fullmatch(text[:1].translate(_SIGNS) + text[1:])) or not parts[2]:
         return None
     symbol, operand = parts.groups()
     if symbol in ("=", "==", "!="):
         if operand.startswith("["):
             raise ValueError(f"{symbol} takes one constant; to leave out several, give them a row before this one")
-        value = constant_from_csv(operand, read_number)
+        value = _constant(operand, read, is_string)
         return AnyBut(value) if symbol == "!=" else OneOf((value,))
-    bound = _bound(operand, read_number)
+    bound = _bound(operand, read)
     if symbol[0] == "<":
         return Interval(high=bound, includes_high="=" in symbol)
     return Interval(low=bound, includes_low="=" in symbol)
 
 
-def _bound(text: str, read_number: ReadNumber) -> Value:
-    value = constant_from_csv(text, read_number)
+def _bound(text: str, read: ReadConstant) -> Value:
+    value = constant_from_csv(text, read)
     is_meant_as_text = isinstance(value, str) and (value != text or parse_timestamp(text))
     if not (is_meant_as_text or KINDS[type(value)] is Kind.NUMBER):
         raise ValueError(

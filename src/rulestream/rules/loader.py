@@ -2,6 +2,7 @@
 
 import pathlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +28,9 @@ from rulestream.expr.paths import (
 from rulestream.expr.resources import ExternalResource, denial, is_allowed
 from rulestream.expr.syntax import ExpressionError, Scope
 from rulestream.expr.types import DeclaredType
+from rulestream.formatting import did_you_mean
+from rulestream.io.tables import matching_name
+from rulestream.io.text import warn
 from rulestream.results.result import Status
 from rulestream.rules.lookup_files import fill_lookup
 from rulestream.rules.model import (
@@ -84,6 +88,29 @@ def load_ruleset(path: pathlib.Path) -> RuleSet:
 
 
 def build_ruleset(document: Document) -> RuleSet:
+    ruleset = _build(document, {})
+    # Lookups load before the rules that show how their headers should be spelt.
+    unknown = _unknown_columns(ruleset)
+    if any(matching_name(column, known) for (_, column), known in unknown.items()):
+        ruleset = _build(document, {name: [each for of, each in unknown if of == name] for name, _ in unknown})
+        unknown = _unknown_columns(ruleset)
+    for (name, column), known in unknown.items():
+        warn(f"{document.path}: the lookup {name} has no column {column}, so that is null{did_you_mean(column, known)}")
+    return ruleset
+
+
+def _unknown_columns(ruleset: RuleSet) -> dict[tuple[str, str], list[str]]:
+    """For each lookup and column that rules read in vain, the columns that the lookup has."""
+    return {
+        (name, column): list(known)
+        for rule in (ruleset.rules if ruleset.lookups else ())
+        for expression in rule.expressions
+        for name, column, _ in expression.lookup_columns()
+        if (known := expression.scope.lookups[name].columns) and column not in known
+    }
+
+
+def _build(document: Document, used_columns: Mapping[str, list[str]]) -> RuleSet:
     root, context = document.root, LoadContext(list(document.diagnostics), [document.path])
     model = context.check(RuleSetModel, root)
     if model is None:
@@ -92,7 +119,7 @@ def build_ruleset(document: Document) -> RuleSet:
         context.report(root, f"the rule set has no name; add `ruleset: {document.path.stem}`")
     if "stages" not in root.value:
         context.report(root, "the key stages is missing; rules go in a stage's `rules`")
-    declarations = _Declarations(context)
+    declarations = _Declarations(context, used_columns)
     declarations.add_file(root)
     builder = _RuleBuilder(declarations, root)
     stages = tuple(_stage(node, builder, context) for node in list_at(root, "stages"))
@@ -127,6 +154,7 @@ class _Declarations:
     """The types, lookups and templates of a rule set and of the files that it includes."""
 
     context: LoadContext
+    used_columns: Mapping[str, list[str]]
     types: dict[Path, DeclaredType] = field(default_factory=dict)
     lookups: dict[str, Lookup] = field(default_factory=dict)
     templates: dict[str, RuleTemplate] = field(default_factory=dict)
@@ -192,7 +220,8 @@ class _Declarations:
         elif model.file is not None:
             file = self.context.file(node["file"])
             types = {column: found for column, of in mapping_at(node, "types").items() if (found := self._type(of))}
-            self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, types, model.sheet))
+            used = self.used_columns.get(name, ())
+            self.context.attempt(node["file"], lambda: fill_lookup(lookup, file, model, types, used))
         for key, value in (model.values or {}).items():
             self.context.attempt(node["values"].child(key) or node, partial(lookup.put_written, key, value))
         return lookup

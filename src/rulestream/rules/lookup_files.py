@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -14,20 +14,24 @@ from rulestream.expr.operators import same
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import EvaluationError, Kind, Value
 from rulestream.formatting import did_you_mean
+from rulestream.io.items import ExpectedColumns
 from rulestream.io.json_files import repeated_key, unique_members
 from rulestream.io.records import CsvTable
-from rulestream.io.text import read_text
+from rulestream.io.text import read_text, warn
+from rulestream.rules.model import LookupModel
 
 Types = Mapping[str, DeclaredType]
+_Rows = Iterator[tuple[int, Value, Value]]
 
 _UNPACKED_ROWS = 50_000
+_EXPORTED_NUMBER = re.compile(r"-?\d+[.,]0+|\d[.,]\d+E\+\d+")
 _SEPARATOR = re.compile(r"[ \t\n\r]*([,:\[\]{}])[ \t\n\r]*")
 
 
-def fill_lookup(lookup: Lookup, file: Path, types: Types, sheet: str | None = None) -> None:
-    """Raises SetupError."""
-    is_json = ".json" in file.name.lower() and sheet is None
-    rows = _json_rows(lookup, file, types) if is_json else _csv_rows(lookup, file, types, sheet)
+def fill_lookup(lookup: Lookup, file: Path, model: LookupModel, types: Types, used: Iterable[str]) -> None:
+    """A header that differs from one of the `used` columns only in case or spaces takes its name. Raises SetupError."""
+    is_json = ".json" in file.name.lower() and model.sheet is None
+    rows = _json_rows(lookup, file, types, model.encoding) if is_json else _csv_rows(lookup, file, types, model, used)
     place = f"{file}: entry " if is_json else f"{file}:"
     for count, (number, key, row) in enumerate(rows):
         if key is None or type(key) in (list, dict):
@@ -45,10 +49,11 @@ def fill_lookup(lookup: Lookup, file: Path, types: Types, sheet: str | None = No
             raise SetupError(f"{place}{number}: an earlier row has the key {text} too; keep one, or set `many: true`")
 
 
-def _csv_rows(lookup: Lookup, file: Path, types: Types, sheet: str | None) -> Iterator[tuple[int, Value, Value]]:
+def _csv_rows(lookup: Lookup, file: Path, types: Types, model: LookupModel, used: Iterable[str]) -> _Rows:
     kinds = {name: Kind.TEXT for name in (*lookup.key_fields, lookup.value) if name}
     kinds |= {name: declared.kind for name, declared in types.items()}
-    table = CsvTable(file, kinds, sheet)
+    table = CsvTable(file, model.read_options(ExpectedColumns(dict.fromkeys(used, Kind.TEXT) | kinds)))
+    text_keys = [name for name in lookup.key_fields if name not in types]
     if lookup.key is None:
         raise SetupError(f"say which column of {file.name} is the key, as in `key: {table.columns[0]}`")
     for name in kinds:
@@ -61,12 +66,15 @@ def _csv_rows(lookup: Lookup, file: Path, types: Types, sheet: str | None) -> It
                 row[name] = declared.fit(row[name])
             except EvaluationError as error:
                 raise SetupError(f"{file}:{line}: column {name}: {error}") from None
+        for name in text_keys:
+            if _EXPORTED_NUMBER.fullmatch(row[name] or ""):
+                warn(f"{file}: {name} has keys like 3.0, which 3 does not find; make it long or string under `types`")
         yield line, lookup.key_of(row), row
 
 
-def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, Value, Value]]:
+def _json_rows(lookup: Lookup, file: Path, types: Types, encoding: str | None) -> _Rows:
     """Not through `read_records`: the file may be one large object of entries, and a repeated key is an error."""
-    for number, (key, member) in enumerate(_json_members(file), 1):
+    for number, (key, member) in enumerate(_json_members(file, encoding), 1):
         if key is None:
             if not isinstance(member, dict):
                 raise _not_a_lookup(file)
@@ -88,7 +96,7 @@ def _json_rows(lookup: Lookup, file: Path, types: Types) -> Iterator[tuple[int, 
             yield number, own_key, row
 
 
-def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:
+def _json_members(file: Path, encoding: str | None) -> Iterator[tuple[str | None, Value]]:
     """An object's members, or an array's with no key. One at a time, since all at once take too much memory."""
 
     def reject_constant(word: str) -> NoReturn:
@@ -96,10 +104,11 @@ def _json_members(file: Path) -> Iterator[tuple[str | None, Value]]:
 
     hook = partial(unique_members, file)
     decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=reject_constant, object_pairs_hook=hook)
+    read = partial(read_text, file, encoding, "add `encoding` next to `file`")
     try:
-        yield from _members_of(read_text(file), decoder)
+        yield from _members_of(read(), decoder)
     except (json.JSONDecodeError, _LayoutError):
-        raise _syntax_error(file) from None
+        raise _syntax_error(file, read()) from None
     except RecursionError:
         raise SetupError(f"{file}: this is nested too deeply") from None
 
@@ -133,9 +142,9 @@ def _separator(text: str, position: int, allowed: str) -> tuple[str, int]:
     return found[1], found.end()
 
 
-def _syntax_error(file: Path) -> SetupError:
+def _syntax_error(file: Path, text: str) -> SetupError:
     try:
-        json.loads(read_text(file), object_pairs_hook=lambda _: None)
+        json.loads(text, object_pairs_hook=lambda _: None)
     except json.JSONDecodeError as error:
         return SetupError(f"{file}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}")
     return _not_a_lookup(file)

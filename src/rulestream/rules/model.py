@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, SkipValidation
 from rulestream.config.durations import Duration, Seconds
 from rulestream.config.yaml import StrictModel
 from rulestream.expr.types import Encoding, Unit
+from rulestream.io.items import ExpectedColumns, ReadOptions, checked_character, checked_encoding
 
 FORMAT = 1
 
@@ -47,13 +48,36 @@ class TypeModel(StrictModel):
     """How a decimal travels, where it is not a JSON number."""
 
 
-class LookupModel(StrictModel):
+class _FileModel(StrictModel):
+    """How `file` is read. What is left out is detected."""
+
+    sheet: str | None = None
+    """Of a workbook with several."""
+    encoding: Annotated[str, AfterValidator(checked_encoding)] | None = None
+    """Such as cp1250."""
+    delimiter: Annotated[str, AfterValidator(checked_character)] | None = None
+    """Between cells, or tab."""
+    escape: Annotated[str, AfterValidator(checked_character)] | None = None
+    """What goes before a quote or a delimiter that is part of a cell."""
+    decimal_mark: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first in 01/02/2024."""
+    nulls: list[str] = Field(default_factory=list)
+    """What cells hold for null, besides nothing."""
+    header_line: Annotated[int, Field(ge=1)] | None = None
+    """The line of the column names."""
+    columns: list[str] = Field(default_factory=list)
+    """The column names, for a file that has no header."""
+
+    def read_options(self, expected: ExpectedColumns) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(_FileModel.model_fields)), expected=expected, has_flags=False)
+
+
+class LookupModel(_FileModel):
     values: dict[str, Any] | None = None
     """Keys and their values or rows."""
     file: str | None = None
     """A CSV, xlsx or JSON file, relative to this one."""
-    sheet: str | None = None
-    """Of a workbook with several."""
     topic: str | None = None
     """A compacted topic."""
     key: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
@@ -105,14 +129,12 @@ class RowModel(StrictModel):
     status: Severity = "PASS"
 
 
-class TableModel(StrictModel):
+class TableModel(_FileModel):
     hit: Literal["first", "unique"] = "first"
     """With `unique`, the rule set does not load if one record could match two rows."""
     rows: list[SkipValidation[RowModel]] | None = None
     file: str | None = None
     """A CSV or xlsx file with columns if:<expression>, then:<field> and status."""
-    sheet: str | None = None
-    """Of a workbook with several."""
 
 
 class RuleModel(StrictModel):

@@ -1,5 +1,6 @@
 """Loads a decision table's rows from the rule set or a file, and checks that unique rows do not overlap."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,18 +11,22 @@ from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import LoadContext, list_at, mapping_at
 from rulestream.config.yaml_nodes import Node
 from rulestream.errors import SetupError
+from rulestream.expr.expression import Expression
 from rulestream.expr.parser import from_constant, parse
 from rulestream.expr.paths import Path, format_field, overlap, parse_field
 from rulestream.expr.syntax import ExpressionError, Scope
+from rulestream.expr.times import parse_time, parse_timestamp
 from rulestream.expr.types import DeclaredType
-from rulestream.expr.values import KINDS, Kind, Value
+from rulestream.expr.values import KINDS, Kind, Row, Value, to_text
+from rulestream.io.cells import PARSERS, read_number
+from rulestream.io.items import ExpectedColumns
 from rulestream.io.records import CsvTable
+from rulestream.io.text import warn
 from rulestream.results.result import Status
 from rulestream.rules.cells import (
     AnyBut,
     Cell,
     Interval,
-    ReadNumber,
     cell_from_csv,
     cell_from_yaml,
     constant_from_csv,
@@ -34,6 +39,10 @@ from rulestream.rules.tree import Condition, TableRow, Write
 _Spans: TypeAlias = list[tuple[int, int]]
 """What a cell matches, as half-open ranges on a line that has all of its key's values in order."""
 
+_LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
+_LOCAL_DATE = re.compile(r"\d\d?[-./]\d\d?[-./]\d{4}\b.*|\d{4}/\d\d?/\d.*|\d\d?/\d\d?/\d\d|\d\d?[- ][A-Za-z]{3}[- ]\d+")
+_DOUBTFUL = re.compile(r"[$€£] ?-?\d[\d.,]*|-?\d[\d.,]* ?[%$€£]")
+_NUMERIC_CONDITION = re.compile(r"(?:[<>]=?|[≤≥]|[\[(].*\.\.) ?-?\d+(?:[.,]\d+)?[\])]?")
 _MAX_OVERLAPS = 100
 _KIND_WIDTH = 1 << 32
 _KIND_STARTS = {kind: number * _KIND_WIDTH for number, kind in enumerate(Kind)}  # null comes first
@@ -55,7 +64,7 @@ class TableLoader:
             self.context.report(node.key or node, "a table has either rows, at least one, or a file")
         rows = [self._yaml_row(number, row) for number, row in enumerate(list_at(node, "rows"), 1)]
         if model.file is not None:
-            rows = self.context.attempt(node["file"], lambda: self._csv_rows(node["file"], model.sheet)) or []
+            rows = self.context.attempt(node["file"], lambda: self._csv_rows(node["file"], model)) or []
         for row in rows:
             for one, other in combinations(row.then, 2):
                 if overlap(one.path, other.path):
@@ -76,7 +85,8 @@ class TableLoader:
     def _yaml_condition(self, node: Node) -> Condition | None:
         name = node.key or node
         key = self.context.attempt(name, lambda: self._key(str(name.value)))
-        cell = self.context.attempt(node, lambda: cell_from_yaml(node.plain()))
+        is_string = bool(key and self._kind_of(key) is Kind.TEXT)
+        cell = self.context.attempt(node, lambda: cell_from_yaml(node.plain(), is_string))
         return Condition(key, cell) if key and cell else None
 
     def _yaml_write(self, node: Node) -> Write | None:
@@ -96,15 +106,24 @@ class TableLoader:
     def _write(self, field: Path, value: Value) -> Write:
         return Write(self.scope.element + field, from_constant(value, self.scope, is_written=True))
 
-    def _csv_rows(self, node: Node, sheet: str | None) -> list[TableRow]:
+    def _kind_of(self, key: Expression) -> Kind | None:
+        location = key.typing.locations.get(key.tree)
+        declared = self.types.get(location.path) if location else None
+        return declared.kind if declared else None
+
+    def _csv_rows(self, node: Node, model: TableModel) -> list[TableRow]:
         file = self.context.file(node)
-        table = CsvTable(file, sheet=sheet)
-        source, records = SourceFile(file, table.text()), list(table.rows())
-        parsers = {column: self._column_parser(table, column) for column in table.columns}
+        table = CsvTable(file, model.read_options(ExpectedColumns(keeps_number_cells=True)))
+        records = dict(table.rows())
+        parsers = {column: self._column_parser(table, column, records) for column in table.columns}
+        lines = (records.get(line, {}).values() for line in range(1, max(records, default=0) + 1))
+        source = SourceFile(
+            file, "\n".join(" | ".join(each or "" for each in cells).replace("\n", " ") for cells in lines)
+        )
         if not records:
             raise SetupError(f"{file} has no rows")
         rows = []
-        for number, (line, cells) in enumerate(records, 1):
+        for number, (line, cells) in enumerate(records.items(), 1):
             origin = Node(None, source, source.start_of(line), source.start_of(line))
             parts = []
             for column, cell in cells.items():
@@ -118,21 +137,23 @@ class TableLoader:
             rows.append(TableRow(number, origin, conditions, then, status))
         return rows
 
-    def _column_parser(self, table: CsvTable, column: str) -> Callable[[str], Condition | Write | Status | None]:
+    def _column_parser(self, table: CsvTable, column: str, records: dict[int, Row]) -> Callable[[str], object]:
         """Returns the parser for the column's cells."""
         prefix, colon, name = (part.strip() for part in column.partition(":"))
         try:
             match prefix.lower(), colon:
                 case "if", ":":
                     key = parse(name, self.scope)
-                    location = key.typing.locations.get(key.tree)
-                    numbers = _number_parser(table, self.types.get(location.path) if location else None)
-                    read = cache(partial(cell_from_csv, read_number=numbers))
+                    kind = self._kind_of(key)
+                    is_numeric = any(_NUMERIC_CONDITION.fullmatch(row[column] or "") for row in records.values())
+                    constants = partial(_condition_constant, table, column, kind, is_numeric)
+                    read = cache(partial(cell_from_csv, read=constants, is_string=kind is Kind.TEXT))
                     return lambda cell: Condition(key, read(cell))
                 case "then", ":":
                     field = self._field(name)
-                    numbers = _number_parser(table, self.types.get(self.scope.element + field))
-                    return lambda cell: self._write(field, constant_from_csv(cell, numbers))
+                    declared = self.types.get(self.scope.element + field)
+                    constants = partial(_constant, table, column, declared.kind if declared else None)
+                    return lambda cell: self._write(field, constant_from_csv(cell, constants))
                 case "status", "":
                     return _status
                 case "description", "":
@@ -142,8 +163,33 @@ class TableLoader:
         raise SetupError(f"{table.path}: name the column {column} if:{column}, then:{column}, status or description")
 
 
-def _number_parser(table: CsvTable, declared: DeclaredType | None) -> ReadNumber:
-    return (lambda _: None) if declared and declared.kind is Kind.TEXT else table.number
+def _constant(table: CsvTable, column: str, declared: Kind | None, text: str) -> Value:
+    """As in a file of records, but that digits with a leading zero are text unless they are declared a number."""
+    if declared is Kind.TEXT or (declared is None and _LEADING_ZERO.match(text)):
+        return None
+    kind = declared if declared in PARSERS else Kind.NUMBER
+    if kind is Kind.NUMBER:
+        number = table.value(column, text, kind)
+        if number is None and not declared and (_DOUBTFUL.fullmatch(text) or _LOCAL_DATE.fullmatch(text)):
+            warn(f"{table.path}: column {column} has text such as a date or an amount; declare its field under `types`")
+        return read_number(text, ".") if number is None else number  # 2.5 is typed so among decimal commas too
+    if parse_timestamp(text) or parse_time(text):
+        return None
+    value = table.value(column, text, kind)
+    return value if value is None or kind is Kind.BOOLEAN else to_text(value)
+
+
+def _condition_constant(table: CsvTable, column: str, declared: Kind | None, is_numeric: bool, text: str) -> Value:
+    if not declared and _LOCAL_DATE.fullmatch(text):
+        declared = Kind.TIMESTAMP if ":" in text else Kind.DATE
+    value = _constant(table, column, declared, text)
+    if value is None and not (parse_timestamp(text) or parse_time(text)):
+        # A word such as n/a may be there to catch bad values.
+        if (is_numeric or declared in PARSERS) and declared is not Kind.TEXT and re.search(r"\d", text):
+            raise ValueError(f"{text} is not a {declared or 'number'}; to match this text, put it in single quotes")
+        if re.search(r"\w ?[,;] ?\w", text):
+            warn(f"{table.path}: column {column} has text with a comma; if it is a list, write it as [DE, AT]")
+    return value
 
 
 def _status(cell: str) -> Status:

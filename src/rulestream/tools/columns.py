@@ -2,7 +2,7 @@
 
 from rulestream.expr.paths import format_field
 from rulestream.expr.values import Kind, to_json
-from rulestream.io.cells import ExpectedColumns
+from rulestream.io.items import ExpectedColumns
 from rulestream.rules.ruleset import RuleSet
 
 _TYPE_NAMES = {Kind.NUMBER: "double", Kind.BOOLEAN: "boolean"}
@@ -22,7 +22,8 @@ def columns_for(ruleset: RuleSet) -> ExpectedColumns:
                 errors[name] = _conflict(name, uses, _TYPE_NAMES[parsed[-1]])
     compared = {read.location.path for rule in ruleset.rules for read in rule.reads if read.compared_with}
     untyped = compared - ruleset.expected_kinds.keys() - ruleset.types.keys()
-    return ExpectedColumns(kinds, errors, frozenset(name for name in names if (name,) in untyped))
+    types = {name: ruleset.types[name,] for name in names if (name,) in ruleset.types}
+    return ExpectedColumns(kinds, errors, frozenset(name for name in names if (name,) in untyped), types)
 
 
 def _conflict(name: str, uses: frozenset[Kind], type_name: str) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import BinaryIO, cast
@@ -12,10 +12,11 @@ import msgspec
 from rulestream.codecs.messages import FileRecord, count_of, location_of, records_in
 from rulestream.codecs.options import RecordOptions
 from rulestream.engine.engine import Engine
+from rulestream.engine.missing_fields import MissingFields
 from rulestream.errors import BadRecordError
-from rulestream.expr.paths import DESCENT, Path, format_field
-from rulestream.expr.values import Row, Value, to_json
-from rulestream.formatting import counted, nearest
+from rulestream.expr.paths import format_field
+from rulestream.expr.values import Row, to_json
+from rulestream.formatting import counted
 from rulestream.io.items import TABLE_FORMATS, AvroBlock, Unreadable
 from rulestream.io.records import RecordFile
 from rulestream.io.text import Note, is_utf8
@@ -23,64 +24,6 @@ from rulestream.io.writers import DocumentWriter
 from rulestream.results.result import RANK, Status
 from rulestream.rules.outcome import Outcome, OutcomeEntry
 from rulestream.rules.ruleset import RuleSet
-
-_MOST_NEIGHBOURS = 1000
-
-
-@dataclass(slots=True)
-class _Search:
-    depth: int = 0
-    """How many steps of the path some record had."""
-    neighbours: set[str] = field(default_factory=set)
-    """The names that stood where the next step should have."""
-
-
-class AbsentFields:
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._searches = {path: _Search() for path in paths if path}
-        self._has_looked = False
-
-    def look_at(self, row: Row) -> None:
-        if self._searches:
-            self._has_looked = True
-            for path in [path for path, search in self._searches.items() if _has(row, path, 0, search)]:
-                del self._searches[path]
-
-    def warnings(self) -> list[str]:
-        if not self._has_looked:
-            return []
-        # Of fields beneath a missing one, only that one is worth a word.
-        return sorted({_warning(path[: search.depth + 1], search) for path, search in self._searches.items()})
-
-
-def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
-    if depth == len(path):
-        return True
-    if depth > search.depth:
-        search.depth, search.neighbours = depth, set()
-    step = path[depth]
-    if not isinstance(step, str):
-        members = value if type(value) is list else value.values() if type(value) is dict else ()
-        if step is DESCENT:
-            return _has(value, path, depth + 1, search) or any(_has(each, path, depth, search) for each in members)
-        return depth + 1 == len(path) or any(_has(member, path, depth + 1, search) for member in members)
-    if type(value) is not dict:
-        return False
-    if step in value:
-        return _has(value[step], path, depth + 1, search)
-    if depth == search.depth and len(search.neighbours) < _MOST_NEIGHBOURS:
-        search.neighbours.update(value)
-    return False
-
-
-def _warning(path: Path, search: _Search) -> str:
-    *parents, name = path
-    if not isinstance(name, str):
-        return f"rules read the elements of {format_field(parents)}, and no record had any"
-    near = nearest(name, sorted(search.neighbours))
-    hint = f"; did you mean {format_field([*parents, near])}?" if near else ""
-    return f"rules read {format_field(path)}, and no record had it{hint}"
-
 
 _COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
 _MOST_OUTCOMES = 256
@@ -117,6 +60,13 @@ class ValidationSummary:
     def failed(self) -> bool:
         self._flush()
         return bool(self._records[Status.FAIL] or self.unreadable)
+
+    @property
+    def checks(self) -> int:
+        """How many results so far are not SKIP."""
+        self._flush()
+        rules = (*self._rules.values(), *self._shadow_rules.values())
+        return sum(rule.counts.total() - rule.counts["SKIP"] for rule in rules)
 
     def table(self) -> list[str]:
         self._flush()
@@ -211,9 +161,27 @@ class Rejects:
 class Validation:
     def __init__(self, ruleset: RuleSet, options: RecordOptions, now: datetime | None = None) -> None:
         self.summary = ValidationSummary()
-        protected = {each.path for each in ruleset.protections if not each.is_bare_key} - ruleset.writes
-        self.absent = AbsentFields(ruleset.inputs | protected)
-        self._engine = Engine(ruleset, options, now=now, on_row=self.absent.look_at)
+        self.errors: list[str] = []
+        """For each file in which no rule checked anything, because its fields are not where the rules look."""
+        self._inputs = ruleset.inputs
+        self._protected = {each.path for each in ruleset.protections if not each.is_bare_key} - ruleset.writes
+        self._missing = MissingFields(ruleset.inputs | self._protected)
+        self._missing_in_file = MissingFields(())
+        self._engine = Engine(ruleset, options, now=now, on_row=self._look_at)
+
+    def warnings(self) -> list[str]:
+        found = [
+            str(each).replace("rules read", "`protect` names")
+            if each.path in self._protected - self._inputs
+            else str(each)
+            for each in self._missing.found()
+        ]
+        is_idle = self._missing.rows and not self.summary.checks and not self.errors and self._inputs
+        return [*found, "no rule checked anything"] if is_idle else found
+
+    def _look_at(self, row: Row) -> None:
+        self._missing.look_at(row)
+        self._missing_in_file.look_at(row)
 
     def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:
         """`advance` is called with how many more bytes of the file are done."""
@@ -222,7 +190,8 @@ class Validation:
             writer.flush()
             advance(size)
 
-        write, count = writer.write, self.summary.count
+        write, count, checks_before = writer.write, self.summary.count, self.summary.checks
+        self._missing_in_file = MissingFields(self._inputs)
         for processed in self._engine.process(records_in([source], before_reading)):
             record = cast("FileRecord", processed.message)
             if processed.error:
@@ -232,3 +201,9 @@ class Validation:
             count(processed.outcome, record)
             if processed.value is not None:
                 write(processed.value, source.format in TABLE_FORMATS)
+        misplaced = [(each.path, each.misplaced) for each in self._missing_in_file.found() if each.misplaced]
+        if misplaced and self.summary.checks == checks_before:
+            places = ", ".join(f"{format_field(path)} is at {format_field(other)}" for path, other in misplaced)
+            self.errors.append(
+                f"{source.name}: no rule checked anything, because {places}; change the rules or the file"
+            )

@@ -13,13 +13,13 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import topics_of, warn_of_empty_lookups
+from rulestream.cli.file_options import with_file_options
 from rulestream.codecs.messages import Message, records_in
 from rulestream.engine.engine import Engine
 from rulestream.errors import SetupError
 from rulestream.expr.times import clock
 from rulestream.formatting import counted
-from rulestream.io.cells import ExpectedColumns
-from rulestream.io.items import ReadOptions
+from rulestream.io.items import ExpectedColumns, ReadOptions
 from rulestream.rules.loader import load_ruleset
 from rulestream.rules.ruleset import RuleSet
 from rulestream.tools.columns import columns_for
@@ -34,6 +34,7 @@ def _limit(text: str) -> str:
     return text
 
 
+@with_file_options
 def command(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The rule set as it is.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The rule set as it would be.")],
@@ -51,18 +52,13 @@ def command(
     ] = None,
     now: common.Now = None,
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Show how many statuses and values a new version of a rule set would change, by rule, with examples."""
     common.use_plugins(plugins, config)
     rulesets, now = (load_ruleset(old), load_ruleset(new)), now or clock()
     comparison = RuleSetDiff(*rulesets)
-    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet)
     if config:
         _compare_with_kafka(comparison, config, data or [], last or _LAST, how, now)
     elif last:
@@ -99,8 +95,8 @@ def _from_files(paths: list[Path], how: ReadOptions, old: RuleSet, new: RuleSet)
     """Read once, unless the rule sets take a column of a table for different kinds."""
     ours, theirs = columns_for(old), columns_for(new)
     both = ExpectedColumns({**ours.kinds, **theirs.kinds}, {**ours.errors, **theirs.errors})
-    as_new = common.sources(paths, replace(how, columns=both))
+    as_new = common.sources(paths, replace(how, expected=both))
     old_columns = replace(both, kinds={**theirs.kinds, **ours.kinds})
     if old_columns.kinds == both.kinds or any(source.size is None for source in as_new):
         return tee(records_in(as_new))
-    return records_in(common.sources(paths, replace(how, columns=old_columns))), records_in(as_new)
+    return records_in(common.sources(paths, replace(how, expected=old_columns))), records_in(as_new)

@@ -1,5 +1,6 @@
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile, topics_of, warn_of_empty_lookups
+from rulestream.cli.file_options import with_file_options
 from rulestream.codecs.messages import FileRecord, count_of, location_of, records_in
 from rulestream.engine.engine import Engine, Processed
 from rulestream.errors import SetupError
@@ -20,6 +22,7 @@ _ADDRESS = re.compile(r"([\w.-]+)/([0-9]{1,9})/([0-9]{1,18})")
 _FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,18})")
 
 
+@with_file_options
 def command(
     ruleset: RuleSetFile,
     record: Annotated[
@@ -32,12 +35,8 @@ def command(
     source: Annotated[bool, typer.Option("--source", help="Print the generated Python instead.")] = False,
     now: common.Now = None,
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Show what each rule made of one record: the values that it saw, why it was skipped, and what it wrote."""
     common.use_plugins(plugins, config)
@@ -62,7 +61,7 @@ def command(
     elif record.lstrip().startswith("{"):
         [processed] = engine.process([FileRecord(os.fsencode(record), "the record")])
     else:
-        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
+        how = replace(how, expected=columns_for(rules))
         processed = _in_file(record, engine, how)
     if source:
         print((processed.trace.program if processed.trace else Program(rules)).source, end="")

@@ -1,40 +1,38 @@
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rulestream.cli import common
+from rulestream.cli.file_options import with_file_options
 from rulestream.errors import SetupError
-from rulestream.io.items import ReadOptions
+from rulestream.io.items import ExpectedColumns, ReadOptions
 from rulestream.io.text import cannot_open
 from rulestream.tools.contracts.forms import form_of_file
 from rulestream.tools.starter import SETTINGS_FILE, drafted_project, example_project
 
 
+@with_file_options
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where the files go.")] = Path(),
     sample: Annotated[
         Path | None, typer.Option("--from", metavar="SAMPLE", help="Draft the rules from these records.")
     ] = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Write a working settings file, rule set and tests. Overwrites nothing."""
     if sample is None:
         files = example_project()
-    elif input_format is None and (form := form_of_file(sample)):
+    elif how.input_format is None and (form := form_of_file(sample)):
         advice = (
             f"to make rules from it, run: rulestream import {shlex.quote(str(sample))} -o {shlex.quote(str(folder))}"
         )
         raise SetupError(f"{sample} is {form.value}, not sample records; {advice}")
     else:
-        [source] = common.sources(
-            [sample], ReadOptions(input_format, encoding, delimiter, None, header_line, sheet=sheet)
-        )
+        [source] = common.sources([sample], replace(how, expected=ExpectedColumns(guesses=True)))
         files = drafted_project(source)
     if taken := [name for name in files if (folder / name).exists() and name != SETTINGS_FILE]:
         raise SetupError(f"{folder / taken[0]} is there already; name another folder, as in: rulestream init FOLDER")

@@ -7,6 +7,7 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.common import RuleSetFile
+from rulestream.cli.file_options import with_file_options
 from rulestream.codecs.messages import records_in
 from rulestream.codecs.registry import Registry
 from rulestream.errors import SetupError
@@ -20,6 +21,7 @@ from rulestream.tools.columns import columns_for
 from rulestream.tools.lint import context_from_file, context_from_sample, context_from_subject
 
 
+@with_file_options
 def command(
     ruleset: RuleSetFile,
     schema: Annotated[
@@ -30,12 +32,8 @@ def command(
     key: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A column of the Kafka key.")] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings: registry and pipelines.")] = None,
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Find mistakes in a rule set: unknown fields, wrong types, idle rules, and gaps and overlaps in decisions.
 
@@ -45,7 +43,7 @@ def command(
     rules = load_ruleset(ruleset)
     context = LintContext() if schema is None else _of_schema(rules, schema, config)
     if sample:
-        how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
+        how = replace(how, expected=columns_for(rules))
         seen = context_from_sample(rules, records_in(common.sources([sample], how)))
         context = replace(context, has_changes=context.has_changes or seen.has_changes) if schema else seen
     try:

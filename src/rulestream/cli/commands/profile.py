@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from rulestream.cli import common
+from rulestream.cli.file_options import with_file_options
 from rulestream.cli.services import Config, UntilIdle
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
@@ -30,6 +31,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Write the report as JSON."
 
 
 @command.command()
+@with_file_options
 def learn(
     source: SourceName,
     output: Output = None,
@@ -43,12 +45,8 @@ def learn(
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Learn a reference profile from a source's first records."""
     from rulestream.profiles import description, learning, storage
@@ -57,13 +55,7 @@ def learn(
 
     _reject_overwrite(output, Path(source), config, ruleset)
     common.use_plugins(plugins, config)
-    how = SourceOptions(
-        common.note,
-        config,
-        ruleset,
-        ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet),
-    )
-    records, paths = open_source(source, how), paths_of(sensitive or ())
+    records, paths = open_source(source, SourceOptions(common.note, config, ruleset, how)), paths_of(sensitive or ())
     profiles = learning.learn(records, tables or (), size or None, paths)
     reject_unused_paths(paths, profiles)
     _write(output, storage.serialize_profiles(profiles))
@@ -84,6 +76,7 @@ def show(profile: ProfileFile, tables: Tables = None) -> None:
 
 
 @command.command()
+@with_file_options
 def compare(
     profile: ProfileFile,
     source: SourceName,
@@ -99,12 +92,8 @@ def compare(
         Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
     ] = None,
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Report how far a source conforms to a profile. Exits 1 on a deviation."""
     from rulestream.profiles import learning, storage
@@ -115,14 +104,12 @@ def compare(
     if len(references) == 1 == len(tables or ()):
         references = [references[0].model_copy(update={"table": name}) for name in tables or ()]
     common.use_plugins(plugins, config)
-    how = SourceOptions(
-        common.note,
-        config,
-        ruleset,
-        ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, sheet=sheet),
-    )
     chosen = storage.select_tables(references, tables or (), str(profile))
-    report = learning.compare(chosen, open_source(source, how), DriftOptions(method, threshold, batch))
+    report = learning.compare(
+        chosen,
+        open_source(source, SourceOptions(common.note, config, ruleset, how)),
+        DriftOptions(method, threshold, batch),
+    )
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
     _exit(report.unreadable, deviates=report.deviates)
 

@@ -1,12 +1,14 @@
 import os
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
 import typer
 
 from rulestream.cli import common
+from rulestream.cli.file_options import with_file_options
 from rulestream.codecs.options import Layout, RecordOptions
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
@@ -20,6 +22,7 @@ from rulestream.tools.columns import columns_for
 from rulestream.tools.validate import Rejects, Validation
 
 
+@with_file_options
 def command(
     ruleset: Annotated[Path, typer.Argument(metavar="RULESET", help="The rule set's YAML file.")],
     files: Annotated[
@@ -37,12 +40,8 @@ def command(
         Literal["auto", "debezium", "none"], typer.Option(help="Whether records are change records.")
     ] = "auto",
     plugins: common.Plugins = None,
-    input_format: common.InputFormat = None,
-    encoding: common.Encoding = None,
-    delimiter: common.Delimiter = None,
-    decimal_mark: common.DecimalMark = None,
-    header_line: common.HeaderLine = None,
-    sheet: common.Sheet = None,
+    *,
+    how: ReadOptions,
 ) -> None:
     """Run a rule set over files or standard input.
 
@@ -50,7 +49,7 @@ def command(
     """
     common.use_plugins(plugins)
     rules = load_ruleset(ruleset)
-    how = ReadOptions(input_format, encoding, delimiter, decimal_mark, header_line, columns_for(rules), sheet=sheet)
+    how = replace(how, expected=columns_for(rules))
     sources = common.sources(files, how)
     as_csv = output_format == "csv"
     options = RecordOptions(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
@@ -75,9 +74,11 @@ def command(
         raise cannot_open("cannot write the output", error) from None
     for line in validation.summary.table():
         common.note(line)
-    for warning in validation.absent.warnings():
+    for warning in validation.warnings():
         common.note(f"warning: {warning}")
     common.note(validation.summary.totals())
+    if validation.errors:
+        raise SetupError("\n".join(validation.errors))
     raise typer.Exit(int(validation.summary.failed))
 
 

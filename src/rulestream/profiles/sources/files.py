@@ -1,6 +1,5 @@
 """A file of records, or standard input."""
 
-import re
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path as FilePath
@@ -11,8 +10,7 @@ from rulestream.errors import BadRecordError
 from rulestream.expr.paths import Path, parse_path
 from rulestream.expr.types import DeclaredType
 from rulestream.expr.values import Kind, Row
-from rulestream.io.cells import ExpectedColumns, evident_layouts, is_numeral
-from rulestream.io.items import ReadOptions
+from rulestream.io.items import ExpectedColumns, ReadOptions
 from rulestream.io.records import STANDARD_INPUT, read_records
 from rulestream.io.text import Note
 from rulestream.profiles.model import Origin, Profile
@@ -25,7 +23,6 @@ _KINDS = {
     "date": Kind.DATE,
     "timestamp": Kind.TIMESTAMP,
 }
-_CODE = re.compile(r"0[0-9]+|\+[0-9]{9,}")
 _MOST_NOTED = 5
 
 
@@ -39,7 +36,7 @@ class FileSource(RecordSource):
         return [SourceTable(names[0] if names else FilePath(self.origin.name.removesuffix(".gz")).stem)]
 
     def rows(self, table: SourceTable, reference: Profile | None = None) -> Generator[Row, None, None]:
-        source = read_records(self._path, replace(self._options, columns=self._columns(reference)), self._note)
+        source = read_records(self._path, replace(self._options, expected=self._columns(reference)), self._note)
         for record in records_in([source]):
             try:
                 row = self._reader.read(record).row
@@ -58,18 +55,4 @@ class FileSource(RecordSource):
             parse_path(name): _KINDS.get(each.data_type, Kind.TEXT) for name, each in fields.items() if each.data_type
         }
         kinds |= {path: declared.kind for path, declared in self._types.items()}
-        return ExpectedColumns(
-            {str(path[0]): kind for path, kind in kinds.items() if len(path) == 1}, guess=_guess_kind
-        )
-
-
-def _guess_kind(cells: Sequence[str]) -> Kind:
-    """What most of a column's first cells are. Leading zeros make digits a code."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    if filled and all(cell.lower() in ("true", "false") for cell in filled):
-        return Kind.BOOLEAN
-    if 2 * sum(map(is_numeral, filled)) >= len(filled):
-        return Kind.TEXT if any(map(_CODE.fullmatch, filled)) else Kind.NUMBER
-    if evident_layouts(filled, with_clock=True):
-        return Kind.TIMESTAMP if any(":" in cell for cell in filled) else Kind.DATE
-    return Kind.TEXT
+        return ExpectedColumns({str(path[0]): kind for path, kind in kinds.items() if len(path) == 1}, guesses=True)

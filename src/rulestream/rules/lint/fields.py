@@ -101,14 +101,10 @@ class _FieldSearch:
 
 
 def _unknown_lookup_columns(rule: Rule, clause: Clause) -> Iterator[LintWarning]:
-    for node in ast.walk(clause.expression.tree):
-        match node:
-            case ast.Subscript(
-                ast.Call(ast.Name("lookup"), [_, _, ast.Constant(str(name)), _]), ast.Constant(str(column))
-            ):
-                if (columns := clause.expression.scope.lookups[name].columns) and column not in columns:
-                    problem = f"the lookup {name} has no column {column}{did_you_mean(column, columns)}"
-                    yield LintWarning.of("unknown-field", rule, clause.diagnostic(problem, node))
+    for name, column, node in clause.expression.lookup_columns():
+        if (columns := clause.expression.scope.lookups[name].columns) and column not in columns:
+            problem = f"the lookup {name} has no column {column}{did_you_mean(column, columns)}"
+            yield LintWarning.of("unknown-field", rule, clause.diagnostic(problem, node))
 
 
 def type_errors(ruleset: RuleSet, plan: Plan, _: LintContext) -> Iterator[LintWarning]:

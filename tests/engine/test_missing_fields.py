@@ -1,14 +1,14 @@
 import pytest
 
+from rulestream.engine.missing_fields import MissingFields
 from rulestream.expr.paths import parse_path
-from rulestream.tools.validate import AbsentFields
 
 
 def warnings(fields, rows):
-    absent = AbsentFields(map(parse_path, fields))
+    absent = MissingFields(map(parse_path, fields))
     for row in rows:
         absent.look_at(row)
-    return absent.warnings()
+    return list(map(str, absent.found()))
 
 
 def test_a_field_that_one_record_had_even_as_null_is_no_slip():
@@ -34,6 +34,8 @@ def test_nothing_is_missed_where_there_were_no_records():
             {"address": {}},
             "rules read adress, and no record had it; did you mean address?",
         ),
+        (["order_id"], {"orderId": 1}, "rules read order_id, and no record had it; did you mean orderId?"),
+        (["qty"], {"data": [{"QTY": 1}]}, "rules read qty, and no record had it; did you mean data[*].QTY?"),
         (["items[*].qty"], {"items": []}, "rules read the elements of items, and no record had any"),
     ],
 )
