@@ -3,8 +3,10 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
 from itertools import groupby
 from keyword import iskeyword
 from typing import Any
@@ -15,9 +17,11 @@ from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from rulestream.expr.functions import FUNCTIONS
-from rulestream.expr.numbers import number_from_text
 from rulestream.expr.paths import EACH, Path, format_field
+from rulestream.expr.times import parse_timestamp
 from rulestream.expr.values import KINDS, Kind, Row, UnreadableValue, Value
+from rulestream.formatting import counted
+from rulestream.io.cells import is_code_name
 from rulestream.profiles.model import FieldProfile, Profile
 from rulestream.rules.profile_rule import FITTING_TYPES, Expectation, expectations, rule_names
 
@@ -34,6 +38,13 @@ _FORMS = {
     "is_iban": ("iban", "GB82WEST12345698765432"),
     "is_timestamp": ("date", "2024-01-31"),
 }
+_DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y")
+_NUMBER_CODE = re.compile(r"status|state|type|kind|code|category|class|level|flag|rating|priority|grade", re.I)
+_NATURAL_RANGES = {r"lat(itude)?": (-90, 90), r"lon(g|gitude)?|lng": (-180, 180), r"pct|percent(age)?": (0, 100)}
+_TIME_TYPES = FITTING_TYPES["timestamp"]
+_IS_NUMBER = "is_number(_value)"
+_RULES_PER_RECORD = 2
+_FEWEST_ALLOWED_RULES, _MOST_RULES = 30, 300
 _PERSONAL = re.compile(
     r"mail|phone|address|birth|born|(first|last|full|sur).?name|iban|ssn|passw|secret|token|card", re.I
 )
@@ -83,6 +94,33 @@ def _ruleset_yaml(
     return to_yaml({"ruleset": name, **declarations, "stages": stages}, comment)
 
 
+def _within_reason(rules: list[_Rule], records: int) -> tuple[list[_Rule], str]:
+    """A few records vouch for only so many rules: those of the outermost fields. Also returns a remark, if it cuts."""
+    most = min(max(_RULES_PER_RECORD * records, _FEWEST_ALLOWED_RULES), _MOST_RULES)
+    kept = set(sorted(rules, key=lambda rule: len(rule.path))[:most])
+    remark = f"\n# Left out: {counted(len(rules) - most, 'more rule')}, for the later and more deeply nested fields."
+    return [rule for rule in rules if rule in kept], remark if len(rules) > most else ""
+
+
+def _natural_range(path: Path, low: Value, high: Value) -> tuple[int, int] | None:
+    """What the field's name says that its numbers lie within, if they do."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(path[-1]))
+    for name, (least, most) in _NATURAL_RANGES.items():
+        if any(re.fullmatch(name, word, re.I) for word in words) and least <= low and high <= most:
+            return least, most
+    return None
+
+
+def _are_codes(path: Path, numbers: Iterable[Value]) -> bool:
+    """Whether a few whole numbers are flags or codes, and not small quantities."""
+    return set(numbers) == {0, 1} or bool(_NUMBER_CODE.search(str(path[-1])))
+
+
+def _date_format(texts: Iterable[str]) -> str | None:
+    fitting = [format for format in _DATE_FORMATS if all(parse_timestamp(text, format) for text in texts)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
 def _with_quotes(value: Any) -> Any:
     """Quotes all but the plainest text, because the rule loader rejects unquoted scalars that look like mistakes."""
     if isinstance(value, str) and not isinstance(value, LiteralScalarString):
@@ -119,6 +157,7 @@ class _Field:
     bad: Value = None
     """Invented, like `good`: the sample's own values must not end up in a test file."""
     is_sensitive: bool = False
+    declared: str | None = None
 
 
 class SampleDraft:
@@ -133,14 +172,15 @@ class SampleDraft:
         leaves = [path for path in values if path and _is_plain_field(path, types)]
         fields = [_infer_field(path, values[path], len(values[element_path(path)]), is_table) for path in leaves]
         self._fields = [field for field in fields if field.is_required or field.check or field.is_sensitive]
-        self._rules = list(self._named_rules())
+        self._rules, self._remark = _within_reason(list(self._named_rules()), len(rows))
 
     def ruleset(self) -> str:
         comment = (
             f"Drafted from {self._count} records, which all pass. Keep the rules that have to hold for every record."
         )
         sensitive = [format_field(field.path) for field in self._fields if field.is_sensitive]
-        return _ruleset_yaml(comment, self._name, "validate", self._rules, sensitive, {})
+        types = {format_field(field.path): field.declared for field in self._fields if field.declared}
+        return _ruleset_yaml(comment + self._remark, self._name, "validate", self._rules, sensitive, types)
 
     def tests(self) -> str:
         names = {"PASS": "a good record passes", "WARN": "odd values warn", "FAIL": "missing values fail"}
@@ -149,7 +189,8 @@ class SampleDraft:
 
     def _test(self, name: str, status: str) -> dict[str, Any]:
         record: Row = {}
-        for field in self._fields:
+        checked = {rule.path for rule in self._rules}
+        for field in (field for field in self._fields if field.path in checked):
             value = None if status == "FAIL" else field.bad if status == "WARN" and field.check else field.good
             record = _set_path(record, field.path, value)
         test = {"name": name, "record": {key: inline(value) for key, value in record.items()}, "status": status}
@@ -189,21 +230,54 @@ def _infer_field(path: Path, found: list[Value], elements: int, is_table: bool) 
     is_required = sum(value is not None for value in found) == elements and len(values) == len(found)
     is_personal = bool(_PERSONAL.search(format_field(path)))
     kinds = {KINDS[type(value)] for value in values}
-    if is_table and values and all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", value) for value in values):
-        kinds, values = {Kind.NUMBER}, list(map(number_from_text, values))
+    plain = _Field(path, is_required, None, "x", "?", is_personal)
     if kinds == {Kind.NUMBER}:
-        check = ("not-negative", "{} >= 0") if min(values) >= 0 else None
-        return _Field(path, is_required, check, 1, -1, is_personal)
+        return _number_field(replace(plain, good=1), values)
     if kinds == {Kind.TEXT}:
-        for function, (word, good) in _FORMS.items():
-            if all(FUNCTIONS[function](value) for value in values):
-                is_personal |= word in ("email", "iban")
-                return _Field(path, is_required, (f"is-{word}", function + "({})"), good, "?", is_personal)
-        codes = sorted(set(values))
-        are_few = 1 < len(codes) <= _MOST_CODES and len(values) >= _RECORDS_PER_CODE * len(codes)
-        if are_few and not is_personal and all(re.fullmatch(r"[\w ./+-]{1,30}", code) for code in codes):
-            return _Field(path, is_required, ("known", f"{{}} in {codes}"), codes[0], "?")
-    return _Field(path, is_required, None, True if kinds == {Kind.BOOLEAN} else "x", is_sensitive=is_personal)
+        return _text_field(plain, values)
+    if kinds == {Kind.BOOLEAN}:
+        return replace(plain, good=True, check=("known", "{} in [true, false]") if is_table else None)
+    if is_table and kinds in ({Kind.DATE}, {Kind.TIMESTAMP}):  # read in the file's own layout only if declared
+        kind = kinds.pop()
+        return replace(plain, good="2024-01-31", check=("is-date", f"is_{kind}({{}})"), declared=kind.value)
+    return plain
+
+
+def _few(values: list[Value]) -> list[Value]:
+    codes = sorted(set(values))
+    return codes if 1 < len(codes) <= _MOST_CODES and len(values) >= _RECORDS_PER_CODE * len(codes) else []
+
+
+def _number_field(plain: _Field, values: list[Value]) -> _Field:
+    low, high, are_whole = min(values), max(values), all(type(value) is int for value in values)
+    if is_code_name(str(plain.path[-1])):
+        return plain
+    if are_whole and (codes := _few(values)) and _are_codes(plain.path, codes) and not plain.is_sensitive:
+        return replace(plain, check=("known", f"{{}} in {codes}"), good=low, bad=low - 1)
+    if ends := _natural_range(plain.path, low, high):
+        return replace(plain, check=("range", f"{ends[0]} <= {{}} <= {ends[1]}"), bad=ends[0] - 1)
+    return replace(plain, check=("not-negative", "{} >= 0"), bad=-1) if low >= 0 else plain
+
+
+def _text_field(plain: _Field, values: list[str]) -> _Field:
+    widths = set(map(len, values))
+    if all(value.isascii() and value.isdigit() for value in values) and len(widths) == 1 and not _few(values):
+        width = widths.pop()
+        check = ("pattern", f"matches({{}}, '[0-9]{{{width}}}')") if len(values) >= _FEWEST_FOR_A_PATTERN else None
+        return replace(plain, check=check, good="1" * width)
+    for function, (word, good) in _FORMS.items():
+        if all(FUNCTIONS[function](value) for value in values):
+            is_sensitive = plain.is_sensitive or word in ("email", "iban")
+            return replace(plain, check=(f"is-{word}", function + "({})"), good=good, is_sensitive=is_sensitive)
+    if format := _date_format(values):
+        return replace(plain, check=("is-date", f"is_date({{}}, '{format}')"), good=f"{date(2024, 1, 31):{format}}")
+    if (
+        (codes := _few(values))
+        and not plain.is_sensitive
+        and all(re.fullmatch(r"[\w ./+-]{1,30}", each) for each in codes)
+    ):
+        return replace(plain, check=("known", f"{{}} in {codes}"), good=codes[0])
+    return plain
 
 
 def _reference(path: Path) -> str:
@@ -230,26 +304,59 @@ def draft_from_profile(profile: Profile) -> str:
     expected = expectations(profile.plain()["fields"], least_share=1)
     stems = dict(zip(expected, rule_names(each.path for each in expected.values()), strict=True))
     rules = [rule for name, each in expected.items() for rule in _rules(stems[name], each, profile.fields[name])]
+    is_table = re.search(r"\.(csv|tsv|tab|txt|xlsx)(\.gz)?$", profile.source.name, re.IGNORECASE)
+    # A database holds its columns to their types.
+    rules = [rule for rule in rules if profile.source.kind != "database" or not rule.name.endswith("-type")]
+    rules, remark = _within_reason(rules, profile.records)
     sensitive = [name for name, field in profile.fields.items() if field.sensitive]
-    # In a CSV file, times are read in the file's own layout only where they are declared.
-    times = {name: each.data_type for name, each in profile.fields.items() if each.data_type in ("date", "timestamp")}
-    is_csv = re.search(r"\.(csv|tsv|tab)(\.gz)?$", profile.source.name, re.IGNORECASE)
-    comment = f"Suggested from {profile.records:,} records. Keep the rules that always have to hold."
+    # Cells are read in the file's own layout only where they are declared, or used as numbers.
+    untyped = {rule.path for rule in rules if rule.test == _IS_NUMBER}
+    types = {name: str(each.data_type) for name, each in profile.fields.items() if each.data_type in _TIME_TYPES}
+    types |= {name: "double" for name, each in expected.items() if each.path in untyped}
+    comment = f"Suggested from {profile.records:,} records. Keep the rules that always have to hold.{remark}"
     name = re.sub(r"[^\w-]+", "-", profile.table).strip("-") or "suggested"
-    return _ruleset_yaml(comment, name, "usual", rules, sensitive, times if is_csv else {})
+    return _ruleset_yaml(comment, name, "usual", rules, sensitive, types if is_table else {})
 
 
 def _rules(stem: str, expected: Expectation, field: FieldProfile) -> Iterator[_Rule]:
     if expected.required:
         yield _Rule(f"{stem}-present", expected.path, "_value != null")
-    if expected.type and not field.types.keys() <= set(FITTING_TYPES[expected.type]):
-        return
-    if pattern := field.role in ("identifier", "text") and not expected.values and _pattern(field):
-        yield _Rule(f"{stem}-pattern", expected.path, f"matches(_value, '{pattern}')", "WARN")
-    elif expected.test:
-        is_type = not expected.values and expected.low is None and expected.high is None
-        aspect = "type" if is_type else "known" if expected.values else "range"
-        yield _Rule(f"{stem}-{aspect}", expected.path, expected.test[0], "FAIL" if is_type else "WARN")
+    is_mixed = expected.type and not field.types.keys() <= set(FITTING_TYPES[expected.type])
+    if not is_mixed and (found := _check(expected, field)):
+        yield _Rule(f"{stem}-{found[0]}", expected.path, found[1], "FAIL" if found[0] == "type" else "WARN")
+
+
+def _check(expected: Expectation, field: FieldProfile) -> tuple[str, str] | None:
+    """A word for the rule's name, and its test."""
+    if expected.type == "number" and not field.limits:
+        if is_code_name(str(expected.path[-1])):
+            return None
+        expected = _refined(expected, field)
+    if expected.type == "text" and len(field.shapes) == 1 and (format := _date_format(field.frequent)):
+        return "is-date", f"is_date(_value, '{format}')"
+    if expected.test and (expected.values or expected.low is not None or expected.high is not None):
+        return "known" if expected.values else "range", expected.test[0]
+    if expected.type == "text":
+        pattern = field.role in ("identifier", "text") and _pattern(field)
+        return ("pattern", f"matches(_value, '{pattern}')") if pattern else None
+    if expected.type == "timestamp":
+        return "is-date", "is_date(_value)" if field.types.keys() == {"date"} else "is_timestamp(_value)"
+    return expected.test and ("type", _IS_NUMBER if expected.type == "number" else expected.test[0])
+
+
+def _refined(expected: Expectation, field: FieldProfile) -> Expectation:
+    """A margin around what was seen makes no sense for a flag, or beyond the poles."""
+    if field.sensitive or not (seen := field.summary):
+        return expected
+    if field.role == "category" and field.data_type == "integer" and 1 < len(field.frequent) == field.distinct:
+        codes = sorted(int(Decimal(text)) for text in field.frequent)
+        if _are_codes(expected.path, codes):
+            return replace(expected, values=tuple(codes))
+    least, most = _natural_range(expected.path, seen.min, seen.max) or (0 if seen.min >= 0 else None, None)
+    low = max((each for each in (expected.low, least) if each is not None), default=None)
+    return replace(
+        expected, low=low, high=min((each for each in (expected.high, most) if each is not None), default=None)
+    )
 
 
 def _pattern(field: FieldProfile) -> str | None:
