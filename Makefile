@@ -7,8 +7,10 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED)
 	$(BIN)/rulestream demo $(ARGS)
 
+# Tests start hundreds of processes, which would each compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

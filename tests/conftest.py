@@ -23,6 +23,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"kafka", "own_broker"} & set(item.fixturenames):
             item.add_marker(pytest.mark.kafka)
+    # The long files go first, so that no process is left working alone at the end.
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/chaos", "tests/end_to_end", "tests/test_install")))
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,7 @@ def git_url(_):
     return f"git+{PROJECT.as_uri()}"
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_validates_and_gives_the_demo(source, programs, tmp_path):
     call(programs / "pip", "uninstall", "--yes", "rulestream")

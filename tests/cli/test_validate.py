@@ -80,7 +80,9 @@ def test_a_failure_exits_1_with_a_summary_by_rule():
 
 def test_unreadable_records_are_told_and_kept_while_the_rest_flow_on():
     unreadable = [b'{"status":', b"[1]", b'{"total":NaN}', b'{"a":1,"a":2}', b'{"status":"\x81"}']
-    done = validate(save("in.jsonl", b"\n".join([*unreadable, GOOD.replace('"a"', '"é"').encode()])), "--rejects", "rejects.jsonl")
+    done = validate(
+        save("in.jsonl", b"\n".join([*unreadable, GOOD.replace('"a"', '"é"').encode()])), "--rejects", "rejects.jsonl"
+    )
     assert (done.returncode, len(records(done))) == (1, 1)
     assert all(f"in.jsonl:{line}: unreadable: " in done.stderr for line in range(1, 6))
     assert "6 records: 1 PASS, 0 WARN, 0 FAIL, 5 unreadable" in done.stderr
