@@ -16,6 +16,7 @@ from rulestream.checks.project import CheckProject
 from rulestream.console.accounts import User, digest_of
 from rulestream.console.rendering import render
 from rulestream.console.settings import ConsoleSettings
+from rulestream.console.status import StatusCache
 from rulestream.findings.outbox import Outbox
 from rulestream.mart.database import Mart
 from rulestream.mart.freshness import Freshness, freshness
@@ -47,19 +48,22 @@ class Console:
     mart_settings: MartSettings
     checks: CheckProject
     outbox: Outbox
+    status: StatusCache
 
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "Console":
         """Connects to nothing. Raises SetupError."""
         file.load_plugins()
+        pipeline_settings = file.settings if file.has("pipelines") else None
         return cls(
             folder=file.folder,
             settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),
-            pipeline_settings=file.settings if file.has("pipelines") else None,
+            pipeline_settings=pipeline_settings,
             mart=mart,
             mart_settings=mart_settings(file),
             checks=CheckProject.of(file, mart),
             outbox=Outbox.of(file, mart),
+            status=StatusCache(pipeline_settings),
         )
 
     def freshness(self, connection: Connection, pipeline: str | None) -> Freshness:

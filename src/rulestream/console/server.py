@@ -109,6 +109,7 @@ def serving(file: SettingsFile, host: str, port: int) -> Iterator[RunningConsole
             finally:
                 server.should_exit = True
                 thread.join()
+                console.status.close()
 
 
 def _listening(host: str, port: int) -> socket.socket:
