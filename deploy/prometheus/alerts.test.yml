@@ -98,6 +98,20 @@ tests:
             exp_annotations:
               summary: orders rejected its changed rules. It runs on the old ones only until a restart.
 
+  - name: one field is gone, and another is only rare
+    interval: 1m
+    input_series:
+      - {series: 'rulestream_missing_field_records{pipeline="orders", ruleset="r", field="qty"}', values: 300+300x15}
+      - {series: 'rulestream_missing_field_records{pipeline="orders", ruleset="r", field="gift"}', values: 300 0x14}
+    alert_rule_test:
+      - {alertname: RulestreamFieldMissing, eval_time: 9m}
+      - alertname: RulestreamFieldMissing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: orders, ruleset: r, field: qty}
+            exp_annotations:
+              summary: Records of orders lack qty, so its rules are skipped.
+
   - name: one instance changes its rules and the other never does
     interval: 1m
     input_series:

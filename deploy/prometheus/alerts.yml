@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }} rejected its changed rules. It runs on the old ones only until a restart."
 
+      - alert: RulestreamFieldMissing
+        expr: max by (pipeline, ruleset, field) (rulestream_missing_field_records) >= 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.pipeline }} lack {{ $labels.field }}, so its rules are skipped."
+
       - alert: RulestreamVersionsDiffer
         expr: count by (pipeline, ruleset) (group by (pipeline, ruleset, version) (rulestream_ruleset_info)) > 1
         for: 15m

@@ -63,6 +63,10 @@ class MissingFields:
         return sorted(missing.values(), key=str)
 
 
+def has_field(row: Row, path: Path) -> bool:
+    return _has(row, path, 0, _Search(looks=_ROWS_SEARCHED))
+
+
 def _has(value: Value, path: Path, depth: int, search: _Search) -> bool:
     if depth == len(path):
         return True

@@ -43,6 +43,9 @@ class RunMetrics:
         self.paused = gauge("paused", "1 while the circuit breaker has paused one of the pipeline's topics.")
         self.paused_topics = gauge("paused_topics", "Input topics that are paused, for whatever reason.")
         self.state_keys = gauge("state_keys", "Keys that a history or a unique rule has in the state store.", "state")
+        self.missing_field = gauge(
+            "missing_field_records", "Sampled records in a row that lack a field which rules read.", "ruleset", "field"
+        )
         self.lag = gauge("lag", "Offsets between the committed position and the end, over the assigned partitions.")
         self.batch_seconds = metrics.histogram("batch_seconds", "From a batch's poll to its commit.")
         self.end_to_end = metrics.histogram(
@@ -60,6 +63,7 @@ class PipelineMetrics:
         self._records = {status: families.records.labels(pipeline, status.value) for status in Status}
         self._results: dict[_Series, Counter] = {}
         self._versions: set[tuple[str, str]] = set()
+        self._missing_fields: set[tuple[str, str]] = set()
         self._dead_letters = families.dead_letters.labels(pipeline)
         self._quarantined = families.quarantined.labels(pipeline)
         self._unruled = families.unruled.labels(pipeline)
@@ -106,6 +110,14 @@ class PipelineMetrics:
 
     def set_state_size(self, name: str, keys: int) -> None:
         self._families.state_keys.labels(self._pipeline, name).set(keys)
+
+    def set_missing_field(self, ruleset: str, field: str, records: int) -> None:
+        self._missing_fields.add((ruleset, field))
+        self._families.missing_field.labels(self._pipeline, ruleset, field).set(records)
+
+    def clear_missing_fields(self) -> None:
+        while self._missing_fields:
+            self._families.missing_field.remove(self._pipeline, *self._missing_fields.pop())
 
     def set_versions(self, rulesets: Iterable[RuleSet]) -> None:
         versions = {(ruleset.name, ruleset.version) for ruleset in rulesets}

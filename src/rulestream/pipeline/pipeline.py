@@ -26,6 +26,7 @@ from rulestream.kafka.producer import (
 from rulestream.kafka.resources import limit_arenas, release_free_memory, reserve_descriptors
 from rulestream.kafka.ruleset_store import RULESETS_SPEC
 from rulestream.pipeline.batch import TOO_SLOW, Batch
+from rulestream.pipeline.field_monitor import FieldMonitor
 from rulestream.pipeline.holds import Holds
 from rulestream.pipeline.metrics import PipelineMetrics, RunMetrics
 from rulestream.pipeline.redrive.log import RedriveLog
@@ -65,6 +66,7 @@ class Pipeline:
         self._settings = settings
         self._metrics = PipelineMetrics(metrics, settings.name, bool(settings.quarantine))
         self._rules = RuleSetReloader(cluster, settings, self._metrics, signals)
+        self._fields = FieldMonitor(settings.name, self._rules.loaded.engine, self._metrics)
         self._router = Router(cluster, settings)
         self._producer = TransactionalProducer(cluster.clients, transactional_id, self._router.max_batch_bytes)
         self._consumer = GroupConsumer(cluster, group, cluster.settings.topics(settings), signals, settings)
@@ -154,6 +156,7 @@ class Pipeline:
             self._holds.follow(self._rules.loaded.lookup_loaders)
             self._is_prepared = True
         if self._rules.refresh():
+            self._fields = FieldMonitor(self._settings.name, self._rules.loaded.engine, self._metrics)
             self._holds.follow(self._rules.loaded.lookup_loaders)
             for topic in self.problems:
                 self._breakers.pop(topic, None)
@@ -316,6 +319,9 @@ class Pipeline:
             self._breakers[topic].count(batch)
             self._metrics.count(batch)
             self._log_dead_letters(batch)
+        for part in polled:
+            if batches.get(part.topic):
+                self._fields.sample(part.topic, part.messages)
         if any(batches.values()):
             self._metrics.observe_latency(polled, seconds)
         problems = self.problems
