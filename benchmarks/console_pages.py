@@ -55,6 +55,12 @@ _FILLINGS = {
         SELECT attribute, 3600, time, rule_id, stream_id, status, {_VALUE}, n, n FROM hours UNION ALL
         SELECT attribute, 86400, date_trunc('day', time), rule_id, stream_id, status, {_VALUE}, sum(n), sum(n)
         FROM hours GROUP BY 1, 3, 4, 5, 6, code ORDER BY 3""",
+    "attribute_counts": f"""
+        WITH hours AS (
+            SELECT attribute, code, date_trunc('hour', m.time) AS time, stream_id, count(*) AS n
+            FROM made m JOIN models ON source_offset = m.model, {_VALUES} WHERE code IS NOT NULL GROUP BY 1, 2, 3, 4)
+        SELECT attribute, {_VALUE}, time, stream_id, n FROM hours UNION ALL
+        SELECT '', attribute, time, stream_id, sum(n) FROM hours WHERE attribute <> '' GROUP BY 2, 3, 4 ORDER BY 3""",
     "violations": _VIOLATIONS.format(""),
     "current_violations": _VIOLATIONS.format(", m.id"),
     "records": """

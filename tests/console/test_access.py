@@ -45,7 +45,7 @@ def address(site, route):
     name = next((name for start, name in names.items() if start in route), "orders.yaml")
     steps = {"pipeline": "orders", "rule": "quantity", "topic": "raw", "partition": 0, "offset": 0, "kind": "rules"}
     path = route.split()[1].replace(":path", "").format(**steps, name=name, run_id=1, finding_id=finding)
-    extra = {"/edit/checks": "&name=own", "/api/v1/keys": "&key=web"}
+    extra = {"/edit/checks": "&name=own", "/api/v1/keys": "&key=web", "/api/v1/cause": "&rule=quantity"}
     return f"{path}?field=qty&number=1&path=Sales&by=channel" + extra.get(path, "")
 
 

@@ -19,6 +19,7 @@ from rulestream.findings.finding import Finding
 from rulestream.formatting import did_you_mean
 from rulestream.mart.findings import find_finding
 from rulestream.mart.indicators import Light, evaluate
+from rulestream.mart.read.causes import LikelyCause, likely_cause
 from rulestream.mart.read.counts import (
     Grouping,
     RuleCount,
@@ -108,6 +109,14 @@ def get_trend(context: Viewer, query: Violations) -> list[TrendStepResponse]:
 def list_violated_rules(context: Viewer, query: Violations) -> list[RuleCount]:
     """The violated rules, worst first."""
     return context.mart.read(worst_rules, query.selection, query.limit)
+
+
+@router.get("/cause")
+def get_likely_cause(context: Viewer, query: Violations) -> LikelyCause:
+    """The likely cause of the violations of `rule` in a period. `status`, `key` and `where` do not narrow it."""
+    if not query.rule:
+        raise SetupError("rule: name the rule whose violations are to be explained")
+    return context.mart.read(likely_cause, query.selection, list(context.console.mart_settings.attributes))
 
 
 @router.get("/shadow-rules")

@@ -256,6 +256,20 @@ violation_counts = _table(
     info=_EXPIRES,
 )
 
+# The checked records of each hour. Under NO_ATTRIBUTE, "" counts all, and an attribute's name those that have it.
+attribute_counts = _table(
+    "attribute_counts",
+    _key("attribute", SafeText),
+    _key("value", SafeText),
+    _key("time", UtcDateTime),
+    _key("stream_id"),
+    _required("records"),
+    info=_EXPIRES,
+)
+
+# When each schema of the outputs first came.
+stream_schemas = _table("stream_schemas", _key("stream_id"), _key("fingerprint"), _required("time", UtcDateTime))
+
 # Under NO_RULE it counts keys by their own status.
 current_counts = _table(
     "current_counts",

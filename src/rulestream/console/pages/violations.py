@@ -12,6 +12,7 @@ from rulestream.console.context import RequestContext, Viewer, or_404
 from rulestream.console.editing.files import ruleset_files
 from rulestream.console.exports import csv_download, distinct_names
 from rulestream.console.filters import MOST_GROUPS, PERIODS, Listing, ListingQuery
+from rulestream.mart.read.causes import likely_cause
 from rulestream.mart.read.counts import (
     Grouping,
     RuleCount,
@@ -126,12 +127,14 @@ def export(context: Viewer, query: Listing) -> Response:
 @router.get("/rules/{pipeline}/{rule:path}")
 def one_rule(context: Viewer, pipeline: str, rule: str, query: Listing) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
+    is_narrowed, attributes = query.where or query.key or query.after, list(context.console.mart_settings.attributes)
     with context.mart.reading() as connection:
         rulesets = [ruleset for ruleset, name in pipeline_rules(connection, pipeline) if name == rule]
         return context.render(
             "rule",
             forms={name: rule_history(connection, name, rule) for name in rulesets if query.ruleset in (None, name)},
             chart=trend_chart(trend(connection, query.selection), ("fail", "warn")),
+            cause=None if is_narrowed else likely_cause(connection, query.selection, attributes),
             shadow_rules=shadow_rules(connection, query.selection),
             shadow_violations=newest_shadow_violations(connection, query.selection),
             files=_files_of(context, pipeline),

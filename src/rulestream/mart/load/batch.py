@@ -17,7 +17,7 @@ from rulestream.mart.load.keys import CarriedVerdict, KeyStatus, KeyStatusUpdate
 from rulestream.mart.load.parser import ParsedOutput, RuleSetVersion
 from rulestream.mart.patterns import PatternEntry, ResultPattern
 from rulestream.mart.segments import store_segments
-from rulestream.mart.tables import NO_DEFINITION, id_of
+from rulestream.mart.tables import NO_ATTRIBUTE, NO_DEFINITION, id_of
 from rulestream.results.result import VIOLATION_STATUSES
 from rulestream.settings.model import PipelineSettings
 
@@ -61,6 +61,9 @@ class OutputBatch:
         rules = {(rule_id, each.ruleset, name) for each in patterns for name, rule_id in each.rule_ids.items()}
         bulk.add_missing(connection, tables.streams, streams)
         bulk.add_missing(connection, tables.rules, rules)
+        firsts = {(each.topic, each.schema): each for each in reversed(self._outputs) if each.schema is not None}
+        schemas = [(self._stream_ids[topic], schema, _time_of(each)) for (topic, schema), each in firsts.items()]
+        bulk.add_missing(connection, tables.stream_schemas, schemas)
         store_segments(connection, (each.segment for each in self._outputs))
 
     def _add_record(self, output: ParsedOutput, record_id: int) -> tuple[ViolationRow, ...]:
@@ -120,13 +123,23 @@ class _BatchCounts:
         self._stream_ids = stream_ids
         self._records, self._results, self._violations = bulk.sums(2), bulk.sums(1), bulk.sums(2)
         self._oldest_minute = (time.time() - MINUTES_KEPT.total_seconds()) // MINUTE
+        self._by_attribute = bulk.sums(1)
         self._count_records(outputs)
+        self._count_by_attribute(outputs)
         self._count_violations([each for each in outputs if each.status != "PASS"])
 
     def store(self, connection: Connection) -> None:
         bulk.increment(connection, tables.record_counts, self._records)
         bulk.increment(connection, tables.rule_counts, self._results)
         bulk.increment(connection, tables.violation_counts, self._violations)
+        bulk.increment(connection, tables.attribute_counts, self._by_attribute)
+
+    def _count_by_attribute(self, outputs: list[ParsedOutput]) -> None:
+        alike = Counter((each.milliseconds // 3_600_000, each.topic, each.segment) for each in outputs if each.pattern)
+        for (hour, topic, segment), records in alike.items():
+            where = _hour_and_day(hour)[0][1], self._stream_ids[topic]
+            for group in (*segment.groups, *((NO_ATTRIBUTE, name) for name, _ in segment.values)):
+                self._by_attribute[*group, *where][0] += records
 
     def _count_records(self, outputs: list[ParsedOutput]) -> None:
         alike = Counter(

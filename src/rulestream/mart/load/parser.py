@@ -3,11 +3,12 @@
 import logging
 import re
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rulestream.codecs.framing import KEY_HEADER
+from rulestream.codecs.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
 from rulestream.codecs.json import exact
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
@@ -105,6 +106,8 @@ class ParsedOutput:
     segment: Segment = _NO_SEGMENT
     unavailable_attributes: tuple[str, ...] = ()
     content: str | None = None
+    schema: int | None = None
+    """A fingerprint."""
     error: str | None = None
     """Why it is unreadable."""
 
@@ -163,6 +166,7 @@ class OutputParser:
         pattern, texts = self._patterns.split(record.result_json)
         output.pattern, output.texts, output.status = pattern, texts, pattern.status
         output.version = self._versions.get(pattern.version, pattern.ruleset)
+        output.schema = _schema_fingerprint(message.value(), labels)
 
         # Unless the row is stored, only the fields for its attributes and for masking its key are deserialized.
         key = self._read_key(output, message, labels)
@@ -193,6 +197,15 @@ class OutputParser:
         if key is not None:
             output.key_id = id_of(self._pipeline.name, output.topic, key if type(key) in (str, bytes) else to_json(key))
         return key
+
+
+def _schema_fingerprint(value: bytes, labels: dict[str, bytes]) -> int | None:
+    """Of the registry's id, or of the schema that Kafka Connect puts before its payload."""
+    if VALUE_HEADER in labels:
+        return zlib.crc32(labels[VALUE_HEADER] or b"")
+    if value.startswith(b'{"schema":'):
+        return zlib.crc32(value[: max(value.find(b'"payload":'), 0)])
+    return zlib.crc32(value[:PREFIX_SIZE]) if value[0] < 2 else None
 
 
 def _source(message: Any, labels: dict[str, bytes]) -> tuple[str, int, int]:
