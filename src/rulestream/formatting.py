@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 
 
 def counted(count: int, noun: str, *, zero: str = "0") -> str:
@@ -49,7 +50,11 @@ def quoted(text: str) -> str:
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that a misspelled name most likely means."""
     by_folded = {candidate.casefold(): candidate for candidate in sorted(candidates)}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    name = name.casefold()
+    # difflib counts two swapped letters as two slips, and would take `tset` for `set`.
+    swaps = (name[:at] + name[at + 1] + name[at] + name[at + 2 :] for at in range(len(name) - 1))
+    close = [each for each in chain([name], swaps) if each in by_folded]
+    close = close or difflib.get_close_matches(name, by_folded, n=1)
     return by_folded[close[0]] if close else None
 
 

@@ -19,6 +19,7 @@ ROUTES = sorted(
         for method in route.methods
     }
     | {"GET /api/openapi.json", "GET /static/editor.js", "GET /static/forms.js"}
+    | {"GET /static/code.js", "GET /static/editor.css"}
     | OPEN
 )
 
@@ -29,7 +30,7 @@ def least_role(route):
         return "viewer"
     if re.match(r"\w+ /(users|connections)", route):
         return "administrator"
-    return "editor" if re.match(r"POST |GET /(edit|history|checks/new)|.*/reference", route) else "viewer"
+    return "editor" if re.match(r"POST |GET /(edit|history|running|checks/new)|.*/reference", route) else "viewer"
 
 
 @pytest.fixture(scope="module")

@@ -65,8 +65,10 @@ class Deserializer:
     def knows(self, topic: str | None, frame: bytes) -> bool:
         return (topic, frame) in self._by_frame
 
-    def derived_schemas(self) -> list[DerivedSchema]:
-        return [derived for codec in self._by_frame.values() for derived in codec.derived_schemas()]
+    def derived_schemas(self, topic: str | None = None) -> list[DerivedSchema]:
+        """For the records seen so far, or for those from one topic."""
+        codecs = (codec for (source, _), codec in self._by_frame.items() if topic in (None, source))
+        return [derived for codec in codecs for derived in codec.derived_schemas()]
 
     def new_codec(self, schema: StoredSchema) -> Codec:
         """Raises SetupError."""

@@ -55,7 +55,8 @@ class StatusCache:
                 self._started = monotonic()
                 self._reader.start()
             reader, deadline = self._reader, self._started + patience
-        reader.join(max(0, deadline - monotonic()))
+        if not (self._latest and self._latest[1].problem and self._within(_SHOWN_SECONDS)):
+            reader.join(max(0, deadline - monotonic()))
         return self._within(_SHOWN_SECONDS) or StatusReading(problem="Kafka has not answered yet", is_pending=True)
 
     def close(self) -> None:

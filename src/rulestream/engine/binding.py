@@ -13,6 +13,7 @@ from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.registry import Registry
 from rulestream.codecs.result_schemas import ResultFields, earlier_result, result_names
 from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record, types_at
+from rulestream.config.diagnostics import InvalidFileError
 from rulestream.engine.executor import Executor, Tracer
 from rulestream.engine.message_parts import MessageParts
 from rulestream.engine.protection import ProtectingExecutor, RowProtector, projection_of
@@ -145,12 +146,17 @@ def ruleset_named(rulesets: RuleSet | Mapping[str, RuleSet], *names: str | None)
 
 
 def _reject_writes_to_the_result(ruleset: RuleSet, options: RecordOptions) -> None:
-    for name in result_names(options):
-        if any(path[0] == name for path in ruleset.writes):
-            raise SetupError(
-                f"a rule of {ruleset.name} writes to {name}, which the result replaces; "
-                "write to another field, or rename the result with the setting result_field"
-            )
+    diagnostics = [
+        rule.origin.diagnostic(
+            f"a rule of {ruleset.name} writes to {name}, which the result replaces; "
+            "write to another field, or rename the result with the setting result_field"
+        )
+        for name in result_names(options)
+        for rule in ruleset.rules
+        if any(write.path[0] == name for write in rule.writes)
+    ]
+    if diagnostics:
+        raise InvalidFileError(diagnostics)
 
 
 def _as_in_avro(name: str) -> str:

@@ -26,6 +26,13 @@ class _Checkpoint(NamedTuple):
     ends: dict[int, int]
 
 
+def missing_topic(cluster: Cluster, lookup: Lookup) -> str | None:
+    """Returns the problem, if the lookup's topic does not exist."""
+    if cluster.partitions(str(lookup.topic)):
+        return None
+    return f"lookup {lookup.name} reads the topic {lookup.topic}, which is missing; create it, compacted"
+
+
 class LookupLoader:
     """After an OutageError, call the method again: no record is skipped."""
 
@@ -51,8 +58,8 @@ class LookupLoader:
 
     def fill(self) -> None:
         name, topic = self.lookup.name, self._reader.topic
-        if not self._cluster.partitions(topic):
-            raise SetupError(f"lookup {name} reads the topic {topic}, which is missing; create it, compacted")
+        if problem := missing_topic(self._cluster, self.lookup):
+            raise SetupError(problem)
         self._apply_all(self._reader.read_to_end())
         log.info("lookup %s has %d entries from %s", name, len(self.lookup.entries), topic)
 

@@ -22,6 +22,7 @@ from rulestream.pipeline.state import PipelineState
 from rulestream.pipeline.status import RulesInUse
 from rulestream.rules.lint import log_schema_warnings
 from rulestream.rules.loader import load_ruleset
+from rulestream.rules.ruleset import RuleSet
 from rulestream.runtime.service import Signals
 from rulestream.settings.model import PipelineSettings, Settings, files_of
 from rulestream.state.store import MemoryStore
@@ -39,12 +40,18 @@ class LoadedRuleSets:
     """A pipeline's rule sets as they were read at one moment, with everything needed to run them."""
 
     def __init__(
-        self, settings: Settings, pipeline: PipelineSettings, registry: Registry | None, *, read_only: bool = False
+        self,
+        settings: Settings,
+        pipeline: PipelineSettings,
+        registry: Registry | None,
+        *,
+        read_only: bool = False,
+        load: Callable[[Path], RuleSet] = load_ruleset,
     ) -> None:
         """Reads the files, or raises SetupError. Makes no network request. `read_only` is for a dry run."""
         self._read_only = read_only
         self.named = named = pipeline.rulesets
-        loaded = {path: load_ruleset(path) for path in files_of(named)}
+        loaded = {path: load(path) for path in files_of(named)}
         self.rulesets = list(loaded.values())
         self.files = {*loaded, *(file for ruleset in self.rulesets for file in ruleset.files)}
         self.versions = [f"{ruleset.name}@{ruleset.version}" for ruleset in self.rulesets]

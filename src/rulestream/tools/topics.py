@@ -30,12 +30,15 @@ class Topics:
 
     def engine(self, ruleset: RuleSet, topic: str | None, now: datetime | None = None) -> Engine:
         """A tracing engine that reads records as the topic's pipeline does. Fills the rule set's topic lookups."""
+        self.fill_lookups(ruleset)
+        return Engine(ruleset, self._options(topic) if topic else None, self._registry, now=now, trace=True)
+
+    def fill_lookups(self, ruleset: RuleSet) -> None:
         for lookup in ruleset.lookups.values():
             if lookup.topic:
                 reader = RecordReader(registry=self._registry)
                 with closing(LookupLoader(self._cluster, lookup, reader, lambda _: None)) as loader:
                     loader.fill()
-        return Engine(ruleset, self._options(topic) if topic else None, self._registry, now=now, trace=True)
 
     def process_as_stored(self, engine: Engine, topic: str, records: list[Message]) -> list[Processed]:
         """With the state that the topic's pipeline had for these records, or has now for those that it has not had."""

@@ -1,4 +1,4 @@
-"""The files that the console edits: validating a draft, what each role may change, and saving with a revision.
+"""The files that the console edits: what each role may change, and saving with a revision.
 
 A save is atomic, and never overwrites someone else's change.
 """
@@ -8,7 +8,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from sqlalchemy import Connection, insert, select
 from rulestream.checks import editing
 from rulestream.checks.loader import CheckLibrary
 from rulestream.checks.project import CheckProject
-from rulestream.config.diagnostics import Diagnostic, SourceFile
+from rulestream.config.diagnostics import SourceFile
 from rulestream.config.yaml import Document
 from rulestream.console.accounts import User
 from rulestream.console.context import Console
@@ -30,22 +30,17 @@ from rulestream.io.text import cannot_open, read_text
 from rulestream.io.writers import is_writable, write_atomically
 from rulestream.mart.database import Mart, lock
 from rulestream.mart.tables import console_revisions
-from rulestream.rules.lint import LintContext, lint
 from rulestream.rules.loader import build_ruleset, load_ruleset
-from rulestream.rules.program import Program
 from rulestream.rules.protection import exposing_writes
 from rulestream.rules.ruleset import RuleSet
 from rulestream.settings.model import PipelineSettings, Settings
-from rulestream.tools.pipelines import own_topics
 
 EditableFile: TypeAlias = "EditableRuleSet | EditableChecks"
-"""Its `validate` returns warnings, and raises SetupError if the author may not save the text, or OutageError."""
 
 
 class ConflictError(SetupError):
-    def __init__(self, name: str, text: str | None) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(f"someone else has changed {name} since you opened it, so your text is not saved")
-        self.text = text
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,10 @@ class Revisions:
         self._all = select(*(console_revisions.c[name] for name in Revision.__dataclass_fields__))
         self._all = self._all.filter_by(**self._file)
 
-    def latest(self, limit: int) -> list[Revision]:
+    def latest(self, limit: int, before: int | None = None) -> list[Revision]:
         query = self._all.order_by(console_revisions.c.id.desc()).limit(limit)
+        if before is not None:
+            query = query.where(console_revisions.c.id < before)
         return [Revision(*row) for row in self._connection.execute(query)]
 
     def find(self, revision: int) -> Revision | None:
@@ -98,10 +95,10 @@ def save(mart: Mart, file: EditableFile, text: str, *, base: str, author: str, n
         raise SetupError(f"{file.name} is read-only here; download your text, and put it where the file is kept")
     with mart.writing() as connection:
         lock(connection, f"file {file.kind} {file.name}")
-        if etag_of(old := current_text(file)) != base:
-            raise ConflictError(file.name, old)
-        if old == text:
+        if (old := current_text(file)) == text:
             return
+        if etag_of(old) != base:
+            raise ConflictError(file.name)
         revisions = Revisions(connection, file)
         if old is not None:
             revisions.add(old, None, "")
@@ -148,13 +145,12 @@ class EditableRuleSet:
     def pipelines(self) -> list[PipelineSettings]:
         return [each for each in self.settings.pipelines if each.uses_ruleset(self.path)]
 
-    def validate(self, text: str, author: User) -> list[Diagnostic]:
-        ruleset = self.draft(text, author)
-        Program(ruleset)  # Some errors show only when the rules are compiled.
-        return [
-            replace(each.diagnostic, message=f"{each.rule}: {each.diagnostic.message} [{each.check}]")
-            for each in lint(ruleset, LintContext(own_topics=own_topics(ruleset, self.settings)))
-        ]
+    def saved(self) -> RuleSet | None:
+        """None if the file does not load."""
+        try:
+            return load_ruleset(self.path)
+        except SetupError:
+            return None
 
     def draft(self, text: str, author: User) -> RuleSet:
         """Raises SetupError."""
@@ -163,17 +159,11 @@ class EditableRuleSet:
         with access_policy(author, (partial(load_ruleset, path) for path in saved)):
             ruleset = build_ruleset(document)
         if not author.is_administrator:
-            _report_weakening(document, self._as_saved(), ruleset)
+            if not (as_saved := self.saved()):
+                raise SetupError(f"{self.name} does not load as it is saved; an administrator has to fix it first")
+            _report_weakening(document, as_saved, ruleset)
             document.raise_if_invalid()
         return ruleset
-
-    def _as_saved(self) -> RuleSet:
-        try:
-            return load_ruleset(self.path)
-        except SetupError:
-            raise SetupError(
-                f"{self.name} does not load as it is saved; an administrator has to fix it first"
-            ) from None
 
 
 def _report_weakening(document: Document, saved: RuleSet, draft: RuleSet) -> None:
@@ -215,13 +205,13 @@ class EditableChecks:
         """Raises SetupError for a name that leads out of the folder."""
         return self.checks.folder.file(self.name)
 
-    def validate(self, text: str, author: User) -> list[Diagnostic]:
+    def validate(self, text: str, author: User) -> None:
+        """Raises SetupError if the author may not save the text, or OutageError."""
         with access_policy(author, [self.checks.library]):
             library = editing.validate_drafts(self.checks, {self.name: text}, may_write_sql=author.is_administrator)
         # A run shows its parameters, so an event would let its author read any topic.
         if not author.is_administrator and _events(library) - _events(self.checks.library()):
             raise SetupError("only an administrator may add or change an event")
-        return []
 
 
 def _events(library: CheckLibrary) -> set[tuple[object, ...]]:

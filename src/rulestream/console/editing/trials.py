@@ -5,10 +5,12 @@ from functools import cached_property
 
 from rulestream.codecs.messages import FileRecord, Message
 from rulestream.console.editing.files import EditableRuleSet
-from rulestream.engine.engine import Engine
+from rulestream.engine.engine import Engine, Processed
 from rulestream.errors import SetupError
 from rulestream.expr.paths import Path
 from rulestream.expr.times import clock
+from rulestream.io.items import DamagedFileError
+from rulestream.io.json_files import is_json_lines, json_documents, json_lines
 from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.headers import SourceOffset
 from rulestream.rules.loader import load_ruleset
@@ -22,6 +24,7 @@ from rulestream.tools.topics import Topics
 _RECENT = 1000
 # The very last may be a delete, on which no rules run.
 _CANDIDATES = 20
+_MOST_EXPLAINED = 200
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,19 @@ class Trial:
     source: str
     """Used where nothing is pasted: a topic, a record's `topic/partition/offset`, or empty for the first input."""
 
-    def explanation(self) -> Explanation:
+    def explanations(self) -> list[Explanation | str]:
+        """One for each pasted record, or else for one from the topic. A text says why there is none."""
         [engine] = self._engines(*self._masked(self.draft))
         if pasted := self._pasted():
-            processed = list(engine.process(pasted))
-        else:
-            processed = self._topics.process_as_stored(engine, self._topic, self._named() or self._recent(_CANDIDATES))
-        chosen = next((each for each in reversed(processed) if each.trace), processed[-1])
-        return explain(chosen) if pasted else self._topics.explain(chosen)
+            if len(pasted) > _MOST_EXPLAINED:
+                raise SetupError(f"paste up to {_MOST_EXPLAINED} records to explain, not {len(pasted):,}, or compare")
+            return [_explained(each) for each in engine.process(pasted)]
+        processed = self._topics.process_as_stored(engine, self._topic, self._named() or self._recent(_CANDIDATES))
+        return [self._topics.explain(next((each for each in reversed(processed) if each.trace), processed[-1]))]
 
     def difference(self) -> DiffReport:
         rulesets = self._masked(load_ruleset(self.file.path), self.draft)
-        records, comparison = self._pasted() or self._recent(_RECENT), RuleSetDiff(*rulesets)
+        records, comparison = self._pasted() or self._named() or self._recent(_RECENT), RuleSetDiff(*rulesets)
         comparison.add(self._engines(*rulesets), [records, records])
         return comparison.difference()
 
@@ -55,9 +59,13 @@ class Trial:
 
     def _engines(self, *rulesets: RuleSet) -> list[Engine]:
         now = clock()
-        if self.pasted and not any(lookup.topic for each in rulesets for lookup in each.lookups.values()):
-            return [Engine(each, now=now, trace=True) for each in rulesets]
-        return [self._topics.engine(each, None if self.pasted else self._topic, now) for each in rulesets]
+        if not self.pasted:
+            return [self._topics.engine(each, self._topic, now) for each in rulesets]
+        for each in rulesets:
+            if any(lookup.topic for lookup in each.lookups.values()):
+                self._topics.fill_lookups(each)
+        options = self.file.pipelines[0].model_copy(update={"format": "auto"})  # what is pasted is JSON
+        return [Engine(each, options, now=now, trace=True) for each in rulesets]
 
     def _sensitive(self) -> frozenset[Path]:
         """All that any saved rule set hides of this topic's records: it may hold other tables than the draft's."""
@@ -72,11 +80,16 @@ class Trial:
         return hidden
 
     def _pasted(self) -> list[Message]:
-        """One record, or one a line."""
-        lines = [line.strip() for line in self.pasted.split("\n") if line.strip()]
-        if len(lines) > 1 and all(line.startswith("{") and line.endswith("}") for line in lines):
-            return [FileRecord(line.encode(), "pasted", number) for number, line in enumerate(lines, 1)]
-        return [FileRecord(self.pasted.encode(), "the pasted record")] if lines else []
+        """JSON as in a file: one record a line, documents of several lines, or an array."""
+        data = self.pasted.encode()
+        split = json_lines if is_json_lines(data, named_so=False) else json_documents
+        try:
+            records: list[Message] = [FileRecord(content, "pasted", line) for line, content in split(iter([data]))]
+        except DamagedFileError as error:
+            raise SetupError(f"what is pasted cannot be read: {error}") from None
+        if data and not records:
+            raise SetupError("what is pasted holds no record")
+        return records
 
     def _named(self) -> list[Message]:
         if "/" not in self.source:
@@ -111,3 +124,10 @@ class Trial:
 
     def _reads(self, pipeline: PipelineSettings, topic: str) -> bool:
         return bool(self.file.settings.topics(pipeline).among([topic]))
+
+
+def _explained(processed: Processed) -> Explanation | str:
+    try:
+        return explain(processed)
+    except SetupError as error:
+        return str(error)

@@ -1,10 +1,12 @@
 """The list of rule sets, and the editor for rule sets and checks files, with their history."""
 
 import logging
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Response
-from pydantic import BaseModel, field_validator
+from fastapi import APIRouter, Form, Query, Response
+from fastapi.responses import HTMLResponse
+from pydantic import AfterValidator, BaseModel
 
 from rulestream.config.diagnostics import InvalidFileError
 from rulestream.console.context import LARGEST_ID, Editor, RequestContext, Text, Viewer, or_404
@@ -20,36 +22,55 @@ from rulestream.console.editing.files import (
     ruleset_files,
     save,
 )
+from rulestream.console.editing.merging import merge
+from rulestream.console.editing.review import review
+from rulestream.console.editing.running import running_versions
 from rulestream.console.editing.trials import Trial
 from rulestream.console.exports import text_download
-from rulestream.console.rendering import link
+from rulestream.console.rendering import link, render
 from rulestream.errors import OutageError, SetupError
+from rulestream.formatting import counted
 from rulestream.io.writers import is_writable
-from rulestream.rules.loader import load_ruleset
-from rulestream.rules.ruleset import RuleSet
 
 log = logging.getLogger(__name__)
 router = APIRouter()
 
 Kind = Literal["rules", "checks"]
 
+_REVISIONS_PER_PAGE = 50
 _NEW_FILE = {"rules": "ruleset: new\nstages: []\n", "checks": "# schedule: 30 6 * * 1-5\nchecks: []\n"}
 
 
+def _with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+FileText = Annotated[str, AfterValidator(_with_plain_line_ends)]
+
+
 class EditorForm(BaseModel):
-    action: Literal["lint", "explain", "diff", "save", "download"] = "lint"
-    text: str = ""
+    action: Literal["lint", "explain", "diff", "save", "overwrite", "merge", "download"] = "lint"
+    text: FileText = ""
     base: str = ""
     """The ETag of the text that the author started from."""
+    original: FileText | None = None
+    """That text itself, which the page's script sends for a merge."""
+    theirs: str = ""
+    """The ETag of the other text in a conflict, as it was shown. `overwrite` replaces only that."""
+    unanswered: FileText | None = None
+    """The text of a save whose answer the page never got. If the file has it, that is no conflict."""
+    rejection: str = ""
+    """Why the last save failed, until one succeeds."""
+    in_place: bool = False
+    """Whether the page's script asks, which takes parts of the answer and follows no redirect."""
     note: str = ""
     pasted: str = ""
     source: str = ""
     """A topic, or one record's `topic/partition/offset`."""
 
-    @field_validator("text")
-    @classmethod
-    def _with_plain_line_ends(cls, text: str) -> str:
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+    @property
+    def saves(self) -> bool:
+        return self.action in ("save", "overwrite")
 
 
 @router.get("/edit/checks")
@@ -75,13 +96,23 @@ def submit(context: Editor, kind: Kind, name: str, draft: Annotated[EditorForm, 
 
 
 @router.get("/history/{kind}/{name:path}")
-def history(context: Editor, kind: Kind, name: str) -> Response:
+def history(
+    context: Editor, kind: Kind, name: str, after: Annotated[int | None, Query(ge=0, le=LARGEST_ID)] = None
+) -> Response:
     file = _file(context, kind, name)
     with context.mart.reading() as connection:
-        revisions = Revisions(connection, file).latest(50)
-    text, earlier = current_text(file), [each.text for each in revisions[1:]]
-    differences = [changes(old, new.text) for old, new in zip(earlier, revisions, strict=False)]
-    return context.render("history", file=file, revisions=revisions, changes=differences, text=text, base=etag_of(text))
+        found = Revisions(connection, file).latest(_REVISIONS_PER_PAGE + 1, before=after)
+    text, revisions = current_text(file), found[:_REVISIONS_PER_PAGE]
+    return context.render(
+        "history",
+        file=file,
+        revisions=revisions,
+        changes=[changes(old.text, new.text) for new, old in pairwise(found)],
+        following=revisions[-1].id if len(found) > len(revisions) else None,
+        is_changed_outside=after is None and bool(revisions) and revisions[0].text != text,
+        text=text,
+        base=etag_of(text),
+    )
 
 
 @router.post("/history/{kind}/{name:path}")
@@ -96,32 +127,79 @@ def roll_back(
     )
 
 
+@router.get("/running/{name:path}")
+def running(context: Editor, name: str) -> Response:
+    """The part of the editor that its script keeps current."""
+    return HTMLResponse(render("running", **_running(context, _file(context, "rules", name))))
+
+
 def show_draft(context: RequestContext, file: EditableFile, draft: EditorForm) -> Response:
     """Does what the draft asks. Whatever goes wrong, the author gets their text back."""
-    shown: dict[str, Any] = dict.fromkeys(("diagnostics", "warnings", "problem", "theirs", "explanation", "difference"))
-    status = 200
+    address = link("edit", file.kind, file.name)
+    _move_base(draft, current_text(file))
+    status, shown = _act(context, file, draft)
+    if draft.saves and status == 200 and not draft.in_place:
+        return context.redirect(address, f"Saved {file.name}.")
+    stored = current_text(file)
+    return context.render(
+        "editor",
+        200 if draft.action in ("lint", "merge") else status,
+        address=address,
+        file=file,
+        draft=draft,
+        is_writable=is_writable(file.path),
+        stored=_with_plain_line_ends(stored or ""),
+        stored_etag=etag_of(stored),
+        conflict=None if etag_of(stored) == draft.base else changes(stored or "", draft.text),
+        **shown,
+        **({} if draft.in_place else _running(context, file)),
+    )
+
+
+def _move_base(draft: EditorForm, stored: str | None) -> None:
+    """Once a draft holds all that the file has, it starts from there."""
+    if draft.action == "merge" and draft.base != etag_of(stored):
+        draft.text = merge(draft.original, draft.text, _with_plain_line_ends(stored or ""))
+    elif stored is None or stored not in (draft.text, draft.unanswered):
+        return
+    draft.base = etag_of(stored)
+
+
+def _act(context: RequestContext, file: EditableFile, draft: EditorForm) -> tuple[int, dict[str, Any]]:
+    """Returns the status and what to show. A save leaves its outcome in the draft."""
+    shown: dict[str, Any] = dict.fromkeys(("review", "diagnostics", "problem", "explanations", "difference"))
     try:
-        shown["warnings"] = file.validate(draft.text, context.user)
-        if draft.action == "save":
-            save(context.mart, file, draft.text, base=draft.base, author=context.user.name, note=draft.note)
+        # Opening the editor never waits for Kafka.
+        kafka = context.console.status if context.request.method == "POST" else None
+        shown["review"] = reviewed = review(file, draft.text, context.user, kafka)
+        if draft.saves:
+            base = draft.theirs if draft.action == "overwrite" else draft.base
+            save(context.mart, file, draft.text, base=base, author=context.user.name, note=draft.note)
             log.info("%s saved %s", context.user.name, file.name)
-            return context.redirect(link("edit", file.kind, file.name), f"Saved {file.name}.")
-        shown |= _run_trial(context, file, draft)
+            draft.base, draft.rejection = etag_of(draft.text), ""
+        elif isinstance(file, EditableRuleSet) and reviewed.ruleset:
+            trial = Trial(file, reviewed.ruleset, draft.pasted.strip(), draft.source.strip())
+            shown["explanations"] = trial.explanations() if draft.action == "explain" else None
+            shown["difference"] = trial.difference() if draft.action == "diff" else None
+        return 200, shown
     except InvalidFileError as error:
-        status, shown["diagnostics"] = 422, error.diagnostics
-    except ConflictError as error:
-        status, shown["problem"], shown["theirs"] = 409, str(error), changes(error.text or "", draft.text)
+        status, reason = 422, f"the text had {counted(len(error.diagnostics), 'error')}"
+        shown["diagnostics"] = error.diagnostics
+    except ConflictError:
+        status, reason = 409, f"someone else had changed {file.name}"
     except (SetupError, OutageError) as error:
-        status, shown["problem"] = 503 if isinstance(error, OutageError) else 422, str(error)
-    status = 200 if draft.action == "lint" else status
-    return context.render("editor", status, file=file, draft=draft, is_writable=is_writable(file.path), **shown)
+        status, reason = 503 if isinstance(error, OutageError) else 422, str(error).partition("\n")[0]
+        shown["problem"] = str(error)
+    if draft.saves:
+        draft.rejection = f"The last save was rejected: {reason}"
+    return status, shown
 
 
-def _run_trial(context: RequestContext, file: EditableFile, draft: EditorForm) -> dict[str, object]:
-    if draft.action == "lint" or not isinstance(file, EditableRuleSet):
+def _running(context: RequestContext, file: EditableFile) -> dict[str, Any]:
+    if not isinstance(file, EditableRuleSet):
         return {}
-    trial = Trial(file, file.draft(draft.text, context.user), draft.pasted.strip(), draft.source.strip())
-    return {"explanation": trial.explanation()} if draft.action == "explain" else {"difference": trial.difference()}
+    reading, saved = context.console.status.read(), file.saved()
+    return {"reading": reading, "saved": saved, "running": running_versions(file, saved, reading)}
 
 
 def _file(context: RequestContext, kind: Kind, name: str) -> EditableFile:
@@ -132,11 +210,4 @@ def _file(context: RequestContext, kind: Kind, name: str) -> EditableFile:
 
 @router.get("/rulesets")
 def rulesets(context: Viewer) -> Response:
-    return context.render("rulesets", files=[(file, _loaded(file)) for file in ruleset_files(context.console).values()])
-
-
-def _loaded(file: EditableRuleSet) -> RuleSet | None:
-    try:
-        return load_ruleset(file.path)
-    except SetupError:
-        return None
+    return context.render("rulesets", files=[(file, file.saved()) for file in ruleset_files(context.console).values()])
