@@ -101,7 +101,7 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
         return shop.outputs(3 + reloads)[-1].header("rulestream.status")
 
     assert status_after_reload(0) == "PASS"
-    press(page, "Save", "button")
+    page.get_by_role("button", name="Save", exact=True).click()
     assert status_after_reload(1) == "FAIL"
     press(page, "History")
     assert "by maria" in page.inner_text("main")
@@ -116,10 +116,10 @@ def test_a_rejected_save_leaves_the_text_in_the_box(site, page):
     box.fill(f"{saved}# mine\n")
     site.rules.write_text(f"{saved}# theirs\n")
     box.press("Control+s")
-    page.get_by_text("someone else has changed orders.yaml").wait_for()
+    page.get_by_text("Someone else has changed orders.yaml").wait_for()
     page.context.clear_cookies()
     box.press("Control+s")
-    page.get_by_text("Your session has ended").wait_for()
+    page.locator("#state").get_by_text("Your session has ended").wait_for()
     assert (box.input_value(), site.rules.read_text()) == (f"{saved}# mine\n", f"{saved}# theirs\n")
 
 

@@ -60,7 +60,7 @@ def test_a_draft_is_tried_on_pasted_records(site):
     editor, pasted = site.serve().client("editor"), '{"qty": 9}\r\n{"qty": 3}'
     assert "FAIL quantity $.qty message: 3 is too few" in words(editor.edit(EDIT, STRICTER, "explain", pasted=pasted))
     assert "1 of 2 records would change 1 PASS → FAIL" in words(editor.edit(EDIT, STRICTER, "diff", pasted=pasted))
-    assert "pasted record:" in words(editor.edit(EDIT, STRICTER, "explain", pasted="{"))
+    assert "pasted:1: not valid JSON" in words(editor.edit(EDIT, STRICTER, "explain", pasted="{"))
     assert "no kafka section" in words(editor.edit(EDIT, STRICTER, "diff"))
     assert site.rules.read_text() == RULES
 

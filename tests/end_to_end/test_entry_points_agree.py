@@ -182,7 +182,7 @@ def test_explain_and_the_consoles_trial(ran, site):
         address, pasted = f"/edit/rules/{ran.rules.relative_to(site.folder)}", "\n".join([*earlier, value])
         page = site.editor.edit(address, ran.rules.read_text("utf-8"), "explain", pasted=pasted)
         steps = (re.escape(" ".join(" ".join(step).split())) for step in expected)
-        name = f"pasted:{len(earlier) + 1}" if earlier else "the pasted record"
+        name = f"pasted:{len(earlier) + 1}"
         assert re.search(".*?".join([f"{result['status']} {name}", *steps]), words(page)), words(page)
 
 

@@ -1,4 +1,4 @@
-"""Finds what is wrong with a draft. A rule set goes through the steps by which `run` loads it, and nothing is written."""
+"""Finds what is wrong with a draft. A rule set goes through the steps by which `run` loads it, but writes nothing."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
