@@ -25,6 +25,7 @@ from rulestream.profiles.watch.window import ActiveReference, Season, Window, Wi
 from rulestream.settings.file import SettingsFile
 from tests.mart.feed import RULES, Feed, order
 from tests.support.command import write_yaml
+from tests.support.waiting import wait_until
 
 PASSWORD = "correct horse battery"
 CHECKS = """\
@@ -67,6 +68,11 @@ class Site(ExitStack):
     @property
     def file(self):
         return write_yaml(self.folder / "settings.yaml", self.settings)
+
+    def use(self, shop):
+        """Takes the settings of a pipeline on Kafka."""
+        self.settings = shop.settings | {"mart": self.settings["mart"] | {"indicators": []}}
+        return self
 
     def serve(self):
         self.served = self.enter_context(serving(SettingsFile(self.file), "127.0.0.1", 0))
@@ -148,6 +154,15 @@ class Client(httpx.Client):
         """Posts a form as the console's own pages would."""
         token = digest_of(f"csrf {self.cookies.get('rulestream_session')}")
         return self.post(path, data={"csrf": token} | fields)
+
+    def settled(self, path):
+        """Follows redirects, and asks again as the page's script would, until nothing is waited for."""
+
+        def ask():
+            answer = self.get(path, follow_redirects=True)
+            return 'data-refresh="1"' not in answer.text and answer
+
+        return wait_until(ask, f"{path} to settle")
 
     def log_in(self, name, password=PASSWORD, path="/login", **options):
         fields = {"csrf": field(self.get("/login"), "csrf"), "name": name, "password": password}

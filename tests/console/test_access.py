@@ -36,7 +36,10 @@ def least_role(route):
 @pytest.fixture(scope="module")
 def full(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site")) as site:
-        yield site.serve().fill()
+        site.serve().fill()
+        dry_run = site.client("editor", "on-call").submit("/pipelines/orders/redrives")
+        site.redrive_id = dry_run.headers["location"].rpartition("/")[2]
+        yield site
 
 
 def address(site, route):
@@ -45,6 +48,8 @@ def address(site, route):
     names = {"/users": "nobody", "/checks/new": "pattern", "/checks/history": "phones", "/profiles": "feed"}
     name = next((name for start, name in names.items() if start in route), "orders.yaml")
     steps = {"pipeline": "orders", "rule": "quantity", "topic": "raw", "partition": 0, "offset": 0, "kind": "rules"}
+    if "{redrive_id}" in route:
+        steps["redrive_id"] = site.redrive_id
     path = route.split()[1].replace(":path", "").format(**steps, name=name, run_id=1, finding_id=finding)
     extra = {"/edit/checks": "&name=own", "/api/v1/keys": "&key=web", "/api/v1/cause": "&rule=quantity"}
     return f"{path}?field=qty&number=1&path=Sales&by=channel" + extra.get(path, "")

@@ -4,12 +4,14 @@ import io
 import re
 from collections import deque
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from rulestream.alerts.alert import ConsoleLinks
 from rulestream.console.exports import as_text, distinct_names
 from rulestream.console.pages import violations
+from rulestream.console.status import StatusCache, StatusReading
 from rulestream.mart.freshness import Heartbeat
 from tests.console.site import Site, links, words
 from tests.mart.feed import RULES, order
@@ -85,6 +87,28 @@ def test_an_alerts_links_show_the_rule_as_it_was_defined_and_no_sensitive_value(
     assert ("len(note) < 10" in record, "len(note) < 11" in record, "jo at" in record) == (True, False, False)
     assert all(text in rule for text in ("len(note) < 10", "len(note) < 11", "2 violations"))
     assert "keeps only those that warned or failed" in words(client.get(to.record("orders", "raw/0/99")))
+
+
+def test_after_a_rollback_the_rule_s_page_shows_the_version_in_use(site, monkeypatch):
+    feed, client = site.serve().feed(), site.client("viewer")
+    versions = []
+    for rules in (RULES, RULES.replace("qty > 0", "qty > 5"), RULES):
+        feed.use(rules)
+        feed.send(order(qty=0), "a")
+        versions.append(feed.version)
+
+    def shown(*in_use):
+        status = SimpleNamespace(versions={"orders": set(in_use)})
+        monkeypatch.setattr(StatusCache, "read", lambda _: StatusReading({"orders": status}))
+        text = words(client.get("/rules/orders/quantity")).partition("The rule ")[2]
+        return re.findall(r"(In use|In the saved file|First used).*? orders (\w+).*? test: (qty > \d)", text)
+
+    first, withdrawn = (versions[0], "qty > 0"), (versions[1], "qty > 5")
+    assert shown(versions[0]) == [("In use", *first), ("First used", *withdrawn)]
+    assert shown(versions[1]) == [("In use", *withdrawn), ("First used", *first)]
+    assert shown() == [("In the saved file", *first), ("First used", *withdrawn)]
+    feed.use(RULES.replace("qty > 0", "qty > 7"))
+    assert shown(feed.version)[0] == ("In use", feed.version, "qty > 7")
 
 
 def test_lists_filter_and_page_and_their_exports_hold_every_row(site):

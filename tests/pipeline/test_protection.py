@@ -144,6 +144,23 @@ def test_among_several_rule_sets_a_tombstone_follows_its_table(registry):  # noq
     assert [is_protected(plain, "unknown", [delete]) for delete in deletes] == [True, False, False]
 
 
+def test_a_running_worker_protects_what_it_redrives_and_knows_a_protected_key_s_later_change(shop, start):
+    shop.rules.write_text(f"{RULES}{HEAD}\n")
+    shop.pipeline["quarantine"] = f"{shop.name}.held"
+    changes = [("held@example.com", 0), ("changed@example.com", 0), ("changed@example.com", 1)]
+    shop.publish([Record({"qty": qty, "email": email}, compact({"email": email})) for email, qty in changes])
+    running = start("run", shop.file)
+    shop.outputs(1)
+    shop.rules.write_text(shop.rules.read_text().replace("qty > 0", "qty >= 0"))
+    report = rulestream("redrive", shop.file).stderr
+    assert "orders: 1 written, 1 superseded" in report
+    assert running.metric("rulestream_redriven_records_total", outcome="written") == 1
+    assert [(each.key, each.json["email"]) for each in shop.outputs()] == [
+        (compact({"email": pseudonym(email)}), pseudonym(email)) for email, _ in changes[2::-2]
+    ]
+    assert "example" not in f"{running.log}{report}{shop.outputs()}{shop.kafka.read(f'{shop.name}.redriven')}"
+
+
 def test_quarantine_and_dead_letters_hold_nothing_clear_and_can_be_redriven(shop):
     shop.rules.write_text(f"{RULES}{HEAD}\n")
     shop.pipeline |= {"quarantine": f"{shop.name}.held", "limits": {"record_bytes": 100}}

@@ -1,5 +1,6 @@
 """Quarantine, and running dead-lettered and quarantined records again."""
 
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from rulestream.kafka.cluster import Cluster
 from rulestream.kafka.headers import SourceOffset
 from rulestream.kafka.producer import TransactionalProducer
 from rulestream.pipeline.redrive import client, job
+from rulestream.pipeline.redrive.log import RedriveLog
 from rulestream.pipeline.redrive.waiting import WaitingRecords
 from rulestream.settings.file import SettingsFile
 from tests.support.cluster import Record
@@ -150,6 +152,18 @@ def test_a_pipeline_that_starts_during_a_client_s_batch_takes_the_redrive_over(s
     monkeypatch.setattr(TransactionalProducer, "begin", begin_late)
     assert "orders: 1 written, 1 superseded" in redrive(shop, 0)
     assert sorted(written(shop)) == [1, 2]
+
+
+def test_ctrl_c_cancels_the_request_so_that_no_worker_takes_it_up(shop, held, monkeypatch):
+    shop.publish([Record({"n": 0, "qty": 0}, "k")])
+    shop.run()
+    shop.rules.write_text(RULES.replace("qty > 0", "qty >= 0"))
+    monkeypatch.setattr(TransactionalProducer, "begin", lambda _: signal.raise_signal(signal.SIGINT))
+    redrive(shop, 130)
+    with RedriveLog(Cluster(SettingsFile(shop.file).settings)) as log:
+        log.catch_up()
+        assert ([state.phase for state in log.states("orders")], log.open_parts("orders")) == (["cancelled"], [])
+    assert written(shop) == []
 
 
 def test_the_waiting_records_are_listed_masked_and_found_by_their_source(shop, held):

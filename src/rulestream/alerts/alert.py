@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -73,6 +73,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     """The same, by rule."""
     examples: list[Example] = []
     link: str | None = None
+    silence_link: str | None = None
+    """To the console's form for a silence of what this alert is about."""
     record: Any = None
 
     @property
@@ -102,5 +104,18 @@ class ConsoleLinks:
     def finding(self, finding: str) -> str | None:
         return self._page(f"findings/{finding}")
 
-    def _page(self, path: str) -> str | None:
-        return self.console and f"{self.console.rstrip('/')}/{quote(path)}"
+    def pipeline(self, pipeline: str) -> str | None:
+        return self._page(f"pipelines/{pipeline}")
+
+    def dead_letters(self, pipeline: str) -> str | None:
+        return self._page(f"pipelines/{pipeline}", kind="dead_letter")
+
+    def silences(self) -> str | None:
+        return self._page("silences")
+
+    def new_silence(self, pipeline: str | None, rule: str | None = None) -> str | None:
+        return self._page("silences", pipeline=pipeline, rule=rule)
+
+    def _page(self, path: str, **query: str | None) -> str | None:
+        given = urlencode({name: value for name, value in query.items() if value}, quote_via=quote)
+        return self.console and f"{self.console.rstrip('/')}/{quote(path)}{'?' if given else ''}{given}"

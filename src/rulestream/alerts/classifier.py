@@ -124,7 +124,7 @@ class EventClassifier:
         except Exception as error:
             reason = str(error) if isinstance(error, BadRecordError) else self._matcher.log_unexpected(error, message)
             finding = _unreadable(message, reason)
-            matches = self._matcher.match_finding(finding, self._links)
+            matches = self._matcher.match_finding(finding, ConsoleLinks())  # The console has no page for it.
         # The same offset again is not a duplicate: the record was put back, or its partition was reassigned to us.
         if self._seen_findings.setdefault(finding.id, offset) != offset:
             return None

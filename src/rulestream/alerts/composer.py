@@ -57,8 +57,8 @@ class AlertComposer:
         state = {"threshold": "has reached", "digest": "is still at", "resolved": "is back under"}[alert_type]
         title = f"{pipeline} {state} the threshold of the route {self.route}"
         incident = self.incident("threshold", pipeline)
-        return self._pending(
-            alert_type, group, incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
+        return self._pipeline_alert(
+            alert_type, group, pipeline, status, incident=incident, title=title, summary=summary
         )
 
     def no_data(self, alert_type: AlertType, pipeline: str, topic: str, limit: float) -> PendingAlert:
@@ -70,10 +70,8 @@ class AlertComposer:
             )
         else:
             status, title, summary = Status.PASS, f"{topic} has records again", None
-        incident = self.incident("quiet", pipeline, topic)
-        return self._pending(
-            alert_type, AlertGroup(), incident=incident, title=title, summary=summary, status=status, pipeline=pipeline
-        )
+        fields = {"incident": self.incident("quiet", pipeline, topic), "title": title, "summary": summary}
+        return self._pipeline_alert(alert_type, AlertGroup(), pipeline, status, **fields)
 
     def silence_ended(self, silence: Silence, counts: Counter[str]) -> PendingAlert:
         incident, count = self.incident("silence", silence.id), counts.total()
@@ -84,7 +82,8 @@ class AlertComposer:
         )
         title = f"The silence of {silence.subject} has ended: {count:,} muted"
         fields = {"title": title, "summary": summary, "status": Status.PASS, "pipeline": silence.pipeline}
-        pending = self._pending("silence_ended", AlertGroup(), id=incident, incident=incident, **fields)
+        link = self.links.silences()
+        pending = self._pending("silence_ended", AlertGroup(), id=incident, incident=incident, link=link, **fields)
         return pending._replace(alert=structs.replace(pending.alert, count=count, counts=dict(counts.most_common())))
 
     def sample(self) -> Alert:
@@ -136,6 +135,7 @@ class AlertComposer:
             title=f"{title}: {event.source}" if event.pipeline else title,
             record=event.record(),
             link=group.examples[0].link,
+            silence_link=self._silence_link(subject),
             description=group.examples[0].description if is_single else None,
             **subject._asdict() | {"rule": subject.rule if is_single else None},
         )
@@ -151,9 +151,25 @@ class AlertComposer:
             title=title,
             summary=summary,
             description=example.description,
-            link=self.links.rule(subject.pipeline, subject.rule) if subject.pipeline and subject.rule else example.link,
+            link=self._subject_link(subject) or example.link,
+            silence_link=self._silence_link(subject),
             **subject._asdict(),
         )
+
+    def _pipeline_alert(
+        self, alert_type: AlertType, group: AlertGroup, pipeline: str, status: Status, **fields: Any
+    ) -> PendingAlert:
+        fields["link"] = self.links.pipeline(pipeline)
+        fields["silence_link"] = self.links.new_silence(pipeline) if status in VIOLATION_STATUSES else None
+        return self._pending(alert_type, group, pipeline=pipeline, status=status, **fields)
+
+    def _subject_link(self, subject: AlertSubject) -> str | None:
+        if subject.pipeline and subject.kind == "dead_letter":
+            return self.links.dead_letters(subject.pipeline)
+        return self.links.rule(subject.pipeline, subject.rule) if subject.pipeline and subject.rule else None
+
+    def _silence_link(self, subject: AlertSubject) -> str | None:
+        return self.links.new_silence(subject.pipeline, subject.rule) if subject.status in VIOLATION_STATUSES else None
 
     def _pending(self, alert_type: AlertType, group: AlertGroup, **fields: Any) -> PendingAlert:
         now, count = clock(), group.counts.total()

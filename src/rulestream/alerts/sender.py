@@ -126,7 +126,7 @@ class AlertSender:
             # Whatever kept an alert from being sent may also keep it from being stored whole.
             reason = f"its contents cannot be stored: {describe_unexpected(error)}"
             log.error("alert %s: %s", alert.id, reason, extra={"route": alert.route, "alert": alert.id})
-            cleared = dict.fromkeys(("summary", "rule", "description", "link", "record"))
+            cleared = dict.fromkeys(("summary", "rule", "description", "link", "silence_link", "record"))
             stub = msgspec.structs.replace(alert, title=reason, counts={}, examples=[], **cleared)
             self._record_outcome(stub, self._rejection)
 

@@ -135,6 +135,10 @@ class SilenceStore(TopicFollower):
             for pair in sorted(pairs)
         }
 
+    def most_muted(self, silence_id: str) -> int:
+        """Returns the highest count of any pair. Their sum would count a violation once for each channel."""
+        return max((counts.total() for counts in self.muted(silence_id).values()), default=0)
+
     def prepare(self) -> str | None:
         """Creates the topic if needed. Returns why it cannot be used, if it cannot."""
         return self.cluster.why_unusable(self.topic, SILENCES_SPEC, "Read", "Write")

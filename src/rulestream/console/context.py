@@ -14,16 +14,18 @@ from sqlalchemy import Connection
 
 from rulestream.checks.project import CheckProject
 from rulestream.console.accounts import User, digest_of
+from rulestream.console.redrives import Redrives
 from rulestream.console.rendering import render
 from rulestream.console.settings import ConsoleSettings
 from rulestream.console.status import StatusCache
+from rulestream.console.topic_views import TopicViews
 from rulestream.findings.outbox import Outbox
 from rulestream.mart.database import Mart
 from rulestream.mart.freshness import Freshness, freshness
 from rulestream.mart.load.loader import loaded_topics
 from rulestream.mart.settings import MartSettings, mart_settings
 from rulestream.settings.file import SettingsFile
-from rulestream.settings.model import Settings
+from rulestream.settings.model import PipelineSettings, Settings
 
 SESSION_COOKIE = "rulestream_session"
 LARGEST_ID = 2**63 - 1
@@ -49,12 +51,15 @@ class Console:
     checks: CheckProject
     outbox: Outbox
     status: StatusCache
+    topics: TopicViews
+    redrives: Redrives
 
     @classmethod
     def of(cls, file: SettingsFile, mart: Mart) -> "Console":
         """Connects to nothing. Raises SetupError."""
         file.load_plugins()
         pipeline_settings = file.settings if file.has("pipelines") else None
+        status = StatusCache(pipeline_settings)
         return cls(
             folder=file.folder,
             settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),
@@ -63,8 +68,19 @@ class Console:
             mart_settings=mart_settings(file),
             checks=CheckProject.of(file, mart),
             outbox=Outbox.of(file, mart),
-            status=StatusCache(pipeline_settings),
+            status=status,
+            topics=TopicViews(status),
+            redrives=Redrives(status),
         )
+
+    def close(self) -> None:
+        self.redrives.close()
+        self.topics.close()
+        self.status.close()
+
+    @property
+    def pipelines(self) -> dict[str, PipelineSettings]:
+        return {each.name: each for each in self.pipeline_settings.pipelines} if self.pipeline_settings else {}
 
     def freshness(self, connection: Connection, pipeline: str | None) -> Freshness:
         shared = self.pipeline_settings

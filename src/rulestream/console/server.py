@@ -18,7 +18,18 @@ from rulestream.console import api
 from rulestream.console.accounts import Credentials, User, UserRole, Users
 from rulestream.console.context import Console, RequestContext
 from rulestream.console.middleware import EXPECTED_ERRORS, auth_middleware, check_csrf, error_response
-from rulestream.console.pages import accounts, checks, editor, findings, new_check, overview, profiles, violations
+from rulestream.console.pages import (
+    accounts,
+    checks,
+    editor,
+    findings,
+    new_check,
+    overview,
+    pipelines,
+    profiles,
+    silences,
+    violations,
+)
 from rulestream.console.rendering import link
 from rulestream.errors import SetupError
 from rulestream.mart.database import Mart
@@ -32,6 +43,7 @@ _probes = APIRouter()
 PAGE_ROUTERS = (
     _probes,
     *(module.router for module in (accounts, overview, violations, findings, editor, checks, new_check, profiles)),
+    *(module.router for module in (pipelines, silences)),
 )
 
 
@@ -109,7 +121,7 @@ def serving(file: SettingsFile, host: str, port: int) -> Iterator[RunningConsole
             finally:
                 server.should_exit = True
                 thread.join()
-                console.status.close()
+                console.close()
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -36,22 +36,28 @@ class StoredVerdicts:
 
         `today` is None for a record that would be dead-lettered.
         """
-        name, destinations = self._pipeline.name, self._pipeline.destinations
+        name = self._pipeline.name
         try:
-            for kind in filter(destinations.__contains__, _VERBS):
-                if (copy := self._find(message, fill_template(destinations[kind], message.topic()))) is not None:
+            for kind in filter(self._pipeline.destinations.__contains__, _VERBS):
+                if (copy := self.find(message, kind)) is not None:
                     found = self._compare(copy, today)
                     return found and f"The pipeline {name} {_VERBS[kind]} it ({SourceOffset.of(copy)}){found}"
         except (BadRecordError, OutageError, SetupError) as error:
             return f"What the pipeline {name} made of it is unknown: {error}"
         return None
 
-    def _find(self, message: Any, topic: str) -> Any:
-        """A copy keeps its record's timestamp or has a later one, and is usually in the same partition."""
+    def find(self, message: Any, destination: str) -> Any:
+        """Returns the input record's copy in the `output`, `quarantine` or `dead_letter` topic, or None.
+
+        A copy keeps its record's timestamp or has a later one, and is usually in the same partition.
+        """
+        topic = fill_template(self._pipeline.destinations[destination], message.topic())
         if topic not in self._cluster.topic_names():
             return None
-        with TopicReader(self._cluster, topic) as reader:
-            starts = reader.offsets_at(max(message.timestamp()[1], 0), self._cluster.partitions(topic))
+        starts = dict.fromkeys(self._cluster.partitions(topic), 0)
+        if self._cluster.has_admin_api:  # The embedded broker cannot search by time.
+            with TopicReader(self._cluster, topic) as reader:
+                starts = reader.offsets_at(max(message.timestamp()[1], 0), starts)
         for partition in sorted(starts, key=lambda number: number != message.partition()):
             if (copy := self._scan(SourceOffset.of(message), topic, {partition: starts[partition]})) is not None:
                 return copy

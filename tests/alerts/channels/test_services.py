@@ -100,6 +100,12 @@ def test_a_pagerduty_event_has_the_required_fields_within_their_limits(posted, r
     assert len(receiver.calls[0].body) < 512_000
 
 
+def test_the_end_of_a_silence_pages_nobody(receiver):
+    [ended] = Harness().silence(60).send({"qty": 0}).wait(61).alerts
+    send(ended, type="pagerduty", url=receiver.url, routing_key="k" * 32)
+    assert (ended.event, receiver.calls) == ("silence_ended", [])
+
+
 def test_the_end_of_a_breach_resolves_its_pagerduty_incident(posted):
     alerts = Harness(threshold={"count": 1}).send({"qty": 0}).wait(1000).alerts
     events = [posted(alert, "pagerduty", routing_key="k" * 32) for alert in alerts]

@@ -257,14 +257,13 @@ def _text(outline: Outline) -> str:
         if example.link:
             lines.append(f"{example.link_text}: {example.link}")
         parts.append("\n".join(lines))
-    if outline.link:
-        parts.append(f"Open the console: {outline.link}")
+    parts += [f"{text}: {url}" for text, url in outline.links.items()]
     return "\n\n".join([*parts, f"-- \n{outline.footer}\n"])
 
 
 def _html(outline: Outline) -> str:
     content = [f'<p style="margin:0 0 8px">{escape(paragraph)}</p>' for paragraph in outline.paragraphs]
-    content += [_link(outline.link, "Open the console"), *map(_table, outline.examples)]
+    content += [*(_link(url, text) for text, url in outline.links.items()), *map(_table, outline.examples)]
     texts = {"title": escape(outline.title), "footer": escape(outline.footer), "content": "\n".join(content)}
     return _PAGE.format(colour=_COLOURS[outline.status], **texts)
 

@@ -32,7 +32,8 @@ class Outline:
     status: Status
     paragraphs: list[str]
     examples: list[ExampleOutline]
-    link: str | None
+    links: dict[str, str]
+    """The console's pages for the alert as a whole, by the link's text."""
     footer: str
 
     @classmethod
@@ -40,8 +41,9 @@ class Outline:
         examples = [_example_outline(example, alert) for example in alert.examples[:_MAX_EXAMPLES]]
         paragraphs = [one_line(text, 600) for text in (alert.description, alert.summary, _by_rule(alert)) if text]
         link = None if any(example.link == alert.link for example in examples) else alert.link
+        links = {text: url for text, url in {"Open the console": link, "Silence": alert.silence_link}.items() if url}
         footer = one_line(f"rulestream {alert.service}, route {alert.route}", _MAX_FACT)
-        return cls(one_line(alert.title, 150), alert.status, paragraphs, examples, link, footer)
+        return cls(one_line(alert.title, 150), alert.status, paragraphs, examples, links, footer)
 
     def as_json(self, body: Callable[["Outline"], Any], max_bytes: int) -> bytes:
         """Serializes `body(outline)`, dropping examples from the end until it fits."""

@@ -38,7 +38,9 @@ class PagerDutyChannel(HttpChannel):
         self._routing_key = settings.routing_key
 
     def send(self, alert: Alert) -> None:
-        self.post(Outline.of(alert).as_json(partial(self._event, alert), _MAX_BYTES))
+        # Any event that has text opens an incident, and the end of a silence is no reason to page.
+        if alert.event != "silence_ended":
+            self.post(Outline.of(alert).as_json(partial(self._event, alert), _MAX_BYTES))
 
     def check(self) -> None:
         if not re.fullmatch(r"[0-9A-Za-z]{32}", self._routing_key.get_secret_value()):
@@ -60,7 +62,7 @@ class PagerDutyChannel(HttpChannel):
             "custom_details": details | {"examples": [example.facts for example in outline.examples]},
         }
         pages = [
-            (outline.link, "Open the console"),
+            *((url, text) for text, url in outline.links.items()),
             *((example.link, example.link_text) for example in outline.examples),
         ]
         links = [{"href": url, "text": text} for url, text in pages if url]

@@ -45,7 +45,8 @@ def _message(outline: Outline) -> dict[str, Any]:
         blocks += [{"type": "divider"}, {"type": "section", "text": _plain(facts)}]
         if links := _link(example.link, example.link_text):
             blocks.append({"type": "context", "elements": links})
-    blocks.append({"type": "context", "elements": [_plain(outline.footer), *_link(outline.link, "Open the console")]})
+    links = [element for text, url in outline.links.items() for element in _link(url, text)]
+    blocks.append({"type": "context", "elements": [_plain(outline.footer), *links]})
     return {"text": _plain(outline.title)["text"], "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
 
 

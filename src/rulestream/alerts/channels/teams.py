@@ -50,7 +50,7 @@ def _message(outline: Outline) -> dict[str, Any]:
         "type": "AdaptiveCard",
         "version": "1.2",
         "body": body,
-        "actions": [_open_url(outline.link, "Open the console")] if outline.link else [],
+        "actions": [_open_url(url, text) for text, url in outline.links.items()],
         "msteams": {"width": "Full"},
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}

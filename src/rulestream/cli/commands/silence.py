@@ -55,9 +55,9 @@ def list_(
 ) -> None:
     """Show the silences, and how much each has muted."""
     with _store(SettingsFile(config)) as store:
-        found = [(each, store.muted(each.id)) for each in store.read(with_ended=with_ended)]
+        found = [(each, store.muted(each.id), store.most_muted(each.id)) for each in store.read(with_ended=with_ended)]
     if as_json:
-        for silence, muted in found:
+        for silence, muted, _ in found:
             print(msgspec.json.encode(msgspec.to_builtins(silence) | {"muted": muted}).decode())
     elif found:
         print_table(
@@ -66,11 +66,11 @@ def list_(
                 "mutes": silence.subject,
                 "state": "active" if silence.is_active() else "ended",
                 "until": moment(silence.end),
-                "muted": max((counts.total() for counts in muted.values()), default=0),
+                "muted": most,
                 "author": silence.author,
                 "reason": silence.reason,
             }
-            for silence, muted in found
+            for silence, _, most in found
         )
     else:
         note("there are no silences")

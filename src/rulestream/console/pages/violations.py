@@ -9,9 +9,12 @@ from sqlalchemy import Connection
 
 from rulestream.console.charts import trend_chart
 from rulestream.console.context import RequestContext, Viewer, or_404
-from rulestream.console.editing.files import ruleset_files
 from rulestream.console.exports import csv_download, distinct_names
 from rulestream.console.filters import MOST_GROUPS, PERIODS, Listing, ListingQuery
+from rulestream.console.pages.pipelines import editable_files
+from rulestream.console.pages.silences import covering
+from rulestream.console.rendering import link
+from rulestream.console.rule_forms import rule_forms
 from rulestream.mart.read.causes import likely_cause
 from rulestream.mart.read.counts import (
     Grouping,
@@ -29,7 +32,7 @@ from rulestream.mart.read.counts import (
     worst_rules,
 )
 from rulestream.mart.read.keys import HISTORY_LENGTH, find_key
-from rulestream.mart.read.records import find_record, pipeline_rules, rule_history
+from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.shadow import newest_shadow_violations, shadow_rules
 from rulestream.mart.read.violations import ViolationPage, every_violation, last_record
@@ -128,26 +131,37 @@ def export(context: Viewer, query: Listing) -> Response:
 def one_rule(context: Viewer, pipeline: str, rule: str, query: Listing) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
     is_narrowed, attributes = query.where or query.key or query.after, list(context.console.mart_settings.attributes)
+    silences = context.console.topics.silences()
+    status = context.console.status.read().pipelines.get(pipeline)
     with context.mart.reading() as connection:
-        rulesets = [ruleset for ruleset, name in pipeline_rules(connection, pipeline) if name == rule]
+        found = rule_forms(connection, pipeline, rule, status, context.console.pipelines.get(pipeline))
+        forms = [each for each in found if query.ruleset in (None, each.ruleset)]
         return context.render(
             "rule",
-            forms={name: rule_history(connection, name, rule) for name in rulesets if query.ruleset in (None, name)},
+            forms=forms,
             chart=trend_chart(trend(connection, query.selection), ("fail", "warn")),
             cause=None if is_narrowed else likely_cause(connection, query.selection, attributes),
             shadow_rules=shadow_rules(connection, query.selection),
             shadow_violations=newest_shadow_violations(connection, query.selection),
-            files=_files_of(context, pipeline),
+            files=editable_files(context, pipeline),
             **_listing(context, connection, query),
+            silences=covering(silences.wait(), pipeline, rule, {tag for each in forms for tag in each.tags}),
         )
 
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
 def one_record(context: Viewer, pipeline: str, topic: str, partition: int, offset: int) -> Response:
     with context.mart.reading() as connection:
-        record = or_404(find_record(connection, pipeline, topic, partition, offset), NO_RECORD)
+        record = find_record(connection, pipeline, topic, partition, offset)
         fresh = context.console.freshness(connection, pipeline)
-    return context.render("record", record=record, freshness=fresh, files=_files_of(context, pipeline))
+    settings = context.console.pipeline_settings
+    has_kafka = settings and settings.kafka and pipeline in context.console.pipelines
+    in_kafka = link("pipelines", pipeline, "records", topic, partition, offset) if has_kafka else None
+    # Alerts also link to dead letters, to records that passed, and to those that are not loaded yet.
+    if in_kafka and not record:
+        return context.redirect(in_kafka)
+    files = editable_files(context, pipeline)
+    return context.render("record", record=or_404(record, NO_RECORD), freshness=fresh, files=files, in_kafka=in_kafka)
 
 
 def _listing(context: RequestContext, connection: Connection, query: ListingQuery) -> dict[str, Any]:
@@ -194,8 +208,3 @@ def _export_url(context: RequestContext, connection: Connection, query: ListingQ
     filters = query.model_dump(include={"pipeline", "rule", "key"})
     since = selection.hours[0] and f"{selection.hours[0]:%Y-%m-%dT%H:%M}"
     return context.url_with("/violations.csv", **filters, after=None, since=since, loaded=last_record(connection))
-
-
-def _files_of(context: RequestContext, pipeline: str) -> list[str]:
-    files = ruleset_files(context.console).values() if context.user.may_edit else ()
-    return [file.name for file in files if any(each.name == pipeline for each in file.pipelines)]

@@ -49,3 +49,29 @@ if (back && history.length > 1) {
   back.hidden = false;
   back.addEventListener("click", () => history.back());
 }
+
+// A part that waits for Kafka, or shows progress, is fetched again for as long as it asks to be.
+function refreshLater(part) {
+  if (part.dataset.refresh) setTimeout(() => refresh(part), 1000 * part.dataset.refresh);
+}
+
+async function refresh(part) {
+  if (document.hidden) return refreshLater(part);
+  const text = await fetch(location.href).then((answer) => answer.text()).catch(() => "");
+  const newer = new DOMParser().parseFromString(text, "text/html").getElementById(part.id);
+  part.querySelector(".stale")?.remove();
+  if (!newer) {
+    const textContent = "This is out of date: the console does not answer, or your session has ended.";
+    part.prepend(Object.assign(document.createElement("p"), { className: "problem stale", textContent }));
+  } else if (!newer.isEqualNode(part) && !(getSelection().type === "Range" && part.contains(getSelection().anchorNode))) {
+    const focused = [...part.querySelectorAll("a, button")].indexOf(document.activeElement);
+    const label = document.activeElement.textContent;
+    part.replaceWith(newer);
+    part = newer;
+    const same = part.querySelectorAll("a, button")[focused];
+    if (same?.textContent === label) same.focus({ preventScroll: true });
+  }
+  refreshLater(part);
+}
+
+document.querySelectorAll("[data-refresh]").forEach(refreshLater);

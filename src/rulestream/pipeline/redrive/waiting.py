@@ -28,7 +28,8 @@ from rulestream.results.definition import RuleSetDefinition
 from rulestream.settings.model import PipelineSettings
 
 EVERY_COPY = RedriveFilter()
-_UNLISTED = "its status is FAIL"
+UNLISTED = "its status is FAIL"
+"""The reason of a quarantined record whose result names no rule."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class WaitingRecords:
 
 
 def _reason(copy: RecordCopy) -> str:
-    return copy.labels.get(headers.ERROR) or ", ".join(copy.failed_rules) or _UNLISTED
+    return copy.labels.get(headers.ERROR) or ", ".join(copy.failed_rules) or UNLISTED
 
 
 def _tails(spans: list[Span], depth: int) -> list[Span]:
