@@ -10,7 +10,7 @@ from rulestream.pipeline.redrive import client as redrive_client
 from tests.console.site import field, links, words
 from tests.support.cluster import Record
 from tests.support.shop import RULES
-from tests.support.waiting import wait_until
+from tests.support.waiting import free_port, wait_until
 
 EMAIL = "jo@example.com"
 SENSITIVE = RULES + "      - {name: email, field: email, test: is_email(email)}\nsensitive: [email]\n"
@@ -126,7 +126,7 @@ def test_no_page_waits_for_a_kafka_that_is_down_and_each_says_so(site, monkeypat
         raise OutageError("no broker answers")
 
     monkeypatch.setattr(StatusCache, "cluster", property(hang))
-    site.settings["kafka"] = {"bootstrap.servers": "never.used.invalid"}
+    site.settings["kafka"] = {"bootstrap.servers": f"127.0.0.1:{free_port()}"}
     client = site.serve().client("editor")
     paths = ["/pipelines", "/pipelines/orders", "/records/orders/raw/0/1", "/silences", "/rules/orders/quantity"]
     redrive = client.submit("/pipelines/orders/redrives").headers["location"]

@@ -36,7 +36,10 @@ def test_both_parts_of_a_mail_say_what_to_fix(mail_server):
     for words in ("at least one piece", "-3 is too few", "$.qty", "order-1", "raw/0/0", alert.examples[0].version):
         assert words in mail.text
         assert words in Page(mail.html).text
-    assert Page(mail.html).links == [f"{CONSOLE}/rules/orders/quantity", f"{CONSOLE}/records/orders/raw/0/0"]
+    assert Page(mail.html).links == [
+        f"{CONSOLE}/{page}"
+        for page in ("rules/orders/quantity", "silences?pipeline=orders&rule=quantity", "records/orders/raw/0/0")
+    ]
 
 
 def test_a_record_s_text_is_no_html(mail_server):
