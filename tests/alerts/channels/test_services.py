@@ -61,6 +61,7 @@ def test_a_record_s_text_is_no_mark_up_in_slack(posted):
     assert texts_of(message, "mrkdwn") == [
         f"<{CONSOLE}/records/orders/raw/0/0|Open the record>",
         f"<{CONSOLE}/rules/orders/note|Open the console>",
+        f"<{CONSOLE}/silences?pipeline=orders&amp;rule=note|Silence>",
     ]
 
 
