@@ -1,7 +1,10 @@
 """What a person does, in headless Chromium."""
 
+import re
+
 import pytest
 
+from rulestream.rules.loader import load_ruleset
 from tests.console.site import PASSWORD
 from tests.mart.feed import order
 from tests.support.cluster import Record
@@ -103,6 +106,8 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
     assert status_after_reload(0) == "PASS"
     page.get_by_role("button", name="Save", exact=True).click()
     assert status_after_reload(1) == "FAIL"
+    in_use = f"uses version {load_ruleset(shop.rules).version}, which is the saved one"
+    page.locator("#running").get_by_text(in_use).wait_for()
     press(page, "History")
     assert "by maria" in page.inner_text("main")
     press(page, "Roll back to this", "button")
@@ -110,17 +115,91 @@ def test_the_running_service_uses_an_edited_rule_and_its_rollback(site, page, ka
     assert shop.rules.read_text() == saved
 
 
-def test_a_rejected_save_leaves_the_text_in_the_box(site, page):
+def open_editor(page, site):
     log_in(page, site.serve(), "editor", "/edit/rules/orders.yaml")
-    box, saved = page.get_by_role("textbox", name="orders.yaml"), site.rules.read_text()
-    box.fill(f"{saved}# mine\n")
-    site.rules.write_text(f"{saved}# theirs\n")
+    page.wait_for_selector(".code.drawn")
+    return page.get_by_role("textbox", name="orders.yaml"), site.rules.read_text()
+
+
+def wait_for_state(page, text):
+    page.locator("#state p").filter(has_text=re.compile(f"^{text}")).wait_for()
+
+
+def test_typing_goes_on_through_a_save_and_only_the_save_key_saves(site, page):
+    box, saved = open_editor(page, site)
+    box.press("Control+End")
+    page.keyboard.type("# one")
+    with page.expect_response(lambda answer: "action=lint" in (answer.request.post_data or "")):
+        for key in ("Tab", "Enter", "Escape", "Tab", "Enter"):
+            page.keyboard.press(key)
+    assert (box.input_value(), site.rules.read_text()) == (f"{saved}# one  \n", saved)
+
+    held = []
+    page.route("**/edit/**", lambda route: held.append(route) if not held else route.continue_())
+    with page.expect_request(lambda request: "action=save" in (request.post_data or "")):
+        box.press("Control+s")
+    page.keyboard.type("# two")
+    page.keyboard.press("Control+s")
+    held[0].continue_()
+    wait_for_state(page, "Saved")
+    page.keyboard.type("!")
+    assert (box.input_value(), site.rules.read_text()) == (f"{saved}# one  \n# two!", f"{saved}# one  \n# two")
+    assert page.locator(".code pre div").all_text_contents() == box.input_value().split("\n")
+
+
+def test_not_saved_stays_in_view_until_a_conflict_is_merged_and_saved(site, page):
+    page.set_viewport_size({"width": 960, "height": 500})
+    box, saved = open_editor(page, site)
+    box.fill(mine := f"{saved}# mine\n")
     box.press("Control+s")
-    page.get_by_text("Someone else has changed orders.yaml").wait_for()
+    wait_for_state(page, "Saved")
+    site.rules.write_text(f"# theirs\n{mine}")
+    page.keyboard.type("# more")
+    page.keyboard.press("Control+s")
+    wait_for_state(page, "Not saved")
+    page.keyboard.type("!")
+    page.get_by_role("link", name="Resolve the conflict").click()
+    assert "Not saved" in page.inner_text("#state")
+    assert 0 <= page.locator("#state").bounding_box()["y"] < 400
+    page.get_by_role("button", name="Merge their changes").click()
+    page.wait_for_selector("#conflict", state="hidden")
+    assert "Not saved" in page.inner_text("#state")
+    page.keyboard.press("Control+s")
+    wait_for_state(page, "Saved")
+    assert site.rules.read_text() == f"# theirs\n{mine}# more!\n"
+
+
+def test_a_draft_outlasts_the_session(site, page):
+    box, saved = open_editor(page, site)
+    box.fill(draft := f"{saved}# mine\n")
     page.context.clear_cookies()
     box.press("Control+s")
-    page.locator("#state").get_by_text("Your session has ended").wait_for()
-    assert (box.input_value(), site.rules.read_text()) == (f"{saved}# mine\n", f"{saved}# theirs\n")
+    wait_for_state(page, "Not saved. Your session has ended")
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.fill("[name=name]", "maria")
+    other.fill("[name=password]", PASSWORD)
+    press(other, "Log in", "button")
+    wait_for_state(other, "Not saved")
+    assert other.input_value(".code textarea") == draft
+    other.on("dialog", lambda dialog: dialog.accept())
+    other.get_by_role("button", name="Discard changes").click()
+    wait_for_state(other, "No unsaved changes")
+    assert (other.input_value(".code textarea"), site.rules.read_text()) == (saved, saved)
+
+    box.press("Control+s")
+    wait_for_state(page, "Saved")
+    assert (site.rules.read_text(), page.evaluate("localStorage.length")) == (draft, 0)
+
+
+def test_an_explanation_follows_the_rules(site, page):
+    box, saved = open_editor(page, site)
+    page.get_by_label("Or paste records").fill('{"qty": 3}')
+    page.get_by_role("button", name="Explain a record").click()
+    page.wait_for_selector("#outcome .verdict .pass")
+    box.fill(saved.replace("qty > 0", "qty > 5"))
+    assert page.locator("#outcome .verdict .pass").count() == 0
+    page.get_by_text("3 is too few").wait_for()
 
 
 def test_a_read_only_rule_set_is_offered_for_download(site, page):

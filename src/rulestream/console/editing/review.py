@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 
 from rulestream.codecs.messages import Message
-from rulestream.config.diagnostics import Diagnostic, SourceFile
+from rulestream.config.diagnostics import Diagnostic, InvalidFileError, SourceFile
 from rulestream.config.yaml import Document
 from rulestream.console.accounts import User
 from rulestream.console.editing.files import EditableFile, EditableRuleSet
@@ -116,16 +116,18 @@ def _sample(cluster: Cluster, topic: str, _period: int) -> list[Message]:
 
 
 def _misfit(engine: Engine, pipeline: PipelineSettings, topic: str, records: list[Message]) -> str | None:
-    """Decoding compiles the rules for a record's schema, and derives the output's."""
+    """Decoding compiles the rules for a record's schema, and derives the output's. A fault in a line is raised."""
     try:
         for record in records:
             with suppress(BadRecordError):
                 if (value := record.value()) is not None:
                     engine.deserializer.decode(value, record)
+        for derived in engine.deserializer.derived_schemas(topic):
+            subject = derived.subject(fill_template(pipeline.output, topic))
+            if engine.registry and not engine.registry.is_compatible(subject, derived.schema):
+                return f"the output's schema is not compatible with {subject}; change its compatibility level"
+    except InvalidFileError:
+        raise
     except SetupError as error:
         return str(error)
-    for derived in engine.deserializer.derived_schemas(topic):
-        subject = derived.subject(fill_template(pipeline.output, topic))
-        if engine.registry and not engine.registry.is_compatible(subject, derived.schema):
-            return f"the output's schema is not compatible with {subject}; change that subject's compatibility level"
     return None

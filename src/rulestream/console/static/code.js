@@ -7,7 +7,10 @@ export const leaving = { isSafe: () => isSubmitted || box.value === box.defaultV
 
 const TOKEN = /(?<comment>(?<=^|\s)#.*)|(?<key>(?<=^[\s-]*|[{,]\s*)(?:[\w.$-]+|"[^"]*")(?=:(?:\s|$)))|(?<text>"[^"]*"|'[^']*')|(?<figure>\b\d+(?:\.\d+)?\b)/g;
 const INDENT = "  ";
+const MOST_LINES_LAID_OUT = 50_000;
+const lineCount = (text) => text.split("\n").length;
 const backdrop = document.querySelector(".code pre");
+let drawnLines = [];
 let isSubmitted = false;
 let isInserting = false;
 let tabIndents = false;
@@ -28,34 +31,53 @@ function coloured(line) {
   return row;
 }
 
+// How many items two lists or texts share at their start, and how many others at their end.
+function sharedEnds(old, now) {
+  const most = Math.min(old.length, now.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === now[head]) head++;
+  while (head + tail < most && old.at(-1 - tail) === now.at(-1 - tail)) tail++;
+  return [head, tail];
+}
+
+// Only the lines that have changed, so that typing in a long file stays quick.
 export function draw() {
-  backdrop.replaceChildren(...box.value.split("\n").map(coloured));
+  const [lines, rows] = [box.value.split("\n"), [...backdrop.children]];
+  const [head, tail] = sharedEnds(drawnLines, lines);
+  for (const row of rows.slice(head, rows.length - tail)) row.remove();
+  const added = lines.slice(head, lines.length - tail).map(coloured);
+  if (head) rows[head - 1].after(...added);
+  else backdrop.prepend(...added);
+  drawnLines = lines;
+  for (const row of backdrop.querySelectorAll(".fail, .warn")) row.className = "";
   for (const diagnostic of document.querySelectorAll("#diagnostics [data-line]")) {
     backdrop.children[diagnostic.dataset.line - 1]?.classList.add(diagnostic.className);
   }
 }
 
 function showCursor() {
-  const line = box.value.slice(0, box.selectionEnd).split("\n").length - 1;
+  const line = lineCount(box.value.slice(0, box.selectionEnd)) - 1;
   backdrop.children[line].scrollIntoView({ block: "nearest" });
 }
 
-// Unlike setting the value, execCommand can be undone. It may send an input event for each line.
+// Unlike setting the value, execCommand can be undone. But Chromium lays the page out for each line that it inserts.
 function insert(text, start = box.selectionStart, end = box.selectionEnd) {
   box.focus({ preventScroll: true });
   box.setSelectionRange(start, end);
   isInserting = true;
-  if (!document.execCommand("insertText", false, text)) box.setRangeText(text, start, end, "end");
+  const isQuick = lineCount(text) * lineCount(box.value) < MOST_LINES_LAID_OUT;
+  if (!(isQuick && document.execCommand("insertText", false, text))) box.setRangeText(text, start, end, "end");
   isInserting = false;
   box.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 export function replaceText(text) {
   if (text === box.value) return;
-  let same = 0;
-  while (text[same] === box.value[same]) same++;
-  const start = lineStart(same);
-  insert(text.slice(start), start, box.value.length);
+  const [head, tail] = sharedEnds(box.value, text);
+  const start = lineStart(head);
+  // From and to the edge of a line, so that no character is cut in two.
+  const kept = text.slice(text.length - tail).replace(/^[^\n]*/, "").length;
+  insert(text.slice(start, text.length - kept), start, box.value.length - kept);
   box.setSelectionRange(start, start);
   showCursor();
 }

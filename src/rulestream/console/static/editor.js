@@ -3,7 +3,6 @@ import { box, button, draw, element, leaving, replaceText } from "./code.js";
 
 const PAUSE_MS = 500;
 const POLL_MS = 2000;
-const NO_ANSWER = "The console does not respond.";
 const form = box.form;
 const fields = form.elements;
 const address = form.getAttribute("action");
@@ -48,7 +47,7 @@ function keepDraft() {
 
 function restoreDraft() {
   const draft = JSON.parse((ownDraft = readDraft()));
-  if (!draft || draft.text === box.value) return;
+  if (!draft || draft.text === box.value) return keepDraft();
   box.value = draft.text;
   fields.base.value = draft.base;
   fields.rejection.value = draft.rejection;
@@ -105,11 +104,21 @@ async function request(url, options) {
   try {
     const response = await fetch(url, { redirect: "manual", ...options });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    isLoggedOut = response.type === "opaqueredirect" || [401, 403].includes(response.status);
-    return { page, isOk: response.ok };
+    return { page, isOk: response.ok, status: response.type === "opaqueredirect" ? 401 : response.status };
   } catch {
     return {};
   }
+}
+
+// Logging in again in another tab leaves this page with the token of the old session.
+async function send(body) {
+  const answer = await request(address, { method: "POST", body });
+  if (answer.status !== 403) return answer;
+  const { page } = await request(address);
+  if (page?.getElementById("stored")?.dataset.draft !== part("stored").dataset.draft) return answer;
+  body.set("csrf", page.querySelector("[name=csrf]").value);
+  for (const token of document.querySelectorAll("[name=csrf]")) token.value = body.get("csrf");
+  return request(address, { method: "POST", body });
 }
 
 async function post(action) {
@@ -121,11 +130,15 @@ async function post(action) {
     unanswered = text;
     keepDraft();
   }
-  const { page, isOk } = await request(address, { method: "POST", body });
+  const { page, isOk, status } = await send(body);
+  isLoggedOut = status === 401;
   if (page?.getElementById("stored")) return { page, isOk, text, note: body.get("note") };
-  const kept = isKept() ? " Your draft is kept in this browser." : "";
-  const problem = isLoggedOut ? `Your session has ended.${kept}` : page?.querySelector("[role=alert]")?.textContent;
-  return { problem: problem ?? NO_ANSWER, text };
+  return { problem: problemOf(page, status) + (isKept() ? " Your draft is kept in this browser." : ""), text };
+}
+
+function problemOf(page, status) {
+  if (status === 401) return "Your session has ended.";
+  return page?.querySelector("[role=alert]")?.textContent ?? "The console does not respond.";
 }
 
 // What an answer says of an older text is dropped.
@@ -152,10 +165,10 @@ async function check(action) {
     if (answer.page && answer.text === box.value) takeBase(answer.page);
     showReview(answer);
   }
-  if (mine && mine === trial) {
-    showAnswer("outcome", answer);
-    trial.isShown = true;
-  }
+  if (!mine || mine !== trial) return;
+  if (action === "diff" && count !== writeCount) return outdateTrial();
+  showAnswer("outcome", answer);
+  trial.isShown = true;
 }
 
 // One at a time, so that each starts from the base that the one before has left.
@@ -174,6 +187,7 @@ async function save(action) {
   if (answer.isOk) {
     [original, remark] = [answer.text, "Saved."];
     if (fields.note?.value === answer.note) fields.note.value = "";
+    if (part("running")) showService();
   }
   fields.rejection.value = answer.problem ?? answer.page.querySelector("[name=rejection]").value;
   keepDraft();
@@ -201,14 +215,16 @@ function checkSoon() {
   pause = setTimeout(() => check(trial && fields.pasted.value.trim() ? trial.action : "lint"), PAUSE_MS);
 }
 
+async function showService() {
+  const etag = stored.etag;
+  const { page, isOk, status } = await request(part("running").dataset.address);
+  const unknown = element("p", "row", `What the service runs is not known. ${problemOf(page, status)}`);
+  if (etag === stored.etag) show("running", ...(isOk ? page.body.childNodes : [unknown]));
+}
+
 async function followService() {
   const started = performance.now();
-  if (!document.hidden) {
-    const { page, isOk } = await request(part("running").dataset.address);
-    const unknown = `What the service runs is not known. ${isLoggedOut ? "Your session has ended." : NO_ANSWER}`;
-    show("running", ...(isOk ? page.body.childNodes : [element("p", "row", unknown)]));
-    showState();
-  }
+  if (!document.hidden) await showService();
   setTimeout(followService, POLL_MS + 2 * (performance.now() - started));
 }
 
