@@ -6,8 +6,11 @@ import pytest
 
 from rulestream.rules.loader import load_ruleset
 from tests.console.site import PASSWORD
-from tests.mart.feed import order
+from tests.engine.support import encode, record
+from tests.mart.feed import order, rows
 from tests.support.cluster import Record
+from tests.support.receiver import Receiver
+from tests.support.registry import framed
 from tests.support.shop import Shop
 
 
@@ -58,6 +61,56 @@ def test_from_a_red_light_to_the_record_behind_it(site, page):
     assert "0 is too few" in shown
     assert 'Changed from "PHONE" to "phone"' in shown
     assert "test: qty > 0" in shown
+
+
+def test_on_call_from_an_alert_to_the_cause_a_silence_the_fix_and_a_redrive(
+    site, shop, page, postgres, registry, start
+):
+    schema = record({"status": "string", "channel": "string", "qty": "int"})
+    schema_id = registry.register(f"{shop.raw}-value", schema)
+    orders = [{"status": "a", "channel": "Web" if n % 10 else "App", "qty": n % 10} for n in range(200)]
+    shop.publish([Record(framed(schema_id, encode(schema, row)), f"order-{n}") for n, row in enumerate(orders)])
+    shop.pipeline["quarantine"] = f"{shop.name}.held"
+    shop.settings["registry"] = {"url": registry.url}
+    site.settings["mart"]["url"] = postgres.create_database().url
+    site.use(shop).serve()
+    hook = site.enter_context(Receiver())
+    channels, route = {"hook": {"type": "webhook", "url": hook.url}}, {"name": "all", "to": "hook", "digest": "1h"}
+    site.settings["alerts"] = {"console": site.url, "channels": channels, "routes": [route]}
+    file = site.file
+    service, alerter, loader = start("run", file), start("alert", file), start("mart", "load", file)
+    [alert] = alerter.wait_for(lambda: hook.alerts, "the alert")
+    loader.wait_for(lambda: rows(site.mart, "SELECT count(*) FROM key_statuses") == [(200,)], "the mart")
+
+    log_in(page, site, "editor", alert["link"].removeprefix(site.url))
+    assert "100% are channel=App, which has 10% of records" in page.inner_text("#cause")
+    press(page, "Silence")
+    page.get_by_label("Reason").fill("The app sends 0 for samples")
+    press(page, "Silence", "button")
+    page.get_by_text("by maria: The app sends 0 for samples").wait_for()
+
+    press(page, "Edit orders.yaml")
+    page.get_by_role("textbox", name="orders.yaml").fill(shop.rules.read_text().replace("qty > 0", "qty >= 0"))
+    page.get_by_role("button", name="Save", exact=True).click()
+    service.wait_for(lambda: len(service.logged("using rules")) == 2, "the fix to be in use")
+
+    page.goto(alert["link"])
+    press(page, "In quarantine")
+    press(page, "Redrive these…", "button")
+    page.get_by_role("row", name="written 20").wait_for()
+    assert len(shop.outputs()) == 180
+    press(page, "Redrive 20 records", "button")
+    page.get_by_role("heading", name="Redrive done").wait_for()
+    assert service.metric("rulestream_redriven_records_total", outcome="written") == 20
+
+    loader.wait_for(lambda: not rows(site.mart, "SELECT 1 FROM current_violations"), "the redriven records")
+    page.goto(alert["link"])
+    page.get_by_label("Key").fill("order-10")
+    press(page, "Filter", "button")
+    assert "order-10 is now PASS" in page.inner_text("main")
+    press(page, "End the silence", "button")
+    alerter.wait_for(lambda: hook.alerts[1:], "the end of the silence")
+    assert [(each["event"], each["count"]) for each in hook.alerts] == [("first", 1), ("silence_ended", 19)]
 
 
 def test_a_check_is_made_from_a_template_and_run(site, page):
