@@ -90,7 +90,9 @@ def test_on_call_from_an_alert_to_the_cause_a_silence_the_fix_and_a_redrive(
     page.get_by_text("by maria: The app sends 0 for samples").wait_for()
 
     press(page, "Edit orders.yaml")
-    page.get_by_role("textbox", name="orders.yaml").fill(shop.rules.read_text().replace("qty > 0", "qty >= 0"))
+    box = page.get_by_role("textbox", name="orders.yaml")
+    box.evaluate("(box, at) => box.setSelectionRange(at, at)", shop.rules.read_text().index("> 0") + 1)
+    box.press("=")
     page.get_by_role("button", name="Save", exact=True).click()
     service.wait_for(lambda: len(service.logged("using rules")) == 2, "the fix to be in use")
 

@@ -87,6 +87,17 @@ def test_waiting_records_are_masked_explained_and_redriven_while_the_pipeline_is
     ) * 3
 
 
+def test_what_is_protected_stays_hidden_although_the_input_has_it(site, shop):
+    rules = "      - {name: keyed, test: _key == email, message: '{_key}'}\n"
+    shop.rules.write_text(f"{RULES}{rules}protect: {{email: remove, _key: {{last: 0}}}}\n")
+    shop.publish([Record({"qty": qty, "email": EMAIL}, EMAIL) for qty in (0, 1)])
+    shop.run()
+    editor = site.use(shop).serve().client("editor")
+    pages = [editor.settled(f"/records/orders/{shop.raw}/0/{offset}") for offset in (0, 1)]
+    assert ["_key → ***" in words(page) for page in pages] == [True, True]
+    assert not any(EMAIL in page.text for page in (*pages, editor.settled("/pipelines/orders")))
+
+
 def test_a_record_is_explained_by_the_rule_set_of_its_table(site, shop):
     (shop.folder / "people.yaml").write_text(RULES.replace("orders", "people").replace("qty", "age"))
     shop.pipeline["ruleset"] = {"orders": "orders.yaml", "people": "people.yaml"}

@@ -54,6 +54,8 @@ class Inspection:
     """As it came, in JSON."""
     raw: str | None = None
     """The first bytes of a value that cannot be read, if no rule set has anything sensitive."""
+    unshown: str = "What to mask in it is not known."
+    """Why it has neither, if it has neither."""
     explanation: Explanation | None = None
     unexplained: str | None = None
     """Why there is no explanation, if one was asked for."""
@@ -124,8 +126,10 @@ def _explain(
     try:
         row = RecordReader(pipeline, registry).read(message).row
     except BadRecordError:
+        found.unshown = "It cannot be read, so its sensitive values cannot be masked."
         found.raw = None if redactor else (message.value() or b"")[:_MOST_BYTES].decode(errors="backslashreplace")
         raise
+    found.unshown = "It has no row." if row is None else "It is too large."
     if row is not None and len(text := to_json(redactor.mask_row(row))) <= _MOST_CHARACTERS:
         found.row = text
     ruleset = _ruleset_for(message, pipeline, saved, cluster)

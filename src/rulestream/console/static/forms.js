@@ -55,6 +55,8 @@ function refreshLater(part) {
   if (part.dataset.refresh) setTimeout(() => refresh(part), 1000 * part.dataset.refresh);
 }
 
+const hasSelection = (part) => getSelection().type === "Range" && part.contains(getSelection().anchorNode);
+
 async function refresh(part) {
   if (document.hidden) return refreshLater(part);
   const text = await fetch(location.href).then((answer) => answer.text()).catch(() => "");
@@ -63,7 +65,7 @@ async function refresh(part) {
   if (!newer) {
     const textContent = "This is out of date: the console does not answer, or your session has ended.";
     part.prepend(Object.assign(document.createElement("p"), { className: "problem stale", textContent }));
-  } else if (!newer.isEqualNode(part) && !(getSelection().type === "Range" && part.contains(getSelection().anchorNode))) {
+  } else if (!newer.isEqualNode(part) && !newer.querySelector(".pending") && !hasSelection(part)) {
     const focused = [...part.querySelectorAll("a, button")].indexOf(document.activeElement);
     const label = document.activeElement.textContent;
     part.replaceWith(newer);
