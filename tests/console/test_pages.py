@@ -99,7 +99,7 @@ def test_after_a_rollback_the_rule_s_page_shows_the_version_in_use(site, monkeyp
 
     def shown(*in_use):
         status = SimpleNamespace(versions={"orders": set(in_use)})
-        monkeypatch.setattr(StatusCache, "read", lambda _: StatusReading({"orders": status}))
+        monkeypatch.setattr(StatusCache, "read", lambda *_, **__: StatusReading({"orders": status}))
         text = words(client.get("/rules/orders/quantity")).partition("The rule ")[2]
         return re.findall(r"(In use|In the saved file|First used).*? orders (\w+).*? test: (qty > \d)", text)
 

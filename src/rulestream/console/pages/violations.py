@@ -131,22 +131,21 @@ def export(context: Viewer, query: Listing) -> Response:
 def one_rule(context: Viewer, pipeline: str, rule: str, query: Listing) -> Response:
     query = query.model_copy(update={"pipeline": pipeline, "rule": rule})
     is_narrowed, attributes = query.where or query.key or query.after, list(context.console.mart_settings.attributes)
+    # Kafka is asked first, so that it answers while the mart is read.
     silences = context.console.topics.silences()
-    status = context.console.status.read().pipelines.get(pipeline)
+    context.console.status.read(patience=0)
     with context.mart.reading() as connection:
+        shown = _listing(context, connection, query) | {
+            "chart": trend_chart(trend(connection, query.selection), ("fail", "warn")),
+            "cause": None if is_narrowed else likely_cause(connection, query.selection, attributes),
+            "shadow_rules": shadow_rules(connection, query.selection),
+            "shadow_violations": newest_shadow_violations(connection, query.selection),
+        }
+        status = context.console.status.read().pipelines.get(pipeline)
         found = rule_forms(connection, pipeline, rule, status, context.console.pipelines.get(pipeline))
         forms = [each for each in found if query.ruleset in (None, each.ruleset)]
-        return context.render(
-            "rule",
-            forms=forms,
-            chart=trend_chart(trend(connection, query.selection), ("fail", "warn")),
-            cause=None if is_narrowed else likely_cause(connection, query.selection, attributes),
-            shadow_rules=shadow_rules(connection, query.selection),
-            shadow_violations=newest_shadow_violations(connection, query.selection),
-            files=editable_files(context, pipeline),
-            **_listing(context, connection, query),
-            silences=covering(silences.wait(), pipeline, rule, {tag for each in forms for tag in each.tags}),
-        )
+    muting = covering(silences.wait(), pipeline, rule, {tag for each in forms for tag in each.tags})
+    return context.render("rule", forms=forms, silences=muting, files=editable_files(context, pipeline), **shown)
 
 
 @router.get("/records/{pipeline}/{topic}/{partition}/{offset}")
