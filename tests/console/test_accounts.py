@@ -101,7 +101,7 @@ def test_a_login_link_works_once_and_leads_only_to_the_console(site):
 
 def test_an_administrator_manages_others_but_cannot_lock_everyone_out(site):
     administrator, jo = site.serve().client("administrator"), site.stranger()
-    administrator.submit("/users", name="jo", role="viewer", password=PASSWORD, again=PASSWORD)
+    administrator.submit("/users", name="jo", role="viewer", password=PASSWORD)
     assert "there is a user jo already" in words(
         administrator.submit("/users", name="Jo", role="editor", password=PASSWORD, again=PASSWORD)
     )

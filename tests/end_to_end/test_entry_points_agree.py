@@ -13,6 +13,7 @@ import typer
 import rulestream
 from rulestream.cli.commands.validate import command as validate
 from rulestream.expr.values import from_json, to_json
+from rulestream.io.items import ReadOptions
 from tests.conformance.support import read_files
 from tests.conformance.test_expressions import LOOKUPS, RECORD, SECTIONS
 from tests.console.site import Site, words
@@ -137,7 +138,7 @@ def test_the_corpus_is_covered():
 
 def test_validate(ran, capfdbinary):
     with pytest.raises(typer.Exit):
-        validate(ran.rules, [ran.file], input_format="jsonl")
+        validate.__wrapped__(ran.rules, [ran.file], how=ReadOptions(input_format="jsonl"))
     expected = b"".join(output.value + b"\n" for output in ran.outputs.values())
     assert without_sources(capfdbinary.readouterr().out.decode()) == without_sources(expected.decode())
 

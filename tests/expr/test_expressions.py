@@ -1,4 +1,4 @@
-"""Meanings that the files in tests/cases leave out, on both evaluators."""
+"""Cases that the files in tests/cases leave out, on both evaluators."""
 
 import decimal
 import json

@@ -179,3 +179,7 @@ def test_an_included_files_own_files_are_relative_to_it(tmp_path):
     assert run(ruleset_of(rules, head, tmp_path), {})[0] == {"x": "one"}
     with pytest.raises(SetupError, match="declared twice"):
         ruleset_of(rules, head + "lookups: {l: {values: {}}}\n", tmp_path)
+
+
+def test_is_integer_makes_a_csv_column_a_number():
+    assert ruleset_of("- {name: r, test: is_integer(n)}").expected_kinds == {("n",): {Kind.NUMBER}}

@@ -449,4 +449,5 @@ def _call_reads(node: ast.Call, typing: Typing, expected: Kind | None) -> Iterat
         else:
             # The first kind is the usual one, but number() is just as often given a number.
             kinds = [] if function.name == "number" else parameter.kinds
+            kinds = [Kind.NUMBER] if function.name == "is_integer" else kinds
             yield from find_reads(argument, typing, kinds[0] if kinds else None)

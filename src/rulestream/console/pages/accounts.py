@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 router = APIRouter()
 
 NextUrl = Annotated[str, Query(alias="next")]
+Again = Annotated[str | None, Form()]
+"""The password typed a second time. Browsers require it, and a script may leave it out."""
 
 _TOKEN_COOKIE = "rulestream_new_token"
 # Browsers take `//host` and `/\host` for another site, and drop tabs and line ends before they look.
@@ -96,7 +98,7 @@ def account(context: Viewer) -> Response:
 
 
 @router.post("/account/password")
-def change_password(context: Viewer, old: Text = "", new: Text = "", again: Text = "") -> Response:
+def change_password(context: Viewer, old: Text = "", new: Text = "", again: Again = None) -> Response:
     name = context.user.name
     if not authenticate(context.mart, name, old, context.client):
         return _account_page(context, problem="The current password is wrong.")
@@ -145,7 +147,7 @@ def users(context: Administrator) -> Response:
 
 @router.post("/users")
 def add_user(
-    context: Administrator, name: Text, role: Annotated[UserRole, Form()], password: Text = "", again: Text = ""
+    context: Administrator, name: Text, role: Annotated[UserRole, Form()], password: Text = "", again: Again = None
 ) -> Response:
     user = User(normalize_name(name), role)
     try:
@@ -165,7 +167,7 @@ def set_role(context: Administrator, name: str, role: Annotated[UserRole, Form()
 
 
 @router.post("/users/{name}/password")
-def set_password(context: Administrator, name: str, password: Text = "", again: Text = "") -> Response:
+def set_password(context: Administrator, name: str, password: Text = "", again: Again = None) -> Response:
     try:
         password_hash = _hash_confirmed(password, again)
         with context.mart.writing() as connection:
@@ -197,8 +199,8 @@ def try_connection(context: Administrator, name: Text) -> Response:
     return context.render("connections", address="/connections", tested={name: outcome})
 
 
-def _hash_confirmed(password: str, again: str) -> str:
-    if password != again:
+def _hash_confirmed(password: str, again: str | None) -> str:
+    if again not in (None, password):
         raise SetupError("the two passwords differ; type the same one twice")
     return hash_password(password)
 
