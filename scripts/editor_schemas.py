@@ -10,6 +10,7 @@ from rulestream.checks.model import ChecksFile, ChecksSettings
 from rulestream.console.settings import ConsoleSettings
 from rulestream.databases.database import DatabasesSettings
 from rulestream.mart.settings import MartSettings
+from rulestream.monitors.settings import MonitorsSettings
 from rulestream.profiles.watch.settings import ProfilesSettings
 from rulestream.rules.model import LibraryModel, RuleSetModel
 from rulestream.settings.file import SERVICE_SECTIONS
@@ -22,6 +23,7 @@ SECTIONS: dict[str, Any] = {
     "databases": DatabasesSettings,
     "checks": ChecksSettings,
     "profiles": ProfilesSettings,
+    "monitors": MonitorsSettings,
     "console": ConsoleSettings,
 }
 """The model of each role's section of the settings file."""

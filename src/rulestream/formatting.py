@@ -11,7 +11,7 @@ from itertools import chain
 def counted(count: int, noun: str, *, zero: str = "0") -> str:
     """The count and its noun, as in "1 record" or "2,500 batches"."""
     if count != 1:
-        noun = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+        noun = f"{noun[:-1]}ies" if noun.endswith(("ry", "ly")) else f"{noun}es" if noun.endswith("ch") else f"{noun}s"
     return f"{f'{count:,}' if count else zero} {noun}"
 
 

@@ -6,6 +6,7 @@ from rulestream.alerts.settings import alert_settings
 from rulestream.checks.project import CheckProject
 from rulestream.cli.main import _application
 from rulestream.mart.settings import mart_settings
+from rulestream.monitors.settings import monitors_settings
 from rulestream.profiles.watch.settings import watch_settings
 from rulestream.rules.loader import load_ruleset
 from rulestream.settings.file import SettingsFile
@@ -22,7 +23,7 @@ def _checks(file):
 _READS = {
     "run": [_rules],
     "alert": [alert_settings],
-    "mart": [mart_settings],
+    "mart": [mart_settings, monitors_settings],
     "profile": [mart_settings, watch_settings],
     "check": [mart_settings, _checks],
     "console": [_rules, mart_settings, _checks],

@@ -10,7 +10,7 @@ from rulestream.alerts.channels.base import OneOrMore
 from rulestream.config.yaml import StrictModel
 from rulestream.results.result import matches_name
 
-Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile"]
+Kind: TypeAlias = Literal["result", "dead_letter", "check", "profile", "anomaly"]
 
 
 class Scope(StrictModel):

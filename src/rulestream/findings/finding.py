@@ -1,4 +1,4 @@
-"""A failed check or a deviation from a profile, as the findings topic holds it."""
+"""A failed check, a deviation from a profile or an anomaly, as the findings topic holds it."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ class Finding:
     id: str
     """From `stable_id`, so that the same finding always has the same id. Consumers ignore a duplicate."""
     kind: str
-    """check or profile. Readers accept others."""
+    """check, profile or anomaly. Readers accept others."""
     name: str
     version: str
     """The version of the check or profile that produced it."""

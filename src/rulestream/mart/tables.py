@@ -460,6 +460,51 @@ profile_statistics = _table(
 )
 
 
+# The tables of monitors.
+
+monitor_checkpoints = _table(
+    "monitor_checkpoints",
+    _key("kind", SafeText),
+    _key("name", SafeText),
+    _required("format", Integer),
+    _required("judged", UtcDateTime),
+    _required("saved", UtcDateTime),
+    _required("detectors", SafeText),
+)
+
+monitor_series = _table(
+    "monitor_series",
+    _key("id"),
+    _required("kind", SafeText),
+    _required("origin", SafeText),
+    _required("subject", SafeText),
+)
+
+monitor_points = _table(
+    "monitor_points",
+    _key("series_id"),
+    _key("time", UtcDateTime),
+    _required("value", Double),
+    # Null while the detector is learning.
+    Column("low", Double),
+    Column("high", Double),
+    _required("is_unusual", Boolean),
+    info=_EXPIRES,
+)
+
+monitor_anomalies = _table(
+    "monitor_anomalies",
+    _key("series_id"),
+    _key("time", UtcDateTime),
+    _required("finding_id", SafeText),
+    _required("is_rise", Boolean),
+    _required("message", SafeText),
+    Index("monitor_anomalies_by_time", "time"),
+    Index("monitor_anomalies_by_finding", "finding_id"),
+    info=_EXPIRES,
+)
+
+
 # The console's tables. No view shows them, since they are not for reports.
 
 console_users = _table(

@@ -19,7 +19,7 @@ from rulestream.plugins import load_plugins
 from rulestream.settings.kafka import kafka_setting_errors
 from rulestream.settings.model import PipelineSettings, Settings
 
-SERVICE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "console")
+SERVICE_SECTIONS = ("alerts", "mart", "databases", "checks", "profiles", "monitors", "console")
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^{}]*)\}|\$\{")
 _VARIABLE = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)(:-(?P<default>.*))?", re.DOTALL)
 

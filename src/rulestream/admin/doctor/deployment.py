@@ -11,6 +11,7 @@ from rulestream.admin.doctor.diagnosis import Diagnosis, problem, problems_of, w
 from rulestream.alerts.settings import RouteSettings, alert_settings
 from rulestream.codecs.registry import Registry
 from rulestream.config.diagnostics import InvalidFileError
+from rulestream.monitors.settings import monitors_settings
 from rulestream.pipeline.rulesets import LoadedRuleSets
 from rulestream.settings.file import SettingsFile
 from rulestream.settings.model import Settings
@@ -55,6 +56,8 @@ class Deployment:
         self.checks = self._load("checks", self._checks, "checks") if has_checks else None
         self.mart = self._load("mart", self._mart, "mart") if has_checks or any(map(file.has, _NEED_MART)) else None
         self.watches = self._load("profiles", self._watches, "profiles") if file.has("profiles") else None
+        if file.has("monitors"):
+            self._load("monitors", lambda: monitors_settings(self.file()))
         self.has_console = file.has("console") and bool(self._load("console", self._console, "console"))
 
     def file(self, without: Collection[str] = ()) -> SettingsFile:

@@ -1,6 +1,7 @@
 import json
 import math
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,14 +19,17 @@ _COLOURS = {"green": "green", "yellow": "yellow", "red": "red", "grey": "bright_
 
 @command.command()
 def load(config: Config, until_idle: UntilIdle = None) -> None:
-    """Load results and findings from Kafka into the mart, each exactly once."""
+    """Load results and findings from Kafka into the mart, each exactly once, and run the monitors."""
     from rulestream.mart.load.service import load_mart
+    from rulestream.monitors.service import MonitorLoop
+    from rulestream.monitors.settings import monitors_settings
     from rulestream.runtime.service import Service
 
     file = SettingsFile(config)
     file.require("kafka")
+    monitors = monitors_settings(file)
     with Service("mart").as_process(file.settings.http) as service:
-        load_mart(file, service, until_idle)
+        load_mart(file, service, until_idle, partial(MonitorLoop, file, monitors, service) if monitors else None)
 
 
 @command.command()

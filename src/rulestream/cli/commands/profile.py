@@ -25,6 +25,7 @@ Tables = Annotated[list[str] | None, typer.Option("--table", metavar="NAME", hel
 SourceConfig = Annotated[
     Path | None, typer.Option("--config", metavar="CONFIG", help="The settings, for topic:NAME and database:NAME.")
 ]
+SourceRuleSet = Annotated[Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")]
 Threshold = Annotated[float, typer.Option(min=0, max=1, help="The least change that counts.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the report as JSON.")]
@@ -41,9 +42,7 @@ def learn(
     sensitive: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Mask this field; may be repeated.")
     ] = None,
-    ruleset: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
-    ] = None,
+    ruleset: SourceRuleSet = None,
     plugins: common.Plugins = None,
     *,
     how: ReadOptions,
@@ -88,9 +87,7 @@ def compare(
     as_json: AsJson = False,
     tables: Tables = None,
     config: SourceConfig = None,
-    ruleset: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take its sensitive paths and its types.")
-    ] = None,
+    ruleset: SourceRuleSet = None,
     plugins: common.Plugins = None,
     *,
     how: ReadOptions,
@@ -112,6 +109,32 @@ def compare(
     )
     _write(None, _text([json.dumps(report.plain(), indent=2)] if as_json else report.lines()))
     _exit(report.unreadable, deviates=report.deviates)
+
+
+@command.command()
+@with_file_options
+def anomalies(
+    source: SourceName,
+    time: Annotated[str, typer.Option(metavar="FIELD", help="The field with each record's time.")],
+    value: Annotated[str, typer.Option(metavar="FIELD", help="The field with its number.")],
+    as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each anomaly.")] = False,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="Where a database has several tables.")] = None,
+    config: SourceConfig = None,
+    ruleset: SourceRuleSet = None,
+    plugins: common.Plugins = None,
+    *,
+    how: ReadOptions,
+) -> None:
+    """Report where a series of numbers leaves its usual course. Exits 1 if it does."""
+    from rulestream.profiles.series import SeriesScan
+    from rulestream.profiles.sources.opening import SourceOptions, open_source
+
+    common.use_plugins(plugins, config)
+    records = open_source(source, SourceOptions(common.note, config, ruleset, how))
+    found = list(SeriesScan(records, time, value, common.note).anomalies(table, how))
+    lines = (json.dumps(vars(each)) if as_json else f"row {each.row}, {each.time}: {each.message}" for each in found)
+    _write(None, _text(lines))
+    _exit(records.unreadable, deviates=bool(found))
 
 
 @command.command()

@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from time import monotonic
 
@@ -24,8 +24,13 @@ _ROUND_SECONDS = 15
 _RETENTION_SECONDS = 3600
 
 
-def load_mart(file: SettingsFile, service: Service, until_idle: float | None = None) -> None:
-    """Returns when the service is stopped or idle. Raises SetupError."""
+def load_mart(
+    file: SettingsFile,
+    service: Service,
+    until_idle: float | None = None,
+    monitors: Callable[[Cluster, Mart], ServiceLoop] | None = None,
+) -> None:
+    """Returns when the service is stopped or idle. `monitors` makes their loop, if they are on. Raises SetupError."""
     file.require("kafka")
     shared, settings = file.settings, mart_settings(file)
     cluster, metrics = Cluster(shared), LoaderMetrics(service.metrics)
@@ -37,6 +42,8 @@ def load_mart(file: SettingsFile, service: Service, until_idle: float | None = N
         reserve_descriptors(len(loaders), cluster.brokers)
         maintenance = Maintenance(cluster, mart, settings, metrics, service.signals)
         loops: dict[str, ServiceLoop] = {"maintenance": maintenance}
+        if monitors:
+            loops["monitors"] = monitors(cluster, mart)
         for part, (name, topics) in loaders.items():
             handler = (
                 OutputHandler(cluster, pipelines[name], mart, settings, metrics) if name else FindingsHandler(metrics)
