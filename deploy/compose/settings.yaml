@@ -18,7 +18,7 @@ alerts:
     oncall: {type: email, smtp: "smtp://mailpit:1025", from: quality@example.com, to: [oncall@example.com]}
   routes:
     - {name: failures, status: FAIL, to: oncall, digest: 5m}
-    - {name: drift, kind: profile, status: WARN, to: oncall}
+    - {name: drift, kind: [profile, anomaly], status: WARN, to: oncall}
 
 mart:
   url: postgresql://rulestream:example@postgres/mart
@@ -33,6 +33,8 @@ mart:
 profiles:
   watch:
     - {name: orders, topic: orders.validated}
+
+monitors: {}
 
 databases:
   shop: postgresql://rulestream:example@postgres/shop

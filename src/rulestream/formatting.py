@@ -23,6 +23,11 @@ def figure(number: float, more_digits: int = 0) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def fine_percent(share: float, more_digits: int = 0) -> str:
+    """Three significant digits, for where 0.02% must be told from 0.06%."""
+    return f"{figure(100 * share, more_digits - 1)}%"
+
+
 def told_apart(numbers: Sequence[float], format_number: Callable[[float, int], str] = figure) -> list[str]:
     """Formats a value and its limits with as many more digits as it takes for those that differ to look different."""
     for more_digits in range(17):

@@ -16,6 +16,9 @@ from rulestream.console.server import serving
 from rulestream.mart.findings import store_finding
 from rulestream.mart.indicators import record_indicators
 from rulestream.mart.settings import mart_settings
+from rulestream.monitors.grouping import SeriesAnomaly, group_anomalies
+from rulestream.monitors.series import PERIOD, Series
+from rulestream.monitors.store import JudgedPoint, store_group, store_points
 from rulestream.profiles.drift.detector import DriftDetector, DriftOptions
 from rulestream.profiles.model import Origin
 from rulestream.profiles.statistics.profiler import Profiler
@@ -118,7 +121,18 @@ class Site(ExitStack):
         ]
         self.watch(batches)
         self.record_indicators()
+        self.monitor(word)
         return self
+
+    def monitor(self, pipeline):
+        """A pipeline without rules that was last heard of a month ago, when its volume halved."""
+        start, volume = datetime.now(UTC) - timedelta(days=30), Series("volume", pipeline)
+        points = [JudgedPoint(volume.id, start + n * PERIOD, 50 if n == 2 else 100, 80, 120, n == 2) for n in range(3)]
+        [group] = group_anomalies([SeriesAnomaly(points[-1].time, volume, False, "50 in 5 minutes")], [])
+        with self.mart.writing() as connection:
+            store_points(connection, [volume], points)
+            store_group(connection, group)
+            store_finding(connection, group.finding(start))
 
     def record_indicators(self, now=None):
         record_indicators(self.mart, mart_settings(SettingsFile(self.file)).indicators, now)

@@ -6,6 +6,7 @@ import pytest
 
 from rulestream.console import api
 from rulestream.console.server import PAGE_ROUTERS
+from rulestream.monitors.series import Series
 from tests.console.site import Site, field
 
 ROLES = ["viewer", "editor", "administrator"]
@@ -48,6 +49,7 @@ def address(site, route):
     names = {"/users": "nobody", "/checks/new": "pattern", "/checks/history": "phones", "/profiles": "feed"}
     name = next((name for start, name in names.items() if start in route), "orders.yaml")
     steps = {"pipeline": "orders", "rule": "quantity", "topic": "raw", "partition": 0, "offset": 0, "kind": "rules"}
+    steps["series_id"] = Series("volume", "web").id
     if "{redrive_id}" in route:
         steps["redrive_id"] = site.redrive_id
     path = route.split()[1].replace(":path", "").format(**steps, name=name, run_id=1, finding_id=finding)

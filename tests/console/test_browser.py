@@ -292,6 +292,6 @@ def test_on_a_phone_nothing_is_out_of_sight_and_a_chart_is_read_by_keyboard(site
     page.locator(".readings summary").first.press("Enter")
     assert "2 FAIL, 0 WARN, 1 PASS" in page.inner_text(".readings[open]")
     overflowing = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
-    for path in ("/", "/violations", "/findings", "/checks", "/checks/runs/1", "/profiles/feed", "/users"):
+    for path in ("/", "/violations", "/findings", "/checks", "/checks/runs/1", "/profiles/feed", "/users", "/monitors"):
         page.goto(site.url + path)
         assert page.locator("html, aside nav, .card").evaluate_all(overflowing) == [], path

@@ -51,7 +51,7 @@ def test_every_link_leads_to_a_page_on_which_markup_in_data_is_text(tmp_path, ma
     assert showing >= {
         *("/", "/violations", "/rules/orders/quantity", "/records/orders/raw", "/findings", "/checks/runs"),
         *("/checks/history/phones", "/profiles", "/profiles/feed", "/profiles/feed/field"),
-        *("/edit/rules/orders.yaml", "/history/rules/orders.yaml"),
+        *("/edit/rules/orders.yaml", "/history/rules/orders.yaml", "/monitors"),
     }
 
 
@@ -61,6 +61,7 @@ def test_with_nothing_set_up_every_page_says_what_is_missing(site):
     pages = {page.url.path: words(page) for page in crawl(site.serve().client("administrator"))}
     for path in ("/violations", "/findings", "/checks", "/profiles"):
         assert f"No {path[1:]}" in pages[path]
+    assert "No series yet" in pages["/monitors"]
     assert "No rule sets" in pages["/rulesets"]
     assert "settings name no database" in words(site.client("editor").get("/checks/new/pattern"))
 
@@ -148,7 +149,7 @@ def test_exports_keep_text_as_text(site):
     assert {"'=1+1"} == {row["key"] for row in rows_of(client.get("/violations.csv?key=%3D1%2B1"))}
     assert "'=1+1" in [row["country"] for row in rows_of(client.get("/checks/runs/1/results.csv"))]
     assert [row["check"] for row in rows_of(client.get("/checks/runs.csv?limit=1"))] == ["customers", "phones"]
-    assert [row["kind"] for row in rows_of(client.get("/findings.csv?limit=1"))] == ["profile", "check"]
+    assert [row["kind"] for row in rows_of(client.get("/findings.csv?limit=1"))] == ["profile", "check", "anomaly"]
 
 
 def test_only_what_a_spreadsheet_would_alter_gets_an_apostrophe():
@@ -173,6 +174,8 @@ def test_a_mistyped_address_is_told_as_such(site):
             "/indicators",
             "/findings/%00",
             "/profiles/none",
+            "/monitors/1",
+            f"/monitors/{huge}",
         ),
         *("/profiles/feed/field?field=none", f"/profiles/feed/reference?number={huge}", "/api/v1/violations/groups"),
         *("/edit/checks/a%00.yaml", f"/edit/checks/{'a' * 300}.yaml"),

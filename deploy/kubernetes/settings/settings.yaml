@@ -32,6 +32,8 @@ profiles:
   watch:
     - {name: orders, topic: orders.validated}
 
+monitors: {}
+
 databases:
   shop: ${SHOP_URL}
 

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from rulestream.anomalies.cycles import Cycles
 from rulestream.anomalies.extremes import Extremes
 from rulestream.anomalies.verdicts import Anomaly, ExpectedRange, Incident, PointVerdict
-from rulestream.formatting import counted, figure, told_apart
+from rulestream.formatting import counted, fine_percent, told_apart
 
 _MARGINS = {1: 2, 3: 2, 12: 4}
 """For the sum of so many periods, the limit is at least so many times a typical day's largest deviation."""
@@ -84,6 +84,8 @@ class CountDetector(Struct, tag="counts"):
                 # A share can pass 100%, as when a record violates a rule in several of its elements.
                 whole = max(total.out_of, total.amount, total.most)
                 band = ExpectedRange(band.low / total.out_of, min(band.high, whole) / total.out_of)
+            elif band:
+                band = ExpectedRange(math.ceil(band.low), math.floor(band.high))
             if anomaly is None and band and band.excludes(observed):
                 message = self._describe(total, len(periods), band)
                 anomaly = Anomaly("value" if window.length == 1 else "mean", observed, band, message)
@@ -94,16 +96,11 @@ class CountDetector(Struct, tag="counts"):
     def _describe(self, total: CountPeriod, periods: int, band: ExpectedRange) -> str:
         span = f"in {periods * self.period // 60} minutes" if self.period else f"in {counted(periods, 'sample')}"
         if self.is_share:
-            share, low, high = told_apart([total.amount / total.out_of, *band], _percent)
+            share, low, high = told_apart([total.amount / total.out_of, *band], fine_percent)
             came, expected = f"{share} ({total.amount:,.0f} of {total.out_of:,.0f}) {span}", f"{low} to {high}"
         else:
-            came, expected = f"{total.amount:,.0f} {span}", f"{math.ceil(band.low):,} to {math.floor(band.high):,}"
+            came, expected = f"{total.amount:,.0f} {span}", f"{band.low:,} to {band.high:,}"
         return f"{came}, where {expected} was expected at this time"
-
-
-def _percent(share: float, more_digits: int) -> str:
-    """Finer than `formatting.percent`, since a share of 0.02% can triple too."""
-    return f"{figure(100 * share, more_digits - 1)}%"
 
 
 def _stabilized(count: float) -> float:

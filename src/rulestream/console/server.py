@@ -23,6 +23,7 @@ from rulestream.console.pages import (
     checks,
     editor,
     findings,
+    monitors,
     new_check,
     overview,
     pipelines,
@@ -43,7 +44,7 @@ _probes = APIRouter()
 PAGE_ROUTERS = (
     _probes,
     *(module.router for module in (accounts, overview, violations, findings, editor, checks, new_check, profiles)),
-    *(module.router for module in (pipelines, silences)),
+    *(module.router for module in (monitors, pipelines, silences)),
 )
 
 

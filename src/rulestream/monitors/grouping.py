@@ -44,8 +44,12 @@ class AnomalyGroup:
         origins = {series.origin for series in alike}
         return anomaly.series not in alike and (anomaly.series.origin in origins or len(origins) > 1)
 
+    @property
+    def by_importance(self) -> list[SeriesAnomaly]:
+        return sorted(self.anomalies, key=lambda each: (not each.is_harmful, each.series.kind != "volume"))
+
     def finding(self, now: datetime) -> Finding:
-        ordered = sorted(self.anomalies, key=lambda each: (not each.is_harmful, each.series.kind != "volume"))
+        ordered = self.by_importance
         origins, count = {each.series.origin for each in ordered}, len({each.series for each in ordered})
         message = "; ".join(f"{each.series.title}: {each.message}" for each in ordered[:_IN_MESSAGE])
         if count > 1:

@@ -11,6 +11,14 @@ from rulestream.mart.tables import id_of
 PERIOD_SECONDS = 300
 PERIOD = timedelta(seconds=PERIOD_SECONDS)
 
+_MEANINGS = {
+    "volume": "The records that the pipeline wrote, in every five minutes of their timestamps.",
+    "failures": "The rule's violations as a share of the records that its rule set checked, in every five minutes.",
+    "mean": "The field's mean in the watch's last window of every five minutes.",
+    "nulls": "The field's share of nulls in the watch's last window of every five minutes.",
+    "check": "The check's result in each run.",
+}
+
 _MARGIN = 0.3
 """Wider than for a single series, since hundreds together must stay quiet."""
 
@@ -54,6 +62,10 @@ class Series(NamedTuple):
             case "check":
                 return f"the check {self.origin}" + (f" for {self.subject}" if self.subject else "")
         return f"the {self.kind} of {self.subject} in {self.origin}"
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self.kind]
 
     def new_detector(self) -> SeriesDetector:
         if self.kind in ("mean", "check"):

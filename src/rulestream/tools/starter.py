@@ -20,12 +20,16 @@ name: quality
 kafka:
   bootstrap.servers: ${{KAFKA_BOOTSTRAP:-localhost:9092}}
 # registry: {{url: "http://localhost:8081"}}    # for Avro and Protobuf
-http: {{host: 127.0.0.1, port: 9464}}
+http: {{host: 127.0.0.1, port: 9464, ports: {{mart: 9465}}}}
 pipelines:
   - name: "{name}"
     input: {name}.raw
     output: {name}.validated
     ruleset: {name}.yaml
+
+# rulestream mart load rulestream.yaml    # needs the extra [mart]
+mart: {{url: "sqlite:///quality.db"}}
+monitors: {{}}    # reports a volume or a share of violations that leaves its usual course
 """
 
 _RULES = """\

@@ -71,6 +71,8 @@ class Doctor:
             yield problem("kafka", "pipelines, watches and events need it; add kafka: {bootstrap.servers: HOST:PORT}")
         if deployment.watches and not file.has("mart"):
             yield problem("profiles", "watches need the section mart; add mart: {url: sqlite:///quality.db}")
+        if file.has("monitors") and not file.has("mart"):
+            yield problem("monitors", "they need the section mart; add mart: {url: sqlite:///quality.db}")
         for name, loaded in deployment.loaded_rulesets.items():
             if loaded.versions:
                 yield ok(f"pipeline {name}", f"its rules load: {', '.join(loaded.versions)}")

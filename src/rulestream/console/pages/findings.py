@@ -1,10 +1,11 @@
-"""Failed checks and deviations from profiles."""
+"""Failed checks, deviations from profiles, and anomalies."""
 
 from fastapi import APIRouter, Response
 
 from rulestream.console.context import Viewer, or_404
 from rulestream.console.exports import paged_csv_download
 from rulestream.console.filters import Findings
+from rulestream.console.pages.monitors import finding_anomalies
 from rulestream.findings.finding import Finding
 from rulestream.mart.findings import find_finding
 
@@ -30,4 +31,5 @@ def export_findings(context: Viewer, query: Findings) -> Response:
 
 @router.get("/findings/{finding_id:path}")
 def finding(context: Viewer, finding_id: str) -> Response:
-    return context.render("finding", finding=or_404(context.mart.read(find_finding, finding_id), NO_FINDING))
+    found = or_404(context.mart.read(find_finding, finding_id), NO_FINDING)
+    return context.render("finding", finding=found, anomalies=context.mart.read(finding_anomalies, finding_id))

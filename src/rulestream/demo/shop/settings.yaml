@@ -12,7 +12,7 @@ alerts:
     terminal: {type: webhook, url: "${DEMO_PAGER}"}
   routes:
     - {name: failures, kind: result, status: FAIL, to: terminal, digest: 1m}
-    - {name: findings, kind: [check, profile], status: [WARN, FAIL], to: terminal, digest: 1m}
+    - {name: findings, kind: [check, profile, anomaly], status: [WARN, FAIL], to: terminal, digest: 1m}
 mart:
   url: sqlite:///quality.db
   attributes: {channel: channel_name, status: status}
@@ -29,3 +29,5 @@ databases:
 profiles:
   watch:
     - {name: orders, topic: orders.raw, learn: 200, window: 100}
+monitors:
+  delay: 5s
