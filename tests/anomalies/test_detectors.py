@@ -85,6 +85,17 @@ def test_an_outage_does_not_hide_a_smaller_drop_on_the_next_day_or_echo_a_week_l
     assert list(found(CountDetector(300), points)) == [9 * DAY, 10 * DAY + 72]
 
 
+def test_an_outage_on_the_first_day_that_is_judged_does_not_hide_the_next():
+    points = changed(curve(4), lambda _: 0, 2 * DAY + 72, 2 * DAY + 84)
+    points = changed(points, lambda value: value / 2, 3 * DAY + 144, 3 * DAY + 150)
+    assert list(found(CountDetector(300), points)) == [2 * DAY + 72, 3 * DAY + 144]
+
+
+def test_a_daily_series_forgets_an_extreme_within_seven_months():
+    points = [(86_400 * day, 0 if day in (60, 280) else 100 + day % 3) for day in range(300)]
+    assert list(found(ValueDetector(), points)) == [60, 280]
+
+
 def test_a_drop_that_turns_into_silence_is_reported_again():
     points = changed(changed(curve(4), lambda value: value / 2, 3 * DAY), lambda _: 0, 3 * DAY + 40)
     anomalies = found(CountDetector(300), points)

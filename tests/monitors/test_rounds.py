@@ -115,7 +115,12 @@ def test_checks_and_watched_statistics_are_followed(mart):
 
 
 @pytest.mark.parametrize(
-    ("section", "message"), [("{ignore: [orders]}", "starts with one of volume"), ("{delay: 2d}", "at most 1d")]
+    ("section", "message"),
+    [
+        ("{ignore: [orders]}", "starts with one of volume"),
+        ("{delay: 2d}", "at most 1d"),
+        ("{timezone: Mars}", "name a time zone"),
+    ],
 )
 def test_a_wrong_setting_is_named(tmp_path, section, message):
     (path := tmp_path / "settings.yaml").write_text(f"monitors: {section}")

@@ -4,7 +4,7 @@ One outage must not hide the next, so the limits come from what the series does 
 """
 
 import math
-from statistics import median_high
+from statistics import median_low
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -45,8 +45,8 @@ class CountWindow(Struct):
         self.deviations.add(time, deviation)
         if not (days := self.deviations.blocks[:-1]):
             return None, deviation
-        below = max(_LEAST_LIMIT, _MARGINS[self.length] * median_high([-day.low for day in days]))
-        above = max(_LEAST_LIMIT, _MARGINS[self.length] * median_high([day.high for day in days]))
+        below = max(_LEAST_LIMIT, _MARGINS[self.length] * median_low([-day.low for day in days]))
+        above = max(_LEAST_LIMIT, _MARGINS[self.length] * median_low([day.high for day in days]))
         return ExpectedRange(_count_at(least - below), _count_at(most + above)), deviation
 
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 DAY_SECONDS = 86_400
 _BLOCK_POINTS = 288
+_SPARSE_BLOCK_POINTS = 7
 _BLOCKS = 28
 
 
@@ -13,9 +14,14 @@ class ExtremesBlock(Struct, array_like=True):
     high: float
     points: int = 1
 
+    def is_full(self, time: float) -> bool:
+        """After a day and 288 points or, in a sparse series, after a week and 7 points."""
+        days = (time - self.start) / DAY_SECONDS
+        return (days >= 1 and self.points >= _BLOCK_POINTS) or (days >= 7 and self.points >= _SPARSE_BLOCK_POINTS)
+
 
 class Extremes(Struct):
-    """Kept in blocks of a day, or of 288 points where that takes longer. The 28 latest blocks are remembered."""
+    """Kept in blocks, of which the 28 latest are remembered."""
 
     blocks: list[ExtremesBlock] = []
     """The last is still being filled."""
@@ -25,7 +31,7 @@ class Extremes(Struct):
 
     def add(self, time: float, measure: float) -> None:
         last = self.blocks[-1] if self.blocks else None
-        if last and (last.points < _BLOCK_POINTS or time - last.start < DAY_SECONDS):
+        if last and not last.is_full(time):
             last.low, last.high = min(last.low, measure), max(last.high, measure)
             self.low, self.high = min(self.low, measure), max(self.high, measure)
             last.points += 1

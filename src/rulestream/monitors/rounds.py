@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from rulestream.findings.finding import Finding
 from rulestream.mart.database import Mart, lock
@@ -27,7 +28,7 @@ class Judgement:
         self.checkpoint, self.until = checkpoint, batch.until
         self.points: list[JudgedPoint] = []
         self.anomalies: list[SeriesAnomaly] = []
-        detectors, judged = checkpoint.detectors, checkpoint.judged
+        detectors, judged, zone = checkpoint.detectors, checkpoint.judged, ZoneInfo(settings.timezone)
         wanted = dict.fromkeys(reading.series for reading in batch.readings)
         self.series = {series: series.id for series in wanted if not settings.ignores(series.name)}
         for series in [each for each in self.series if each not in detectors]:
@@ -37,7 +38,7 @@ class Judgement:
                 del self.series[series]
         for reading in (each for each in batch.readings if each.series in self.series):
             series, time = reading.series, reading.time
-            if (verdict := reading.feed(detectors[series])) is None or (judged and time < judged):
+            if (verdict := reading.feed(detectors[series], zone)) is None or (judged and time < judged):
                 continue
             low, high = verdict.band or (None, None)
             self.points.append(JudgedPoint(self.series[series], time, reading.value, low, high, verdict.is_unusual))

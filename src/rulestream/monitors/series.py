@@ -1,6 +1,6 @@
 """The series that monitors follow, and the detector that suits each kind."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal, NamedTuple, TypeAlias
 
 from rulestream.anomalies.counts import CountDetector
@@ -86,8 +86,10 @@ class SeriesReading(NamedTuple):
     def value(self) -> float:
         return self.amount / self.out_of
 
-    def feed(self, detector: SeriesDetector) -> PointVerdict | None:
-        seconds = self.time.timestamp()
+    def feed(self, detector: SeriesDetector, zone: tzinfo = UTC) -> PointVerdict | None:
+        # Not the zone's whole offset, which could cut the mart's hours in two. A daily check's days do not move.
+        summer = None if self.series.kind == "check" else self.time.astimezone(zone).dst()
+        seconds = (self.time + (summer or timedelta())).timestamp()
         if isinstance(detector, ValueDetector):
             return detector.observe(seconds, self.amount)
         if not self.is_coarse:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from rulestream.config.durations import Duration
+from rulestream.config.time_zones import TimeZoneName
 from rulestream.config.yaml import StrictModel
 from rulestream.results.result import matches_name
 from rulestream.settings.file import SettingsFile
@@ -28,6 +29,8 @@ def _checked_pattern(text: str) -> str:
 class MonitorsSettings(StrictModel):
     delay: Annotated[Duration, AfterValidator(_checked_delay)] = timedelta(minutes=1)
     """How long after its timestamp a record may reach the input topic. A period is judged after this wait."""
+    timezone: TimeZoneName = "UTC"
+    """Whose clocks the traffic follows. The daily and weekly cycles move with its daylight saving time."""
     ignore: list[Annotated[str, AfterValidator(_checked_pattern)]] = Field(default_factory=list)
     """Series to leave out, such as volume/orders or mean. `*` matches any text."""
 

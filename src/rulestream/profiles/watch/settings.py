@@ -3,11 +3,11 @@
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import Field, PlainValidator
 
 from rulestream.config.durations import parse_duration
+from rulestream.config.time_zones import TimeZoneName
 from rulestream.config.yaml import StrictModel
 from rulestream.profiles.model import FieldPath
 from rulestream.settings.file import SettingsFile
@@ -25,14 +25,6 @@ def _span(value: object) -> int | timedelta:
     return span
 
 
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError("name a time zone, such as Europe/Vienna") from None
-    return name
-
-
 Span = Annotated[int | timedelta, PlainValidator(_span, json_schema_input_type=int | str)]
 
 
@@ -47,7 +39,7 @@ class WatchSettings(StrictModel):
     """A profile's file, to start with in place of learning."""
     by: Literal["weekday", "hour"] | None = None
     """Keep a reference for each day of the week, or each hour of the day."""
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: TimeZoneName = "UTC"
     """Of those days and hours."""
     threshold: float = Field(default=0.1, ge=0, le=1)
     """The least change that counts."""
