@@ -68,6 +68,11 @@ def test_every_server_that_is_down_is_reported_with_a_hint(settings):
     assert not (file.parent / "absent.db").exists()
 
 
+def test_monitors_bring_the_mart_into_the_report(settings):
+    assert Report(settings(monitors={}), 0).subjects("ok") == {"settings", "monitors", "mart"}
+    Report(settings(monitors={"timezone": "Mars"}), 1).says("problem", "monitors", "name a time zone")
+
+
 def test_a_missing_secret_is_only_its_sections_problem(settings):
     with Receiver() as receiver:
         file = settings(

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from sqlalchemy import insert, update
@@ -8,7 +9,9 @@ from rulestream.mart import tables
 from rulestream.mart.definitions import store_definition
 from rulestream.mart.findings import recent_findings
 from rulestream.monitors import rounds
+from rulestream.monitors.series import SeriesOrigin, SeriesReading
 from rulestream.monitors.settings import MonitorsSettings, monitors_settings
+from rulestream.monitors.store import MonitorCheckpoint
 from rulestream.settings.file import SettingsFile
 from tests.mart.feed import rows
 from tests.monitors.support import CountHistory
@@ -76,6 +79,17 @@ def test_old_points_are_removed_and_a_later_format_is_refused(sqlite, monkeypatc
         connection.execute(update(tables.monitor_checkpoints).values(format=2))
     with pytest.raises(SetupError, match="have format 2, and this release reads 1"):
         history.judge()
+
+
+def test_detectors_that_were_stored_in_format_1_carry_on(sqlite):
+    stored, then = Path(__file__).with_name("detectors-format-1.json").read_text(), datetime(2024, 1, 3, 2, tzinfo=UTC)
+    with sqlite.writing() as connection:
+        times = {"judged": then, "saved": then}
+        add_row(connection, tables.monitor_checkpoints, kind="pipeline", format=1, detectors=stored, **times)
+        detectors = MonitorCheckpoint.load(connection, SeriesOrigin("pipeline", "")).detectors
+    for (series, detector), time in zip(detectors.items(), (then, datetime(2024, 3, 1, tzinfo=UTC)), strict=True):
+        expected = SeriesReading(series, time, 500).feed(detector).anomaly.expected
+        assert 500 < expected.low < 1000 < expected.high < 1500
 
 
 def add_row(connection, table, **values):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 
 _NEED_SHARED_SECTIONS = ("kafka", "registry", "pipelines", "alerts", "profiles")
-_NEED_MART = ("mart", "checks", "profiles", "console")
+_NEED_MART = ("mart", "checks", "profiles", "monitors", "console")
 
 
 class Deployment:
@@ -56,8 +56,7 @@ class Deployment:
         self.checks = self._load("checks", self._checks, "checks") if has_checks else None
         self.mart = self._load("mart", self._mart, "mart") if has_checks or any(map(file.has, _NEED_MART)) else None
         self.watches = self._load("profiles", self._watches, "profiles") if file.has("profiles") else None
-        if file.has("monitors"):
-            self._load("monitors", lambda: monitors_settings(self.file()))
+        self.monitors = self._load("monitors", lambda: monitors_settings(self.file()))
         self.has_console = file.has("console") and bool(self._load("console", self._console, "console"))
 
     def file(self, without: Collection[str] = ()) -> SettingsFile:
@@ -71,7 +70,7 @@ class Deployment:
     @property
     def has_loader(self) -> bool:
         """Whether `mart load` is meant to run. Checks alone use a mart too, without this section."""
-        return bool(self.mart) and self.file().has("mart")
+        return bool(self.mart) and (self.file().has("mart") or bool(self.monitors))
 
     @property
     def event_topics(self) -> dict[str, str]:

@@ -71,8 +71,6 @@ class Doctor:
             yield problem("kafka", "pipelines, watches and events need it; add kafka: {bootstrap.servers: HOST:PORT}")
         if deployment.watches and not file.has("mart"):
             yield problem("profiles", "watches need the section mart; add mart: {url: sqlite:///quality.db}")
-        if file.has("monitors") and not file.has("mart"):
-            yield problem("monitors", "they need the section mart; add mart: {url: sqlite:///quality.db}")
         for name, loaded in deployment.loaded_rulesets.items():
             if loaded.versions:
                 yield ok(f"pipeline {name}", f"its rules load: {', '.join(loaded.versions)}")
@@ -80,6 +78,8 @@ class Doctor:
                 yield warning(f"pipeline {name}", "no file fits its `ruleset`, so all records pass through unchecked")
         if deployment.checks:
             yield ok("checks", f"they load; groups: {len(deployment.checks.groups)}")
+        if deployment.monitors:
+            yield ok("monitors", "their settings load")
         if deployment.has_console:
             yield ok("console", "its settings load")
         if deployment.settings:

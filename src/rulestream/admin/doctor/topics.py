@@ -118,7 +118,7 @@ def _internal(cluster: Cluster, deployment: Deployment) -> Iterator[tuple[str, s
     if any(route.threshold or route.quiet for route in routes):
         yield settings.incidents_topic, "open incidents", _READ + _WRITE, INCIDENTS_SPEC
     findings_rights = _READ if deployment.has_loader or any(route.accepts_findings for route in routes) else ()
-    if deployment.checks or deployment.watches:
+    if deployment.checks or deployment.watches or deployment.monitors:
         yield settings.findings_topic, "findings", findings_rights + _WRITE, FINDINGS_SPEC
     elif findings_rights:
         yield settings.findings_topic, "findings", findings_rights, None
