@@ -3,20 +3,21 @@ import pytest
 from rulestream.alerts.direct import DirectSender, check_channels
 from rulestream.errors import OutageError
 from rulestream.settings.file import SettingsFile
-from tests.alerts.support import email_to, finding
+from tests.alerts.support import CONSOLE, email_to, finding
 from tests.support.command import rulestream, write_yaml
 
 
 @pytest.fixture
 def settings(tmp_path, receiver, mail_server):
     channels = {"hook": {"type": "webhook", "url": receiver.url}, "mail": email_to(mail_server)}
-    alerts = {"channels": channels, "routes": [{"name": "failures", "to": ["hook", "mail"]}]}
+    alerts = {"console": CONSOLE, "channels": channels, "routes": [{"name": "failures", "to": ["hook", "mail"]}]}
     return write_yaml(tmp_path / "settings.yaml", {"name": "shop", "alerts": alerts})
 
 
 def test_findings_reach_every_channel_without_kafka_and_make_no_storm(settings, receiver, mail_server):
     DirectSender(SettingsFile(settings)).send([finding(number) for number in range(50)], set())
     assert [alert["count"] for alert in receiver.alerts] == [1, 49]
+    assert (receiver.alerts[0]["link"], receiver.alerts[0]["silence_link"]) == (f"{CONSOLE}/findings/finding-0", None)
     assert [mail.subject for mail in mail_server.mails] == [
         "[shop] FAIL check ledger",
         "[shop] FAIL check ledger: 49 more",

@@ -129,6 +129,13 @@ def test_a_silence_is_added_by_its_user_shown_on_the_rule_s_page_and_ended(site,
     assert "did you mean quantity?" in words(maria.get(mistyped.headers["location"]))
 
 
+def test_a_finding_is_silenced_in_settings_without_pipelines(site, shop):
+    del site.use(shop).settings["pipelines"]
+    editor = site.serve().client("editor")
+    assert editor.submit("/silences", rule="phones", reason="Known").status_code == 303
+    assert "Active Mutes" in words(editor.settled("/silences"))
+
+
 def test_no_page_waits_for_a_kafka_that_is_down_and_each_says_so(site, monkeypatch):
     gives_up = threading.Event()
 

@@ -1,9 +1,14 @@
 import threading
+from concurrent.futures import Future
+from unittest.mock import Mock
+
+from confluent_kafka import KafkaError, KafkaException
 
 from rulestream.console import status
 from rulestream.errors import OutageError
 from rulestream.settings.file import SettingsFile
 from tests.support.shop import Shop, orders
+from tests.support.waiting import wait_until
 
 
 def test_pages_share_a_reading(kafka, tmp_path):
@@ -13,6 +18,14 @@ def test_pages_share_a_reading(kafka, tmp_path):
     reading = cache.read(patience=60)
     assert (reading.problem, reading.pipelines["orders"].state, reading.pipelines["orders"].lag) == (None, "stopped", 3)
     assert cache.read() is reading
+
+
+def test_a_client_that_has_lost_its_coordinator_is_replaced(kafka, tmp_path):
+    cache, answer = status.StatusCache(SettingsFile(Shop(kafka, tmp_path).file).settings), Future()
+    answer.set_exception(KafkaException(KafkaError(KafkaError._TIMED_OUT)))
+    cache.cluster._group_admin = Mock(describe_consumer_groups=lambda groups, **_: dict.fromkeys(groups, answer))
+    assert "cannot ask who is in group" in cache.read(patience=60).problem
+    assert wait_until(lambda: cache.read(patience=60).pipelines)["orders"].state == "stopped"
 
 
 def test_no_page_waits_for_a_kafka_that_is_down(monkeypatch):

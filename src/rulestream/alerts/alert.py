@@ -91,6 +91,8 @@ class ConsoleLinks:
     """Builds the URLs of console pages. Each is None if the settings name no console."""
 
     console: str | None = None
+    has_silences: bool = True
+    """False without Kafka, where they are stored."""
 
     def home(self) -> str | None:
         return self._page("")
@@ -114,7 +116,7 @@ class ConsoleLinks:
         return self._page("silences")
 
     def new_silence(self, pipeline: str | None, rule: str | None = None) -> str | None:
-        return self._page("silences", pipeline=pipeline, rule=rule)
+        return self._page("silences", pipeline=pipeline, rule=rule) if self.has_silences else None
 
     def _page(self, path: str, **query: str | None) -> str | None:
         given = urlencode({name: value for name, value in query.items() if value}, quote_via=quote)

@@ -35,7 +35,7 @@ class DirectSender:
         """
         if self._alerts is None:
             return
-        failures, links = [], ConsoleLinks(self._alerts.console)
+        failures, links = [], ConsoleLinks(self._alerts.console, has_silences=False)
         with open_channels(self._alerts.channels, self._file.folder) as channels:
             for route in self._alerts.routes:
                 for name in route.to:

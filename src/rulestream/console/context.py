@@ -59,7 +59,7 @@ class Console:
         """Connects to nothing. Raises SetupError."""
         file.load_plugins()
         pipeline_settings = file.settings if file.has("pipelines") else None
-        status = StatusCache(pipeline_settings)
+        status = StatusCache(file.settings if file.has("kafka") else None)
         return cls(
             folder=file.folder,
             settings=file.section("console", ConsoleSettings) if file.has("console") else ConsoleSettings(),

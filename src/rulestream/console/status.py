@@ -39,9 +39,13 @@ class StatusCache:
         self._latest: tuple[float, StatusReading] | None = None
 
     @property
+    def has_kafka(self) -> bool:
+        return bool(self._settings and self._settings.kafka)
+
+    @property
     def cluster(self) -> Cluster:
         """The one that all pages share. Its calls block while Kafka is down. Raises SetupError or OutageError."""
-        if not (self._settings and self._settings.kafka):
+        if not (self._settings and self.has_kafka):
             raise SetupError("the settings have no kafka section")
         with self._lock:
             self._cluster = self._cluster or Cluster(self._settings)

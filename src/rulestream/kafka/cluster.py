@@ -155,6 +155,7 @@ class Cluster:
         self.settings = settings
         self.clients = ClientFactory(settings)
         self.admin: AdminClient = self.clients.admin()
+        self._group_admin = self.admin
         self.brokers = 0
         """How many were up at the latest answer."""
         self._has_answered = self._has_controller = False
@@ -181,7 +182,8 @@ class Cluster:
 
     def poll_events(self) -> None:
         """Drains the admin client's errors and log lines, which pile up during an outage."""
-        self.admin.poll(0)
+        for admin in {self.admin, self._group_admin}:
+            admin.poll(0)
 
     def topic_names(self) -> list[str]:
         return list(self._metadata(None).topics)
@@ -315,13 +317,17 @@ class Cluster:
         """Returns None for an unknown group. It retries while a new cluster's coordinator is loading."""
         deadline = time.monotonic() + REQUEST_SECONDS
         while True:
+            admin = self._group_admin  # Held here, since a client that is freed never answers.
             try:
-                return self.admin.describe_consumer_groups(
+                return admin.describe_consumer_groups(
                     [group], include_authorized_operations=True, request_timeout=REQUEST_SECONDS
                 )[group].result()
             except KafkaException as error:
                 if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
                     return None
+                if error.args[0].code() == KafkaError._TIMED_OUT:
+                    # Once the coordinator has restarted, a client that knew it keeps timing out.
+                    self._group_admin = self.clients.admin()
                 if error.args[0].code() not in _COORDINATOR_NOT_READY or time.monotonic() > deadline:
                     raise
             time.sleep(0.1)

@@ -153,8 +153,7 @@ def one_record(context: Viewer, pipeline: str, topic: str, partition: int, offse
     with context.mart.reading() as connection:
         record = find_record(connection, pipeline, topic, partition, offset)
         fresh = context.console.freshness(connection, pipeline)
-    settings = context.console.pipeline_settings
-    has_kafka = settings and settings.kafka and pipeline in context.console.pipelines
+    has_kafka = context.console.status.has_kafka and pipeline in context.console.pipelines
     in_kafka = link("pipelines", pipeline, "records", topic, partition, offset) if has_kafka else None
     # Alerts also link to dead letters, to records that passed, and to those that are not loaded yet.
     if in_kafka and not record:
