@@ -49,7 +49,8 @@ def add(context: Editor, form: Annotated[SilenceForm, Form()]) -> Response:
         return _page(context, form, 503 if isinstance(error, OutageError) else 422, str(error))
     log.info("%s began the silence %s", context.user.name, silence.id)
     notice = f"Silenced {silence.subject} until {moment(silence.end)} UTC."
-    is_of_finding = form.rule and not (form.pipeline or form.tag) and context.mart.read(recent_findings, name=form.rule)
+    with context.mart.reading() as connection:
+        is_of_finding = form.rule and not (form.pipeline or form.tag) and recent_findings(connection, name=form.rule)
     if not is_of_finding and (warning := next(silence_warnings(store.cluster.settings, silence), None)):
         return context.redirect("/silences", f"{notice} But {warning}")
     return context.redirect(_page_of(form.pipeline, form.rule), notice)
