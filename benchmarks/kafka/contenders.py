@@ -10,11 +10,14 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.formats import Avro, Json
+from benchmarks.report import progress
 from benchmarks.workload import RULESET, SCHEMA
 from rulestream.rules.loader import load_ruleset
 from tests.support.command import COMMAND, write_yaml
 
 _APPLICATION = Path(__file__).parents[1] / "kafka-streams"
+_QUIX_REQUIREMENTS = Path(__file__).parents[1] / "quix" / "requirements.txt"
+_QUIX_ENVIRONMENT = Path(__file__).parents[2] / "build" / "quix"
 _PIPELINE = "orders"
 HEAP = "512m"
 """Of the application. With less, it slows down to collect garbage."""
@@ -102,10 +105,34 @@ def _built_application():
     return os.pathsep.join(str(_APPLICATION / "target" / part) for part in ("classes", "dependency/*"))
 
 
+def _quix_streams(job):
+    file = job.folder / "quix.json"
+    settings = {"group": job.group, "bootstrap": job.bootstrap, "input.schema": SCHEMA}
+    file.write_text(json.dumps(job.for_peers() | settings))
+    return [_quix_python(), "-m", "benchmarks.quix.application", file]
+
+
+def _quix_python():
+    """Builds the peer's environment on first use, and again when its pins or our Python change."""
+    python, receipt = _QUIX_ENVIRONMENT / "bin" / "python", _QUIX_ENVIRONMENT / "installed"
+    wanted = f"{sys.version}\n{_QUIX_REQUIREMENTS.read_text()}"
+    if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):
+        progress(f"Installing Quix Streams in {_QUIX_ENVIRONMENT}")
+        for command in (
+            [sys.executable, "-m", "venv", "--clear", _QUIX_ENVIRONMENT],
+            [python, "-m", "pip", "install", "--quiet", "--requirement", _QUIX_REQUIREMENTS],
+        ):
+            if subprocess.run(command).returncode:
+                raise SystemExit("Quix Streams could not be installed; to go without it, name the --contenders")
+        receipt.write_text(wanted)
+    return python
+
+
 CONTENDERS = {
     "rulestream": Contender("rulestream", rulestream_command),
     "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
     "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
+    "quix": Contender("Quix Streams, Python rules", _quix_streams, share=0.25),
     "copy": Contender("Python, copying only", partial(_relay, "copy"), annotates=False),
     "plain": Contender("The plain Python way", partial(_relay, "annotate"), share=0.01),
 }

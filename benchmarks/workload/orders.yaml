@@ -1,4 +1,4 @@
-# The benchmark's rules. The peers hold the same ones: see kafka-streams/ and zen_peer.py.
+# The benchmark's rules. The peers hold the same ones: see kafka-streams/, quix/ and zen_peer.py.
 ruleset: orders
 
 types:

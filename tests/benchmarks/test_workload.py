@@ -10,7 +10,10 @@ import pytest
 import benchmarks
 from benchmarks import plain_python, zen_peer
 from benchmarks.formats import Json, all_formats, both_formats
-from benchmarks.workload import RULESET, as_json, orders, variants
+from benchmarks.kafka.contenders import Job
+from benchmarks.quix.codecs import codec_for
+from benchmarks.quix.rules import Rules
+from benchmarks.workload import RULESET, SCHEMA, as_json, orders, variants
 from benchmarks.workload.change_records import as_insert
 from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.registry import Registry, RegistrySettings
@@ -74,6 +77,17 @@ def test_the_plain_way_gives_what_rulestream_gives():
         for form in formats:
             plain = plain_python.annotator(form.output_schema, form.output_schema_id)
             assert [form.read(plain(form.write(row))[0]) for row in rows] == annotated(rows, form)
+
+
+def test_the_quix_peer_gives_what_rulestream_gives(tmp_path):
+    rows = [*orders(200, dirty=0.5), *orders(200, items=(1, 12), dirty=1, faults=(3, 12), seed=2)]
+    with both_formats() as formats:
+        for form in formats:
+            job = Job("peer", "", form, "in", "out", tmp_path)
+            codec = codec_for(job.for_peers() | {"input.schema": SCHEMA})
+            rules = Rules(codec.encode_entry)
+            outputs = [codec.write(order, *rules.run(order)) for order in map(codec.read, map(form.write, rows))]
+            assert list(map(form.read, outputs)) == annotated(rows, form)
 
 
 def test_protobuf_gets_the_results_that_avro_gets():
