@@ -1,16 +1,21 @@
 """Reads a pipeline's output back in bulk, deserializing no more of it than the caller asks for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import msgspec
 
 from rulestream.codecs.json import exact
 from rulestream.codecs.messages import Message, PlainMessage
 from rulestream.engine.reader import ParsedRecord, RecordReader
+from rulestream.expr.paths import Path
 from rulestream.expr.values import Row
 
 _WRAPPERS = ("payload", "after")
 """The members that hold the row in Connect JSON and in a change envelope."""
+_HOW_TO_READ = ("schema", "op")
+"""The members beside those that decide what the row's bytes mean."""
+_OPENING_BRACE = ord("{")
 
 
 class LazyOutput:
@@ -58,6 +63,18 @@ class LazyOutput:
             value = exact.encode(outer | {name: msgspec.Raw(value)})
         return self._reader.read(PlainMessage(value)).row or {}
 
+    def excerpt(self, paths: Iterable[Path]) -> bytes | None:
+        """Returns a cache key: outputs with the same excerpt have the same values at these paths, for one reader.
+
+        None if the row has been deserialized already.
+        """
+        if self._parsed:
+            return None
+        parts: list[object] = [_narrowed(self._members, path) for path in paths]
+        for outer, name in self._wrappers:
+            parts += name, *map(outer.get, _HOW_TO_READ)
+        return exact.encode(parts)
+
     def _cut_out(self, value: bytes, result_field: str) -> bytes | None:
         try:
             members = exact.members(value)
@@ -70,3 +87,13 @@ class LazyOutput:
             return None
         self._members = members
         return bytes(members.pop(result_field))
+
+
+def _narrowed(members: dict[Any, msgspec.Raw], path: Path) -> tuple[int, msgspec.Raw | None]:
+    """Follows the path as far as it exists. Returns how many steps into the field that is, and the JSON there."""
+    depth, found = 0, members.get(path[0])
+    for step in path[1:]:
+        if found is None or memoryview(found)[0] != _OPENING_BRACE or step not in (members := exact.members(found)):
+            break
+        depth, found = depth + 1, members[step]
+    return depth, found

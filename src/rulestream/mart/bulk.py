@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from rulestream.mart.columns import storable
+from rulestream.mart.columns import SafeText, storable
 from rulestream.mart.database import insert_into
 
 Rows = Collection[Sequence[Any]]
@@ -33,7 +33,11 @@ def sums(columns: int) -> Sums:
 
 
 def append(connection: Connection, table: Table, rows: Rows) -> None:
-    _execute(connection, insert_into(connection, table), rows)
+    """For rows that are known to be new, which PostgreSQL takes several times as fast."""
+    if rows and connection.dialect.name == "postgresql":
+        _copy(connection, table, rows)
+    else:
+        _execute(connection, insert_into(connection, table), rows)
 
 
 def add_missing(connection: Connection, table: Table, rows: Rows) -> None:
@@ -60,6 +64,24 @@ def is_in(connection: Connection, column: ColumnElement[int], ids: Collection[in
     if connection.dialect.name == "postgresql":
         return column.in_(select(func.unnest(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))))
     return column.in_(select(func.json_each(f"[{listed}]").table_valued("value")))
+
+
+def _copy(connection: Connection, table: Table, rows: Rows) -> None:
+    columns = [
+        _storable_texts(cells) if isinstance(column.type, SafeText) else cells
+        for column, cells in zip(table.c, zip(*rows, strict=True), strict=True)
+    ]
+    names = ", ".join(f'"{column.name}"' for column in table.c)
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types([column.type.compile(connection.dialect).lower() for column in table.c])
+        for row in zip(*columns, strict=True):
+            copy.write_row(row)
+
+
+def _storable_texts(texts: Sequence[str | None]) -> Sequence[str | None]:
+    together = "".join(filter(None, texts))
+    return texts if storable(together) == together else [text and storable(text) for text in texts]
 
 
 def _execute(connection: Connection, insert: postgresql.Insert | sqlite.Insert, rows: Rows) -> None:

@@ -8,6 +8,8 @@ place of each text. A record's own texts go into its `details`.
 import json
 import re
 from collections import Counter
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -17,8 +19,12 @@ from rulestream.mart.tables import id_of
 from rulestream.results.result import Result, ResultEntry
 
 _TEXT_FIELDS = ("message", "error", "was")
+_NO_TEXTS = (None,) * len(_TEXT_FIELDS)
 _TEXT = re.compile(rb'(,"(?:message|error|was)":)("(?:[^"\\]++|\\.)*+")')
 _CACHE_BYTES = 8 << 20
+
+_rule_id = lru_cache(10_000)(id_of)
+_texts_of = attrgetter(*_TEXT_FIELDS)
 
 
 class PatternEntry(NamedTuple):
@@ -39,7 +45,7 @@ class ResultPattern:
         self.status, self.ruleset, self.version = result.status.value, result.ruleset, result.version
         self.has_entries = bool(entries)
         self.stored_entries = _TEXT.sub(rb"\g<1>0", msgspec.json.encode(entries))
-        self.rule_ids = {name: id_of(self.ruleset, name) for name in {entry.rule for entry in entries}}
+        self.rule_ids = {name: _rule_id(self.ruleset, name) for name in {entry.rule for entry in entries}}
         counted = [(self.rule_ids[entry.rule], entry) for entry in entries if entry.counted]
         self.counts = Counter((rule_id, entry.status.value) for rule_id, entry in counted)
         self.unavailable = [(rule_id, entry.path) for rule_id, entry in counted if entry.reason == "unavailable"]
@@ -55,7 +61,8 @@ class ResultPattern:
                 self.violations.append(self._located(number, entry))
             elif entry.shadow:
                 self.shadow.append((entry.rule, self._located(number, entry)))
-            self.text_fields += [name for name in _TEXT_FIELDS if getattr(entry, name) is not None]
+            if (texts := _texts_of(entry)) != _NO_TEXTS:
+                self.text_fields += [name for name, text in zip(_TEXT_FIELDS, texts, strict=True) if text is not None]
 
     def _located(self, number: int, entry: ResultEntry) -> PatternEntry:
         text = None if entry.message is None and entry.error is None else len(self.text_fields)

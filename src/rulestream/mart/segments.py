@@ -42,7 +42,8 @@ def shortened(text: str) -> str:
 class Attributes:
     def __init__(self, fields: Mapping[str, Sequence[str]]) -> None:
         self._paths = [(name, [*map(parse_path, choices)]) for name, choices in fields.items()]
-        self.fields = frozenset(str(path[0]) for _, paths in self._paths for path in paths)
+        self.paths = [path for _, paths in self._paths for path in paths]
+        self.fields = frozenset(str(path[0]) for path in self.paths)
         """The top-level fields that they are read from."""
 
     def of(self, masked_row: Value) -> tuple[Segment, tuple[str, ...]]:

@@ -11,15 +11,22 @@ from rulestream.mart.read.counts import StatusCounts, records_in
 from rulestream.mart.read.records import find_record
 from rulestream.mart.read.selection import Selection
 from rulestream.mart.read.violations import violations
-from tests.mart.feed import RULES, Feed, Output, change, order
+from tests.mart.feed import RULES, UNAVAILABLE, Feed, Output, change, order
 from tests.support.registry import framed
 
 SECRET = "ada.lovelace"
 FIELDS = {"channel": "string", "qty": "int32"}
+NOTHING_SENSITIVE = "ruleset: orders\nstages: [{name: s, rules: [{name: any, test: 1 > 0}]}]\n"
 
 
 def everything(feed):
     return repr([feed.sql(f"SELECT * FROM {name}") for name in tables.metadata.tables]).casefold()
+
+
+def attribute_values(feed):
+    """Of each key, in the order of the input."""
+    query = "SELECT value FROM key_statuses LEFT JOIN segments ON segments.id = segment_id ORDER BY source_offset"
+    return [value for (value,) in feed.sql(query)]
 
 
 def as_connect(row, _):
@@ -99,6 +106,36 @@ def test_an_attribute_takes_the_first_field_with_a_value_in_its_declared_type(sq
     feed = Feed(sqlite, tmp_path, rules, settings={"attributes": {"day": ["placed", "day"], "absent": "a.b"}})
     feed.send(change("c", order(qty=0, day=19_000)))
     assert feed.ask(violations, Selection()).violations[0].attributes == {"day": "2022-01-08"}
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: change("u", row)], ids=["row", "envelope"])
+def test_passing_records_that_look_alike_keep_their_own_attributes(sqlite, tmp_path, wrap):
+    feed = Feed(sqlite, tmp_path, NOTHING_SENSITIVE, settings={"attributes": {"city": ["home.city", "city"]}})
+    cases = [
+        ({"home": {"city": "Ely", "number": 1}}, "Ely"),
+        ({"home": {"city": "Ely", "number": 2}}, "Ely"),
+        ({"home": {"city": "Rye", "number": 2}}, "Rye"),
+        ({"home": "Ely"}, None),
+        ({"home": ["Ely"], "city": "Rye"}, "Rye"),
+        ({"home": {"city": {"city": "Ely"}}}, '{"city":"Ely"}'),
+        ({"home": {"number": 1}, "city": "Ely"}, "Ely"),
+        ({"home": {UNAVAILABLE: UNAVAILABLE}, "city": "Ely"}, None),
+        ({"home": None, "city": 1.5}, "1.5"),
+        ({}, None),
+    ] * 2
+    feed.load(*(feed.output(wrap(order(**fields)), f"k{number}") for number, (fields, _) in enumerate(cases)))
+    assert attribute_values(feed) == [city for _, city in cases]
+
+
+def test_the_same_bytes_are_another_attribute_under_another_schema_or_declared_type(sqlite, tmp_path):
+    feed = Feed(sqlite, tmp_path, NOTHING_SENSITIVE, settings={"attributes": {"day": "day"}})
+    for key, logical in (("a", {}), ("b", {"name": "org.apache.kafka.connect.data.Date"})):
+        schema = {"type": "struct", "fields": [{"field": "day", "type": "int32", **logical}]}
+        feed.send({"schema": schema, "payload": {"day": 19_000}}, key)
+    feed.send(order(day=19_000), "c")
+    feed.use(NOTHING_SENSITIVE + "types:\n  day: {type: date, unit: days}\n")
+    feed.send(order(day=19_000), "d")
+    assert attribute_values(feed) == ["19000", "2022-01-08"] * 2
 
 
 def test_odd_texts_keys_and_times_do_not_stop_the_loader(feed):

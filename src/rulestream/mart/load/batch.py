@@ -48,7 +48,7 @@ class OutputBatch:
             elif output.op == "truncate" and output.version:
                 keys.truncate(output.version.ruleset, self._key_status(output, ()))
         self._store_dimensions(connection)
-        bulk.add_missing(connection, tables.outcomes, self._patterns.values())
+        self._store_patterns(connection)
         bulk.append(connection, tables.records, self._records)
         bulk.append(connection, tables.violations, self._violations)
         self._counts.store(connection)
@@ -65,6 +65,12 @@ class OutputBatch:
         schemas = [(self._stream_ids[topic], schema, _time_of(each)) for (topic, schema), each in firsts.items()]
         bulk.add_missing(connection, tables.stream_schemas, schemas)
         store_segments(connection, (each.segment for each in self._outputs))
+
+    def _store_patterns(self, connection: Connection) -> None:
+        """They are long and nearly all stored already, so asking is cheaper than sending them."""
+        rows, column = {row[0]: row for row in self._patterns.values()}, tables.outcomes.c.id
+        stored = set(connection.scalars(select(column).where(bulk.is_in(connection, column, rows))))
+        bulk.append(connection, tables.outcomes, [row for row in rows.values() if row[0] not in stored])
 
     def _add_record(self, output: ParsedOutput, record_id: int) -> tuple[ViolationRow, ...]:
         """Adds a row for the record and one for each of its violations, and returns the latter."""

@@ -7,11 +7,11 @@ against those of the other.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, delete, select
 
 from rulestream.expr.values import MASK
@@ -70,8 +70,7 @@ class CarriedVerdict(NamedTuple):
         return all(a == b or not _WILDCARDS.isdisjoint((a, b)) for a, b in zip(steps, others, strict=False))
 
 
-@dataclass(slots=True)
-class KeyStatus:
+class KeyStatus(msgspec.Struct, gc=False):
     """A key's status as of one record, with that record's place in the input."""
 
     time: datetime
@@ -147,7 +146,7 @@ class KeyStatusUpdate:
             self._clear(ruleset, event)
 
     def _merge(self, arrived: list[tuple[int, KeyStatus]]) -> None:
-        before = self._read({key_id for key_id, _ in arrived})
+        before = self._read(sorted({key_id for key_id, _ in arrived}))
         after, changes = dict(before), list[tuple[Any, ...]]()
         for key_id, latest in arrived:
             known = after.get(key_id)
@@ -157,7 +156,9 @@ class KeyStatusUpdate:
         bulk.add_missing(self._connection, key_changes, changes)
         # An attribute that was carried over makes a segment that no record has.
         store_segments(self._connection, (each.segment for each in after.values() if each.unavailable_attributes))
-        bulk.overwrite(self._connection, key_statuses, [_row(*each) for each in sorted(after.items())])
+        new = sorted(after.keys() - before.keys())
+        bulk.append(self._connection, key_statuses, [_row(key_id, after[key_id]) for key_id in new])
+        bulk.overwrite(self._connection, key_statuses, [_row(key_id, after[key_id]) for key_id in sorted(before)])
         self._replace(before, after)
 
     def _not_truncated(self) -> list[tuple[int, KeyStatus]]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from rulestream.codecs.framing import KEY_HEADER, PREFIX_SIZE, VALUE_HEADER
 from rulestream.codecs.json import exact
 from rulestream.codecs.options import RecordOptions
@@ -34,6 +36,7 @@ UNREADABLE = "UNREADABLE"
 
 _NO_SEGMENT = segment_of(())
 _MAX_CONTENT_BYTES = 64_000
+_CACHE_BYTES, _BYTES_PER_ENTRY = 8 << 20, 400
 _MAX_TIMESTAMP = 253_370_764_800_000  # the start of the year 9999
 _PLAIN_KEY = re.compile(rb"\w[ -~]*")
 
@@ -88,8 +91,7 @@ class VersionCache:
         return self._versions[version]
 
 
-@dataclass(slots=True)
-class ParsedOutput:
+class ParsedOutput(msgspec.Struct, gc=False):
     topic: str
     partition: int
     offset: int
@@ -112,6 +114,28 @@ class ParsedOutput:
     """Why it is unreadable."""
 
 
+class _AttributeCache:
+    """For rows with nothing to mask. Attributes have few values, so most rows need not be deserialized."""
+
+    def __init__(self, attributes: Attributes) -> None:
+        self._attributes = attributes
+        self._known: dict[tuple[RecordReader, bytes], tuple[Segment, tuple[str, ...]]] = {}
+        self._size = 0
+
+    def of(self, record: LazyOutput, reader: RecordReader) -> tuple[Segment, tuple[str, ...]]:
+        """As `Attributes.of`. `reader` is the record's own, whose declared types give the bytes their meaning."""
+        excerpt = record.excerpt(self._attributes.paths)
+        if excerpt and (known := self._known.get((reader, excerpt))):
+            return known
+        found = self._attributes.of(record.row(self._attributes.fields))
+        if excerpt:
+            if self._size > _CACHE_BYTES:
+                self._known, self._size = {}, 0
+            self._known[reader, excerpt] = found
+            self._size += len(excerpt) + _BYTES_PER_ENTRY
+        return found
+
+
 class OutputParser:
     """Parses the outputs of one pipeline. It is not thread-safe."""
 
@@ -121,6 +145,7 @@ class OutputParser:
         self._pipeline = pipeline
         self._keep_content = settings.keep_content
         self._attributes = Attributes(settings.attributes)
+        self._known_attributes = _AttributeCache(self._attributes)
         self._versions = versions
         self._patterns = PatternCache()
         self._reader = RecordReader(pipeline, registry)
@@ -177,10 +202,11 @@ class OutputParser:
             row = record.row(None if fields is None else self._attributes.fields | fields)
             key, row = redactor.mask_key(key, row, overwritten), redactor.mask_row(row)
         else:
-            row = record.row(None if is_stored else self._attributes.fields)
+            row = record.row() if is_stored else None
 
         output.key = None if key is None else shortened(key if type(key) is str else to_text(key))
-        output.segment, output.unavailable_attributes = self._attributes.of(row)
+        attributes = self._known_attributes.of(record, reader) if row is None else self._attributes.of(row)
+        output.segment, output.unavailable_attributes = attributes
         if is_stored and type(row) is dict:
             content = exact.encode(exact.encodable(row))
             output.content = content.decode() if len(content) <= _MAX_CONTENT_BYTES else None
