@@ -4,10 +4,12 @@ import sys
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import inspect, text
+from sqlalchemy import func, inspect, text
 
 from rulestream.errors import OutageError, SetupError
+from rulestream.mart import bulk
 from rulestream.mart.database import Mart, revisions, write_lock
+from rulestream.mart.tables import streams
 from tests.mart.feed import rows
 from tests.support.waiting import free_port
 
@@ -81,6 +83,18 @@ def test_a_loader_that_freezes_with_the_write_lock_loses_the_lock_and_its_batch(
         with pytest.raises(OutageError, match="cannot use the mart"):
             frozen.close()
         assert rows(mart, "SELECT next_offset FROM offsets") == [(2,)]
+
+
+def test_a_connection_that_is_lost_before_rows_are_appended_is_an_outage(postgres):
+    database = postgres.create_database()
+    with Mart(database.url) as mart:
+        with pytest.raises(OutageError, match="cannot use the mart"), write_lock(mart) as connection:
+            bulk.append(connection, streams, [(1, "p", "lost")])
+            database.execute("SELECT pg_terminate_backend(%s, 60000)", [connection.scalar(func.pg_backend_pid())])
+            bulk.append(connection, streams, [(2, "p", "lost")])
+        with write_lock(mart) as connection:
+            bulk.append(connection, streams, [(1, "p", "a\0b\ud800\t\\N"), (2, "p", "")])
+        assert rows(mart, "SELECT topic FROM streams ORDER BY id") == [("a\ufffdb\ufffd\t\\N",), ("",)]
 
 
 def test_a_loader_that_is_busy_in_the_database_keeps_the_write_lock(postgres):

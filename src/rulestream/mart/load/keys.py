@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -122,6 +123,7 @@ def _with_carried_verdicts(latest: KeyStatus, earlier: KeyStatus) -> KeyStatus:
     return replace(latest, status=status, carried=tuple(carried), violations=tuple(dict.fromkeys(violations)))
 
 
+_rule_and_status = attrgetter("rule_id", "status")
 _decode_carried = msgspec.json.Decoder(tuple[CarriedVerdict, ...]).decode
 
 
@@ -246,8 +248,19 @@ def _changes(key_id: int, one: KeyStatus, other: KeyStatus) -> list[tuple[Any, .
 
 def _row(key_id: int, each: KeyStatus) -> tuple[Any, ...]:
     carried = msgspec.json.encode(each.carried).decode() if each.carried else None
-    source = each.time, each.stream_id, each.partition, each.offset
-    return key_id, *source, each.definition_id, each.segment.id, each.status, each.is_quarantined, each.key, carried
+    return (
+        key_id,
+        each.time,
+        each.stream_id,
+        each.partition,
+        each.offset,
+        each.definition_id,
+        each.segment.id,
+        each.status,
+        each.is_quarantined,
+        each.key,
+        carried,
+    )
 
 
 def _key_status(row: Sequence[Any], segments: dict[int, Segment], violations: Iterable[ViolationRow]) -> KeyStatus:
@@ -261,8 +274,7 @@ def _key_status(row: Sequence[Any], segments: dict[int, Segment], violations: It
 def _count_keys(statuses: Iterable[KeyStatus]) -> Iterator[_CountKey]:
     for each in statuses:
         if each.status:
-            violated = tuple([(violation.rule_id, violation.status) for violation in each.violations])
-            yield each.stream_id, each.status, each.segment, violated
+            yield each.stream_id, each.status, each.segment, tuple(map(_rule_and_status, each.violations))
 
 
 def _sums_of(change: Counter[_CountKey]) -> bulk.Sums:
