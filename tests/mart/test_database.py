@@ -87,10 +87,11 @@ def test_a_loader_that_freezes_with_the_write_lock_loses_the_lock_and_its_batch(
 
 def test_a_connection_that_is_lost_before_rows_are_appended_is_an_outage(postgres):
     database = postgres.create_database()
-    with Mart(database.url) as mart:
-        with pytest.raises(OutageError, match="cannot use the mart"), write_lock(mart) as connection:
-            bulk.append(connection, streams, [(1, "p", "lost")])
-            database.execute("SELECT pg_terminate_backend(%s, 60000)", [connection.scalar(func.pg_backend_pid())])
+    with Mart(database.url) as mart, contextlib.ExitStack() as stack:
+        connection = stack.enter_context(write_lock(mart))
+        bulk.append(connection, streams, [(1, "p", "lost")])
+        database.execute("SELECT pg_terminate_backend(%s, 60000)", [connection.scalar(func.pg_backend_pid())])
+        with pytest.raises(OutageError, match="cannot use the mart"), stack:
             bulk.append(connection, streams, [(2, "p", "lost")])
         with write_lock(mart) as connection:
             bulk.append(connection, streams, [(1, "p", "a\0b\ud800\t\\N"), (2, "p", "")])

@@ -14,7 +14,7 @@ from rulestream.expr.values import Row
 _WRAPPERS = ("payload", "after")
 """The members that hold the row in Connect JSON and in a change envelope."""
 _HOW_TO_READ = ("schema", "op")
-"""The members beside those that decide what the row's bytes mean."""
+"""The members beside a wrapper that decide what the row's bytes mean."""
 _OPENING_BRACE = ord("{")
 
 
@@ -71,7 +71,7 @@ class LazyOutput:
         if self._parsed:
             return None
         parts: list[object] = [_narrowed(self._members, path) for path in paths]
-        for outer, name in self._wrappers:
+        for outer, name in self._wrappers if parts else ():
             parts += name, *map(outer.get, _HOW_TO_READ)
         return exact.encode(parts)
 

@@ -196,6 +196,7 @@ class OutputParser:
         # Unless the row is stored, only the fields for its attributes and for masking its key are deserialized.
         key = self._read_key(output, message, labels)
         is_stored = output.status != "PASS" and self._keep_content
+        row: Value
         if redactor := output.version.definition.redactor:
             overwritten = None if self._may_lack_writes(pattern) else pattern.overwritten(texts)
             fields = None if is_stored or redactor.may_be_overwritten(overwritten) else redactor.fields
