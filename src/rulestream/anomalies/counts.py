@@ -14,8 +14,12 @@ from rulestream.anomalies.extremes import Extremes
 from rulestream.anomalies.verdicts import Anomaly, ExpectedRange, Incident, PointVerdict
 from rulestream.formatting import counted, fine_percent, told_apart
 
-_MARGINS = {1: 2, 3: 2, 12: 4}
+_MARGINS = {1: 2, 3: 2.25, 12: 4}
 """For the sum of so many periods, the limit is at least so many times a typical day's largest deviation."""
+_EARLY_MARGIN = 0.5
+"""Divided by the number of days seen, it is the share by which a margin grows: a few days may all have been calm."""
+_HARMLESS_MARGIN = 1.5
+"""The factor on a margin in the direction that seldom matters: more records, or a lower share."""
 _LONGEST = max(_MARGINS)
 _LEAST_LIMIT = 6.0
 """In standard deviations."""
@@ -38,15 +42,17 @@ class CountWindow(Struct):
     length: int
     deviations: Extremes = field(default_factory=Extremes)
 
-    def observe(self, time: float, total: CountPeriod) -> tuple[ExpectedRange | None, float]:
+    def observe(self, time: float, total: CountPeriod, is_share: bool) -> tuple[ExpectedRange | None, float]:
         """Returns where the amount was expected, and its deviation from the forecast in standard deviations."""
         amount, least, most = _stabilized(total.amount), _stabilized(total.least), _stabilized(total.most)
         deviation = amount - min(max(amount, least), most)
         self.deviations.add(time, deviation)
         if not (days := self.deviations.blocks[:-1]):
             return None, deviation
-        below = max(_LEAST_LIMIT, _MARGINS[self.length] * median_low([-day.low for day in days]))
-        above = max(_LEAST_LIMIT, _MARGINS[self.length] * median_low([day.high for day in days]))
+        margin = _MARGINS[self.length] * (1 + _EARLY_MARGIN / len(days))
+        down, up = (margin * _HARMLESS_MARGIN, margin) if is_share else (margin, margin * _HARMLESS_MARGIN)
+        below = max(_LEAST_LIMIT, down * median_low([-day.low for day in days]))
+        above = max(_LEAST_LIMIT, up * median_low([day.high for day in days]))
         return ExpectedRange(_count_at(least - below), _count_at(most + above)), deviation
 
 
@@ -78,7 +84,7 @@ class CountDetector(Struct, tag="counts"):
         for window in self.windows:
             periods = self.latest[-window.length :]
             total = CountPeriod(*map(sum, zip(*periods, strict=True)))
-            band, deviation = window.observe(time, total)
+            band, deviation = window.observe(time, total, self.is_share)
             observed = total.amount / total.out_of if self.is_share else total.amount
             if band and self.is_share:
                 # A share can pass 100%, as when a record violates a rule in several of its elements.
