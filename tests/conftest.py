@@ -2,6 +2,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,12 @@ def pytest_collection_modifyitems(items):
 def java():
     if not has_java():
         lacking("needs a JDK (17 or later) and Maven on PATH")
+
+
+@pytest.fixture(scope="session")
+def native():
+    if not find_spec("rulestream_native"):
+        lacking("needs the native engine, which `make test` builds where cargo is on PATH")
 
 
 @pytest.fixture(scope="session")

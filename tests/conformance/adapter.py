@@ -11,6 +11,7 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
+from tests.support.engine import in_both_engines
 
 NOW = datetime(2024, 2, 29, 23, 30, tzinfo=UTC)
 
@@ -25,16 +26,21 @@ class Output(NamedTuple):
 
 
 def pipeline(rules_file, options=None, registry_url=None, *, now=NOW, interpreted=False):
-    """A function that does to one message what `rulestream run` does. `options` are a pipeline's settings."""
+    """A function that does to one message what `rulestream run` does. `options` are a pipeline's settings.
+
+    Where the native engine is installed, every message goes through both engines, which have to agree.
+    """
     registry = registry_url and Registry(RegistrySettings(url=registry_url))
     engine = Engine(
         load_ruleset(rules_file), RecordOptions(**options or {}), registry, now=now, interpreted=interpreted
     )
 
     def process(value, key=None, headers=None):
-        [processed] = engine.process([PlainMessage(value, key, headers, "in", int(NOW.timestamp() * 1000))], "out")
+        message = PlainMessage(value, key, headers, "in", int(NOW.timestamp() * 1000))
+        [processed] = in_both_engines(engine, [message], "out")
         if processed.error:
             return Output(None, "DEAD")
         return Output(processed.value, processed.labels.status.value, processed.labels.op)
 
+    process.native = engine.native
     return process

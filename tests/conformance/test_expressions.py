@@ -50,6 +50,26 @@ def test_values(section, operands, interpreted, tmp_path, monkeypatch):
     assert dict(zip(cases, found, strict=True)) == expected
 
 
+@pytest.mark.parametrize("operands", ["constants", "fields"])
+def test_the_native_engine_takes_nearly_every_case_without_an_error(operands, native, tmp_path, monkeypatch):
+    """A record for each case, since one error declines the whole record. The adapter compares the engines' bytes."""
+    monkeypatch.setenv("PSEUDONYM_KEY", "Jefe")
+    taken = valid = 0
+    for cases in SECTIONS.values():
+        fields = []
+        expressions = [with_fields_for_constants(each, fields) if operands == "fields" else each for each in cases]
+        rules = [
+            {"name": f"r{n}", "when": f"case == {n}", "field": "r", "set": f"[{each}]"}
+            for n, each in enumerate(expressions)
+        ]
+        process = pipeline(write_rules(tmp_path, rules, lookups=LOOKUPS))
+        for n, value in sorted(enumerate(cases.values()), key=lambda case: case[1] == "ERROR"):
+            process((f'{{"case":{n},' + "".join(fields) + RECORD[1:]).encode())
+            valid += value != "ERROR"
+        taken += process.native.taken
+    assert taken > 0.85 * valid
+
+
 @pytest.mark.parametrize("expression", REFUSED)
 def test_refused_at_load(expression, tmp_path):
     with pytest.raises(rulestream.SetupError):

@@ -9,6 +9,29 @@ from rulestream.io.items import AvroBlock
 NO_MESSAGE = PlainMessage()
 
 
+def essence(processed):
+    """What the two engines have to agree on."""
+    outcome = processed.outcome
+    entries = outcome and list(map(repr, outcome.entries))
+    return processed.value, processed.labels, entries, processed.is_dropped, str(processed.error)
+
+
+def in_both_engines(engine, messages, topic=None):
+    """Returns what the Python engine makes of the records, after checking that the native one makes the same."""
+    in_python = list(engine.process(iter(messages), topic))
+    if engine.native and not engine.trackers:
+        for native, python in zip(engine.process(messages, topic), in_python, strict=True):
+            for ours, theirs in zip(essence(native), essence(python), strict=True):
+                assert ours == theirs, _difference(repr(ours), repr(theirs), python.message)
+    return in_python
+
+
+def _difference(native, python, message):
+    first = next((at for at, pair in enumerate(zip(native, python, strict=False)) if len(set(pair)) > 1), 0)
+    start = max(0, first - 100)
+    return f"native: {native[start:][:300]}\npython: {python[start:][:300]}\nfor {message}"
+
+
 class OneAtATime:
     """Each call returns a record's output, outcome and labels, or raises its error."""
 
@@ -29,7 +52,7 @@ class OneAtATime:
         self.engine.deserializer.take_over(previous.engine.deserializer)
 
     def _one(self, message, topic=None):
-        [processed] = self.engine.process([message], topic)
+        [processed] = in_both_engines(self.engine, [message], topic)
         if processed.error:
             raise processed.error
         return processed.value, processed.outcome, processed.labels

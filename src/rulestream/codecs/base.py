@@ -6,7 +6,7 @@ encodes what the rules wrote, with the result, into a copy of the original bytes
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import msgspec
 
@@ -16,6 +16,7 @@ from rulestream.codecs.messages import Message
 from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.projection import EVERYTHING, NOTHING, Projection
 from rulestream.codecs.registry import Registry, StoredSchema
+from rulestream.codecs.result_encoders import ResultEncoder
 from rulestream.codecs.result_schemas import ResultFields
 from rulestream.codecs.subjects import DerivedSchema, Subjects, record_name
 from rulestream.codecs.types import ExtensibleSchema, RecordShape, RecordType, SchemaType, declared_record
@@ -141,6 +142,27 @@ class KeyEncoder(Protocol):
 
     def rewrite(self, record: "Decoded", data: bytes, places: Iterable[Place]) -> bytes:
         """Returns `data`, from which the record was decoded, with what its document now has at these places."""
+
+
+class WireFormat(NamedTuple):
+    """How the records that share an encoder lie in their bytes."""
+
+    syntax: Literal["json", "connect", "avro", "row"]
+    root: SchemaType
+    results: ResultEncoder | None
+    """None if no rule set applies."""
+    opening: bytes | None = None
+    """What each of them starts with, if they have a schema."""
+    head: bytes = b""
+    """What the output has in place of that."""
+
+
+@runtime_checkable
+class DescribedEncoder(Protocol):
+    """An encoder whose work the native engine can take over."""
+
+    def wire_format(self, record: "Decoded", topic: str | None) -> WireFormat | None:
+        """None if other records that look like this one may have another encoder. Raises as `encode` does."""
 
 
 class Decoded(msgspec.Struct):

@@ -41,6 +41,14 @@ _EVENT_AS_ROW = (
     "%s is a CloudEvent with a schema, so rules take the whole event for a row, and not its change; set the "
     "converter's `serializer.type` to json, or `envelope: none` if that is meant"
 )
+FORM_FIELDS = MARKER_FIELDS | _ENVELOPE | _TRANSACTION | {UPDATE_DESCRIPTION, "databaseName"}
+FORM_TEXTS = (("op",), ("source", "connector"))
+"""A record's form follows from the kinds of those fields, whether it has others, and the texts at these places."""
+TABLE_TEXTS = (
+    *(("source", name) for name in (*_SOURCE, "collection")),
+    *((prefix + name,) for prefix in ("__", "__source_") for name in _SOURCE),
+)
+"""What `table_of` reads."""
 
 
 class RecordForm(Enum):
@@ -263,7 +271,7 @@ class Placeholder:
         self.text = text = self.data.decode(errors="replace")
         encoded = (base64.b64encode(self.data), base64.urlsafe_b64encode(self.data))
         as_uuid = uuid.UUID(bytes=hashlib.md5(self.data, usedforsecurity=False).digest(), version=3)
-        self._texts = {text, self.data.hex(), str(as_uuid), to_json({text: text}), *(form.decode() for form in encoded)}
+        self.texts = {text, self.data.hex(), str(as_uuid), to_json({text: text}), *(form.decode() for form in encoded)}
         numbers = [byte - 256 if byte > 127 else byte for byte in self.data]
         self._arrays = [numbers] + [list(map(UnitCount(*count).decode, numbers)) for count in _COUNTS]
         self._digits = Decimal(int.from_bytes(self.data, signed=True)).as_tuple().digits
@@ -278,7 +286,7 @@ class Placeholder:
     def is_in(self, value: Value) -> bool:
         kind = type(value)
         if kind is str:
-            return value in self._texts
+            return value in self.texts
         if kind is Decimal:
             return bool(value.adjusted() > 30 and value.as_tuple().digits == self._digits)
         if kind is list:

@@ -8,7 +8,7 @@ import msgspec
 from rulestream.codecs.avro.binary import branch_of, wrong_length
 from rulestream.codecs.avro.readers import EmptyValues, Read, allowed_in, reader
 from rulestream.codecs.avro.schema import AvroSchema
-from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
+from rulestream.codecs.base import Binder, Binding, Decoded, WireFormat, unwritable, without_row
 from rulestream.codecs.debezium import SIDES, RecordForm, form_of_row, table_of
 from rulestream.codecs.json import exact
 from rulestream.codecs.json.codec import JsonCodec, outermost
@@ -17,7 +17,7 @@ from rulestream.codecs.messages import FileRecord
 from rulestream.codecs.projection import EVERYTHING
 from rulestream.codecs.result_encoders import json_encoder
 from rulestream.codecs.result_schemas import earlier_result_in
-from rulestream.codecs.types import RecordType, SchemaField, UnionType
+from rulestream.codecs.types import ANYTHING, RecordType, SchemaField, UnionType
 from rulestream.errors import BadRecordError, as_bad_record
 from rulestream.expr.paths import Place
 from rulestream.expr.values import Row, UnreadableValue, Value, copy_of, holds_unreadable
@@ -107,6 +107,9 @@ class _TypedRows:
     def pass_through(self, record: Decoded, topic: str | None) -> bytes:
         self._protect(record, None)
         return _serialize(record.source)
+
+    def wire_format(self, record: Decoded, topic: str | None) -> WireFormat | None:
+        return WireFormat("row", ANYTHING, self._results if self._binding.ruleset else None)
 
     def _protect(self, record: Decoded, checked: Row | None) -> None:
         for place in self._binding.protect(record.document, checked) if self._binding.protect else ():

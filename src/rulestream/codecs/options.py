@@ -10,6 +10,7 @@ from rulestream.expr.values import UNAVAILABLE
 from rulestream.rules.outcome import Results
 
 Layout = Literal["nested", "flat"]
+EngineChoice = Literal["auto", "native", "python"]
 
 
 class Limits(StrictModel):
@@ -57,6 +58,9 @@ class RecordOptions(StrictModel):
         description="Whether JSON that came with a schema id leaves without one, or with a derived one.",
     )
     limits: Limits = Limits()
+    engine: EngineChoice = Field(
+        default="auto", description="Which engine runs the rules; `auto` is the native one if it is installed."
+    )
 
     @property
     def is_binary(self) -> bool:

@@ -4,6 +4,7 @@ An outcome's bytes are made once, as a template with a `%b` for each detail, and
 their own, so an outcome that was never seen before costs one join.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -21,6 +22,8 @@ _SWALLOWED = b"%.0b"  # takes a detail of an entry that is not kept, and writes 
 
 
 class ResultEncoder(ABC):
+    layout: str
+    """Its name in the native engine."""
     _detail: Callable[[str], bytes]
 
     def __init__(self, ruleset: RuleSet, options: RecordOptions) -> None:
@@ -35,6 +38,22 @@ class ResultEncoder(ABC):
             return template % tuple(map(self._detail, details))
         except UnicodeEncodeError:
             return template % tuple(self._detail(text.encode(errors="backslashreplace").decode()) for text in details)
+
+    def head(self, status: Status) -> bytes:
+        """What comes before the entries."""
+        return self._heads[status] % ()
+
+    def parts(self, entry: OutcomeEntry) -> list[bytes] | None:
+        """The bytes before, between and after the entry's details; None if it is not kept."""
+        if not entry.is_kept(self._options.results):
+            return None
+        parts = [b""]
+        for token in re.split(b"(%.)", self._entry(entry)):
+            if token == b"%b":
+                parts.append(b"")
+            else:
+                parts[-1] += b"%" if token == b"%%" else token
+        return parts
 
     def _template(self, outcome: Outcome) -> bytes:
         _reject_if_too_many(outcome, self._options)
@@ -77,6 +96,8 @@ class _JsonEntries(ResultEncoder):
 
 
 class _NestedJson(_JsonEntries):
+    layout = "nested_json"
+
     def _head(self, status: Status, name: str, version: str) -> bytes:
         texts = map(exact.encode, (self._options.result_field, status.value, name, version))
         return b',%b:{"status":%b,"ruleset":%b,"version":%b,"results":' % tuple(texts)
@@ -86,6 +107,8 @@ class _NestedJson(_JsonEntries):
 
 
 class _FlatJson(_JsonEntries):
+    layout = "flat_json"
+
     def _head(self, status: Status, name: str, version: str) -> bytes:
         members = zip(flat_names(self._options.result_field), (status.value, name, version, ""), strict=True)
         return b"," + exact.encode(dict(members))[1:-2]
@@ -102,6 +125,7 @@ class _FlatJson(_JsonEntries):
 
 
 class _NestedAvro(ResultEncoder):
+    layout = "nested_avro"
     _detail = staticmethod(write_text)
 
     def _head(self, status: Status, name: str, version: str) -> bytes:
@@ -126,6 +150,8 @@ class _NestedAvro(ResultEncoder):
 
 
 class _FlatAvro(_JsonEntries):
+    layout = "flat_avro"
+
     def __init__(self, ruleset: RuleSet, options: RecordOptions) -> None:
         super().__init__(ruleset, options)
         self._columns = {
@@ -135,6 +161,9 @@ class _FlatAvro(_JsonEntries):
 
     def encode(self, outcome: Outcome, details: Sequence[str]) -> bytes:
         return self._columns[outcome.status] + write_bytes(super().encode(outcome, details))
+
+    def head(self, status: Status) -> bytes:
+        return self._columns[status]
 
 
 class _FlatProtobuf(_JsonEntries):

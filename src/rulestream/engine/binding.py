@@ -46,7 +46,7 @@ class RuleBinder(Binder):
         super().__init__(options, registry)
         self.interpreted, self.chooses_by_name = interpreted, isinstance(rulesets, Mapping)
         self._rulesets, self._tracer, self._on_row, self._on_schema = rulesets, tracer, on_row, on_schema
-        self._parts = MessageParts(options, registry)
+        self.parts = MessageParts(options, registry)
         distinct = {id(each): each for each in (rulesets.values() if isinstance(rulesets, Mapping) else [rulesets])}
         self.declares_types = any(ruleset.types for ruleset in distinct.values())
         self.checks_schemas = any(not rule.schema for each in distinct.values() for rule in each.schema_rules)
@@ -114,7 +114,7 @@ class RuleBinder(Binder):
 
     def _executor(self, ruleset: RuleSet, shape: RecordShape | None) -> Executor:
         program = Program(ruleset, shape, self.interpreted, self.options.limits.steps)
-        arguments = program, self, self._parts, self._tracer, self._on_row, self.trackers[id(ruleset)]
+        arguments = program, self, self.parts, self._tracer, self._on_row, self.trackers[id(ruleset)]
         if not ruleset.protections:
             return Executor(*arguments)
         row_type = shape.record if shape else declared_record(ruleset.types)

@@ -1,8 +1,12 @@
 """The engine: takes a batch of records and, for each, decodes it, runs its rule set and encodes the output."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
+from time import monotonic
+from typing import Protocol
 
 import msgspec
 
@@ -14,9 +18,11 @@ from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry
 from rulestream.engine.binding import RuleBinder
 from rulestream.engine.executor import Executor, Labels, Trace, Tracer, skip_labels
+from rulestream.engine.native.accelerator import Accelerator
 from rulestream.engine.output_schemas import OutputSchemas
 from rulestream.engine.rounds import Steps, run_together
 from rulestream.errors import BadRecordError, as_bad_record
+from rulestream.expr.paths import Path
 from rulestream.expr.types import Shape
 from rulestream.expr.values import Row
 from rulestream.results.result import Status
@@ -41,6 +47,14 @@ class Processed(msgspec.Struct):
     """Only from an engine that traces, and only if rules began to run."""
 
 
+class RowObserver(Protocol):
+    def look_at(self, row: Row) -> None:
+        """Is shown a row before its rules run."""
+
+    def awaited(self) -> list[Path]:
+        """A row that has none of these places need not be shown."""
+
+
 class Engine:
     """Every command, the console and the Python API run rules through this. Not for use by two threads at once."""
 
@@ -54,12 +68,12 @@ class Engine:
         state: StateStore | None = None,
         trace: bool = False,
         interpreted: bool = False,
-        on_row: Callable[[Row], None] | None = None,
+        observer: RowObserver | None = None,
         on_schema: Callable[[RuleSet, Shape, str], None] | None = None,
     ) -> None:
         """`rulesets` may map schema or table names to rule sets. Makes no request. Raises SetupError.
 
-        `on_row` is shown each row before its rules run, and `on_schema` each new schema's shape and name.
+        `on_schema` is shown each new schema's shape and name.
         """
         self.rulesets, self.options, self.registry = rulesets, options or RecordOptions(), registry
         self.now = now
@@ -67,6 +81,7 @@ class Engine:
         self.state = state or MemoryStore()
         """Where rules remember earlier records."""
         self._tracer = Tracer() if trace else None
+        on_row = observer.look_at if observer else None
         self._binder = RuleBinder(rulesets, self.options, registry, interpreted, self._tracer, on_row, on_schema)
         self.trackers = [each for stages in self._binder.trackers.values() for stage in stages for each in stage]
         """Every history and `unique` of the rule sets."""
@@ -76,21 +91,44 @@ class Engine:
         only = rulesets if isinstance(rulesets, RuleSet) else None
         self.tombstone = Labels(Status.SKIP, only.name, only.version) if only else Labels(Status.SKIP)
         """The labels of every tombstone, and of nothing else."""
+        self.native: Accelerator | None = None
+        """None if the Python engine does all the work."""
+        if not (trace or interpreted):
+            self.native = Accelerator.chosen(self._binder, self.deserializer, observer.awaited if observer else list)
 
     def process(
-        self, batch: Iterable[Message], topic: str | None = None, source_id: str | None = None
+        self,
+        batch: Iterable[Message],
+        topic: str | None = None,
+        source_id: str | None = None,
+        deadline: float = math.inf,
     ) -> Iterator[Processed]:
         """Yields one item for each record, in order. Derived schemas are registered for `topic`, if there is one.
 
         `source_id` is the id of the topic that the batch is from, by which a state store knows its records again.
+        Past the `deadline`, on the monotonic clock, it ends with the last record that it has worked on.
+        Only a list goes to the native engine, since reading ahead in anything else might block.
         Blocks only on the registry and that store. Raises SetupError, or OutageError: call again from that record.
         """
-        decode, tracer = self.deserializer.decode, self._tracer
         self._binder.context.now = self.now
         if self.trackers:
             stages = max(map(len, self._binder.trackers.values()))
-            yield from run_together((self._steps(message, topic) for message in batch), self.state, stages, source_id)
-            return
+            steps = (self._steps(message, topic) for message in batch)
+            return _until(deadline, run_together(steps, self.state, stages, source_id))
+        if self.native and type(batch) is list:
+            return chain.from_iterable(self._in_runs(self.native, batch, topic, deadline))
+        return self._in_python(batch, topic, deadline)
+
+    def _in_runs(
+        self, native: Accelerator, batch: list[Message], topic: str | None, deadline: float
+    ) -> Iterator[Iterator[Processed]]:
+        for messages, done in native.runs(batch, topic):
+            yield map(Processed, messages, *done) if done else self._in_python(messages, topic, deadline)
+            if monotonic() > deadline:
+                return
+
+    def _in_python(self, batch: Iterable[Message], topic: str | None, deadline: float) -> Iterator[Processed]:
+        decode, tracer = self.deserializer.decode, self._tracer
         for message in batch:
             if (value := message.value()) is None:
                 yield Processed(message, self.tombstone)
@@ -110,6 +148,14 @@ class Engine:
             if tracer:
                 processed.trace = tracer.take()
             yield processed
+            if monotonic() > deadline:
+                return
+
+    @property
+    def description(self) -> str:
+        if self.native and self.trackers:
+            return "the Python engine, since the rules have state"
+        return "the native engine" if self.native else "the Python engine"
 
     @cached_property
     def violations_only(self) -> "Engine":
@@ -157,3 +203,10 @@ class Engine:
         if self.options.drops(op):
             return Processed(message, labels, is_dropped=True)
         return Processed(message, labels, record.encoder.pass_through(record, topic))
+
+
+def _until(deadline: float, results: Iterator[Processed]) -> Iterator[Processed]:
+    for processed in results:
+        yield processed
+        if monotonic() > deadline:
+            return

@@ -52,6 +52,12 @@ class MissingFields:
             for path in [path for path, search in self._searches.items() if _has(row, path, 0, search)]:
                 del self._searches[path]
 
+    def awaited(self) -> list[Path]:
+        """The places that a row must have to be worth a look. The first rows all are, for the sake of hints."""
+        if self.rows < (_ROWS_SEARCHED if self._searches else 1):
+            return [()]
+        return [path[: search.depth + 1] for path, search in self._searches.items()]
+
     def found(self) -> list[MissingField]:
         """Of fields beneath a missing one, only that one is listed."""
         missing = {}

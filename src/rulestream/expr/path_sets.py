@@ -20,8 +20,8 @@ class PathSet:
         self.matches_scalar = () in self._shortened
         """Also true for `emails[*]`, where there is one email and no list."""
         heads = {path[0] for path in self._shortened if path}
-        self._named = {head for head in heads if isinstance(head, str)}
-        self.names = frozenset(self._named) if heads == self._named else None
+        self.named = {head for head in heads if isinstance(head, str)}
+        self.names = frozenset(self.named) if heads == self.named else None
         """The only fields that can lead to a match; None if any can."""
         self._beneath: dict[str | None, PathSet] = {}
 
@@ -30,7 +30,7 @@ class PathSet:
 
     def member(self, name: str | None) -> "PathSet":
         """Beneath a field of an object. None stands for a field that no path names."""
-        name = name if name in self._named else None
+        name = name if name in self.named else None
         if name not in self._beneath:
             self._beneath[name] = self._beneath_fields(name)
         return self._beneath[name]
@@ -44,7 +44,7 @@ class PathSet:
     @cached_property
     def any_member(self) -> "PathSet":
         """Beneath whichever field of an object."""
-        return self._beneath_fields(*self._named)
+        return self._beneath_fields(*self.named)
 
     def children(self, value: Value) -> "list[tuple[str | int, PathSet]]":
         """The keys or indexes of a value that may lead to a match, each with what is left beneath it."""

@@ -25,7 +25,7 @@ _NANOSECONDS_PER_STEP = 100
 _MAX_REPEATS = 1000  # RE2 allows no more, nested counts multiplied
 _REPEAT_COUNT = re.compile(r"[{,]([1-9][0-9]{0,3}),?\}")
 _PUNCTUATION = r"\\[!-/:-@\[-`{-~]"
-_SHARED_TOKEN = re.compile(
+SHARED_TOKEN = re.compile(
     rf"""
       (?P<atom> [^\\\[\](){{}}|^$*+?] | \\[dDwWs] | {_PUNCTUATION}
         | \[ \^? (?: (?!--|&&|~~|\|\|) [^\\\[\]] | (?<!-) \\[dws] (?!-[^\]]) | {_PUNCTUATION} )+ \] )
@@ -54,7 +54,7 @@ class Pattern:
         self.groups: int = self._linear.groups
         self.size: int = self._linear.programsize
         repeats = math.prod(map(int, _REPEAT_COUNT.findall(source)[:20]))
-        self._max_states = min(self.size, len(source) * min(repeats, _MAX_REPEATS))
+        self.max_states = min(self.size, len(source) * min(repeats, _MAX_REPEATS))
         self._translated: Any = None
         self.fast_match: Any = None
         self.longest_fast_match = self._longest_to_search = -1
@@ -105,7 +105,7 @@ class Pattern:
 
     def _steps_for(self, text: str) -> int:
         """For one pass. At worst, RE2 follows every state of the pattern at every character."""
-        return _MATCH_STEPS + len(text) * (4 + min(self._max_states, len(text))) // 64
+        return _MATCH_STEPS + len(text) * (4 + min(self.max_states, len(text))) // 64
 
     def _find_all(self, text: str, steps_each: int) -> Iterator[Any]:
         """As RE2 replaces: an empty match right after another match does not count."""
@@ -174,7 +174,7 @@ def _translate_to_re(source: str) -> tuple[re.Pattern[str], int, int] | None:
     """The pattern for `re`, how many ways its bounded choices go, and how many unbounded repeats it has."""
     pieces, forks, repeats, position = [], 1, 0, 0
     while position < len(source):
-        token = _SHARED_TOKEN.match(source, position)
+        token = SHARED_TOKEN.match(source, position)
         if token is None:
             return None
         position = token.end()

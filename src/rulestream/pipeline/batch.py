@@ -89,13 +89,14 @@ class BatchBuilder:
 
     def _process(self, batch: Batch, polled: PartitionBatch, route: Route, rejection: Rejection | None) -> None:
         """The hot loop. What depends only on a record's labels is looked up again only when they change."""
-        send, schemas, deadline = batch.outgoing.append, self._engine.schemas, batch.deadline
+        if monotonic() > batch.deadline and len(batch):
+            return
+        send, schemas, labels = batch.outgoing.append, self._engine.schemas, None
         output, source = route.output.topic, f"{polled.topic}/{polled.partition}/%d".encode()
-        results, labels = self._engine.process(polled.messages, output, batch.topic_id), None
-        for message, incoming in zip(polled.messages, headers.headers_of(polled.messages), strict=True):
-            if monotonic() > deadline and len(batch):
-                return
-            processed = next(results)
+        all_incoming = headers.headers_of(polled.messages)
+        results = self._engine.process(polled.messages, output, batch.topic_id, batch.deadline)
+        for processed, incoming in zip(results, all_incoming, strict=False):
+            message: Any = processed.message
             if processed.error:
                 self._dead_letter(batch, message, route.dead_letter, processed.error, rejection)
                 continue

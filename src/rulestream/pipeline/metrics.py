@@ -32,6 +32,7 @@ class RunMetrics:
         self.unruled = counter("unruled_records", "Records passed through because no rule set applies to them.")
         self.dropped = counter("dropped_records", "Truncates and other operations that the settings drop.")
         self.shortened = counter("shortened_records", "Outputs written with violations only, to fit the topic.")
+        self.declined = counter("declined_records", "Records that the native engine left to Python's.", "reason")
         self.redriven = counter("redriven_records", "Records that a redrive has decided on.", "outcome")
         self.aborts = counter("aborted_batches", "Batches that were aborted and will be retried.")
         self.reloads = counter("reloads", "Changes of the rules, applied or refused.", "result")
@@ -104,6 +105,12 @@ class PipelineMetrics:
     def count_redriven(self, outcomes: Iterable[str]) -> None:
         for outcome, times in collections.Counter(outcomes).items():
             self._families.redriven.labels(self._pipeline, outcome).inc(times)
+
+    def count_declined(self, reasons: collections.Counter[str]) -> None:
+        """Empties the counter."""
+        while reasons:
+            reason, times = reasons.popitem()
+            self._families.declined.labels(self._pipeline, reason).inc(times)
 
     def count_held(self, lookup: str, seconds: float) -> None:
         self._families.held_seconds.labels(self._pipeline, lookup).inc(seconds)

@@ -319,6 +319,8 @@ class Pipeline:
             self._breakers[topic].count(batch)
             self._metrics.count(batch)
             self._log_dead_letters(batch)
+        if native := self._rules.loaded.engine.native:
+            self._metrics.count_declined(native.declined)
         for part in polled:
             if batches.get(part.topic):
                 self._fields.sample(part.topic, part.messages)

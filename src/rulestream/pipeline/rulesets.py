@@ -234,6 +234,7 @@ class RuleSetReloader:
         self._metrics.reload_rejected.set(0)
         self._metrics.set_versions(self.loaded.rulesets)
         self._log.info("using rules %s", ", ".join(self.loaded.versions) or "for no table")
+        self._log.info("using %s", self.loaded.engine.description)
 
 
 _Stamps: TypeAlias = dict[Path, tuple[int, int, int, int] | None]

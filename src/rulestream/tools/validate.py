@@ -9,12 +9,12 @@ from typing import BinaryIO, cast
 
 import msgspec
 
-from rulestream.codecs.messages import FileRecord, count_of, location_of, records_in
+from rulestream.codecs.messages import FileRecord, Message, count_of, location_of, records_in
 from rulestream.codecs.options import RecordOptions
 from rulestream.engine.engine import Engine
 from rulestream.engine.missing_fields import MissingFields
 from rulestream.errors import BadRecordError
-from rulestream.expr.paths import format_field
+from rulestream.expr.paths import Path, format_field
 from rulestream.expr.values import Row, to_json
 from rulestream.formatting import counted
 from rulestream.io.items import TABLE_FORMATS, AvroBlock, Unreadable
@@ -27,6 +27,7 @@ from rulestream.rules.ruleset import RuleSet
 
 _COLUMNS = ("PASS", "WARN", "FAIL", "error", "SKIP", "changed")
 _MOST_OUTCOMES = 256
+_BATCH = 1000
 
 
 @dataclass(slots=True)
@@ -167,7 +168,7 @@ class Validation:
         self._protected = {each.path for each in ruleset.protections if not each.is_bare_key} - ruleset.writes
         self._missing = MissingFields(ruleset.inputs | self._protected)
         self._missing_in_file = MissingFields(())
-        self._engine = Engine(ruleset, options, now=now, on_row=self._look_at)
+        self._engine = Engine(ruleset, options, now=now, observer=self)
 
     def warnings(self) -> list[str]:
         found = [
@@ -179,28 +180,43 @@ class Validation:
         is_idle = self._missing.rows and not self.summary.checks and not self.errors and self._inputs
         return [*found, "no rule checked anything"] if is_idle else found
 
-    def _look_at(self, row: Row) -> None:
+    def look_at(self, row: Row) -> None:
         self._missing.look_at(row)
         self._missing_in_file.look_at(row)
 
+    def awaited(self) -> list[Path]:
+        return self._missing.awaited() + self._missing_in_file.awaited()
+
     def run(self, source: RecordFile, writer: DocumentWriter, rejects: Rejects, advance: Callable[[int], None]) -> None:
         """`advance` is called with how many more bytes of the file are done."""
+        write, count, checks_before = writer.write, self.summary.count, self.summary.checks
+        batch: list[Message] = []
+
+        def process_batch() -> None:
+            records, batch[:] = batch[:], []
+            for processed in self._engine.process(records):
+                record = cast("FileRecord", processed.message)
+                if processed.error:
+                    self.summary.unreadable += count_of(record)
+                    rejects.add(record, processed.error, is_avro=source.format == "avro")
+                    continue
+                count(processed.outcome, record)
+                if processed.value is not None:
+                    write(processed.value, source.format in TABLE_FORMATS)
 
         def before_reading(size: int) -> None:
+            process_batch()
             writer.flush()
             advance(size)
 
-        write, count, checks_before = writer.write, self.summary.count, self.summary.checks
         self._missing_in_file = MissingFields(self._inputs)
-        for processed in self._engine.process(records_in([source], before_reading)):
-            record = cast("FileRecord", processed.message)
-            if processed.error:
-                self.summary.unreadable += count_of(record)
-                rejects.add(record, processed.error, is_avro=source.format == "avro")
-                continue
-            count(processed.outcome, record)
-            if processed.value is not None:
-                write(processed.value, source.format in TABLE_FORMATS)
+        try:
+            for record in records_in([source], before_reading):
+                batch.append(record)
+                if len(batch) == _BATCH:
+                    process_batch()
+        finally:
+            process_batch()  # what was read before an error in the file still counts
         misplaced = [(each.path, each.misplaced) for each in self._missing_in_file.found() if each.misplaced]
         if misplaced and self.summary.checks == checks_before:
             places = ", ".join(f"{format_field(path)} is at {format_field(other)}" for path, other in misplaced)

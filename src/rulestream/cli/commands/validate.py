@@ -9,7 +9,7 @@ import typer
 
 from rulestream.cli import common
 from rulestream.cli.file_options import with_file_options
-from rulestream.codecs.options import Layout, RecordOptions
+from rulestream.codecs.options import EngineChoice, Layout, RecordOptions
 from rulestream.errors import SetupError
 from rulestream.io.items import ReadOptions
 from rulestream.io.records import RecordFile
@@ -40,6 +40,7 @@ def command(
         Literal["auto", "debezium", "none"], typer.Option(help="Whether records are change records.")
     ] = "auto",
     plugins: common.Plugins = None,
+    engine: Annotated[EngineChoice, typer.Option(help="auto is the native engine if it is installed.")] = "auto",
     *,
     how: ReadOptions,
 ) -> None:
@@ -52,7 +53,8 @@ def command(
     how = replace(how, expected=columns_for(rules))
     sources = common.sources(files, how)
     as_csv = output_format == "csv"
-    options = RecordOptions(results=results, layout=layout or ("flat" if as_csv else "nested"), envelope=envelope)
+    layout = layout or ("flat" if as_csv else "nested")
+    options = RecordOptions(results=results, layout=layout, envelope=envelope, engine=engine)
     validation = Validation(rules, options, now)
     for source in sources:
         if source.is_file(os.fstat(sys.stdout.fileno())):

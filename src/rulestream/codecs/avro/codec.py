@@ -3,11 +3,11 @@
 import struct
 from collections.abc import Iterable, Sequence
 
-from rulestream.codecs.avro.binary import branch_of, wrong_length
+from rulestream.codecs.avro.binary import branch_of, write_long, wrong_length
 from rulestream.codecs.avro.readers import reader
 from rulestream.codecs.avro.schema import AvroSchema
 from rulestream.codecs.avro.splicing import RESULT, Slot, splice
-from rulestream.codecs.base import Binder, Binding, Codec, Decoded, reject_encoded_payload, unwritable
+from rulestream.codecs.base import Binder, Binding, Codec, Decoded, WireFormat, reject_encoded_payload, unwritable
 from rulestream.codecs.debezium import RecordForm, has_documents
 from rulestream.codecs.messages import Message
 from rulestream.codecs.mongodb import MongoDecoder, envelope_binding
@@ -46,7 +46,10 @@ class AvroCodec(Codec):
         self.derived = DerivedSchema(
             schema, schema.with_text(parsed.serialize()) if has_rules else schema, binder.subjects
         )
-        self._branches = [_AvroBranch(root, binding, binder, self.derived) for root, binding in bindings]
+        self._branches = [
+            _AvroBranch(root, binding, binder, self.derived, write_long(index) if self._is_union else b"")
+            for index, (root, binding) in enumerate(bindings)
+        ]
 
     def decode(self, data: bytes, start: int, message: Message) -> Decoded:
         index, position = branch_of(data, start, len(self._branches)) if self._is_union else (0, start)
@@ -65,8 +68,9 @@ class AvroCodec(Codec):
 class _AvroBranch:
     """Reads and writes one alternative of the schema."""
 
-    def __init__(self, root: SchemaType, binding: Binding, binder: Binder, derived: DerivedSchema) -> None:
-        self.binding, self._derived = binding, derived
+    def __init__(self, root: SchemaType, binding: Binding, binder: Binder, derived: DerivedSchema, tag: bytes) -> None:
+        """`tag` is the alternative's number in a union, as a datum has it."""
+        self.binding, self._derived, self._root, self._tag = binding, derived, root, tag
         self.read = reader(root, binding.projection, binder.context, binder.options.limits.nesting)
         self.is_from_connect = binding.form is not RecordForm.ROW or (
             isinstance(root, RecordType) and "connect.name" in root.source
@@ -82,12 +86,21 @@ class _AvroBranch:
         """The derived schema applies here too, so the new fields are written as null."""
         if self.binding.protect:
             self.binding.protect(record.document, checked)
-        prefix = b"" if topic is None else self._derived.prefixes.get(topic) or self._derived.register(topic)
+        prefix = self._prefix(topic)
         data, slots, start, end = record.source
         try:
             return splice(prefix, data, slots, start, end)
         except (EvaluationError, ValueError, RecursionError, struct.error) as error:
             raise unwritable(error) from None
+
+    def wire_format(self, record: Decoded, topic: str | None) -> WireFormat | None:
+        data, _, start, _ = record.source
+        results = self._results if self.binding.ruleset else None
+        head = self._prefix(topic) + self._tag if results else b""
+        return WireFormat("avro", self._root, results, data[:start] + self._tag, head)
+
+    def _prefix(self, topic: str | None) -> bytes:
+        return b"" if topic is None else self._derived.prefixes.get(topic) or self._derived.register(topic)
 
     def rewrite(self, record: Decoded, data: bytes, places: Iterable[Place]) -> bytes:
         """The slots find the places themselves."""

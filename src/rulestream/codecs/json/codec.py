@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import msgspec
 
-from rulestream.codecs.base import Binder, Binding, Decoded, unwritable, without_row
+from rulestream.codecs.base import Binder, Binding, Decoded, WireFormat, unwritable, without_row
 from rulestream.codecs.debezium import (
     MARKER_FIELDS,
     SIDES,
@@ -103,6 +103,10 @@ class JsonCodec:
         records = self._events.prepare(bytes(parts["schema"]), event["data"]["schema"])
         return encoder.around(records.decode(encoder.data, bytes(parts["payload"]), envelope, is_faithful, message))
 
+    def opening_of(self, records: "_ConnectRecords") -> bytes | None:
+        """The bytes before the payload, in the latest record with that schema which had it first."""
+        return next((opening for opening, known in self._connect.openings if known is records), None)
+
     def take_over(self, previous: "JsonCodec") -> None:
         for ours, theirs in (self._connect, previous._connect), (self._events, previous._events):
             for text in theirs.prepared:
@@ -118,7 +122,8 @@ class _JsonRows:
         if self._is_envelope:
             others = root.fields if isinstance(root, RecordType) else {}
             root = RecordType(fields=others | dict.fromkeys(SIDES, SchemaField(binding.row_type)))
-        self.convert = converter(root or binding.row_type, binding.projection, binder.context)
+        self._root, self._is_schemaless = root or binding.row_type, is_schemaless
+        self.convert = converter(self._root, binding.projection, binder.context)
         if ruleset := binding.ruleset:
             self._results = json_encoder(ruleset, binder.options)
             self._update = RowUpdater(binding.row_type).write
@@ -156,6 +161,13 @@ class _JsonRows:
         if self.binding.protect and (places := self.binding.protect(record.document, checked)):
             return exact.patch(record.source[0], record.document, places, ())
         return bytes(record.source[0])
+
+    def wire_format(self, record: Decoded, topic: str | None) -> WireFormat | None:
+        is_usual = self._is_schemaless and type(record.document) is dict and "specversion" not in record.document
+        return self.described() if is_usual else None
+
+    def described(self) -> WireFormat:
+        return WireFormat("json", self._root, self._results if self.binding.ruleset else None)
 
     def _restorer(self, record: Decoded) -> Callable[[Value, Place], Value]:
         if isinstance(record.encoder, cloud_events.EventEncoder):
@@ -213,6 +225,12 @@ class _ConnectRecords:
     def pass_through(self, record: Decoded, topic: str | None) -> bytes:
         inner = record.source
         return self._with_schema(inner.encoder.pass_through(inner, topic), inner, is_checked=False)
+
+    def wire_format(self, record: Decoded, topic: str | None) -> WireFormat | None:
+        opening = self._schemaless.opening_of(self)
+        if not (self._rows and self._opening and opening):
+            return None
+        return self._rows.described()._replace(syntax="connect", opening=opening, head=self._opening)
 
     def _with_schema(self, payload: bytes, inner: Decoded, *, is_checked: bool) -> bytes:
         assert self._opening

@@ -113,7 +113,7 @@ class KnownSchemas(Generic[T]):
                 if index:
                     self.openings.insert(0, self.openings.pop(index))
                 data = data.rstrip(b" \t\r\n")
-                payload = data[len(opening) : -1]
+                payload = data[len(opening) : -1].strip(b" \t\r\n")
                 try:
                     return (prepared, payload, *exact.parse(payload, self._nesting - 1)) if data[-1:] == b"}" else None
                 except BadRecordError:

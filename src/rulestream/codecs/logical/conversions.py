@@ -52,7 +52,7 @@ class ScaledDecimal(Conversion):
     kind, physical_kind = Kind.NUMBER, Kind.BYTES
 
     def __init__(self, scale: int, precision: int | None = None, size: int | None = None) -> None:
-        self._scale, self._precision, self._size = scale, precision or _LONGEST_DIGITS, size
+        self.scale, self.precision, self.size = scale, precision or _LONGEST_DIGITS, size
         self._unit, self._units_in_one = UNROUNDED.scaleb(1, -scale), UNROUNDED.scaleb(1, scale)
         self.always_encodes = size is None
 
@@ -67,14 +67,14 @@ class ScaledDecimal(Conversion):
     def encode(self, value: Number) -> bytes:
         unscaled = self._unscaled(value)
         size = (~unscaled if unscaled < 0 else unscaled).bit_length() // 8 + 1
-        return unscaled.to_bytes(max(size, self._size) if self._size else size, signed=True)
+        return unscaled.to_bytes(max(size, self.size) if self.size else size, signed=True)
 
     def _unscaled(self, value: Number) -> int:
         unscaled = _multiply(value, self._units_in_one)
-        if unscaled.adjusted() >= self._precision and unscaled:
+        if unscaled.adjusted() >= self.precision and unscaled:
             raise EvaluationError("{} has more digits than the field's precision", value)
         if unscaled != (digits := int(unscaled)):
-            raise EvaluationError(f"{{}} has more places than the field; write round(..., {self._scale})", value)
+            raise EvaluationError(f"{{}} has more places than the field; write round(..., {self.scale})", value)
         return digits
 
 

@@ -44,7 +44,7 @@ class UnitCount(_Temporal):
 
     def __init__(self, kind: Kind, unit: str) -> None:
         super().__init__(kind)
-        self._step = _UNITS[unit]
+        self.unit, self._step = unit, _UNITS[unit]
         self._per_step = 1000 if unit == "ns" else 1
         origins = {Kind.DATE: EPOCH.date(), Kind.DURATION: timedelta()}
         self._origin: Value = origins.get(kind, EPOCH)
@@ -113,7 +113,7 @@ class IsoText(_Temporal):
 
     def __init__(self, kind: Kind, *, zoned: bool = False, lenient: bool = False) -> None:
         super().__init__(kind)
-        self._suffix = "Z" if zoned and kind is not Kind.TIMESTAMP else ""
+        self.suffix = "Z" if zoned and kind is not Kind.TIMESTAMP else ""
         self._lenient = lenient
         self._parse = {Kind.DATE: _parse_date, Kind.TIME: _parse_time, Kind.TIMESTAMP: parse_timestamp}[kind]
 
@@ -123,7 +123,7 @@ class IsoText(_Temporal):
         return physical if self._lenient and physical.lstrip("+-") != "infinity" else self._out_of_range(physical)
 
     def encode(self, value: Value) -> str:
-        return to_text(value) + self._suffix
+        return to_text(value) + self.suffix
 
 
 class IntervalText(_Temporal):
