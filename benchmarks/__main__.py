@@ -14,6 +14,7 @@ from benchmarks.kafka.throughput import throughput
 from tests.support.java import has_java
 
 _IN_PROCESS = {
+    "engines": in_process.engines,
     "bytes": in_process.bytes_to_bytes,
     "formats": in_process.formats,
     "zen": in_process.rules_alone,

@@ -4,16 +4,19 @@ import io
 import json
 from contextlib import contextmanager
 from decimal import Decimal
+from importlib.util import find_spec
 
 import fastavro
 
 from benchmarks.workload import PROTO, RULESET, SCHEMA, as_avro, as_json, as_protobuf, orders
 from rulestream.codecs.messages import PlainMessage
+from rulestream.codecs.options import RecordOptions
 from rulestream.codecs.registry import Registry, RegistrySettings
 from rulestream.engine.engine import Engine
 from rulestream.rules.loader import load_ruleset
 from tests.support.registry import Registry as RegistryStandIn
 
+HAS_NATIVE = find_spec("rulestream_native") is not None
 _PREFIX_BYTES = 5
 
 
@@ -27,8 +30,8 @@ class Json:
     def read(self, output):
         return json.loads(output, parse_float=Decimal)
 
-    def engine(self, ruleset=RULESET, **options):
-        return Engine(load_ruleset(ruleset), **options)
+    def engine(self, ruleset=RULESET, engine="python", **options):
+        return Engine(load_ruleset(ruleset), RecordOptions(engine=engine), **options)
 
 
 class Avro:
@@ -48,9 +51,9 @@ class Avro:
         assert int.from_bytes(output[:_PREFIX_BYTES]) == self.output_schema_id
         return fastavro.schemaless_reader(io.BytesIO(output[_PREFIX_BYTES:]), self._parsed)
 
-    def engine(self, ruleset=RULESET, **options):
+    def engine(self, ruleset=RULESET, engine="python", **options):
         registry = Registry(RegistrySettings(url=self.registry_url))
-        return Engine(load_ruleset(ruleset), registry=registry, **options)
+        return Engine(load_ruleset(ruleset), RecordOptions(engine=engine), registry, **options)
 
     def _derived_schema_id(self):
         [processed] = self.engine().process([PlainMessage(self.write(next(orders(1))))], "out")

@@ -12,6 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
+from benchmarks.formats import Json
 from benchmarks.report import progress, table
 from benchmarks.timing import engine_job, microseconds
 from rulestream.codecs.messages import PlainMessage
@@ -118,9 +119,7 @@ def _load(file, record):
 
 
 def _record_costs(cells, files):
-    jobs = {
-        count: engine_job(Engine(load_ruleset(file)), _table_records(cells, count)) for count, file in files.items()
-    }
+    jobs = {count: engine_job(Json().engine(file), _table_records(cells, count)) for count, file in files.items()}
     return [min(turns) for turns in microseconds(jobs).values()]
 
 

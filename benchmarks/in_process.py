@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import plain_python
-from benchmarks.formats import Json, all_formats, both_formats
+from benchmarks.formats import HAS_NATIVE, Json, all_formats, both_formats
 from benchmarks.report import spread, table
 from benchmarks.timing import engine_job, function_job, microseconds
 from benchmarks.workload import RULESET, as_json, orders, variants
@@ -30,6 +30,36 @@ def bytes_to_bytes():
                 "The plain Python way": function_job(plain, values[:_SLOW_RECORDS]),
             }
             _compare(f"Bytes to bytes, three items, {form.title}", jobs)
+
+
+def engines():
+    """The native engine beside the Python one, with the share of the records that it takes."""
+    if not HAS_NATIVE:
+        print("\nThe native engine is not installed, so it is not measured.")
+        return
+    usual, dirty = list(orders(_RECORDS)), list(orders(_RECORDS, dirty=1, faults=(5, 9)))
+    rows = []
+    with both_formats() as (plain, avro), tempfile.TemporaryDirectory() as folder:
+        cases = {
+            "JSON": (plain, RULESET, map(as_json, usual)),
+            "Avro": (avro, RULESET, map(avro.write, usual)),
+            "Debezium JSON with schemas": (plain, RULESET, (as_insert(row, with_schema=True) for row in usual)),
+            "JSON, 5 to 9 defects in each": (plain, RULESET, map(as_json, dirty)),
+            "JSON, three functions called back": (
+                plain,
+                variants.with_callbacks(Path(folder)),
+                map(as_json, usual),
+            ),
+            "JSON, with an error in each": (plain, variants.with_an_error(Path(folder)), map(as_json, usual)),
+        }
+        for title, (form, ruleset, written) in cases.items():
+            values, both = list(written), {name: form.engine(ruleset, name) for name in ("python", "native")}
+            costs = microseconds({name: engine_job(engine, values) for name, engine in both.items()})
+            ratio = median(python / native for python, native in zip(*costs.values(), strict=True))
+            taken, declined = both["native"].native.taken, both["native"].native.declined.total()
+            share = f"{declined / (taken + declined):.2%}"
+            rows.append([title, *(spread(each, ",.1f") for each in costs.values()), f"{ratio:.2f}", share])
+    table("Both engines, bytes to bytes", ["", "Python, µs", "Native, µs", "Python to native", "Declined"], rows)
 
 
 def formats():

@@ -57,7 +57,9 @@ def rate(options):
         for _ in range(options.rounds):
             for name, found in rates.items():
                 more = {"ruleset": rules, "state": {"url": new_url(name)}} if name in _STORES else {}
-                with arena.running(Contender(name, partial(rulestream_command, **more)), form, topic) as running:
+                with arena.running(
+                    Contender(name, partial(rulestream_command, engine="python", **more)), form, topic
+                ) as running:
                     figures = measure(running, arena.broker, warm_up, options.records)
                 progress(f"{name}: {figures}")
                 found.append(figures.rate)

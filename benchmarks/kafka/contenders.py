@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.formats import Avro, Json
+from benchmarks.formats import HAS_NATIVE, Avro, Json
 from benchmarks.report import progress
 from benchmarks.workload import RULESET, SCHEMA
 from rulestream.rules.loader import load_ruleset
@@ -63,12 +63,13 @@ class Contender:
     annotates: bool = True
 
 
-def rulestream_command(job, ruleset=RULESET, **more_settings):
+def rulestream_command(job, ruleset=RULESET, engine="auto", **more_settings):
+    pipeline = {"name": _PIPELINE, "input": job.input, "output": job.output, "ruleset": str(ruleset), "engine": engine}
     settings = {
         "name": job.name,
         "kafka": {"bootstrap.servers": job.bootstrap},
         "http": {"port": 0},
-        "pipelines": [{"name": _PIPELINE, "input": job.input, "output": job.output, "ruleset": str(ruleset)}],
+        "pipelines": [pipeline],
     } | more_settings
     if job.form.registry_url:
         settings["registry"] = {"url": job.form.registry_url}
@@ -129,7 +130,8 @@ def _quix_python():
 
 
 CONTENDERS = {
-    "rulestream": Contender("rulestream", rulestream_command),
+    "rulestream": Contender(f"rulestream, {'native' if HAS_NATIVE else 'Python'} engine", rulestream_command),
+    "python": Contender("rulestream, Python engine", partial(rulestream_command, engine="python"), share=0.3),
     "jexl": Contender("Kafka Streams, JEXL rules", partial(_kafka_streams, "jexl"), warm_up=0.5),
     "java": Contender("Kafka Streams, Java rules", partial(_kafka_streams, "java"), warm_up=0.5),
     "quix": Contender("Quix Streams, Python rules", _quix_streams, share=0.25),

@@ -38,6 +38,23 @@ def with_base64_decimals(folder):
     return _written(folder / "orders-base64.yaml", ruleset)
 
 
+def with_callbacks(folder):
+    """With functions that have no native form."""
+    tests = ["len(sha256(order_id)) == 64", "regex_extract(order_id, '[0-9]+') != ''", "not is_iban(customer.city)"]
+    return _with_tests(folder / "orders-callbacks.yaml", tests)
+
+
+def with_an_error(folder):
+    """In the last rule, so that the native engine does the most work before it declines."""
+    return _with_tests(folder / "orders-error.yaml", ["number(currency) > 0"])
+
+
+def _with_tests(path, tests):
+    ruleset = _loaded(RULESET.read_text())
+    ruleset["stages"][-1]["rules"] += [{"name": f"more-{number}", "test": test} for number, test in enumerate(tests)]
+    return _written(path, ruleset)
+
+
 def _loaded(text):
     return YAML(typ="safe", pure=True).load(text)
 

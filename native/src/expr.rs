@@ -88,12 +88,28 @@ impl<'a> Evaluator<'a, '_> {
         truth(self.evaluate(expr, indexes)?)
     }
 
+    /// The commonest kinds are told apart here, where that costs no call.
+    #[inline(always)]
     pub fn evaluate(&mut self, expr: &'a Expr, indexes: &[u16]) -> Result<Value<'a>> {
         match expr {
             Expr::Constant(constant) => Ok(constant.value(self.arena)),
-            Expr::Place(path, fields) => readable(
-                fields.iter().try_fold(value_at(self.row, &path.0, indexes), |value, name| field(value, name))?,
-            ),
+            Expr::Place(path, fields) => self.place(path, fields, indexes),
+            Expr::Call(builtin, function, arguments) => self.call(builtin.as_ref(), *function, arguments, indexes),
+            Expr::Compare(first, links) => self.compare(first, links, indexes),
+            _ => self.evaluate_other(expr, indexes),
+        }
+    }
+
+    fn place(&self, path: &Path, fields: &[String], indexes: &[u16]) -> Result<Value<'a>> {
+        readable(fields.iter().try_fold(value_at(self.row, &path.0, indexes), |value, name| field(value, name))?)
+    }
+
+    #[inline(never)]
+    fn evaluate_other(&mut self, expr: &'a Expr, indexes: &[u16]) -> Result<Value<'a>> {
+        match expr {
+            Expr::Constant(_) | Expr::Place(..) | Expr::Call(..) | Expr::Compare(..) => {
+                unreachable!("not another kind")
+            }
             Expr::Index(level) => Ok(Value::integer(indexes[*level].into())),
             Expr::Variable(level) => readable(self.variables[*level]),
             Expr::Op => Ok(self.change.op.map_or(Value::Null, Value::Text)),
@@ -115,7 +131,6 @@ impl<'a> Evaluator<'a, '_> {
                 }
                 Ok(from_truth(decision.result))
             }
-            Expr::Compare(first, links) => self.compare(first, links, indexes),
             Expr::If(parts) => {
                 let [test, then, otherwise] = &**parts;
                 let chosen = if self.truth(test, indexes)? == Some(true) { then } else { otherwise };
@@ -141,20 +156,6 @@ impl<'a> Evaluator<'a, '_> {
                 let mut values = choices.iter().map(|choice| self.evaluate(choice, indexes));
                 values.find(|value| !matches!(value, Ok(Value::Null))).unwrap_or(Ok(Value::Null))
             }
-            Expr::Call(builtin, function, arguments) => match arguments.as_slice() {
-                [only] => {
-                    let values = [self.evaluate(only, indexes)?];
-                    self.call(builtin.as_ref(), *function, &values)
-                }
-                [first, second] => {
-                    let values = [self.evaluate(first, indexes)?, self.evaluate(second, indexes)?];
-                    self.call(builtin.as_ref(), *function, &values)
-                }
-                _ => {
-                    let values = self.each(arguments, indexes)?;
-                    self.call(builtin.as_ref(), *function, values)
-                }
-            },
             Expr::Changed(path) => self.changed(path, indexes),
             Expr::Repeated(read) => {
                 let value = self.evaluate(read, indexes)?;
@@ -177,7 +178,19 @@ impl<'a> Evaluator<'a, '_> {
         Ok(value)
     }
 
-    fn call(&mut self, builtin: Option<&'a Builtin>, function: Object, arguments: &[Value<'a>]) -> Result<Value<'a>> {
+    #[inline(never)]
+    fn call(
+        &mut self,
+        builtin: Option<&'a Builtin>,
+        function: Object,
+        exprs: &'a [Expr],
+        indexes: &[u16],
+    ) -> Result<Value<'a>> {
+        let arguments = match exprs {
+            [only] => &[self.evaluate(only, indexes)?],
+            [first, second] => &[self.evaluate(first, indexes)?, self.evaluate(second, indexes)?][..],
+            _ => self.each(exprs, indexes)?,
+        };
         self.spend(CALL_STEPS + builtin.map_or(0, |builtin| builtin.steps(arguments)))?;
         let value = match builtin.and_then(|builtin| builtin.apply(arguments, self.arena)) {
             Some(value) => readable(value)?,
@@ -186,6 +199,7 @@ impl<'a> Evaluator<'a, '_> {
         self.built(value)
     }
 
+    #[inline(never)]
     fn compare(
         &mut self,
         first: &'a Expr,

@@ -48,12 +48,14 @@ impl Number {
     /// Takes a sign, digits with a point anywhere, and an exponent.
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mut units, mut digits, mut whole_digits, mut exponent) = (0_i128, 0_i32, None, 0_i32);
+        let (mut small, mut units, mut digits, mut whole_digits, mut exponent) = (0_u64, 0_i128, 0_i32, None, 0_i32);
         for (at, byte) in unsigned.bytes().enumerate() {
             match byte {
-                b'0'..=b'9' if digits < 38 => (units, digits) = (units * 10 + i128::from(byte - b'0'), digits + 1),
+                // Arithmetic on 128 bits takes several times as long.
+                b'0'..=b'9' if digits < 19 => (small, digits) = (small * 10 + u64::from(byte - b'0'), digits + 1),
                 b'0'..=b'9' => {
-                    (units, digits) = (units.checked_mul(10)?.checked_add((byte - b'0').into())?, digits + 1)
+                    (units, digits) =
+                        (units.max(small.into()).checked_mul(10)?.checked_add((byte - b'0').into())?, digits + 1);
                 }
                 b'.' if whole_digits.is_none() => whole_digits = Some(digits),
                 b'e' | b'E' if unsigned.len() - at <= 5 => {
@@ -63,7 +65,7 @@ impl Number {
                 _ => return None,
             }
         }
-        let is_negative = text.starts_with('-');
+        let (units, is_negative) = (units.max(small.into()), text.starts_with('-'));
         if digits == 0 || (is_negative && units == 0) {
             return None;
         }
@@ -143,7 +145,11 @@ impl Number {
         Self { units: self.units.abs(), ..self }
     }
 
+    #[inline]
     fn aligned(self, other: Self) -> Option<(i128, i128, i32)> {
+        if self.exponent == other.exponent {
+            return Some((self.units, other.units, self.exponent));
+        }
         let exponent = self.exponent.min(other.exponent);
         Some((self.with_exponent(exponent)?.units, other.with_exponent(exponent)?.units, exponent))
     }

@@ -14,8 +14,8 @@ type Answer = Option<usize>;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Router {
-    /// The fields by whose presence and kind Python tells the form of a record without a schema.
-    markers: Vec<String>,
+    /// The fields by whose presence and kind Python tells the form of a record without a schema, numbered.
+    markers: FxHashMap<String, usize>,
     /// The places whose text counts too.
     telling: Vec<Vec<String>>,
     largest: usize,
@@ -69,8 +69,8 @@ impl Router {
         self.signature.resize(self.markers.len() + 2, 0);
         self.signature[self.markers.len() + 1] = origin;
         for member in root.members() {
-            match self.markers.iter().position(|marker| marker == member.key) {
-                Some(position) => self.signature[position] = kind(member.value.get()),
+            match self.markers.get(member.key) {
+                Some(&position) => self.signature[position] = kind(member.value.get()),
                 None => self.signature[self.markers.len()] = 1,
             }
         }

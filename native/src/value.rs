@@ -92,6 +92,11 @@ impl<'a> Container<'a> {
         self.member(key).map_or(Value::Null, |member| member.value.get())
     }
 
+    #[inline(never)]
+    fn size(&self) -> usize {
+        self.members().iter().map(|member| 16 + member.key.len() + member.value.get().size()).sum()
+    }
+
     pub fn push(&self, member: Member<'a>, arena: &'a Bump) {
         let old = self.members();
         self.members.set(arena.alloc_slice_fill_with(old.len() + 1, |at| old.get(at).unwrap_or(&member).clone()));
@@ -151,13 +156,12 @@ impl<'a> Value<'a> {
     }
 
     /// What going over it once counts towards the work limit.
+    #[inline]
     pub fn size(self) -> usize {
         match self {
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
-            Self::List(container) | Self::Object(container) => {
-                container.members().iter().map(|member| 16 + member.key.len() + member.value.get().size()).sum()
-            }
+            Self::List(container) | Self::Object(container) => container.size(),
             _ => 16,
         }
     }
@@ -184,7 +188,7 @@ fn number_from_text<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Number,
 }
 
 impl Constant {
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&'a self, arena: &'a Bump) -> Value<'a> {
         match self {
             Self::Null => Value::Null,
@@ -193,11 +197,21 @@ impl Constant {
             Self::Text(text) => Value::Text(text),
             Self::Date(days) => Value::Date(*days),
             Self::Timestamp(moment) => Value::Timestamp(*moment),
-            Self::List(members) => Value::list(members.iter().map(|each| each.value(arena)), arena),
-            Self::Object(fields) => Value::object(fields.iter().map(|(key, each)| (&**key, each.value(arena))), arena),
+            Self::List(members) => Self::list(members, arena),
+            Self::Object(fields) => Self::object(fields, arena),
             Self::Clear => Value::Clear,
             Self::Foreign(object) => Value::Foreign(*object),
         }
+    }
+
+    #[cold]
+    fn list<'a>(members: &'a [Self], arena: &'a Bump) -> Value<'a> {
+        Value::list(members.iter().map(|each| each.value(arena)), arena)
+    }
+
+    #[cold]
+    fn object<'a>(fields: &'a [(String, Self)], arena: &'a Bump) -> Value<'a> {
+        Value::object(fields.iter().map(|(key, each)| (key.as_str(), each.value(arena))), arena)
     }
 }
 
@@ -206,6 +220,7 @@ impl Constant {
 pub struct Path(pub Vec<Option<String>>);
 
 /// The value at the end of these steps, with an index for each `[*]`; null if there is no such place.
+#[inline]
 pub fn value_at<'a>(mut value: Value<'a>, steps: &[Option<String>], indexes: &[u16]) -> Value<'a> {
     let mut indexes = indexes.iter();
     for step in steps {

@@ -4,6 +4,7 @@ from rulestream.codecs.messages import FileRecord
 from rulestream.engine.engine import Engine
 from rulestream.io.items import AvroBlock
 from tests.engine.support import encode, processor, record, ruleset, without_result
+from tests.support.engine import shown_every_row
 
 SCHEMA = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}
 BLOCK = AvroBlock(SCHEMA, b"\x02\x04", 2)
@@ -23,7 +24,7 @@ def test_an_unexpected_exception_is_one_records_error(records):
         if row["id"] == 1:
             raise KeyError("secret")
 
-    first, second = Engine(ruleset("- {name: r, test: id > 0}"), on_row=on_row).process(records)
+    first, second = Engine(ruleset("- {name: r, test: id > 0}"), observer=shown_every_row(on_row)).process(records)
     assert "unexpected KeyError" in str(first.error)
     assert "secret" not in str(first.error)
     assert second.error is None

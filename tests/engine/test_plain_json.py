@@ -7,7 +7,7 @@ from rulestream.codecs.messages import PlainMessage
 from rulestream.codecs.options import Limits, RecordOptions
 from rulestream.errors import BadRecordError
 from tests.engine.support import compact, envelope, loads, processor, ruleset, statuses, without_result
-from tests.support.engine import OneAtATime
+from tests.support.engine import OneAtATime, shown_every_row
 
 SHOUT = "- {name: shout, field: s, set: upper(s)}"
 ODD_VALUES = [
@@ -179,6 +179,8 @@ def test_a_record_can_be_redone_with_violations_only():
 
 def test_a_row_of_true_values_is_written_as_json():
     seen = []
-    rules = OneAtATime(ruleset(SHOUT), RecordOptions(), on_row=lambda row: seen.append(dict(row)))
+    rules = OneAtATime(
+        ruleset(SHOUT), RecordOptions(engine="python"), observer=shown_every_row(lambda row: seen.append(dict(row)))
+    )
     assert without_result(rules.process_row({"s": "a", "n": loads("1e-7")})[0]) == b'{"s":"A","n":0.0000001}'
     assert seen == [{"s": "a", "n": loads("1e-7")}]

@@ -62,7 +62,8 @@ def test_rules_see_the_message():
 
 
 def test_the_message_is_left_alone_unless_rules_ask_for_it():
-    [processed] = processor("- {name: a, test: n > 0}").engine.process([SimpleNamespace(value=lambda: b'{"n":1}')])
+    message = SimpleNamespace(value=lambda: b'{"n":1}', topic=lambda: "in")
+    [processed] = processor("- {name: a, test: n > 0}").engine.process([message])
     assert processed.labels.status == "PASS"
 
 

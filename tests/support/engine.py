@@ -1,12 +1,18 @@
 """The engine and the reader, called for one value at a time."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 from rulestream.codecs.messages import FileRecord, PlainMessage
 from rulestream.engine.engine import Engine
+from rulestream.expr.times import clock
 from rulestream.io.items import AvroBlock
 
 NO_MESSAGE = PlainMessage()
+
+
+def shown_every_row(look_at):
+    return SimpleNamespace(look_at=look_at, awaited=lambda: [()])
 
 
 def essence(processed):
@@ -18,11 +24,15 @@ def essence(processed):
 
 def in_both_engines(engine, messages, topic=None):
     """Returns what the Python engine makes of the records, after checking that the native one makes the same."""
-    in_python = list(engine.process(iter(messages), topic))
-    if engine.native and not engine.trackers:
-        for native, python in zip(engine.process(messages, topic), in_python, strict=True):
-            for ours, theirs in zip(essence(native), essence(python), strict=True):
-                assert ours == theirs, _difference(repr(ours), repr(theirs), python.message)
+    given_now, engine.now = engine.now, engine.now or clock()
+    try:
+        in_python = list(engine.process(iter(messages), topic))
+        natively = list(engine.process(messages, topic)) if engine.native and not engine.trackers else in_python
+    finally:
+        engine.now = given_now
+    for native, python in zip(natively, in_python, strict=True):
+        for ours, theirs in zip(essence(native), essence(python), strict=True):
+            assert ours == theirs, _difference(repr(ours), repr(theirs), python.message)
     return in_python
 
 

@@ -72,6 +72,7 @@ impl<'a> Parser<'a> {
         is_there
     }
 
+    #[inline(always)]
     fn value(&mut self, nesting: usize) -> Result<Value<'a>> {
         match self.peek() {
             Some(b'"') => self.string(false).map(Value::Text),
@@ -119,10 +120,10 @@ impl<'a> Parser<'a> {
         if self.take(b':') { Ok(key) } else { Err(Decline::Malformed) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, is_key: bool) -> Result<&'a str> {
         let start = self.at + 1;
-        let length = self.text.as_bytes()[start..].iter().position(|&byte| super::write::needs_escape(byte));
+        let length = super::write::first_special(&self.text.as_bytes()[start..]);
         self.at = start + length.ok_or(Decline::Malformed)?;
         if self.byte() != Some(b'"') {
             return self.escaped_string(start - 1, is_key);
@@ -131,6 +132,7 @@ impl<'a> Parser<'a> {
         Ok(&self.text[start..self.at - 1])
     }
 
+    #[cold]
     fn escaped_string(&mut self, start: usize, is_key: bool) -> Result<&'a str> {
         while self.byte().ok_or(Decline::Malformed)? != b'"' {
             self.at += if self.byte() == Some(b'\\') { 2 } else { 1 };

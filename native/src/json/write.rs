@@ -11,13 +11,25 @@ use crate::types::{Conversion, Type, TypeId, Types};
 use crate::value::{Container, Member, Value};
 use crate::{Decline, Result, time};
 
-pub fn needs_escape(byte: u8) -> bool {
-    byte < b' ' || byte == b'"' || byte == b'\\'
+/// The position of the first quote, backslash or control character. It looks at eight bytes at a time.
+#[inline]
+pub fn first_special(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let bytes_below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 128);
+    let (words, rest) = text.as_chunks();
+    for (number, &word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(word);
+        let equal = |byte: u8| bytes_below(word ^ (ONES * u64::from(byte)), 1);
+        if let found @ 1.. = bytes_below(word, 32) | equal(b'"') | equal(b'\\') {
+            return Some(8 * number + found.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|&byte| byte < b' ' || byte == b'"' || byte == b'\\').map(|at| 8 * words.len() + at)
 }
 
 /// Takes UTF-8.
 pub fn write_string(text: &[u8], out: &mut Vec<u8>) {
-    if text.iter().fold(false, |found, &byte| found | needs_escape(byte)) {
+    if first_special(text).is_some() {
         serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("a vector takes all");
     } else {
         out.push(b'"');

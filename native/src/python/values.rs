@@ -78,6 +78,7 @@ impl<'py> Objects<'py> {
 
     fn converted<'a>(&mut self, object: &Bound<'py, PyAny>, depth: usize, arena: &'a Bump) -> Option<Value<'a>> {
         let text = |object: &Bound<PyAny>| Some(&*arena.alloc_str(object.cast::<PyString>().ok()?.to_str().ok()?));
+        let number = |object: &Bound<PyAny>| Number::parse(object.str().ok()?.to_str().ok()?).map(Value::Number);
         let scalar = if object.is_exact_instance_of::<PyString>() {
             return text(object).map(Value::Text);
         } else if object.is_none() {
@@ -85,9 +86,9 @@ impl<'py> Objects<'py> {
         } else if let Ok(boolean) = object.cast_exact::<PyBool>() {
             Some(Value::Boolean(boolean.is_true()))
         } else if object.is_exact_instance_of::<PyInt>() {
-            object.extract().ok().map(Value::integer)
+            object.extract().ok().map(Value::integer).or_else(|| number(object))
         } else if object.get_type().is(self.decimal().ok()?) {
-            Number::parse(object.str().ok()?.to_str().ok()?).map(Value::Number)
+            number(object)
         } else if let Ok(list) = object.cast_exact::<PyList>() {
             let values = list.iter().map(|each| self.converted(&each, depth.checked_sub(1)?, arena));
             return Some(Value::list(values.collect::<Option<Vec<_>>>()?.into_iter(), arena));

@@ -69,7 +69,7 @@ def test_under_one_in_a_hundred_of_the_benchmarks_records_are_declined(native):
     with both_formats() as (as_json, as_avro):
         writers = [(as_json, as_json.write), (as_avro, as_avro.write)]
         for form, write in [*writers, (as_json, lambda row: as_insert(row, with_schema=True))]:
-            in_both_engines(engine := form.engine(), messages(*map(write, rows)), "out")
+            in_both_engines(engine := form.engine(engine="native"), messages(*map(write, rows)), "out")
             assert engine.native.taken > 990
 
 

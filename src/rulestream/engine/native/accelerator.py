@@ -140,7 +140,7 @@ class _Routes:
     def __init__(self, module: ModuleType, binder: RuleBinder) -> None:
         limits = binder.options.limits
         router = {
-            "markers": sorted({*FORM_FIELDS, "schema", "payload"}),
+            "markers": {name: number for number, name in enumerate({*FORM_FIELDS, "schema", "payload"})},
             "telling": [*FORM_TEXTS, ("schema", "type"), *(TABLE_TEXTS if binder.chooses_by_name else ())],
             "largest": min(limits.record_bytes, _LARGEST_RECORD),
         }

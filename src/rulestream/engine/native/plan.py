@@ -170,7 +170,9 @@ class Link:
         raise ValueError(f"{rule.name} has `conforms`")
 
     def _write(self, rule: Rule, write: Write | None) -> tuple[Any, int | None] | None:
-        return write and (self._expressions.write(write.value), None if rule.is_shadow else self._writers[write.path])
+        if write is None:
+            return None
+        return (self._expressions.write(write.value), None if rule.is_shadow else self._writers[write.path])
 
     def _table(self, table: DecisionTable) -> dict[str, Any]:
         if len(table.rows) <= _MOST_ROWS_TRIED:
@@ -180,7 +182,7 @@ class Link:
 
         def position_of_match(*values: Value) -> int | None:
             row = index.first_match(*values)
-            return row and row.number - 1
+            return row.number - 1 if row else None
 
         keys = list(map(self._expressions.write, index.keys))
         rows = [self._row(table, row, ()) for row in table.rows]
