@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 
 from benchmarks.kafka.contenders import Job
 from tests.support.broker import Broker
@@ -42,19 +42,22 @@ class Arena:
             job = Job(unique("bench"), self.cluster.bootstrap, form, topic, output, self.folder, self.heap)
             with (self.folder / "contender.log").open("wb") as log:
                 process = psutil.Popen(contender.command(job), cwd=_ROOT, stdout=log, stderr=subprocess.STDOUT)
+            # It never joins the group. An admin client can crash if it asks for offsets while there is no coordinator.
+            observer = self.cluster.consumer(group_id=job.group, isolation_level="read_uncommitted")
             try:
-                yield Running(self, job, process)
+                yield Running(job, process, observer)
             finally:
+                observer.close()
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
                 process.wait()
 
 
 class Running:
-    def __init__(self, arena, job, process):
+    def __init__(self, job, process, observer):
         self.job, self.process = job, process
         self.peak_bytes = 0
-        self._arena = arena
+        self._observer = observer
 
     def wait_until_committed(self, records):
         """Gives the number of input records that it has committed by then."""
@@ -71,10 +74,9 @@ class Running:
         return committed
 
     def _committed(self):
-        asked = [ConsumerGroupTopicPartitions(self.job.group)]
-        [answer] = self._arena.cluster.admin.list_consumer_group_offsets(asked).values()
+        asked = [TopicPartition(self.job.input, partition) for partition in range(PARTITIONS)]
         try:
-            return sum(max(each.offset, 0) for each in answer.result(60).topic_partitions)
+            return sum(max(each.offset, 0) for each in self._observer.committed(asked, 60))
         except KafkaException:  # a new broker has no group coordinator at first
             return 0
 
