@@ -142,3 +142,11 @@ def test_it_runs_on_the_embedded_broker(tmp_path):
         assert shop.kafka.lag(shop.group, shop.raw) == 0
         assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(500))
         assert len(shop.dead_letters()) == 1
+
+
+def test_the_log_names_the_engine_and_a_metric_counts_declined_records(native, shop, start):
+    shop.publish([*orders(50), b"{", *orders(100, 50)])
+    running = start("run", shop.file)
+    running.wait_for_log("using the native engine")
+    running.wait_for(lambda: running.metric("rulestream_declined_records_total", reason="malformed") == 1)
+    assert (len(shop.outputs(100)), len(shop.dead_letters(1))) == (100, 1)
