@@ -122,9 +122,9 @@ class Engine:
     def _in_runs(
         self, native: Accelerator, batch: list[Message], topic: str | None, deadline: float
     ) -> Iterator[Iterator[Processed]]:
-        for messages, done in native.runs(batch, topic):
+        for messages, done, is_cut_short in native.runs(batch, topic):
             yield map(Processed, messages, *done) if done else self._in_python(messages, topic, deadline)
-            if monotonic() > deadline:
+            if not is_cut_short and monotonic() > deadline:
                 return
 
     def _in_python(self, batch: Iterable[Message], topic: str | None, deadline: float) -> Iterator[Processed]:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 from types import ModuleType
 
@@ -133,12 +132,13 @@ def test_a_long_table_and_a_lookup_from_a_topic_are_called_back(native):
 
 @pytest.fixture
 def with_plugin(native, tmp_path):
-    """An engine whose plug-in is slow for 1, and is interrupted for 2."""
+    """An engine whose plug-in is slow for 1 and -1, fails for -1, and is interrupted for 2."""
     (file := tmp_path / "plugin.py").write_text(
         "import time, rulestream\n"
         "@rulestream.function\n"
         "def add(n: int) -> int:\n"
-        "    time.sleep(0.3 * (n == 1))\n"
+        "    time.sleep(0.3 * (abs(n) == 1))\n"
+        "    if n == -1: raise ValueError\n"
         "    if n == 2: raise KeyboardInterrupt\n"
         "    return n + 10\n"
     )
@@ -146,12 +146,12 @@ def with_plugin(native, tmp_path):
         return Engine(ruleset("- {name: r, field: m, set: add(n)}"))
 
 
-def test_past_its_deadline_a_batch_ends_with_the_slow_record(with_plugin):
+@pytest.mark.parametrize("slow", [1, -1], ids=["taken", "declined"])
+def test_past_its_deadline_a_batch_ends_with_the_slow_record(with_plugin, slow):
+    """The pipeline blames the last record for a batch that took too long."""
     in_both_engines(with_plugin, messages({"n": 0}))
-    batch = messages(*[{"n": 0}] * 40, {"n": 1}, *[{"n": 0}] * 40)
-    done = list(with_plugin.process(batch, deadline=time.monotonic() + 0.25))
-    assert len(done) <= 41
-    assert [json.loads(each.value)["m"] for each in done] == ([10] * 40 + [11])[: len(done)]
+    done = list(with_plugin.process(messages({"n": 0}, {"n": slow}, {"n": 0}), deadline=0))
+    assert [json.loads(each.value)["n"] for each in done] == [0, slow]
 
 
 def test_an_interrupt_within_a_plugin_is_not_swallowed(with_plugin):

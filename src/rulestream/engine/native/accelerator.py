@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import groupby
 from operator import methodcaller
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -27,8 +27,6 @@ from rulestream.expr.times import EPOCH, clock, microseconds
 log = logging.getLogger(__name__)
 
 PLAN_FORMAT = 1
-Done: TypeAlias = tuple[list[Any], list[bytes], list[Any]]
-"""The labels, the outputs and the outcomes of consecutive records."""
 
 _LARGEST_RECORD = 2**20
 _LONGEST_RUN = 1024
@@ -37,6 +35,14 @@ _KEPT_TOPICS = 1000
 _FREE_DECLINES = 8
 _LONGEST_BACKOFF = 128
 _VALUE, _TOPIC, _HEADERS = map(methodcaller, ("value", "topic", "headers"))
+
+
+class RecordRun(NamedTuple):
+    messages: list[Message]
+    done: tuple[list[Any], list[bytes], list[Any]] | None = None
+    """Their labels, outputs and outcomes; None if they are for the Python engine."""
+    is_cut_short: bool = False
+    """Whether work on the following record has begun, which may be what took the time."""
 
 
 class Accelerator:
@@ -68,20 +74,18 @@ class Accelerator:
             )
         return None
 
-    def runs(self, batch: list[Message], topic: str | None) -> Iterator[tuple[list[Message], Done | None]]:
+    def runs(self, batch: list[Message], topic: str | None) -> Iterator[RecordRun]:
         """Cuts the batch into runs that are done, and runs for the Python engine. Raises OutageError or SetupError."""
         for source, messages in groupby(batch, _TOPIC):
             yield from self._runs_of_topic(list(messages), (source, topic))
 
-    def _runs_of_topic(
-        self, messages: list[Message], topics: tuple[str | None, str | None]
-    ) -> Iterator[tuple[list[Message], Done | None]]:
+    def _runs_of_topic(self, messages: list[Message], topics: tuple[str | None, str | None]) -> Iterator[RecordRun]:
         routes, values, start = self._routes_for(topics), self._values_of(messages), 0
         while start < len(messages):
             if skipped := messages[start : start + routes.backoff]:
                 routes.backoff -= len(skipped)
                 self.declined["backoff"] += len(skipped)
-                yield skipped, None
+                yield RecordRun(skipped)
                 start += len(skipped)
                 continue
             offered = slice(start, start + routes.run_length)
@@ -89,12 +93,13 @@ class Accelerator:
             routes.adapt(len(outputs), is_declined=reason is not None)
             if outputs:
                 self.taken += len(outputs)
-                yield messages[start : start + len(outputs)], (labels, outputs, outcomes)
+                is_cut_short = reason not in (None, "unknown")
+                yield RecordRun(messages[start : start + len(outputs)], (labels, outputs, outcomes), is_cut_short)
                 start += len(outputs)
             if reason and not (reason == "unknown" and self._learn(routes, values[start], messages[start], topics[1])):
                 if messages[start].value() is not None:  # no rules run on a tombstone
                     self.declined["unsupported" if reason == "unknown" else reason] += 1
-                yield [messages[start]], None
+                yield RecordRun([messages[start]])
                 start += 1
 
     def _routes_for(self, topics: tuple[str | None, str | None]) -> "_Routes":
