@@ -117,6 +117,7 @@ def site(kafka, tmp_path_factory):
         }
         done = command.rulestream("run", site.file, "--until-idle", 0.1)
         assert done.returncode == 0, done.stderr
+        del site.settings["kafka"]  # or the editor would ask it about every draft
         site.editor = site.serve().client("editor")
         yield site
 

@@ -158,6 +158,7 @@ def test_an_unexpected_exception_costs_only_its_record(shop, monkeypatch, caplog
         return decode(self, value, *rest)
 
     monkeypatch.setattr(Deserializer, "decode", faulty)
+    shop.pipeline["engine"] = "python"
     shop.publish(orders(6))
     service = run_here(shop)
     assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]
@@ -170,6 +171,7 @@ def test_an_unexpected_exception_costs_only_its_record(shop, monkeypatch, caplog
 
 def test_records_that_turn_slow_end_their_batch_early_and_lose_nothing(shop, monkeypatch):
     monkeypatch.setattr("rulestream.pipeline.pipeline._LONGEST_WORK_SECONDS", -1)
+    shop.pipeline["engine"] = "python"  # the native one takes many records at a time
     shop.publish(orders(12), partitions=2)
     service = run_here(shop)
     assert numbers_by_key(shop.outputs()) == numbers_by_key(orders(12))
@@ -187,6 +189,7 @@ def test_a_record_that_outlasts_the_poll_interval_is_a_dead_letter_the_second_ti
         return decode(self, value, *rest)
 
     monkeypatch.setattr(Deserializer, "decode", slow)
+    shop.pipeline["engine"] = "python"
     shop.publish(orders(6))
     run_here(shop)
     assert [record.json["n"] for record in shop.outputs()] == [0, 1, 2, 4, 5]

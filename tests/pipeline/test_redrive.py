@@ -158,7 +158,7 @@ def test_ctrl_c_cancels_the_request_so_that_no_worker_takes_it_up(shop, held, mo
     shop.publish([Record({"n": 0, "qty": 0}, "k")])
     shop.run()
     shop.rules.write_text(RULES.replace("qty > 0", "qty >= 0"))
-    monkeypatch.setattr(TransactionalProducer, "begin", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(TransactionalProducer, "begin", lambda _: signal.default_int_handler(signal.SIGINT, None))
     redrive(shop, 130)
     with RedriveLog(Cluster(SettingsFile(shop.file).settings)) as log:
         log.catch_up()

@@ -48,7 +48,7 @@ def test_it_learns_then_tells_once_what_moved_and_counts_each_record_once_across
     assert sum(each.unreadable for each in watch.windows()) == 1
     [finding] = watch.findings(at_least=1)
     assert (finding["kind"], finding["name"], finding["status"]) == ("profile", "orders", "WARN")
-    assert "total: 100% of the values are whole numbers" in finding["message"]
+    assert "total: it is stuck at one value" in finding["message"]
     assert {each["field"] for each in finding["details"]["deviations"]} == {"total"}
 
     with watch.mart.reading() as connection:
