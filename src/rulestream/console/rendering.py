@@ -1,11 +1,12 @@
 """Renders the templates, and formats URLs, numbers and times for them. All values are escaped."""
 
 import math
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus, urlencode
 
 import jinja2
 import msgspec
@@ -35,6 +36,15 @@ def share(value: float | None) -> str:
         return NOTHING
     hundredths = math.floor(round(value * 10_000, 6))
     return "<0.01%" if value and not hundredths else f"{hundredths / 100:g}%"
+
+
+def meter_segments(parts: Mapping[str, float | None], whole: float | None) -> Iterator[tuple[str, float, float]]:
+    """The tone, the start and the width of each part, in percent. Even the smallest can be seen."""
+    start = 0.0
+    for tone, amount in parts.items():
+        if amount and whole:
+            yield tone, round(start, 2), round(width := max(100 * amount / whole, 0.6), 2)
+            start += width
 
 
 def moment(time: datetime | None) -> str:
@@ -76,7 +86,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (as_json, as_rule, as_yaml, counted, fact, moment, number, sentence, share, visible)
+    filters = (as_json, as_rule, as_yaml, counted, fact, moment, number, quote_plus, sentence, share, visible)
     environment.filters |= {each.__name__: each for each in filters}
-    environment.globals["link"] = link
+    environment.globals |= {"link": link, "meter_segments": meter_segments}
     return environment

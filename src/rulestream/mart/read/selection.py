@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Table, and_, cast, exists, func, or_, select, true
@@ -12,6 +12,8 @@ from rulestream.mart.segments import shortened
 from rulestream.mart.tables import current_violations, records, rules, segments, streams, violations
 
 SqlCondition = ColumnElement[bool]
+
+_MOST_LISTED_TIMES = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +90,16 @@ def _covering(column: Any, since: datetime | None, until: datetime | None) -> Sq
     if first and last and first >= last:
         return and_(column.grain == HOUR, _between(column.time, since, until))
     parts = [(DAY, first, last), *((HOUR, *edge) for edge in ((since, first), (last, until)) if edge[0] != edge[1])]
-    return or_(*(and_(column.grain == grain, _between(column.time, *ends)) for grain, *ends in parts))
+    return or_(*(and_(column.grain == part[0], times) for part in parts for times in _times(column, *part)))
+
+
+def _times(column: Any, grain: int, since: datetime | None, until: datetime | None) -> list[SqlCondition]:
+    """Counts by value are many. Given a list of times, not a range, their index goes straight to one rule's."""
+    step, end = timedelta(seconds=grain), until or ceiling(datetime.now(UTC), grain)
+    if "value" not in column or since is None or not 0 < (count := (end - since) // step) <= _MOST_LISTED_TIMES:
+        return [_between(column.time, since, until)]
+    listed = column.time.in_([since + number * step for number in range(count)])
+    return [listed] if until else [listed, column.time >= end]
 
 
 def table_of(selection: Selection) -> Table:
