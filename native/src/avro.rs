@@ -5,7 +5,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use crate::number::Number;
 use crate::types::{Type, TypeId, Types};
-use crate::value::{Container, Member, Value, has_repeated_key};
+use crate::value::{Container, MOST_KEYS, Member, Value, has_repeated_key};
 use crate::{Decline, Result};
 
 /// Well below what Python allows of values that take no bytes.
@@ -27,7 +27,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// A scalar that is not wanted is stepped over.
+    /// A scalar that is not wanted is checked, and left opaque.
     fn value(&mut self, id: TypeId, is_wanted: bool, nesting: usize) -> Result<Value<'a>> {
         let types = self.types;
         let scalar = match &types[id] {
@@ -66,8 +66,7 @@ impl<'a> Reader<'a> {
             }
             Type::Bytes(Some(size)) => Some(Value::Bytes(self.take(*size)?)),
             Type::Bytes(None) => Some(Value::Bytes(self.sized()?)),
-            Type::Text if is_wanted => Some(Value::Text(self.text()?)),
-            Type::Text => self.sized().map(|_| None)?,
+            Type::Text => Some(Value::Text(self.text()?)),
             Type::Enum(symbols) => Some(Value::Text(symbols.get(self.size()?).ok_or(Decline::Malformed)?)),
             Type::Any | Type::Other => return Err(Decline::Unsupported),
         };
@@ -93,6 +92,9 @@ impl<'a> Reader<'a> {
                 let key = if has_keys { self.text()? } else { "" };
                 members.push(self.member(key, of, is_wanted, nesting)?);
             }
+        }
+        if has_keys && members.len() > MOST_KEYS {
+            return Err(Decline::Limit);
         }
         if has_keys && has_repeated_key(&members) {
             return Err(Decline::RareValue);

@@ -115,7 +115,10 @@ impl<'a> Evaluator<'a, '_> {
             Expr::Op => Ok(self.change.op.map_or(Value::Null, Value::Text)),
             Expr::Before => self.before(),
             Expr::Now => Ok(Value::Timestamp(self.now)),
-            Expr::OfMessage(function) => self.host.call_with_message(*function, self.arena),
+            Expr::OfMessage(function) => {
+                let value = self.host.call_with_message(*function, self.arena)?;
+                self.built(value)
+            }
             Expr::Field(container, name) => readable(field(self.evaluate(container, indexes)?, name)?),
             Expr::List(members) => {
                 let values = self.each(members, indexes)?;

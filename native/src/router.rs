@@ -8,6 +8,8 @@ use crate::route::Input;
 use crate::value::{Container, Value};
 use crate::{Decline, Result, json};
 
+const LONGEST_NAME: usize = 256;
+
 /// A route's number; None for records that this engine cannot take.
 type Answer = Option<usize>;
 
@@ -79,10 +81,13 @@ impl Router {
                 Value::Object(object) => object.get(name),
                 _ => Value::Null,
             });
-            self.signature.push(kind(value));
-            if let Value::Text(text) = value {
-                self.signature.extend(text.as_bytes());
-                self.signature.push(255); // which UTF-8 never has
+            match value {
+                Value::Null => self.signature.push(b'n'),
+                // UTF-8 never has the byte that ends it.
+                Value::Text(text) if text.len() <= LONGEST_NAME => {
+                    self.signature.extend(b"t".iter().chain(text.as_bytes()).chain(&[255]))
+                }
+                _ => return Err(Decline::RareValue),
             }
         }
         self.signatures.get(&self.signature).ok_or(Decline::Unknown)?.ok_or(Decline::Unsupported)

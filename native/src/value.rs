@@ -10,6 +10,9 @@ use crate::host::Object;
 use crate::number::Number;
 use crate::time::DAY;
 
+/// Keys are searched one by one, so a wider object is declined.
+pub const MOST_KEYS: usize = 1000;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
     Null,

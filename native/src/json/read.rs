@@ -7,7 +7,7 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use crate::number::Number;
 use crate::types::{Conversion, Type, TypeId, Types};
-use crate::value::{Container, Member, Value, has_repeated_key};
+use crate::value::{Container, MOST_KEYS, Member, Value, has_repeated_key};
 use crate::{Decline, Result};
 
 pub struct Document<'a> {
@@ -105,6 +105,9 @@ impl<'a> Parser<'a> {
             self.peek();
             let (start, value) = (self.at, self.value(nesting - 1)?);
             self.pending.push(Member::read(key, value, start..self.at));
+        }
+        if end == b'}' && self.pending.len() - first > MOST_KEYS {
+            return Err(Decline::Limit);
         }
         let members = self.arena.alloc_slice_clone(&self.pending[first..]);
         self.pending.truncate(first);

@@ -9,7 +9,7 @@ use pyo3::types::{PyBool, PyBytes, PyDate, PyDateTime, PyDelta, PyDict, PyInt, P
 
 use crate::host::Object;
 use crate::number::Number;
-use crate::value::{Container, Value};
+use crate::value::{Container, MOST_KEYS, Value};
 use crate::{Decline, Result, time};
 
 /// Foreign values from here on are a record's, and those before are its plan's.
@@ -93,6 +93,9 @@ impl<'py> Objects<'py> {
             let values = list.iter().map(|each| self.converted(&each, depth.checked_sub(1)?, arena));
             return Some(Value::list(values.collect::<Option<Vec<_>>>()?.into_iter(), arena));
         } else if let Ok(dict) = object.cast_exact::<PyDict>() {
+            if dict.len() > MOST_KEYS {
+                return None;
+            }
             let fields = dict
                 .iter()
                 .map(|(key, each)| Some((text(&key)?, self.converted(&each, depth.checked_sub(1)?, arena)?)));

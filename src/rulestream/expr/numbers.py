@@ -4,7 +4,7 @@ import decimal
 import re
 from decimal import Decimal
 
-from rulestream.expr.values import EvaluationError, Number
+from rulestream.expr.values import EvaluationError, Number, UnreadableValue, Value
 
 NUMBER_TYPES = frozenset({int, Decimal})
 EXACT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
@@ -24,6 +24,20 @@ def plain(number: Number) -> Number:
     if number.adjusted() < EXACT.prec and number.same_quantum(number.to_integral_value()):
         return int(number)
     return number if number else number.copy_abs()
+
+
+def detached(value: Value) -> Value:
+    """A copy that shares nothing with the record or a lookup, and has its numbers in their canonical form."""
+    kind = type(value)
+    if kind is Decimal:
+        return plain(value)
+    if kind is list:
+        return [detached(member) for member in value]
+    if kind is dict:
+        return {key: detached(member) for key, member in value.items()}
+    if kind is UnreadableValue:
+        raise value.error()
+    return value
 
 
 def whole(number: Number) -> int:

@@ -14,9 +14,9 @@ from typing import Any, Union, get_args, get_origin
 
 from rulestream.expr.functions import FUNCTIONS
 from rulestream.expr.limits import reserve, size_of, spend, spend_on
-from rulestream.expr.numbers import whole
+from rulestream.expr.numbers import detached, plain, whole
 from rulestream.expr.signatures import OMITTED, Function, FunctionParameter
-from rulestream.expr.values import KINDS, EvaluationError, Kind, Value, copy_of, from_python, kind_of, require_readable
+from rulestream.expr.values import KINDS, EvaluationError, Kind, Value, from_python, kind_of, require_readable
 from rulestream.plugins import Plugin, describe_raised, find_plugin, misdefined, plugin_in_file, signature_of
 
 _CALL_STEPS = 100
@@ -64,6 +64,7 @@ class _Annotation:
 
     def to_python(self, value: Value, name: str) -> Any:
         kind = kind_of(value)
+        value = plain(value) if kind is Kind.NUMBER else value  # whichever engine worked it out
         if self.types and kind not in map(_KINDS.get, self.types):
             raise EvaluationError(f"{name}() needs members of the kind {' or '.join(self.kinds)}, not {{}}", value)
         if kind is Kind.NUMBER and self.types and type(value) not in self.types:
@@ -72,8 +73,7 @@ class _Annotation:
             return [self.members.to_python(member, name) for member in value]
         if self.members and kind is Kind.OBJECT:
             return {key: self.members.to_python(member, name) for key, member in value.items()}
-        require_readable(value)
-        return copy_of(value)
+        return detached(value)
 
 
 @cache

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from enum import Enum, IntEnum
 from functools import lru_cache
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from rulestream.expr.costs import steps_of
 from rulestream.expr.limits import SHORT_TEXT, evaluation_error, limited_text, reserve, spend, spend_on_output
 from rulestream.expr.lookups import Lookup
-from rulestream.expr.numbers import NUMBER_TYPES, plain
+from rulestream.expr.numbers import NUMBER_TYPES, detached
 from rulestream.expr.operators import same
 from rulestream.expr.paths import EACH, Index, Path, format_field, is_open, path_of, value_at, with_indexes
 from rulestream.expr.syntax import CLEAR, value_of
@@ -66,7 +65,7 @@ class FieldWriter:
         """The fast path, for when the object that holds the field is at hand."""
         old = holder.get(key, _MISSING)
         if type(value) is not str:
-            value = None if value is CLEAR else _detached(value)
+            value = None if value is CLEAR else detached(value)
             if _changes_nothing(old, value):
                 return SAME
             if type(value) is not int:
@@ -248,20 +247,6 @@ def _changes_nothing(old: Value, new: Value) -> bool:
         return same(old, new)
     except EvaluationError:
         return False  # what cannot be read can still be replaced
-
-
-def _detached(value: Value) -> Value:
-    """A copy that shares nothing with the record or a lookup."""
-    kind = type(value)
-    if kind is Decimal:
-        return plain(value)
-    if kind is list:
-        return [_detached(member) for member in value]
-    if kind is dict:
-        return {key: _detached(member) for key, member in value.items()}
-    if kind is UnreadableValue:
-        raise value.error()
-    return value
 
 
 def scalar_text(value: Value) -> str:

@@ -83,6 +83,8 @@ def test_under_one_in_a_hundred_of_the_benchmarks_records_are_declined(native):
         (envelope(None, "d", {"s": "a"}), "no_row"),
         ({"ts_ms": 1}, "unsupported"),
         ({"s": "a" * 2**20}, "limit"),
+        (dict.fromkeys(map(str, range(1001))), "limit"),
+        ({"op": "a" * 300}, "rare_value"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -117,6 +119,35 @@ def test_each_table_gets_its_own_rule_set(native):
     engine = Engine({name: ruleset(RULES, name=name) for name in ("a", "b")})
     done = in_both_engines(engine, messages(*(envelope({"s": "x"}, table=name) for name in "abcabc")))
     assert ([each.labels.ruleset for each in done], engine.native.taken) == (["a", "b", None] * 2, 4)
+
+
+def test_a_table_name_that_is_no_text_is_left_to_python(native):
+    rows = [{"__op": "c", "__table": name, "__source_table": "a"} for name in (1, 0)]
+    done = in_both_engines(Engine({"a": ruleset(RULES, name="a")}), messages(*rows))
+    assert [each.labels.ruleset for each in done] == [None, "a"]
+
+
+def test_headers_that_are_read_again_and_again_count_as_work(native):
+    engine = Engine(ruleset("""- {name: r, each: "xs[*]", test: "_headers.a == 'a'"}"""))
+    message = PlainMessage(compact({"xs": [0] * 100}), header_pairs=[("a", b"a"), ("b", b"b" * 200_000)])
+    in_both_engines(engine, [message])
+    assert engine.native.declined == {"limit": 1}
+
+
+def test_bad_text_in_a_row_within_a_row_is_a_dead_letter_in_both(native, registry):
+    schema_id = registry.register("in-value", record({"name": "string", "next": ["null", "Order"]}))
+    engine = Engine(ruleset("""- {name: r, when: "false", test: "next.name == 'a'"}"""), registry=client_of(registry))
+    good, bad = in_both_engines(engine, messages(*(framed(schema_id, b"\0\2\2%c\0" % byte) for byte in (97, 255))))
+    assert (bool(good.error), bool(bad.error), engine.native.taken) == (False, True, 1)
+
+
+def test_a_plugin_gets_the_same_type_of_number_from_both(native, tmp_path):
+    source = "import rulestream\n@rulestream.function\ndef shown(x) -> str:\n    return repr(x)\n"
+    (file := tmp_path / "plugin.py").write_text(source)
+    with using_plugins([file]):
+        engine = Engine(ruleset('- {name: r, field: s, set: "shown(round(n)) + shown([n, round(n)])"}'))
+    [processed] = in_both_engines(engine, messages({"n": 10.2}))
+    assert (json.loads(processed.value)["s"], engine.native.taken) == ("10[Decimal('10.2'), 10]", 1)
 
 
 def test_a_long_table_and_a_lookup_from_a_topic_are_called_back(native):

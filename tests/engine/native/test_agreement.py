@@ -71,7 +71,7 @@ def test_rule_sets(form, seed, registry):
             in_both_engines(engine, messages, "out")
             taken, declined = taken + engine.native.taken, declined + engine.native.declined
     assert "panic" not in declined
-    assert taken > 0.2 * 1600, declined
+    assert taken > 0.2 * 1440, declined  # a tenth of the records are damaged on purpose
 
 
 OPERATIONS = [
