@@ -19,9 +19,10 @@ from rulestream.codecs.detection import Deserializer
 from rulestream.codecs.framing import VALUE_HEADER, whole_header
 from rulestream.codecs.messages import Message
 from rulestream.engine.binding import RuleBinder
+from rulestream.engine.native.expressions import steps_of
 from rulestream.errors import SetupError, as_bad_record
 from rulestream.expr.limits import limited_to
-from rulestream.expr.paths import EACH, Path, is_open
+from rulestream.expr.paths import Path, is_open
 from rulestream.expr.times import EPOCH, clock, microseconds
 
 log = logging.getLogger(__name__)
@@ -117,7 +118,7 @@ class Accelerator:
 
     def _process(self, routes: "_Routes", values: list[Any], messages: list[Message]) -> Any:
         now: datetime = self._binder.context.now or clock()
-        awaited = [[] if is_open(path) else [None if s is EACH else s for s in path] for path in self._awaited()]
+        awaited = [[] if is_open(path) else steps_of(path) for path in self._awaited()]
         # Functions that are called back share one budget, and a record that exhausts it is declined.
         with limited_to(self._binder.options.limits.steps // 2):
             return routes.engine.process(values, messages, microseconds(now - EPOCH), awaited)
