@@ -51,7 +51,7 @@ class ChartPoint:
     """What the value is of, where that changes within a chart. No line joins two series, or a None to anything."""
 
 
-class Reading(NamedTuple):
+class ChartReading(NamedTuple):
     """A point or a bar in words, for the table under its chart."""
 
     time: str
@@ -63,7 +63,7 @@ class Reading(NamedTuple):
 class Chart:
     x_ticks: list[Tick]
     y_ticks: list[Tick]
-    readings: list[Reading]
+    readings: list[ChartReading]
     bars: list[Mark] = field(default_factory=list)
     dots: list[Mark] = field(default_factory=list)
     paths: list[tuple[str, str]] = field(default_factory=list)
@@ -108,7 +108,7 @@ def trend_chart(trend: Trend, tones: Sequence[str] = ("fail", "warn", "pass")) -
         return None
     axis, slot, bars, readings = _Axis([0, highest], is_whole=True), 100 / len(counts), [], []
     for place, (start, each) in enumerate(counts.items()):
-        reading = Reading(moment(start)[:-3], ", ".join(f"{each[tone]:,} {tone.upper()}" for tone in tones))
+        reading = ChartReading(moment(start)[:-3], ", ".join(f"{each[tone]:,} {tone.upper()}" for tone in tones))
         title, below = f"{reading.time}: {reading.text}", 0
         if any(map(each.get, tones)):
             readings.append(reading)
@@ -128,7 +128,7 @@ def history_chart(points: Sequence[ChartPoint], format_value: Callable[[float], 
     ends = [end for point in points for band in point.bands.values() for end in band if end is not None]
     axis, slot = _Axis(values + ends), 100 / len(points)
     readings = {
-        place: Reading(moment(each.time), _in_words(each, each.value, format_value), each.link)
+        place: ChartReading(moment(each.time), _in_words(each, each.value, format_value), each.link)
         for place, each in enumerate(points)
         if each.value is not None
     }

@@ -128,8 +128,8 @@ def cell_from_csv(text: str, read: ReadConstant, is_string: bool) -> Cell:
     members = _LIST_MEMBER.findall(text[1:-1]) if is_list else [text]
     values = [constant_from_csv(each, read) if is_list else _constant(each, read, is_string) for each in members]
     # Records may spell a date as the table does.
-    spelt = [each for each, value in zip(members, values, strict=True) if type(value) is str and value not in each]
-    return OneOf((*values, *spelt))
+    as_written = [each for each, value in zip(members, values, strict=True) if type(value) is str and value not in each]
+    return OneOf((*values, *as_written))
 
 
 def constant_from_csv(text: str, read: ReadConstant) -> Value:
